@@ -1,0 +1,56 @@
+#include "base/machine.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+#include "base/workers.h"
+
+namespace graphmill {
+namespace {
+
+// An unlimited quota reads "max" in version 2 and -1 in version 1.
+int threads_for_quota(std::istream& quota_file, std::istream& period_file) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (!(quota_file >> quota) || !(period_file >> period) || quota <= 0 || period <= 0) return most_threads;
+  return static_cast<int>(std::min<std::int64_t>((quota + period - 1) / period, most_threads));
+}
+
+int threads_allowed_by_cgroup() {
+  std::ifstream quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+  std::ifstream period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+  int threads = threads_for_quota(quota, period);
+  std::ifstream memberships("/proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {
+    if (!line.starts_with("0::")) continue;
+    // Each enclosing group's quota binds too.
+    std::filesystem::path group = "/sys/fs/cgroup";
+    for (const auto& part : std::filesystem::path(line.substr(3))) {
+      group /= part.relative_path();
+      std::ifstream limit(group / "cpu.max");
+      threads = std::min(threads, threads_for_quota(limit, limit));
+    }
+  }
+  return threads;
+}
+
+}  // namespace
+
+int available_threads() {
+  cpu_set_t cores;
+  const int allowed = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return std::min(allowed, threads_allowed_by_cgroup());
+}
+
+std::size_t peak_resident_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<std::size_t>(usage.ru_maxrss) * 1024;
+}
+
+}  // namespace graphmill

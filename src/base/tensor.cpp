@@ -1,0 +1,111 @@
+#include "base/tensor.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace graphmill {
+namespace {
+
+constexpr int64_t most_elements = int64_t{1} << 48;
+constexpr size_t huge_page_bytes = size_t{2} << 20;
+
+Tensor from_elements(ElementType type, const Shape& shape, ElementType from, const void* values,
+                     size_t count) {
+  Tensor tensor = Tensor::uninitialised(type, shape);
+  GRAPHMILL_ASSERT(tensor.size() == static_cast<int64_t>(count));
+  convert_elements(from, values, type, tensor.data, tensor.size());
+  return tensor;
+}
+
+}  // namespace
+
+int64_t element_count(std::span<const int64_t> shape) {
+  // An empty axis does not excuse the others: strides and loops are still made from them.
+  int64_t count = 1;
+  bool empty = false;
+  for (const int64_t size : shape) {
+    if (size < 0) fail(ErrorKind::bad_model, "the shape {} has a negative size", to_string(shape));
+    empty = empty || size == 0;
+    if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > most_elements) {
+      fail(ErrorKind::limit, "the shape {} has more than 2^48 elements", to_string(shape));
+    }
+  }
+  return empty ? 0 : count;
+}
+
+Shape strides_of(std::span<const int64_t> shape) {
+  Shape strides(shape.size());
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+std::string to_string(std::span<const int64_t> shape) {
+  return fmt::format("[{}]", fmt::join(shape, ", "));
+}
+
+std::shared_ptr<void> allocate_bytes(size_t bytes) {
+  const bool huge = bytes >= huge_page_bytes;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? huge_page_bytes : buffer_alignment, std::max<size_t>(bytes, 1)) != 0) {
+    fail(ErrorKind::limit, "out of memory: {} bytes are needed", bytes);
+  }
+  if (huge) madvise(memory, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
+  return {memory, std::free};
+}
+
+double TensorView::double_at(int64_t index) const {
+  double value = 0;
+  convert_elements(type, as<std::byte>() + (index * size_of(type)), ElementType::float64, &value, 1);
+  return value;
+}
+
+int64_t TensorView::integer_at(int64_t index) const {
+  if (type == ElementType::int64) return as<int64_t>()[index];
+  int64_t value = 0;
+  convert_elements(type, as<std::byte>() + (index * size_of(type)), ElementType::int64, &value, 1);
+  return value;
+}
+
+Tensor Tensor::uninitialised(ElementType type, const Shape& shape) {
+  const std::shared_ptr<void> memory = allocate_bytes(element_count(shape) * size_of(type));
+  return {{type, shape, memory.get()}, memory};
+}
+
+Tensor Tensor::copy_of(const TensorView& view) {
+  return from_elements(view.type, view.shape, view.type, view.data, view.size());
+}
+
+Tensor Tensor::from_integers(ElementType type, const Shape& shape, const std::vector<int64_t>& values) {
+  return from_elements(type, shape, ElementType::int64, values.data(), values.size());
+}
+
+Tensor Tensor::from_doubles(ElementType type, const Shape& shape, const std::vector<double>& values) {
+  return from_elements(type, shape, ElementType::float64, values.data(), values.size());
+}
+
+Tensor Tensor::converted(ElementType to) const {
+  return to == type ? *this : from_elements(to, shape, type, data, size());
+}
+
+Tensor Tensor::reshaped(const Shape& to) const {
+  GRAPHMILL_ASSERT(element_count(to) == size());
+  return {{type, to, data}, owner};
+}
+
+bool identical(const TensorView& first, const TensorView& second) {
+  return first.type == second.type && first.shape == second.shape &&
+         (first.data == second.data || first.size() == 0 ||
+          std::memcmp(first.data, second.data, first.bytes()) == 0);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,172 @@
+#include "base/workers.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "base/error.h"
+
+namespace graphmill {
+
+struct Workers::Job {
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> next;
+    std::int64_t end;
+  };
+
+  explicit Job(int count) : shares(count) {}
+
+  void work(int slot) {
+    try {
+      for (int turn = 0; turn < slots; ++turn) {
+        Share& share = shares[(slot + turn) % slots];
+        for (std::int64_t task = share.next++; task < share.end; task = share.next++) (*body)(task, slot);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+
+  std::vector<Share> shares;
+  const absl::FunctionRef<void(std::int64_t, int)>* body = nullptr;
+  int slots = 0;
+  std::atomic<int> next_slot;
+  std::atomic<bool> failed;
+  std::exception_ptr failure;
+};
+
+namespace {
+
+// Long enough to bridge the serial stretches of a run, short enough to leave a shared core alone.
+constexpr std::chrono::microseconds longest_spin(200);
+
+template <typename Condition>
+bool spin_until(const Condition& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + longest_spin;
+  do {
+    for (int round = 0; round < 32; ++round) {
+      if (condition()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("yield");
+#endif
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+// A pool thread. One caller at a time reserves it, offers a job, and takes the offer back if it is not
+// picked up in time.
+class alignas(64) Helper {
+ public:
+  Helper() : thread_([this] { serve(); }) {}
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+  ~Helper() = delete;
+
+  bool offer(Workers::Job& job) {
+    Workers::Job* nobody = nullptr;
+    if (!job_.compare_exchange_strong(nobody, &job)) return false;
+    announce(State::offered);
+    return true;
+  }
+
+  void release(const Workers::Job& job) {
+    if (job_ != &job) return;
+    State offered = State::offered;
+    if (!state_.compare_exchange_strong(offered, State::idle)) await(State::idle);
+    job_ = nullptr;
+  }
+
+ private:
+  // As wide as a futex, so that a wait is a single system call.
+  enum class State : int { idle, offered, working };  // NOLINT(performance-enum-size)
+
+  void announce(State state) {
+    state_ = state;
+    if (sleepers_ > 0) state_.notify_all();
+  }
+
+  void await(State wanted) {
+    // A sleeper that wakes too late for one offer spins again, since the next step's is usually close behind.
+    while (!spin_until([&] { return state_ == wanted; })) {
+      ++sleepers_;
+      if (const State seen = state_; seen != wanted) state_.wait(seen);
+      --sleepers_;
+    }
+  }
+
+  [[noreturn]] void serve() {
+    while (true) {
+      await(State::offered);
+      State offered = State::offered;
+      if (!state_.compare_exchange_strong(offered, State::working)) continue;
+      Workers::Job& job = *job_;
+      job.work(job.next_slot++);
+      announce(State::idle);
+    }
+  }
+
+  std::atomic<State> state_ = State::idle;
+  std::atomic<int> sleepers_ = 0;
+  std::atomic<Workers::Job*> job_ = nullptr;
+  std::thread thread_;
+};
+
+// Helpers live as long as the process: joining them at exit would race with runs on other threads.
+struct Pool {
+  void grow_to(int wanted) {
+    const std::lock_guard lock(growth);
+    for (; size < wanted; ++size) helpers[size] = new Helper;
+  }
+
+  std::mutex growth;
+  std::array<Helper*, most_threads> helpers{};
+  std::atomic<int> size = 0;
+};
+
+constinit Pool pool;
+
+}  // namespace
+
+Workers::Workers(int count) : count_(count) {
+  if (count < 1 || count > most_threads) {
+    fail(ErrorKind::bad_input, "the thread count must be from 1 to {}, not {}", most_threads, count);
+  }
+  job_ = std::make_unique<Job>(count);
+  pool.grow_to(count - 1);
+}
+
+Workers::~Workers() = default;
+
+void Workers::parallel_for(std::int64_t tasks, absl::FunctionRef<void(std::int64_t, int)> body) {
+  const int slots = static_cast<int>(std::min<std::int64_t>(count_, tasks));
+  if (slots <= 1) {
+    for (std::int64_t task = 0; task < tasks; ++task) body(task, 0);
+    return;
+  }
+  Job& job = *job_;
+  job.body = &body;
+  job.slots = slots;
+  job.next_slot.store(1, std::memory_order_relaxed);
+  job.failed.store(false, std::memory_order_relaxed);
+  for (int slot = 0; slot < slots; ++slot) {
+    job.shares[slot].next.store(tasks * slot / slots, std::memory_order_relaxed);
+    job.shares[slot].end = tasks * (slot + 1) / slots;
+  }
+  int asked = 0;
+  for (int offers = 1; offers < slots && asked < pool.size; ++asked) {
+    if (pool.helpers[asked]->offer(job)) ++offers;
+  }
+  job.work(0);
+  for (int index = 0; index < asked; ++index) pool.helpers[index]->release(job);
+  if (job.failed) std::rethrow_exception(job.failure);
+}
+
+}  // namespace graphmill

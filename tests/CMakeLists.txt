@@ -1,0 +1,5 @@
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+graphmill_tests(base graphmill_base)
