@@ -1,0 +1,110 @@
+"""The benchmark's models: where each comes from, and what it is fed."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Arrays = dict[str, npt.NDArray[Any]]
+
+OPSET = 17
+IMAGE_SHAPE = (1, 3, 224, 224)
+VOCABULARY_SIZE = 30522
+
+
+def image_inputs() -> Arrays:
+    return {"image": np.random.default_rng(0).standard_normal(IMAGE_SHAPE, dtype=np.float32)}
+
+
+def token_inputs(batch: int = 1, length: int = 128) -> Arrays:
+    """The first sequence is full; any others end in padding, so that the mask matters."""
+    random = np.random.default_rng(0)
+    lengths = random.integers(1, length, (batch, 1), endpoint=True)
+    lengths[0] = length
+    mask = (np.arange(length) < lengths).astype(np.int64)
+    return {
+        "input_ids": random.integers(1000, VOCABULARY_SIZE, (batch, length)) * mask,
+        "attention_mask": mask,
+        "token_type_ids": np.zeros_like(mask),
+    }
+
+
+def export(network: Any, inputs: Arrays, outputs: list[str], path: Path, **options: Any) -> None:
+    import torch
+
+    torch.onnx.export(
+        network.eval(),
+        tuple(torch.from_numpy(array) for array in inputs.values()),
+        path,
+        input_names=list(inputs),
+        output_names=outputs,
+        opset_version=OPSET,
+        dynamo=False,
+        **options,
+    )
+
+
+def export_timm(name: str, path: Path) -> None:
+    import timm
+
+    export(timm.create_model(f"hf-hub:{name}", pretrained=True), image_inputs(), ["logits"], path)
+
+
+def export_mobilenet(path: Path) -> None:
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    # With no momentum, one pass sets each batch norm to the statistics of its input. Under the default
+    # statistics the activations would shrink to nothing, and agreement on the outputs would prove little.
+    network = torchvision.models.mobilenet_v2(norm_layer=partial(torch.nn.BatchNorm2d, momentum=None))
+    with torch.no_grad():
+        network.train()(torch.randn(4, *IMAGE_SHAPE[1:]))
+    export(network, image_inputs(), ["logits"], path)
+
+
+def export_bert(name: str, path: Path) -> None:
+    import transformers
+
+    inputs = token_inputs(batch=2)
+    axes = {tensor: {0: "batch", 1: "length"} for tensor in [*inputs, "last_hidden_state"]}
+    axes["pooler_output"] = {0: "batch"}
+    network = transformers.BertModel.from_pretrained(name)
+    export(network, inputs, ["last_hidden_state", "pooler_output"], path, dynamic_axes=axes)
+
+
+def download(name: str, path: Path) -> None:
+    import huggingface_hub
+
+    shutil.copyfile(huggingface_hub.hf_hub_download(name, "onnx/model.onnx"), path)
+
+
+@dataclass(frozen=True)
+class Model:
+    write: Callable[[Path], None]
+    inputs: Callable[[], Arrays]
+
+
+MODELS = {
+    "resnet18": Model(partial(export_timm, "timm/resnet18.a1_in1k"), image_inputs),
+    "resnet50": Model(partial(export_timm, "timm/resnet50.a1_in1k"), image_inputs),
+    "mobilenetv2": Model(export_mobilenet, image_inputs),
+    "minilm": Model(partial(download, "Xenova/all-MiniLM-L6-v2"), token_inputs),
+    "bert-base": Model(partial(export_bert, "google-bert/bert-base-uncased"), token_inputs),
+}
+
+
+def fetch(name: str, cache: Path) -> Path:
+    """The model's ONNX file, made on first use."""
+    path = cache / f"{name}.onnx"
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(".partial")
+        MODELS[name].write(unfinished)
+        unfinished.rename(path)
+    return path
