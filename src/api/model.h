@@ -1,0 +1,29 @@
+// From a model file to a program. This header is internal, and not installed.
+#pragma once
+
+#include "import/request.h"
+#include "io/numpy.h"
+#include "passes/pipeline.h"
+#include "plan/program.h"
+
+namespace graphmill {
+
+// Reads an ONNX file or a text graph. Errors name the file.
+Graph load_graph(const std::string& path, const ImportRequest& request);
+ModelSummary summarise_model(const std::string& path, const ImportRequest& request);
+
+struct CompiledModel {
+  Program program;
+  std::vector<PassReport> passes;
+};
+
+// A name in `options.disabled` that is neither an optional pass nor a kernel family is an error.
+CompiledModel compile(Graph graph, const PipelineOptions& options);
+
+// Notes the tensors' names and types in the request.
+void request_feeds(const NamedTensors& tensors, ImportRequest& request);
+// Puts the tensors in the order of the program's inputs, converted to their element types where the values
+// fit. A missing, repeated or unknown name is an error.
+std::vector<Tensor> arrange_feeds(const Program& program, const NamedTensors& tensors);
+
+}  // namespace graphmill

@@ -1,0 +1,60 @@
+// Engines offer kernels for nodes, each with a cost, and a node goes to the cheapest.
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.h"
+#include "ir/kernel_context.h"
+
+namespace graphmill {
+
+// Immutable once built, and run from many threads at once. It keeps no pointer into the graph.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // Called when shapes change. The context has shapes and workers, but no elements yet.
+  virtual size_t scratch_bytes(const KernelContext& /*context*/) const { return 0; }
+  // Allocates nothing, and gives the same bits for any number of workers.
+  virtual void run(KernelContext& context) const = 0;
+};
+
+// Costs are relative to the plain kernel's, and compare only offers for one node.
+constexpr double plain_cost = 1;
+
+struct Offer {
+  // The name that `--disable` and `explain` use, such as "gemm".
+  std::string_view family;
+  double cost = plain_cost;
+  // Inputs whose buffer may also be the output's, where type and shape are the same. If that buffer is read
+  // through several inputs, as in x * x, the executor shares it only when all of them are in this set.
+  InputSet in_place_inputs = 0;
+  // Constant inputs that `build` copies in its own layout. At run time they have a shape but no elements.
+  InputSet packed_inputs = 0;
+  // Does the slow work, such as packing weights, and is called while the node lives. Empty for nodes that
+  // need no kernel: inputs, constants, outputs and views.
+  std::function<std::unique_ptr<const Kernel>()> build;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual std::string_view name() const = 0;
+  // Whether its nodes do work, and so need a place on a stream.
+  virtual bool takes_stream() const { return true; }
+  // The kernel families that can be left out.
+  virtual std::vector<std::string_view> optional_families() const { return {}; }
+  // Appends the offers for the node, if it has any. This is cheap, and called often. An offer must hold for
+  // every shape that the node's types allow.
+  virtual void offer(const Node& node, std::vector<Offer>& offers) const = 0;
+};
+
+// Inputs, constants, outputs and views.
+std::unique_ptr<Engine> make_meta_engine();
+// The ops' plain kernels.
+std::unique_ptr<Engine> make_reference_engine();
+// Highway kernels for float32, with channels last and packed weights.
+std::unique_ptr<Engine> make_vector_engine();
+
+}  // namespace graphmill

@@ -1,0 +1,29 @@
+// The vector engine's kernel families. Each function appends its offer for a node that it can run.
+#pragma once
+
+#include "engines/engine.h"
+
+namespace graphmill::vector {
+
+constexpr double vector_cost = plain_cost / 10;
+
+// "gemm": Dense and MatMul, with constant weights or without.
+void offer_gemm(const Node& node, std::vector<Offer>& offers);
+// "convolution", "depthwise" and "winograd": channels-last Conv and FusedConv with constant weights.
+void offer_convolution(const Node& node, std::vector<Offer>& offers);
+// "attention"
+void offer_attention(const Node& node, std::vector<Offer>& offers);
+// "elementwise"
+void offer_elementwise(const Node& node, std::vector<Offer>& offers);
+// "pooling"
+void offer_pooling(const Node& node, std::vector<Offer>& offers);
+// "softmax"
+void offer_softmax(const Node& node, std::vector<Offer>& offers);
+// "normalisation"
+void offer_normalisation(const Node& node, std::vector<Offer>& offers);
+// "reduction"
+void offer_reduction(const Node& node, std::vector<Offer>& offers);
+// "transpose"
+void offer_transpose(const Node& node, std::vector<Offer>& offers);
+
+}  // namespace graphmill::vector

@@ -1,0 +1,38 @@
+// What the user asks of any importer, and what any importer can tell without building a graph.
+#pragma once
+
+#include <map>
+
+#include "ir/tensor_type.h"
+
+namespace graphmill {
+
+struct ImportRequest {
+  // Tensors that will be fed. An inner tensor or a weight becomes an input, and the graph is cut there. The
+  // type is that of the value at hand, for where the model does not tell; a declared element type wins over
+  // it.
+  std::map<std::string, std::optional<TensorType>> feeds;
+  // The outputs, in order and under these names. Empty means the model's own.
+  std::vector<std::string> fetches;
+  // Shapes that replace those of inputs. A size that contradicts a constant one in the model is an error.
+  std::map<std::string, Dims> shapes;
+};
+
+struct NamedType {
+  std::string name;
+  TensorType type;
+};
+
+// Covers what the fetches need.
+struct ModelSummary {
+  // "ONNX, opset 17".
+  std::string format;
+  std::vector<NamedType> inputs;
+  std::vector<NamedType> outputs;
+  // By the names that the model's format gives them.
+  std::map<std::string, int> op_counts;
+  std::map<std::string, int> unsupported_ops;
+  size_t weight_bytes = 0;
+};
+
+}  // namespace graphmill

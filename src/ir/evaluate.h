@@ -1,0 +1,14 @@
+// Runs one op's plain kernel on the spot, for constant folding and for tests.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+// Optional inputs may be null. Fails as the type rule or the kernel does.
+std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> inputs,
+                             const Attributes& attributes = {});
+// The first output, for ops without gaps in their inputs.
+Tensor evaluate(const Op& op, std::initializer_list<TensorView> inputs, const Attributes& attributes = {});
+
+}  // namespace graphmill

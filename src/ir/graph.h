@@ -1,0 +1,126 @@
+// The graph: nodes, the values that flow between them, and control edges. Passes edit it through a Rewriter.
+#pragma once
+
+#include "ir/boundary_ops.h"
+
+namespace graphmill {
+
+class Node;
+
+struct Use {
+  Node* node;
+  int index;
+};
+
+class Value {
+ public:
+  Node& producer() const { return *producer_; }
+  const TensorType& type() const { return type_; }
+  // One for each input position that reads the value, in no particular order.
+  const std::vector<Use>& uses() const { return uses_; }
+  // The tensor, where a Constant produces this value.
+  const Tensor* constant() const;
+  // The node behind the only use, unless a control edge or being a target keeps the producer alive too.
+  // A value for which this is set can vanish into a fused node.
+  Node* sole_consumer() const;
+
+  // As the user's model has it. May be empty.
+  std::string name;
+
+ private:
+  friend class Graph;
+
+  Node* producer_ = nullptr;
+  TensorType type_;
+  std::vector<Use> uses_;
+};
+
+class Node {
+ public:
+  // Unique in the graph, below Graph::id_limit(), and rising with age.
+  int id() const { return id_; }
+  const Op& op() const { return *op_; }
+  bool is(const Op& op) const { return op_ == &op; }
+  const Attributes& fields() const { return attributes_; }
+  template <typename Fields>
+  const Fields& attributes() const {
+    return attributes_.as<Fields>();
+  }
+
+  // Optional inputs that are left out are null.
+  const std::vector<Value*>& inputs() const { return inputs_; }
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  bool has_input(int index) const { return index < input_count() && inputs_[index] != nullptr; }
+  Value& input(int index) const { return *inputs_[index]; }
+  int output_count() const { return static_cast<int>(outputs_.size()); }
+  Value& output(int index = 0) const { return *outputs_[index]; }
+
+  const std::vector<Node*>& control_inputs() const { return control_inputs_; }
+  const std::vector<Node*>& control_outputs() const { return control_outputs_; }
+  bool has_control_edges() const { return !control_inputs_.empty() || !control_outputs_.empty(); }
+  // Erased nodes stay readable until Graph::sweep.
+  bool is_erased() const { return erased_; }
+
+  // The user's nodes that this one came from, for errors and profiles.
+  std::vector<std::string> sources;
+  std::string stream_label;
+  // Runs even if nothing uses its outputs.
+  bool is_target = false;
+  // Empty until the node is placed.
+  std::string engine;
+  // The input whose buffer the output may take over.
+  std::optional<int> in_place_input;
+
+ private:
+  friend class Graph;
+
+  int id_ = 0;
+  const Op* op_ = nullptr;
+  Attributes attributes_;
+  std::vector<Value*> inputs_;
+  // Where each input stands in its value's uses, so that unhooking it takes constant time.
+  std::vector<size_t> use_positions_;
+  std::vector<std::unique_ptr<Value>> outputs_;
+  std::vector<Node*> control_inputs_;
+  std::vector<Node*> control_outputs_;
+  bool erased_ = false;
+};
+
+class Graph {
+ public:
+  // Applies the op's type rule, and leaves the graph as it was if that fails. Empty attributes mean defaults.
+  Node& add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
+  Value& add_input(std::string name, TensorType type);
+  Value& add_constant(Tensor tensor);
+  Node& add_output(std::string name, Value& value);
+  // Does nothing if the edge exists.
+  void add_control_edge(Node& before, Node& after);
+
+  void set_input(Node& node, int index, Value* value);
+  // Applies the type rule again, and says whether an output's type changed.
+  bool update_types(Node& node);
+  // Drops the node with its inputs and control edges. Its outputs must be unused.
+  void erase(Node& node);
+  // Frees the erased nodes.
+  void sweep();
+
+  // Input and Output nodes, oldest first.
+  const std::vector<Node*>& inputs() const { return inputs_; }
+  const std::vector<Node*>& outputs() const { return outputs_; }
+  // All nodes, each after its data and control inputs. Fails on a cycle.
+  std::vector<Node*> ordered_nodes() const;
+  int id_limit() const { return next_id_; }
+
+ private:
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::vector<Node*> inputs_;
+  std::vector<Node*> outputs_;
+  int next_id_ = 0;
+};
+
+// What the type rule gives for the node's present inputs.
+std::vector<TensorType> infer_types(const Node& node);
+// "node 'conv1' (Conv)", for errors.
+std::string describe(const Node& node);
+
+}  // namespace graphmill

@@ -1,0 +1,38 @@
+// What a kernel of any engine sees of one step.
+#pragma once
+
+#include "base/workers.h"
+#include "ir/attributes.h"
+
+namespace graphmill {
+
+// The op's type rule has accepted these very shapes, and outputs come shaped and allocated. A kernel is not
+// called when all its outputs are known to be empty; inputs may still be empty.
+class KernelContext {
+ public:
+  virtual ~KernelContext() = default;
+
+  int input_count() const { return static_cast<int>(inputs.size()); }
+  bool has_input(int index) const { return index < input_count() && inputs[index] != nullptr; }
+  const TensorView& input(int index) const { return *inputs[index]; }
+  int output_count() const { return static_cast<int>(outputs.size()); }
+  const TensorView& output(int index = 0) const { return outputs[index]; }
+  template <typename Fields>
+  const Fields& attributes() const {
+    return fields->as<Fields>();
+  }
+
+  // For an output whose shape even real inputs do not tell the type rule, as with NonZero.
+  virtual const TensorView& allocate_output(int index, const Shape& shape) = 0;
+
+  std::span<const TensorView* const> inputs;
+  std::span<TensorView> outputs;
+  const Attributes* fields = nullptr;
+  const Bindings* bindings = nullptr;
+  Workers* workers = nullptr;
+  // As many bytes as Kernel::scratch_bytes asked for, at buffer_alignment, holding anything. Plain kernels
+  // have none.
+  std::byte* scratch = nullptr;
+};
+
+}  // namespace graphmill

@@ -1,0 +1,49 @@
+// The only way in which a pass edits a graph. A rewrite matches first, then adds nodes, then replaces.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace graphmill {
+
+class Rewriter {
+ public:
+  explicit Rewriter(Graph& graph) : graph_(graph) {}
+
+  const Graph& graph() const { return graph_; }
+
+  // Returns the first output; its producer has any others. Fails if the type rule does.
+  Value& add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
+  Value& constant(Tensor tensor);
+  // An int64 vector.
+  Value& integers(std::span<const int64_t> values);
+
+  // Moves the node's uses, graph outputs included, to the replacement, which may be new or old but must not
+  // depend on the node. Then erases the node and whatever only it kept alive. Control edges, stream label,
+  // being a target, and names pass to the nodes added since the last replacement.
+  void replace(Node& node, Value& replacement);
+  // One replacement for each output. An unused output's may be null.
+  void replace(Node& node, std::span<Value* const> replacements);
+
+  // Erases a node whose outputs are unused.
+  void erase(Node& node);
+  // Applies the type rule again. Says whether more is known now.
+  bool update_types(Node& node);
+  void place(Node& node, std::string_view engine);
+  void mark_in_place(Node& node, std::optional<int> input);
+
+  // For the pass framework: erases added nodes that nothing came to use, and returns the nodes whose
+  // surroundings changed since the last call.
+  std::vector<Node*> finish_rewrite();
+
+ private:
+  void touch_consumers(const Node& node);
+  std::vector<Node*> nodes_dying_with(Node& node) const;
+  void pass_on_order(const Node& old, std::span<Node* const> heirs, std::span<Node* const> consumers);
+
+  Graph& graph_;
+  std::vector<Node*> added_;
+  size_t added_before_last_replacement_ = 0;
+  std::vector<Node*> touched_;
+};
+
+}  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_layer(ops graphmill_ir)

@@ -1,0 +1,39 @@
+#include "ops/op_set.h"
+
+#include "ir/boundary_ops.h"
+#include "ops/activation.h"
+#include "ops/attention.h"
+#include "ops/binary.h"
+#include "ops/convolution.h"
+#include "ops/indexing.h"
+#include "ops/matrix.h"
+#include "ops/movement.h"
+#include "ops/normalisation.h"
+#include "ops/pooling.h"
+#include "ops/reduction.h"
+#include "ops/resize.h"
+#include "ops/shape.h"
+#include "ops/unary.h"
+
+namespace graphmill {
+
+OpList all_ops() {
+  OpList list;
+  register_boundary_ops(list);
+  register_activation_ops(list);
+  register_attention_ops(list);
+  register_binary_ops(list);
+  register_convolution_ops(list);
+  register_indexing_ops(list);
+  register_matrix_ops(list);
+  register_movement_ops(list);
+  register_normalisation_ops(list);
+  register_pooling_ops(list);
+  register_reduction_ops(list);
+  register_resize_ops(list);
+  register_shape_ops(list);
+  register_unary_ops(list);
+  return list;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,59 @@
+// What a pass is. Each has a file of its own, and pipeline.cpp alone knows their order.
+#pragma once
+
+#include "engines/target.h"
+#include "ir/rewriter.h"
+
+namespace graphmill {
+
+// Exactly one of the three functions is set.
+struct Pass {
+  std::string_view name;
+  // A node pass tries one rewrite at the node, and says whether it made one. It runs on a work list, together
+  // with its neighbours in the pipeline, until nothing changes: new nodes, and the producers and consumers
+  // around a change, are visited again. So each rewrite must make progress. Types are current at each visit.
+  bool (*rewrite)(Node& node, Rewriter& rewriter) = nullptr;
+  // A graph pass runs once and returns its number of changes. It calls finish_rewrite after each.
+  int (*run)(Rewriter& rewriter) = nullptr;
+  // A graph pass that asks the engines.
+  int (*run_for_target)(Rewriter& rewriter, const Target& target) = nullptr;
+};
+
+namespace passes {
+// Drops the nodes that no output, target or effect needs.
+extern const Pass prune;
+// Applies the type rules again where an input has become better known.
+extern const Pass infer_shapes;
+// Turns small integer tensors whose contents are known into a Constant or a ShapeValue.
+extern const Pass fold_shapes;
+extern const Pass fold_constants;
+// Turns each Reshape, Flatten, Squeeze and Unsqueeze whose target is known into a TransShape, and joins
+// chains.
+extern const Pass canonicalise_reshapes;
+extern const Pass remove_no_ops;
+extern const Pass remove_casts;
+// Joins and cancels transposes, and folds them into matrix products and reshapes.
+extern const Pass remove_transposes;
+// A graph pass: merges nodes that compute the same thing.
+extern const Pass cse;
+// Folds batch norm, and other constant scales and shifts for each channel, into the weights before them.
+extern const Pass fold_batch_norm;
+// Folds zero padding into the convolution after it.
+extern const Pass fold_padding;
+// Finds GELU, SiLU, hard swish and clips that are spelt out in smaller ops.
+extern const Pass fuse_activations;
+extern const Pass fuse_layer_norm;
+extern const Pass fuse_attention;
+// A graph pass: runs convolution and pooling channels-last, and keeps that layout between them.
+extern const Pass choose_layout;
+// Moves bias, residual and activation into Dense and FusedConv.
+extern const Pass fuse_epilogues;
+// Makes the products that feed an Attention from one input into one product.
+extern const Pass merge_projections;
+extern const Pass lower_trans_shape;
+// Puts each node on the engine with the cheapest offer.
+extern const Pass place;
+extern const Pass mark_in_place;
+}  // namespace passes
+
+}  // namespace graphmill

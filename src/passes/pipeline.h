@@ -1,0 +1,31 @@
+// The order of the passes, and running them.
+#pragma once
+
+#include "passes/pass.h"
+
+namespace graphmill {
+
+struct PipelineOptions {
+  // Only the passes that correctness needs.
+  bool reference = false;
+  // May name optional passes, among other things.
+  std::vector<std::string> disabled;
+  // Runs the verifier after each pass that changed something.
+  bool verify = false;
+};
+
+struct PassReport {
+  std::string name;
+  int changes = 0;
+};
+
+// Reports each pass once, in the order of its first run.
+std::vector<PassReport> run_pipeline(Graph& graph, const Target& target, const PipelineOptions& options);
+// Runs the named passes one after another, with the verifier. An unknown name is an error that lists the
+// known.
+std::vector<PassReport> run_passes(Graph& graph, const Target& target, const std::vector<std::string>& names);
+
+std::vector<std::string_view> pass_names();
+std::vector<std::string_view> optional_pass_names();
+
+}  // namespace graphmill

@@ -1,0 +1,27 @@
+// Lays out blocks of memory with known lives in one arena.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace graphmill {
+
+struct Block {
+  std::size_t bytes = 0;
+  int first_step = 0;
+  int last_step = 0;
+  std::size_t offset = 0;
+};
+
+struct ArenaSizes {
+  std::size_t arena_bytes = 0;
+  // The most that is alive during any one step, which no layout can beat.
+  std::size_t peak_live_bytes = 0;
+  // What the blocks would take if none shared memory.
+  std::size_t unshared_bytes = 0;
+};
+
+// Sets each offset, at buffer_alignment. With `reuse`, blocks whose lives do not meet may overlap.
+ArenaSizes lay_out(std::span<Block> blocks, bool reuse);
+
+}  // namespace graphmill

@@ -1,0 +1,78 @@
+// A graph made ready to run: steps in order, the values between them, and the buffers that hold those.
+#pragma once
+
+#include "engines/engine.h"
+
+namespace graphmill {
+
+// Stands for an optional input that is left out, or for a buffer that is not needed.
+constexpr int absent = -1;
+
+enum class Storage : std::uint8_t {
+  feed,      // The caller's.
+  constant,  // The program's.
+  arena,     // At an offset that is planned when the input shapes are known.
+  result,    // Allocated for each run, and handed to the caller.
+  pool,      // Sized while running.
+};
+
+// Memory that one value has, with its views and the values that take it over in place.
+struct Buffer {
+  Storage storage = Storage::arena;
+  // The first value in it, which decides the size.
+  int slot = absent;
+  // It is in use from the start of the first step to the end of the last.
+  int first_step = 0;
+  int last_step = 0;
+};
+
+// A value of the graph.
+struct Slot {
+  std::string name;
+  TensorType type;
+  int buffer = absent;
+  // For a constant. It has no elements where only packed copies are read.
+  Tensor constant;
+};
+
+struct Step {
+  const Op* op = nullptr;
+  Attributes attributes;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  // Null for a view.
+  std::unique_ptr<const Kernel> kernel;
+  // The inputs whose buffer the kernel may also write.
+  InputSet tolerated_overlaps = 0;
+  // The input whose buffer the output does take over.
+  std::optional<int> in_place_input;
+  // Some shape is known only when the step is reached.
+  bool is_late = false;
+  // Pool buffers that are free after this step.
+  std::vector<int> releases;
+
+  // For errors and reports.
+  std::string description;
+  std::vector<std::string> sources;
+  std::string engine;
+  std::string family;
+  bool takes_stream = false;
+};
+
+struct Port {
+  std::string name;
+  int slot = absent;
+};
+
+// Immutable, and shared by all the threads that run it.
+struct Program {
+  std::vector<Step> steps;
+  std::vector<Slot> slots;
+  std::vector<Buffer> buffers;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  // Whether buffers with separate lives may overlap.
+  bool reuses_memory = true;
+};
+
+}  // namespace graphmill

@@ -1,0 +1,34 @@
+// Runs a program.
+#pragma once
+
+#include "plan/arena.h"
+#include "plan/program.h"
+
+namespace graphmill {
+
+// One thread's means of running a program, which must outlive it: it holds the arena and the binding.
+class Executor {
+ public:
+  Executor(const Program& program, int threads);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  // Feeds come in the order of the program's inputs, and are not written to. Results come in the order of its
+  // outputs, and stay valid. With the shapes of the run before and no late steps, only they are allocated.
+  std::vector<Tensor> run(std::span<const Tensor> feeds);
+
+  // Checks the feeds' types and shapes and plans memory for them, as `run` does when they have changed.
+  void bind(std::span<const Tensor> feeds);
+  // Of the latest binding: sizes, each slot's shape, and a block for each buffer and then for each step's
+  // scratch.
+  const ArenaSizes& arena_sizes() const;
+  const Shape& shape_of(int slot) const;
+  std::span<const Block> blocks() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace graphmill
