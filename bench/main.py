@@ -1,0 +1,176 @@
+"""Races Graphmill against ONNX Runtime in fp32, and prints the results as Markdown tables."""
+
+import argparse
+import json
+import os
+import platform
+import random
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import onnxruntime
+
+from contenders import Graphmill, OnnxRuntime, start_graphmill
+from models import MODELS, Arrays, fetch, token_inputs
+
+THREAD_COUNTS = (1, 2)
+TOLERANCE = 1e-4
+TURN_MILLISECONDS = 200
+PAUSE_SECONDS = 0.02
+CHANGING_LENGTHS = range(8, 129, 5)
+OTHER_SHAPES = ((1, 1), (2, 7), (3, 50), (8, 33), (1, 512))
+
+Row = list[str]
+
+
+def checked_error(label: str, got: Arrays, expected: Arrays) -> float:
+    """The worst difference in any output, as a fraction of that output's largest value."""
+    worst = 0.0
+    for name, right in expected.items():
+        if name not in got or got[name].shape != right.shape or got[name].dtype != right.dtype:
+            raise SystemExit(f"{label}: Graphmill gave no {name} of {right.dtype}{list(right.shape)}")
+        error = float(np.abs(got[name] - right).max() / np.abs(right).max())
+        # Written so that NaN fails too.
+        if not error <= TOLERANCE:
+            raise SystemExit(f"{label}: {name} differs by {error:.1e} of its largest value")
+        worst = max(worst, error)
+    return worst
+
+
+def wait_until_quiet() -> None:
+    """Lets spinning threads fall asleep. Graphmill's do so within one pause; ONNX Runtime's run in this
+    process, and spin for a time that depends on the processor."""
+    while True:
+        start = time.process_time()
+        time.sleep(PAUSE_SECONDS)
+        if time.process_time() - start < PAUSE_SECONDS / 10:
+            return
+
+
+def race(name: str, model: Path, build: Path, threads: int, rounds: int) -> Row:
+    feeds = [MODELS[name].inputs()]
+    peer = OnnxRuntime(model, threads, feeds)
+    with start_graphmill(build, model, threads, feeds) as graphmill:
+        error = checked_error(name, graphmill.outputs(0), peer.outputs(0))
+        runs = max(2, round(TURN_MILLISECONDS / peer.milliseconds([0])[0]))
+        ours: list[float] = []
+        theirs: list[float] = []
+        turns: list[tuple[Graphmill | OnnxRuntime, list[float]]] = [(graphmill, ours), (peer, theirs)]
+        for _ in range(rounds):
+            for contender, times in turns:
+                wait_until_quiet()
+                # The first run wakes the threads and refills the caches.
+                times += contender.milliseconds([0] * (1 + runs))[1:]
+            turns.reverse()
+    return [
+        name,
+        str(threads),
+        f"{min(ours):.2f} / {median(ours):.2f}",
+        f"{min(theirs):.2f} / {median(theirs):.2f}",
+        f"{min(theirs) / min(ours):.2f} / {median(theirs) / median(ours):.2f}",
+        f"{error:.1e}",
+    ]
+
+
+def memory(name: str, model: Path, build: Path) -> Row:
+    with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
+        np.savez(inputs.name, allow_pickle=False, **MODELS[name].inputs())
+        report = subprocess.check_output(
+            [build / "graphmill", "explain", model, "--json", "--inputs", inputs.name]
+        )
+    sizes = json.loads(report)["memory"]
+    arena, live = sizes["arena_bytes"], sizes["peak_live_bytes"]
+    return [name, f"{arena:,}", f"{live:,}", f"{arena / live:.3f}"]
+
+
+def changing_length(model: Path, build: Path, threads: int, rounds: int) -> Row:
+    """Runs one compiled model over the same lengths twice: each after another length, and after itself."""
+    shapes = [*((1, length) for length in CHANGING_LENGTHS), *OTHER_SHAPES]
+    feeds = [token_inputs(*shape) for shape in shapes]
+    peer = OnnxRuntime(model, threads, feeds)
+    with start_graphmill(build, model, threads, feeds) as graphmill:
+        error = max(
+            checked_error(f"batch {batch}, length {length}", graphmill.outputs(feed), peer.outputs(feed))
+            for feed, (batch, length) in enumerate(shapes)
+        )
+        wait_until_quiet()
+        order = list(range(len(CHANGING_LENGTHS)))
+        random.Random(0).shuffle(order)
+        changing, fixed = [], []
+        for _ in range(rounds):
+            changing.append(graphmill.milliseconds([order[-1], *order])[1:])
+            fixed.append(graphmill.milliseconds([feed for feed in order for _ in range(2)])[1::2])
+    # Each length's statistic over the rounds, then the mean over the lengths.
+    fixed_min, changing_min = (np.min(times, axis=0).mean() for times in (fixed, changing))
+    fixed_median, changing_median = (np.median(times, axis=0).mean() for times in (fixed, changing))
+    return [
+        str(threads),
+        f"{fixed_min:.2f} / {fixed_median:.2f}",
+        f"{changing_min:.2f} / {changing_median:.2f}",
+        f"{changing_min / fixed_min - 1:+.1%} / {changing_median / fixed_median - 1:+.1%}",
+        f"{error:.1e}",
+    ]
+
+
+def hardware() -> str:
+    description = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"^model name\s*: (.+)$", description, re.MULTILINE)
+    features = sorted({"avx2", "avx512f", "asimd"}.intersection(description.split()))
+    cores = len(os.sched_getaffinity(0))
+    return ", ".join([name[1] if name else platform.machine(), f"{cores} cores", *features])
+
+
+def print_table(caption: str, heads: Row, rows: Iterator[Row]) -> None:
+    print(f"\n{caption}\n\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", default=list(MODELS))
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := [name for name in options.models if name not in MODELS]:
+        parser.error(f"there is no model {', '.join(unknown)}; choose from {', '.join(MODELS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    build, rounds = options.build, options.rounds
+    files = {name: fetch(name, options.cache) for name in options.models}
+    print(f"{hardware()}; ONNX Runtime {onnxruntime.__version__}; fp32; interleaved rounds: {rounds}.")
+    print("Pairs are minimum / median. The error is against ONNX Runtime, relative to the largest value.")
+    print_table(
+        "Batch 1, with images of 224x224 or 128 tokens:",
+        ["Model", "Threads", "Graphmill, ms", "ONNX Runtime, ms", "Speed-up", "Error"],
+        (race(name, files[name], build, threads, rounds) for name in files for threads in THREAD_COUNTS),
+    )
+    print_table(
+        "Memory for intermediate values:",
+        ["Model", "Arena, bytes", "Peak live, bytes", "Ratio"],
+        (memory(name, file, build) for name, file in files.items()),
+    )
+    if "minilm" in files:
+        shapes = ", ".join(f"{batch}x{length}" for batch, length in OTHER_SHAPES)
+        print_table(
+            f"One compiled MiniLM, mean over {len(CHANGING_LENGTHS)} lengths from {CHANGING_LENGTHS[0]} to "
+            f"{CHANGING_LENGTHS[-1]}. The error also covers inputs of {shapes}:",
+            ["Threads", "Fixed length, ms", "New length each call, ms", "Extra cost", "Error"],
+            (changing_length(files["minilm"], build, threads, rounds) for threads in THREAD_COUNTS),
+        )
+
+
+if __name__ == "__main__":
+    main()
