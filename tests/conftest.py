@@ -1,0 +1,67 @@
+"""Fixtures for tests that drive the built command. Each test runs in a folder of its own."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+BINARY = Path(__file__).resolve().parents[1] / "build" / "release" / "graphmill"
+
+
+class Command:
+    """The graphmill command. A model may be given as an onnx.ModelProto or as a path."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def save(self, model: onnx.ModelProto, name: str = "model.onnx") -> str:
+        (self.folder / name).write_bytes(model.SerializeToString())
+        return name
+
+    def call(self, *arguments, **options) -> subprocess.CompletedProcess[str]:
+        """Runs the command, whatever its status. The options are those of subprocess.run."""
+        words = [self.save(word) if isinstance(word, onnx.ModelProto) else word for word in arguments]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
+        return subprocess.run([BINARY, *words], cwd=self.folder, text=True, errors="replace", **options)
+
+    def text(self, *arguments) -> str:
+        """Standard output of a command that must succeed."""
+        done = self.call(*arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def json(self, *arguments) -> dict:
+        return json.loads(self.text(*arguments, "--json"))
+
+    def feed(self, feeds: dict[str, np.ndarray]) -> list[str]:
+        """Saves the arrays, and returns the flags that feed them."""
+        flags = []
+        for index, (name, array) in enumerate(feeds.items()):
+            np.save(self.folder / f"feed{index}.npy", array)
+            flags += ["-i", f"{name}=feed{index}.npy"]
+        return flags
+
+    def run(self, model, feeds: dict[str, np.ndarray], *flags) -> dict[str, np.ndarray]:
+        """The results by name, in the order of the outputs."""
+        self.text("run", model, *self.feed(feeds), *flags, "-o", "results.npz")
+        with np.load(self.folder / "results.npz") as results:
+            return dict(results)
+
+    def error(self, *arguments, status: int = 1) -> str:
+        """The message of a command that must fail with that status, one line of error and no output."""
+        done = self.call(*arguments)
+        assert done.returncode == status, done.stderr
+        assert done.stdout == ""
+        assert done.stderr.startswith("graphmill: error: "), done.stderr
+        assert done.stderr.count("\n") == 1, done.stderr
+        assert "internal error" not in done.stderr
+        return done.stderr
+
+
+@pytest.fixture
+def graphmill(tmp_path: Path) -> Command:
+    assert BINARY.exists(), "the command is not built; run ./dev build"
+    return Command(tmp_path)
