@@ -1,0 +1,10 @@
+# Highway's package file is not needed for one library, and differs between distributions.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+find_library(HIGHWAY_LIBRARY hwy REQUIRED)
+
+graphmill_layer(engines graphmill_ops ${HIGHWAY_LIBRARY})
+target_include_directories(graphmill_engines SYSTEM PUBLIC ${HIGHWAY_INCLUDE_DIR})
+# Each instruction set compiles the leaf loops once more, so only these are kept: a portable baseline, AVX2,
+# AVX-512 and NEON. HWY_NEON<<1 is NEON without AES, which Highway 1.0.3 has no name for.
+target_compile_definitions(graphmill_engines PUBLIC
+  "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_AVX3|HWY_NEON|(HWY_NEON<<1)))")

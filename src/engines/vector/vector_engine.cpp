@@ -1,0 +1,34 @@
+#include "engines/vector/offers.h"
+
+namespace graphmill {
+namespace {
+
+class VectorEngine final : public Engine {
+ public:
+  std::string_view name() const override { return "vector"; }
+
+  std::vector<std::string_view> optional_families() const override {
+    return {"gemm",    "convolution", "depthwise",     "winograd",  "attention", "elementwise",
+            "pooling", "softmax",     "normalisation", "reduction", "transpose"};
+  }
+
+  void offer(const Node& node, std::vector<Offer>& offers) const override {
+    vector::offer_gemm(node, offers);
+    vector::offer_convolution(node, offers);
+    vector::offer_attention(node, offers);
+    vector::offer_elementwise(node, offers);
+    vector::offer_pooling(node, offers);
+    vector::offer_softmax(node, offers);
+    vector::offer_normalisation(node, offers);
+    vector::offer_reduction(node, offers);
+    vector::offer_transpose(node, offers);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_vector_engine() {
+  return std::make_unique<VectorEngine>();
+}
+
+}  // namespace graphmill
