@@ -1,0 +1,99 @@
+#include "engines/vector/matrix/attention_weights.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/vector/matrix/attention_weights.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "engines/vector/matrix/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphmill::vector::HWY_NAMESPACE {
+namespace {
+
+// Scales and masks a row, and returns its largest value. A NaN may be missed here, but reaches the total.
+HWY_INLINE float mask_row(const Scores& scores, int64_t row) {
+  const Floats d;
+  float* values = scores.data + row * scores.stride;
+  const float* mask = scores.mask != nullptr ? scores.mask + row * scores.mask_row_stride : nullptr;
+  const bool mask_varies = mask != nullptr && scores.mask_column_stride != 0;
+  const Vector fixed_mask = hn::Set(d, mask != nullptr ? *mask : 0.0F);
+  const Vector scale = hn::Set(d, scores.scale);
+  const Vector lowest = hn::Set(d, -infinity);
+  Vector largest = lowest;
+  for (int64_t column = 0; column < scores.length; column += lanes) {
+    const int64_t count = scores.length - column;
+    Vector value = hn::MulAdd(hn::LoadU(d, values + column), scale,
+                              mask_varies ? load_up_to(d, mask + column, count) : fixed_mask);
+    if (count < lanes) value = hn::IfThenElse(hn::FirstN(d, count), value, lowest);
+    hn::StoreU(value, d, values + column);
+    largest = hn::Max(largest, value);
+  }
+  return hn::GetLane(hn::MaxOfLanes(d, largest));
+}
+
+HWY_INLINE float exponentiate_row(float* values, int64_t length, float largest) {
+  const Floats d;
+  Vector total = hn::Zero(d);
+  for (int64_t column = 0; column < length; column += lanes) {
+    const Vector value = exp_of_negative(d, hn::Sub(hn::LoadU(d, values + column), hn::Set(d, largest)));
+    hn::StoreU(value, d, values + column);
+    total = hn::Add(total, value);
+  }
+  return hn::GetLane(hn::SumOfLanes(d, total));
+}
+
+HWY_INLINE void divide_row(float* values, int64_t length, float total) {
+  const Floats d;
+  const Vector factor = hn::Set(d, 1 / total);
+  for (int64_t column = 0; column < length; column += lanes) {
+    hn::StoreU(hn::Mul(hn::LoadU(d, values + column), factor), d, values + column);
+  }
+}
+
+// Each pass goes over a few rows, so that no row waits for its own reduction to finish.
+void weigh_scores(const Scores& shared_scores) {
+  const Scores scores = shared_scores;
+  if (scores.length == 0) return;
+  constexpr int64_t band = 8;
+  std::array<float, band> reduced;
+  for (int64_t first = 0; first < scores.rows; first += band) {
+    const int64_t rows = std::min(band, scores.rows - first);
+    float* values = scores.data + first * scores.stride;
+    for (int64_t row = 0; row < rows; ++row) reduced[row] = mask_row(scores, first + row);
+    for (int64_t row = 0; row < rows; ++row) {
+      reduced[row] = exponentiate_row(values + row * scores.stride, scores.length, reduced[row]);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      if (scores.zero_nan && std::isnan(reduced[row])) {
+        std::fill_n(values + row * scores.stride, scores.length, 0.0F);
+      } else {
+        divide_row(values + row * scores.stride, scores.length, reduced[row]);
+      }
+    }
+  }
+}
+
+WeighScores weigh_scores_leaf() {
+  return weigh_scores;
+}
+
+}  // namespace
+}  // namespace graphmill::vector::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphmill::vector {
+
+HWY_EXPORT(weigh_scores_leaf);
+
+WeighScores best_weigh_scores() {
+  return HWY_DYNAMIC_DISPATCH(weigh_scores_leaf)();
+}
+
+}  // namespace graphmill::vector
+#endif

@@ -1,0 +1,68 @@
+// The ways to convolve channels-last images with constant filters. A 1-D image has a height of one.
+#pragma once
+
+#include <memory>
+
+#include "engines/vector/matrix/destination.h"
+#include "engines/vector/matrix/tasks.h"
+
+namespace graphmill::vector {
+
+// Weights [count, channels, height, width], where `channels` is those of one group.
+struct Filters {
+  const float* data = nullptr;
+  int64_t count = 0;
+  int64_t channels = 0;
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t groups = 1;
+
+  int64_t taps() const { return height * width; }
+};
+
+// How the window moves along one axis of the image.
+struct ImageAxis {
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t window = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t padding = 0;  // Before the first input. What comes after the last follows from `output`.
+
+  int64_t source(int64_t position, int64_t tap) const { return position * stride - padding + tap * dilation; }
+  bool contains(int64_t source) const { return source >= 0 && source < input; }
+  Range taps_inside(int64_t position) const {
+    Range taps{0, window};
+    while (taps.size() > 0 && !contains(source(position, taps.first))) ++taps.first;
+    while (taps.size() > 0 && !contains(source(position, taps.end - 1))) --taps.end;
+    return taps;
+  }
+};
+
+struct ImageGeometry {
+  int64_t batch = 0;
+  ImageAxis down;
+  ImageAxis across;
+
+  int64_t output_pixels() const { return batch * down.output * across.output; }
+};
+
+// Holds the filters, rearranged for one method and the best instruction set at the time it was made.
+class Convolver {
+ public:
+  virtual ~Convolver() = default;
+
+  virtual size_t scratch_bytes(const ImageGeometry& geometry, int threads) const = 0;
+  // The destination has a row for each output pixel.
+  virtual void run(const ImageGeometry& geometry, const float* input, const Destination& destination,
+                   void* scratch, Workers& workers) const = 0;
+};
+
+// For any filters.
+std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters);
+// For one channel and one filter in each group.
+std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters);
+// For 3x3 filters in one group, without stride or dilation. `tile` is 2 for F(2,3) and 4 for F(4,3).
+std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile);
+
+}  // namespace graphmill::vector

@@ -1,0 +1,27 @@
+// The leaf loop of depthwise convolution: a run of output pixels on one line.
+#pragma once
+
+#include "engines/vector/matrix/convolver.h"
+
+namespace graphmill::vector {
+
+struct DepthwiseLine {
+  ImageAxis across;
+  int64_t channels = 0;
+  // The rows of the window that lie inside the image: the first, their number, and the distance between them.
+  const float* input = nullptr;
+  int64_t rows = 0;
+  int64_t row_stride = 0;
+  // [row, tap, channel] from that first row on, with the channels padded to whole vectors.
+  const float* weights = nullptr;
+};
+
+struct DepthwiseLeaf {
+  int64_t lanes;
+  // `destination` starts at the line's first pixel.
+  void (*convolve)(const DepthwiseLine& line, Range pixels, const Destination& destination);
+};
+
+DepthwiseLeaf best_depthwise_leaf();
+
+}  // namespace graphmill::vector

@@ -1,0 +1,25 @@
+// Where the sums of a product or convolution go, and what happens to them on the way.
+#pragma once
+
+#include "base/element_type.h"
+#include "ops/activation.h"
+
+namespace graphmill::vector {
+
+// output = activation(sum + bias + addend), in rows that are `stride` apart. Bias and addend may be null.
+struct Destination {
+  float* output = nullptr;
+  int64_t stride = 0;
+  const float* bias = nullptr;
+  // Laid out as the output, and may be the same memory.
+  const float* addend = nullptr;
+  Activation activation;
+
+  Destination at(int64_t row, int64_t column) const {
+    const int64_t offset = row * stride + column;
+    return {output + offset, stride, bias != nullptr ? bias + column : nullptr,
+            addend != nullptr ? addend + offset : nullptr, activation};
+  }
+};
+
+}  // namespace graphmill::vector

@@ -1,0 +1,136 @@
+// Convolution as a product: each output pixel is a left row whose taps point into the image.
+#include <vector>
+
+#include "base/tensor.h"
+#include "engines/vector/matrix/convolver.h"
+#include "engines/vector/matrix/product.h"
+
+namespace graphmill::vector {
+namespace {
+
+bool is_pointwise(const ImageAxis& axis) {
+  return axis.window == 1 && axis.stride == 1 && axis.padding == 0 && axis.output == axis.input;
+}
+
+class DirectConvolver final : public Convolver {
+ public:
+  explicit DirectConvolver(const Filters& filters)
+      : groups_(filters.groups),
+        channels_(filters.channels),
+        packed_{best_panel_product(), filters.channels * filters.taps(), filters.count / filters.groups},
+        storage_(allocate_bytes(groups_ * packed_.size() * sizeof(float))),
+        zeros_(groups_ * channels_ * filters.width) {
+    packed_.data = static_cast<float*>(storage_.get());
+    for (int64_t group = 0; group < groups_; ++group) {
+      pack_transposed(filters.data + group * packed_.columns * packed_.depth, packed_.depth,
+                      weights_of(group), filters.taps());
+    }
+  }
+
+  size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
+    const ProductTasks tasks = split(geometry, threads);
+    return slots_for(tasks.threads(), tasks.count(), threads) * slot_bytes(geometry, tasks);
+  }
+
+  void run(const ImageGeometry& geometry, const float* input, const Destination& destination, void* scratch,
+           Workers& workers) const override {
+    const ProductTasks tasks = split(geometry, workers.count());
+    const size_t bytes = slot_bytes(geometry, tasks);
+    run_tasks(workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
+      const auto [group, pixels, panels] = tasks[index];
+      LeftRows left = rows_of(geometry, input, pixels, static_cast<char*>(scratch) + slot * bytes);
+      left.offset = group * channels_;
+      multiply(left, weights_of(group), panels, destination.at(pixels.first, group * packed_.columns));
+    });
+  }
+
+ private:
+  PackedMatrix weights_of(int64_t group) const {
+    PackedMatrix weights = packed_;
+    weights.data += group * packed_.size();
+    return weights;
+  }
+
+  ProductTasks split(const ImageGeometry& geometry, int threads) const {
+    return {groups_, geometry.output_pixels(), packed_, threads};
+  }
+
+  // With few channels a tap is too short to pay for its own loop, so a whole row of the window is one tap.
+  bool joins_taps(const ImageGeometry& geometry) const {
+    return groups_ == 1 && channels_ < 16 && geometry.across.dilation == 1;
+  }
+
+  // The table of taps, and then copies of the joined taps that overhang the image's sides.
+  size_t slot_bytes(const ImageGeometry& geometry, const ProductTasks& tasks) const {
+    if (is_pointwise(geometry.down) && is_pointwise(geometry.across)) return 0;
+    const size_t for_window_row = joins_taps(geometry)
+                                      ? sizeof(float*) + geometry.across.window * channels_ * sizeof(float)
+                                      : sizeof(float*) * geometry.across.window;
+    return align_up(tasks.most_rows() * geometry.down.window * for_window_row);
+  }
+
+  // A row of the window that starts at column `first` of `line`, copied to `spare` if it needs padding.
+  const float* joined_tap(const ImageAxis& across, const float* line, int64_t first, float*& spare) const {
+    if (first >= 0 && first + across.window <= across.input) return line + first * channels_;
+    float* copy = spare;
+    for (int64_t column = first; column < first + across.window; ++column) {
+      spare =
+          std::copy_n(across.contains(column) ? line + column * channels_ : zeros_.data(), channels_, spare);
+    }
+    return copy;
+  }
+
+  LeftRows rows_of(const ImageGeometry& geometry, const float* input, Range pixels, void* scratch) const {
+    const auto [batch, down, across] = geometry;
+    const int64_t pixel_stride = groups_ * channels_;
+    const int64_t count = pixels.size();
+    if (is_pointwise(down) && is_pointwise(across)) {
+      return {.count = count,
+              .depth = channels_,
+              .data = input + pixels.first * pixel_stride,
+              .stride = pixel_stride};
+    }
+    const bool joined = joins_taps(geometry);
+    const int64_t taps_across = joined ? 1 : across.window;
+    auto* table = static_cast<const float**>(scratch);
+    auto* spare = reinterpret_cast<float*>(table + down.window * taps_across * count);
+    for_each_run(pixels, across.output, [&](int64_t output_line, Range columns) {
+      const float** entries = table + output_line * across.output - pixels.first + columns.first;
+      for (int64_t tap = 0; tap < down.window * taps_across; ++tap, entries += count) {
+        const int64_t row = down.source(output_line % down.output, tap / taps_across);
+        if (!down.contains(row)) {
+          std::fill_n(entries, columns.size(), zeros_.data());
+          continue;
+        }
+        const float* line =
+            input + (output_line / down.output * down.input + row) * across.input * pixel_stride;
+        int64_t column = across.source(columns.first, tap % taps_across);
+        for (int64_t index = 0; index < columns.size(); ++index, column += across.stride) {
+          if (joined) {
+            entries[index] = joined_tap(across, line, column, spare);
+          } else {
+            entries[index] = across.contains(column) ? line + column * pixel_stride : zeros_.data();
+          }
+        }
+      }
+    });
+    return {.count = count,
+            .depth = joined ? across.window * channels_ : channels_,
+            .table = table,
+            .taps = down.window * taps_across};
+  }
+
+  int64_t groups_;
+  int64_t channels_;
+  PackedMatrix packed_;  // The first group's; the others follow it.
+  std::shared_ptr<void> storage_;
+  std::vector<float> zeros_;
+};
+
+}  // namespace
+
+std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters) {
+  return std::make_unique<DirectConvolver>(filters);
+}
+
+}  // namespace graphmill::vector

@@ -1,0 +1,188 @@
+// Dense and MatMul. Constant weights are packed once, and any other right side one panel at a time.
+#include "engines/vector/matrix/epilogue.h"
+#include "engines/vector/matrix/product.h"
+#include "engines/vector/offers.h"
+#include "ops/matrix.h"
+
+namespace graphmill::vector {
+namespace {
+
+struct GemmOptions {
+  bool transpose_left;
+  bool transpose_right;
+  Activation activation;
+};
+
+// A stack of matrices, as one side of a product reads it. A side of rank 1 is a single row or column.
+struct Operand {
+  Operand(const TensorView& tensor, bool depth_is_last)
+      : data(tensor.as<float>()),
+        batch_shape(tensor.shape.data(), std::max(tensor.rank() - 2, 0)),
+        depth_last(depth_is_last || tensor.rank() == 1),
+        depth(tensor.shape[tensor.rank() - (depth_last ? 1 : 2)]),
+        length(tensor.rank() == 1 ? 1 : tensor.shape[tensor.rank() - (depth_last ? 2 : 1)]) {}
+
+  // The matrix that broadcasts to matrix `index` of a result with these leading axes.
+  const float* matrix(int64_t index, std::span<const int64_t> result_shape) const {
+    int64_t offset = 0;
+    int64_t stride = depth * length;
+    for (size_t back = 1; back <= batch_shape.size(); ++back) {
+      const int64_t size = batch_shape[batch_shape.size() - back];
+      if (size != 1) offset += index % size * stride;
+      index /= result_shape[result_shape.size() - back];
+      stride *= size;
+    }
+    return data + offset;
+  }
+
+  // Packs target.columns of the matrix's columns, from `first` on.
+  void pack(const float* matrix, int64_t first, const PackedMatrix& target) const {
+    if (depth_last) {
+      pack_transposed(matrix + first * depth, depth, target);
+    } else {
+      pack_rows(matrix + first, length, target);
+    }
+  }
+
+  const float* data;
+  std::span<const int64_t> batch_shape;
+  bool depth_last;
+  int64_t depth;
+  int64_t length;  // The rows of a left side, or the columns of a right side.
+};
+
+class PackedGemmKernel final : public Kernel {
+ public:
+  PackedGemmKernel(const Operand& weights, const Activation& activation)
+      : activation_(activation),
+        packed_{best_panel_product(), weights.depth, weights.length},
+        storage_(allocate_bytes(packed_.size() * sizeof(float))) {
+    packed_.data = static_cast<float*>(storage_.get());
+    weights.pack(weights.data, 0, packed_);
+  }
+
+  void run(KernelContext& context) const override {
+    const float* input = context.input(0).as<float>();
+    const int64_t depth = packed_.depth;
+    const Destination destination = destination_of(context, packed_.columns, activation_);
+    const ProductTasks tasks(1, context.output().size() / packed_.columns, packed_, context.workers->count());
+    run_tasks(*context.workers, tasks.threads(), tasks.count(), [&](int64_t index, int /*slot*/) {
+      const auto [batch, rows, panels] = tasks[index];
+      multiply({.count = rows.size(), .depth = depth, .data = input + rows.first * depth, .stride = depth},
+               packed_, panels, destination.at(rows.first, 0));
+    });
+  }
+
+ private:
+  Activation activation_;
+  PackedMatrix packed_;
+  std::shared_ptr<void> storage_;
+};
+
+// One run's product of two variable operands.
+class BatchedProduct {
+ public:
+  BatchedProduct(const KernelContext& context, const GemmOptions& options, const PanelProduct& product)
+      : left_(context.input(0), !options.transpose_left),
+        right_(context.input(1), options.transpose_right),
+        batch_shape_(context.output().shape.data(),
+                     std::max(left_.batch_shape.size(), right_.batch_shape.size())),
+        shares_right_(left_.depth_last && element_count(right_.batch_shape) == 1),
+        rows_(shares_right_ ? element_count(batch_shape_) * left_.length : left_.length),
+        unpacked_{product, right_.depth, right_.length},
+        tasks_(shares_right_ ? 1 : element_count(batch_shape_), rows_, unpacked_, context.workers->count()),
+        panel_bytes_(align_up(right_.depth * unpacked_.padded_width(0) * sizeof(float))),
+        slot_bytes_(panel_bytes_ +
+                    (left_.depth_last ? 0 : align_up(tasks_.most_rows() * left_.depth * sizeof(float)))) {}
+
+  size_t scratch_bytes(int threads) const {
+    return slots_for(tasks_.threads(), tasks_.count(), threads) * slot_bytes_;
+  }
+
+  void run(KernelContext& context, const Activation& activation) const {
+    const Destination destination = destination_of(context, right_.length, activation);
+    run_tasks(*context.workers, tasks_.threads(), tasks_.count(), [&](int64_t index, int slot) {
+      const auto [batch, rows, panels] = tasks_[index];
+      std::byte* scratch = context.scratch + slot * slot_bytes_;
+      const LeftRows left = left_rows(batch, rows, reinterpret_cast<float*>(scratch + panel_bytes_));
+      const float* right = right_.matrix(batch, batch_shape_);
+      for (int64_t panel = panels.first; panel < panels.end; ++panel) {
+        const PackedMatrix packed{unpacked_.product, right_.depth, unpacked_.columns_in(panel),
+                                  reinterpret_cast<float*>(scratch)};
+        right_.pack(right, unpacked_.first_column(panel), packed);
+        multiply(left, packed, {0, 1},
+                 destination.at(batch * rows_ + rows.first, unpacked_.first_column(panel)));
+      }
+    });
+  }
+
+ private:
+  LeftRows left_rows(int64_t batch, Range rows, float* scratch) const {
+    const float* matrix = left_.matrix(batch, batch_shape_);
+    const int64_t depth = left_.depth;
+    if (!left_.depth_last) transpose_matrix(matrix + rows.first, left_.length, depth, rows.size(), scratch);
+    return {.count = rows.size(),
+            .depth = depth,
+            .data = left_.depth_last ? matrix + rows.first * depth : scratch,
+            .stride = depth};
+  }
+
+  Operand left_;
+  Operand right_;
+  std::span<const int64_t> batch_shape_;
+  bool shares_right_;  // Then the left matrices are taken as one tall one.
+  int64_t rows_;
+  PackedMatrix unpacked_;
+  ProductTasks tasks_;
+  // A slot of scratch holds one panel, and then the left rows if they need transposing.
+  size_t panel_bytes_;
+  size_t slot_bytes_;
+};
+
+class BatchedGemmKernel final : public Kernel {
+ public:
+  explicit BatchedGemmKernel(const GemmOptions& options) : options_(options) {}
+
+  size_t scratch_bytes(const KernelContext& context) const override {
+    return BatchedProduct(context, options_, product_).scratch_bytes(context.workers->count());
+  }
+
+  void run(KernelContext& context) const override {
+    BatchedProduct(context, options_, product_).run(context, options_.activation);
+  }
+
+ private:
+  GemmOptions options_;
+  PanelProduct product_ = best_panel_product();
+};
+
+GemmOptions options_of(const Node& node) {
+  if (node.is(ops::dense)) {
+    const auto& dense = node.attributes<DenseAttributes>();
+    return {false, dense.transpose_weights, dense.activation};
+  }
+  const auto& mat_mul = node.attributes<MatMulAttributes>();
+  return {mat_mul.transpose_left, mat_mul.transpose_right, {}};
+}
+
+}  // namespace
+
+void offer_gemm(const Node& node, std::vector<Offer>& offers) {
+  if (!node.is(ops::dense) && !node.is(ops::mat_mul)) return;
+  if (node.output().type().element != ElementType::float32) return;
+  const GemmOptions options = options_of(node);
+  Offer offer{.family = "gemm", .cost = vector_cost, .in_place_inputs = input_bit(residual_input)};
+  const Tensor* weights = node.input(weights_input).constant();
+  if (weights != nullptr && weights->rank() <= 2 && weights->size() > 0 && !options.transpose_left) {
+    offer.packed_inputs = input_bit(weights_input);
+    offer.build = [=] {
+      return std::make_unique<PackedGemmKernel>(Operand(*weights, options.transpose_right),
+                                                options.activation);
+    };
+  } else {
+    offer.build = [=] { return std::make_unique<BatchedGemmKernel>(options); };
+  }
+  offers.push_back(std::move(offer));
+}
+
+}  // namespace graphmill::vector

@@ -1,0 +1,81 @@
+#include "engines/vector/matrix/packing.h"
+
+#include <array>
+#include <cstring>
+
+namespace graphmill::vector {
+namespace {
+
+// Every supported processor has vectors of four floats, so packing needs no dispatch.
+using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+
+void transpose_quads(const float* source, int64_t stride, const std::array<float*, 4>& targets,
+                     int64_t column) {
+  const auto load = [&](int row) { return *reinterpret_cast<const Quad*>(source + row * stride); };
+  const auto store = [&](int row, Quad quad) { *reinterpret_cast<Quad*>(targets[row] + column) = quad; };
+  const Quad upper_left = __builtin_shufflevector(load(0), load(1), 0, 4, 1, 5);
+  const Quad upper_right = __builtin_shufflevector(load(0), load(1), 2, 6, 3, 7);
+  const Quad lower_left = __builtin_shufflevector(load(2), load(3), 0, 4, 1, 5);
+  const Quad lower_right = __builtin_shufflevector(load(2), load(3), 2, 6, 3, 7);
+  store(0, __builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5));
+  store(1, __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7));
+  store(2, __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5));
+  store(3, __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7));
+}
+
+// Only the last panel has padding. Its products are thrown away, but stray denormals would slow them.
+void clear_padding(const PackedMatrix& target) {
+  if (target.columns % target.product.lanes == 0) return;
+  const int64_t last = target.panels() - 1;
+  std::fill_n(target.panel_data(last), target.depth * target.padded_width(last), 0.0F);
+}
+
+}  // namespace
+
+void pack_rows(const float* source, int64_t stride, const PackedMatrix& target) {
+  clear_padding(target);
+  // A few rows at a time go to every panel, so that both sides are walked nearly in order.
+  constexpr int64_t band = 16;
+  for (int64_t first = 0; first < target.depth; first += band) {
+    for (int64_t panel = 0; panel < target.panels(); ++panel) {
+      const int64_t width = target.padded_width(panel);
+      for (int64_t row = first; row < std::min(first + band, target.depth); ++row) {
+        std::memcpy(target.panel_data(panel) + row * width,
+                    source + row * stride + target.first_column(panel),
+                    target.columns_in(panel) * sizeof(float));
+      }
+    }
+  }
+}
+
+void pack_transposed(const float* source, int64_t stride, const PackedMatrix& target, int64_t taps) {
+  clear_padding(target);
+  const int64_t channels = target.depth / taps;
+  for (int64_t panel = 0; panel < target.panels(); ++panel) {
+    const float* block = source + target.first_column(panel) * stride;
+    const int64_t columns = target.columns_in(panel);
+    const int64_t width = target.padded_width(panel);
+    for (int64_t first = 0; first < target.depth; first += 4) {
+      const int64_t count = std::min<int64_t>(4, target.depth - first);
+      std::array<float*, 4> rows{};
+      for (int64_t index = first; index < first + count; ++index) {
+        const int64_t row = taps == 1 ? index : index % taps * channels + index / taps;
+        rows[index - first] = target.panel_data(panel) + row * width;
+      }
+      int64_t column = 0;
+      for (; count == 4 && column + 4 <= columns; column += 4) {
+        transpose_quads(block + column * stride + first, stride, rows, column);
+      }
+      for (; column < columns; ++column) {
+        for (int64_t row = 0; row < count; ++row) rows[row][column] = block[column * stride + first + row];
+      }
+    }
+  }
+}
+
+void transpose_matrix(const float* source, int64_t stride, int64_t rows, int64_t columns, float* target) {
+  // A single panel without padding is an ordinary matrix.
+  if (rows > 0) pack_transposed(source, stride, {{.lanes = 1, .panel_width = rows}, columns, rows, target});
+}
+
+}  // namespace graphmill::vector

@@ -1,0 +1,38 @@
+// The right side of a product, rearranged into the panels that the leaf loop reads from start to end.
+#pragma once
+
+#include <algorithm>
+
+#include "engines/vector/matrix/panel_product.h"
+#include "engines/vector/matrix/tasks.h"
+
+namespace graphmill::vector {
+
+// Panels follow each other, and all but the last are product.panel_width wide.
+struct PackedMatrix {
+  PanelProduct product;
+  int64_t depth = 0;
+  int64_t columns = 0;
+  float* data = nullptr;
+
+  int64_t size() const { return depth * round_up(columns, product.lanes); }
+  int64_t panels() const { return divide_up(columns, product.panel_width); }
+  int64_t first_column(int64_t panel) const { return panel * product.panel_width; }
+  int64_t columns_in(int64_t panel) const {
+    return std::min(product.panel_width, columns - first_column(panel));
+  }
+  int64_t padded_width(int64_t panel) const { return round_up(columns_in(panel), product.lanes); }
+  float* panel_data(int64_t panel) const { return data + first_column(panel) * depth; }
+};
+
+// From a matrix [depth, columns] whose rows are `stride` apart.
+void pack_rows(const float* source, int64_t stride, const PackedMatrix& target);
+
+// From a matrix [columns, depth] whose rows are `stride` apart. With several taps each row is
+// [channel, tap], as filters are stored, and becomes [tap, channel], as channels-last images are read.
+void pack_transposed(const float* source, int64_t stride, const PackedMatrix& target, int64_t taps = 1);
+
+// From a matrix [rows, columns] whose rows are `stride` apart, to a dense one [columns, rows].
+void transpose_matrix(const float* source, int64_t stride, int64_t rows, int64_t columns, float* target);
+
+}  // namespace graphmill::vector

@@ -1,0 +1,86 @@
+#include "engines/vector/matrix/product.h"
+
+namespace graphmill::vector {
+namespace {
+
+// A slice of a panel, the next slice and the left rows share the second-level cache.
+constexpr int64_t most_slice_depth = 512;
+
+// Weights up to this many floats stay in the second-level cache from one block of rows to the next.
+constexpr int64_t most_resident_weights = int64_t{80} * 1024;
+// Short blocks keep the left rows in the first-level cache. Tall ones give time to fetch large weights.
+constexpr int64_t short_block = 8 * tile_rows;
+constexpr int64_t tall_block = 24 * tile_rows;
+
+void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t panel,
+                        const Destination& destination) {
+  const int64_t width = right.padded_width(panel);
+  const float* weights = right.panel_data(panel);
+  const float* end = right.data + right.size();
+  // A slice is either several whole taps or a part of one.
+  const int64_t tap_depth = std::max<int64_t>(1, left.depth);
+  const int64_t parts = divide_up(tap_depth, most_slice_depth);
+  const int64_t groups = divide_up(left.taps, std::max<int64_t>(1, most_slice_depth / tap_depth));
+  for (int64_t index = 0; index < groups * parts; ++index) {
+    const Range taps = share_of(left.taps, groups, index / parts);
+    const Range depth = share_of(left.depth, parts, index % parts);
+    LeftRows slice = left;
+    slice.taps = taps.size();
+    slice.depth = depth.size();
+    slice.offset += depth.first;
+    if (left.table != nullptr) slice.table += taps.first * left.count;
+
+    Destination target = destination;
+    if (index > 0) {
+      target.bias = nullptr;
+      target.addend = target.output;
+    }
+    if (index + 1 < groups * parts) target.activation = {};
+
+    const int64_t size = slice.taps * slice.depth * width;
+    const float* upcoming = weights + size;
+    right.product.multiply(
+        slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, target);
+    weights = upcoming;
+  }
+}
+
+}  // namespace
+
+void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination) {
+  for (int64_t panel = panels.first; panel < panels.end; ++panel) {
+    multiply_in_slices(left, right, panel, destination.at(0, right.first_column(panel)));
+  }
+}
+
+ProductTasks::ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& right, int threads)
+    : batches_(batches),
+      rows_(rows),
+      panels_(right.panels()),
+      // Reading the weights makes a few rows cost as much as a whole tile.
+      threads_(threads_for(batches * round_up(rows, tile_rows) * right.size(), threads)) {
+  if (batches == 0 || rows == 0 || panels_ == 0) return;
+  const bool resident = right.data != nullptr && right.size() <= most_resident_weights;
+  row_blocks_ = divide_up(rows, resident ? short_block : tall_block);
+  column_blocks_ = resident || threads_ == 1 ? 1 : panels_;
+  // Tasks cost about the same, unless the last panel is narrow, so a few must divide evenly.
+  const bool whole_panels = column_blocks_ == 1 || right.columns % right.product.panel_width == 0;
+  if (count() >= int64_t{8} * threads_ || (count() % threads_ == 0 && whole_panels)) return;
+  const int64_t tiles = divide_up(rows, tile_rows);
+  row_blocks_ = std::min(round_up(row_blocks_, threads_), tiles);
+  if (count() < threads_) column_blocks_ = std::min<int64_t>(panels_, threads_);
+}
+
+int64_t ProductTasks::most_rows() const {
+  return row_blocks_ == 0 ? 0 : divide_up(divide_up(rows_, tile_rows), row_blocks_) * tile_rows;
+}
+
+ProductTasks::Task ProductTasks::operator[](int64_t index) const {
+  const int64_t block = index / column_blocks_;
+  const Range tiles = share_of(divide_up(rows_, tile_rows), row_blocks_, block % row_blocks_);
+  return {block / row_blocks_,
+          {tiles.first * tile_rows, std::min(rows_, tiles.end * tile_rows)},
+          share_of(panels_, column_blocks_, index % column_blocks_)};
+}
+
+}  // namespace graphmill::vector

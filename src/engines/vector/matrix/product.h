@@ -1,0 +1,37 @@
+// Products with a packed matrix: blocking for the caches, and sharing among threads.
+#pragma once
+
+#include "engines/vector/matrix/packing.h"
+
+namespace graphmill::vector {
+
+// Multiplies by some of the panels, on the calling thread. `destination` starts at the matrix's first column.
+void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination);
+
+// Cuts `batches` products of one shape into tasks. No sum is cut, so the bits do not depend on `threads`.
+class ProductTasks {
+ public:
+  struct Task {
+    int64_t batch;
+    Range rows;
+    Range panels;
+  };
+
+  // A right side without data is one that each task packs for itself.
+  ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& right, int threads);
+
+  int64_t count() const { return batches_ * row_blocks_ * column_blocks_; }
+  int threads() const { return threads_; }
+  int64_t most_rows() const;
+  Task operator[](int64_t index) const;
+
+ private:
+  int64_t batches_;
+  int64_t rows_;
+  int64_t panels_;
+  int threads_;
+  int64_t row_blocks_ = 0;
+  int64_t column_blocks_ = 0;
+};
+
+}  // namespace graphmill::vector

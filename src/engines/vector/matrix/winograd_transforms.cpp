@@ -1,0 +1,161 @@
+#include "engines/vector/matrix/winograd_transforms.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/vector/matrix/winograd_transforms.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "engines/vector/matrix/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphmill::vector::HWY_NAMESPACE {
+namespace {
+
+constexpr float near = winograd_near_point;
+constexpr float far = winograd_far_point;
+
+HWY_INLINE Vector add_scaled(Vector base, float factor, Vector value) {
+  return hn::MulAdd(hn::Set(Floats(), factor), value, base);
+}
+
+HWY_INLINE Vector subtract_scaled(Vector base, float factor, Vector value) {
+  return hn::NegMulAdd(hn::Set(Floats(), factor), value, base);
+}
+
+// For each point, the inputs are weighted by the coefficients of the polynomial whose roots are the others.
+HWY_INLINE void forward_line(const Vector (&in)[4], Vector (&out)[4]) {
+  out[0] = hn::Sub(in[2], in[0]);
+  out[1] = hn::Add(in[2], in[1]);
+  out[2] = hn::Sub(in[2], in[1]);
+  out[3] = hn::Sub(in[3], in[1]);
+}
+
+HWY_INLINE void forward_line(const Vector (&in)[6], Vector (&out)[6]) {
+  constexpr float sum = near * near + far * far;
+  constexpr float product = near * near * far * far;
+  const Vector near_even = subtract_scaled(in[4], far * far, in[2]);
+  const Vector near_odd = subtract_scaled(in[3], far * far, in[1]);
+  const Vector far_even = subtract_scaled(in[4], near * near, in[2]);
+  const Vector far_odd = subtract_scaled(in[3], near * near, in[1]);
+  out[0] = add_scaled(subtract_scaled(in[4], sum, in[2]), product, in[0]);
+  out[1] = add_scaled(near_even, near, near_odd);
+  out[2] = subtract_scaled(near_even, near, near_odd);
+  out[3] = add_scaled(far_even, far, far_odd);
+  out[4] = subtract_scaled(far_even, far, far_odd);
+  out[5] = add_scaled(subtract_scaled(in[5], sum, in[3]), product, in[1]);
+}
+
+// Output i weights each point's product by the point's i-th power.
+HWY_INLINE void backward_line(const Vector (&in)[4], Vector (&out)[2]) {
+  out[0] = hn::Add(hn::Add(in[1], in[2]), in[0]);
+  out[1] = hn::Add(hn::Sub(in[1], in[2]), in[3]);
+}
+
+HWY_INLINE void backward_line(const Vector (&in)[6], Vector (&out)[4]) {
+  const Floats d;
+  const Vector near_even = hn::Add(in[1], in[2]);
+  const Vector near_odd = hn::Sub(in[1], in[2]);
+  const Vector far_even = hn::Add(in[3], in[4]);
+  const Vector far_odd = hn::Sub(in[3], in[4]);
+  out[0] = hn::Add(hn::Add(near_even, far_even), in[0]);
+  out[1] = add_scaled(hn::Mul(hn::Set(d, near), near_odd), far, far_odd);
+  out[2] = add_scaled(hn::Mul(hn::Set(d, near * near), near_even), far * far, far_even);
+  out[3] = add_scaled(add_scaled(in[5], near * near * near, near_odd), far * far * far, far_odd);
+}
+
+template <int Side>
+HWY_INLINE void forward_vector(const WinogradPatch& patch, int64_t channel, int64_t count, float* transformed,
+                               int64_t stride) {
+  Tile<Side, Side> rows;
+  GRAPHMILL_UNROLL for (int row = 0; row < Side; ++row) {
+    Vector line[Side];
+    GRAPHMILL_UNROLL for (int column = 0; column < Side; ++column) {
+      line[column] = load_up_to(Floats(), patch[row * Side + column] + channel, count);
+    }
+    forward_line(line, rows[row]);
+  }
+  GRAPHMILL_UNROLL for (int column = 0; column < Side; ++column) {
+    Vector line[Side];
+    Vector result[Side];
+    GRAPHMILL_UNROLL for (int row = 0; row < Side; ++row) line[row] = rows[row][column];
+    forward_line(line, result);
+    GRAPHMILL_UNROLL for (int row = 0; row < Side; ++row) {
+      hn::StoreU(result[row], Floats(), transformed + (row * Side + column) * stride + channel);
+    }
+  }
+}
+
+template <int Side>
+void forward(const WinogradPatch& patch, int64_t channels, float* transformed, int64_t stride) {
+  int64_t channel = 0;
+  for (; channel + lanes <= channels; channel += lanes) {
+    forward_vector<Side>(patch, channel, lanes, transformed, stride);
+  }
+  if (channel < channels) forward_vector<Side>(patch, channel, channels - channel, transformed, stride);
+}
+
+template <int Side>
+HWY_INLINE void backward_vector(const float* transformed, int64_t stride, int64_t count, int64_t height,
+                                int64_t width, int64_t image_width, const Destination& destination) {
+  constexpr int tile = Side - 2;
+  Tile<Side, tile> columns;
+  GRAPHMILL_UNROLL for (int column = 0; column < Side; ++column) {
+    Vector line[Side];
+    GRAPHMILL_UNROLL for (int row = 0; row < Side; ++row) {
+      line[row] = load_up_to(Floats(), transformed + (row * Side + column) * stride, count);
+    }
+    backward_line(line, columns[column]);
+  }
+  Tile<1, 1> bias;
+  start_tile<1, 1>(destination.bias, count, bias);
+  GRAPHMILL_UNROLL for (int row = 0; row < tile; ++row) {
+    if (row >= height) break;
+    Vector line[Side];
+    Vector result[tile];
+    GRAPHMILL_UNROLL for (int column = 0; column < Side; ++column) line[column] = columns[column][row];
+    backward_line(line, result);
+    GRAPHMILL_UNROLL for (int column = 0; column < tile; ++column) {
+      if (column >= width) break;
+      Tile<1, 1> sum = {{hn::Add(result[column], bias[0][0])}};
+      finish_tile<1, 1>(sum, count, destination.at(row * image_width + column, 0));
+    }
+  }
+}
+
+template <int Side>
+void backward(const float* transformed, int64_t stride, int64_t channels, int64_t height, int64_t width,
+              int64_t image_width, const Destination& destination) {
+  const Destination target = destination;
+  int64_t channel = 0;
+  for (; channel + lanes <= channels; channel += lanes) {
+    backward_vector<Side>(transformed + channel, stride, lanes, height, width, image_width,
+                          target.at(0, channel));
+  }
+  if (channel < channels) {
+    backward_vector<Side>(transformed + channel, stride, channels - channel, height, width, image_width,
+                          target.at(0, channel));
+  }
+  for (int64_t row = 0; row < height; ++row)
+    activate_stored(target.at(row * image_width, 0), width, channels);
+}
+
+WinogradTransforms winograd_transforms(int tile) {
+  if (tile == 2) return {forward<4>, backward<4>};
+  return {forward<6>, backward<6>};
+}
+
+}  // namespace
+}  // namespace graphmill::vector::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphmill::vector {
+
+HWY_EXPORT(winograd_transforms);
+
+WinogradTransforms best_winograd_transforms(int tile) {
+  return HWY_DYNAMIC_DISPATCH(winograd_transforms)(tile);
+}
+
+}  // namespace graphmill::vector
+#endif
