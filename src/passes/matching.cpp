@@ -1,7 +1,6 @@
 #include "passes/matching.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "ops/binary.h"
 #include "ops/movement.h"
@@ -75,11 +74,8 @@ std::optional<ScalarOperation> scaling(const Node& node) {
   return ScalarOperation{.operand = division->operand, .scalar = 1 / division->scalar};
 }
 
-bool is_close(double found, double wanted, ElementType type) {
-  double tolerance = 0x1p-22;
-  if (type == ElementType::float16) tolerance = 0x1p-11;
-  if (type == ElementType::bfloat16) tolerance = 0x1p-8;
-  return std::abs(found - wanted) <= tolerance * std::abs(wanted);
+bool fits_float(double scalar) {
+  return static_cast<float>(scalar) == scalar;
 }
 
 std::optional<Shape> permutation_of(const Node& transpose) {

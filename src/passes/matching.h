@@ -30,8 +30,8 @@ struct ScalarOperation {
 std::optional<ScalarOperation> scalar_operation(const Node& node, const Op& op);
 // Matches operand * scalar, and operand / (1 / scalar) for floats.
 std::optional<ScalarOperation> scaling(const Node& node);
-// Whether a constant is `wanted`, but for the rounding of float32 or of a narrower `type`.
-bool is_close(double found, double wanted, ElementType type);
+// Whether a float attribute can hold the scalar exactly. False for NaN.
+bool fits_float(double scalar);
 
 // A Transpose's permutation, spelt out and non-negative. Unset where it depends on an unknown rank.
 std::optional<Shape> permutation_of(const Node& transpose);

@@ -1,0 +1,284 @@
+// Turns softmax(scale * Q K' + mask) V into an Attention. That op reads the heads where they lie in a
+// projection, so Q, K and V are traced back through whatever cut them out of one. Its result is split into
+// heads again, and remove-transposes cancels that against the model's joining of them.
+#include <cmath>
+
+#include "ops/attention.h"
+#include "ops/binary.h"
+#include "ops/matrix.h"
+#include "ops/movement.h"
+#include "ops/normalisation.h"
+#include "ops/type_rules.h"
+#include "ops/unary.h"
+#include "passes/element_map.h"
+#include "passes/matching.h"
+#include "passes/pass.h"
+
+namespace graphmill {
+namespace {
+
+constexpr int longest_trace = 12;
+
+// How the weights of the values come about.
+struct Scores {
+  const Node* product = nullptr;
+  double scale = 1;
+  Value* mask = nullptr;
+  const Value* masked = nullptr;
+  bool zero_nan = false;
+};
+
+// Looks through a reshape that regroups only the batch and head axes.
+const Value& before_regrouping(const Value& value) {
+  const Node* reshape = inner_producer_if(value, ops::trans_shape);
+  if (reshape == nullptr) return value;
+  const TensorType& from = reshape->input(0).type();
+  const TensorType& to = value.type();
+  const bool keeps_matrices = from.shape && from.rank() > 2 && to.rank() > 2 && from.dim(-1) == to.dim(-1) &&
+                              from.dim(-2) == to.dim(-2);
+  return keeps_matrices ? reshape->input(0) : value;
+}
+
+std::optional<Scores> match_scaled_product(const Value& scaled) {
+  Scores scores;
+  const Value* value = &before_regrouping(scaled);
+  if (const std::optional<ScalarOperation> factor = scaling(value->producer());
+      factor && value->sole_consumer()) {
+    scores.scale = factor->scalar;
+    value = &before_regrouping(*factor->operand);
+  }
+  scores.product = inner_producer_if(*value, ops::mat_mul);
+  return scores.product != nullptr ? std::optional(scores) : std::nullopt;
+}
+
+std::optional<Scores> match_masked_product(const Value& masked) {
+  const Node* sum = inner_producer_if(masked, ops::add);
+  if (sum == nullptr) return match_scaled_product(masked);
+  for (int side = 0; side < 2; ++side) {
+    std::optional<Scores> scores = match_scaled_product(sum->input(side));
+    if (!scores || !keeps_shape_of(*sum, sum->input(side))) continue;
+    scores->mask = &sum->input(1 - side);
+    scores->masked = &masked;
+    return scores;
+  }
+  return std::nullopt;
+}
+
+// The p in Where(IsNaN(p), 0, p), if nothing else reads it.
+const Value* guarded_against_nan(const Value& value) {
+  const Node* where = inner_producer_if(value, ops::where);
+  if (where == nullptr) return nullptr;
+  const Value& guarded = where->input(2);
+  const Node* test = inner_producer_if(where->input(0), ops::is_nan);
+  if (test == nullptr || &test->input(0) != &guarded || guarded.uses().size() != 2) return nullptr;
+  return scalar_of(where->input(1)) == 0.0 && keeps_shape_of(*where, guarded) ? &guarded : nullptr;
+}
+
+std::optional<Scores> match_scores(const Value& regrouped) {
+  const Value& weights = before_regrouping(regrouped);
+  const Value* guarded = guarded_against_nan(weights);
+  const Node* softmax =
+      guarded != nullptr ? producer_if(*guarded, ops::softmax) : inner_producer_if(weights, ops::softmax);
+  if (softmax == nullptr || !weights.type().is_static()) return std::nullopt;
+  const auto& attributes = softmax->attributes<SoftmaxAttributes>();
+  const int rank = weights.type().rank();
+  if (attributes.logarithm || normalise_axis(attributes.axis, rank) != rank - 1) return std::nullopt;
+  std::optional<Scores> scores = match_masked_product(before_regrouping(softmax->input(0)));
+  if (scores) scores->zero_nan = guarded != nullptr;
+  return scores;
+}
+
+// Q, K or V, as a MatMul reads it.
+struct Operand {
+  Value* value;
+  // Whether positions are on the last axis, and not the one before it.
+  bool is_transposed;
+
+  const Dim& positions() const { return value->type().dim(is_transposed ? -1 : -2); }
+  const Dim& head_size() const { return value->type().dim(is_transposed ? -2 : -1); }
+  Dim matrix_count() const {
+    return product(std::span(*value->type().shape).first(value->type().rank() - 2));
+  }
+};
+
+// An earlier value whose elements, times `scale`, are those of an operand.
+struct Origin {
+  Value* value;
+  ElementMap map;
+  double scale = 1;
+};
+
+// The farthest comes first.
+std::vector<Origin> origins_of(Value& operand, bool may_scale) {
+  std::vector<Value*> trace = {&operand};
+  while (trace.size() < longest_trace && !trace.back()->producer().has_control_edges()) {
+    const Node& node = trace.back()->producer();
+    const std::optional<ScalarOperation> factor = may_scale ? scaling(node) : std::nullopt;
+    if (!factor && !is_mover(node)) break;
+    Value* earlier = factor ? factor->operand : &node.input(0);
+    if (!earlier->type().is_static()) break;
+    trace.push_back(earlier);
+  }
+  std::vector<Origin> origins;
+  for (size_t start = trace.size(); start-- > 0;) {
+    std::optional<ElementMap> map = ElementMap::dense(*trace[start]->type().shape);
+    double scale = 1;
+    for (size_t step = start; map && step-- > 0;) {
+      if (const std::optional<ScalarOperation> factor = scaling(trace[step]->producer())) {
+        scale *= factor->scalar;
+      } else {
+        map = map->moved_to(*trace[step]);
+      }
+    }
+    if (map) origins.push_back({.value = trace[start], .map = *map, .scale = scale});
+  }
+  return origins;
+}
+
+// Where batch and heads share an axis, the heads are the part of it that advances by one head's size.
+Dim count_heads(const Operand& queries) {
+  if (queries.value->type().has_rank(4)) return queries.value->type().dim(1);
+  const ElementMap::Axis shared = origins_of(*queries.value, true).front().map.axes[0];
+  const bool has_heads =
+      !shared.empty() && shared.back().size.is_constant() && shared.back().stride == queries.head_size();
+  return has_heads ? shared.back().size : 1;
+}
+
+Value& with_shape(Value& value, const Dims& shape, Rewriter& rewriter) {
+  if (value.type().shape == shape) return value;
+  return rewriter.add(ops::trans_shape, {&value}, TargetShapeAttributes{shape});
+}
+
+// An input of the Attention: [batch, positions, width], with the heads side by side from `offset` on.
+struct Projection {
+  Value* value;
+  int64_t offset = 0;
+  double scale = 1;
+};
+
+class Heads {
+ public:
+  Heads(Dim batch, Dim count, Rewriter& rewriter)
+      : batch_(std::move(batch)), count_(std::move(count)), rewriter_(rewriter) {}
+
+  Projection projection_of(const Operand& operand, bool may_scale) const {
+    for (const Origin& origin : origins_of(*operand.value, may_scale)) {
+      if (const std::optional<Projection> projection = read_in_place(operand, origin)) return *projection;
+    }
+    Value& heads = with_shape(*operand.value, shape_of(operand), rewriter_);
+    Value& rows = rewriter_.add(ops::transpose, {&heads}, TransposeAttributes{order_of(operand)});
+    return {.value =
+                &with_shape(rows, {batch_, operand.positions(), count_ * operand.head_size()}, rewriter_)};
+  }
+
+  // Null unless the mask can be made to broadcast to [batch, heads, rows, length].
+  Value* mask_of(const Scores& scores) const {
+    const TensorType& masked = scores.masked->type();
+    const TensorType& mask = scores.mask->type();
+    if (!mask.is_static() || !masked.is_static()) return nullptr;
+    if (masked.has_rank(4) && masked.dim(0) == batch_ && masked.dim(1) == count_) return scores.mask;
+    if (!masked.has_rank(3)) return nullptr;
+    if (mask.rank() < 3 || mask.dim(0) == 1) return scores.mask;
+    if (mask.dim(0) != batch_ * count_) return nullptr;
+    return &with_shape(*scores.mask, {batch_, count_, mask.dim(1), mask.dim(2)}, rewriter_);
+  }
+
+  // From [batch, rows, heads * size] to [batch, heads, rows, size].
+  Value& split(Value& joined, const Dim& head_size) const {
+    Value& rows = with_shape(joined, {batch_, joined.type().dim(1), count_, head_size}, rewriter_);
+    return rewriter_.add(ops::transpose, {&rows}, TransposeAttributes{{0, 2, 1, 3}});
+  }
+
+ private:
+  Dims shape_of(const Operand& operand) const {
+    return {batch_, count_, operand.value->type().dim(-2), operand.value->type().dim(-1)};
+  }
+  // What takes shape_of(operand) to [batch, positions, heads, size].
+  static Shape order_of(const Operand& operand) {
+    return operand.is_transposed ? Shape{0, 3, 1, 2} : Shape{0, 2, 1, 3};
+  }
+
+  std::optional<Projection> read_in_place(const Operand& operand, const Origin& origin) const {
+    const std::optional<ElementMap> heads = origin.map.reshaped(shape_of(operand));
+    if (!heads || !heads->offset.is_constant()) return std::nullopt;
+    const ElementMap map = heads->transposed(order_of(operand));
+    const Dim rows = batch_ * operand.positions();
+    const Dim elements = product(*origin.value->type().shape);
+    const Dim width = floor_divide(elements, rows);
+    if (!width.is_constant() || width * rows != elements) return std::nullopt;
+    if ((width - map.offset - count_ * operand.head_size()).lowest() < 0) return std::nullopt;
+    if (!map.has_stride(0, operand.positions() * width) || !map.has_stride(1, width) ||
+        !map.has_stride(2, operand.head_size()) || !map.has_stride(3, 1)) {
+      return std::nullopt;
+    }
+    return Projection{.value = &with_shape(*origin.value, {batch_, operand.positions(), width}, rewriter_),
+                      .offset = map.offset.value(),
+                      .scale = origin.scale};
+  }
+
+  Dim batch_;
+  Dim count_;
+  Rewriter& rewriter_;
+};
+
+bool is_positive_constant(const Dim& dim) {
+  return dim.is_constant() && dim.value() > 0;
+}
+
+// A MatMul may broadcast its operands, but an Attention does not.
+bool is_unbroadcast(const Node& product) {
+  const TensorType& left = product.input(0).type();
+  const TensorType& right = product.input(1).type();
+  if (!left.is_static() || !right.is_static() || left.rank() != right.rank()) return false;
+  if (left.rank() != 3 && left.rank() != 4) return false;
+  return std::equal(left.shape->begin(), left.shape->end() - 2, right.shape->begin());
+}
+
+bool fit_together(const Operand& queries, const Operand& keys, const Operand& values) {
+  return is_positive_constant(queries.head_size()) && is_positive_constant(values.head_size()) &&
+         queries.head_size() == keys.head_size() && keys.positions() == values.positions() &&
+         keys.matrix_count() == values.matrix_count();
+}
+
+bool fuse_heads(Node& node, Rewriter& rewriter) {
+  if (!node.is(ops::mat_mul) || node.output().type().element != ElementType::float32) return false;
+  const auto& weighting = node.attributes<MatMulAttributes>();
+  const std::optional<Scores> scores = weighting.transpose_left ? std::nullopt : match_scores(node.input(0));
+  if (!scores || !is_unbroadcast(node) || !is_unbroadcast(*scores->product)) return false;
+
+  const auto& scoring = scores->product->attributes<MatMulAttributes>();
+  const Operand queries = {.value = &scores->product->input(0), .is_transposed = scoring.transpose_left};
+  const Operand keys = {.value = &scores->product->input(1), .is_transposed = !scoring.transpose_right};
+  const Operand values = {.value = &node.input(1), .is_transposed = weighting.transpose_right};
+  const Dim count = count_heads(queries);
+  if (!fit_together(queries, keys, values) || !is_positive_constant(count)) return false;
+
+  const Heads heads(floor_divide(queries.matrix_count(), count), count, rewriter);
+  const Projection query = heads.projection_of(queries, true);
+  const Projection key = heads.projection_of(keys, true);
+  const Projection value = heads.projection_of(values, false);
+  const auto scale = static_cast<float>(scores->scale * query.scale * key.scale);
+  if (!std::isnormal(scale) || scale < 0) return false;
+  std::vector<Value*> inputs = {query.value, key.value, value.value};
+  if (scores->mask != nullptr) inputs.push_back(heads.mask_of(*scores));
+  if (inputs.back() == nullptr) return false;
+
+  Value& joined = rewriter.add(ops::attention, inputs,
+                               AttentionAttributes{.heads = count.value(),
+                                                   .head_size = queries.head_size().value(),
+                                                   .value_head_size = values.head_size().value(),
+                                                   .query_offset = query.offset,
+                                                   .key_offset = key.offset,
+                                                   .value_offset = value.offset,
+                                                   .scale = scale,
+                                                   .zero_nan = scores->zero_nan});
+  Value& split = heads.split(joined, values.head_size());
+  rewriter.replace(node, with_shape(split, *node.output().type().shape, rewriter));
+  return true;
+}
+
+}  // namespace
+
+const Pass passes::fuse_attention = {.name = "fuse-attention", .rewrite = fuse_heads};
+
+}  // namespace graphmill
