@@ -1,0 +1,94 @@
+#include "ops/strided_walk.h"
+
+#include <cstring>
+
+namespace graphmill {
+
+StridedWalk::StridedWalk(const Shape& shape, std::span<const Shape> operand_strides) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Offsets strides = {};
+    for (size_t operand = 0; operand < operand_strides.size(); ++operand) {
+      strides.at(operand) = operand_strides[operand][axis];
+    }
+    add_axis(shape[axis], strides);
+  }
+}
+
+void StridedWalk::add_axis(int64_t size, const Offsets& strides) {
+  empty_ = empty_ || size == 0;
+  if (size == 1 || empty_) return;
+  bool contiguous = true;
+  for (int operand = 0; operand < most_operands; ++operand) {
+    contiguous = contiguous && row_.strides[operand] == strides[operand] * size;
+  }
+  if (contiguous || row_.size == 1) {
+    row_ = {row_.size * size, strides};
+  } else {
+    outer_.push_back(row_);
+    row_ = {size, strides};
+  }
+}
+
+void StridedWalk::for_each_row(absl::FunctionRef<void(int64_t, const Offsets&)> visit) const {
+  if (empty_) return;
+  absl::InlinedVector<int64_t, 16> index(outer_.size());
+  Offsets offsets = {};
+  const auto advance = [&] {
+    for (size_t axis = outer_.size(); axis-- > 0;) {
+      const bool wraps = ++index[axis] == outer_[axis].size;
+      const int64_t steps = wraps ? 1 - outer_[axis].size : 1;
+      for (int operand = 0; operand < most_operands; ++operand) {
+        offsets[operand] += steps * outer_[axis].strides[operand];
+      }
+      if (!wraps) return true;
+      index[axis] = 0;
+    }
+    return false;
+  };
+  int64_t position = 0;
+  do {
+    visit(position, offsets);
+    position += row_.size;
+  } while (advance());
+}
+
+Shape broadcast_strides(const Shape& shape, size_t rank) {
+  Shape strides = strides_of(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), rank - shape.size(), 0);
+  return strides;
+}
+
+void copy_along(const StridedWalk& walk, ElementType type, const void* source, void* target) {
+  with_element_size(type, [&](auto size) {
+    walk.for_each_row([&](int64_t, const StridedWalk::Offsets& offsets) {
+      const std::byte* from = static_cast<const std::byte*>(source) + (offsets[0] * size);
+      std::byte* to = static_cast<std::byte*>(target) + (offsets[1] * size);
+      const int64_t length = walk.row_length();
+      const int64_t source_step = walk.row_strides()[0] * size;
+      const int64_t target_step = walk.row_strides()[1] * size;
+      if (source_step == size && target_step == size) {
+        std::memcpy(to, from, length * size);
+        return;
+      }
+      for (int64_t index = 0; index < length; ++index) {
+        std::memcpy(to + (index * target_step), from + (index * source_step), size);
+      }
+    });
+  });
+}
+
+void copy_region(const TensorView& source, const StridedRegion& region, const TensorView& target) {
+  const StridedWalk walk(region.shape, std::array{region.strides, strides_of(region.shape)});
+  copy_along(walk, source.type, address_of(source, region.offset), target.data);
+}
+
+void fill_with(const void* element, const TensorView& target) {
+  StridedWalk walk;
+  walk.add_axis(target.size(), {0, 1});
+  copy_along(walk, target.type, element, target.data);
+}
+
+}  // namespace graphmill
