@@ -1,0 +1,1 @@
+graphmill_tests(engines graphmill_engines)

@@ -1,0 +1,248 @@
+#include "engines/twin.h"
+
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "ir/evaluate.h"
+#include "ir/text.h"
+
+namespace graphmill {
+namespace {
+
+// Memory between two guards, all filled with bytes that read as NaN.
+class GuardedBuffer {
+ public:
+  GuardedBuffer(size_t bytes, size_t misalignment)
+      : bytes_(bytes), start_(guard_bytes + misalignment), memory_(allocate_bytes(total_bytes())) {
+    std::memset(memory_.get(), poison, total_bytes());
+  }
+
+  std::byte* data() const { return static_cast<std::byte*>(memory_.get()) + start_; }
+
+  bool guards_hold() const {
+    const auto is_poison = [](std::byte byte) { return byte == std::byte{poison}; };
+    return std::all_of(data() - start_, data(), is_poison) &&
+           std::all_of(data() + bytes_, data() + bytes_ + guard_bytes, is_poison);
+  }
+
+ private:
+  static constexpr size_t guard_bytes = 4 * buffer_alignment;
+  static constexpr int poison = 0xff;
+
+  size_t total_bytes() const { return start_ + bytes_ + guard_bytes; }
+
+  size_t bytes_;
+  size_t start_;
+  std::shared_ptr<void> memory_;
+};
+
+class FixedContext final : public KernelContext {
+ public:
+  const TensorView& allocate_output(int /*index*/, const Shape& /*shape*/) override {
+    fail(ErrorKind::internal, "a vector kernel must not allocate");
+  }
+};
+
+Node& add_node(Graph& graph, const Op& op, const std::vector<TwinInput>& inputs,
+               const Attributes& attributes) {
+  std::vector<Value*> values;
+  for (const TwinInput& input : inputs) {
+    if (!input.tensor) {
+      values.push_back(nullptr);
+    } else if (input.is_constant) {
+      values.push_back(&graph.add_constant(*input.tensor));
+    } else {
+      const TensorType type{input.tensor->type, dims_of(input.tensor->shape)};
+      values.push_back(&graph.add_input(fmt::format("input{}", values.size()), type));
+    }
+  }
+  return graph.add(op, values, attributes);
+}
+
+std::optional<Offer> offer_for(const Node& node, std::string_view family) {
+  std::vector<Offer> offers;
+  make_vector_engine()->offer(node, offers);
+  const auto found = std::ranges::find(offers, family, &Offer::family);
+  return found == offers.end() ? std::nullopt : std::optional(*found);
+}
+
+// One node with its inputs and the plain kernel's result. Each check fails by throwing.
+class Trial {
+ public:
+  Trial(const Node& node, const std::vector<TwinInput>& inputs) : node_(node), inputs_(inputs) {
+    std::vector<const TensorView*> views(inputs.size());
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      if (inputs[index].tensor) views[index] = &*inputs[index].tensor;
+    }
+    expected_ = evaluate(node.op(), views, node.fields()).front();
+  }
+
+  void check(std::string_view family, Tolerance tolerance) const {
+    const std::optional<Offer> offer = offer_for(node_, family);
+    if (!offer) fail(ErrorKind::internal, "there is no offer of {}", family);
+    const std::unique_ptr<const Kernel> kernel = offer->build();
+    if (expected_.size() == 0) return;
+
+    const Tensor found = run(*offer, *kernel, 1, std::nullopt);
+    compare(found, tolerance);
+    if (!identical(found, run(*offer, *kernel, 3, std::nullopt))) {
+      fail(ErrorKind::internal, "three workers give other bits than one");
+    }
+    for (int index = 0; index < node_.input_count(); ++index) {
+      if (can_overwrite(*offer, index) && !identical(found, run(*offer, *kernel, 3, index))) {
+        fail(ErrorKind::internal, "running in place on input {} gives other bits", index);
+      }
+    }
+  }
+
+ private:
+  bool can_overwrite(const Offer& offer, int index) const {
+    const std::optional<Tensor>& tensor = inputs_[index].tensor;
+    return (offer.in_place_inputs & ~offer.packed_inputs & input_bit(index)) != 0 && tensor &&
+           tensor->type == expected_.type && tensor->shape == expected_.shape;
+  }
+
+  Tensor run(const Offer& offer, const Kernel& kernel, int threads, std::optional<int> in_place) const {
+    std::vector<TensorView> views(inputs_.size());
+    std::vector<const TensorView*> pointers(inputs_.size());
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      if (!inputs_[index].tensor) continue;
+      views[index] = {inputs_[index].tensor->type, inputs_[index].tensor->shape};
+      pointers[index] = &views[index];
+    }
+    TensorView output{expected_.type, expected_.shape};
+    Workers workers(threads);
+    const Bindings bindings;
+    FixedContext context;
+    context.inputs = pointers;
+    context.outputs = {&output, 1};
+    context.fields = &node_.fields();
+    context.bindings = &bindings;
+    context.workers = &workers;
+
+    std::vector<GuardedBuffer> buffers;
+    context.scratch = buffers.emplace_back(kernel.scratch_bytes(context), 0).data();
+    // Tensors are promised no more than the alignment of their elements.
+    const auto allocate = [&](const TensorView& view) {
+      return buffers.emplace_back(view.bytes(), size_of(view.type)).data();
+    };
+    for (int index = 0; index < node_.input_count(); ++index) {
+      if (!inputs_[index].tensor || (offer.packed_inputs & input_bit(index)) != 0) continue;
+      views[index].data = allocate(views[index]);
+      std::copy_n(inputs_[index].tensor->as<std::byte>(), views[index].bytes(), views[index].as<std::byte>());
+    }
+    output.data = in_place ? views[*in_place].data : allocate(output);
+
+    kernel.run(context);
+
+    if (!std::ranges::all_of(buffers, &GuardedBuffer::guards_hold)) {
+      fail(ErrorKind::internal, "the kernel wrote outside a buffer");
+    }
+    for (int index = 0; index < node_.input_count(); ++index) {
+      if (views[index].data == nullptr || index == in_place) continue;
+      if (!identical(views[index], *inputs_[index].tensor))
+        fail(ErrorKind::internal, "input {} changed", index);
+    }
+    return Tensor::copy_of(output);
+  }
+
+  void compare(const Tensor& found, Tolerance tolerance) const {
+    if (identical(found, expected_)) return;
+    const Tensor found_doubles = found.converted(ElementType::float64);
+    const Tensor expected_doubles = expected_.converted(ElementType::float64);
+    const int64_t count = found.size();
+    for (int64_t index = 0; index < count; ++index) {
+      const double value = found_doubles.as<double>()[index];
+      const double wanted = expected_doubles.as<double>()[index];
+      if (tolerance.accepts(value, wanted)) continue;
+      fail(ErrorKind::internal, "element {} of {} is {}, not {}", index, to_string(found.shape), value,
+           wanted);
+    }
+  }
+
+  const Node& node_;
+  const std::vector<TwinInput>& inputs_;
+  Tensor expected_;
+};
+
+std::string describe_case(const Node& node) {
+  std::string text(node.op().name);
+  for (const Value* input : node.inputs()) text += input != nullptr ? " " + to_string(input->type()) : " _";
+  return fmt::format("{} {{{}}}", text, print_attributes(node.op(), node.fields()));
+}
+
+}  // namespace
+
+TwinInput as_constant(Tensor tensor) {
+  TwinInput input(std::move(tensor));
+  input.is_constant = true;
+  return input;
+}
+
+bool Tolerance::accepts(double found, double expected) const {
+  if (std::isnan(expected)) return std::isnan(found);
+  if (std::isinf(expected)) return found == expected;
+  return std::abs(found - expected) <= absolute + relative * std::abs(expected);
+}
+
+testing::AssertionResult matches_twin(std::string_view family, const Op& op,
+                                      const std::vector<TwinInput>& inputs, const Attributes& attributes,
+                                      Tolerance tolerance) {
+  Graph graph;
+  const Node& node = add_node(graph, op, inputs, attributes);
+  const Trial trial(node, inputs);
+  std::string failures;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    try {
+      trial.check(family, tolerance);
+    } catch (const Error& error) {
+      failures += fmt::format("\n  {}: {}", hwy::TargetName(target), error.what());
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+  if (failures.empty()) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << describe_case(node) << failures;
+}
+
+bool is_offered(std::string_view family, const Op& op, const std::vector<TwinInput>& inputs,
+                const Attributes& attributes) {
+  Graph graph;
+  return offer_for(add_node(graph, op, inputs, attributes), family).has_value();
+}
+
+// The standard's distributions differ between libraries, and a seed should mean the same case everywhere.
+int64_t Random::integer(int64_t lowest, int64_t highest) {
+  return lowest + static_cast<int64_t>(generator_() % (highest - lowest + 1));
+}
+
+Shape Random::shape(int rank, int64_t most_elements) {
+  Shape sizes(rank);
+  for (int64_t& size : sizes) size = pick({1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 70, 130, 300});
+  while (element_count(sizes) > most_elements) {
+    int64_t& size = sizes[integer(0, rank - 1)];
+    size = (size + 1) / 2;
+  }
+  return sizes;
+}
+
+Tensor Random::floats(const Shape& shape, float lowest, float highest) {
+  Tensor tensor = Tensor::uninitialised(ElementType::float32, shape);
+  for (float& value : std::span(tensor.as<float>(), tensor.size())) {
+    value = lowest + (highest - lowest) * 0x1p-24F * static_cast<float>(generator_() >> 8);
+  }
+  return tensor;
+}
+
+Tensor Random::with_special_values(const Tensor& floats, int64_t rarity) {
+  Tensor tensor = Tensor::copy_of(floats);
+  for (float& value : std::span(tensor.as<float>(), tensor.size())) {
+    if (integer(1, rarity) == 1) value = pick({NAN, INFINITY, -INFINITY, 0.0F, -0.0F});
+  }
+  return tensor;
+}
+
+}  // namespace graphmill
