@@ -36,10 +36,6 @@ class Rewriter {
   std::vector<Node*> finish_rewrite();
 
  private:
-  void touch_consumers(const Node& node);
-  std::vector<Node*> nodes_dying_with(Node& node) const;
-  void pass_on_order(const Node& old, std::span<Node* const> heirs, std::span<Node* const> consumers);
-
   Graph& graph_;
   std::vector<Node*> added_;
   size_t added_before_last_replacement_ = 0;

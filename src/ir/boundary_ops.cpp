@@ -1,0 +1,47 @@
+#include "ir/boundary_ops.h"
+
+namespace graphmill {
+namespace {
+
+void infer_input(TypeContext& context) {
+  const TensorType& type = context.attributes<InputAttributes>().type;
+  for (const Dim& dim : type.shape.value_or(Dims{})) {
+    if (dim.is_constant() && dim.value() < 0)
+      fail(ErrorKind::bad_model, "the type {} has a negative size", to_string(type));
+    if (dim.is_known() && !dim.is_constant() && !dim.symbol_name()) {
+      fail(ErrorKind::bad_model, "an input's sizes must be numbers or symbols, not {}", to_string(dim));
+    }
+  }
+  context.add_output({type.element, type.shape});
+}
+
+void infer_constant(TypeContext& context) {
+  const Tensor& value = context.attributes<ConstantAttributes>().value;
+  if (value.data == nullptr && value.size() > 0) fail(ErrorKind::bad_model, "has no value");
+  context.add_output(TensorType::of(value));
+}
+
+void infer_output(TypeContext& /*context*/) {}
+
+}  // namespace
+
+const Op ops::input = {.name = "Input",
+                       .required_inputs = 0,
+                       .most_inputs = 0,
+                       .default_attributes = defaults_of<InputAttributes>,
+                       .infer = infer_input};
+const Op ops::constant = {.name = "Constant",
+                          .required_inputs = 0,
+                          .most_inputs = 0,
+                          .default_attributes = defaults_of<ConstantAttributes>,
+                          .infer = infer_constant};
+const Op ops::output = {.name = "Output",
+                        .default_attributes = defaults_of<OutputAttributes>,
+                        .infer = infer_output,
+                        .has_effects = true};
+
+void register_boundary_ops(OpList& list) {
+  list.insert(list.end(), {&ops::input, &ops::constant, &ops::output});
+}
+
+}  // namespace graphmill

@@ -1,0 +1,178 @@
+#include "ir/graph.h"
+
+#include <algorithm>
+
+namespace graphmill {
+namespace {
+
+std::vector<TensorType> infer_for(const Op& op, const Attributes& attributes,
+                                  const std::vector<Value*>& inputs) {
+  std::vector<TypeContext::Input> known;
+  known.reserve(inputs.size());
+  for (const Value* input : inputs) {
+    GRAPHMILL_ASSERT(input == nullptr || !input->producer().is_erased());
+    known.push_back(input != nullptr ? TypeContext::Input{&input->type(), input->constant()}
+                                     : TypeContext::Input{});
+  }
+  return infer_types(op, attributes, known);
+}
+
+bool say_the_same(const std::optional<Dims>& first, const std::optional<Dims>& second) {
+  if (!first || !second) return first.has_value() == second.has_value();
+  return std::ranges::equal(*first, *second, [](const Dim& left, const Dim& right) {
+    return left == right || (!left.is_known() && !right.is_known());
+  });
+}
+
+// Data inputs first, then control inputs. Null for an input that is left out.
+Node* predecessor(const Node& node, size_t index) {
+  if (index >= node.inputs().size()) return node.control_inputs()[index - node.inputs().size()];
+  return node.inputs()[index] != nullptr ? &node.inputs()[index]->producer() : nullptr;
+}
+
+}  // namespace
+
+const Tensor* Value::constant() const {
+  return producer_->is(ops::constant) ? &producer_->attributes<ConstantAttributes>().value : nullptr;
+}
+
+Node* Value::sole_consumer() const {
+  if (uses_.size() != 1 || producer_->is_target || !producer_->control_outputs().empty()) return nullptr;
+  return uses_.front().node;
+}
+
+Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+  const Attributes defaults = op.default_attributes != nullptr ? op.default_attributes() : Attributes();
+  if (attributes.empty()) attributes = defaults;
+  GRAPHMILL_ASSERT(attributes.type() == defaults.type());
+  while (op.most_inputs != any_number && !inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
+  std::vector<TensorType> types = infer_for(op, attributes, inputs);
+
+  Node& node = *nodes_.emplace_back(std::make_unique<Node>());
+  node.id_ = next_id_++;
+  node.op_ = &op;
+  node.attributes_ = std::move(attributes);
+  node.inputs_.resize(inputs.size());
+  node.use_positions_.resize(inputs.size());
+  for (int index = 0; index < node.input_count(); ++index) set_input(node, index, inputs[index]);
+  for (TensorType& type : types) {
+    Value& value = *node.outputs_.emplace_back(std::make_unique<Value>());
+    value.producer_ = &node;
+    value.type_ = std::move(type);
+  }
+  if (node.is(ops::input)) inputs_.push_back(&node);
+  if (node.is(ops::output)) outputs_.push_back(&node);
+  return node;
+}
+
+Value& Graph::add_input(std::string name, TensorType type) {
+  Value& value = add(ops::input, {}, InputAttributes{std::move(type)}).output();
+  value.name = std::move(name);
+  return value;
+}
+
+Value& Graph::add_constant(Tensor tensor) {
+  return add(ops::constant, {}, ConstantAttributes{std::move(tensor)}).output();
+}
+
+Node& Graph::add_output(std::string name, Value& value) {
+  return add(ops::output, {&value}, OutputAttributes{std::move(name)});
+}
+
+void Graph::add_control_edge(Node& before, Node& after) {
+  // Searching the shorter list keeps a node with very many edges cheap.
+  const bool exists = before.control_outputs_.size() < after.control_inputs_.size()
+                          ? std::ranges::count(before.control_outputs_, &after) > 0
+                          : std::ranges::count(after.control_inputs_, &before) > 0;
+  if (exists) return;
+  before.control_outputs_.push_back(&after);
+  after.control_inputs_.push_back(&before);
+}
+
+void Graph::set_input(Node& node, int index, Value* value) {
+  if (Value* old = node.inputs_[index]) {
+    const size_t position = node.use_positions_[index];
+    const Use last = old->uses_.back();
+    old->uses_[position] = last;
+    last.node->use_positions_[last.index] = position;
+    old->uses_.pop_back();
+  }
+  node.inputs_[index] = value;
+  if (value == nullptr) return;
+  node.use_positions_[index] = value->uses_.size();
+  value->uses_.push_back({&node, index});
+}
+
+bool Graph::update_types(Node& node) {
+  std::vector<TensorType> types = infer_types(node);
+  GRAPHMILL_ASSERT(types.size() == node.outputs_.size());
+  bool changed = false;
+  for (int index = 0; index < node.output_count(); ++index) {
+    TensorType& type = node.output(index).type_;
+    changed = changed || !say_the_same(type.shape, types[index].shape) ||
+              !say_the_same(type.contents, types[index].contents);
+    type = std::move(types[index]);
+  }
+  return changed;
+}
+
+void Graph::erase(Node& node) {
+  for (const auto& output : node.outputs_) GRAPHMILL_ASSERT(output->uses_.empty());
+  for (int index = 0; index < node.input_count(); ++index) set_input(node, index, nullptr);
+  for (Node* before : std::exchange(node.control_inputs_, {})) std::erase(before->control_outputs_, &node);
+  for (Node* after : std::exchange(node.control_outputs_, {})) std::erase(after->control_inputs_, &node);
+  if (node.is(ops::input)) std::erase(inputs_, &node);
+  if (node.is(ops::output)) std::erase(outputs_, &node);
+  node.erased_ = true;
+}
+
+void Graph::sweep() {
+  std::erase_if(nodes_, [](const std::unique_ptr<Node>& node) { return node->erased_; });
+}
+
+// Depth first from the outputs, so that a value is computed shortly before it is needed.
+std::vector<Node*> Graph::ordered_nodes() const {
+  enum class Mark : std::uint8_t { unseen, open, done };
+  std::vector<Mark> marks(next_id_, Mark::unseen);
+  std::vector<Node*> order;
+  std::vector<std::pair<Node*, size_t>> path;
+  const auto enter = [&](Node* node) {
+    if (node == nullptr || node->erased_ || marks[node->id_] == Mark::done) return;
+    if (marks[node->id_] == Mark::open)
+      fail(ErrorKind::bad_model, "the graph has a cycle through {}", describe(*node));
+    marks[node->id_] = Mark::open;
+    path.emplace_back(node, 0);
+  };
+  const auto visit = [&](Node* root) {
+    enter(root);
+    while (!path.empty()) {
+      auto& [node, next] = path.back();
+      if (next < node->inputs_.size() + node->control_inputs_.size()) {
+        enter(predecessor(*node, next++));
+        continue;
+      }
+      marks[node->id_] = Mark::done;
+      order.push_back(node);
+      path.pop_back();
+    }
+  };
+  for (Node* input : inputs_) visit(input);
+  for (Node* output : outputs_) visit(output);
+  for (const auto& node : nodes_) visit(node.get());
+  return order;
+}
+
+std::vector<TensorType> infer_types(const Node& node) {
+  return infer_for(node.op(), node.fields(), node.inputs());
+}
+
+std::string describe(const Node& node) {
+  std::string_view name;
+  if (node.output_count() > 0) name = node.output().name;
+  if (node.is(ops::output)) name = node.attributes<OutputAttributes>().name;
+  if (!node.sources.empty()) name = node.sources.front();
+  return name.empty() ? fmt::format("an unnamed {} node", node.op().name)
+                      : fmt::format("node '{}' ({})", name, node.op().name);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,203 @@
+// Reads the text form.
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "ir/scanner.h"
+#include "ir/text.h"
+#include "ir/verifier.h"
+
+namespace graphmill {
+namespace {
+
+constexpr int64_t text_version = 1;
+
+// Reads the value of the one field with the given name.
+class FieldReader final : public AttributeVisitor {
+ public:
+  FieldReader(std::string_view wanted, Scanner& scanner) : wanted_(wanted), scanner_(scanner) {}
+
+  void field(std::string_view name, bool& value) override { read(name, value, &Scanner::boolean); }
+  void field(std::string_view name, int64_t& value) override { read(name, value, &Scanner::integer); }
+  void field(std::string_view name, float& value) override { read(name, value, &Scanner::real); }
+  void field(std::string_view name, std::string& value) override { read(name, value, &Scanner::string); }
+  void field(std::string_view name, Shape& value) override { read(name, value, &Scanner::integers); }
+  void field(std::string_view name, Dims& value) override { read(name, value, &Scanner::dims); }
+  void field(std::string_view name, ElementType& value) override {
+    read(name, value, &Scanner::element_type);
+  }
+  void field(std::string_view name, TensorType& value) override { read(name, value, &Scanner::tensor_type); }
+  void field(std::string_view name, Tensor& value) override { read(name, value, &Scanner::tensor); }
+
+  bool found = false;
+
+ private:
+  template <typename Field>
+  void read(std::string_view name, Field& value, Field (Scanner::*reader)()) {
+    if (name != wanted_) return;
+    value = (scanner_.*reader)();
+    found = true;
+  }
+
+  size_t choose(std::string_view name, size_t index, std::span<const std::string_view> names) override {
+    std::string_view chosen = names[index];
+    read(name, chosen, &Scanner::word);
+    const auto position = std::ranges::find(names, chosen);
+    if (position == names.end()) fail(ErrorKind::bad_model, "'{}' is no value of {}", chosen, name);
+    return position - names.begin();
+  }
+
+  std::string_view wanted_;
+  Scanner& scanner_;
+};
+
+void read_header(Scanner& scanner) {
+  if (!scanner.next_is('g') || scanner.word() != "gmir")
+    scanner.fail_expecting("a first line of \"gmir 1\", in UTF-8");
+  const int64_t version = scanner.integer();
+  if (version != text_version)
+    fail(ErrorKind::unsupported, "the text has version {}, but this release reads version {}", version,
+         text_version);
+  if (!scanner.at_end() && scanner.word() != "dump")
+    fail(ErrorKind::bad_model, "only \"dump\" may follow the version");
+}
+
+Attributes read_attributes(const Op& op, Scanner& scanner) {
+  Attributes attributes = op.default_attributes != nullptr ? op.default_attributes() : Attributes();
+  if (!scanner.accept('{')) return attributes;
+  std::set<std::string_view> seen;
+  scanner.list_until('}', [&] {
+    const std::string_view name = scanner.word();
+    if (!seen.insert(name).second) fail(ErrorKind::bad_model, "the attribute '{}' is given twice", name);
+    scanner.expect('=');
+    FieldReader reader(name, scanner);
+    attributes = attributes.visit(reader);
+    if (!reader.found) fail(ErrorKind::bad_model, "{} has no attribute '{}'", op.name, name);
+  });
+  return attributes;
+}
+
+void check_types(const Node& node, Scanner& scanner) {
+  for (int index = 0; index < node.output_count(); ++index) {
+    if (index > 0) scanner.expect(',');
+    const TensorType written = scanner.tensor_type();
+    const TensorType& actual = node.output(index).type();
+    if (contradict(written, actual))
+      fail(ErrorKind::bad_model, "the type is written as {}, but is {}", to_string(written),
+           to_string(actual));
+  }
+}
+
+class GraphParser {
+ public:
+  explicit GraphParser(const OpList& known_ops) {
+    for (const Op* op : known_ops) ops_[op->name] = op;
+  }
+
+  void read_node(Scanner& scanner) {
+    std::vector<std::string> names;
+    if (scanner.next_is('%')) scanner.list_until('=', [&] { names.push_back(read_value_name(scanner)); });
+    const std::string_view op_name = scanner.word();
+    if (!ops_.contains(op_name)) fail(ErrorKind::unsupported, "there is no op '{}'", op_name);
+    const Op& op = *ops_[op_name];
+    std::vector<Value*> inputs;
+    scanner.expect('(');
+    scanner.list_until(')', [&] { inputs.push_back(scanner.accept('_') ? nullptr : &read_value(scanner)); });
+    Node& node = graph.add(op, std::move(inputs), read_attributes(op, scanner));
+    if (scanner.accept(':')) check_types(node, scanner);
+    while (!scanner.at_end()) read_note(node, scanner);
+    if (static_cast<int>(names.size()) != node.output_count()) {
+      fail(ErrorKind::bad_model, "this {} has {} outputs, but {} are named", op.name, node.output_count(),
+           names.size());
+    }
+    for (int index = 0; index < node.output_count(); ++index) {
+      node.output(index).name = names[index];
+      if (!values_.emplace(names[index], &node.output(index)).second)
+        fail(ErrorKind::bad_model, "%{} is defined twice", names[index]);
+    }
+  }
+
+  Graph graph;
+
+ private:
+  static std::string read_value_name(Scanner& scanner) {
+    scanner.expect('%');
+    return scanner.name();
+  }
+
+  Value& read_value(Scanner& scanner) const {
+    const std::string name = read_value_name(scanner);
+    const auto found = values_.find(name);
+    if (found == values_.end())
+      fail(ErrorKind::bad_model, "%{} is not defined on an earlier line, and a graph may have no cycle",
+           name);
+    return *found->second;
+  }
+
+  void read_note(Node& node, Scanner& scanner) {
+    const std::string_view note = scanner.word();
+    if (note == "target") {
+      node.is_target = true;
+      return;
+    }
+    scanner.expect('(');
+    scanner.list_until(')', [&] {
+      if (note == "after") {
+        graph.add_control_edge(read_value(scanner).producer(), node);
+      } else if (note == "from") {
+        node.sources.push_back(scanner.string());
+      } else if (note == "stream") {
+        node.stream_label = scanner.string();
+      } else if (note == "engine") {
+        node.engine = scanner.name();
+      } else if (note == "in_place") {
+        node.in_place_input =
+            static_cast<int>(std::clamp<int64_t>(scanner.integer(), -1, node.input_count()));
+      } else {
+        fail(ErrorKind::bad_model, "expected after, target, stream, engine, in_place or from, but found '{}'",
+             note);
+      }
+    });
+  }
+
+  std::unordered_map<std::string_view, const Op*> ops_;
+  std::unordered_map<std::string, Value*> values_;
+};
+
+}  // namespace
+
+Graph parse_graph(std::string_view text, const OpList& known_ops) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  GraphParser parser(known_ops);
+  bool has_header = false;
+  for (int line = 1; !text.empty(); ++line) {
+    const size_t length = std::min(text.find('\n'), text.size());
+    Scanner scanner(text.substr(0, length));
+    text.remove_prefix(std::min(length + 1, text.size()));
+    if (scanner.at_end()) continue;
+    try {
+      if (std::exchange(has_header, true)) {
+        parser.read_node(scanner);
+      } else {
+        read_header(scanner);
+      }
+      if (!scanner.at_end()) scanner.fail_expecting("the end of the line");
+    } catch (Error& error) {
+      error.add_context(fmt::format("line {}", line));
+      throw;
+    }
+  }
+  if (!has_header) fail(ErrorKind::bad_model, "the text is empty");
+  verify(parser.graph);
+  return std::move(parser.graph);
+}
+
+Tensor parse_tensor(std::string_view text) {
+  Scanner scanner(text);
+  Tensor tensor = scanner.tensor();
+  if (!scanner.at_end()) scanner.fail_expecting("the end of the tensor");
+  return tensor;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,155 @@
+// Writes the text form.
+#include <absl/strings/escaping.h>
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/spelling.h"
+#include "ir/text.h"
+
+namespace graphmill {
+namespace {
+
+// Larger tensors are written in base64, which is smaller, faster and exact to the bit.
+constexpr int64_t most_listed_elements = 64;
+
+void append_item(std::string& list, std::string_view item) {
+  if (!list.empty()) list += ", ";
+  list += item;
+}
+
+std::string print_element(const TensorView& tensor, int64_t index) {
+  if (tensor.type == ElementType::boolean) return tensor.integer_at(index) != 0 ? "true" : "false";
+  if (tensor.type == ElementType::uint64) return std::to_string(tensor.as<std::uint64_t>()[index]);
+  if (tensor.type == ElementType::float64) return fmt::format("{}", tensor.double_at(index));
+  if (is_float(tensor.type)) return fmt::format("{}", static_cast<float>(tensor.double_at(index)));
+  return std::to_string(tensor.integer_at(index));
+}
+
+class FieldPrinter final : public AttributeVisitor {
+ public:
+  explicit FieldPrinter(const PrintOptions& options) : options_(options) {}
+
+  void field(std::string_view name, bool& value) override { add(name, value ? "true" : "false"); }
+  void field(std::string_view name, int64_t& value) override { add(name, std::to_string(value)); }
+  void field(std::string_view name, float& value) override { add(name, fmt::format("{}", value)); }
+  void field(std::string_view name, std::string& value) override { add(name, quote(value)); }
+  void field(std::string_view name, Shape& value) override { add(name, to_string(value)); }
+  void field(std::string_view name, Dims& value) override { add(name, to_string(value)); }
+  void field(std::string_view name, ElementType& value) override { add(name, name_of(value)); }
+  void field(std::string_view name, TensorType& value) override { add(name, to_string(value)); }
+  void field(std::string_view name, Tensor& value) override {
+    const bool is_unset = value.data == nullptr && value.size() > 0;
+    add(name, is_unset ? "" : print_tensor(value, options_));
+  }
+
+  std::vector<std::string> fields;
+
+ private:
+  size_t choose(std::string_view name, size_t index, std::span<const std::string_view> names) override {
+    add(name, names[index]);
+    return index;
+  }
+  void add(std::string_view name, std::string_view text) {
+    fields.push_back(fmt::format("{}={}", name, text));
+  }
+
+  PrintOptions options_;
+};
+
+class GraphPrinter {
+ public:
+  GraphPrinter(const std::vector<Node*>& nodes, const PrintOptions& options) : options_(options) {
+    // Inputs come first, so they keep their names.
+    for (const Node* node : nodes) {
+      for (int index = 0; index < node->output_count(); ++index) name_value(node->output(index));
+    }
+  }
+
+  std::string line_for(const Node& node) const {
+    std::string results;
+    std::string types;
+    for (int index = 0; index < node.output_count(); ++index) {
+      append_item(results, names_.at(&node.output(index)));
+      append_item(types, to_string(node.output(index).type()));
+    }
+    std::string inputs;
+    for (const Value* input : node.inputs()) append_item(inputs, input != nullptr ? names_.at(input) : "_");
+    std::string line =
+        fmt::format("{}{}{}({})", results, results.empty() ? "" : " = ", node.op().name, inputs);
+    const std::string attributes = print_attributes(node.op(), node.fields(), options_);
+    if (!attributes.empty()) line += " {" + attributes + '}';
+    if (!types.empty() && !node.is(ops::input) && !node.is(ops::constant)) line += " : " + types;
+    return line + notes_for(node) + '\n';
+  }
+
+ private:
+  void name_value(const Value& value) {
+    std::string name = value.name;
+    while (name.empty() || !taken_.insert(name).second) {
+      name = fmt::format("{}_{}", value.name.empty() ? "v" : value.name, next_suffix_++);
+    }
+    names_[&value] = '%' + spell_name(name);
+  }
+
+  std::string notes_for(const Node& node) const {
+    std::string after;
+    for (const Node* before : node.control_inputs()) append_item(after, names_.at(&before->output()));
+    std::string sources;
+    for (const std::string& source : node.sources) append_item(sources, quote(source));
+    std::string notes;
+    if (!after.empty()) notes += " after(" + after + ')';
+    if (node.is_target) notes += " target";
+    if (!node.stream_label.empty()) notes += " stream(" + quote(node.stream_label) + ')';
+    if (!node.engine.empty()) notes += " engine(" + spell_name(node.engine) + ')';
+    if (node.in_place_input) notes += fmt::format(" in_place({})", *node.in_place_input);
+    if (!sources.empty()) notes += " from(" + sources + ')';
+    return notes;
+  }
+
+  PrintOptions options_;
+  std::unordered_map<const Value*, std::string> names_;
+  std::unordered_set<std::string> taken_;
+  int next_suffix_ = 0;
+};
+
+}  // namespace
+
+std::string print_tensor(const TensorView& tensor, const PrintOptions& options) {
+  std::string elements;
+  if (tensor.size() <= most_listed_elements) {
+    for (int64_t index = 0; index < tensor.size(); ++index)
+      append_item(elements, print_element(tensor, index));
+  } else if (options.elide_weights) {
+    elements = "...";
+  } else {
+    elements = "base64 \"" + absl::Base64Escape({tensor.as<char>(), tensor.bytes()}) + '"';
+  }
+  return fmt::format("{}{}{{{}}}", name_of(tensor.type), to_string(tensor.shape), elements);
+}
+
+std::string print_attributes(const Op& op, const Attributes& attributes, const PrintOptions& options) {
+  if (attributes.empty()) return "";
+  FieldPrinter actual(options);
+  FieldPrinter defaults(options);
+  attributes.visit(actual);
+  op.default_attributes().visit(defaults);
+  std::string text;
+  for (size_t index = 0; index < actual.fields.size(); ++index) {
+    if (actual.fields[index] != defaults.fields[index]) append_item(text, actual.fields[index]);
+  }
+  return text;
+}
+
+std::string print_graph(const Graph& graph, const PrintOptions& options) {
+  const std::vector<Node*> nodes = graph.ordered_nodes();
+  bool is_dump = options.elide_weights;
+  for (const Node* node : nodes)
+    is_dump = is_dump || node->op().is_internal || !node->engine.empty() || node->in_place_input;
+  std::string text = is_dump ? "gmir 1 dump\n" : "gmir 1\n";
+  const GraphPrinter printer(nodes, options);
+  for (const Node* node : nodes) text += printer.line_for(*node);
+  return text;
+}
+
+}  // namespace graphmill

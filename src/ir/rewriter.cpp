@@ -1,0 +1,170 @@
+#include "ir/rewriter.h"
+
+#include <algorithm>
+
+namespace graphmill {
+namespace {
+
+// Enough for any fused pattern, and a bound on what long chains of rewrites pile up.
+constexpr size_t most_sources = 32;
+
+bool is_unneeded(const Node& node) {
+  if (node.is_erased() || node.is(ops::input) || node.op().has_effects) return false;
+  if (node.is_target || !node.control_outputs().empty()) return false;
+  for (int index = 0; index < node.output_count(); ++index) {
+    if (!node.output(index).uses().empty()) return false;
+  }
+  return true;
+}
+
+// What erased nodes leave to the nodes that take their place.
+struct Legacy {
+  // Consumers before producers.
+  std::vector<const Node*> erased;
+  std::vector<Node*> control_inputs;
+  // Producers that the erased nodes read, and that live on.
+  std::vector<Node*> survivors;
+};
+
+// Erases the node, and then each producer that nothing else needs.
+Legacy erase_upwards(Graph& graph, Node& first, std::vector<Node*>& touched) {
+  Legacy legacy;
+  std::vector<Node*> doomed = {&first};
+  while (!doomed.empty()) {
+    Node& node = *doomed.back();
+    doomed.pop_back();
+    if (node.is_erased()) continue;
+    const std::vector<Value*> inputs = node.inputs();
+    legacy.control_inputs.insert(legacy.control_inputs.end(), node.control_inputs().begin(),
+                                 node.control_inputs().end());
+    legacy.erased.push_back(&node);
+    graph.erase(node);
+    for (const Value* input : inputs) {
+      if (input == nullptr) continue;
+      (is_unneeded(input->producer()) ? doomed : legacy.survivors).push_back(&input->producer());
+      // A value's last remaining reader may now be able to absorb it.
+      if (input->uses().size() == 1) touched.push_back(input->uses().front().node);
+    }
+  }
+  touched.insert(touched.end(), legacy.survivors.begin(), legacy.survivors.end());
+  std::erase_if(legacy.survivors, [](const Node* node) { return node->is_erased(); });
+  return legacy;
+}
+
+// Producers come first, so that a fused node is named after the product that it grew from.
+void inherit_sources(Node& heir, const Legacy& legacy) {
+  for (size_t index = legacy.erased.size(); index-- > 0;) {
+    const Node& old = *legacy.erased[index];
+    const bool is_incidental = index > 0 && (old.input_count() == 0 || heir.input_count() == 0);
+    if (is_incidental) continue;
+    for (const std::string& source : old.sources) {
+      if (heir.sources.size() < most_sources && std::ranges::count(heir.sources, source) == 0)
+        heir.sources.push_back(source);
+    }
+  }
+}
+
+}  // namespace
+
+Value& Rewriter::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+  Node& node = graph_.add(op, std::move(inputs), std::move(attributes));
+  added_.push_back(&node);
+  return node.output();
+}
+
+Value& Rewriter::constant(Tensor tensor) {
+  return add(ops::constant, {}, ConstantAttributes{std::move(tensor)});
+}
+
+Value& Rewriter::integers(std::span<const int64_t> values) {
+  return constant(Tensor::from_integers(ElementType::int64, {static_cast<int64_t>(values.size())},
+                                        {values.begin(), values.end()}));
+}
+
+void Rewriter::replace(Node& node, Value& replacement) {
+  Value* const only = &replacement;
+  replace(node, {&only, 1});
+}
+
+void Rewriter::replace(Node& node, std::span<Value* const> replacements) {
+  GRAPHMILL_ASSERT(static_cast<int>(replacements.size()) == node.output_count());
+  std::vector<Node*> heirs(added_.begin() + static_cast<int>(added_before_last_replacement_), added_.end());
+  added_before_last_replacement_ = added_.size();
+
+  std::vector<Node*> followers = node.control_outputs();
+  bool bypasses = false;
+  for (int index = 0; index < node.output_count(); ++index) {
+    Value& old = node.output(index);
+    if (replacements[index] == nullptr) continue;
+    Value& replacement = *replacements[index];
+    Node& producer = replacement.producer();
+    GRAPHMILL_ASSERT(!producer.is_erased() && &producer != &node &&
+                     !contradict(old.type(), replacement.type()));
+    const bool is_heir = !heirs.empty() && producer.id() >= heirs.front()->id();
+    bypasses = bypasses || !is_heir;
+    if (is_heir && replacement.name.empty()) replacement.name = old.name;
+    producer.is_target = producer.is_target || node.is_target;
+    for (Node* after : node.control_outputs()) graph_.add_control_edge(producer, *after);
+    while (!old.uses().empty()) {
+      const Use use = old.uses().back();
+      graph_.set_input(*use.node, use.index, &replacement);
+      followers.push_back(use.node);
+    }
+    touched_.push_back(&producer);
+  }
+  touched_.insert(touched_.end(), followers.begin(), followers.end());
+
+  const std::vector<Node*> control_outputs = node.control_outputs();
+  const Legacy legacy = erase_upwards(graph_, node, touched_);
+  std::erase_if(heirs, [](const Node* heir) { return heir->is_erased(); });
+  for (Node* heir : heirs) {
+    inherit_sources(*heir, legacy);
+    if (heir->stream_label.empty()) heir->stream_label = node.stream_label;
+    for (Node* before : legacy.control_inputs) graph_.add_control_edge(*before, *heir);
+  }
+  if (!bypasses) return;
+  // An old value's producer cannot be made to wait, so whatever followed the node waits in its place.
+  for (Node* before : legacy.control_inputs) {
+    for (Node* follower : followers) graph_.add_control_edge(*before, *follower);
+  }
+  for (Node* after : control_outputs) {
+    for (Node* before : legacy.survivors) {
+      if (!before->is(ops::constant) || before->has_control_edges()) graph_.add_control_edge(*before, *after);
+    }
+  }
+}
+
+void Rewriter::erase(Node& node) {
+  graph_.erase(node);
+}
+
+bool Rewriter::update_types(Node& node) {
+  if (!graph_.update_types(node)) return false;
+  touched_.push_back(&node);
+  for (int index = 0; index < node.output_count(); ++index) {
+    for (const Use& use : node.output(index).uses()) touched_.push_back(use.node);
+  }
+  return true;
+}
+
+void Rewriter::place(Node& node, std::string_view engine) {
+  node.engine = engine;
+}
+
+void Rewriter::mark_in_place(Node& node, std::optional<int> input) {
+  node.in_place_input = input;
+}
+
+std::vector<Node*> Rewriter::finish_rewrite() {
+  for (size_t index = added_.size(); index-- > 0;) {
+    if (is_unneeded(*added_[index])) graph_.erase(*added_[index]);
+  }
+  std::vector<Node*> changed = std::exchange(added_, {});
+  added_before_last_replacement_ = 0;
+  changed.insert(changed.end(), touched_.begin(), touched_.end());
+  touched_.clear();
+  std::erase_if(changed, [](const Node* node) { return node->is_erased(); });
+  return changed;
+}
+
+}  // namespace graphmill
