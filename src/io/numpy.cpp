@@ -5,7 +5,7 @@
 #include <deque>
 #include <map>
 
-#include "base/error.h"
+#include "base/error_context.h"
 #include "base/files.h"
 #include "io/npy_format.h"
 
@@ -65,12 +65,8 @@ NamedTensors decode_npz(std::string_view bytes) {
     if (member_name == nullptr) fail_in_libzip("unpack", zip_get_error(archive.get()));
     std::string_view name = member_name;
     if (name.ends_with(member_suffix)) name.remove_suffix(member_suffix.size());
-    try {
-      tensors.emplace_back(name, read_member(archive.get(), index));
-    } catch (Error& error) {
-      error.add_context(fmt::format("array '{}'", name));
-      throw;
-    }
+    with_context(fmt::format("array '{}'", name),
+                 [&] { tensors.emplace_back(name, read_member(archive.get(), index)); });
   }
   return tensors;
 }
@@ -126,20 +122,10 @@ std::string encode_npz(const NamedTensors& tensors) {
   return contents_of(packed.get());
 }
 
-template <typename Action>
-auto with_file(const std::string& path, const Action& action) {
-  try {
-    return action();
-  } catch (Error& error) {
-    error.add_context(path);
-    throw;
-  }
-}
-
 }  // namespace
 
 Tensor read_npy(const std::string& path) {
-  return with_file(path, [&] {
+  return with_context(path, [&] {
     const MappedFile file = map_file(path);
     if (file.bytes.starts_with(zip_magic)) {
       fail(ErrorKind::bad_input, "expected one array in a .npy file, found an archive such as a .npz file");
@@ -149,11 +135,11 @@ Tensor read_npy(const std::string& path) {
 }
 
 NamedTensors read_npz(const std::string& path) {
-  return with_file(path, [&] { return decode_npz(map_file(path).bytes); });
+  return with_context(path, [&] { return decode_npz(map_file(path).bytes); });
 }
 
 void write_npz(const std::string& path, const NamedTensors& tensors) {
-  with_file(path, [&] { write_file(path, encode_npz(tensors)); });
+  with_context(path, [&] { write_file(path, encode_npz(tensors)); });
 }
 
 }  // namespace graphmill

@@ -1,0 +1,219 @@
+#include "cli/command_line.h"
+
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <charconv>
+
+#include "base/machine.h"
+#include "base/workers.h"
+#include "engines/target.h"
+#include "report/formatting.h"
+
+namespace graphmill {
+namespace {
+
+constexpr std::array verbs = {&run_verb, &bench_verb, &inspect_verb, &explain_verb, &opt_verb};
+constexpr int most_runs = 100'000'000;
+
+constexpr const char* overview = R"(Examples:
+  graphmill inspect model.onnx
+  graphmill run model.onnx -i image=cat.npy -o results.npz
+  graphmill bench model.onnx --shape image=1x3x224x224
+
+`graphmill VERB --help` describes a verb's flags.
+Exit status: 0 for success, 1 for a bad model, bad data or a failed run, 2 for a wrong command line.)";
+
+using TakeValue = std::function<void(const std::string&)>;
+
+[[noreturn]] void reject(std::string_view expected, std::string_view found) {
+  throw UsageError(fmt::format("expected {}, found '{}'", expected, found));
+}
+
+// An empty text has no parts.
+std::vector<std::string> split(const std::string& text, char separator) {
+  if (text.empty()) return {};
+  return absl::StrSplit(text, separator);
+}
+
+std::optional<int64_t> whole_number(std::string_view text, int64_t lowest, int64_t highest) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || number < lowest || number > highest) return std::nullopt;
+  return number;
+}
+
+int parse_count(const std::string& text, int highest) {
+  const std::optional<int64_t> count = whole_number(text, 1, highest);
+  if (!count) reject(fmt::format("a whole number from 1 to {}", highest), text);
+  return static_cast<int>(*count);
+}
+
+void add_shape(const std::string& text, std::map<std::string, Dims>& shapes) {
+  constexpr std::string_view form = "NAME=SIZES, such as image=1x3x224x224";
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos || equals == 0) reject(form, text);
+  Dims dims;
+  for (const std::string& part : split(text.substr(equals + 1), 'x')) {
+    const std::optional<int64_t> size = whole_number(part, 0, largest_symbol_value);
+    if (!size) reject(form, text);
+    dims.emplace_back(*size);
+  }
+  const std::string name = text.substr(0, equals);
+  if (!shapes.emplace(name, dims).second) throw UsageError(fmt::format("'{}' is given twice", name));
+}
+
+const std::string& one_of(const std::vector<std::string_view>& known, const std::string& name) {
+  if (std::ranges::find(known, name) == known.end()) {
+    reject("one of " + comma_list({known.begin(), known.end()}), name);
+  }
+  return name;
+}
+
+std::vector<std::string_view> optional_names() {
+  std::vector<std::string_view> names = optional_pass_names();
+  std::ranges::copy(Target().optional_families(), std::back_inserter(names));
+  return names;
+}
+
+const std::string& file_name(const std::string& text) {
+  if (text.empty()) reject("a file name", text);
+  return text;
+}
+
+// Takes exactly one word, as it was typed: CLI11's own lists would split names and swallow MODEL.
+CLI::Option* add_value(CLI::App& app, const std::string& flag, const char* value_name,
+                       const std::string& help, const TakeValue& take) {
+  const CLI::callback_t take_all = [flag, take](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) take(value);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}: {}", split(flag, ',').front(), error.what()));
+    }
+    return true;
+  };
+  return app.add_option(flag, take_all, help)->type_name(value_name);
+}
+
+void add_switch(CLI::App& app, const char* flag, const char* help, bool& setting) {
+  app.add_flag_callback(flag, [&setting] { setting = true; }, help)->disable_flag_override();
+}
+
+void add_common_flags(CLI::App& app, Options& options) {
+  add_value(app, "MODEL", "", "An ONNX file, or a text graph (.gmir)", [&](const std::string& value) {
+    options.model = file_name(value);
+  })->required();
+  add_value(app, "-i", "NAME=FILE.npy",
+            "Feeds an input, or an inner tensor, where the graph is then cut. Repeatable.\n"
+            "FILE.npy alone is enough for a model with one input",
+            [&](const std::string& value) { options.feed_files.push_back(file_name(value)); })
+      ->take_all();
+  add_value(app, "--inputs", "FILE.npz", "Feeds each array in the file under its name. Repeatable",
+            [&](const std::string& value) { options.feed_archives.push_back(file_name(value)); })
+      ->take_all();
+  add_value(app, "--fetch", "NAME", "Any tensor to compute, in place of the model's outputs. Repeatable",
+            [&](const std::string& value) { options.request.fetches.push_back(value); })
+      ->take_all();
+  add_value(app, "--shape", "NAME=1x3x224x224", "Fixes an input's shape at compile time. Repeatable",
+            [&](const std::string& value) { add_shape(value, options.request.shapes); })
+      ->take_all();
+  add_value(app, "--threads", "N", fmt::format("Default: the cores available, here {}", options.threads),
+            [&](const std::string& value) { options.threads = parse_count(value, most_threads); });
+  add_switch(app, "--reference", "Only the passes that correctness needs, plain kernels and no buffer reuse",
+             options.pipeline.reference);
+  add_value(
+      app, "--disable", "NAME",
+      "Leaves out an optional pass or a kernel family, as `explain` names them. Repeatable",
+      [&](const std::string& value) { options.pipeline.disabled.push_back(one_of(optional_names(), value)); })
+      ->take_all();
+  add_switch(app, "--json", "Prints one JSON object in place of the text", options.json);
+}
+
+void add_run_flags(CLI::App& app, Options& options) {
+  add_value(app, "-o", "FILE.npz", "Saves the outputs under their names", [&](const std::string& value) {
+    if (value.ends_with(".npy")) reject("a .npz file, which holds the outputs by name", value);
+    options.output_file = file_name(value);
+  });
+}
+
+void add_bench_flags(CLI::App& app, Options& options) {
+  add_value(app, "--runs", "N", fmt::format("How many runs to time. Default: {}", options.runs),
+            [&](const std::string& value) { options.runs = parse_count(value, most_runs); });
+}
+
+void add_opt_flags(CLI::App& app, Options& options) {
+  add_value(app, "--passes", "A,B", "The passes to run, in order; \"\" for none. Default: the whole pipeline",
+            [&](const std::string& value) {
+              options.passes.emplace();
+              for (const std::string& name : split(value, ',')) {
+                options.passes->push_back(one_of(pass_names(), name));
+              }
+            });
+  add_switch(app, "--elide-weights", "Writes ... for large constants; such text cannot be read back",
+             options.elide_weights);
+  add_value(app, "-o", "FILE.gmir", "Saves the text, and does not print it",
+            [&](const std::string& value) { options.output_file = file_name(value); });
+}
+
+void add_verbs(CLI::App& app, Options& options) {
+  for (const Verb* verb : verbs) {
+    CLI::App& command = *app.add_subcommand(verb->name, verb->summary)->group("Verbs")->footer(verb->details);
+    add_common_flags(command, options);
+    if (verb == &run_verb) add_run_flags(command, options);
+    if (verb == &bench_verb) add_bench_flags(command, options);
+    if (verb == &opt_verb) add_opt_flags(command, options);
+  }
+  app.require_subcommand(0, 1);
+  // Set last, so that the verbs do not inherit it. It lets a misspelt verb be reported as one.
+  app.allow_extras();
+}
+
+const Verb& chosen_verb(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const Verb* verb : verbs) {
+    if (app.got_subcommand(verb->name) && app.remaining().empty()) return *verb;
+    names.emplace_back(verb->name);
+  }
+  const std::string expected = fmt::format("a verb ({})", comma_list(names));
+  if (app.remaining().empty()) throw UsageError("expected " + expected);
+  reject(expected, app.remaining().front());
+}
+
+[[noreturn]] void reject_with_hint(const CLI::App& app, const std::exception& error) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  throw UsageError(fmt::format("{}; see `graphmill {}--help`", error.what(),
+                               chosen.empty() ? "" : chosen[0]->get_name() + " "));
+}
+
+}  // namespace
+
+Invocation parse_command_line(int argument_count, const char* const* arguments) {
+  Invocation invocation;
+  invocation.options.threads = available_threads();
+  CLI::App app("Graphmill compiles neural networks and runs them on the CPU.", "graphmill");
+  app.footer(overview);
+  app.get_formatter()->label("SUBCOMMAND", "VERB");
+  app.get_formatter()->label("Positionals", "Arguments");
+  app.set_help_flag("-h,--help", "Prints this help");
+  app.set_version_flag("--version", "graphmill " GRAPHMILL_VERSION)->description("Prints the version");
+  add_verbs(app, invocation.options);
+  try {
+    app.parse(argument_count, arguments);
+    invocation.verb = &chosen_verb(app);
+  } catch (const CLI::CallForHelp&) {
+    invocation.text = app.help();
+  } catch (const CLI::CallForVersion& version) {
+    invocation.text = fmt::format("{}\n", version.what());
+  } catch (const CLI::ParseError& error) {
+    reject_with_hint(app, error);
+  } catch (const UsageError& error) {
+    reject_with_hint(app, error);
+  }
+  return invocation;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,100 @@
+#include "cli/job.h"
+
+#include <filesystem>
+
+#include "base/error_context.h"
+#include "cli/made_up_feeds.h"
+#include "report/formatting.h"
+
+namespace graphmill {
+namespace {
+
+bool exists(const std::string& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable);
+}
+
+// Both the name and the path in NAME=FILE may hold `=`, so the files that exist decide where to split.
+// Unset for a path alone.
+std::optional<size_t> find_separator(const std::string& argument) {
+  std::optional<size_t> last;
+  for (size_t at = argument.find('='); at != std::string::npos; at = argument.find('=', at + 1)) {
+    if (exists(argument.substr(at + 1))) return at;
+    last = at;
+  }
+  return exists(argument) ? std::nullopt : last;
+}
+
+std::string sole_input(const Options& options, const std::string& path) {
+  std::vector<std::string> names;
+  for (const NamedType& input : summarise_model(options.model, options.request).inputs) {
+    names.push_back(input.name);
+  }
+  if (names.empty()) fail(ErrorKind::bad_input, "{}: there is no input to feed {} to", options.model, path);
+  if (names.size() > 1) {
+    fail(ErrorKind::bad_input, "{}: the inputs are {}, so say which to feed, as in -i {}={}", options.model,
+         comma_list(names), names.front(), path);
+  }
+  return names.front();
+}
+
+NamedTensors read_feeds(const Options& options) {
+  NamedTensors feeds;
+  for (const std::string& path : options.feed_archives) {
+    std::ranges::move(read_npz(path), std::back_inserter(feeds));
+  }
+  for (const std::string& argument : options.feed_files) {
+    const std::optional<size_t> separator = find_separator(argument);
+    const std::string path = separator ? argument.substr(*separator + 1) : argument;
+    if (path.empty()) fail(ErrorKind::bad_input, "-i {}: expected a .npy file after the =", argument);
+    Tensor tensor = read_npy(path);
+    feeds.emplace_back(separator ? argument.substr(0, *separator) : sole_input(options, path),
+                       std::move(tensor));
+  }
+  return feeds;
+}
+
+}  // namespace
+
+Job::Job(const Options& options) : options_(options), given_(read_feeds(options)), request_(options.request) {
+  request_feeds(given_, request_);
+}
+
+ModelSummary Job::summarise() const {
+  return summarise_model(options_.model, request_);
+}
+
+Graph Job::load() const {
+  return load_graph(options_.model, request_);
+}
+
+CompiledModel Job::compile() const {
+  Graph graph = load();
+  return with_context(options_.model,
+                      [&] { return graphmill::compile(std::move(graph), options_.pipeline); });
+}
+
+std::vector<Tensor> Job::feeds(const Program& program) const {
+  return with_context(options_.model, [&] { return arrange_feeds(program, given_); });
+}
+
+void Job::with_completed_feeds(const Program& program,
+                               absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const {
+  with_context(options_.model, [&] {
+    const NamedTensors made_up = make_up_feeds(program, given_);
+    NamedTensors all = given_;
+    all.insert(all.end(), made_up.begin(), made_up.end());
+    const std::vector<Tensor> feeds = arrange_feeds(program, all);
+    try {
+      use(feeds);
+    } catch (const Error& error) {
+      if (made_up.empty()) throw;
+      std::vector<std::string> shapes;
+      for (const auto& [name, tensor] : made_up) shapes.push_back(name + to_string(tensor.shape));
+      fail(error.kind(), "{} (with made-up {}; choose inputs with --shape or -i)", error.what(),
+           comma_list(shapes));
+    }
+  });
+}
+
+}  // namespace graphmill

@@ -1,0 +1,33 @@
+// What the verbs share: the user's feeds, and the way from the model's file to a program with its inputs.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "api/model.h"
+#include "cli/verb.h"
+
+namespace graphmill {
+
+// Every error from here names the file at fault.
+class Job {
+ public:
+  // Reads the feeds. The options must outlive the job.
+  explicit Job(const Options& options);
+
+  ModelSummary summarise() const;
+  Graph load() const;
+  CompiledModel compile() const;
+
+  // The user's feeds, in the order of the program's inputs.
+  std::vector<Tensor> feeds(const Program& program) const;
+  // Makes up the feeds that the user left out. If `use` fails, the error tells of them.
+  void with_completed_feeds(const Program& program,
+                            absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const;
+
+ private:
+  const Options& options_;
+  NamedTensors given_;
+  ImportRequest request_;
+};
+
+}  // namespace graphmill

@@ -1,0 +1,125 @@
+#include "cli/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace graphmill {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string text_of(const Json& object) {
+  // JSON is UTF-8, which the names in a model need not be.
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+template <typename Items, typename Convert>
+Json list_of(const Items& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json dim_json(const Dim& dim) {
+  if (dim.is_constant()) return dim.value();
+  if (!dim.is_known()) return nullptr;
+  return dim.symbol_name().value_or(to_string(dim));
+}
+
+Json type_json(const TensorType& type) {
+  return {{"type", name_of(type.element)}, {"shape", type.shape ? list_of(*type.shape, dim_json) : Json()}};
+}
+
+Json named_type_json(const NamedType& named) {
+  Json object = {{"name", named.name}};
+  object.update(type_json(named.type));
+  return object;
+}
+
+Json element_json(const Tensor& tensor, int64_t index) {
+  if (tensor.type == ElementType::boolean) return tensor.integer_at(index) != 0;
+  if (tensor.type == ElementType::uint64) return tensor.as<std::uint64_t>()[index];
+  if (is_integer(tensor.type)) return tensor.integer_at(index);
+  // JSON has no numbers for these. JavaScript's Number() and Python's float() read the strings.
+  const double value = tensor.double_at(index);
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+  return value;
+}
+
+Json output_json(const NamedTensors::value_type& output) {
+  const auto& [name, tensor] = output;
+  Json object = named_type_json({name, {tensor.type, dims_of(tensor.shape)}});
+  Json& values = object["values"] = Json::array();
+  const int64_t size = tensor.size();
+  for (int64_t index = 0; index < size; ++index) values.push_back(element_json(tensor, index));
+  return object;
+}
+
+Json pass_json(const PassReport& pass) {
+  return {{"name", pass.name}, {"changes", pass.changes}};
+}
+
+Json step_json(const StepReport& step) {
+  return {{"op", step.op},
+          {"engine", step.engine},
+          {"kernel", step.family},
+          {"outputs", list_of(step.outputs, type_json)},
+          {"sources", step.sources},
+          {"view", step.is_view},
+          {"in_place", step.is_in_place},
+          {"sized_at_run_time", step.is_late}};
+}
+
+Json stream_json(const StreamReport& stream) {
+  return {{"name", stream.name}, {"steps", stream.steps}};
+}
+
+}  // namespace
+
+std::string json_of(const NamedTensors& outputs) {
+  return text_of({{"outputs", list_of(outputs, output_json)}});
+}
+
+std::string json_of(const Measurements& measurements) {
+  return text_of({{"load_ms", measurements.load_ms},
+                  {"first_ms", measurements.first_ms},
+                  {"min_ms", measurements.min_ms},
+                  {"median_ms", measurements.median_ms},
+                  {"peak_rss_bytes", measurements.peak_rss_bytes},
+                  {"runs", measurements.runs},
+                  {"threads", measurements.threads},
+                  {"inputs", list_of(measurements.inputs, named_type_json)}});
+}
+
+std::string json_of(const ModelSummary& summary) {
+  return text_of({{"format", summary.format},
+                  {"weight_bytes", summary.weight_bytes},
+                  {"inputs", list_of(summary.inputs, named_type_json)},
+                  {"outputs", list_of(summary.outputs, named_type_json)},
+                  {"op_counts", summary.op_counts},
+                  {"unsupported_ops", summary.unsupported_ops}});
+}
+
+std::string json_of(const Explanation& explanation) {
+  const ArenaSizes& memory = explanation.memory;
+  return text_of({{"inputs", list_of(explanation.inputs, named_type_json)},
+                  {"passes", list_of(explanation.passes, pass_json)},
+                  {"steps", list_of(explanation.steps, step_json)},
+                  {"plain_steps", explanation.plain_steps},
+                  {"memory",
+                   {{"arena_bytes", memory.arena_bytes},
+                    {"peak_live_bytes", memory.peak_live_bytes},
+                    {"unshared_bytes", memory.unshared_bytes}}},
+                  {"streams", list_of(explanation.streams, stream_json)},
+                  // Every node is compiled to a step: the runtime has no interpreter.
+                  {"interpreted_nodes", 0}});
+}
+
+std::string json_of(const std::vector<PassReport>& passes, const std::optional<std::string>& graph) {
+  Json object = {{"passes", list_of(passes, pass_json)}};
+  if (graph) object["graph"] = *graph;
+  return text_of(object);
+}
+
+}  // namespace graphmill

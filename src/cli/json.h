@@ -1,0 +1,15 @@
+// The --json form of each verb's result. Fields may be added, but never renamed or removed.
+#pragma once
+
+#include "cli/bench.h"
+#include "report/explanation.h"
+
+namespace graphmill {
+
+std::string json_of(const NamedTensors& outputs);
+std::string json_of(const Measurements& measurements);
+std::string json_of(const ModelSummary& summary);
+std::string json_of(const Explanation& explanation);
+std::string json_of(const std::vector<PassReport>& passes, const std::optional<std::string>& graph);
+
+}  // namespace graphmill

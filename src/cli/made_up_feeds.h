@@ -1,0 +1,14 @@
+// Feeds for verbs that need inputs of some shape, but not the user's data.
+#pragma once
+
+#include "io/numpy.h"
+#include "plan/program.h"
+
+namespace graphmill {
+
+// One tensor for each input that is not among the given. A symbolic size is as a given tensor has it, or
+// else 1. Floats are seeded, in [0, 1). Integers and booleans are 1, which suits a mask, an index and a
+// divisor.
+NamedTensors make_up_feeds(const Program& program, const NamedTensors& given);
+
+}  // namespace graphmill

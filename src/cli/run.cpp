@@ -1,0 +1,44 @@
+#include "base/error_context.h"
+#include "cli/job.h"
+#include "cli/json.h"
+#include "report/preview.h"
+#include "runtime/executor.h"
+
+namespace graphmill {
+namespace {
+
+NamedTensors compute_outputs(const Options& options) {
+  const Job job(options);
+  const Program program = job.compile().program;
+  const std::vector<Tensor> feeds = job.feeds(program);
+  const std::vector<Tensor> results =
+      with_context(options.model, [&] { return Executor(program, options.threads).run(feeds); });
+  NamedTensors outputs;
+  for (size_t index = 0; index < results.size(); ++index) {
+    outputs.emplace_back(program.outputs[index].name, results[index]);
+  }
+  return outputs;
+}
+
+std::string run(const Options& options) {
+  const NamedTensors outputs = compute_outputs(options);
+  if (!options.output_file.empty()) write_npz(options.output_file, outputs);
+  if (options.json) return json_of(outputs);
+  std::string text;
+  for (const auto& [name, tensor] : outputs) text += preview(name, tensor);
+  return text;
+}
+
+}  // namespace
+
+const Verb run_verb{
+    "run", "Runs the model once, and prints a short view of each output",
+    R"(Feeds are NumPy files. Their values are converted to the input's element type if they fit.
+
+Examples:
+  graphmill run model.onnx -i cat.npy
+  graphmill run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o results.npz
+  graphmill run model.onnx --inputs batch.npz --fetch conv1_output --json)",
+    run};
+
+}  // namespace graphmill

@@ -1,0 +1,42 @@
+// The verbs of the command, and the options that the command line gives them.
+#pragma once
+
+#include "import/request.h"
+#include "passes/pipeline.h"
+
+namespace graphmill {
+
+struct Options {
+  std::string model;
+  // Each is NAME=FILE or FILE.
+  std::vector<std::string> feed_files;
+  std::vector<std::string> feed_archives;
+  // Without the feeds, which are known only once their files are read.
+  ImportRequest request;
+  PipelineOptions pipeline;
+  int threads = 1;
+  bool json = false;
+  // Empty where nothing is to be saved.
+  std::string output_file;
+  int runs = 20;
+  // Unset for the whole pipeline.
+  std::optional<std::vector<std::string>> passes;
+  bool elide_weights = false;
+};
+
+struct Verb {
+  const char* name;
+  const char* summary;
+  // Closes the verb's help, with examples.
+  const char* details;
+  // Returns the text for standard output, so that a failure prints none of it.
+  std::string (*act)(const Options& options);
+};
+
+extern const Verb run_verb;
+extern const Verb bench_verb;
+extern const Verb inspect_verb;
+extern const Verb explain_verb;
+extern const Verb opt_verb;
+
+}  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_layer(report graphmill_api)

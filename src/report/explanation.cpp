@@ -1,0 +1,129 @@
+#include "report/explanation.h"
+
+#include <fmt/core.h>
+
+#include "report/formatting.h"
+#include "runtime/executor.h"
+
+namespace graphmill {
+namespace {
+
+constexpr std::string_view plain_engine = "reference";
+
+StepReport report_step(const Step& step, const Program& program, const Executor& executor) {
+  StepReport report{.op = std::string(step.op->name),
+                    .engine = step.engine,
+                    .family = step.family,
+                    .sources = step.sources,
+                    .is_view = step.kernel == nullptr,
+                    .is_in_place = step.in_place_input.has_value(),
+                    .is_late = step.is_late};
+  for (const int slot : step.outputs) {
+    const TensorType& type = program.slots[slot].type;
+    report.outputs.push_back({type.element, step.is_late ? type.shape : dims_of(executor.shape_of(slot))});
+  }
+  return report;
+}
+
+// A fused step can stand for dozens of nodes. The JSON form lists them all.
+std::string first_few(const std::vector<std::string>& items) {
+  constexpr size_t most_shown = 3;
+  if (items.size() <= most_shown) return comma_list(items);
+  return fmt::format("{} and {} more", comma_list({items.begin(), items.begin() + most_shown}),
+                     items.size() - most_shown);
+}
+
+std::string_view storage_note(const StepReport& step) {
+  if (step.is_view) return "view";
+  if (step.is_in_place) return "in place";
+  return step.is_late ? "sized at run time" : "";
+}
+
+std::string step_table(const std::vector<StepReport>& steps) {
+  Rows rows;
+  if (!steps.empty()) rows.push_back({"#", "op", "engine", "kernel", "output", "memory", "from nodes"});
+  for (size_t index = 0; index < steps.size(); ++index) {
+    const StepReport& step = steps[index];
+    std::vector<std::string> outputs;
+    outputs.reserve(step.outputs.size());
+    for (const TensorType& type : step.outputs) outputs.push_back(to_string(type));
+    rows.push_back({std::to_string(index), step.op, step.engine, step.family, comma_list(outputs),
+                    std::string(storage_note(step)), first_few(step.sources)});
+  }
+  return table("Steps", rows);
+}
+
+std::string pass_table(const std::vector<PassReport>& passes) {
+  Rows rows;
+  for (const PassReport& pass : passes) {
+    if (pass.changes > 0) rows.push_back({pass.name, counted(pass.changes, "change")});
+  }
+  return table("Passes that changed the graph", rows);
+}
+
+std::string plain_step_table(const Explanation& explanation) {
+  std::map<std::string, std::vector<std::string>> indices_by_op;
+  for (const int index : explanation.plain_steps) {
+    indices_by_op[explanation.steps[index].op].push_back(fmt::format("#{}", index));
+  }
+  Rows rows;
+  for (const auto& [op, indices] : indices_by_op) {
+    rows.push_back({op, counted(indices.size(), "step"), first_few(indices)});
+  }
+  return table("Steps on plain kernels", rows);
+}
+
+std::string stream_table(const std::vector<StreamReport>& streams) {
+  Rows rows;
+  for (const StreamReport& stream : streams) rows.push_back({stream.name, counted(stream.steps, "step")});
+  return table("Streams", rows);
+}
+
+std::string memory_table(const ArenaSizes& memory) {
+  return table("Memory, without weights, inputs and results",
+               {{"arena", byte_size(memory.arena_bytes)},
+                {"most alive at once", byte_size(memory.peak_live_bytes)},
+                {"without reuse", byte_size(memory.unshared_bytes)}});
+}
+
+}  // namespace
+
+Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, int threads) {
+  const Program& program = model.program;
+  Executor executor(program, threads);
+  executor.bind(feeds);
+  Explanation explanation{
+      .inputs = feed_types(program, feeds), .passes = model.passes, .memory = executor.arena_sizes()};
+  StreamReport compute{.name = "compute"};
+  for (const Step& step : program.steps) {
+    if (step.engine == plain_engine) explanation.plain_steps.push_back(std::ssize(explanation.steps));
+    if (step.takes_stream) ++compute.steps;
+    explanation.steps.push_back(report_step(step, program, executor));
+  }
+  explanation.streams.push_back(compute);
+  return explanation;
+}
+
+std::string to_string(const Explanation& explanation) {
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", type_table("Inputs", explanation.inputs),
+                     pass_table(explanation.passes), step_table(explanation.steps),
+                     plain_step_table(explanation), stream_table(explanation.streams),
+                     memory_table(explanation.memory));
+}
+
+std::vector<NamedType> feed_types(const Program& program, std::span<const Tensor> feeds) {
+  std::vector<NamedType> types;
+  types.reserve(feeds.size());
+  for (size_t index = 0; index < feeds.size(); ++index) {
+    types.push_back({program.inputs[index].name, {feeds[index].type, dims_of(feeds[index].shape)}});
+  }
+  return types;
+}
+
+std::string type_table(std::string_view heading, const std::vector<NamedType>& types) {
+  Rows rows;
+  for (const auto& [name, type] : types) rows.push_back({name, to_string(type)});
+  return table(heading, rows);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,47 @@
+// What the compiler made of a model, as data and as text.
+#pragma once
+
+#include "api/model.h"
+#include "plan/arena.h"
+
+namespace graphmill {
+
+struct StepReport {
+  std::string op;
+  std::string engine;
+  std::string family;
+  // The shapes are those of the binding, except where they are known only while running.
+  std::vector<TensorType> outputs;
+  // The user's nodes that the step came from.
+  std::vector<std::string> sources;
+  bool is_view = false;
+  bool is_in_place = false;
+  // Its output is sized while running, and is not in the arena.
+  bool is_late = false;
+};
+
+struct StreamReport {
+  std::string name;
+  int steps = 0;
+};
+
+struct Explanation {
+  // The shapes that the steps and the memory are given for.
+  std::vector<NamedType> inputs;
+  std::vector<PassReport> passes;
+  std::vector<StepReport> steps;
+  // The indices of the steps that run on plain kernels.
+  std::vector<int> plain_steps;
+  ArenaSizes memory;
+  std::vector<StreamReport> streams;
+};
+
+// Plans for the feeds' shapes, and runs nothing. The number of threads decides the kernels' scratch memory.
+Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, int threads);
+std::string to_string(const Explanation& explanation);
+
+// The feeds' types under the names of the program's inputs.
+std::vector<NamedType> feed_types(const Program& program, std::span<const Tensor> feeds);
+std::string type_table(std::string_view heading, const std::vector<NamedType>& types);
+
+}  // namespace graphmill
