@@ -1,0 +1,326 @@
+#include "ops/reduction.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ops/loops.h"
+#include "ops/type_rules.h"
+
+namespace graphmill {
+namespace {
+
+void require_numbers(const TensorType& type) {
+  if (type.element == ElementType::boolean)
+    fail(ErrorKind::bad_model, "the input must hold numbers, not booleans");
+}
+
+// The value of an input that holds one integer.
+Dim single_integer(const TypeContext& context, int index, std::string_view what) {
+  require_integer(context.input(index), what);
+  if (context.input(index).shape)
+    require_equal(product(*context.input(index).shape), 1, fmt::format("the size of {}", what));
+  const std::optional<Dims> list = integer_list(context, index);
+  return list ? list->front() : Dim::unknown();
+}
+
+// `axes` are rising.
+Dims reduced_shape(const Dims& shape, const Shape& axes, bool keep_dims) {
+  Dims result;
+  for (int64_t axis = 0; axis < shape.size(); ++axis) {
+    if (!std::ranges::binary_search(axes, axis)) {
+      result.push_back(shape[axis]);
+    } else if (keep_dims) {
+      result.emplace_back(1);
+    }
+  }
+  return result;
+}
+
+// An input element's offset is the sum of the two walks' offsets.
+struct ReduceWalks {
+  Walk outputs;
+  Walk terms;
+  int64_t output_count;
+  int64_t term_count;
+};
+
+ReduceWalks reduce_walks(const Shape& shape, const Shape& axes) {
+  const Shape strides = strides_of(shape);
+  Shape kept_sizes;
+  Shape kept_strides;
+  Shape sizes;
+  Shape steps;
+  for (int64_t axis = 0; axis < shape.size(); ++axis) {
+    const bool is_reduced = std::ranges::binary_search(axes, axis);
+    (is_reduced ? sizes : kept_sizes).push_back(shape[axis]);
+    (is_reduced ? steps : kept_strides).push_back(strides[axis]);
+  }
+  return {{kept_sizes, kept_strides}, {sizes, steps}, element_count(kept_sizes), element_count(sizes)};
+}
+
+Dim combine(Reduction reduction, const Dim& first, const Dim& second) {
+  switch (reduction) {
+    case Reduction::sum:
+      return first + second;
+    case Reduction::product:
+      return first * second;
+    case Reduction::max:
+      return max(first, second);
+    case Reduction::min:
+      return min(first, second);
+    default:
+      return Dim::unknown();
+  }
+}
+
+std::optional<Dims> reduced_contents(const TensorType& x, const Shape& axes, Reduction reduction) {
+  const bool holds_sizes = x.element == ElementType::int64 || x.element == ElementType::int32;
+  if (!holds_sizes || !x.contents || x.contents->empty()) return std::nullopt;
+  ReduceWalks walks = reduce_walks(*x.constant_shape(), axes);
+  Dims contents(walks.output_count);
+  for (Dim& result : contents) {
+    for (int64_t term = 0; term < walks.term_count; ++term, walks.terms.next()) {
+      const Dim& value = (*x.contents)[walks.outputs.offset() + walks.terms.offset()];
+      result = term == 0 ? value : combine(reduction, result, value);
+    }
+    if (x.element == ElementType::int32 && result.is_constant())
+      result = static_cast<int32_t>(result.value());
+    walks.outputs.next();
+  }
+  return contents;
+}
+
+// `listed` is unset where even the number of axes is unknown.
+std::optional<Dims> shape_for_unknown_axes(const Dims& shape, const std::optional<Dims>& listed,
+                                           bool keep_dims) {
+  if (keep_dims) {
+    Dims result;
+    for (const Dim& size : shape) result.push_back(size == 1 ? size : Dim::unknown());
+    return result;
+  }
+  // Of several axes, some may be the same.
+  if (!listed || listed->size() != 1 || shape.empty()) return std::nullopt;
+  return Dims(shape.size() - 1, Dim::unknown());
+}
+
+void infer_reduce(TypeContext& context) {
+  const auto& attributes = context.attributes<ReduceAttributes>();
+  const TensorType& x = context.input(0);
+  if (attributes.reduction == Reduction::log_sum_exp) require_float(x, "the input");
+  if (attributes.reduction != Reduction::max && attributes.reduction != Reduction::min) require_numbers(x);
+  std::optional<Dims> listed = Dims{};
+  if (context.has_input(1)) {
+    require_integer(context.input(1), "the axes");
+    listed = integer_list(context, 1);
+  }
+  if (!x.shape) {
+    const bool is_scalar = listed && listed->empty() && attributes.empty_means_all && !attributes.keep_dims;
+    return context.add_output({x.element, is_scalar ? std::optional(Dims{}) : std::nullopt});
+  }
+  const std::optional<Shape> known = listed ? constants_of(*listed) : std::nullopt;
+  if (!known)
+    return context.add_output({x.element, shape_for_unknown_axes(*x.shape, listed, attributes.keep_dims)});
+  const Shape axes = reduced_axes(attributes, *known, x.rank());
+  context.add_output({x.element, reduced_shape(*x.shape, axes, attributes.keep_dims),
+                      reduced_contents(x, axes, attributes.reduction)});
+}
+
+// The value of `type` that loses against all others, which is the result for no elements.
+template <typename T>
+T worst_value(ElementType type, bool largest) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return largest ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::infinity();
+  } else {
+    if (type == ElementType::boolean) return largest ? 0 : 1;
+    const std::uint64_t all_ones = ~std::uint64_t{0} >> (64 - (8 * size_of(type)));
+    if (is_unsigned_integer(type)) return largest ? 0 : all_ones;
+    return largest ? ~(all_ones / 2) : all_ones / 2;
+  }
+}
+
+template <typename T>
+T reduce_terms(Reduction reduction, ElementType type, const T* x, Walk& terms, int64_t count) {
+  const auto fold = [&](auto result, const auto& step) {
+    for (int64_t term = 0; term < count; ++term, terms.next()) result = step(result, x[terms.offset()]);
+    return result;
+  };
+  const auto extreme = [&](bool largest) {
+    return fold(worst_value<T>(type, largest),
+                [&](T best, T value) { return beats(value, best, largest) ? value : best; });
+  };
+  if (reduction == Reduction::max || reduction == Reduction::min) return extreme(reduction == Reduction::max);
+  if (reduction == Reduction::product) return fold(Sum<T>{1}, std::multiplies<Sum<T>>());
+  if (reduction == Reduction::log_sum_exp) {
+    const double largest = extreme(true);
+    if (!std::isfinite(largest)) return largest;
+    return largest +
+           std::log(fold(0.0, [&](double sum, T value) { return sum + std::exp(value - largest); }));
+  }
+  const Sum<T> sum = fold(Sum<T>{0}, std::plus<Sum<T>>());
+  if (reduction == Reduction::sum) return sum;
+  if constexpr (std::is_floating_point_v<T>) return sum / count;
+  return count > 0 ? static_cast<T>(sum) / static_cast<T>(count) : 0;
+}
+
+struct Reduce {
+  template <typename T>
+  static void run(KernelContext& context) {
+    const auto& attributes = context.attributes<ReduceAttributes>();
+    const TensorView& input = context.input(0);
+    Shape listed(context.has_input(1) ? context.input(1).size() : 0);
+    for (size_t index = 0; index < listed.size(); ++index) listed[index] = context.input(1).integer_at(index);
+    ReduceWalks walks = reduce_walks(input.shape, reduced_axes(attributes, listed, input.rank()));
+    const WideInput<T> x(context, 0);
+    const WideOutput<T> y(context.output());
+    for (int64_t index = 0; index < y.size(); ++index, walks.outputs.next()) {
+      y.set(index, reduce_terms(attributes.reduction, input.type, x.data() + walks.outputs.offset(),
+                                walks.terms, walks.term_count));
+    }
+  }
+};
+
+void infer_arg_reduce(TypeContext& context) {
+  const auto& attributes = context.attributes<ArgReduceAttributes>();
+  const TensorType& x = context.input(0);
+  require_numbers(x);
+  if (!x.shape) return context.add_output({ElementType::int64});
+  const int axis = normalise_axis(attributes.axis, x.rank());
+  if (x.dim(axis) == 0)
+    fail(ErrorKind::bad_model, "axis {} of {} has no element to choose", axis, to_string(x));
+  context.add_output({ElementType::int64, reduced_shape(*x.shape, {axis}, attributes.keep_dims)});
+}
+
+struct ArgReduce {
+  template <typename T>
+  static void run(KernelContext& context) {
+    const auto& attributes = context.attributes<ArgReduceAttributes>();
+    const Lines lines(context.input(0).shape, attributes.axis);
+    const WideInput<T> x(context, 0);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      const T* values = x.data() + lines.offset(line, 0);
+      int64_t winner = 0;
+      for (int64_t index = 1; index < lines.length; ++index) {
+        const T value = values[index * lines.stride];
+        const T best = values[winner * lines.stride];
+        if (attributes.last_wins ? !beats(best, value, attributes.largest)
+                                 : beats(value, best, attributes.largest))
+          winner = index;
+      }
+      context.output().as<int64_t>()[line] = winner;
+    }
+  }
+};
+
+void infer_top_k(TypeContext& context) {
+  const TensorType& x = context.input(0);
+  require_numbers(x);
+  const Dim count = single_integer(context, 1, "k");
+  std::optional<Dims> shape = x.shape;
+  if (shape) {
+    Dim& size = (*shape)[normalise_axis(context.attributes<TopKAttributes>().axis, x.rank())];
+    if (count.is_constant() && (count.value() < 0 || (size.is_constant() && count.value() > size.value())))
+      fail(ErrorKind::bad_model, "k must lie between 0 and {}, but is {}", to_string(size), count.value());
+    size = count;
+  }
+  context.add_output({x.element, shape});
+  context.add_output({ElementType::int64, shape});
+}
+
+struct TopK {
+  template <typename T>
+  static void run(KernelContext& context) {
+    const auto& attributes = context.attributes<TopKAttributes>();
+    const Lines lines(context.input(0).shape, attributes.axis);
+    const Lines results(context.output().shape, attributes.axis);
+    const WideInput<T> x(context, 0);
+    const WideOutput<T> y(context.output());
+    std::vector<int64_t> order(lines.length);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      const T* values = x.data() + lines.offset(line, 0);
+      // NaN ranks above every number, as in NumPy's sort.
+      const auto comes_first = [&](int64_t first, int64_t second) {
+        const T one = values[first * lines.stride];
+        const T other = values[second * lines.stride];
+        if (beats(one, other, true)) return attributes.largest;
+        return beats(other, one, true) ? !attributes.largest : first < second;
+      };
+      std::iota(order.begin(), order.end(), 0);
+      std::partial_sort(order.begin(), order.begin() + results.length, order.end(), comes_first);
+      for (int64_t rank = 0; rank < results.length; ++rank) {
+        y.set(results.offset(line, rank), values[order[rank] * lines.stride]);
+        context.output(1).as<int64_t>()[results.offset(line, rank)] = order[rank];
+      }
+    }
+  }
+};
+
+void infer_cum_sum(TypeContext& context) {
+  const TensorType& x = context.input(0);
+  require_numbers(x);
+  const Dim axis = single_integer(context, 1, "the axis");
+  if (x.shape && axis.is_constant()) normalise_axis(axis.value(), x.rank());
+  context.add_output({x.element, x.shape});
+}
+
+struct CumSum {
+  template <typename T>
+  static void run(KernelContext& context) {
+    const auto& attributes = context.attributes<CumSumAttributes>();
+    const Lines lines(context.input(0).shape, context.input(1).integer_at(0));
+    const WideInput<T> x(context, 0);
+    const WideOutput<T> y(context.output());
+    const int64_t step = attributes.reverse ? -lines.stride : lines.stride;
+    for (int64_t line = 0; line < lines.count; ++line) {
+      int64_t at = lines.offset(line, attributes.reverse ? lines.length - 1 : 0);
+      Sum<T> sum = 0;
+      for (int64_t index = 0; index < lines.length; ++index, at += step) {
+        const Sum<T> before = sum;
+        sum += x[at];
+        y.set(at, attributes.exclusive ? before : sum);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+Shape reduced_axes(const ReduceAttributes& attributes, std::span<const int64_t> listed, int rank) {
+  Shape axes(listed.empty() && attributes.empty_means_all ? rank : 0);
+  std::iota(axes.begin(), axes.end(), 0);
+  for (const int64_t axis : listed) axes.push_back(normalise_axis(axis, rank));
+  std::ranges::sort(axes);
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  return axes;
+}
+
+const Op ops::reduce = {.name = "Reduce",
+                        .most_inputs = 2,
+                        .default_attributes = defaults_of<ReduceAttributes>,
+                        .infer = infer_reduce,
+                        .kernel = run_on_numbers<Reduce>};
+
+const Op ops::arg_reduce = {.name = "ArgReduce",
+                            .default_attributes = defaults_of<ArgReduceAttributes>,
+                            .infer = infer_arg_reduce,
+                            .kernel = run_on_numbers<ArgReduce>};
+
+const Op ops::top_k = {.name = "TopK",
+                       .required_inputs = 2,
+                       .most_inputs = 2,
+                       .default_attributes = defaults_of<TopKAttributes>,
+                       .infer = infer_top_k,
+                       .kernel = run_on_numbers<TopK>};
+
+const Op ops::cum_sum = {.name = "CumSum",
+                         .required_inputs = 2,
+                         .most_inputs = 2,
+                         .default_attributes = defaults_of<CumSumAttributes>,
+                         .infer = infer_cum_sum,
+                         .kernel = run_on_numbers<CumSum>,
+                         .in_place_inputs = input_bit(0)};
+
+void register_reduction_ops(OpList& list) {
+  list.insert(list.end(), {&ops::reduce, &ops::arg_reduce, &ops::top_k, &ops::cum_sum});
+}
+
+}  // namespace graphmill
