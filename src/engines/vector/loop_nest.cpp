@@ -1,0 +1,83 @@
+#include "engines/vector/loop_nest.h"
+
+#include <algorithm>
+
+namespace graphmill::vector {
+
+void LoopNest::add_inner(const Loop& loop) {
+  if (loop.size == 1) return;
+  const auto continues = [&](int64_t outer, int64_t inner) { return outer == inner * loop.size; };
+  if (!loops.empty() && std::ranges::equal(loops.back().strides, loop.strides, continues)) {
+    loops.back() = {loops.back().size * loop.size, loop.strides};
+  } else {
+    loops.push_back(loop);
+  }
+}
+
+Loop LoopNest::take_inner() {
+  if (loops.empty()) return {};
+  const Loop inner = loops.back();
+  loops.pop_back();
+  return inner;
+}
+
+Offsets LoopNest::offsets_at(int64_t trip) const {
+  Offsets offsets{};
+  for (auto loop = loops.rbegin(); loop != loops.rend() && trip > 0; ++loop) {
+    const int64_t index = trip % loop->size;
+    trip /= loop->size;
+    for (int operand = 0; operand < most_operands; ++operand)
+      offsets[operand] += index * loop->strides[operand];
+  }
+  return offsets;
+}
+
+LoopNest broadcast_loops(const Shape& shape, int axes, std::span<const Shape* const> operands) {
+  absl::InlinedVector<Offsets, 8> strides(shape.size());
+  for (size_t operand = 0; operand < operands.size(); ++operand) {
+    const Shape& sizes = *operands[operand];
+    int64_t stride = 1;
+    for (size_t from_end = 1; from_end <= sizes.size(); ++from_end) {
+      const int64_t size = sizes[sizes.size() - from_end];
+      if (size != 1) strides[shape.size() - from_end][operand] = stride;
+      stride *= size;
+    }
+  }
+  LoopNest nest;
+  for (int axis = 0; axis < axes; ++axis) nest.add_inner({shape[axis], strides[axis]});
+  return nest;
+}
+
+void for_each_range(Workers& workers, int64_t items, int64_t item_cost,
+                    absl::FunctionRef<void(int64_t, int64_t)> body) {
+  // A few microseconds, which is several times the cost of a hand-over.
+  constexpr int64_t least_task_cost = 16384;
+  // More than one, so that the others can relieve a thread that starts late.
+  constexpr int64_t tasks_per_worker = 4;
+  const int64_t worthwhile_tasks =
+      items / std::max<int64_t>(1, least_task_cost / std::max<int64_t>(1, item_cost));
+  if (workers.count() == 1 || worthwhile_tasks < 2) {
+    body(0, items);
+    return;
+  }
+  int64_t tasks = std::min(worthwhile_tasks, workers.count() * tasks_per_worker);
+  if (tasks > workers.count()) tasks -= tasks % workers.count();
+  workers.parallel_for(
+      tasks, [&](int64_t task, int /*slot*/) { body(items * task / tasks, items * (task + 1) / tasks); });
+}
+
+void for_each_column_group(Workers& workers, const AxisSplit& split, int64_t element_cost,
+                           absl::FunctionRef<void(int64_t, int64_t, int64_t)> body) {
+  // Four of the widest vectors.
+  constexpr int64_t group_columns = 64;
+  const int64_t groups = (split.inner + group_columns - 1) / group_columns;
+  const int64_t group_cost = split.middle * std::min(split.inner, group_columns) * element_cost;
+  for_each_range(workers, split.outer * groups, group_cost, [&](int64_t begin, int64_t end) {
+    for (int64_t group = begin; group < end; ++group) {
+      const int64_t column = group % groups * group_columns;
+      body(group / groups, column, std::min(group_columns, split.inner - column));
+    }
+  });
+}
+
+}  // namespace graphmill::vector

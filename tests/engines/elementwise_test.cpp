@@ -1,0 +1,148 @@
+#include <bit>
+#include <cmath>
+
+#include "engines/twin.h"
+#include "ops/activation.h"
+#include "ops/binary.h"
+#include "ops/unary.h"
+
+namespace graphmill {
+namespace {
+
+constexpr std::string_view family = "elementwise";
+constexpr Tolerance exact;
+constexpr double float_step = std::numeric_limits<float>::epsilon();
+constexpr double least_normal = std::numeric_limits<float>::min();
+
+// Floats of every size and both signs, a dense range where functions bend, and the special values.
+Tensor sweep() {
+  using Limits = std::numeric_limits<float>;
+  std::vector<double> values{NAN};
+  const auto add_both_signs = [&](double size) { values.insert(values.end(), {size, -size}); };
+  for (const float size : {0.0F, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity(),
+                           std::nextafter(0.5F, 0.0F), std::nextafter(1.0F, 0.0F), std::nextafter(1.0F, 2.0F),
+                           88.72283F, 88.72284F, 0x1p23F - 0.5F, 0x1p23F + 1}) {
+    add_both_signs(size);
+  }
+  for (std::uint32_t bits = 0; bits < 0x7f800000; bits += 400'009) add_both_signs(std::bit_cast<float>(bits));
+  for (int step = 0; step < 4096; ++step) add_both_signs(step / 512.0);
+  for (int step = 0; step < 2048; ++step) add_both_signs(step / 16.0);
+  return Tensor::from_doubles(ElementType::float32, {std::ssize(values)}, values);
+}
+
+// Sets some sizes to 1, and may drop leading axes.
+Shape narrowed(Random& random, Shape shape) {
+  if (random.integer(0, 2) == 0) return shape;
+  for (int64_t& size : shape) size = random.coin() ? 1 : size;
+  if (random.coin()) shape.erase(shape.begin(), shape.begin() + random.integer(0, shape.size()));
+  return shape;
+}
+
+TEST(VectorMath, RoundingAndArithmeticAreExact) {
+  const Tensor x = sweep();
+  for (const Op* op :
+       {&ops::neg, &ops::abs, &ops::floor, &ops::ceil, &ops::round, &ops::reciprocal, &ops::sqrt}) {
+    EXPECT_TRUE(matches_twin(family, *op, {x}, {}, exact));
+  }
+}
+
+TEST(VectorMath, FunctionsAreWithinAFewStepsEverywhere) {
+  const Tensor x = sweep();
+  EXPECT_TRUE(matches_twin(family, ops::exp, {x}, {}, {2 * float_step, least_normal * float_step}));
+  EXPECT_TRUE(matches_twin(family, ops::log, {x}, {}, {2 * float_step}));
+  EXPECT_TRUE(matches_twin(family, ops::erf, {x}, {}, {2 * float_step, least_normal * float_step}));
+  EXPECT_TRUE(matches_twin(family, ops::softplus, {x}, {}, {3 * float_step, 2 * least_normal}));
+}
+
+TEST(VectorMath, ActivationsAreAccurateEverywhere) {
+  const std::pair<Activation, Tolerance> cases[] = {
+      {{ActivationKind::none}, exact},
+      {{ActivationKind::clip, 0, INFINITY}, exact},
+      {{ActivationKind::clip, -1, 6}, exact},
+      {{ActivationKind::clip, 2, 1}, exact},
+      {{ActivationKind::leaky_relu, 0.1F}, exact},
+      {{ActivationKind::sigmoid}, {2 * float_step, 2 * least_normal}},
+      {{ActivationKind::tanh}, {2 * float_step}},
+      {{ActivationKind::silu}, {3 * float_step, 128 * least_normal}},
+      {{ActivationKind::hard_sigmoid, 0.2F, 0.5F}, {0, float_step}},
+      {{ActivationKind::hard_swish, 1.0F / 6, 0.5F}, {float_step, float_step}},
+      {{ActivationKind::gelu}, {3 * float_step, 1e-6}},
+      {{ActivationKind::gelu_tanh}, {3 * float_step, float_step}},
+  };
+  const Tensor x = sweep();
+  for (const auto& [activation, tolerance] : cases) {
+    EXPECT_TRUE(matches_twin(family, ops::activate, {x}, activation, tolerance));
+  }
+}
+
+TEST(VectorMath, ConstantPowersMatch) {
+  const Tensor x = sweep();
+  for (const double exponent : {2.0, 3.0, 0.5, -1.0}) {
+    const Tensor constant = Tensor::from_doubles(ElementType::float32, {}, {exponent});
+    EXPECT_TRUE(matches_twin(family, ops::pow, {x, as_constant(constant)}, {},
+                             {float_step, least_normal * float_step}));
+  }
+  EXPECT_TRUE(matches_twin(
+      family, ops::pow, {x, as_constant(Tensor::from_integers(ElementType::int64, {1, 1}, {2}))}, {}, exact));
+}
+
+TEST(VectorElementwise, LeavesOtherPowersAndTypesAlone) {
+  const Tensor x = Random(1).floats({2});
+  const auto exponent = [](const std::vector<double>& values) {
+    return Tensor::from_doubles(ElementType::float32, {std::ssize(values)}, values);
+  };
+  EXPECT_FALSE(is_offered(family, ops::pow, {x, exponent({2})}));
+  EXPECT_FALSE(is_offered(family, ops::pow, {x, as_constant(exponent({2.5}))}));
+  EXPECT_FALSE(is_offered(family, ops::pow, {x, as_constant(exponent({2, 3}))}));
+  EXPECT_FALSE(is_offered(family, ops::exp, {x.converted(ElementType::float64)}));
+}
+
+TEST(VectorElementwise, HandlesEveryTail) {
+  Random random(2);
+  for (int64_t count = 1; count <= 35; ++count) {
+    EXPECT_TRUE(matches_twin(family, ops::neg, {random.floats({count})}, {}, exact));
+  }
+}
+
+TEST(VectorElementwise, BinaryOpsBroadcast) {
+  Random random(3);
+  for (int round = 0; round < 300; ++round) {
+    const Op& op =
+        *random.pick({&ops::add, &ops::sub, &ops::mul, &ops::div, &ops::max, &ops::min, &ops::prelu});
+    const Shape shape = random.shape(random.integer(0, 5));
+    const Tensor left = random.floats(&op == &ops::prelu ? shape : narrowed(random, shape));
+    const Tensor right = random.floats(narrowed(random, shape));
+    EXPECT_TRUE(matches_twin(family, op,
+                             {random.with_special_values(left, 10), random.with_special_values(right, 10)},
+                             {}, exact));
+  }
+}
+
+TEST(VectorElementwise, LargeBroadcastsAreSharedAmongWorkers) {
+  const std::pair<Shape, Shape> cases[] = {
+      {{70001}, {70001}},         {{70001}, {}},
+      {{150, 150, 3}, {3}},       {{150, 150, 3}, {150, 150, 1}},
+      {{3, 150, 150}, {3, 1, 1}}, {{5, 1400, 9}, {5, 1, 9}},
+      {{301, 1}, {201}},          {{40, 1, 41}, {43, 1}},
+  };
+  Random random(4);
+  for (const auto& [left, right] : cases) {
+    EXPECT_TRUE(matches_twin(family, ops::sub, {random.floats(left), random.floats(right)}, {}, exact));
+  }
+}
+
+TEST(VectorElementwise, WhereBroadcastsAllThreeInputs) {
+  Random random(5);
+  for (int round = 0; round < 150; ++round) {
+    const Shape shape = random.shape(random.integer(0, 4), round < 5 ? 80000 : 3000);
+    const Tensor condition = random.floats(narrowed(random, shape), 0, 2)
+                                 .converted(ElementType::int32)
+                                 .converted(ElementType::boolean);
+    const Tensor if_true = random.with_special_values(random.floats(narrowed(random, shape)), 10);
+    const Tensor if_false = random.floats(narrowed(random, shape));
+    EXPECT_TRUE(matches_twin(family, ops::where, {condition, if_true, if_false}, {}, exact));
+  }
+}
+
+}  // namespace
+}  // namespace graphmill
