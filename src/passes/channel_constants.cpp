@@ -1,0 +1,25 @@
+#include "passes/channel_constants.h"
+
+#include "ops/type_rules.h"
+
+namespace graphmill {
+
+std::optional<std::vector<double>> channel_constants(const Value& operand, const TensorType& tensor,
+                                                     int axis) {
+  const Tensor* constant = operand.constant();
+  if (constant == nullptr || !tensor.shape || constant->rank() > tensor.rank()) return std::nullopt;
+  if (!tensor.dim(axis).is_constant()) return std::nullopt;
+  const int64_t channels = tensor.dim(axis).value();
+  const int channel_axis = normalise_axis(axis, tensor.rank()) - (tensor.rank() - constant->rank());
+  for (int index = 0; index < constant->rank(); ++index) {
+    const int64_t size = constant->shape[index];
+    if (size != 1 && (index != channel_axis || size != channels)) return std::nullopt;
+  }
+  std::vector<double> values(channels);
+  const bool varies = constant->size() != 1;
+  for (int64_t channel = 0; channel < channels; ++channel)
+    values[channel] = constant->double_at(varies ? channel : 0);
+  return values;
+}
+
+}  // namespace graphmill

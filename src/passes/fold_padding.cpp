@@ -1,0 +1,81 @@
+// Zeros around a convolution's input become its own padding. Pooling treats padding differently, and is left.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/convolution.h"
+#include "ops/movement.h"
+#include "ops/type_rules.h"
+#include "passes/matching.h"
+#include "passes/pass.h"
+
+namespace graphmill {
+namespace {
+
+// Large enough for any real model, and small enough that the sums stay valid padding.
+constexpr int64_t most_padding = int64_t{1} << 20;
+
+// The zeros that a Pad adds to each axis: all begins, then all ends.
+std::optional<Shape> added_zeros(const Node& pad, int rank) {
+  if (pad.attributes<PadAttributes>().mode != PadMode::constant) return std::nullopt;
+  if (pad.has_input(2) && scalar_of(pad.input(2)) != 0.0) return std::nullopt;
+  std::optional<Shape> listed = pad.input(1).type().constant_contents();
+  if (!listed || !pad.has_input(3)) return listed;
+  const std::optional<Shape> axes = pad.input(3).type().constant_contents();
+  if (!axes) return std::nullopt;
+  Shape pads(2 * static_cast<size_t>(rank));
+  for (size_t index = 0; index < axes->size(); ++index) {
+    const int axis = normalise_axis((*axes)[index], rank);
+    pads[axis] = (*listed)[index];
+    pads[rank + axis] = (*listed)[axes->size() + index];
+  }
+  return pads;
+}
+
+// A zero times an infinite weight is NaN, but a convolution skips its own padding.
+bool is_finite_constant(const Value& value) {
+  if (value.constant() == nullptr) return false;
+  const Tensor elements = value.constant()->converted(ElementType::float32);
+  return std::ranges::all_of(std::span(elements.as<float>(), elements.size()),
+                             [](float x) { return std::isfinite(x); });
+}
+
+bool fold_into_conv(Node& conv, Rewriter& rewriter) {
+  if (!conv.is(ops::conv)) return false;
+  // Models from TensorFlow pad before they change the layout.
+  const Node* transpose = inner_producer_if(conv.input(0), ops::transpose);
+  const Node* pad = producer_if(transpose != nullptr ? transpose->input(0) : conv.input(0), ops::pad);
+  if (pad == nullptr || pad->has_control_edges() || !pad->input(0).type().shape) return false;
+  const int rank = pad->input(0).type().rank();
+  const std::optional<Shape> zeros = added_zeros(*pad, rank);
+  ConvAttributes attributes = conv.attributes<ConvAttributes>();
+  Window& window = attributes.window;
+  if (!zeros || window.padding != Padding::listed) return false;
+
+  const int spatial_rank = rank - 2;
+  const Shape permutation = transpose != nullptr ? *permutation_of(*transpose) : Shape{};
+  window.pads.resize(2 * static_cast<size_t>(spatial_rank));
+  for (int axis = 0; axis < rank; ++axis) {
+    const int spatial_axis = axis - (window.channels_last ? 1 : 2);
+    for (const int side : {0, 1}) {
+      const int64_t count = (*zeros)[(side * rank) + (permutation.empty() ? axis : permutation[axis])];
+      if (count == 0) continue;
+      if (spatial_axis < 0 || spatial_axis >= spatial_rank) return false;
+      int64_t& padding = window.pads[(side * spatial_rank) + spatial_axis];
+      if (count < 0 || count > most_padding - padding) return false;
+      padding += count;
+    }
+  }
+  if (!is_finite_constant(conv.input(1))) return false;
+
+  std::vector<Value*> inputs = conv.inputs();
+  inputs[0] = &pad->input(0);
+  if (transpose != nullptr) inputs[0] = &rewriter.add(ops::transpose, {inputs[0]}, transpose->fields());
+  rewriter.replace(conv, rewriter.add(ops::conv, std::move(inputs), std::move(attributes)));
+  return true;
+}
+
+}  // namespace
+
+const Pass passes::fold_padding = {.name = "fold-padding", .rewrite = fold_into_conv};
+
+}  // namespace graphmill

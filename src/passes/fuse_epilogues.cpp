@@ -1,0 +1,93 @@
+// Dense and FusedConv compute activation(product + bias + residual). A step joins them only while no later
+// step has, so the order of operations stays. It needs to be the product's sole consumer, which also rules
+// out cycles.
+#include "ops/binary.h"
+#include "ops/convolution.h"
+#include "ops/epilogue.h"
+#include "ops/matrix.h"
+#include "passes/channel_constants.h"
+#include "passes/matching.h"
+#include "passes/pass.h"
+
+namespace graphmill {
+namespace {
+
+// A product or convolution that has no activation yet.
+struct Product {
+  const Node* node;
+  // Unset for a Dense.
+  std::optional<ConvAttributes> conv;
+
+  int channel_axis() const { return conv && !conv->window.channels_last ? 1 : -1; }
+};
+
+std::optional<Product> open_product(const Value& value) {
+  const Node& node = value.producer();
+  if (value.sole_consumer() == nullptr || value.type().element != ElementType::float32) return std::nullopt;
+  if (node.is(ops::conv)) return Product{&node, node.attributes<ConvAttributes>()};
+  if (node.is(ops::fused_conv)) {
+    const auto& attributes = node.attributes<FusedConvAttributes>();
+    if (attributes.activation.kind == ActivationKind::none) return Product{&node, attributes.conv};
+  }
+  if (node.is(ops::dense) && node.attributes<DenseAttributes>().activation.kind == ActivationKind::none)
+    return Product{&node, std::nullopt};
+  return std::nullopt;
+}
+
+Value& rebuild(const Product& product, std::vector<Value*> inputs, const Activation& activation,
+               Rewriter& rewriter) {
+  if (product.conv)
+    return rewriter.add(ops::fused_conv, std::move(inputs), FusedConvAttributes{*product.conv, activation});
+  const bool transposed = product.node->attributes<DenseAttributes>().transpose_weights;
+  return rewriter.add(ops::dense, std::move(inputs), DenseAttributes{transposed, activation});
+}
+
+bool make_dense(Node& mat_mul, Rewriter& rewriter) {
+  const auto& attributes = mat_mul.attributes<MatMulAttributes>();
+  const Tensor* weights = mat_mul.input(1).constant();
+  if (weights == nullptr || weights->type != ElementType::float32 || weights->rank() != 2) return false;
+  if (attributes.transpose_left) return false;
+  rewriter.replace(mat_mul,
+                   rewriter.add(ops::dense, mat_mul.inputs(), DenseAttributes{attributes.transpose_right}));
+  return true;
+}
+
+bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewriter) {
+  const std::optional<Product> product = open_product(result);
+  if (!product || product->node->has_input(residual_input)) return false;
+  std::vector<Value*> inputs = product->node->inputs();
+  inputs.resize(bias_input + 1);
+  const auto bias = channel_constants(addend, result.type(), product->channel_axis());
+  if (bias && inputs[bias_input] == nullptr) {
+    inputs[bias_input] =
+        &rewriter.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(*bias)}, *bias));
+  } else if (same_type(addend.type(), result.type())) {
+    inputs.push_back(&addend);
+  } else {
+    return false;
+  }
+  rewriter.replace(add, rebuild(*product, std::move(inputs), {}, rewriter));
+  return true;
+}
+
+bool fuse_activation(Node& activate, Rewriter& rewriter) {
+  const std::optional<Product> product = open_product(activate.input(0));
+  if (!product) return false;
+  rewriter.replace(activate,
+                   rebuild(*product, product->node->inputs(), activate.attributes<Activation>(), rewriter));
+  return true;
+}
+
+bool fuse_epilogue(Node& node, Rewriter& rewriter) {
+  if (node.is(ops::mat_mul)) return make_dense(node, rewriter);
+  if (node.is(ops::activate)) return fuse_activation(node, rewriter);
+  if (!node.is(ops::add)) return false;
+  return fuse_addend(node, node.input(0), node.input(1), rewriter) ||
+         fuse_addend(node, node.input(1), node.input(0), rewriter);
+}
+
+}  // namespace
+
+const Pass passes::fuse_epilogues = {.name = "fuse-epilogues", .rewrite = fuse_epilogue};
+
+}  // namespace graphmill
