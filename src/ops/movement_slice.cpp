@@ -18,24 +18,24 @@ struct AxisSlice {
   int64_t step = 1;
 };
 
-// Counts a negative index from the end, and clamps it to [low, high]. `high` wins where they cross.
-Dim clamp_index(const Dim& index, const Dim& size, int64_t low, const Dim& high) {
+// Counts a negative index from the end. The result may still lie outside the axis.
+Dim position_of(const Dim& index, const Dim& size) {
   if (!index.is_known()) return index;
-  if (index.lowest() >= beyond_any_axis) return high;
-  if (index.highest() <= -beyond_any_axis) return min(low, high);
+  if (index.lowest() >= beyond_any_axis) return size;
+  if (index.highest() <= -beyond_any_axis) return -1;
   const Dim is_negative = is_less(index, 0);
-  const Dim position = is_negative == 0 ? index : index + (is_negative * size);
-  return position == high ? high : min(max(position, low), high);
+  return is_negative == 0 ? index : index + (is_negative * size);
 }
 
+// Clamps that matter only where the count is zero are left out, so that x[1:] and x[:-1] get equal sizes.
 AxisSlice slice_axis(const Dim& size, const Dim& start, const Dim& end, const Dim& step) {
   if (!step.is_constant()) return {Dim::unknown(), Dim::unknown()};
   const int64_t stride = std::clamp(step.value(), -beyond_any_axis, beyond_any_axis);
-  const bool rises = stride > 0;
-  const Dim high = rises ? size : size - 1;
-  const Dim first = clamp_index(start, size, 0, high);
-  const Dim stop = clamp_index(end, size, rises ? 0 : -1, high);
-  return {first, ceil_divide(max(rises ? stop - first : first - stop, 0), std::abs(stride)), stride};
+  const Dim from = max(position_of(start, size), 0);
+  const Dim to = position_of(end, size);
+  if (stride > 0) return {from, ceil_divide(max(min(to, size) - from, 0), stride), stride};
+  const Dim first = min(from, size - 1);
+  return {first, ceil_divide(max(first - max(to, -1), 0), -stride), stride};
 }
 
 // Narrows an axis that the region still covers whole.
