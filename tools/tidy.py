@@ -69,9 +69,8 @@ def choose_units(build: Path, files: list[Path]) -> list[Unit]:
         if any(file in unit.project_files for unit in chosen):
             continue
         users = [unit for unit in units if file in unit.project_files]
-        if not users:
-            sys.exit(f"{file} is not part of the build")
-        chosen.append(min(users, key=lambda unit: len(unit.project_files)))
+        if users:
+            chosen.append(min(users, key=lambda unit: len(unit.project_files)))
     return chosen
 
 
@@ -113,10 +112,14 @@ def main() -> int:
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     generate_headers(options.build)
-    units = choose_units(options.build, [file.resolve() for file in options.files])
+    files = [file.resolve() for file in options.files]
+    units = choose_units(options.build, files)
     with ThreadPoolExecutor(options.jobs) as pool:
         passed = list(pool.map(lambda unit: check(unit, options.build, options.cache), units))
-    return 0 if all(passed) else 1
+    strays = set(files).difference(*(unit.project_files for unit in units))
+    for file in sorted(strays):
+        print(f"{file.relative_to(ROOT)}: error: the build neither compiles nor includes this file")
+    return 0 if all(passed) and not strays else 1
 
 
 if __name__ == "__main__":
