@@ -1,0 +1,30 @@
+// The converters of each family of ops, by ONNX's names. One converter serves all of an op's opsets.
+#pragma once
+
+#include "import/onnx/compose.h"
+
+namespace graphmill::onnx {
+
+using ConverterTable = std::map<std::string_view, Converter>;
+
+ConverterTable activation_converters();
+ConverterTable elementwise_converters();
+ConverterTable matrix_converters();
+ConverterTable movement_converters();
+ConverterTable normalisation_converters();
+ConverterTable reduction_converters();
+ConverterTable resize_converters();
+ConverterTable shape_converters();
+ConverterTable window_converters();
+
+// Members of the matrix family that are long enough for files of their own.
+Value* attention(NodeContext& node);
+Value* einsum(NodeContext& node);
+
+// For an op that has no attributes, and the same inputs as ours.
+template <const Op& op>
+Value* direct(NodeContext& node) {
+  return node.add(op, node.inputs());
+}
+
+}  // namespace graphmill::onnx

@@ -1,0 +1,160 @@
+// Einsum, as transposes, sums and matrix products, taking the operands from left to right.
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+
+#include "import/onnx/converters.h"
+#include "ops/matrix.h"
+
+namespace graphmill::onnx {
+namespace {
+
+// One for each axis: a letter, or, for an axis of the ellipsis, its negative position from the ellipsis's
+// end.
+using Labels = std::vector<int>;
+
+struct Operand {
+  Value* value;
+  Labels labels;
+};
+
+Labels joined(Labels first, const Labels& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Labels among(Labels labels, const Labels& others) {
+  std::erase_if(labels, [&](int label) { return std::ranges::count(others, label) == 0; });
+  return labels;
+}
+
+Labels outside(Labels labels, const Labels& others) {
+  std::erase_if(labels, [&](int label) { return std::ranges::count(others, label) > 0; });
+  return labels;
+}
+
+Shape axes_of(const Operand& operand, const Labels& labels) {
+  Shape axes;
+  for (const int label : labels)
+    axes.push_back(std::ranges::find(operand.labels, label) - operand.labels.begin());
+  return axes;
+}
+
+Labels parse_term(const std::string& term, int ellipsis_rank) {
+  Labels labels;
+  const size_t ellipsis = term.find("...");
+  for (size_t position = 0; position < term.size(); ++position) {
+    const auto letter = static_cast<unsigned char>(term[position]);
+    if (position == ellipsis) {
+      for (int label = -ellipsis_rank; label < 0; ++label) labels.push_back(label);
+      position += 2;
+    } else if (!absl::ascii_isalpha(letter)) {
+      fail(ErrorKind::bad_model, "'{}' is not a valid term of an equation", term);
+    } else if (std::ranges::count(labels, letter) > 0) {
+      fail(ErrorKind::unsupported, "a repeated letter, as in '{}', is not supported", term);
+    } else {
+      labels.push_back(letter);
+    }
+  }
+  return labels;
+}
+
+Operand parse_operand(const std::string& term, Value* value) {
+  Operand operand{value, parse_term(term, rank_of(value) - static_cast<int>(parse_term(term, 0).size()))};
+  if (std::ssize(operand.labels) != rank_of(value)) {
+    fail(ErrorKind::bad_model, "the term '{}' does not suit {}", term, to_string(value->type()));
+  }
+  return operand;
+}
+
+// Without a term of its own, the result has the ellipsis and then the letters that occur once, in order.
+Labels parse_result(const std::string* term, const Labels& all) {
+  const int ellipsis_rank = -std::ranges::min(joined(all, {0}));
+  if (term == nullptr) {
+    Labels once = all;
+    std::erase_if(once, [&](int label) { return label < 0 || std::ranges::count(all, label) > 1; });
+    std::ranges::sort(once);
+    return joined(parse_term("...", ellipsis_rank), once);
+  }
+  Labels result = parse_term(*term, ellipsis_rank);
+  if (!outside(result, all).empty())
+    fail(ErrorKind::bad_model, "the result '{}' has a letter that no input has", *term);
+  return result;
+}
+
+Operand sum_all_but(NodeContext& node, const Operand& operand, const Labels& kept) {
+  const Shape axes = axes_of(operand, outside(operand.labels, kept));
+  if (axes.empty()) return operand;
+  return {node.add(ops::reduce, {operand.value, list(node, axes)}, ReduceAttributes{.keep_dims = false}),
+          among(operand.labels, kept)};
+}
+
+Value* arrange(NodeContext& node, const Operand& operand, const Labels& order) {
+  return order == operand.labels ? operand.value : transpose(node, operand.value, axes_of(operand, order));
+}
+
+void append_sizes(NodeContext& node, const Operand& operand, const Labels& labels,
+                  std::vector<Value*>& sizes) {
+  for (const int64_t axis : axes_of(operand, labels)) sizes.push_back(size_on(node, operand.value, axis));
+}
+
+// As [batch..., rows, columns].
+Value* as_matrices(NodeContext& node, const Operand& operand, const Labels& batch, const Labels& rows,
+                   const Labels& columns) {
+  Value* arranged = arrange(node, operand, joined(joined(batch, rows), columns));
+  if (rows.size() == 1 && columns.size() == 1) return arranged;
+  std::vector<Value*> sizes;
+  append_sizes(node, operand, batch, sizes);
+  sizes.push_back(size_over(node, operand.value, axes_of(operand, rows)));
+  sizes.push_back(size_over(node, operand.value, axes_of(operand, columns)));
+  return reshape(node, arranged, sizes);
+}
+
+Operand contract(NodeContext& node, const Operand& first, const Operand& second, const Labels& kept) {
+  const Operand left = sum_all_but(node, first, joined(kept, second.labels));
+  const Operand right = sum_all_but(node, second, joined(kept, first.labels));
+  const Labels shared = among(left.labels, right.labels);
+  const Labels batch = among(shared, kept);
+  const Labels depth = outside(shared, kept);
+  const Labels rows = outside(left.labels, shared);
+  const Labels columns = outside(right.labels, shared);
+  Operand product{node.add(ops::mat_mul, {as_matrices(node, left, batch, rows, depth),
+                                          as_matrices(node, right, batch, depth, columns)}),
+                  joined(joined(batch, rows), columns)};
+  if (rows.size() == 1 && columns.size() == 1) return product;
+  std::vector<Value*> sizes{list(node, {})};
+  append_sizes(node, product, batch, sizes);
+  append_sizes(node, left, rows, sizes);
+  append_sizes(node, right, columns, sizes);
+  return {reshape(node, product.value, sizes), product.labels};
+}
+
+}  // namespace
+
+Value* einsum(NodeContext& node) {
+  std::string equation = node.text("equation");
+  std::erase(equation, ' ');
+  const std::vector<std::string> sides = absl::StrSplit(equation, absl::MaxSplits("->", 1));
+  const std::vector<std::string> terms = absl::StrSplit(sides.front(), ',');
+  const std::vector<Value*> inputs = node.inputs();
+  if (terms.size() != inputs.size()) {
+    fail(ErrorKind::bad_model, "'{}' has {} terms for {} inputs", equation, terms.size(), inputs.size());
+  }
+  std::vector<Operand> operands;
+  Labels remaining;
+  for (size_t index = 0; index < terms.size(); ++index) {
+    operands.push_back(parse_operand(terms[index], inputs[index]));
+    remaining = joined(std::move(remaining), operands.back().labels);
+  }
+  const Labels wanted = parse_result(sides.size() > 1 ? &sides.back() : nullptr, remaining);
+
+  std::optional<Operand> result;
+  for (const Operand& operand : operands) {
+    remaining.erase(remaining.begin(), remaining.begin() + std::ssize(operand.labels));
+    result = result ? contract(node, *result, operand, joined(wanted, remaining)) : operand;
+  }
+  return arrange(node, sum_all_but(node, *result, wanted), wanted);
+}
+
+}  // namespace graphmill::onnx

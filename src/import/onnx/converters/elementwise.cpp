@@ -1,0 +1,124 @@
+// Arithmetic, comparison, logic and casts.
+#include "import/onnx/converters.h"
+#include "import/onnx/data_types.h"
+#include "ops/binary.h"
+#include "ops/unary.h"
+
+namespace graphmill::onnx {
+namespace {
+
+// Before opset 7, an attribute could say where the second operand's axes lie among the first's.
+Value* second_operand(NodeContext& node) {
+  Value* second = node.input(1);
+  if (node.opset() >= 7) return second;
+  if (node.flag("broadcast") && node.has("axis"))
+    return align_at(node, second, node.integer("axis"), node.input(0));
+  node.ignore("axis");
+  return second;
+}
+
+template <const Op& op>
+Value* binary(NodeContext& node) {
+  return node.add(op, {node.input(0), second_operand(node)});
+}
+
+template <const Op& op>
+Value* swapped(NodeContext& node) {
+  return node.add(op, {second_operand(node), node.input(0)});
+}
+
+template <const Op& op>
+Value* variadic(NodeContext& node) {
+  Value* result = nullptr;
+  for (Value* input : node.inputs()) result = result != nullptr ? node.add(op, {result, input}) : input;
+  return result;
+}
+
+Value* mean(NodeContext& node) {
+  Value* sum = variadic<ops::add>(node);
+  return node.add(ops::div, {sum, scalar(node, static_cast<double>(node.inputs().size()), sum)});
+}
+
+Value* mod(NodeContext& node) {
+  return node.add(node.flag("fmod") ? ops::truncate_mod : ops::floor_mod, node.inputs());
+}
+
+Value* is_inf(NodeContext& node) {
+  Value* x = node.input(0);
+  const bool positive = node.flag("detect_positive", true);
+  const bool negative = node.flag("detect_negative", true);
+  if (!positive && !negative) return node.add(ops::less, {x, x});
+  if (negative) x = node.add(positive ? ops::abs : ops::neg, {x});
+  return node.add(ops::equal, {x, scalar(node, std::numeric_limits<double>::infinity(), x)});
+}
+
+Value* cast_to(NodeContext& node, ElementType to) {
+  // These concern 8-bit floats only.
+  node.ignore("saturate");
+  node.ignore("round_mode");
+  return node.add(ops::cast, {node.input(0)}, CastAttributes{to});
+}
+
+Value* convert_cast(NodeContext& node) {
+  return cast_to(node,
+                 element_type_of(node.opset() < 6 ? data_type_named(node.text("to")) : node.integer("to")));
+}
+
+Value* cast_like(NodeContext& node) {
+  return cast_to(node, element_of(node.input(1)));
+}
+
+}  // namespace
+
+ConverterTable elementwise_converters() {
+  return {
+      {"Abs", direct<ops::abs>},
+      {"Acos", direct<ops::acos>},
+      {"Acosh", direct<ops::acosh>},
+      {"Add", binary<ops::add>},
+      {"And", binary<ops::logical_and>},
+      {"Asin", direct<ops::asin>},
+      {"Asinh", direct<ops::asinh>},
+      {"Atan", direct<ops::atan>},
+      {"Atanh", direct<ops::atanh>},
+      {"Cast", convert_cast},
+      {"CastLike", cast_like},
+      {"Ceil", direct<ops::ceil>},
+      {"Cos", direct<ops::cos>},
+      {"Cosh", direct<ops::cosh>},
+      {"Div", binary<ops::div>},
+      {"Equal", binary<ops::equal>},
+      {"Erf", direct<ops::erf>},
+      {"Exp", direct<ops::exp>},
+      {"Floor", direct<ops::floor>},
+      {"Greater", swapped<ops::less>},
+      {"GreaterOrEqual", swapped<ops::less_or_equal>},
+      {"IsInf", is_inf},
+      {"IsNaN", direct<ops::is_nan>},
+      {"Less", binary<ops::less>},
+      {"LessOrEqual", binary<ops::less_or_equal>},
+      {"Log", direct<ops::log>},
+      {"Max", variadic<ops::max>},
+      {"Mean", mean},
+      {"Min", variadic<ops::min>},
+      {"Mod", mod},
+      {"Mul", binary<ops::mul>},
+      {"Neg", direct<ops::neg>},
+      {"Not", direct<ops::logical_not>},
+      {"Or", binary<ops::logical_or>},
+      {"Pow", binary<ops::pow>},
+      {"Reciprocal", direct<ops::reciprocal>},
+      {"Round", direct<ops::round>},
+      {"Sign", direct<ops::sign>},
+      {"Sin", direct<ops::sin>},
+      {"Sinh", direct<ops::sinh>},
+      {"Sqrt", direct<ops::sqrt>},
+      {"Sub", binary<ops::sub>},
+      {"Sum", variadic<ops::add>},
+      {"Tan", direct<ops::tan>},
+      {"Where", direct<ops::where>},
+      {"Xor", binary<ops::logical_xor>},
+  };
+}
+
+}  // namespace graphmill::onnx

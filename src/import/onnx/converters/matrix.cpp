@@ -1,0 +1,50 @@
+// Matrix products.
+#include "ops/matrix.h"
+
+#include <cmath>
+
+#include "import/onnx/converters.h"
+#include "ops/binary.h"
+#include "ops/type_rules.h"
+
+namespace graphmill::onnx {
+namespace {
+
+Value* scaled(NodeContext& node, Value* x, float factor) {
+  if (factor == 1) return x;
+  if (!is_float(element_of(x)) && factor != std::trunc(factor)) {
+    fail(ErrorKind::unsupported, "scaling integers by {} is not supported", factor);
+  }
+  return node.add(ops::mul, {x, scalar(node, factor, x)});
+}
+
+Value* gemm(NodeContext& node) {
+  // Broadcasting, which early opsets had to ask for, changes nothing where the shapes are equal.
+  node.ignore("broadcast");
+  require_rank(node.input(0)->type(), 2, "A");
+  require_rank(node.input(1)->type(), 2, "B");
+  Value* product = node.add(ops::mat_mul, {node.input(0), node.input(1)},
+                            MatMulAttributes{node.flag("transA"), node.flag("transB")});
+  product = scaled(node, product, node.real("alpha", 1));
+  Value* addend = node.optional_input(2);
+  const float beta = node.real("beta", 1);
+  // As in BLAS, a beta of zero leaves C unread, even if it holds NaN.
+  if (addend == nullptr || beta == 0) return product;
+  if (addend->type().shape && product->type().shape) {
+    require_broadcasts_to(*addend->type().shape, *product->type().shape, "C");
+  }
+  return node.add(ops::add, {product, scaled(node, addend, beta)});
+}
+
+}  // namespace
+
+ConverterTable matrix_converters() {
+  return {
+      {"Attention", attention},
+      {"Einsum", einsum},
+      {"Gemm", gemm},
+      {"MatMul", direct<ops::mat_mul>},
+  };
+}
+
+}  // namespace graphmill::onnx

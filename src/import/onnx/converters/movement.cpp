@@ -1,0 +1,162 @@
+// The ops that move elements, by shapes or by indices.
+#include "ops/movement.h"
+
+#include "import/onnx/converters.h"
+#include "ops/binary.h"
+#include "ops/indexing.h"
+#include "ops/type_rules.h"
+
+namespace graphmill::onnx {
+namespace {
+
+template <const Op& op>
+Value* along_axis(NodeContext& node) {
+  return node.add(op, node.inputs(), AxisAttributes{node.integer("axis", 0)});
+}
+
+Value* convert_transpose(NodeContext& node) {
+  return transpose(node, node.input(0), node.integers("perm"));
+}
+
+Value* concat(NodeContext& node) {
+  const int64_t axis = node.opset() < 4 ? node.integer("axis", 1) : node.integer("axis");
+  return node.add(ops::concat, node.inputs(), AxisAttributes{axis});
+}
+
+Value* split(NodeContext& node) {
+  const int64_t parts = node.integer("num_outputs", node.output_count());
+  if (parts != node.output_count()) {
+    fail(ErrorKind::bad_model, "num_outputs is {}, but the node has {}", parts, node.output_count());
+  }
+  Value* sizes = list_operand(node, "split", 1);
+  // In opset 1, sizes had the type of the data.
+  if (sizes != nullptr && node.opset() == 1) sizes = cast(node, sizes, ElementType::int64);
+  return node.add_with_outputs(ops::split, {node.input(0), sizes},
+                               SplitAttributes{node.integer("axis", 0), parts});
+}
+
+Value* slice(NodeContext& node) {
+  return node.add(ops::slice, {node.input(0), list_operand(node, "starts", 1), list_operand(node, "ends", 2),
+                               list_operand(node, "axes", 3), node.optional_input(4)});
+}
+
+Value* pad(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* pads = list_operand(node, node.opset() == 1 ? "paddings" : "pads", 1);
+  Value* value = node.has("value") ? scalar(node, node.real("value"), x) : node.optional_input(2);
+  const auto mode = node.choice<PadMode>("mode", {{"constant", PadMode::constant},
+                                                  {"reflect", PadMode::reflect},
+                                                  {"edge", PadMode::edge},
+                                                  {"wrap", PadMode::wrap}});
+  return node.add(ops::pad, {x, pads, value, node.optional_input(3)}, PadAttributes{mode});
+}
+
+Value* tile(NodeContext& node) {
+  if (node.opset() >= 6) return direct<ops::tile>(node);
+  // The inputs were a count and the one axis to repeat.
+  Value* x = node.input(0);
+  Value* count = reshape(node, cast(node, node.input(1), ElementType::int64), {list(node, {1})});
+  Value* axis = reshape(node, cast(node, node.input(2), ElementType::int64), {list(node, {1, 1})});
+  Value* repeats = node.add(ops::scatter_nd, {list(node, Shape(rank_of(x), 1)), axis, count});
+  return node.add(ops::tile, {x, repeats});
+}
+
+Value* trilu(NodeContext& node) {
+  return node.add(ops::triangle, node.inputs(), TriangleAttributes{node.flag("upper", true)});
+}
+
+// The sizes that DepthToSpace and SpaceToDepth work with, each a vector of one element.
+struct BlockedImage {
+  Value* block;
+  Value* block_area;
+  Value* batch;
+  Value* channels;
+  Value* height;
+  Value* width;
+};
+
+BlockedImage blocked_image(NodeContext& node) {
+  Value* x = node.input(0);
+  require_rank(x->type(), 4, "the input");
+  const int64_t block = node.integer("blocksize");
+  if (block < 1 || block > std::numeric_limits<int32_t>::max()) {
+    fail(ErrorKind::bad_model, "the blocksize {} is out of range", block);
+  }
+  return {list(node, {block}), list(node, {block * block}), size_on(node, x, 0),
+          size_on(node, x, 1), size_on(node, x, 2),         size_on(node, x, 3)};
+}
+
+Value* depth_to_space(NodeContext& node) {
+  const auto [block, area, batch, channels, height, width] = blocked_image(node);
+  Value* depth = node.add(ops::div, {channels, area});
+  Value* x = node.input(0);
+  if (node.choice<bool>("mode", {{"DCR", true}, {"CRD", false}})) {
+    x = transpose(node, reshape(node, x, {batch, block, block, depth, height, width}), {0, 3, 4, 1, 5, 2});
+  } else {
+    x = transpose(node, reshape(node, x, {batch, depth, block, block, height, width}), {0, 1, 4, 2, 5, 3});
+  }
+  return reshape(node, x,
+                 {batch, depth, node.add(ops::mul, {height, block}), node.add(ops::mul, {width, block})});
+}
+
+Value* space_to_depth(NodeContext& node) {
+  const auto [block, area, batch, channels, height, width] = blocked_image(node);
+  Value* rows = node.add(ops::div, {height, block});
+  Value* columns = node.add(ops::div, {width, block});
+  Value* blocks = reshape(node, node.input(0), {batch, channels, rows, block, columns, block});
+  Value* depth = node.add(ops::mul, {channels, area});
+  return reshape(node, transpose(node, blocks, {0, 3, 5, 1, 2, 4}), {batch, depth, rows, columns});
+}
+
+Value* gather_nd(NodeContext& node) {
+  return node.add(ops::gather_nd, node.inputs(), GatherNdAttributes{node.integer("batch_dims", 0)});
+}
+
+Value* scatter_nd(NodeContext& node) {
+  node.choice<bool>("reduction", {{"none", false}});
+  return direct<ops::scatter_nd>(node);
+}
+
+Value* compress(NodeContext& node) {
+  require_rank(node.input(1)->type(), 1, "the condition");
+  Value* x = node.has("axis") ? node.input(0) : reshape(node, node.input(0), {list(node, {-1})});
+  Value* indices = node.add(ops::squeeze, {node.add(ops::non_zero, {node.input(1)}), list(node, {0})});
+  return node.add(ops::gather, {x, indices}, AxisAttributes{node.integer("axis", 0)});
+}
+
+Value* one_hot(NodeContext& node) {
+  Value* indices = cast(node, node.input(0), ElementType::int64);
+  Value* depth = cast(node, node.input(1), ElementType::int64);
+  if (node.opset() < 11) {
+    // A negative index did not yet count from the end, but was out of range.
+    Value* is_negative = node.add(ops::less, {indices, scalar(node, 0, indices)});
+    indices = node.add(ops::where, {is_negative, reshape(node, depth, {list(node, {})}), indices});
+  }
+  return node.add(ops::one_hot, {indices, depth, node.input(2)}, AxisAttributes{node.integer("axis", -1)});
+}
+
+}  // namespace
+
+ConverterTable movement_converters() {
+  return {
+      {"Compress", compress},
+      {"Concat", concat},
+      {"DepthToSpace", depth_to_space},
+      {"Expand", direct<ops::expand>},
+      {"Gather", along_axis<ops::gather>},
+      {"GatherElements", along_axis<ops::gather_elements>},
+      {"GatherND", gather_nd},
+      {"NonZero", direct<ops::non_zero>},
+      {"OneHot", one_hot},
+      {"Pad", pad},
+      {"ScatterND", scatter_nd},
+      {"Slice", slice},
+      {"SpaceToDepth", space_to_depth},
+      {"Split", split},
+      {"Tile", tile},
+      {"Transpose", convert_transpose},
+      {"Trilu", trilu},
+  };
+}
+
+}  // namespace graphmill::onnx

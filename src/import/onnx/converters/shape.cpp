@@ -1,0 +1,95 @@
+// Constants, and the ops that read or change shapes.
+#include "import/onnx/converters.h"
+#include "import/onnx/data_types.h"
+#include "ops/movement.h"
+
+namespace graphmill::onnx {
+namespace {
+
+Value* constant(NodeContext& node) {
+  if (node.has("value_int")) {
+    return node.constant(Tensor::from_integers(ElementType::int64, {}, {node.integer("value_int")}));
+  }
+  if (node.has("value_ints")) return list(node, node.integers("value_ints"));
+  if (node.has("value_float")) {
+    return node.constant(Tensor::from_doubles(ElementType::float32, {}, {node.real("value_float")}));
+  }
+  if (node.has("value_floats")) {
+    const std::vector<double> values = node.reals("value_floats");
+    return node.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(values)}, values));
+  }
+  for (const std::string_view form : {"sparse_value", "value_string", "value_strings"}) {
+    if (node.has(form)) fail(ErrorKind::unsupported, "the attribute '{}' is not supported", form);
+  }
+  return node.constant(node.tensor("value"));
+}
+
+Value* constant_of_shape(NodeContext& node) {
+  const Tensor value =
+      node.has("value") ? node.tensor("value") : Tensor::from_doubles(ElementType::float32, {}, {0});
+  if (value.size() != 1)
+    fail(ErrorKind::bad_model, "the value must have one element, but has {}", value.size());
+  return node.add(ops::expand, {node.constant(value.reshaped({})), node.input(0)});
+}
+
+// A diagonal is where the upper and the lower triangle meet.
+Value* eye_like(NodeContext& node) {
+  Value* like = node.input(0);
+  const ElementType element = node.has("dtype") ? element_type_of(node.integer("dtype")) : element_of(like);
+  Value* diagonal = node.constant(Tensor::from_integers(ElementType::int64, {}, {node.integer("k", 0)}));
+  Value* one = node.constant(Tensor::from_integers(element, {}, {1}));
+  Value* ones = node.add(ops::expand, {one, node.add(ops::shape_of, {like})});
+  Value* upper = node.add(ops::triangle, {ones, diagonal}, TriangleAttributes{.upper = true});
+  return node.add(ops::triangle, {upper, diagonal}, TriangleAttributes{.upper = false});
+}
+
+Value* shape(NodeContext& node) {
+  Value* whole = node.add(ops::shape_of, {node.input(0)});
+  if (!node.has("start") && !node.has("end")) return whole;
+  Value* start = list(node, {node.integer("start", 0)});
+  Value* end = list(node, {node.integer("end", std::numeric_limits<int64_t>::max())});
+  return node.add(ops::slice, {whole, start, end});
+}
+
+Value* size(NodeContext& node) {
+  return node.add(ops::reduce, {node.add(ops::shape_of, {node.input(0)})},
+                  ReduceAttributes{.reduction = Reduction::product, .keep_dims = false});
+}
+
+Value* convert_reshape(NodeContext& node) {
+  return node.add(ops::reshape, {node.input(0), list_operand(node, "shape", 1)},
+                  ReshapeAttributes{node.flag("allowzero")});
+}
+
+Value* flatten(NodeContext& node) {
+  return node.add(ops::flatten, node.inputs(), AxisAttributes{node.integer("axis", 1)});
+}
+
+Value* squeeze(NodeContext& node) {
+  const bool lists_nothing = node.has("axes") && node.integers("axes").empty();
+  return node.add(ops::squeeze, {node.input(0), lists_nothing ? nullptr : list_operand(node, "axes", 1)});
+}
+
+Value* unsqueeze(NodeContext& node) {
+  return node.add(ops::unsqueeze, {node.input(0), list_operand(node, "axes", 1)});
+}
+
+}  // namespace
+
+ConverterTable shape_converters() {
+  return {
+      {"Constant", constant},
+      {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like},
+      {"Flatten", flatten},
+      {"Identity", direct<ops::identity>},
+      {"Range", direct<ops::range>},
+      {"Reshape", convert_reshape},
+      {"Shape", shape},
+      {"Size", size},
+      {"Squeeze", squeeze},
+      {"Unsqueeze", unsqueeze},
+  };
+}
+
+}  // namespace graphmill::onnx

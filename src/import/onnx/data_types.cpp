@@ -1,0 +1,77 @@
+#include "import/onnx/data_types.h"
+
+#include <absl/strings/match.h>
+
+#include <array>
+
+#include "base/error.h"
+
+namespace graphmill::onnx {
+namespace {
+
+struct DataType {
+  const char* name;
+  std::optional<ElementType> element;
+};
+
+// In the order of their numbers.
+constexpr auto data_types = std::to_array<DataType>({
+    {"undefined"},
+    {"float", ElementType::float32},
+    {"uint8", ElementType::uint8},
+    {"int8", ElementType::int8},
+    {"uint16", ElementType::uint16},
+    {"int16", ElementType::int16},
+    {"int32", ElementType::int32},
+    {"int64", ElementType::int64},
+    {"string"},
+    {"bool", ElementType::boolean},
+    {"float16", ElementType::float16},
+    {"double", ElementType::float64},
+    {"uint32", ElementType::uint32},
+    {"uint64", ElementType::uint64},
+    {"complex64"},
+    {"complex128"},
+    {"bfloat16", ElementType::bfloat16},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"uint4"},
+    {"int4"},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
+});
+
+bool is_listed(int64_t data_type) {
+  return data_type >= 0 && data_type < std::ssize(data_types);
+}
+
+}  // namespace
+
+std::optional<ElementType> find_element_type(int64_t data_type) {
+  return is_listed(data_type) ? data_types[data_type].element : std::nullopt;
+}
+
+ElementType element_type_of(int64_t data_type) {
+  const std::optional<ElementType> element = find_element_type(data_type);
+  if (!element)
+    fail(ErrorKind::unsupported, "the element type {} is not supported", data_type_name(data_type));
+  return *element;
+}
+
+std::string data_type_name(int64_t data_type) {
+  return is_listed(data_type) ? data_types[data_type].name : fmt::format("number {}", data_type);
+}
+
+int64_t data_type_named(std::string_view name) {
+  const std::string wanted(name);
+  for (int64_t number = 0; is_listed(number); ++number) {
+    if (absl::EqualsIgnoreCase(data_types[number].name, wanted)) return number;
+  }
+  fail(ErrorKind::bad_model, "'{}' is not an element type", name);
+}
+
+}  // namespace graphmill::onnx

@@ -1,0 +1,81 @@
+// What a converter sees of one ONNX node, and how it adds to the graph. Every input and attribute must be
+// read or expressly ignored, or the node is refused, so nothing that could change the answer goes unnoticed.
+#pragma once
+
+#include <set>
+
+#include "import/onnx/model_file.h"
+#include "ir/graph.h"
+
+namespace graphmill::onnx {
+
+class NodeContext;
+
+// Returns the node's first output.
+using Converter = Value* (*)(NodeContext&);
+
+class NodeContext {
+ public:
+  NodeContext(Graph& graph, const FileNode& node, int opset, std::vector<Value*> inputs,
+              std::vector<bool> needed_outputs);
+
+  // Gives an entry for each output, which is null only where that is not needed.
+  std::vector<Value*> convert(Converter converter) &&;
+
+  int opset() const { return opset_; }
+
+  Value* input(int index);
+  // Null where it is left out.
+  Value* optional_input(int index);
+  // One or more, and none left out.
+  std::vector<Value*> inputs();
+  void ignore_input(int index) { optional_input(index); }
+
+  int output_count() const { return static_cast<int>(outputs_.size()); }
+  bool has_output(int index) const { return index < output_count() && !node_.outputs[index].empty(); }
+  bool needs_output(int index) const { return index < output_count() && needed_outputs_[index]; }
+  void set_output(int index, Value* value);
+
+  // An attribute without a fallback is required. An absent list is empty.
+  bool has(std::string_view name) const { return node_.attributes.contains(name); }
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
+  bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }
+  // Takes an integer too.
+  float real(std::string_view name, std::optional<float> fallback = std::nullopt);
+  std::string text(std::string_view name, std::optional<std::string> fallback = std::nullopt);
+  Shape integers(std::string_view name);
+  std::vector<double> reals(std::string_view name);
+  Tensor tensor(std::string_view name);
+  void ignore(std::string_view name) { unread_attributes_.erase(name); }
+
+  // What a text attribute stands for. The first option is the default; any other text is refused.
+  template <typename Meaning>
+  Meaning choice(std::string_view name, std::initializer_list<std::pair<std::string_view, Meaning>> options) {
+    const std::string chosen = text(name, std::string(options.begin()->first));
+    for (const auto& [spelling, meaning] : options) {
+      if (spelling == chosen) return meaning;
+    }
+    fail(ErrorKind::unsupported, "{} '{}' is not supported", name, chosen);
+  }
+
+  // Returns the first output.
+  Value* add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
+  // Adds a node whose outputs are those of the ONNX node, and returns the first.
+  Value* add_with_outputs(const Op& op, std::vector<Value*> inputs, Attributes attributes);
+  Value* constant(Tensor tensor);
+
+ private:
+  template <typename Wanted>
+  Wanted attribute(std::string_view name, std::optional<Wanted> fallback, std::string_view kind);
+
+  Graph& graph_;
+  const FileNode& node_;
+  int opset_;
+  std::vector<Value*> inputs_;
+  std::vector<bool> needed_outputs_;
+  std::vector<Value*> outputs_;
+  std::set<int> unread_inputs_;
+  std::set<std::string_view> unread_attributes_;
+};
+
+}  // namespace graphmill::onnx

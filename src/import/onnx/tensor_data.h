@@ -1,0 +1,24 @@
+// Finds a tensor's elements: in its message, elsewhere in the model's file, or in an external file.
+#pragma once
+
+#include "import/onnx/model_file.h"
+
+namespace graphmill::onnx {
+
+namespace schema {
+class Tensor;
+}
+
+struct ByteRange {
+  size_t offset = 0;
+  size_t length = 0;
+};
+
+// `raw_data` is where that field lies in the model's file, if it was left out of the message.
+StoredTensor store_tensor(schema::Tensor&& message, const std::string& model_path,
+                          std::optional<ByteRange> raw_data);
+
+// Fails if the bytes are what a clone without Git LFS has in place of a large file.
+void refuse_lfs_pointer(std::string_view bytes);
+
+}  // namespace graphmill::onnx
