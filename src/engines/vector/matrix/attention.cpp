@@ -7,7 +7,7 @@
 
 #include "engines/vector/matrix/attention_weights.h"
 #include "engines/vector/matrix/product.h"
-#include "engines/vector/offers.h"
+#include "engines/vector/simple_offer.h"
 
 namespace graphmill::vector {
 namespace {
@@ -137,10 +137,8 @@ class AttentionKernel final : public Kernel {
 }  // namespace
 
 void offer_attention(const Node& node, std::vector<Offer>& offers) {
-  if (!node.is(ops::attention) || node.output().type().element != ElementType::float32) return;
-  offers.push_back({.family = "attention", .cost = vector_cost, .build = [&node] {
-                      return std::make_unique<AttentionKernel>(node.attributes<AttentionAttributes>());
-                    }});
+  if (!node.is(ops::attention) || !is_float32(node.output())) return;
+  offers.push_back(simple_offer<AttentionKernel>("attention", 0, node.attributes<AttentionAttributes>()));
 }
 
 }  // namespace graphmill::vector

@@ -3,12 +3,11 @@
 
 #include "engines/vector/matrix/destination.h"
 #include "ir/kernel_context.h"
+#include "ops/epilogue.h"
 
 namespace graphmill::vector {
 
 constexpr int weights_input = 1;
-constexpr int bias_input = 2;
-constexpr int residual_input = 3;
 
 inline Destination destination_of(const KernelContext& context, int64_t columns,
                                   const Activation& activation) {

@@ -1,7 +1,7 @@
 // Dense and MatMul. Constant weights are packed once, and any other right side one panel at a time.
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/product.h"
-#include "engines/vector/offers.h"
+#include "engines/vector/simple_offer.h"
 #include "ops/matrix.h"
 
 namespace graphmill::vector {
@@ -169,9 +169,9 @@ GemmOptions options_of(const Node& node) {
 
 void offer_gemm(const Node& node, std::vector<Offer>& offers) {
   if (!node.is(ops::dense) && !node.is(ops::mat_mul)) return;
-  if (node.output().type().element != ElementType::float32) return;
+  if (!is_float32(node.output())) return;
   const GemmOptions options = options_of(node);
-  Offer offer{.family = "gemm", .cost = vector_cost, .in_place_inputs = input_bit(residual_input)};
+  Offer offer = simple_offer<BatchedGemmKernel>("gemm", input_bit(residual_input), options);
   const Tensor* weights = node.input(weights_input).constant();
   if (weights != nullptr && weights->rank() <= 2 && weights->size() > 0 && !options.transpose_left) {
     offer.packed_inputs = input_bit(weights_input);
@@ -179,8 +179,6 @@ void offer_gemm(const Node& node, std::vector<Offer>& offers) {
       return std::make_unique<PackedGemmKernel>(Operand(*weights, options.transpose_right),
                                                 options.activation);
     };
-  } else {
-    offer.build = [=] { return std::make_unique<BatchedGemmKernel>(options); };
   }
   offers.push_back(std::move(offer));
 }

@@ -1,0 +1,297 @@
+#include <cmath>
+
+#include "engines/twin.h"
+#include "ops/attention.h"
+#include "ops/convolution.h"
+#include "ops/matrix.h"
+
+namespace graphmill {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr Activation relu{ActivationKind::clip, 0, infinity};
+
+Activation random_activation(Random& random) {
+  return random.pick<Activation>({{},
+                                  relu,
+                                  {ActivationKind::clip, -0.25F, 0.5F},
+                                  {ActivationKind::leaky_relu, 0.1F},
+                                  {ActivationKind::sigmoid},
+                                  {ActivationKind::tanh},
+                                  {ActivationKind::silu},
+                                  {ActivationKind::hard_sigmoid, 0.2F, 0.5F},
+                                  {ActivationKind::hard_swish, 1.0F / 6, 0.5F},
+                                  {ActivationKind::gelu},
+                                  {ActivationKind::gelu_tanh}});
+}
+
+// Scaled so that sums of `depth` products stay near 1, and one tolerance suits every depth.
+Tensor random_weights(Random& random, const Shape& shape, int64_t depth) {
+  const float limit = 2 / std::sqrt(static_cast<float>(depth + 1));
+  return random.floats(shape, -limit, limit);
+}
+
+TwinInput sometimes(Random& random, const Shape& shape) {
+  return random.coin() ? TwinInput(random.floats(shape)) : TwinInput();
+}
+
+void check_dense(Random& random, Shape leading, int64_t depth, int64_t columns, bool constant) {
+  const DenseAttributes attributes{random.coin(), random_activation(random)};
+  const Tensor weights = random_weights(
+      random, attributes.transpose_weights ? Shape{columns, depth} : Shape{depth, columns}, depth);
+  leading.push_back(depth);
+  const Tensor x = random.floats(leading);
+  leading.back() = columns;
+  EXPECT_TRUE(matches_twin("gemm", ops::dense,
+                           {x, constant ? as_constant(weights) : weights, sometimes(random, {columns}),
+                            sometimes(random, leading)},
+                           attributes));
+}
+
+TEST(Gemm, DenseMatchesItsTwinOnRandomShapes) {
+  Random random(1);
+  for (int trial = 0; trial < 150; ++trial) {
+    const Shape leading = random.shape(static_cast<int>(random.integer(0, 2)), 40);
+    const int64_t depth = random.integer(0, 40);
+    check_dense(random, leading, depth, random.integer(1, 140), trial % 4 != 0);
+  }
+}
+
+TEST(Gemm, DenseMatchesItsTwinWhenCutIntoSlicesAndTasks) {
+  Random random(2);
+  for (const bool constant : {true, false}) {
+    check_dense(random, {1}, 1100, 300, constant);
+    check_dense(random, {13}, 1030, 130, constant);
+    check_dense(random, {2, 77}, 513, 17, constant);
+    check_dense(random, {150}, 40, 70, constant);
+    check_dense(random, {5}, 0, 9, constant);
+  }
+}
+
+TEST(Gemm, ReluKeepsNanAndInfinityInTheirOwnRows) {
+  Random random(3);
+  const Tensor x = random.with_special_values(random.floats({30, 9}), 20);
+  EXPECT_TRUE(matches_twin("gemm", ops::dense, {x, as_constant(random.floats({9, 37}))},
+                           DenseAttributes{false, relu}));
+}
+
+// Some trailing axes of `batch`, a few of them 1, and then a matrix.
+Shape operand_shape(Random& random, const Shape& batch, int64_t rows, int64_t columns, bool transposed) {
+  Shape shape(batch.begin() + random.integer(0, std::ssize(batch)), batch.end());
+  for (int64_t& size : shape) size = random.integer(0, 3) == 0 ? 1 : size;
+  shape.push_back(transposed ? columns : rows);
+  shape.push_back(transposed ? rows : columns);
+  return shape;
+}
+
+TEST(Gemm, MatMulBroadcastsAndTransposes) {
+  Random random(4);
+  for (int trial = 0; trial < 120; ++trial) {
+    const MatMulAttributes attributes{random.coin(), random.coin()};
+    const Shape batch{random.integer(1, 3), random.integer(1, 3)};
+    const int64_t rows = random.integer(1, trial % 10 == 0 ? 170 : 20);
+    const int64_t depth = random.integer(0, 35);
+    const int64_t columns = random.integer(1, 80);
+    const Tensor left = random.floats(operand_shape(random, batch, rows, depth, attributes.transpose_left));
+    const Tensor right = random_weights(
+        random, operand_shape(random, batch, depth, columns, attributes.transpose_right), depth);
+    EXPECT_TRUE(
+        matches_twin("gemm", ops::mat_mul, {left, random.coin() ? as_constant(right) : right}, attributes));
+  }
+}
+
+TEST(Gemm, MatMulTakesVectorsOnEitherSide) {
+  Random random(5);
+  const std::vector<std::pair<Shape, Shape>> cases = {
+      {{19}, {19}}, {{19}, {19, 5}}, {{19}, {2, 19, 5}}, {{7, 19}, {19}}, {{2, 3, 7, 19}, {19}}};
+  for (const auto& [left, right] : cases) {
+    EXPECT_TRUE(matches_twin("gemm", ops::mat_mul, {random.floats(left), random.floats(right)}));
+    EXPECT_TRUE(matches_twin("gemm", ops::mat_mul, {random.floats(left), as_constant(random.floats(right))}));
+  }
+}
+
+TEST(Gemm, LeavesOtherTypesToThePlainKernel) {
+  const Tensor matrix = Random(6).floats({4, 4}).converted(ElementType::float64);
+  EXPECT_FALSE(is_offered("gemm", ops::mat_mul, {matrix, matrix}));
+}
+
+struct ConvCase {
+  Shape image;  // [batch, spatial..., channels]
+  int64_t filters;
+  Shape taps;
+  Window window;
+  int64_t groups = 1;
+};
+
+void check_convolution(Random& random, std::string_view family, ConvCase test) {
+  test.window.channels_last = true;
+  Shape weight_shape{test.filters, test.image.back() / test.groups};
+  weight_shape.insert(weight_shape.end(), test.taps.begin(), test.taps.end());
+  const Tensor x = random.floats(test.image);
+  const Tensor weights = random_weights(random, weight_shape, element_count(weight_shape) / test.filters);
+  const ConvAttributes attributes{test.window, test.groups};
+  const TwinInput bias = sometimes(random, {test.filters});
+  if (random.integer(0, 4) == 0) {
+    EXPECT_TRUE(matches_twin(family, ops::conv, {x, as_constant(weights), bias}, attributes));
+    return;
+  }
+  Graph graph;
+  const Node& plain = graph.add(
+      ops::conv, {&graph.add_input("x", TensorType::of(x)), &graph.add_constant(weights)}, attributes);
+  const TwinInput residual = sometimes(random, *plain.output().type().constant_shape());
+  EXPECT_TRUE(matches_twin(family, ops::fused_conv, {x, as_constant(weights), bias, residual},
+                           FusedConvAttributes{attributes, random_activation(random)}));
+}
+
+// One or two spatial axes, with any stride, dilation and padding that leave some output.
+ConvCase random_convolution(Random& random, int64_t channels, int64_t filters, int64_t groups) {
+  const int64_t axes = random.pick({1, 2, 2});
+  ConvCase test{.image = {random.integer(1, 2)}, .filters = filters, .groups = groups};
+  test.window.padding =
+      random.pick({Padding::listed, Padding::listed, Padding::same_upper, Padding::same_lower});
+  Shape pads(2 * axes);
+  for (int axis = 0; axis < axes; ++axis) {
+    test.taps.push_back(random.pick({1, 2, 3, 3, 5, 7}));
+    test.window.strides.push_back(random.pick({1, 1, 2, 3}));
+    test.window.dilations.push_back(random.pick({1, 1, 1, 2}));
+    pads[axis] = random.integer(0, 3);
+    pads[axes + axis] = random.integer(0, 3);
+    const int64_t reach = (test.taps[axis] - 1) * test.window.dilations[axis] + 1;
+    const int64_t least = std::max<int64_t>(1, reach - pads[axis] - pads[axes + axis]);
+    test.image.push_back(least + random.integer(0, axis + 1 == axes ? 24 : 3));
+  }
+  if (test.window.padding == Padding::listed) test.window.pads = pads;
+  test.image.push_back(channels);
+  return test;
+}
+
+TEST(Convolution, MatchesItsTwinOnRandomWindows) {
+  Random random(7);
+  for (int trial = 0; trial < 120; ++trial) {
+    const int64_t groups = random.pick({1, 1, 1, 2, 3});
+    const int64_t channels = groups * random.pick({1, 3, 4, 17});
+    const int64_t filters = groups * random.integer(1, 20);
+    check_convolution(random, "convolution", random_convolution(random, channels, filters, groups));
+  }
+}
+
+TEST(Convolution, MatchesItsTwinWhenCutIntoSlicesAndTasks) {
+  Random random(8);
+  const std::vector<ConvCase> cases = {
+      {{2, 9, 11, 40}, 70, {1, 1}},
+      {{1, 9, 11, 48}, 66, {1, 1}, {}, 2},
+      {{1, 9, 11, 40}, 70, {1, 1}, {.strides = {2, 2}}},
+      {{1, 5, 5, 8}, 8, {1, 1}, {.pads = {0, 0, 1, 1}}},
+      {{1, 30, 28, 3}, 20, {7, 7}, {.strides = {2, 2}, .pads = {3, 3, 3, 3}}},
+      {{1, 4, 4, 130}, 80, {3, 3}, {.pads = {1, 1, 1, 1}}},
+      {{1, 9, 530}, 10, {3}, {.pads = {1, 1}}},
+      {{1, 3, 70, 9}, 5, {2, 60}, {.pads = {1, 4, 0, 4}}},
+      {{1, 0, 4, 3}, 5, {1, 1}, {.pads = {1, 0, 1, 0}}},
+  };
+  for (const ConvCase& test : cases) check_convolution(random, "convolution", test);
+}
+
+TEST(Convolution, NeedsChannelsLastAndConstantWeights) {
+  const Tensor values = Random(9).floats({3, 3, 3, 3});
+  const ConvAttributes channels_last{{.channels_last = true}};
+  EXPECT_TRUE(is_offered("convolution", ops::conv, {values, as_constant(values)}, channels_last));
+  EXPECT_FALSE(is_offered("convolution", ops::conv, {values, values}, channels_last));
+  EXPECT_FALSE(is_offered("convolution", ops::conv, {values, as_constant(values)}));
+}
+
+TEST(Depthwise, MatchesItsTwinOnRandomWindows) {
+  Random random(10);
+  for (int trial = 0; trial < 150; ++trial) {
+    const int64_t channels = random.integer(2, 85);
+    check_convolution(random, "depthwise", random_convolution(random, channels, channels, channels));
+  }
+}
+
+TEST(Depthwise, MatchesItsTwinWhenSharedAmongThreads) {
+  Random random(11);
+  check_convolution(random, "depthwise", {{2, 17, 23, 40}, 40, {3, 3}, {.pads = {1, 1, 1, 1}}, 40});
+  check_convolution(random, "depthwise", {{1, 1100, 40}, 40, {5}, {.pads = {2, 2}}, 40});
+}
+
+TEST(Winograd, MatchesItsTwinWithBothTileSizes) {
+  Random random(12);
+  for (int trial = 0; trial < 16; ++trial) {
+    // Images under 8 by 8 get F(2,3).
+    const auto side = [&] { return trial % 2 == 0 ? random.integer(6, 7) : random.integer(11, 15); };
+    const Shape pads{random.integer(1, 2), random.integer(0, 1), random.integer(0, 1), random.integer(1, 2)};
+    const Shape image{random.integer(1, 2), side() + 2 - pads[0] - pads[2], side() + 2 - pads[1] - pads[3],
+                      random.integer(16, 25)};
+    check_convolution(random, "winograd", {image, random.integer(16, 35), {3, 3}, {.pads = pads}});
+  }
+}
+
+TEST(Winograd, MatchesItsTwinWhenCutIntoBlocksAndPanels) {
+  Random random(13);
+  check_convolution(random, "winograd", {{1, 34, 31, 16}, 16, {3, 3}, {.padding = Padding::same_upper}});
+  check_convolution(random, "winograd", {{1, 13, 13, 17}, 135, {3, 3}});
+}
+
+TEST(Winograd, IsNotOfferedForStridesOrDilations) {
+  Random random(14);
+  const std::vector<TwinInput> inputs{random.floats({1, 32, 32, 16}),
+                                      as_constant(random.floats({16, 16, 3, 3}))};
+  EXPECT_TRUE(is_offered("winograd", ops::conv, inputs, ConvAttributes{{.channels_last = true}}));
+  EXPECT_FALSE(
+      is_offered("winograd", ops::conv, inputs, ConvAttributes{{.strides = {1, 2}, .channels_last = true}}));
+  EXPECT_FALSE(is_offered("winograd", ops::conv, inputs,
+                          ConvAttributes{{.dilations = {2, 1}, .channels_last = true}}));
+}
+
+TEST(Attention, MatchesItsTwinOnRandomShapesAndMasks) {
+  Random random(15);
+  for (int trial = 0; trial < 60; ++trial) {
+    const AttentionAttributes attributes{.heads = random.integer(1, 4),
+                                         .head_size = random.integer(1, 20),
+                                         .value_head_size = random.integer(1, trial % 8 == 0 ? 70 : 20),
+                                         .query_offset = random.integer(0, 5),
+                                         .key_offset = random.integer(0, 5),
+                                         .value_offset = random.integer(0, 5),
+                                         .scale = 0.4F};
+    const int64_t batch = random.integer(1, 2);
+    const int64_t rows = random.integer(1, trial % 4 == 0 ? 100 : 30);
+    const int64_t length = trial == 0 ? 0 : random.integer(1, 80);
+    const auto heads = [&](int64_t count, int64_t offset, int64_t size) {
+      return random.floats({batch, count, offset + attributes.heads * size + random.integer(0, 1)});
+    };
+    Shape mask{batch, attributes.heads, rows, length};
+    for (int64_t& size : mask) size = random.integer(0, 2) == 0 ? 1 : size;
+    mask.erase(mask.begin(), mask.begin() + random.pick({0, 0, 1, 2, 3, 4}));
+    EXPECT_TRUE(matches_twin("attention", ops::attention,
+                             {heads(rows, attributes.query_offset, attributes.head_size),
+                              heads(length, attributes.key_offset, attributes.head_size),
+                              heads(length, attributes.value_offset, attributes.value_head_size),
+                              trial % 5 == 0 ? TwinInput() : random.floats(mask, -3, 3)},
+                             attributes));
+  }
+}
+
+TEST(Attention, SharesOneLongHeadAmongThreads) {
+  const Tensor all = Random(16).floats({1, 110, 96});
+  EXPECT_TRUE(matches_twin("attention", ops::attention, {all, all, all},
+                           AttentionAttributes{1, 32, 32, 0, 32, 64, 0.2F}));
+}
+
+TEST(Attention, TreatsMaskedAndUndefinedRowsAsItsTwinDoes) {
+  constexpr int64_t length = 19;
+  std::vector<double> mask(length * length);
+  std::fill_n(mask.begin(), length + 11, -infinity);
+  mask[2 * length] = std::nan("");
+  mask[3 * length + 18] = std::nan("");
+  mask[4 * length + 5] = infinity;
+  std::fill_n(mask.begin() + 5 * length + 3, length - 3, std::numeric_limits<float>::lowest());
+  const Tensor all = Random(17).floats({1, length, 8});
+  for (const bool zero_nan : {false, true}) {
+    EXPECT_TRUE(matches_twin(
+        "attention", ops::attention,
+        {all, all, all, Tensor::from_doubles(ElementType::float32, {length, length}, mask)},
+        AttentionAttributes{.heads = 2, .head_size = 4, .value_head_size = 4, .zero_nan = zero_nan}));
+  }
+}
+
+}  // namespace
+}  // namespace graphmill
