@@ -1,4 +1,3 @@
-# Highway's package file is not needed for one library, and differs between distributions.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_library(HIGHWAY_LIBRARY hwy REQUIRED)
 
