@@ -1,16 +1,12 @@
 #include "ops/loops.h"
 
+#include "ops/strided_walk.h"
 #include "ops/type_rules.h"
 
 namespace graphmill {
 
 Walk Walk::broadcasting(std::span<const int64_t> from, const Shape& to) {
-  Shape strides = strides_of(from);
-  for (size_t axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] == 1) strides[axis] = 0;
-  }
-  strides.insert(strides.begin(), to.size() - from.size(), 0);
-  return {to, std::move(strides)};
+  return {to, broadcast_strides(Shape(from.begin(), from.end()), to.size())};
 }
 
 Lines::Lines(std::span<const int64_t> shape, int64_t axis) {

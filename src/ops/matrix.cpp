@@ -4,7 +4,7 @@
 
 #include "ops/epilogue.h"
 #include "ops/loops.h"
-#include "ops/type_rules.h"
+#include "ops/size_rules.h"
 
 namespace graphmill {
 namespace {
@@ -44,7 +44,7 @@ TensorType product_type(const TensorType& left_type, const TensorType& right_typ
 }
 
 void infer_mat_mul(TypeContext& context) {
-  if (!is_integer(context.input(0).element)) require_float(context.input(0), "the left operand");
+  require_number(context.input(0), "the left operand");
   context.add_output(
       product_type(context.input(0), context.input(1), context.attributes<MatMulAttributes>()));
 }

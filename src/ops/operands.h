@@ -1,17 +1,9 @@
 // Lets one plain kernel serve every element type: rare types are converted to and from a few wide ones.
 #pragma once
 
-#include <type_traits>
-
-#include "ir/kernel_context.h"
+#include "ops/elementwise.h"
 
 namespace graphmill {
-
-template <typename T>
-constexpr ElementType wide_type = std::is_same_v<T, float>     ? ElementType::float32
-                                  : std::is_same_v<T, double>  ? ElementType::float64
-                                  : std::is_same_v<T, int64_t> ? ElementType::int64
-                                                               : ElementType::uint64;
 
 // What sums of T are kept in. Integers wrap.
 template <typename T>
@@ -24,8 +16,8 @@ class WideInput {
   WideInput(const KernelContext& context, int index) {
     if (!context.has_input(index)) return;
     const TensorView& input = context.input(index);
-    if (input.type != wide_type<T>) copy_ = Tensor{input, nullptr}.converted(wide_type<T>);
-    data_ = input.type == wide_type<T> ? input.as<T>() : copy_.as<T>();
+    if (input.type != computed_type<T>()) copy_ = Tensor{input, nullptr}.converted(computed_type<T>());
+    data_ = input.type == computed_type<T>() ? input.as<T>() : copy_.as<T>();
   }
 
   const T* data() const { return data_; }
@@ -42,14 +34,14 @@ template <typename T>
 class WideOutput {
  public:
   explicit WideOutput(const TensorView& output) : output_(output), count_(output.size()) {
-    if (output.type != wide_type<T>) copy_ = Tensor::uninitialised(wide_type<T>, output.shape);
-    data_ = output.type == wide_type<T> ? output.as<T>() : copy_.as<T>();
+    if (output.type != computed_type<T>()) copy_ = Tensor::uninitialised(computed_type<T>(), output.shape);
+    data_ = output.type == computed_type<T>() ? output.as<T>() : copy_.as<T>();
   }
   WideOutput(const WideOutput&) = delete;
   WideOutput& operator=(const WideOutput&) = delete;
   ~WideOutput() {
-    if (output_.type != wide_type<T>)
-      convert_elements(wide_type<T>, data_, output_.type, output_.data, count_);
+    if (output_.type != computed_type<T>())
+      convert_elements(computed_type<T>(), data_, output_.type, output_.data, count_);
   }
 
   int64_t size() const { return count_; }
@@ -71,10 +63,7 @@ void run_on_floats(KernelContext& context) {
 
 template <typename Kernel>
 void run_on_numbers(KernelContext& context) {
-  const ElementType type = context.input(0).type;
-  if (is_float(type)) return run_on_floats<Kernel>(context);
-  if (type == ElementType::uint64) return Kernel::template run<std::uint64_t>(context);
-  Kernel::template run<int64_t>(context);
+  with_wide_type(context.input(0).type, [&]<typename T>(T) { Kernel::template run<T>(context); });
 }
 
 }  // namespace graphmill

@@ -3,22 +3,17 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/contents.h"
 #include "ops/loops.h"
-#include "ops/type_rules.h"
+#include "ops/size_rules.h"
 
 namespace graphmill {
 namespace {
 
-void require_numbers(const TensorType& type) {
-  if (type.element == ElementType::boolean)
-    fail(ErrorKind::bad_model, "the input must hold numbers, not booleans");
-}
-
 // The value of an input that holds one integer.
 Dim single_integer(const TypeContext& context, int index, std::string_view what) {
   require_integer(context.input(index), what);
-  if (context.input(index).shape)
-    require_equal(product(*context.input(index).shape), 1, fmt::format("the size of {}", what));
+  require_element_count(context.input(index), 1, what);
   const std::optional<Dims> list = integer_list(context, index);
   return list ? list->front() : Dim::unknown();
 }
@@ -59,23 +54,14 @@ ReduceWalks reduce_walks(const Shape& shape, const Shape& axes) {
 }
 
 Dim combine(Reduction reduction, const Dim& first, const Dim& second) {
-  switch (reduction) {
-    case Reduction::sum:
-      return first + second;
-    case Reduction::product:
-      return first * second;
-    case Reduction::max:
-      return max(first, second);
-    case Reduction::min:
-      return min(first, second);
-    default:
-      return Dim::unknown();
-  }
+  if (reduction == Reduction::sum) return first + second;
+  if (reduction == Reduction::product) return first * second;
+  return reduction == Reduction::max ? max(first, second) : min(first, second);
 }
 
-std::optional<Dims> reduced_contents(const TensorType& x, const Shape& axes, Reduction reduction) {
-  const bool holds_sizes = x.element == ElementType::int64 || x.element == ElementType::int32;
-  if (!holds_sizes || !x.contents || x.contents->empty()) return std::nullopt;
+// Gives `result` the reduced contents of `x`, if it has any.
+TensorType follow_reduce(TensorType result, const TensorType& x, const Shape& axes, Reduction reduction) {
+  if (!x.contents || x.contents->empty() || reduction == Reduction::mean) return result;
   ReduceWalks walks = reduce_walks(*x.constant_shape(), axes);
   Dims contents(walks.output_count);
   for (Dim& result : contents) {
@@ -83,11 +69,9 @@ std::optional<Dims> reduced_contents(const TensorType& x, const Shape& axes, Red
       const Dim& value = (*x.contents)[walks.outputs.offset() + walks.terms.offset()];
       result = term == 0 ? value : combine(reduction, result, value);
     }
-    if (x.element == ElementType::int32 && result.is_constant())
-      result = static_cast<int32_t>(result.value());
     walks.outputs.next();
   }
-  return contents;
+  return with_contents(std::move(result), std::move(contents));
 }
 
 // `listed` is unset where even the number of axes is unknown.
@@ -107,7 +91,8 @@ void infer_reduce(TypeContext& context) {
   const auto& attributes = context.attributes<ReduceAttributes>();
   const TensorType& x = context.input(0);
   if (attributes.reduction == Reduction::log_sum_exp) require_float(x, "the input");
-  if (attributes.reduction != Reduction::max && attributes.reduction != Reduction::min) require_numbers(x);
+  if (attributes.reduction != Reduction::max && attributes.reduction != Reduction::min)
+    require_number(x, "the input");
   std::optional<Dims> listed = Dims{};
   if (context.has_input(1)) {
     require_integer(context.input(1), "the axes");
@@ -121,8 +106,8 @@ void infer_reduce(TypeContext& context) {
   if (!known)
     return context.add_output({x.element, shape_for_unknown_axes(*x.shape, listed, attributes.keep_dims)});
   const Shape axes = reduced_axes(attributes, *known, x.rank());
-  context.add_output({x.element, reduced_shape(*x.shape, axes, attributes.keep_dims),
-                      reduced_contents(x, axes, attributes.reduction)});
+  TensorType result = {x.element, reduced_shape(*x.shape, axes, attributes.keep_dims)};
+  context.add_output(follow_reduce(std::move(result), x, axes, attributes.reduction));
 }
 
 // The value of `type` that loses against all others, which is the result for no elements.
@@ -182,7 +167,7 @@ struct Reduce {
 void infer_arg_reduce(TypeContext& context) {
   const auto& attributes = context.attributes<ArgReduceAttributes>();
   const TensorType& x = context.input(0);
-  require_numbers(x);
+  require_number(x, "the input");
   if (!x.shape) return context.add_output({ElementType::int64});
   const int axis = normalise_axis(attributes.axis, x.rank());
   if (x.dim(axis) == 0)
@@ -213,7 +198,7 @@ struct ArgReduce {
 
 void infer_top_k(TypeContext& context) {
   const TensorType& x = context.input(0);
-  require_numbers(x);
+  require_number(x, "the input");
   const Dim count = single_integer(context, 1, "k");
   std::optional<Dims> shape = x.shape;
   if (shape) {
@@ -256,7 +241,7 @@ struct TopK {
 
 void infer_cum_sum(TypeContext& context) {
   const TensorType& x = context.input(0);
-  require_numbers(x);
+  require_number(x, "the input");
   const Dim axis = single_integer(context, 1, "the axis");
   if (x.shape && axis.is_constant()) normalise_axis(axis.value(), x.rank());
   context.add_output({x.element, x.shape});

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "ops/loops.h"
-#include "ops/type_rules.h"
+#include "ops/size_rules.h"
 
 namespace graphmill {
 namespace {
@@ -14,20 +13,13 @@ constexpr int scales_input = 1;
 constexpr int sizes_input = 2;
 
 Shape resized_axes(const ResizeAttributes& attributes, int rank) {
-  Shape axes(attributes.axes.empty() ? rank : 0);
-  std::iota(axes.begin(), axes.end(), 0);
-  for (const int64_t listed : attributes.axes) {
-    const int axis = normalise_axis(listed, rank);
-    if (std::ranges::count(axes, axis) > 0) fail(ErrorKind::bad_model, "axis {} is listed twice", axis);
-    axes.push_back(axis);
-  }
-  return axes;
+  return *distinct_axes(attributes.axes.empty() ? first_axes(rank) : dims_of(attributes.axes), rank);
 }
 
 Dim scaled_size(const Dim& size, double scale) {
   if (!(scale > 0 && scale <= largest_symbol_value))
     fail(ErrorKind::bad_model, "{} is not a valid scale", scale);
-  if (size.is_constant() && scale * size.value() > 0x1p48)
+  if (size.is_constant() && scale * size.value() > longest_axis)
     fail(ErrorKind::limit, "a size of {} is too large to scale by {}", size.value(), scale);
   // Scales such as 2, 0.5 and 1.5 are exact fractions, so sizes can stay symbolic.
   for (int64_t divisor = 1; divisor <= 256; divisor *= 2) {

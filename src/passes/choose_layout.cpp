@@ -18,14 +18,14 @@ namespace graphmill {
 namespace {
 
 Shape to_channels_last(int rank) {
-  Shape permutation = first_axes(rank);
+  Shape permutation = identity_permutation(rank);
   std::rotate(permutation.begin() + 1, permutation.begin() + 2, permutation.end());
   return permutation;
 }
 
 // Entry i is also where axis i of a channels-first tensor lies in the channels-last one.
 Shape to_channels_first(int rank) {
-  Shape permutation = first_axes(rank);
+  Shape permutation = identity_permutation(rank);
   std::rotate(permutation.begin() + 1, permutation.end() - 1, permutation.end());
   return permutation;
 }
@@ -41,8 +41,8 @@ Shape moved_axes(Shape axes, int rank) {
 
 // The channels-last value that `value` is transposed from, if any.
 Value* channels_last_source(const Value& value, int rank) {
-  const Node* transpose = producer_if(value, ops::transpose);
-  if (transpose == nullptr || transpose->has_control_edges()) return nullptr;
+  const Node* transpose = bypassable_producer(value, ops::transpose);
+  if (transpose == nullptr) return nullptr;
   return permutation_of(*transpose) == to_channels_first(rank) ? &transpose->input(0) : nullptr;
 }
 
@@ -81,7 +81,7 @@ bool move_axis(const Node& node, Move& move) {
 // For an op whose input `index` lists the axes that its other lists refer to, by default the first `count`.
 bool move_listed_axes(const Node& node, Move& move, int index, int64_t count) {
   const std::optional<Shape> axes =
-      node.has_input(index) ? node.input(index).type().constant_contents() : first_axes(count);
+      node.has_input(index) ? node.input(index).type().constant_contents() : identity_permutation(count);
   if (!axes) return false;
   move.axes_input = index;
   move.axes = moved_axes(*axes, move.rank);
@@ -96,7 +96,8 @@ bool move_slice(const Node& node, Move& move) {
 
 bool move_resize(const Node& node, Move& move) {
   ResizeAttributes attributes = node.attributes<ResizeAttributes>();
-  attributes.axes = moved_axes(attributes.axes.empty() ? first_axes(move.rank) : attributes.axes, move.rank);
+  attributes.axes =
+      moved_axes(attributes.axes.empty() ? identity_permutation(move.rank) : attributes.axes, move.rank);
   move.attributes = std::move(attributes);
   return true;
 }
@@ -194,8 +195,8 @@ Value& in_channels_last(Value& value, int rank, Rewriter& rewriter) {
   Value* widened = &value;
   if (value.type().shape && value.type().rank() < rank) {
     if (product(*value.type().shape) == 1) return value;
-    widened =
-        &rewriter.add(ops::unsqueeze, {&value, &rewriter.integers(first_axes(rank - value.type().rank()))});
+    widened = &rewriter.add(ops::unsqueeze,
+                            {&value, &rewriter.integers(identity_permutation(rank - value.type().rank()))});
   }
   return rewriter.add(ops::transpose, {widened}, TransposeAttributes{to_channels_last(rank)});
 }

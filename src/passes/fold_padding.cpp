@@ -43,8 +43,8 @@ bool fold_into_conv(Node& conv, Rewriter& rewriter) {
   if (!conv.is(ops::conv)) return false;
   // Models from TensorFlow pad before they change the layout.
   const Node* transpose = inner_producer_if(conv.input(0), ops::transpose);
-  const Node* pad = producer_if(transpose != nullptr ? transpose->input(0) : conv.input(0), ops::pad);
-  if (pad == nullptr || pad->has_control_edges() || !pad->input(0).type().shape) return false;
+  const Node* pad = bypassable_producer(transpose != nullptr ? transpose->input(0) : conv.input(0), ops::pad);
+  if (pad == nullptr || !pad->input(0).type().shape) return false;
   const int rank = pad->input(0).type().rank();
   const std::optional<Shape> zeros = added_zeros(*pad, rank);
   ConvAttributes attributes = conv.attributes<ConvAttributes>();

@@ -33,6 +33,10 @@ Node* inner_producer_if(const Value& value, const Op& op) {
   return value.sole_consumer() != nullptr ? producer_if(value, op) : nullptr;
 }
 
+Node* bypassable_producer(const Value& value, const Op& op) {
+  return value.producer().has_control_edges() ? nullptr : producer_if(value, op);
+}
+
 Node* sole_consumer_if(const Value& value, const Op& op) {
   Node* consumer = value.sole_consumer();
   return consumer != nullptr && consumer->is(op) ? consumer : nullptr;

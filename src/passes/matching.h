@@ -9,6 +9,8 @@ namespace graphmill {
 Node* producer_if(const Value& value, const Op& op);
 // The same, but only if the value has a sole consumer, so that the producer can vanish into a fused node.
 Node* inner_producer_if(const Value& value, const Op& op);
+// The same as producer_if, but only without control edges, so that a consumer may read the producer's inputs.
+Node* bypassable_producer(const Value& value, const Op& op);
 // The value's sole consumer, if it is that op.
 Node* sole_consumer_if(const Value& value, const Op& op);
 

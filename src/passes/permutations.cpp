@@ -5,7 +5,7 @@
 
 namespace graphmill {
 
-Shape first_axes(int64_t count) {
+Shape identity_permutation(int64_t count) {
   Shape axes(count);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;

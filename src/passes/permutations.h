@@ -5,8 +5,8 @@
 
 namespace graphmill {
 
-// 0, 1, ... count - 1, which is also the permutation that changes nothing.
-Shape first_axes(int64_t count);
+// 0, 1, ... count - 1.
+Shape identity_permutation(int64_t count);
 // Whether transposing a tensor of this shape provably leaves its bytes as they are.
 bool moves_only_unit_axes(const Shape& permutation, const Dims& shape);
 

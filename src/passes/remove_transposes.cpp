@@ -9,12 +9,6 @@
 namespace graphmill {
 namespace {
 
-// The producer, if it is that op and no control edge orders the value's consumers through it.
-const Node* bypassable_producer(const Value& value, const Op& op) {
-  const Node* producer = producer_if(value, op);
-  return producer != nullptr && !producer->has_control_edges() ? producer : nullptr;
-}
-
 std::optional<Shape> permutation_before(const Value& value) {
   const Node* transpose = bypassable_producer(value, ops::transpose);
   return transpose != nullptr ? permutation_of(*transpose) : std::nullopt;
@@ -64,7 +58,7 @@ bool join_across_reshape(Node& outer, const Shape& permutation, Rewriter& rewrit
   // The source's axes of size 1 stay where they are, and the others fill the places between.
   Value& source = reshape->input(0).producer().input(0);
   const Shape places = non_unit_axes(source.type());
-  Shape joined = first_axes(before.rank());
+  Shape joined = identity_permutation(before.rank());
   size_t filled = 0;
   for (const int64_t axis : permutation) {
     if (source_axes[axis] >= 0) joined[places[filled++]] = source_axes[axis];
@@ -91,7 +85,7 @@ bool simplify_transpose(Node& node, Rewriter& rewriter) {
 
 bool swaps_last_two_axes(const Shape& permutation) {
   if (permutation.size() < 2) return false;
-  Shape swap = first_axes(std::ssize(permutation));
+  Shape swap = identity_permutation(std::ssize(permutation));
   std::swap(swap.end()[-2], swap.back());
   return permutation == swap;
 }
