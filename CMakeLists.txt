@@ -25,7 +25,7 @@ find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
-foreach(layer base io ir ops import/onnx engines)
+foreach(layer base io ir ops import/onnx import/text engines passes plan runtime api report cli)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -17,7 +17,8 @@ struct CompiledModel {
   std::vector<PassReport> passes;
 };
 
-// A name in `options.disabled` that is neither an optional pass nor a kernel family is an error.
+// Fails on a name that is neither an optional pass nor a kernel family.
+void check_disabled_names(const std::vector<std::string>& names);
 CompiledModel compile(Graph graph, const PipelineOptions& options);
 
 // Notes the tensors' names and types in the request.

@@ -123,6 +123,8 @@ void Graph::erase(Node& node) {
   for (Node* after : std::exchange(node.control_outputs_, {})) std::erase(after->control_inputs_, &node);
   if (node.is(ops::input)) std::erase(inputs_, &node);
   if (node.is(ops::output)) std::erase(outputs_, &node);
+  // Weights are too large to wait for the sweep.
+  if (node.is(ops::constant)) node.attributes_ = ConstantAttributes{};
   node.erased_ = true;
 }
 

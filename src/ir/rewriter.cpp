@@ -8,15 +8,6 @@ namespace {
 // Enough for any fused pattern, and a bound on what long chains of rewrites pile up.
 constexpr size_t most_sources = 32;
 
-bool is_unneeded(const Node& node) {
-  if (node.is_erased() || node.is(ops::input) || node.op().has_effects) return false;
-  if (node.is_target || !node.control_outputs().empty()) return false;
-  for (int index = 0; index < node.output_count(); ++index) {
-    if (!node.output(index).uses().empty()) return false;
-  }
-  return true;
-}
-
 // What erased nodes leave to the nodes that take their place.
 struct Legacy {
   // Consumers before producers.
@@ -65,6 +56,15 @@ void inherit_sources(Node& heir, const Legacy& legacy) {
 }
 
 }  // namespace
+
+bool is_unneeded(const Node& node) {
+  if (node.is_erased() || node.is(ops::input) || node.op().has_effects) return false;
+  if (node.is_target || !node.control_outputs().empty()) return false;
+  for (int index = 0; index < node.output_count(); ++index) {
+    if (!node.output(index).uses().empty()) return false;
+  }
+  return true;
+}
 
 Value& Rewriter::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   Node& node = graph_.add(op, std::move(inputs), std::move(attributes));

@@ -5,6 +5,9 @@
 
 namespace graphmill {
 
+// Whether nothing depends on the node. An unread input is still needed, since its shape may bind a symbol.
+bool is_unneeded(const Node& node);
+
 class Rewriter {
  public:
   explicit Rewriter(Graph& graph) : graph_(graph) {}

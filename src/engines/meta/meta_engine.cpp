@@ -1,0 +1,28 @@
+// Nodes that do no work: inputs, constants, outputs and views.
+#include "engines/engine.h"
+
+namespace graphmill {
+namespace {
+
+class MetaEngine final : public Engine {
+ public:
+  std::string_view name() const override { return "meta"; }
+  bool takes_stream() const override { return false; }
+  std::vector<std::string_view> optional_families() const override { return {"view"}; }
+
+  void offer(const Node& node, std::vector<Offer>& offers) const override {
+    if (node.is(ops::input) || node.is(ops::constant) || node.is(ops::output)) {
+      offers.push_back({.family = "boundary", .cost = 0});
+    } else if (node.op().is_view) {
+      offers.push_back({.family = "view", .cost = 0});
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_meta_engine() {
+  return std::make_unique<MetaEngine>();
+}
+
+}  // namespace graphmill

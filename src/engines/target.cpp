@@ -1,0 +1,43 @@
+#include "engines/target.h"
+
+#include <algorithm>
+
+#include "ops/shape.h"
+
+namespace graphmill {
+
+Target::Target(bool reference_only, std::vector<std::string> disabled) : disabled_(std::move(disabled)) {
+  engines_.push_back(make_meta_engine());
+  engines_.push_back(make_reference_engine());
+  if (reference_only) {
+    disabled_.emplace_back("view");
+  } else {
+    engines_.push_back(make_vector_engine());
+  }
+}
+
+Target::Choice Target::choose(const Node& node) const {
+  if (node.is(ops::trans_shape))
+    fail(ErrorKind::bad_model, "{} runs on no engine: lower-trans-shape must come first", describe(node));
+  std::optional<Choice> best;
+  for (const auto& engine : engines_) {
+    if (!node.engine.empty() && node.engine != engine->name()) continue;
+    std::vector<Offer> offers;
+    engine->offer(node, offers);
+    for (Offer& offer : offers) {
+      if (std::ranges::count(disabled_, offer.family) > 0) continue;
+      if (!best || offer.cost < best->offer.cost) best = Choice{engine.get(), std::move(offer)};
+    }
+  }
+  if (!best) fail(ErrorKind::unsupported, "{} has no kernel on the engine '{}'", describe(node), node.engine);
+  return *best;
+}
+
+std::vector<std::string_view> Target::optional_families() const {
+  std::vector<std::string_view> families;
+  for (const auto& engine : engines_)
+    std::ranges::copy(engine->optional_families(), std::back_inserter(families));
+  return families;
+}
+
+}  // namespace graphmill

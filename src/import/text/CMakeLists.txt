@@ -1,0 +1,1 @@
+graphmill_layer(import_text graphmill_ops)

@@ -1,0 +1,140 @@
+#include "import/text/importer.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+
+#include "base/files.h"
+#include "ir/rewriter.h"
+#include "ir/text.h"
+#include "ir/verifier.h"
+#include "ops/op_set.h"
+#include "ops/shape.h"
+
+namespace graphmill {
+namespace {
+
+class Cutter {
+ public:
+  explicit Cutter(Graph& graph) : graph_(graph) {
+    for (const Node* node : graph.ordered_nodes()) {
+      for (int index = 0; index < node->output_count(); ++index)
+        values_[node->output(index).name] = &node->output(index);
+      if (node->is(ops::trans_shape) || node->is(ops::memcpy) || node->is(ops::shape_value))
+        names_symbols_ = true;
+    }
+  }
+
+  void fetch(const std::vector<std::string>& names) {
+    const std::vector<Node*> old_outputs = graph_.outputs();
+    for (const std::string& name : names) {
+      const auto output = std::ranges::find(
+          old_outputs, name, [](const Node* node) { return node->attributes<OutputAttributes>().name; });
+      graph_.add_output(name, output != old_outputs.end() ? (*output)->input(0) : *find(name));
+    }
+    for (Node* output : old_outputs) graph_.erase(*output);
+  }
+
+  void fix_shape(const std::string& name, const Dims& shape) {
+    const Value& value = *find(name);
+    const TensorType type{value.type().element, shape};
+    if (contradict(type, value.type()))
+      fail(ErrorKind::bad_input, "input '{}' must be {}, but is given the shape {}", name,
+           to_string(value.type()), to_string(shape));
+    // Where attributes name symbols, the input has to go on binding them.
+    if (value.producer().is(ops::input) && !names_symbols_) replace_by_input(name, type);
+  }
+
+  void feed(const std::string& name) {
+    Value& value = *find(name);
+    if (value.producer().is(ops::input)) {
+      value.name = name;
+      return;
+    }
+    TensorType type{value.type().element, value.type().shape};
+    for (int axis = 0; type.shape && axis < type.rank(); ++axis) {
+      if (!type.dim(axis).is_constant() && !type.dim(axis).symbol_name())
+        (*type.shape)[axis] = Dim::unknown();
+    }
+    replace_by_input(name, type);
+  }
+
+  void drop_unneeded(const ImportRequest& request) {
+    const std::vector<Node*> nodes = graph_.ordered_nodes();
+    for (Node* node : std::views::reverse(nodes)) {
+      const bool is_spare_input = node->is(ops::input) && node->output().uses().empty() &&
+                                  !node->has_control_edges() && !names_symbols_ &&
+                                  !request.feeds.contains(node->output().name);
+      if (is_spare_input || is_unneeded(*node)) graph_.erase(*node);
+    }
+  }
+
+ private:
+  Value*& find(const std::string& name) {
+    auto found = values_.find(name);
+    if (found == values_.end() && name.ends_with(":0")) found = values_.find(name.substr(0, name.size() - 2));
+    if (found == values_.end()) found = values_.find(name + ":0");
+    if (found != values_.end()) return found->second;
+    std::string inputs;
+    for (const Node* input : graph_.inputs())
+      inputs += fmt::format("{}'{}'", inputs.empty() ? "" : ", ", input->output().name);
+    fail(ErrorKind::bad_input, "the model has no tensor '{}'; its inputs are {}", name,
+         inputs.empty() ? "none" : inputs);
+  }
+
+  void replace_by_input(const std::string& name, const TensorType& type) {
+    Value*& value = find(name);
+    Value& input = graph_.add_input(name, type);
+    while (!value->uses().empty())
+      graph_.set_input(*value->uses().back().node, value->uses().back().index, &input);
+    if (value->producer().is(ops::input)) graph_.erase(value->producer());
+    value = &input;
+  }
+
+  Graph& graph_;
+  std::unordered_map<std::string, Value*> values_;
+  bool names_symbols_ = false;
+};
+
+}  // namespace
+
+Graph import_text(const std::string& path, const ImportRequest& request) {
+  Graph graph = parse_graph(map_file(path).bytes, all_ops());
+  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty()) return graph;
+  Cutter cutter(graph);
+  if (!request.fetches.empty()) cutter.fetch(request.fetches);
+  for (const auto& feed : request.feeds) cutter.feed(feed.first);
+  for (const auto& [name, shape] : request.shapes) cutter.fix_shape(name, shape);
+  cutter.drop_unneeded(request);
+  for (Node* node : graph.ordered_nodes()) {
+    // The marks were made for the uncut graph.
+    node->in_place_input.reset();
+    try {
+      graph.update_types(*node);
+    } catch (Error& error) {
+      error.add_context(describe(*node));
+      throw;
+    }
+  }
+  verify(graph);
+  return graph;
+}
+
+ModelSummary summarise_text(const std::string& path, const ImportRequest& request) {
+  const Graph graph = import_text(path, request);
+  ModelSummary summary{.format = "Graphmill text"};
+  for (const Node* node : graph.ordered_nodes()) {
+    if (node->is(ops::input)) {
+      summary.inputs.push_back({node->output().name, node->output().type()});
+    } else if (node->is(ops::output)) {
+      summary.outputs.push_back({node->attributes<OutputAttributes>().name, node->input(0).type()});
+    } else if (node->is(ops::constant)) {
+      summary.weight_bytes += node->output().constant()->bytes();
+    } else {
+      ++summary.op_counts[std::string(node->op().name)];
+    }
+  }
+  return summary;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_layer(passes graphmill_engines)

@@ -1,0 +1,109 @@
+#include "passes/pass_runner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <ranges>
+
+#include "ir/verifier.h"
+
+namespace graphmill {
+namespace {
+
+// Holds each node at most once. Nodes to revisit go to the front, so that a change settles before the nodes
+// after it are first seen.
+class WorkList {
+ public:
+  void push_front(const std::vector<Node*>& nodes) {
+    for (Node* node : std::views::reverse(nodes)) {
+      if (waiting_.size() <= static_cast<size_t>(node->id())) waiting_.resize((2 * node->id()) + 1);
+      if (waiting_[node->id()]) continue;
+      waiting_[node->id()] = true;
+      nodes_.push_front(node);
+    }
+  }
+
+  Node* pop() {
+    while (!nodes_.empty()) {
+      Node* node = nodes_.front();
+      nodes_.pop_front();
+      waiting_[node->id()] = false;
+      if (!node->is_erased()) return node;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::deque<Node*> nodes_;
+  std::vector<bool> waiting_;
+};
+
+bool try_rewrite(const Pass& pass, Node& node, Rewriter& rewriter) {
+  try {
+    return pass.rewrite(node, rewriter);
+  } catch (Error& error) {
+    // Better known types can expose a fault in the model. Otherwise a type rule has turned down what the
+    // pass proposed, before anything was replaced, and the rewrite does not apply.
+    const bool was_turned_down =
+        &pass != &passes::infer_shapes && error.kind() != ErrorKind::internal && !node.is_erased();
+    if (was_turned_down) return false;
+    error.add_context(describe(node));
+    throw;
+  }
+}
+
+}  // namespace
+
+void PassRunner::run(const std::vector<const Pass*>& stage) {
+  if (stage.empty()) return;
+  for (const Pass* pass : stage) record(*pass, 0);
+  Rewriter rewriter(graph_);
+  const Pass& first = *stage.front();
+  if (first.rewrite != nullptr) {
+    run_work_list(stage, rewriter);
+  } else {
+    const int changes = first.run != nullptr ? first.run(rewriter) : first.run_for_target(rewriter, target_);
+    rewriter.finish_rewrite();
+    record(first, changes);
+    if (changes > 0) verify_after({first.name});
+  }
+  graph_.sweep();
+}
+
+void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter) {
+  WorkList work;
+  std::set<std::string_view> changers;
+  work.push_front(graph_.ordered_nodes());
+  while (Node* node = work.pop()) {
+    for (const Pass* pass : stage) {
+      const bool changed = try_rewrite(*pass, *node, rewriter);
+      std::vector<Node*> around = rewriter.finish_rewrite();
+      if (!changed) continue;
+      if (!node->is_erased()) around.push_back(node);
+      work.push_front(around);
+      record(*pass, 1);
+      changers.insert(pass->name);
+      break;
+    }
+  }
+  verify_after(changers);
+}
+
+void PassRunner::record(const Pass& pass, int changes) {
+  auto report = std::ranges::find(reports_, pass.name, &PassReport::name);
+  if (report == reports_.end()) report = reports_.insert(report, {std::string(pass.name)});
+  report->changes += changes;
+}
+
+void PassRunner::verify_after(const std::set<std::string_view>& changers) const {
+  if (!verifies_ || changers.empty()) return;
+  try {
+    verify(graph_);
+  } catch (Error& error) {
+    error.add_context(fmt::format("after {}", fmt::join(changers, ", ")));
+    throw;
+  }
+}
+
+}  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_layer(plan graphmill_engines)

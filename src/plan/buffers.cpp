@@ -1,0 +1,86 @@
+#include "plan/buffers.h"
+
+#include <algorithm>
+
+namespace graphmill {
+namespace {
+
+// For each slot, the last step that needs its bytes, through itself or through a view. Outputs outlive all
+// steps.
+std::vector<int> last_needs(const Program& program) {
+  const int step_count = static_cast<int>(program.steps.size());
+  std::vector<int> last(program.slots.size(), 0);
+  for (const Port& output : program.outputs) last[output.slot] = step_count;
+  for (int index = step_count; index-- > 0;) {
+    const Step& step = program.steps[index];
+    for (const int slot : step.outputs) last[slot] = std::max(last[slot], index);
+    for (const int slot : step.inputs) {
+      if (slot != absent) last[slot] = std::max(last[slot], index);
+    }
+    if (!step.kernel) last[step.inputs[0]] = std::max(last[step.inputs[0]], last[step.outputs[0]]);
+  }
+  return last;
+}
+
+// A mark may come from a text file or from another order of steps, so nothing about it is taken on trust.
+bool can_take_over(const Program& program, int step_index) {
+  const Step& step = program.steps[step_index];
+  if (!program.reuses_memory || !step.in_place_input || !step.kernel) return false;
+  const int wanted = program.slots[step.inputs[*step.in_place_input]].buffer;
+  const Buffer& buffer = program.buffers[wanted];
+  if (buffer.storage != Storage::arena || buffer.last_step != step_index) return false;
+  for (int index = 0; index < static_cast<int>(step.inputs.size()); ++index) {
+    if (step.inputs[index] == absent) continue;
+    const Slot& input = program.slots[step.inputs[index]];
+    if (input.buffer != wanted) continue;
+    if ((step.tolerated_overlaps & input_bit(index)) == 0) return false;
+    if (!same_type(input.type, program.slots[step.outputs[0]].type)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void assign_buffers(Program& program) {
+  const std::vector<int> last = last_needs(program);
+  const auto add_buffer = [&](Storage storage, int slot, int first_step) {
+    program.slots[slot].buffer = static_cast<int>(program.buffers.size());
+    program.buffers.push_back({storage, slot, first_step, last[slot]});
+  };
+  for (const Port& input : program.inputs) add_buffer(Storage::feed, input.slot, 0);
+  std::vector<bool> is_computed(program.slots.size());
+  for (const Step& step : program.steps) {
+    for (const int slot : step.outputs) is_computed[slot] = true;
+  }
+  for (int slot = 0; slot < static_cast<int>(program.slots.size()); ++slot) {
+    if (!is_computed[slot] && program.slots[slot].buffer == absent) add_buffer(Storage::constant, slot, 0);
+  }
+
+  for (int index = 0; index < static_cast<int>(program.steps.size()); ++index) {
+    Step& step = program.steps[index];
+    if (!can_take_over(program, index)) step.in_place_input.reset();
+    if (!step.kernel || step.in_place_input) {
+      const int shared = program.slots[step.inputs[step.in_place_input.value_or(0)]].buffer;
+      program.slots[step.outputs[0]].buffer = shared;
+      program.buffers[shared].last_step = std::max(program.buffers[shared].last_step, last[step.outputs[0]]);
+      continue;
+    }
+    for (const int slot : step.outputs)
+      add_buffer(program.slots[slot].type.is_static() ? Storage::arena : Storage::pool, slot, index);
+  }
+
+  // Kernels write an output straight into the tensor that the caller gets.
+  for (const Port& output : program.outputs) {
+    Buffer& buffer = program.buffers[program.slots[output.slot].buffer];
+    if (buffer.storage == Storage::arena) buffer.storage = Storage::result;
+  }
+  for (int index = 0; index < static_cast<int>(program.buffers.size()); ++index) {
+    const Buffer& buffer = program.buffers[index];
+    if (program.reuses_memory && buffer.storage == Storage::pool &&
+        buffer.last_step < static_cast<int>(program.steps.size())) {
+      program.steps[buffer.last_step].releases.push_back(index);
+    }
+  }
+}
+
+}  // namespace graphmill

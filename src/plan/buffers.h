@@ -1,0 +1,12 @@
+// Decides which values share a buffer, where each buffer is stored, and how long it lives.
+#pragma once
+
+#include "plan/program.h"
+
+namespace graphmill {
+
+// Fills in the buffers, each slot's buffer and each step's releases. A step's in_place_input comes in as a
+// permission, and stays only where it is taken up.
+void assign_buffers(Program& program);
+
+}  // namespace graphmill

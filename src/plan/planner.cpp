@@ -1,0 +1,98 @@
+#include "plan/planner.h"
+
+#include <unordered_map>
+
+#include "plan/buffers.h"
+
+namespace graphmill {
+namespace {
+
+class StepBuilder {
+ public:
+  StepBuilder(Program& program, const Target& target) : program_(program), target_(target) {}
+
+  void add(const Node& node) {
+    if (node.is(ops::input)) {
+      program_.inputs.push_back({node.output().name, add_slot(node.output())});
+    } else if (node.is(ops::constant)) {
+      const int slot = add_slot(node.output());
+      const Tensor& value = *node.output().constant();
+      program_.slots[slot].constant = {{value.type, value.shape}};
+    } else if (node.is(ops::output)) {
+      program_.outputs.push_back({node.attributes<OutputAttributes>().name, read(node.input(0), true)});
+    } else {
+      add_step(node);
+    }
+  }
+
+ private:
+  int add_slot(const Value& value) {
+    program_.slots.push_back({value.name, value.type()});
+    return slots_[&value] = static_cast<int>(program_.slots.size()) - 1;
+  }
+
+  int read(const Value& value, bool needs_elements) {
+    const int slot = slots_.at(&value);
+    if (needs_elements && value.constant() != nullptr) program_.slots[slot].constant = *value.constant();
+    return slot;
+  }
+
+  void add_step(const Node& node) {
+    const auto [engine, offer] = target_.choose(node);
+    Step step{.op = &node.op(),
+              .attributes = node.fields(),
+              .tolerated_overlaps = offer.in_place_inputs,
+              .in_place_input = node.in_place_input,
+              .description = describe(node),
+              .sources = node.sources,
+              .engine = std::string(engine->name()),
+              .family = std::string(offer.family),
+              .takes_stream = engine->takes_stream()};
+    for (int index = 0; index < node.input_count(); ++index) {
+      const bool is_packed = (offer.packed_inputs & input_bit(index)) != 0;
+      step.inputs.push_back(node.has_input(index) ? read(node.input(index), !is_packed) : absent);
+      if (node.has_input(index) && !node.input(index).type().is_static()) step.is_late = true;
+    }
+    for (int index = 0; index < node.output_count(); ++index) {
+      step.outputs.push_back(add_slot(node.output(index)));
+      if (!node.output(index).type().is_static()) step.is_late = true;
+    }
+    try {
+      if (offer.build) step.kernel = offer.build();
+    } catch (Error& error) {
+      error.add_context(step.description);
+      throw;
+    }
+    program_.steps.push_back(std::move(step));
+  }
+
+  Program& program_;
+  const Target& target_;
+  std::unordered_map<const Value*, int> slots_;
+};
+
+// Unhooks a planned node from its constants, and lets go of those that no later node reads.
+void release_constants(Graph& graph, Node& node) {
+  for (int index = 0; index < node.input_count(); ++index) {
+    if (!node.has_input(index) || node.input(index).constant() == nullptr) continue;
+    Value& constant = node.input(index);
+    graph.set_input(node, index, nullptr);
+    if (constant.uses().empty()) graph.erase(constant.producer());
+  }
+}
+
+}  // namespace
+
+Program plan(Graph graph, const Target& target, bool reuse_memory) {
+  Program program;
+  program.reuses_memory = reuse_memory;
+  StepBuilder builder(program, target);
+  for (Node* node : graph.ordered_nodes()) {
+    builder.add(*node);
+    release_constants(graph, *node);
+  }
+  assign_buffers(program);
+  return program;
+}
+
+}  // namespace graphmill

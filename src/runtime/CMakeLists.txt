@@ -1,0 +1,1 @@
+graphmill_layer(runtime graphmill_plan)

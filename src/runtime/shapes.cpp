@@ -1,0 +1,137 @@
+#include "runtime/shapes.h"
+
+#include <algorithm>
+
+namespace graphmill {
+namespace {
+
+void evaluate_in_place(std::optional<Dims>& dims, const Bindings& bindings) {
+  if (!dims) return;
+  for (Dim& dim : *dims) dim = dim.evaluate(bindings);
+}
+
+TensorType evaluated(TensorType type, const Bindings& bindings) {
+  evaluate_in_place(type.shape, bindings);
+  evaluate_in_place(type.contents, bindings);
+  return type;
+}
+
+bool has_symbols(const std::optional<Dims>& dims) {
+  return dims &&
+         std::ranges::any_of(*dims, [](const Dim& dim) { return dim.is_known() && !dim.is_constant(); });
+}
+
+bool has_symbols(const TensorType& type) {
+  return has_symbols(type.shape) || has_symbols(type.contents);
+}
+
+bool has_symbols(const Program& program, const std::vector<int>& slots) {
+  return std::ranges::any_of(
+      slots, [&](int slot) { return slot != absent && has_symbols(program.slots[slot].type); });
+}
+
+// Later steps were planned with the expected type, so any other outcome must stop the run.
+void require_expected(const TensorType& found, const TensorType& expected) {
+  if (contradict(found, expected)) {
+    fail(ErrorKind::unsupported,
+         "gives {} for these input shapes, but was compiled to give {}; fix the shapes with --shape",
+         to_string(found), to_string(expected));
+  }
+}
+
+void bind_step(const Program& program, const Step& step, const Bindings& bindings,
+               std::vector<TensorType>& types) {
+  absl::InlinedVector<TypeContext::Input, 8> inputs;
+  for (const int slot : step.inputs) {
+    TypeContext::Input& input = inputs.emplace_back();
+    if (slot == absent) continue;
+    const Slot& planned = program.slots[slot];
+    input.type = has_symbols(planned.type) ? &types[slot] : &planned.type;
+    if (planned.constant.data != nullptr) input.constant = &planned.constant;
+  }
+  const std::vector<TensorType> outputs = infer_types(*step.op, step.attributes, inputs, &bindings);
+  for (size_t index = 0; index < outputs.size(); ++index)
+    require_expected(outputs[index], types[step.outputs[index]]);
+}
+
+}  // namespace
+
+Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds) {
+  if (feeds.size() != program.inputs.size()) {
+    fail(ErrorKind::bad_input, "the model has {} inputs, but {} are fed", program.inputs.size(),
+         feeds.size());
+  }
+  Bindings bindings;
+  std::vector<std::string_view> binders;
+  for (size_t index = 0; index < feeds.size(); ++index) {
+    const Tensor& feed = feeds[index];
+    const std::string& name = program.inputs[index].name;
+    const TensorType& wanted = program.slots[program.inputs[index].slot].type;
+    const TensorType found{feed.type, dims_of(feed.shape)};
+    if (std::ranges::any_of(feed.shape, [](int64_t size) { return size > largest_symbol_value; })) {
+      fail(ErrorKind::limit, "input '{}' is {}, but no axis may be longer than {}", name, to_string(found),
+           largest_symbol_value);
+    }
+    if (contradict(found, wanted))
+      fail(ErrorKind::bad_input, "input '{}' must be {}, but is {}", name, to_string(wanted),
+           to_string(found));
+    for (int axis = 0; wanted.shape && axis < feed.rank(); ++axis) {
+      const std::optional<std::string> symbol = wanted.dim(axis).symbol_name();
+      if (!symbol) continue;
+      const auto bound = std::ranges::find(bindings, *symbol, &Bindings::value_type::first);
+      if (bound == bindings.end()) {
+        bindings.emplace_back(*symbol, feed.shape[axis]);
+        binders.push_back(name);
+      } else if (bound->second != feed.shape[axis]) {
+        fail(ErrorKind::bad_input, "input '{}' must be {}, but is {}, while {} is {} in input '{}'", name,
+             to_string(wanted), to_string(found), *symbol, bound->second, binders[bound - bindings.begin()]);
+      }
+    }
+  }
+  return bindings;
+}
+
+void bind_static_shapes(const Program& program, const Bindings& bindings, std::span<TensorView> values) {
+  // Only for slots with symbols.
+  std::vector<TensorType> types(program.slots.size());
+  for (const Port& input : program.inputs)
+    types[input.slot] = evaluated(program.slots[input.slot].type, bindings);
+  for (const Step& step : program.steps) {
+    if (!has_symbols(program, step.inputs) && !has_symbols(program, step.outputs)) continue;
+    try {
+      for (const int slot : step.outputs) types[slot] = evaluated(program.slots[slot].type, bindings);
+      if (!step.is_late) bind_step(program, step, bindings, types);
+      for (const int slot : step.outputs) {
+        if (!program.slots[slot].type.is_static()) continue;
+        const std::optional<Shape> shape = types[slot].constant_shape();
+        if (!shape)
+          fail(ErrorKind::bad_input, "the type {} has no size for these input shapes",
+               to_string(program.slots[slot].type));
+        values[slot].shape = *shape;
+      }
+    } catch (Error& error) {
+      error.add_context(step.description);
+      throw;
+    }
+  }
+}
+
+std::vector<TensorType> late_output_types(const Program& program, const Step& step, const Bindings& bindings,
+                                          std::span<const TensorView> values) {
+  std::vector<TensorType> types(step.inputs.size());
+  std::vector<TypeContext::Input> inputs(step.inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const int slot = step.inputs[index];
+    if (slot == absent) continue;
+    const bool is_packed = values[slot].data == nullptr && values[slot].size() > 0;
+    types[index] = is_packed ? program.slots[slot].type : TensorType::of(values[slot]);
+    inputs[index] = {&types[index], is_packed ? nullptr : &values[slot]};
+  }
+  std::vector<TensorType> outputs = infer_types(*step.op, step.attributes, inputs, &bindings);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    require_expected(outputs[index], evaluated(program.slots[step.outputs[index]].type, bindings));
+  }
+  return outputs;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_tests(graphs graphmill_passes graphmill_runtime absl::strings)

@@ -1,0 +1,29 @@
+// Running a program with every check that tests can afford.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "plan/checker.h"
+#include "runtime/executor.h"
+
+namespace graphmill {
+
+inline std::vector<Shape> bound_shapes(const Program& program, const Executor& executor) {
+  std::vector<Shape> shapes(program.slots.size());
+  for (size_t slot = 0; slot < shapes.size(); ++slot)
+    shapes[slot] = executor.shape_of(static_cast<int>(slot));
+  return shapes;
+}
+
+// Proves the memory plan, and runs twice: a run that damaged a feed or a weight would change the second.
+inline std::vector<Tensor> checked_run(const Program& program, const std::vector<Tensor>& feeds) {
+  Executor executor(program, 2);
+  const std::vector<Tensor> first = executor.run(feeds);
+  check_plan(program, bound_shapes(program, executor), executor.blocks(), executor.arena_sizes().arena_bytes);
+  std::vector<Tensor> second = executor.run(feeds);
+  for (size_t index = 0; index < first.size(); ++index)
+    EXPECT_TRUE(identical(first[index], second[index])) << "a second run differs";
+  return second;
+}
+
+}  // namespace graphmill
