@@ -1,0 +1,1 @@
+graphmill_tests(ir graphmill_ops)

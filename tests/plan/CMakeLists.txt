@@ -1,0 +1,1 @@
+graphmill_tests(plan graphmill_passes graphmill_runtime)

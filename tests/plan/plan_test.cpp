@@ -1,0 +1,140 @@
+// The arena, the planner's choice of buffers, and the checker.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "support/checked_run.h"
+#include "support/compile_text.h"
+#include "support/error_of.h"
+
+namespace graphmill {
+namespace {
+
+void expect_live_blocks_apart(const std::vector<Block>& blocks, size_t arena_bytes) {
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    const Block& block = blocks[index];
+    ASSERT_LE(block.offset + block.bytes, arena_bytes);
+    ASSERT_EQ(block.offset % buffer_alignment, 0);
+    for (const Block& other : std::span(blocks).first(index)) {
+      const bool coexist = block.first_step <= other.last_step && other.first_step <= block.last_step;
+      const bool overlap = std::max(block.offset, other.offset) <
+                           std::min(block.offset + block.bytes, other.offset + other.bytes);
+      ASSERT_FALSE(coexist && overlap);
+    }
+  }
+}
+
+TEST(Arena, KeepsBlocksThatLiveTogetherApart) {
+  std::mt19937 random(2);
+  for (int round = 0; round < 100; ++round) {
+    // The first round is wide enough that some blocks get room of their own.
+    std::vector<Block> blocks(round == 0 ? 1500 : random() % 60);
+    for (Block& block : blocks) {
+      const int first = static_cast<int>(random() % 30);
+      block = {random() % 5000, first, first + static_cast<int>(random() % 16)};
+    }
+    const ArenaSizes sizes = lay_out(blocks, true);
+    expect_live_blocks_apart(blocks, sizes.arena_bytes);
+    EXPECT_LE(sizes.peak_live_bytes, sizes.arena_bytes);
+    EXPECT_LE(sizes.arena_bytes, sizes.unshared_bytes);
+  }
+}
+
+TEST(Arena, AChainNeedsRoomForTwoLinks) {
+  std::vector<Block> blocks = {{640, 0, 1}, {640, 1, 2}, {640, 2, 3}, {640, 3, 4}};
+  EXPECT_EQ(lay_out(blocks, true).arena_bytes, 1280);
+  EXPECT_EQ(lay_out(blocks, false).arena_bytes, 2560);
+}
+
+const char* const diamond = R"(%x = Input() {type=float32[4, 4]}
+%a = Exp(%x)
+%b = MatMul(%a, %x)
+%c = MatMul(%a, %b)
+%d = MatMul(%c, %x)
+Output(%d) {name="y"})";
+
+std::vector<Tensor> square_feed() {
+  return {Tensor::from_doubles(ElementType::float32, {4, 4}, std::vector<double>(16, 0.5))};
+}
+
+int slot_named(const Program& program, std::string_view name) {
+  return static_cast<int>(std::ranges::find(program.slots, name, &Slot::name) - program.slots.begin());
+}
+
+int buffer_of(const Program& program, std::string_view name) {
+  return program.slots.at(slot_named(program, name)).buffer;
+}
+
+TEST(Planner, ViewsAndInPlaceStepsShareTheResultsBuffer) {
+  const Program program = compile_text(R"(%x = Input() {type=float32[4, 4]}
+%a = Exp(%x)
+%v = TransShape(%a) {shape=[16]}
+%b = Neg(%v)
+Output(%b) {name="y"})");
+  EXPECT_EQ(buffer_of(program, "a"), buffer_of(program, "b"));
+  EXPECT_EQ(program.buffers[buffer_of(program, "a")].storage, Storage::result);
+  EXPECT_EQ(program.steps[1].kernel, nullptr);
+  EXPECT_FLOAT_EQ(checked_run(program, square_feed())[0].double_at(15), -1.6487213);
+}
+
+TEST(Planner, TurnsDownAnUnsafeMark) {
+  Graph graph = parse_graph(R"(gmir 1
+%x = Input() {type=float32[4, 4]}
+%a = Neg(%x) in_place(0)
+%b = Abs(%a) in_place(0)
+%c = MatMul(%b, %x) in_place(0)
+%d = Mul(%a, %c)
+Output(%d) {name="y"})",
+                            all_ops());
+  const Program program = plan(std::move(graph), Target(), true);
+  for (const Step& step : program.steps) EXPECT_FALSE(step.in_place_input) << step.description;
+  EXPECT_EQ(checked_run(program, square_feed())[0].double_at(0), -0.5);
+}
+
+TEST(Planner, KeepsNoSecondCopyOfPackedWeights) {
+  const Program program = compile_text(R"(%x = Input() {type=float32[n, 2]}
+%w = Constant() {value=float32[2, 2]{1, 2, 3, 4}}
+%y = MatMul(%x, %w)
+Output(%y) {name="y"})");
+  for (const Slot& slot : program.slots) EXPECT_EQ(slot.constant.data, nullptr) << slot.name;
+}
+
+// Spoils the plan of the diamond, and returns what the checker says.
+template <typename Spoiler>
+std::string verdict_on(const Spoiler& spoil) {
+  Program program = compile_text(diamond);
+  Executor executor(program, 1);
+  executor.bind(square_feed());
+  std::vector<Block> blocks(executor.blocks().begin(), executor.blocks().end());
+  spoil(program, blocks);
+  return error_of([&] {
+    check_plan(program, bound_shapes(program, executor), blocks, executor.arena_sizes().arena_bytes);
+  });
+}
+
+TEST(Checker, AcceptsThePlannersWorkAndCatchesEachKindOfFault) {
+  using Blocks = std::vector<Block>;
+  EXPECT_EQ(verdict_on([](Program&, Blocks&) {}), "no error");
+  EXPECT_EQ(verdict_on([](Program& program, Blocks& blocks) {
+              blocks[buffer_of(program, "b")] = blocks[buffer_of(program, "a")];
+            }),
+            "unsafe memory plan: node 'b' (MatMul): overwrites 'a', which is still needed");
+  EXPECT_EQ(verdict_on([](Program& program, Blocks&) {
+              program.slots[slot_named(program, "c")].buffer = buffer_of(program, "b");
+            }),
+            "unsafe memory plan: node 'c' (MatMul): overwrites 'b', which is still needed");
+  EXPECT_EQ(verdict_on([](Program& program, Blocks& blocks) {
+              blocks[program.buffers.size() + 3] = blocks[buffer_of(program, "c")];
+            }),
+            "unsafe memory plan: node 'd' (MatMul): overwrites 'c', which is still needed");
+  EXPECT_EQ(verdict_on([](Program& program, Blocks&) {
+              program.slots[slot_named(program, "a")].buffer = buffer_of(program, "x");
+            }),
+            "unsafe memory plan: node 'a' (Exp): writes to a feed or a constant");
+  EXPECT_EQ(
+      verdict_on([](Program& program, Blocks& blocks) { blocks[buffer_of(program, "a")].offset = 1 << 30; }),
+      "unsafe memory plan: node 'a' (Exp): writes beyond the arena");
+}
+
+}  // namespace
+}  // namespace graphmill

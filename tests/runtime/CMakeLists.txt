@@ -1,0 +1,1 @@
+graphmill_tests(runtime graphmill_passes graphmill_runtime)

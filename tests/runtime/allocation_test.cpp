@@ -1,0 +1,105 @@
+// Counts calls to the C library's allocator, through which `new` and Graphmill's own blocks both go.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+
+#include "runtime/executor.h"
+#include "support/compile_text.h"
+
+namespace {
+std::atomic<int> allocations;
+}
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" void* __libc_malloc(size_t bytes);
+extern "C" void* __libc_memalign(size_t alignment, size_t bytes);
+// NOLINTEND(readability-identifier-naming)
+
+extern "C" [[gnu::visibility("default")]] void* malloc(size_t bytes) noexcept {
+  ++allocations;
+  return __libc_malloc(bytes);
+}
+
+extern "C" [[gnu::visibility("default")]] int posix_memalign(void** memory, size_t alignment,
+                                                             size_t bytes) noexcept {
+  ++allocations;
+  *memory = __libc_memalign(alignment, bytes);
+  return *memory != nullptr ? 0 : ENOMEM;
+}
+
+namespace graphmill {
+namespace {
+
+Tensor filled(ElementType type, const Shape& shape) {
+  return Tensor::from_doubles(type, shape, std::vector<double>(element_count(shape), 1));
+}
+
+std::string weight(std::string_view name, const Shape& shape) {
+  return fmt::format("%{} = Constant() {{value={}}}\n", name,
+                     print_tensor(filled(ElementType::float32, shape)));
+}
+
+void expect_only_the_result_is_allocated(const std::string& text, const Tensor& feed) {
+  const Program program = compile_text(text);
+  for (const int threads : {1, 2}) {
+    Executor executor(program, threads);
+    const Shape shape = executor.run({&feed, 1})[0].shape;
+    allocations = 0;
+    std::vector<Tensor> alike;
+    alike.push_back(Tensor::uninitialised(ElementType::float32, shape));
+    const int for_a_result = allocations.exchange(0);
+    const std::vector<Tensor> results = executor.run({&feed, 1});
+    const int for_a_run = allocations;
+    EXPECT_EQ(for_a_result, 3) << "the list, the elements and their owner";
+    EXPECT_EQ(for_a_run, for_a_result);
+  }
+}
+
+TEST(SteadyRun, OfAConvolutionalNetworkAllocatesOnlyItsResult) {
+  const std::string weights = weight("stem", {64, 3, 7, 7}) + weight("square", {64, 64, 3, 3}) +
+                              weight("depthwise", {64, 1, 3, 3}) + weight("pointwise", {64, 64, 1, 1}) +
+                              weight("classes", {64, 10});
+  expect_only_the_result_is_allocated(weights + R"(%x = Input() {type=float32[n, 3, 112, 112]}
+%a = Conv(%x, %stem) {strides=[2, 2], pads=[3, 3, 3, 3]}
+%b = MaxPool(%a) {taps=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]}
+%c = Conv(%b, %square) {pads=[1, 1, 1, 1]}
+%d = Activate(%c) {activation=clip, beta=6}
+%e = Conv(%d, %depthwise) {pads=[1, 1, 1, 1], groups=64}
+%f = Conv(%e, %pointwise)
+%g = Add(%f, %b)
+%axes = Constant() {value=int64[2]{2, 3}}
+%h = Reduce(%g, %axes) {reduction=mean}
+%i = Flatten(%h) {axis=1}
+%j = MatMul(%i, %classes)
+%y = Softmax(%j)
+Output(%y) {name="y"})",
+                                      filled(ElementType::float32, {2, 3, 112, 112}));
+}
+
+TEST(SteadyRun, OfATransformerAllocatesOnlyItsResult) {
+  const std::string weights =
+      weight("words", {10, 64}) + weight("places", {1, 512, 64}) + weight("w", {64, 64}) + weight("one", {});
+  expect_only_the_result_is_allocated(weights + R"(%ids = Input() {type=int64[batch, length]}
+%start = Constant() {value=int64[1]{0}}
+%axis = Constant() {value=int64[1]{1}}
+%shape = Shape(%ids)
+%end = Gather(%shape, %axis)
+%positions = Slice(%places, %start, %end, %axis)
+%embedded = Gather(%words, %ids)
+%sum = Add(%embedded, %positions)
+%x = LayerNorm(%sum)
+%kept = Cast(%ids)
+%dropped = Sub(%one, %kept)
+%mask = TransShape(%dropped) {shape=[batch, 1, 1, length]}
+%q = MatMul(%x, %w)
+%mixed = Attention(%q, %x, %x, %mask) {heads=2, head_size=32, value_head_size=32}
+%wide = MatMul(%mixed, %w)
+%y = Activate(%wide) {activation=gelu}
+Output(%y) {name="y"})",
+                                      filled(ElementType::int64, {2, 128}));
+}
+
+}  // namespace
+}  // namespace graphmill
