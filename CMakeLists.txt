@@ -29,6 +29,8 @@ foreach(layer base io ir ops import/onnx import/text engines passes plan runtime
   add_subdirectory(src/${layer})
 endforeach()
 
+add_subdirectory(bench)
+
 find_package(GTest)
 if(GTest_FOUND)
   enable_testing()

@@ -1,0 +1,79 @@
+// Graphmill's side of the race: keeps one model compiled, and runs it when contenders.py asks.
+//
+//   bench_worker MODEL THREADS INPUTS.npz...
+//
+// Each line on standard input is a request, and gets one line in reply. A FEED is an index into the INPUTS.
+//   time FEED...     runs each in turn, and replies with the milliseconds of each run
+//   save FEED FILE   runs it, and writes the outputs to FILE
+#include <chrono>
+#include <cstdio>
+#include <iostream>
+#include <sstream>
+
+#include "api/model.h"
+#include "base/error.h"
+#include "runtime/executor.h"
+
+namespace graphmill {
+namespace {
+
+using Feeds = std::vector<std::vector<Tensor>>;
+
+void time_runs(Executor& executor, const Feeds& feeds, std::istream& request) {
+  for (size_t feed = 0; request >> feed;) {
+    const auto start = std::chrono::steady_clock::now();
+    executor.run(feeds.at(feed));
+    const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+    std::cout << elapsed.count() << ' ';
+  }
+}
+
+void save_outputs(const Program& program, Executor& executor, const Feeds& feeds, std::istream& request) {
+  size_t feed = 0;
+  std::string path;
+  std::getline(request >> feed >> std::ws, path);
+  const std::vector<Tensor> results = executor.run(feeds.at(feed));
+  NamedTensors outputs;
+  for (size_t index = 0; index < results.size(); ++index) {
+    outputs.emplace_back(program.outputs[index].name, results[index]);
+  }
+  write_npz(path, outputs);
+}
+
+void serve(const std::string& model, int threads, std::span<char*> input_files) {
+  const Program program = compile(load_graph(model, {}), {}).program;
+  Executor executor(program, threads);
+  Feeds feeds;
+  for (const char* file : input_files) feeds.push_back(arrange_feeds(program, read_npz(file)));
+
+  for (std::string line; std::getline(std::cin, line);) {
+    std::istringstream request(line);
+    std::string verb;
+    request >> verb;
+    if (verb == "time") {
+      time_runs(executor, feeds, request);
+    } else if (verb == "save") {
+      save_outputs(program, executor, feeds, request);
+    } else {
+      fail(ErrorKind::bad_input, "unknown request '{}'", line);
+    }
+    std::cout << '\n' << std::flush;
+  }
+}
+
+}  // namespace
+}  // namespace graphmill
+
+int main(int count, char** arguments) {
+  if (count < 4) {
+    std::fputs("usage: bench_worker MODEL THREADS INPUTS.npz...\n", stderr);
+    return 2;
+  }
+  try {
+    graphmill::serve(arguments[1], std::stoi(arguments[2]), {arguments + 3, arguments + count});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "bench_worker: %s\n", error.what());
+    return 1;
+  }
+  return 0;
+}
