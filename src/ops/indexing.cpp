@@ -5,6 +5,7 @@
 
 #include "ops/contents.h"
 #include "ops/elementwise.h"
+#include "ops/loops.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -251,17 +252,14 @@ void run_non_zero(KernelContext& context) {
   int64_t count = 0;
   for_each_truth(input, [&](bool is_set) { count += is_set ? 1 : 0; });
   auto* coordinates = context.allocate_output(0, {rank, count}).as<int64_t>();
-  Shape position(rank);
+  Walk walk(input.shape);
   int64_t found = 0;
   for_each_truth(input, [&](bool is_set) {
     if (is_set) {
-      for (int axis = 0; axis < rank; ++axis) coordinates[(axis * count) + found] = position[axis];
+      for (int axis = 0; axis < rank; ++axis) coordinates[(axis * count) + found] = walk.position()[axis];
       ++found;
     }
-    for (int axis = rank; axis-- > 0;) {
-      if (++position[axis] < input.shape[axis]) break;
-      position[axis] = 0;
-    }
+    walk.next();
   });
 }
 
