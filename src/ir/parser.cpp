@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/error_context.h"
 #include "ir/scanner.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
@@ -176,17 +177,14 @@ Graph parse_graph(std::string_view text, const OpList& known_ops) {
     Scanner scanner(text.substr(0, length));
     text.remove_prefix(std::min(length + 1, text.size()));
     if (scanner.at_end()) continue;
-    try {
+    with_context(fmt::format("line {}", line), [&] {
       if (std::exchange(has_header, true)) {
         parser.read_node(scanner);
       } else {
         read_header(scanner);
       }
       if (!scanner.at_end()) scanner.fail_expecting("the end of the line");
-    } catch (Error& error) {
-      error.add_context(fmt::format("line {}", line));
-      throw;
-    }
+    });
   }
   if (!has_header) fail(ErrorKind::bad_model, "the text is empty");
   verify(parser.graph);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error_context.h"
+
 namespace graphmill {
 namespace {
 
@@ -53,7 +55,7 @@ void verify(const Graph& graph) {
   std::set<std::string_view> input_names;
   std::set<std::string_view> output_names;
   for (const Node* node : graph.ordered_nodes()) {
-    try {
+    with_context(describe(*node), [&] {
       verify_edges(*node);
       verify_types(*node);
       verify_in_place_mark(*node);
@@ -63,10 +65,7 @@ void verify(const Graph& graph) {
         require(output_names.insert(node->attributes<OutputAttributes>().name).second,
                 "has another output's name");
       }
-    } catch (Error& error) {
-      error.add_context(describe(*node));
-      throw;
-    }
+    });
   }
 }
 

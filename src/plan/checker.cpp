@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error_context.h"
+
 namespace graphmill {
 namespace {
 
@@ -116,12 +118,7 @@ void check_plan(const Program& program, std::span<const Shape> shapes, std::span
                 size_t arena_bytes) {
   Replay replay(program, shapes, blocks, arena_bytes);
   for (int index = 0; index < static_cast<int>(program.steps.size()); ++index) {
-    try {
-      replay.replay(index);
-    } catch (Error& error) {
-      error.add_context("unsafe memory plan: " + program.steps[index].description);
-      throw;
-    }
+    with_context("unsafe memory plan: " + program.steps[index].description, [&] { replay.replay(index); });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/error_context.h"
 #include "plan/buffers.h"
 
 namespace graphmill {
@@ -57,12 +58,9 @@ class StepBuilder {
       step.outputs.push_back(add_slot(node.output(index)));
       if (!node.output(index).type().is_static()) step.is_late = true;
     }
-    try {
+    with_context(step.description, [&] {
       if (offer.build) step.kernel = offer.build();
-    } catch (Error& error) {
-      error.add_context(step.description);
-      throw;
-    }
+    });
     program_.steps.push_back(std::move(step));
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error_context.h"
 #include "runtime/block_pool.h"
 #include "runtime/shapes.h"
 
@@ -55,12 +56,7 @@ class Executor::State final : private KernelContext {
     if (!is_bound_to(feeds)) bind(feeds);
     provide_memory(feeds);
     for (int index = 0; index < static_cast<int>(program_.steps.size()); ++index) {
-      try {
-        run_step(index);
-      } catch (Error& error) {
-        error.add_context(program_.steps[index].description);
-        throw;
-      }
+      with_context(program_.steps[index].description, [&] { run_step(index); });
     }
     return collect_results();
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error_context.h"
+
 namespace graphmill {
 namespace {
 
@@ -98,7 +100,7 @@ void bind_static_shapes(const Program& program, const Bindings& bindings, std::s
     types[input.slot] = evaluated(program.slots[input.slot].type, bindings);
   for (const Step& step : program.steps) {
     if (!has_symbols(program, step.inputs) && !has_symbols(program, step.outputs)) continue;
-    try {
+    with_context(step.description, [&] {
       for (const int slot : step.outputs) types[slot] = evaluated(program.slots[slot].type, bindings);
       if (!step.is_late) bind_step(program, step, bindings, types);
       for (const int slot : step.outputs) {
@@ -109,10 +111,7 @@ void bind_static_shapes(const Program& program, const Bindings& bindings, std::s
                to_string(program.slots[slot].type));
         values[slot].shape = *shape;
       }
-    } catch (Error& error) {
-      error.add_context(step.description);
-      throw;
-    }
+    });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "base/error_context.h"
 #include "base/files.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
@@ -109,12 +110,7 @@ Graph import_text(const std::string& path, const ImportRequest& request) {
   for (Node* node : graph.ordered_nodes()) {
     // The marks were made for the uncut graph.
     node->in_place_input.reset();
-    try {
-      graph.update_types(*node);
-    } catch (Error& error) {
-      error.add_context(describe(*node));
-      throw;
-    }
+    with_context(describe(*node), [&] { graph.update_types(*node); });
   }
   verify(graph);
   return graph;
