@@ -125,12 +125,14 @@ Value* compress(NodeContext& node) {
 }
 
 Value* one_hot(NodeContext& node) {
-  Value* indices = cast(node, node.input(0), ElementType::int64);
-  Value* depth = cast(node, node.input(1), ElementType::int64);
+  Value* indices = node.input(0);
+  Value* depth = node.input(1);
   if (node.opset() < 11) {
     // A negative index did not yet count from the end, but was out of range.
+    indices = cast(node, indices, ElementType::int64);
+    Value* beyond = reshape(node, cast(node, depth, ElementType::int64), {list(node, {})});
     Value* is_negative = node.add(ops::less, {indices, scalar(node, 0, indices)});
-    indices = node.add(ops::where, {is_negative, reshape(node, depth, {list(node, {})}), indices});
+    indices = node.add(ops::where, {is_negative, beyond, indices});
   }
   return node.add(ops::one_hot, {indices, depth, node.input(2)}, AxisAttributes{node.integer("axis", -1)});
 }
