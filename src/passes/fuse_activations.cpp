@@ -171,6 +171,8 @@ bool turn_bound_into_clip(Node& node, Rewriter& rewriter) {
   const bool is_lower = node.is(ops::max);
   const std::optional<ScalarOperation> bound = scalar_operation(node, is_lower ? ops::max : ops::min);
   if (!bound || !is_float(bound->operand->type().element) || !fits_float(bound->scalar)) return false;
+  // Between zeros of either sign, the first operand wins, but a clip always keeps x.
+  if (bound->scalar == 0 && bound->operand != &node.input(0)) return false;
   Activation clip = {.kind = ActivationKind::clip, .alpha = -infinity, .beta = infinity};
   (is_lower ? clip.alpha : clip.beta) = static_cast<float>(bound->scalar);
   rewriter.replace(node, rewriter.add(ops::activate, {bound->operand}, clip));
