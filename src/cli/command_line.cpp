@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "api/model.h"
 #include "base/machine.h"
 #include "base/workers.h"
-#include "engines/target.h"
 #include "report/formatting.h"
 
 namespace graphmill {
@@ -67,16 +67,14 @@ void add_shape(const std::string& text, std::map<std::string, Dims>& shapes) {
   if (!shapes.emplace(name, dims).second) throw UsageError(fmt::format("'{}' is given twice", name));
 }
 
-const std::string& one_of(const std::vector<std::string_view>& known, const std::string& name) {
-  if (std::ranges::find(known, name) == known.end()) {
-    reject("one of " + comma_list({known.begin(), known.end()}), name);
+std::vector<std::string> parse_passes(const std::string& text) {
+  const std::vector<std::string_view> known = pass_names();
+  std::vector<std::string> names = split(text, ',');
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw UsageError(
+        fmt::format("'{}' is not a pass; the passes are {}", name, comma_list({known.begin(), known.end()})));
   }
-  return name;
-}
-
-std::vector<std::string_view> optional_names() {
-  std::vector<std::string_view> names = optional_pass_names();
-  std::ranges::copy(Target().optional_families(), std::back_inserter(names));
   return names;
 }
 
@@ -91,7 +89,7 @@ CLI::Option* add_value(CLI::App& app, const std::string& flag, const char* value
   const CLI::callback_t take_all = [flag, take](const CLI::results_t& values) {
     try {
       for (const std::string& value : values) take(value);
-    } catch (const UsageError& error) {
+    } catch (const std::exception& error) {
       throw UsageError(fmt::format("{}: {}", split(flag, ',').front(), error.what()));
     }
     return true;
@@ -125,10 +123,12 @@ void add_common_flags(CLI::App& app, Options& options) {
             [&](const std::string& value) { options.threads = parse_count(value, most_threads); });
   add_switch(app, "--reference", "Only the passes that correctness needs, plain kernels and no buffer reuse",
              options.pipeline.reference);
-  add_value(
-      app, "--disable", "NAME",
-      "Leaves out an optional pass or a kernel family, as `explain` names them. Repeatable",
-      [&](const std::string& value) { options.pipeline.disabled.push_back(one_of(optional_names(), value)); })
+  add_value(app, "--disable", "NAME",
+            "Leaves out an optional pass or a kernel family, as `explain` names them. Repeatable",
+            [&](const std::string& value) {
+              check_disabled_names({value});
+              options.pipeline.disabled.push_back(value);
+            })
       ->take_all();
   add_switch(app, "--json", "Prints one JSON object in place of the text", options.json);
 }
@@ -147,12 +147,7 @@ void add_bench_flags(CLI::App& app, Options& options) {
 
 void add_opt_flags(CLI::App& app, Options& options) {
   add_value(app, "--passes", "A,B", "The passes to run, in order; \"\" for none. Default: the whole pipeline",
-            [&](const std::string& value) {
-              options.passes.emplace();
-              for (const std::string& name : split(value, ',')) {
-                options.passes->push_back(one_of(pass_names(), name));
-              }
-            });
+            [&](const std::string& value) { options.passes = parse_passes(value); });
   add_switch(app, "--elide-weights", "Writes ... for large constants; such text cannot be read back",
              options.elide_weights);
   add_value(app, "-o", "FILE.gmir", "Saves the text, and does not print it",
@@ -189,6 +184,20 @@ const Verb& chosen_verb(const CLI::App& app) {
                                chosen.empty() ? "" : chosen[0]->get_name() + " "));
 }
 
+// CLI11 wants the last word first. It would take the word after `--passes=` for that flag's value.
+std::vector<std::string> words_for_parser(int argument_count, const char* const* arguments) {
+  std::vector<std::string> words;
+  for (int index = argument_count - 1; index > 0; --index) {
+    const std::string_view word = arguments[index];
+    if (word == "--passes=") {
+      words.insert(words.end(), {"", "--passes"});
+    } else {
+      words.emplace_back(word);
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
 Invocation parse_command_line(int argument_count, const char* const* arguments) {
@@ -202,7 +211,7 @@ Invocation parse_command_line(int argument_count, const char* const* arguments) 
   app.set_version_flag("--version", "graphmill " GRAPHMILL_VERSION)->description("Prints the version");
   add_verbs(app, invocation.options);
   try {
-    app.parse(argument_count, arguments);
+    app.parse(words_for_parser(argument_count, arguments));
     invocation.verb = &chosen_verb(app);
   } catch (const CLI::CallForHelp&) {
     invocation.text = app.help();

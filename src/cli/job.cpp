@@ -1,5 +1,6 @@
 #include "cli/job.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error_context.h"
@@ -78,10 +79,26 @@ std::vector<Tensor> Job::feeds(const Program& program) const {
   return with_context(options_.model, [&] { return arrange_feeds(program, given_); });
 }
 
+// --shape takes an input's symbols out of the program, so only the model tells which other inputs share them.
+Bindings Job::sizes_from_fixed_shapes(const Program& program) const {
+  const auto has_symbols = [&](const Port& input) {
+    return !program.slots[input.slot].type.constant_shape();
+  };
+  if (request_.shapes.empty() || std::ranges::none_of(program.inputs, has_symbols)) return {};
+  Bindings bindings;
+  for (const auto& [name, type] :
+       summarise_model(options_.model, {request_.feeds, request_.fetches}).inputs) {
+    const auto fixed = request_.shapes.find(name);
+    if (fixed != request_.shapes.end()) bind_symbols(type, *constants_of(fixed->second), bindings);
+  }
+  return bindings;
+}
+
 void Job::with_completed_feeds(const Program& program,
                                absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const {
+  const Bindings fixed_sizes = sizes_from_fixed_shapes(program);
   with_context(options_.model, [&] {
-    const NamedTensors made_up = make_up_feeds(program, given_);
+    const NamedTensors made_up = make_up_feeds(program, given_, fixed_sizes);
     NamedTensors all = given_;
     all.insert(all.end(), made_up.begin(), made_up.end());
     const std::vector<Tensor> feeds = arrange_feeds(program, all);

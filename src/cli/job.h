@@ -25,6 +25,8 @@ class Job {
                             absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const;
 
  private:
+  Bindings sizes_from_fixed_shapes(const Program& program) const;
+
   const Options& options_;
   NamedTensors given_;
   ImportRequest request_;

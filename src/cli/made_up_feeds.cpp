@@ -8,13 +8,6 @@
 namespace graphmill {
 namespace {
 
-void bind_symbols(const TensorType& type, const Shape& shape, Bindings& bindings) {
-  if (!type.has_rank(std::ssize(shape))) return;
-  for (int axis = 0; axis < type.rank(); ++axis) {
-    if (const auto symbol = type.dim(axis).symbol_name()) bindings.emplace_back(*symbol, shape[axis]);
-  }
-}
-
 Shape choose_shape(const Dims& dims, const Bindings& bindings) {
   Shape shape;
   for (const Dim& dim : dims) {
@@ -35,10 +28,16 @@ Tensor make_up(ElementType type, const Shape& shape, std::mt19937& generator) {
 
 }  // namespace
 
-NamedTensors make_up_feeds(const Program& program, const NamedTensors& given) {
+void bind_symbols(const TensorType& type, const Shape& shape, Bindings& bindings) {
+  if (!type.has_rank(std::ssize(shape))) return;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    if (const auto symbol = type.dim(axis).symbol_name()) bindings.emplace_back(*symbol, shape[axis]);
+  }
+}
+
+NamedTensors make_up_feeds(const Program& program, const NamedTensors& given, Bindings bindings) {
   std::map<std::string_view, const Tensor*> by_name;
   for (const auto& [name, tensor] : given) by_name.emplace(name, &tensor);
-  Bindings bindings;
   for (const Port& input : program.inputs) {
     const auto found = by_name.find(input.name);
     if (found != by_name.end()) bind_symbols(program.slots[input.slot].type, found->second->shape, bindings);

@@ -22,12 +22,10 @@ std::string opt(const Options& options) {
   Graph graph = Job(options).load();
   const std::vector<PassReport> passes =
       with_context(options.model, [&] { return transform(graph, options); });
-  std::optional<std::string> text = print_graph(graph, {.elide_weights = options.elide_weights});
-  if (!options.output_file.empty()) {
-    with_context(options.output_file, [&] { write_file(options.output_file, *text); });
-    text.reset();
-  }
-  return options.json ? json_of(passes, text) : std::move(text).value_or("");
+  std::string text = print_graph(graph, {.elide_weights = options.elide_weights});
+  if (options.output_file.empty()) return options.json ? json_of(passes, text) : std::move(text);
+  with_context(options.output_file, [&] { write_file(options.output_file, text); });
+  return options.json ? json_of(passes, std::nullopt) : "";
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "ir/rewriter.h"
 
 #include <algorithm>
+#include <set>
 
 namespace graphmill {
 namespace {
@@ -42,12 +43,14 @@ Legacy erase_upwards(Graph& graph, Node& first, std::vector<Node*>& touched) {
   return legacy;
 }
 
-// Producers come first, so that a fused node is named after the product that it grew from.
-void inherit_sources(Node& heir, const Legacy& legacy) {
+// Producers come first, so that a fused node is named after the product that it grew from. A producer that
+// comes back as another heir, as a transpose does when it moves down a chain, takes its names there.
+void inherit_sources(Node& heir, const Legacy& legacy, const std::set<const Op*>& heir_ops) {
   for (size_t index = legacy.erased.size(); index-- > 0;) {
     const Node& old = *legacy.erased[index];
     const bool is_incidental = index > 0 && (old.input_count() == 0 || heir.input_count() == 0);
-    if (is_incidental) continue;
+    const bool has_other_heir = index > 0 && !heir.is(old.op()) && heir_ops.contains(&old.op());
+    if (is_incidental || has_other_heir) continue;
     for (const std::string& source : old.sources) {
       if (heir.sources.size() < most_sources && std::ranges::count(heir.sources, source) == 0)
         heir.sources.push_back(source);
@@ -117,8 +120,10 @@ void Rewriter::replace(Node& node, std::span<Value* const> replacements) {
   const std::vector<Node*> control_outputs = node.control_outputs();
   const Legacy legacy = erase_upwards(graph_, node, touched_);
   std::erase_if(heirs, [](const Node* heir) { return heir->is_erased(); });
+  std::set<const Op*> heir_ops;
+  for (const Node* heir : heirs) heir_ops.insert(&heir->op());
   for (Node* heir : heirs) {
-    inherit_sources(*heir, legacy);
+    inherit_sources(*heir, legacy, heir_ops);
     if (heir->stream_label.empty()) heir->stream_label = node.stream_label;
     for (Node* before : legacy.control_inputs) graph_.add_control_edge(*before, *heir);
   }
