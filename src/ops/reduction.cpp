@@ -6,6 +6,7 @@
 #include "ops/contents.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
+#include "ops/summation.h"
 
 namespace graphmill {
 namespace {
@@ -147,6 +148,29 @@ T reduce_terms(Reduction reduction, ElementType type, const T* x, Walk& terms, i
   return count > 0 ? static_cast<T>(sum) / static_cast<T>(count) : 0;
 }
 
+template <typename T>
+double column_sum(const T* x, Walk& terms, int64_t count) {
+  double total = 0;
+  for (int64_t done = 0; done < count; done += column_sum_run) {
+    float run = 0;
+    for (int64_t left = std::min(column_sum_run, count - done); left > 0;) {
+      const int64_t members = left >= column_sum_group ? column_sum_group : 1;
+      float group = 0;
+      for (int64_t member = 0; member < members; ++member, terms.next()) group += x[terms.offset()];
+      run += group;
+      left -= members;
+    }
+    total += run;
+  }
+  return total;
+}
+
+bool is_column_sum(Reduction reduction, const TensorView& input, const Shape& axes) {
+  const bool is_sum = reduction == Reduction::sum || reduction == Reduction::mean;
+  return is_sum && input.type == ElementType::float32 && !axes.empty() &&
+         strides_of(input.shape)[axes.back()] > 1;
+}
+
 struct Reduce {
   template <typename T>
   static void run(KernelContext& context) {
@@ -154,12 +178,19 @@ struct Reduce {
     const TensorView& input = context.input(0);
     Shape listed(context.has_input(1) ? context.input(1).size() : 0);
     for (size_t index = 0; index < listed.size(); ++index) listed[index] = context.input(1).integer_at(index);
-    ReduceWalks walks = reduce_walks(input.shape, reduced_axes(attributes, listed, input.rank()));
+    const Shape axes = reduced_axes(attributes, listed, input.rank());
+    ReduceWalks walks = reduce_walks(input.shape, axes);
+    const bool sums_columns = is_column_sum(attributes.reduction, input, axes);
+    const double divisor = attributes.reduction == Reduction::mean ? walks.term_count : 1;
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
     for (int64_t index = 0; index < y.size(); ++index, walks.outputs.next()) {
-      y.set(index, reduce_terms(attributes.reduction, input.type, x.data() + walks.outputs.offset(),
-                                walks.terms, walks.term_count));
+      const T* first = x.data() + walks.outputs.offset();
+      if (sums_columns) {
+        y.set(index, static_cast<T>(column_sum(first, walks.terms, walks.term_count) / divisor));
+      } else {
+        y.set(index, reduce_terms(attributes.reduction, input.type, first, walks.terms, walks.term_count));
+      }
     }
   }
 };

@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "ops/summation.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/fold_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -46,9 +48,22 @@ HWY_INLINE void fold_strip(const float* source, const PointGrid& grid, int64_t w
   for (int64_t left = grid.points; left > 0; left -= grid.points_per_line, source += grid.line_stride) {
     Vector line[Vectors];
     HWY_UNROLL(4)
-    for (int part = 0; part < Vectors; ++part) line[part] = load_up_to(d, source + part * lanes, width);
+    for (int part = 0; part < Vectors; ++part) line[part] = hn::Set(d, Fold::identity);
     const int64_t points = std::min(left, grid.points_per_line);
-    for (int64_t point = 1; point < points; ++point) {
+    int64_t point = 0;
+    for (; point + column_sum_group <= points; point += column_sum_group) {
+      HWY_UNROLL(4)
+      for (int part = 0; part < Vectors; ++part) {
+        const float* floats = source + point * grid.point_stride + part * lanes;
+        Vector group = load_up_to(d, floats, width);
+        HWY_UNROLL(3)
+        for (int member = 1; member < column_sum_group; ++member) {
+          group = Fold::combine(group, load_up_to(d, floats + member * grid.point_stride, width));
+        }
+        line[part] = Fold::combine(line[part], group);
+      }
+    }
+    for (; point < points; ++point) {
       const float* floats = source + point * grid.point_stride;
       HWY_UNROLL(4)
       for (int part = 0; part < Vectors; ++part) {

@@ -4,6 +4,7 @@
 #include "engines/vector/fold_loops.h"
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
+#include "ops/summation.h"
 
 namespace graphmill::vector {
 namespace {
@@ -24,8 +25,7 @@ class ReduceKernel final : public Kernel {
       });
       return;
     }
-    constexpr int64_t points_per_line = 256;
-    const PointGrid grid{split.middle, points_per_line, split.inner, points_per_line * split.inner};
+    const PointGrid grid{split.middle, column_sum_run, split.inner, column_sum_run * split.inner};
     for_each_column_group(*context.workers, split, 1, [&](int64_t outer, int64_t column, int64_t columns) {
       fold_points(kind_, source + outer * split.middle * split.inner + column, grid, columns, divisor,
                   target + outer * split.inner + column);
