@@ -1,6 +1,7 @@
 // Turns softmax(scale * Q K' + mask) V into an Attention. That op reads the heads where they lie in a
 // projection, so Q, K and V are traced back through whatever cut them out of one. Its result is split into
 // heads again, and remove-transposes cancels that against the model's joining of them.
+#include <algorithm>
 #include <cmath>
 
 #include "ops/attention.h"
@@ -28,15 +29,17 @@ struct Scores {
   bool zero_nan = false;
 };
 
+bool keeps_matrices(const Node& reshape) {
+  const TensorType& from = reshape.input(0).type();
+  const TensorType& to = reshape.output().type();
+  if (!from.shape || from.rank() < 3 || to.rank() < 3) return false;
+  return from.dim(-1) == to.dim(-1) && from.dim(-2) == to.dim(-2);
+}
+
 // Looks through a reshape that regroups only the batch and head axes.
 const Value& before_regrouping(const Value& value) {
   const Node* reshape = inner_producer_if(value, ops::trans_shape);
-  if (reshape == nullptr) return value;
-  const TensorType& from = reshape->input(0).type();
-  const TensorType& to = value.type();
-  const bool keeps_matrices = from.shape && from.rank() > 2 && to.rank() > 2 && from.dim(-1) == to.dim(-1) &&
-                              from.dim(-2) == to.dim(-2);
-  return keeps_matrices ? reshape->input(0) : value;
+  return reshape != nullptr && keeps_matrices(*reshape) ? reshape->input(0) : value;
 }
 
 std::optional<Scores> match_scaled_product(const Value& scaled) {
