@@ -5,6 +5,9 @@
 
 namespace graphmill {
 
+template <typename T>
+constexpr ElementType wide_type = computed_type<T>();
+
 // What sums of T are kept in. Integers wrap.
 template <typename T>
 using Sum = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
@@ -16,8 +19,8 @@ class WideInput {
   WideInput(const KernelContext& context, int index) {
     if (!context.has_input(index)) return;
     const TensorView& input = context.input(index);
-    if (input.type != computed_type<T>()) copy_ = Tensor{input, nullptr}.converted(computed_type<T>());
-    data_ = input.type == computed_type<T>() ? input.as<T>() : copy_.as<T>();
+    if (input.type != wide_type<T>) copy_ = Tensor{input, nullptr}.converted(wide_type<T>);
+    data_ = input.type == wide_type<T> ? input.as<T>() : copy_.as<T>();
   }
 
   const T* data() const { return data_; }
@@ -34,14 +37,14 @@ template <typename T>
 class WideOutput {
  public:
   explicit WideOutput(const TensorView& output) : output_(output), count_(output.size()) {
-    if (output.type != computed_type<T>()) copy_ = Tensor::uninitialised(computed_type<T>(), output.shape);
-    data_ = output.type == computed_type<T>() ? output.as<T>() : copy_.as<T>();
+    if (output.type != wide_type<T>) copy_ = Tensor::uninitialised(wide_type<T>, output.shape);
+    data_ = output.type == wide_type<T> ? output.as<T>() : copy_.as<T>();
   }
   WideOutput(const WideOutput&) = delete;
   WideOutput& operator=(const WideOutput&) = delete;
   ~WideOutput() {
-    if (output_.type != computed_type<T>())
-      convert_elements(computed_type<T>(), data_, output_.type, output_.data, count_);
+    if (output_.type != wide_type<T>)
+      convert_elements(wide_type<T>, data_, output_.type, output_.data, count_);
   }
 
   int64_t size() const { return count_; }

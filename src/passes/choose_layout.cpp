@@ -118,6 +118,17 @@ bool move_reduce(const Node& node, Move& move) {
   return true;
 }
 
+// A reshape that keeps batch and channels regroups only pixels, which it can do in either layout.
+bool move_reshape(const Node& node, Move& move) {
+  const TensorType& from = node.input(0).type();
+  Dims shape = node.attributes<TargetShapeAttributes>().shape;
+  if (shape.size() < 3 || shape[0] != from.dim(0) || shape[1] != from.dim(1)) return false;
+  std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  move.restore = to_channels_first(static_cast<int>(shape.size()));
+  move.attributes = TargetShapeAttributes{std::move(shape)};
+  return true;
+}
+
 bool fill_in_move(const Node& node, Move& move) {
   if (node.is(ops::conv)) {
     move.is_wanted = node.input(1).constant() != nullptr;
@@ -141,6 +152,7 @@ bool fill_in_move(const Node& node, Move& move) {
   if (node.is(ops::split)) return move_axis<SplitAttributes>(node, move);
   if (node.is(ops::slice)) return move_slice(node, move);
   if (node.is(ops::pad)) return move_listed_axes(node, move, 3, move.rank);
+  if (node.is(ops::trans_shape)) return move_reshape(node, move);
   if (node.is(ops::resize)) return move_resize(node, move);
   return node.is(ops::reduce) && move_reduce(node, move);
 }
@@ -148,7 +160,8 @@ bool fill_in_move(const Node& node, Move& move) {
 std::optional<Move> find_move(const Node& node) {
   if (!node.has_input(0) || node.output_count() == 0 || node.has_control_edges() || node.is_target)
     return std::nullopt;
-  const TensorType& type = node.is(ops::reduce) ? node.input(0).type() : node.output().type();
+  const bool changes_rank = node.is(ops::reduce) || node.is(ops::trans_shape);
+  const TensorType& type = changes_rank ? node.input(0).type() : node.output().type();
   if (!type.has_rank(3) && !type.has_rank(4)) return std::nullopt;
   Move move = {.rank = type.rank(), .attributes = node.fields(), .restore = to_channels_first(type.rank())};
   return fill_in_move(node, move) ? std::optional(std::move(move)) : std::nullopt;
