@@ -78,7 +78,7 @@ std::vector<std::string> parse_passes(const std::string& text) {
   return names;
 }
 
-const std::string& file_name(const std::string& text) {
+std::string file_name(const std::string& text) {
   if (text.empty()) reject("a file name", text);
   return text;
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from onnx import helper
+from onnx import TensorProto, helper
 from sample_models import dense, dense_result, difference, identity, lookup, make_model, with_unknown_ops
 
 
@@ -135,3 +135,11 @@ def test_opt_can_leave_weights_out(graphmill):
     model = make_model([helper.make_node("Add", ["x", "w"], ["y"])], {"x": [5000]}, ["y"], weights)
     assert len(graphmill.text("opt", model)) > weights["w"].nbytes
     assert "float32[5000]{...}" in graphmill.text("opt", model, "--elide-weights")
+
+
+def test_explain_marks_steps_that_are_sized_while_running(graphmill):
+    nodes = [helper.make_node("Reshape", ["x", "sizes"], ["y"])]
+    model = make_model(nodes, {"x": [6], "sizes": [2]}, ["y"], element=TensorProto.INT64)
+    step = graphmill.json("explain", model)["steps"][-1]
+    assert step["sized_at_run_time"]
+    assert step["outputs"] == [{"type": "int64", "shape": [None, None]}]
