@@ -108,6 +108,8 @@ double source_position(Coordinates coordinates, const Axis& axis, double positio
     case Coordinates::pytorch_half_pixel:
       return axis.output_size > 1 ? half_pixel : 0;
     case Coordinates::align_corners:
+      // The whole size, as in ONNX's text and in ONNX Runtime. ONNX's own tests use the unrounded size *
+      // scale.
       return axis.output_size > 1 ? position * (axis.input_size - 1) / (axis.output_size - 1) : 0;
     case Coordinates::asymmetric:
       return axis.unscale(position);
