@@ -12,6 +12,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # -O3 costs compile time and buys nothing: the hot loops are vectorised by hand.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+# GCC sees uninitialised reads in every copy of an Abseil InlinedVector.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -25,7 +27,7 @@ find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
-foreach(layer base io ir ops import/onnx import/text engines passes plan runtime api report cli)
+foreach(layer base io ir ops import/onnx import/tensorflow import/text engines passes plan runtime api report cli)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "base/element_type.h"
+#include "base/error.h"
 
 namespace graphmill {
 namespace {
@@ -68,6 +69,8 @@ void visit_type(ElementType type, const Visitor& visitor) {
       return visitor(float{});
     case ElementType::float64:
       return visitor(double{});
+    default:
+      fail(ErrorKind::unsupported, "elements of type {} cannot be converted or computed with", name_of(type));
   }
 }
 

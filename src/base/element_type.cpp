@@ -5,7 +5,7 @@
 namespace graphmill {
 namespace {
 
-enum class Family : std::uint8_t { boolean, signed_integer, unsigned_integer, floating };
+enum class Family : std::uint8_t { boolean, signed_integer, unsigned_integer, floating, opaque };
 
 struct Traits {
   std::string_view name;
@@ -16,7 +16,7 @@ struct Traits {
 };
 
 // In the order of ElementType.
-constexpr std::array<Traits, 13> all_traits = {{
+constexpr std::array<Traits, 16> all_traits = {{
     {"bool", 1, Family::boolean, 1, 0},
     {"int8", 1, Family::signed_integer, 7, 0},
     {"int16", 2, Family::signed_integer, 15, 0},
@@ -30,6 +30,9 @@ constexpr std::array<Traits, 13> all_traits = {{
     {"bfloat16", 2, Family::floating, 8, 8},
     {"float32", 4, Family::floating, 24, 8},
     {"float64", 8, Family::floating, 53, 11},
+    {"complex64", 8, Family::opaque, 0, 0},
+    {"string", sizeof(StringElement), Family::opaque, 0, 0},
+    {"handle", sizeof(void*), Family::opaque, 0, 0},
 }};
 
 const Traits& traits_of(ElementType type) {
@@ -69,7 +72,12 @@ bool is_integer(ElementType type) {
   return is_signed_integer(type) || is_unsigned_integer(type);
 }
 
+bool is_convertible(ElementType type) {
+  return traits_of(type).family != Family::opaque;
+}
+
 bool converts_exactly(ElementType from, ElementType to) {
+  if (!is_convertible(from) || !is_convertible(to)) return from == to;
   if (is_signed_integer(from) && !is_signed_integer(to) && !is_float(to)) return false;
   return traits_of(from).precision_bits <= traits_of(to).precision_bits &&
          traits_of(from).exponent_bits <= traits_of(to).exponent_bits;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace graphmill {
@@ -26,7 +27,14 @@ enum class ElementType : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  // The types from here on can be moved about, but are no numbers to compute with or convert.
+  complex64,  // Two float32, the real part first.
+  string,     // A StringElement.
+  handle,     // Points to an object that a run or a session owns, such as a sequence or a table.
 };
+
+// Points to bytes that never change, so strings move like any other element. Null is the empty string.
+using StringElement = const std::string*;
 
 size_t size_of(ElementType type);
 // NumPy's names: "bool", "int64", "float32".
@@ -38,6 +46,8 @@ bool is_signed_integer(ElementType type);
 bool is_unsigned_integer(ElementType type);
 // Booleans are not integers.
 bool is_integer(ElementType type);
+// Floats, integers and booleans: what convert_elements converts.
+bool is_convertible(ElementType type);
 // Whether every value of `from` survives conversion to `to`.
 bool converts_exactly(ElementType from, ElementType to);
 

@@ -23,6 +23,12 @@ Tensor from_elements(ElementType type, const Shape& shape, ElementType from, con
   return tensor;
 }
 
+std::vector<std::string> strings_of(const TensorView& view) {
+  std::vector<std::string> strings(view.size());
+  for (size_t index = 0; index < strings.size(); ++index) strings[index] = view.string_at(index);
+  return strings;
+}
+
 }  // namespace
 
 int64_t element_count(std::span<const int64_t> shape) {
@@ -76,12 +82,30 @@ int64_t TensorView::integer_at(int64_t index) const {
   return value;
 }
 
+std::string_view TensorView::string_at(int64_t index) const {
+  GRAPHMILL_ASSERT(type == ElementType::string);
+  const StringElement element = as<StringElement>()[index];
+  return element != nullptr ? std::string_view(*element) : std::string_view();
+}
+
 Tensor Tensor::uninitialised(ElementType type, const Shape& shape) {
   const std::shared_ptr<void> memory = allocate_bytes(element_count(shape) * size_of(type));
   return {{type, shape, memory.get()}, memory};
 }
 
+Tensor Tensor::from_strings(const Shape& shape, std::vector<std::string> values) {
+  GRAPHMILL_ASSERT(element_count(shape) == std::ssize(values));
+  const auto storage = std::make_shared<std::pair<std::vector<std::string>, std::vector<StringElement>>>();
+  auto& [strings, elements] = *storage;
+  strings = std::move(values);
+  // Room for one more keeps `data` from being null, which would mean that there is no value.
+  elements.reserve(strings.size() + 1);
+  for (const std::string& text : strings) elements.push_back(&text);
+  return {{ElementType::string, shape, static_cast<void*>(elements.data())}, storage};
+}
+
 Tensor Tensor::copy_of(const TensorView& view) {
+  if (view.type == ElementType::string) return from_strings(view.shape, strings_of(view));
   return from_elements(view.type, view.shape, view.type, view.data, view.size());
 }
 
@@ -103,6 +127,9 @@ Tensor Tensor::reshaped(const Shape& to) const {
 }
 
 bool identical(const TensorView& first, const TensorView& second) {
+  if (first.type == ElementType::string && second.type == ElementType::string) {
+    return first.shape == second.shape && strings_of(first) == strings_of(second);
+  }
   return first.type == second.type && first.shape == second.shape &&
          (first.data == second.data || first.size() == 0 ||
           std::memcmp(first.data, second.data, first.bytes()) == 0);

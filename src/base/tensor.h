@@ -46,6 +46,7 @@ struct TensorView {
   // One element of any type, converted.
   double double_at(int64_t index) const;
   int64_t integer_at(int64_t index) const;
+  std::string_view string_at(int64_t index) const;
 };
 
 // Copies share their elements. Only the code that made a tensor writes to it.
@@ -53,10 +54,12 @@ struct Tensor : TensorView {
   std::shared_ptr<const void> owner;
 
   static Tensor uninitialised(ElementType type, const Shape& shape);
+  // Copies the bytes of strings too.
   static Tensor copy_of(const TensorView& view);
   // The values are converted to `type`.
   static Tensor from_integers(ElementType type, const Shape& shape, const std::vector<int64_t>& values);
   static Tensor from_doubles(ElementType type, const Shape& shape, const std::vector<double>& values);
+  static Tensor from_strings(const Shape& shape, std::vector<std::string> values);
 
   Tensor converted(ElementType to) const;
   Tensor reshaped(const Shape& to) const;

@@ -16,6 +16,15 @@ struct ImportRequest {
   std::vector<std::string> fetches;
   // Shapes that replace those of inputs. A size that contradicts a constant one in the model is an error.
   std::map<std::string, Dims> shapes;
+  // Inputs that become constants. The values are converted to the inputs' element types.
+  std::map<std::string, Tensor> pins;
+
+  // The rest is for TensorFlow. Nodes to run once, in order, before the model is used.
+  std::vector<std::string> init_nodes;
+  // Where the variables' values are. Empty means beside the model.
+  std::string checkpoint;
+  // A SavedModel's signature. Empty means `serving_default`, or the only one.
+  std::string signature;
 };
 
 struct NamedType {
@@ -29,6 +38,8 @@ struct ModelSummary {
   std::string format;
   std::vector<NamedType> inputs;
   std::vector<NamedType> outputs;
+  std::vector<NamedType> variables;
+  std::vector<std::string> signatures;
   // By the names that the model's format gives them.
   std::map<std::string, int> op_counts;
   std::map<std::string, int> unsupported_ops;

@@ -10,6 +10,11 @@
 
 namespace graphmill {
 
+class Graph;
+
+// Never changed once a node has it. Its Input and Output nodes, in order, are its parameters and results.
+using Subgraph = std::shared_ptr<const Graph>;
+
 class AttributeVisitor {
  public:
   virtual ~AttributeVisitor() = default;
@@ -23,6 +28,7 @@ class AttributeVisitor {
   virtual void field(std::string_view name, ElementType& value) = 0;
   virtual void field(std::string_view name, TensorType& value) = 0;
   virtual void field(std::string_view name, Tensor& value) = 0;
+  virtual void field(std::string_view /*name*/, std::vector<Subgraph>& /*value*/) {}
 
   // An enumeration, with the names of its values in order.
   template <typename Enum>

@@ -25,6 +25,13 @@ class HeapContext final : public KernelContext {
 
 std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> inputs,
                              const Attributes& attributes) {
+  State state;
+  Resources resources(state);
+  return evaluate(op, inputs, attributes, resources, {});
+}
+
+std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> inputs,
+                             const Attributes& attributes, Resources& resources, const Bindings& bindings) {
   GRAPHMILL_ASSERT(op.kernel != nullptr);
   const Attributes fields =
       attributes.empty() && op.default_attributes != nullptr ? op.default_attributes() : attributes;
@@ -35,22 +42,26 @@ std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> in
     types[index] = TensorType::of(*inputs[index]);
     known[index] = {&types[index], inputs[index]};
   }
-  const Bindings no_bindings;
-  const std::vector<TensorType> output_types = infer_types(op, fields, known, &no_bindings);
+  const std::vector<TensorType> output_types = infer_types(op, fields, known, &bindings);
 
   Workers workers(1);
   HeapContext context(output_types.size());
   context.inputs = inputs;
   context.fields = &fields;
-  context.bindings = &no_bindings;
+  context.bindings = &bindings;
   context.workers = &workers;
-  bool has_work = false;
+  context.resources = &resources;
+  bool has_work = op.has_effects;
   for (int index = 0; index < context.output_count(); ++index) {
     context.outputs[index].type = output_types[index].element;
     const std::optional<Shape> shape = output_types[index].constant_shape();
     if (!shape || context.allocate_output(index, *shape).size() > 0) has_work = true;
   }
   if (has_work) op.kernel(context);
+  for (Tensor& result : context.results) {
+    // Its elements point into the inputs or the resources.
+    if (result.type == ElementType::string) result = Tensor::copy_of(result);
+  }
   return std::move(context.results);
 }
 

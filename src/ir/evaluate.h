@@ -2,12 +2,16 @@
 #pragma once
 
 #include "ir/op.h"
+#include "ir/resources.h"
 
 namespace graphmill {
 
 // Optional inputs may be null. Fails as the type rule or the kernel does.
 std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> inputs,
                              const Attributes& attributes = {});
+// The same as part of a run, whose state and symbols the kernel then sees.
+std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> inputs,
+                             const Attributes& attributes, Resources& resources, const Bindings& bindings);
 // The first output, for ops without gaps in their inputs.
 Tensor evaluate(const Op& op, std::initializer_list<TensorView> inputs, const Attributes& attributes = {});
 

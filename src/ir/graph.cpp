@@ -164,6 +164,16 @@ std::vector<Node*> Graph::ordered_nodes() const {
   return order;
 }
 
+Node& add_copy(Graph& graph, const Node& original, std::vector<Value*> inputs) {
+  Node& copy = graph.add(original.op(), std::move(inputs), original.fields());
+  copy.sources = original.sources;
+  copy.stream_label = original.stream_label;
+  copy.is_target = original.is_target;
+  for (int index = 0; index < copy.output_count(); ++index)
+    copy.output(index).name = original.output(index).name;
+  return copy;
+}
+
 std::vector<TensorType> infer_types(const Node& node) {
   return infer_for(node.op(), node.fields(), node.inputs());
 }

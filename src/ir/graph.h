@@ -6,6 +6,7 @@
 namespace graphmill {
 
 class Node;
+class State;
 
 struct Use {
   Node* node;
@@ -111,6 +112,9 @@ class Graph {
   std::vector<Node*> ordered_nodes() const;
   int id_limit() const { return next_id_; }
 
+  // For a root graph: the variables and tables that it starts with, if any.
+  std::shared_ptr<State> state;
+
  private:
   std::vector<std::unique_ptr<Node>> nodes_;
   std::vector<Node*> inputs_;
@@ -118,6 +122,9 @@ class Graph {
   int next_id_ = 0;
 };
 
+// Adds a node like `original`, with its names, label and target flag, on other inputs and without control
+// edges.
+Node& add_copy(Graph& graph, const Node& original, std::vector<Value*> inputs);
 // What the type rule gives for the node's present inputs.
 std::vector<TensorType> infer_types(const Node& node);
 // "node 'conv1' (Conv)", for errors.

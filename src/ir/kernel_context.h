@@ -3,11 +3,12 @@
 
 #include "base/workers.h"
 #include "ir/attributes.h"
+#include "ir/resources.h"
 
 namespace graphmill {
 
 // The op's type rule has accepted these very shapes, and outputs come shaped and allocated. A kernel is not
-// called when all its outputs are known to be empty; inputs may still be empty.
+// called when all its outputs are known to be empty, unless the op has effects; inputs may still be empty.
 class KernelContext {
  public:
   virtual ~KernelContext() = default;
@@ -30,6 +31,7 @@ class KernelContext {
   const Attributes* fields = nullptr;
   const Bindings* bindings = nullptr;
   Workers* workers = nullptr;
+  Resources* resources = nullptr;
   // As many bytes as Kernel::scratch_bytes asked for, at buffer_alignment, holding anything. Plain kernels
   // have none.
   std::byte* scratch = nullptr;

@@ -24,6 +24,7 @@ struct Op {
   int most_inputs = 1;
   // Null for an op without attributes.
   Attributes (*default_attributes)() = nullptr;
+  // Every op but Output has an output, if only a scalar bool that says it is done.
   // Adds a type for each output, and fails on inputs or attributes that provably do not fit. The rule runs
   // again on the real shapes before a kernel does, so kernels need check only the elements, such as indices.
   // Given real inputs it must give constant shapes, unless the kernel itself calls allocate_output.
@@ -36,8 +37,10 @@ struct Op {
   bool is_elementwise = false;
   // The output has the bytes of input 0, so it may be a view of them.
   bool is_view = false;
-  // Never pruned, folded or merged.
+  // Reads or changes state, so it is never pruned, folded or merged, and runs even for empty outputs.
   bool has_effects = false;
+  // Changes a variable. Where no edge orders it against a read, it goes last.
+  bool is_update = false;
   // Made by passes only. Text that holds one is a dump, outside the format's compatibility promise.
   bool is_internal = false;
 };

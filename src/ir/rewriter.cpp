@@ -139,6 +139,12 @@ void Rewriter::replace(Node& node, std::span<Value* const> replacements) {
   }
 }
 
+void Rewriter::replace_graph(Graph graph) {
+  finish_rewrite();
+  graph.state = graph_.state;
+  graph_ = std::move(graph);
+}
+
 void Rewriter::erase(Node& node) {
   graph_.erase(node);
 }

@@ -34,6 +34,12 @@ class Rewriter {
   void place(Node& node, std::string_view engine);
   void mark_in_place(Node& node, std::optional<int> input);
 
+  // Tells the user why a rewrite that matters was declined.
+  void remark(std::string text) { remarks.push_back(std::move(text)); }
+  std::vector<std::string> remarks;
+  // For a pass that builds the graph anew. The state stays.
+  void replace_graph(Graph graph);
+
   // For the pass framework: erases added nodes that nothing came to use, and returns the nodes whose
   // surroundings changed since the last call.
   std::vector<Node*> finish_rewrite();

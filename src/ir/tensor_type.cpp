@@ -18,7 +18,7 @@ bool lists_contradict(const std::optional<Dims>& first, const std::optional<Dims
 TensorType TensorType::of(const TensorView& tensor) {
   TensorType type{tensor.type, dims_of(tensor.shape)};
   const int64_t size = tensor.size();
-  if (is_float(tensor.type) || size > most_followed_elements) return type;
+  if (is_float(tensor.type) || !is_convertible(tensor.type) || size > most_followed_elements) return type;
   Dims contents(size);
   for (int64_t index = 0; index < size; ++index) {
     const int64_t value = tensor.integer_at(index);
@@ -49,6 +49,16 @@ std::optional<Shape> TensorType::constant_contents() const {
 
 bool same_type(const TensorType& first, const TensorType& second) {
   return first.element == second.element && first.shape && first.shape == second.shape;
+}
+
+TensorType common_type(const TensorType& first, const TensorType& second) {
+  TensorType type{first.element};
+  if (!first.shape || !second.has_rank(first.rank())) return type;
+  type.shape = first.shape;
+  for (int axis = 0; axis < first.rank(); ++axis) {
+    if (first.dim(axis) != second.dim(axis)) (*type.shape)[axis] = Dim::unknown();
+  }
+  return type;
 }
 
 bool contradict(const TensorType& first, const TensorType& second) {

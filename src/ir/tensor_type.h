@@ -31,6 +31,8 @@ struct TensorType {
 
 // The same element type and provably the same shape.
 bool same_type(const TensorType& first, const TensorType& second);
+// What holds for a value that has either type. Their element types are the same.
+TensorType common_type(const TensorType& first, const TensorType& second);
 // No tensor can have both types.
 bool contradict(const TensorType& first, const TensorType& second);
 

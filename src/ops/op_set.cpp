@@ -5,6 +5,7 @@
 #include "ops/attention.h"
 #include "ops/binary.h"
 #include "ops/convolution.h"
+#include "ops/frames.h"
 #include "ops/indexing.h"
 #include "ops/matrix.h"
 #include "ops/movement.h"
@@ -24,6 +25,7 @@ OpList all_ops() {
   register_attention_ops(list);
   register_binary_ops(list);
   register_convolution_ops(list);
+  register_frame_ops(list);
   register_indexing_ops(list);
   register_matrix_ops(list);
   register_movement_ops(list);

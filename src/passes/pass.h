@@ -22,6 +22,24 @@ struct Pass {
 namespace passes {
 // Drops the nodes that no output, target or effect needs.
 extern const Pass prune;
+// Lets loops read constants without an Enter.
+extern const Pass simplify_enter;
+// Drops the branches of Switch nodes whose predicate is constant.
+extern const Pass resolve_predicates;
+// Turns frames and Switch/Merge regions into While and If, and remarks on those that it has to leave.
+extern const Pass structure_control_flow;
+// Hands a graph that still has frame ops to the token interpreter. No later pass sees such ops.
+extern const Pass interpret_frames;
+// Turns each variable that the graph never updates into a constant.
+extern const Pass freeze_variables;
+// Gives the effects one order, reads before updates, and drops all other control edges.
+extern const Pass order_effects;
+// Brings types and constants into subgraphs, and inlines the branch that a constant picks.
+extern const Pass refine_subgraphs;
+// Moves what is the same on every trip out of a While.
+extern const Pass hoist_invariants;
+// Turns a StridedSlice into Slice and reshapes once the rank is known.
+extern const Pass lower_strided_slice;
 // Applies the type rules again where an input has become better known.
 extern const Pass infer_shapes;
 // Turns small integer tensors whose contents are known into a Constant or a ShapeValue.

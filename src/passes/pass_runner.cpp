@@ -68,6 +68,8 @@ void PassRunner::run(const std::vector<const Pass*>& stage) {
     record(first, changes);
     if (changes > 0) verify_after({first.name});
   }
+  std::ranges::move(rewriter.remarks,
+                    std::back_inserter(std::ranges::find(reports_, first.name, &PassReport::name)->remarks));
   graph_.sweep();
 }
 

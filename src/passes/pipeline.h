@@ -17,6 +17,8 @@ struct PipelineOptions {
 struct PassReport {
   std::string name;
   int changes = 0;
+  // Why it left something as it was.
+  std::vector<std::string> remarks;
 };
 
 // Reports each pass once, in the order of its first run.

@@ -84,6 +84,7 @@ void release_constants(Graph& graph, Node& node) {
 Program plan(Graph graph, const Target& target, bool reuse_memory) {
   Program program;
   program.reuses_memory = reuse_memory;
+  program.state = graph.state ? graph.state : std::make_shared<State>();
   StepBuilder builder(program, target);
   for (Node* node : graph.ordered_nodes()) {
     builder.add(*node);

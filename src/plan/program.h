@@ -71,6 +71,8 @@ struct Program {
   std::vector<Buffer> buffers;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // Variables and tables, which runs may change. Set for a root program.
+  std::shared_ptr<State> state;
   // Whether buffers with separate lives may overlap.
   bool reuses_memory = true;
 };

@@ -8,16 +8,18 @@
 
 namespace graphmill {
 
-class Executor::State final : private KernelContext {
+class Executor::Run final : private KernelContext {
  public:
-  State(const Program& program, int threads)
+  Run(const Program& program, int threads)
       : values(program.slots.size()),
         program_(program),
         workers_(threads),
+        resources_(*program.state),
         memory_(program.buffers.size()),
         loans_(program.buffers.size()),
         results_(program.buffers.size()) {
     workers = &workers_;
+    resources = &resources_;
     bindings = &bindings_;
     for (size_t slot = 0; slot < values.size(); ++slot) {
       const Slot& planned = program.slots[slot];
@@ -45,8 +47,8 @@ class Executor::State final : private KernelContext {
     }
     for (int index = 0; index < static_cast<int>(program_.steps.size()); ++index) {
       const Step& step = enter_step(index);
-      const bool has_work = step.kernel && !step.is_late && has_elements();
-      blocks.push_back({has_work ? step.kernel->scratch_bytes(*this) : 0, index, index});
+      const bool runs = step.kernel && !step.is_late && has_work();
+      blocks.push_back({runs ? step.kernel->scratch_bytes(*this) : 0, index, index});
     }
     sizes = lay_out(blocks, program_.reuses_memory);
     is_bound_ = true;
@@ -54,6 +56,7 @@ class Executor::State final : private KernelContext {
 
   std::vector<Tensor> run(std::span<const Tensor> feeds) {
     if (!is_bound_to(feeds)) bind(feeds);
+    resources_.end_run();
     provide_memory(feeds);
     for (int index = 0; index < static_cast<int>(program_.steps.size()); ++index) {
       with_context(program_.steps[index].description, [&] { run_step(index); });
@@ -107,7 +110,7 @@ class Executor::State final : private KernelContext {
     return *step_;
   }
 
-  bool has_elements() const {
+  bool has_work() const {
     return std::ranges::any_of(
         outputs, [](const TensorView& output) { return std::ranges::count(output.shape, 0) == 0; });
   }
@@ -117,7 +120,7 @@ class Executor::State final : private KernelContext {
     for (const int slot : step.outputs) values[slot].data = memory_[program_.slots[slot].buffer];
     if (step.is_late) {
       run_late_step(step);
-    } else if (step.kernel && has_elements()) {
+    } else if (step.kernel && has_work()) {
       scratch = in_arena(blocks[program_.buffers.size() + index]);
       step.kernel->run(*this);
     }
@@ -132,7 +135,7 @@ class Executor::State final : private KernelContext {
       if (shape) allocate_output(index, *shape);
       all_sized = all_sized && shape.has_value();
     }
-    if (!step.kernel || (all_sized && !has_elements())) return;
+    if (!step.kernel || (all_sized && !has_work())) return;
     const size_t scratch_bytes = step.kernel->scratch_bytes(*this);
     BlockPool::Loan loan = scratch_bytes > 0 ? pool_.borrow(scratch_bytes) : BlockPool::Loan{};
     scratch = static_cast<std::byte*>(loan.memory.get());
@@ -158,13 +161,15 @@ class Executor::State final : private KernelContext {
     for (const Port& output : program_.outputs) {
       const TensorView& value = values[output.slot];
       std::shared_ptr<void>& owner = results_[program_.slots[output.slot].buffer];
-      results.push_back(owner ? Tensor{value, std::move(owner)} : Tensor::copy_of(value));
+      const bool is_whole = owner && value.type != ElementType::string;
+      results.push_back(is_whole ? Tensor{value, std::move(owner)} : Tensor::copy_of(value));
     }
     return results;
   }
 
   const Program& program_;
   Workers workers_;
+  Resources resources_;
   Bindings bindings_;
   bool is_bound_ = false;
   const Step* step_ = nullptr;
@@ -177,28 +182,28 @@ class Executor::State final : private KernelContext {
   std::vector<std::shared_ptr<void>> results_;
 };
 
-Executor::Executor(const Program& program, int threads) : state_(std::make_unique<State>(program, threads)) {}
+Executor::Executor(const Program& program, int threads) : run_(std::make_unique<Run>(program, threads)) {}
 
 Executor::~Executor() = default;
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> feeds) {
-  return state_->run(feeds);
+  return run_->run(feeds);
 }
 
 void Executor::bind(std::span<const Tensor> feeds) {
-  state_->bind(feeds);
+  run_->bind(feeds);
 }
 
 const ArenaSizes& Executor::arena_sizes() const {
-  return state_->sizes;
+  return run_->sizes;
 }
 
 const Shape& Executor::shape_of(int slot) const {
-  return state_->values[slot].shape;
+  return run_->values[slot].shape;
 }
 
 std::span<const Block> Executor::blocks() const {
-  return state_->blocks;
+  return run_->blocks;
 }
 
 }  // namespace graphmill

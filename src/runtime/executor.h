@@ -27,8 +27,8 @@ class Executor {
   std::span<const Block> blocks() const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  class Run;
+  std::unique_ptr<Run> run_;
 };
 
 }  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_layer(import_tensorflow graphmill_ops graphmill_io)

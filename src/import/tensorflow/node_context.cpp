@@ -1,0 +1,138 @@
+#include "import/tensorflow/node_context.h"
+
+#include <algorithm>
+
+#include "ir/evaluate.h"
+#include "ops/frames.h"
+#include "ops/shape.h"
+#include "ops/unary.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+template <typename List>
+typename List::value_type only(const List& values, std::string_view name,
+                               std::optional<typename List::value_type> fallback) {
+  if (values.size() == 1) return values.front();
+  if (!values.empty() || !fallback)
+    fail(ErrorKind::bad_model, "the attribute '{}' is missing or has the wrong type", name);
+  return *fallback;
+}
+
+bool passes_its_input_on(const Node& node) {
+  return node.is(ops::identity) || node.is(ops::enter) || node.is(ops::route);
+}
+
+// `budget` bounds the nodes that are evaluated, and with that the depth of the recursion.
+std::optional<Tensor> known_value(const Value* value, int& budget) {
+  while (passes_its_input_on(value->producer())) value = &value->producer().input(0);
+  if (const Tensor* tensor = value->constant()) return *tensor;
+  const TensorType& type = value->type();
+  if (const std::optional<Shape> contents = type.constant_contents()) {
+    return Tensor::from_integers(type.element, *type.constant_shape(), {contents->begin(), contents->end()});
+  }
+  const Node& node = value->producer();
+  if (--budget < 0 || node.op().kernel == nullptr || node.op().has_effects || node.output_count() != 1)
+    return std::nullopt;
+  std::vector<std::optional<Tensor>> tensors(node.input_count());
+  std::vector<const TensorView*> inputs(node.input_count());
+  for (int index = 0; index < node.input_count(); ++index) {
+    if (!node.has_input(index)) continue;
+    tensors[index] = known_value(&node.input(index), budget);
+    if (!tensors[index]) return std::nullopt;
+    inputs[index] = &*tensors[index];
+  }
+  return evaluate(node.op(), inputs, node.fields()).front();
+}
+
+}  // namespace
+
+Value* NodeContext::input(int index) const {
+  if (index < 0 || index >= input_count()) fail(ErrorKind::bad_model, "input {} is missing", index);
+  return inputs_[index];
+}
+
+std::vector<Value*> NodeContext::inputs(int first, int64_t count) const {
+  std::vector<Value*> values;
+  for (int index = 0; index < count; ++index)
+    values.push_back(input(first + index));  // NOLINT(performance-*)
+  return values;
+}
+
+std::optional<Tensor> NodeContext::known_input(int index) const {
+  int budget = 64;
+  return known_value(input(index), budget);
+}
+
+Tensor NodeContext::required_constant(int index, std::string_view what) const {
+  const std::optional<Tensor> tensor = known_input(index);
+  if (!tensor) fail(ErrorKind::unsupported, "{} must be constant; an input can be made so with --pin", what);
+  return *tensor;
+}
+
+Shape NodeContext::required_integers(int index, std::string_view what) const {
+  const Tensor tensor = required_constant(index, what).converted(ElementType::int64);
+  return {tensor.as<int64_t>(), tensor.as<int64_t>() + tensor.size()};
+}
+
+const Attribute& NodeContext::list(std::string_view name) const {
+  static const Attribute empty;
+  const auto found = node_.attributes.find(name);
+  return found != node_.attributes.end() ? found->second : empty;
+}
+
+int64_t NodeContext::integer(std::string_view name, std::optional<int64_t> fallback) const {
+  return only(list(name).integers, name, fallback);
+}
+
+float NodeContext::real(std::string_view name, std::optional<float> fallback) const {
+  return only(list(name).reals, name, fallback);
+}
+
+std::string NodeContext::text(std::string_view name, std::optional<std::string> fallback) const {
+  return only(list(name).texts, name, std::move(fallback));
+}
+
+ElementType NodeContext::type(std::string_view name, std::optional<ElementType> fallback) const {
+  return fallback && !has(name) ? *fallback : element_type_of(integer(name));
+}
+
+std::optional<Dims> NodeContext::shape(std::string_view name) const {
+  return list(name).shapes.empty() ? std::nullopt : list(name).shapes.front();
+}
+
+Tensor NodeContext::tensor(std::string_view name) const {
+  if (!list(name).tensor) fail(ErrorKind::bad_model, "the attribute '{}' holds no tensor", name);
+  return list(name).tensor();
+}
+
+std::vector<Value*> NodeContext::add_all(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+  Node& node = *added_.emplace_back(&graph_.add(op, std::move(inputs), std::move(attributes)));
+  node.sources = {name_};
+  std::vector<Value*> outputs(node.output_count());
+  for (int index = 0; index < node.output_count(); ++index) outputs[index] = &node.output(index);
+  return outputs;
+}
+
+Value* NodeContext::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+  return add_all(op, std::move(inputs), std::move(attributes)).front();
+}
+
+Value* NodeContext::constant(Tensor tensor) {
+  return add(ops::constant, {}, ConstantAttributes{std::move(tensor)});
+}
+
+Value* NodeContext::scalar_like(const Value* like, double value) {
+  return constant(Tensor::from_doubles(like->type().element, {}, {value}));
+}
+
+Value* NodeContext::integers(const Shape& values) {
+  return constant(
+      Tensor::from_integers(ElementType::int64, {std::ssize(values)}, {values.begin(), values.end()}));
+}
+
+Value* NodeContext::cast(Value* value, ElementType to) {
+  return value->type().element == to ? value : add(ops::cast, {value}, CastAttributes{to});
+}
+
+}  // namespace graphmill::tensorflow

@@ -1,0 +1,34 @@
+// Variables, which belong to the State by name, and the other ops that exist for their order or their effect.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+// State::named<Variable>(name). The elements may be a mapped checkpoint's, so the first update copies them.
+struct Variable {
+  std::optional<Tensor> value;
+  bool is_writable = false;
+};
+
+// `type` is what the model declares. A value that contradicts it is an error.
+struct VariableAttributes {
+  std::string name;
+  TensorType type;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("name", name);
+    visitor.field("type", type);
+  }
+};
+
+namespace ops {
+extern const Op read_variable;    // (), VariableAttributes: a snapshot. Fails if there is no value yet.
+extern const Op assign_variable;  // (value), VariableAttributes: done.
+extern const Op is_variable_set;  // (), VariableAttributes: a bool.
+extern const Op no_op;            // (): done. It joins control edges.
+extern const Op check;  // (condition, details...), named Assert: done, or an error with the details.
+}  // namespace ops
+
+void register_variable_ops(OpList& list);
+
+}  // namespace graphmill
