@@ -5,25 +5,24 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 BINARY = Path(__file__).resolve().parents[1] / "build" / "release" / "graphmill"
 
 
 class Command:
-    """The graphmill command. A model may be given as an onnx.ModelProto or as a path."""
+    """The graphmill command. A model may be given as an ONNX ModelProto or as a path."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def save(self, model: onnx.ModelProto, name: str = "model.onnx") -> str:
+    def save(self, model, name: str = "model.onnx") -> str:
         (self.folder / name).write_bytes(model.SerializeToString())
         return name
 
     def call(self, *arguments, **options) -> subprocess.CompletedProcess[str]:
         """Runs the command, whatever its status. The options are those of subprocess.run."""
-        words = [self.save(word) if isinstance(word, onnx.ModelProto) else word for word in arguments]
+        words = [self.save(word) if hasattr(word, "SerializeToString") else word for word in arguments]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
         return subprocess.run([BINARY, *words], cwd=self.folder, text=True, errors="replace", **options)
 
