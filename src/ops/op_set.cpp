@@ -15,6 +15,7 @@
 #include "ops/resize.h"
 #include "ops/shape.h"
 #include "ops/unary.h"
+#include "ops/variables.h"
 
 namespace graphmill {
 
@@ -35,6 +36,7 @@ OpList all_ops() {
   register_resize_ops(list);
   register_shape_ops(list);
   register_unary_ops(list);
+  register_variable_ops(list);
   return list;
 }
 

@@ -21,6 +21,9 @@ struct VariableAttributes {
   }
 };
 
+// Whether a value has the type that is declared for its variable.
+bool fits(const TensorView& value, const TensorType& declared);
+
 namespace ops {
 extern const Op read_variable;    // (), VariableAttributes: a snapshot. Fails if there is no value yet.
 extern const Op assign_variable;  // (value), VariableAttributes: done.

@@ -198,12 +198,12 @@ HWY_INLINE Vector sigmoid(Floats d, Vector x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, one), hn::Add(one, small));
 }
 
-// Takes the normal distribution's tail as a power of two, which needs no division. The tail is off by less
-// than 3e-7, and counts as zero beyond six deviations.
+// Takes the normal distribution's tail as a power of two, which needs no division. The tail counts as zero
+// beyond six deviations. The fit is as good as float32, since a bias of 3e-7 grows to 5e-5 through BERT.
 HWY_INLINE Vector gelu(Floats d, Vector x) {
   const Vector size = hn::Abs(x);
-  const Vector power = polynomial(d, size, -1.0F, -1.151122F, -0.45903856F, -0.053042416F, 0.007847666F,
-                                  -0.00070425845F, 2.685725e-05F);
+  const Vector power = polynomial(d, size, -1.0F, -1.151106F, -0.4591983F, -0.052533615F, 0.0071268664F,
+                                  -0.00019170434F, -0.00016129352F, 3.373775e-05F, -2.3349437e-06F);
   const Vector rounded = hn::Add(power, hn::Set(d, detail::rounder));
   const Vector rest = hn::Sub(power, hn::Sub(rounded, hn::Set(d, detail::rounder)));
   const Vector mantissa =

@@ -1,0 +1,31 @@
+// The one order of variable accesses: reads go before updates, unless edges say otherwise.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace graphmill {
+
+// Of the tasks that are ready, the most urgent goes first.
+enum class Urgency : std::uint8_t {
+  at_once,
+  update,
+  // The read that an update such as `v += x` starts with. It goes last, so that no other update comes
+  // between.
+  start_of_update,
+};
+
+// A node with subgraphs is an update if they hold one.
+Urgency urgency_of(const Node& node);
+
+struct Task {
+  Urgency urgency = Urgency::at_once;
+  std::vector<int> followers;
+};
+
+// The tasks' positions, each before its followers. Tasks on or behind a cycle are left out.
+std::vector<int> schedule(const std::vector<Task>& tasks);
+
+// The producers of the node's inputs, and its control inputs.
+std::vector<const Node*> predecessors_of(const Node& node);
+
+}  // namespace graphmill
