@@ -8,9 +8,6 @@ void infer_input(TypeContext& context) {
   for (const Dim& dim : type.shape.value_or(Dims{})) {
     if (dim.is_constant() && dim.value() < 0)
       fail(ErrorKind::bad_model, "the type {} has a negative size", to_string(type));
-    if (dim.is_known() && !dim.is_constant() && !dim.symbol_name()) {
-      fail(ErrorKind::bad_model, "an input's sizes must be numbers or symbols, not {}", to_string(dim));
-    }
   }
   context.add_output({type.element, type.shape});
 }

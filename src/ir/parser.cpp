@@ -12,11 +12,51 @@ namespace graphmill {
 namespace {
 
 constexpr int64_t text_version = 1;
+constexpr int deepest_subgraph = 64;
+constexpr int64_t most_subgraph_nodes = int64_t{1} << 20;
+
+// A subgraph is compiled once for each use, so what uses add up to is limited.
+struct Extent {
+  int depth = 0;
+  int64_t nodes = 0;
+};
+
+// The `graph @name {` blocks that have been closed, and what the nodes being read make of them.
+class Library {
+ public:
+  void add(const std::string& name, Graph graph, Extent extent) {
+    if (extent.depth >= deepest_subgraph || extent.nodes > most_subgraph_nodes) {
+      fail(ErrorKind::limit, "graphs may be nested {} deep, and have {} nodes with those that they use",
+           deepest_subgraph, most_subgraph_nodes);
+    }
+    if (!graphs_.try_emplace(name, std::make_shared<const Graph>(std::move(graph)), extent).second)
+      fail(ErrorKind::bad_model, "@{} is defined twice", name);
+  }
+
+  std::vector<Subgraph> read_list(Scanner& scanner, Extent& user) const {
+    std::vector<Subgraph> list;
+    scanner.expect('[');
+    scanner.list_until(']', [&] {
+      scanner.expect('@');
+      const std::string name = scanner.name();
+      const auto found = graphs_.find(name);
+      if (found == graphs_.end()) fail(ErrorKind::bad_model, "@{} is not defined on earlier lines", name);
+      const auto& [graph, extent] = found->second;
+      user = {std::max(user.depth, extent.depth + 1), user.nodes + extent.nodes};
+      list.push_back(graph);
+    });
+    return list;
+  }
+
+ private:
+  std::unordered_map<std::string, std::pair<Subgraph, Extent>> graphs_;
+};
 
 // Reads the value of the one field with the given name.
 class FieldReader final : public AttributeVisitor {
  public:
-  FieldReader(std::string_view wanted, Scanner& scanner) : wanted_(wanted), scanner_(scanner) {}
+  FieldReader(std::string_view wanted, Scanner& scanner, const Library& library, Extent& extent)
+      : wanted_(wanted), scanner_(scanner), library_(library), extent_(extent) {}
 
   void field(std::string_view name, bool& value) override { read(name, value, &Scanner::boolean); }
   void field(std::string_view name, int64_t& value) override { read(name, value, &Scanner::integer); }
@@ -29,6 +69,11 @@ class FieldReader final : public AttributeVisitor {
   }
   void field(std::string_view name, TensorType& value) override { read(name, value, &Scanner::tensor_type); }
   void field(std::string_view name, Tensor& value) override { read(name, value, &Scanner::tensor); }
+  void field(std::string_view name, std::vector<Subgraph>& value) override {
+    if (name != wanted_) return;
+    value = library_.read_list(scanner_, extent_);
+    found = true;
+  }
 
   bool found = false;
 
@@ -50,6 +95,8 @@ class FieldReader final : public AttributeVisitor {
 
   std::string_view wanted_;
   Scanner& scanner_;
+  const Library& library_;
+  Extent& extent_;
 };
 
 void read_header(Scanner& scanner) {
@@ -63,7 +110,7 @@ void read_header(Scanner& scanner) {
     fail(ErrorKind::bad_model, "only \"dump\" may follow the version");
 }
 
-Attributes read_attributes(const Op& op, Scanner& scanner) {
+Attributes read_attributes(const Op& op, Scanner& scanner, const Library& library, Extent& extent) {
   Attributes attributes = op.default_attributes != nullptr ? op.default_attributes() : Attributes();
   if (!scanner.accept('{')) return attributes;
   std::set<std::string_view> seen;
@@ -71,7 +118,7 @@ Attributes read_attributes(const Op& op, Scanner& scanner) {
     const std::string_view name = scanner.word();
     if (!seen.insert(name).second) fail(ErrorKind::bad_model, "the attribute '{}' is given twice", name);
     scanner.expect('=');
-    FieldReader reader(name, scanner);
+    FieldReader reader(name, scanner, library, extent);
     attributes = attributes.visit(reader);
     if (!reader.found) fail(ErrorKind::bad_model, "{} has no attribute '{}'", op.name, name);
   });
@@ -89,22 +136,23 @@ void check_types(const Node& node, Scanner& scanner) {
   }
 }
 
+using OpsByName = std::unordered_map<std::string_view, const Op*>;
+
 class GraphParser {
  public:
-  explicit GraphParser(const OpList& known_ops) {
-    for (const Op* op : known_ops) ops_[op->name] = op;
-  }
+  GraphParser(const OpsByName& ops, const Library& library) : ops_(ops), library_(library) {}
 
   void read_node(Scanner& scanner) {
     std::vector<std::string> names;
     if (scanner.next_is('%')) scanner.list_until('=', [&] { names.push_back(read_value_name(scanner)); });
     const std::string_view op_name = scanner.word();
     if (!ops_.contains(op_name)) fail(ErrorKind::unsupported, "there is no op '{}'", op_name);
-    const Op& op = *ops_[op_name];
+    const Op& op = *ops_.at(op_name);
     std::vector<Value*> inputs;
     scanner.expect('(');
     scanner.list_until(')', [&] { inputs.push_back(scanner.accept('_') ? nullptr : &read_value(scanner)); });
-    Node& node = graph.add(op, std::move(inputs), read_attributes(op, scanner));
+    Node& node = graph.add(op, std::move(inputs), read_attributes(op, scanner, library_, extent));
+    ++extent.nodes;
     if (scanner.accept(':')) check_types(node, scanner);
     while (!scanner.at_end()) read_note(node, scanner);
     if (static_cast<int>(names.size()) != node.output_count()) {
@@ -119,6 +167,7 @@ class GraphParser {
   }
 
   Graph graph;
+  Extent extent;
 
  private:
   static std::string read_value_name(Scanner& scanner) {
@@ -161,8 +210,63 @@ class GraphParser {
     });
   }
 
-  std::unordered_map<std::string_view, const Op*> ops_;
+  const OpsByName& ops_;
+  const Library& library_;
   std::unordered_map<std::string, Value*> values_;
+};
+
+// Only the root's inputs bind symbols. A subgraph's parameters may have any sizes.
+void require_bindable(const Node& input) {
+  for (const Dim& dim : input.output().type().shape.value_or(Dims{})) {
+    if (dim.is_known() && !dim.is_constant() && !dim.symbol_name())
+      fail(ErrorKind::bad_model, "an input's sizes must be numbers or symbols, not {}", to_string(dim));
+  }
+}
+
+// Sends each line to the root graph, or to the subgraph whose block is open.
+class TextParser {
+ public:
+  explicit TextParser(const OpList& known_ops) {
+    for (const Op* op : known_ops) ops_[op->name] = op;
+  }
+
+  void read_line(Scanner& scanner) {
+    if (block_ && scanner.accept('}')) {
+      library_.add(block_name_, std::move(block_->graph), block_->extent);
+      block_.reset();
+    } else if (scanner.next_is('g')) {
+      open_block(scanner);
+    } else if (block_) {
+      block_->read_node(scanner);
+    } else {
+      const size_t inputs = root_.graph.inputs().size();
+      root_.read_node(scanner);
+      if (root_.graph.inputs().size() > inputs) require_bindable(*root_.graph.inputs().back());
+    }
+  }
+
+  Graph finish() {
+    if (block_) fail(ErrorKind::bad_model, "@{} has no closing brace", block_name_);
+    verify(root_.graph);
+    return std::move(root_.graph);
+  }
+
+ private:
+  void open_block(Scanner& scanner) {
+    const std::string_view word = scanner.word();
+    if (word != "graph") fail(ErrorKind::unsupported, "there is no op '{}'", word);
+    if (block_) fail(ErrorKind::bad_model, "@{} must be closed before another graph starts", block_name_);
+    scanner.expect('@');
+    block_name_ = scanner.name();
+    scanner.expect('{');
+    block_.emplace(ops_, library_);
+  }
+
+  OpsByName ops_;
+  Library library_;
+  GraphParser root_{ops_, library_};
+  std::optional<GraphParser> block_;
+  std::string block_name_;
 };
 
 }  // namespace
@@ -170,7 +274,7 @@ class GraphParser {
 Graph parse_graph(std::string_view text, const OpList& known_ops) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  GraphParser parser(known_ops);
+  TextParser parser(known_ops);
   bool has_header = false;
   for (int line = 1; !text.empty(); ++line) {
     const size_t length = std::min(text.find('\n'), text.size());
@@ -179,7 +283,7 @@ Graph parse_graph(std::string_view text, const OpList& known_ops) {
     if (scanner.at_end()) continue;
     with_context(fmt::format("line {}", line), [&] {
       if (std::exchange(has_header, true)) {
-        parser.read_node(scanner);
+        parser.read_line(scanner);
       } else {
         read_header(scanner);
       }
@@ -187,8 +291,7 @@ Graph parse_graph(std::string_view text, const OpList& known_ops) {
     });
   }
   if (!has_header) fail(ErrorKind::bad_model, "the text is empty");
-  verify(parser.graph);
-  return std::move(parser.graph);
+  return parser.finish();
 }
 
 Tensor parse_tensor(std::string_view text) {

@@ -1,4 +1,5 @@
 // Writes the text form.
+#include <absl/functional/function_ref.h>
 #include <absl/strings/escaping.h>
 
 #include <unordered_map>
@@ -26,9 +27,12 @@ std::string print_element(const TensorView& tensor, int64_t index) {
   return std::to_string(tensor.integer_at(index));
 }
 
+using GraphNamer = absl::FunctionRef<std::string(const Graph&)>;
+
 class FieldPrinter final : public AttributeVisitor {
  public:
-  explicit FieldPrinter(const PrintOptions& options) : options_(options) {}
+  FieldPrinter(const PrintOptions& options, GraphNamer name_graph)
+      : options_(options), name_graph_(name_graph) {}
 
   void field(std::string_view name, bool& value) override { add(name, value ? "true" : "false"); }
   void field(std::string_view name, int64_t& value) override { add(name, std::to_string(value)); }
@@ -41,6 +45,11 @@ class FieldPrinter final : public AttributeVisitor {
   void field(std::string_view name, Tensor& value) override {
     const bool is_unset = value.data == nullptr && value.size() > 0;
     add(name, is_unset ? "" : print_tensor(value, options_));
+  }
+  void field(std::string_view name, std::vector<Subgraph>& value) override {
+    std::string names;
+    for (const Subgraph& graph : value) append_item(names, name_graph_(*graph));
+    add(name, '[' + names + ']');
   }
 
   std::vector<std::string> fields;
@@ -55,7 +64,22 @@ class FieldPrinter final : public AttributeVisitor {
   }
 
   PrintOptions options_;
+  GraphNamer name_graph_;
 };
+
+std::string print_fields(const Op& op, const Attributes& attributes, const PrintOptions& options,
+                         GraphNamer name_graph) {
+  if (attributes.empty()) return "";
+  FieldPrinter actual(options, name_graph);
+  FieldPrinter defaults(options, name_graph);
+  attributes.visit(actual);
+  op.default_attributes().visit(defaults);
+  std::string text;
+  for (size_t index = 0; index < actual.fields.size(); ++index) {
+    if (actual.fields[index] != defaults.fields[index]) append_item(text, actual.fields[index]);
+  }
+  return text;
+}
 
 class GraphPrinter {
  public:
@@ -66,7 +90,7 @@ class GraphPrinter {
     }
   }
 
-  std::string line_for(const Node& node) const {
+  std::string line_for(const Node& node, GraphNamer name_graph) const {
     std::string results;
     std::string types;
     for (int index = 0; index < node.output_count(); ++index) {
@@ -77,7 +101,7 @@ class GraphPrinter {
     for (const Value* input : node.inputs()) append_item(inputs, input != nullptr ? names_.at(input) : "_");
     std::string line =
         fmt::format("{}{}{}({})", results, results.empty() ? "" : " = ", node.op().name, inputs);
-    const std::string attributes = print_attributes(node.op(), node.fields(), options_);
+    const std::string attributes = print_fields(node.op(), node.fields(), options_, name_graph);
     if (!attributes.empty()) line += " {" + attributes + '}';
     if (!types.empty() && !node.is(ops::input) && !node.is(ops::constant)) line += " : " + types;
     return line + notes_for(node) + '\n';
@@ -113,6 +137,43 @@ class GraphPrinter {
   int next_suffix_ = 0;
 };
 
+// Writes each subgraph once, as a block that comes before the graph that uses it.
+class TextPrinter {
+ public:
+  explicit TextPrinter(const PrintOptions& options) : options_(options), is_dump_(options.elide_weights) {}
+
+  std::string print(const Graph& root) {
+    const std::string lines = lines_for(root, "");
+    return (is_dump_ ? "gmir 1 dump\n" : "gmir 1\n") + blocks_ + lines;
+  }
+
+ private:
+  std::string lines_for(const Graph& graph, std::string_view indent) {
+    const std::vector<Node*> nodes = graph.ordered_nodes();
+    const GraphPrinter printer(nodes, options_);
+    std::string lines;
+    for (const Node* node : nodes) {
+      is_dump_ = is_dump_ || node->op().is_internal || !node->engine.empty() || node->in_place_input;
+      lines += indent;
+      lines += printer.line_for(*node, [&](const Graph& subgraph) { return name_of_block(subgraph); });
+    }
+    return lines;
+  }
+
+  std::string name_of_block(const Graph& graph) {
+    if (const auto found = names_.find(&graph); found != names_.end()) return found->second;
+    const std::string lines = lines_for(graph, "  ");
+    std::string name = fmt::format("@g{}", names_.size());
+    blocks_ += fmt::format("graph {} {{\n{}}}\n", name, lines);
+    return names_[&graph] = std::move(name);
+  }
+
+  PrintOptions options_;
+  bool is_dump_;
+  std::string blocks_;
+  std::unordered_map<const Graph*, std::string> names_;
+};
+
 }  // namespace
 
 std::string print_tensor(const TensorView& tensor, const PrintOptions& options) {
@@ -129,27 +190,14 @@ std::string print_tensor(const TensorView& tensor, const PrintOptions& options) 
 }
 
 std::string print_attributes(const Op& op, const Attributes& attributes, const PrintOptions& options) {
-  if (attributes.empty()) return "";
-  FieldPrinter actual(options);
-  FieldPrinter defaults(options);
-  attributes.visit(actual);
-  op.default_attributes().visit(defaults);
-  std::string text;
-  for (size_t index = 0; index < actual.fields.size(); ++index) {
-    if (actual.fields[index] != defaults.fields[index]) append_item(text, actual.fields[index]);
-  }
-  return text;
+  // Outside a text, only its address tells one subgraph from another.
+  return print_fields(op, attributes, options, [](const Graph& graph) {
+    return fmt::format("@{}", static_cast<const void*>(&graph));
+  });
 }
 
 std::string print_graph(const Graph& graph, const PrintOptions& options) {
-  const std::vector<Node*> nodes = graph.ordered_nodes();
-  bool is_dump = options.elide_weights;
-  for (const Node* node : nodes)
-    is_dump = is_dump || node->op().is_internal || !node->engine.empty() || node->in_place_input;
-  std::string text = is_dump ? "gmir 1 dump\n" : "gmir 1\n";
-  const GraphPrinter printer(nodes, options);
-  for (const Node* node : nodes) text += printer.line_for(*node);
-  return text;
+  return TextPrinter(options).print(graph);
 }
 
 }  // namespace graphmill

@@ -49,6 +49,40 @@ void verify_in_place_mark(const Node& node) {
           "is marked in place on an input that does not have its output's type");
 }
 
+void verify_node(const Node& node);
+
+class SubgraphVerifier final : public AttributeVisitor {
+  void field(std::string_view /*name*/, bool& /*value*/) override {}
+  void field(std::string_view /*name*/, int64_t& /*value*/) override {}
+  void field(std::string_view /*name*/, float& /*value*/) override {}
+  void field(std::string_view /*name*/, std::string& /*value*/) override {}
+  void field(std::string_view /*name*/, Shape& /*value*/) override {}
+  void field(std::string_view /*name*/, Dims& /*value*/) override {}
+  void field(std::string_view /*name*/, ElementType& /*value*/) override {}
+  void field(std::string_view /*name*/, TensorType& /*value*/) override {}
+  void field(std::string_view /*name*/, Tensor& /*value*/) override {}
+  size_t choose(std::string_view /*name*/, size_t index,
+                std::span<const std::string_view> /*names*/) override {
+    return index;
+  }
+
+  // Parameters and results go by position, so their names may repeat.
+  void field(std::string_view /*name*/, std::vector<Subgraph>& graphs) override {
+    for (const Subgraph& graph : graphs) {
+      for (const Node* node : graph->ordered_nodes())
+        with_context(describe(*node), [&] { verify_node(*node); });
+    }
+  }
+};
+
+void verify_node(const Node& node) {
+  verify_edges(node);
+  verify_types(node);
+  verify_in_place_mark(node);
+  SubgraphVerifier subgraphs;
+  node.fields().visit(subgraphs);
+}
+
 }  // namespace
 
 void verify(const Graph& graph) {
@@ -56,9 +90,7 @@ void verify(const Graph& graph) {
   std::set<std::string_view> output_names;
   for (const Node* node : graph.ordered_nodes()) {
     with_context(describe(*node), [&] {
-      verify_edges(*node);
-      verify_types(*node);
-      verify_in_place_mark(*node);
+      verify_node(*node);
       if (node->is(ops::input))
         require(input_names.insert(node->output().name).second, "has another input's name");
       if (node->is(ops::output)) {

@@ -4,6 +4,7 @@
 #include "ops/activation.h"
 #include "ops/attention.h"
 #include "ops/binary.h"
+#include "ops/control_flow.h"
 #include "ops/convolution.h"
 #include "ops/frames.h"
 #include "ops/indexing.h"
@@ -25,6 +26,7 @@ OpList all_ops() {
   register_activation_ops(list);
   register_attention_ops(list);
   register_binary_ops(list);
+  register_control_flow_ops(list);
   register_convolution_ops(list);
   register_frame_ops(list);
   register_indexing_ops(list);
