@@ -66,7 +66,7 @@ TEST(VectorMath, ActivationsAreAccurateEverywhere) {
       {{ActivationKind::silu}, {3 * float_step, 128 * least_normal}},
       {{ActivationKind::hard_sigmoid, 0.2F, 0.5F}, {0, float_step}},
       {{ActivationKind::hard_swish, 1.0F / 6, 0.5F}, {float_step, float_step}},
-      {{ActivationKind::gelu}, {3 * float_step, 1e-6}},
+      {{ActivationKind::gelu}, {3 * float_step, float_step}},
       {{ActivationKind::gelu_tanh}, {3 * float_step, float_step}},
   };
   const Tensor x = sweep();
