@@ -43,6 +43,10 @@ HWY_INLINE void accumulate(const std::array<const float*, Rows>& rows, int64_t d
     if constexpr (Vectors * lanes > 2 * line_floats) __builtin_prefetch(prefetcher.next + 64, 0, 2);
     prefetcher.next += prefetcher.step;
     GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
+#if HWY_ARCH_ARM
+      // Otherwise GCC loads the values of all rows first, and spills sums to make room for them.
+      asm volatile("");
+#endif
       const Vector value = hn::Set(d, rows[row][index]);
       GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
         sums[row][vector] = hn::MulAdd(value, weights[vector], sums[row][vector]);
