@@ -23,6 +23,11 @@ Stage simplify_and(const Stage& others) {
 std::vector<Stage> stages() {
   return {
       {&passes::prune},
+      // Until here control edges carry deadness, so nothing may be folded or merged earlier.
+      {&passes::interpret_frames},
+      {&passes::freeze_variables},
+      {&passes::order_effects},
+      {&passes::prune},
       simplify_and({}),
       // Patterns that read one value twice are found only once duplicates have merged.
       {&passes::cse},
@@ -42,7 +47,7 @@ std::vector<Stage> stages() {
 
 bool is_required(const Pass* pass) {
   return pass == &passes::prune || pass == &passes::infer_shapes || pass == &passes::lower_trans_shape ||
-         pass == &passes::place;
+         pass == &passes::place || pass == &passes::interpret_frames || pass == &passes::order_effects;
 }
 
 Stage all_passes() {
