@@ -4,14 +4,18 @@
 #include "ops/activation.h"
 #include "ops/attention.h"
 #include "ops/binary.h"
+#include "ops/complex.h"
 #include "ops/control_flow.h"
 #include "ops/convolution.h"
 #include "ops/frames.h"
+#include "ops/image.h"
 #include "ops/indexing.h"
 #include "ops/matrix.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
+#include "ops/patches.h"
 #include "ops/pooling.h"
+#include "ops/random.h"
 #include "ops/reduction.h"
 #include "ops/resize.h"
 #include "ops/shape.h"
@@ -26,14 +30,18 @@ OpList all_ops() {
   register_activation_ops(list);
   register_attention_ops(list);
   register_binary_ops(list);
+  register_complex_ops(list);
   register_control_flow_ops(list);
   register_convolution_ops(list);
   register_frame_ops(list);
+  register_image_ops(list);
   register_indexing_ops(list);
   register_matrix_ops(list);
   register_movement_ops(list);
   register_normalisation_ops(list);
+  register_patch_ops(list);
   register_pooling_ops(list);
+  register_random_ops(list);
   register_reduction_ops(list);
   register_resize_ops(list);
   register_shape_ops(list);

@@ -127,9 +127,7 @@ double nearest_position(NearestRounding rounding, double position) {
 
 double weight_at(const ResizeAttributes& attributes, double distance) {
   if (attributes.interpolation != Interpolation::cubic) return std::max(1 - distance, 0.0);
-  const double coefficient = attributes.cubic_coefficient;
-  if (distance < 1) return ((((coefficient + 2) * distance) - (coefficient + 3)) * distance * distance) + 1;
-  return coefficient * (distance - 1) * (distance - 2) * (distance - 2);
+  return cubic_weight(attributes.cubic_coefficient, distance);
 }
 
 // An output element is a weighted sum of input elements.
@@ -234,6 +232,11 @@ void run_resize(KernelContext& context) {
 }
 
 }  // namespace
+
+double cubic_weight(double coefficient, double distance) {
+  if (distance < 1) return ((((coefficient + 2) * distance) - (coefficient + 3)) * distance * distance) + 1;
+  return coefficient * (distance - 1) * (distance - 2) * (distance - 2);
+}
 
 const Op ops::resize = {.name = "Resize",
                         .most_inputs = 3,

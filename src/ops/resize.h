@@ -37,6 +37,9 @@ struct ResizeAttributes {
   }
 };
 
+// The weight of a tap at a distance of up to 2, in cubic convolution.
+double cubic_weight(double coefficient, double distance);
+
 namespace ops {
 // (x, scales?, sizes?), ResizeAttributes. Exactly one of the two is given and not empty.
 extern const Op resize;

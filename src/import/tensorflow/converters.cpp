@@ -3,10 +3,24 @@
 namespace graphmill::tensorflow {
 
 // Each is defined in the file of its name in converters/.
+void add_activation_converters(ConverterTable& table);
+void add_image_converters(ConverterTable& table);
+void add_normalisation_converters(ConverterTable& table);
+void add_random_converters(ConverterTable& table);
+void add_recurrent_converters(ConverterTable& table);
+void add_signal_converters(ConverterTable& table);
+void add_window_converters(ConverterTable& table);
 
 const ConverterTable& all_converters() {
   static const ConverterTable converters = [] {
     ConverterTable table;
+    add_activation_converters(table);
+    add_image_converters(table);
+    add_normalisation_converters(table);
+    add_random_converters(table);
+    add_recurrent_converters(table);
+    add_signal_converters(table);
+    add_window_converters(table);
     return table;
   }();
   return converters;

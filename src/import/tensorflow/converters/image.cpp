@@ -1,0 +1,69 @@
+// Resizing, cropping and non-maximum suppression.
+#include "ops/image.h"
+
+#include "import/tensorflow/term.h"
+#include "ops/movement.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+Term floats_at(NodeContext& node, int index) {
+  return Term::input(node, index).cast(ElementType::float32);
+}
+
+template <Interpolation interpolation>
+Outputs resize(NodeContext& node) {
+  const Term images = interpolation == Interpolation::nearest ? Term::input(node, 0) : floats_at(node, 0);
+  const ResizeImageAttributes attributes{interpolation, node.flag("align_corners"),
+                                         node.flag("half_pixel_centers")};
+  return {images.apply(ops::resize_image, {node.input(1)}, attributes)};
+}
+
+Outputs crop_and_resize(NodeContext& node) {
+  const std::string method = node.text("method", "bilinear");
+  if (method != "bilinear" && method != "nearest")
+    fail(ErrorKind::bad_model, "there is no method '{}'", method);
+  const CropAndResizeAttributes attributes{method == "nearest", node.real("extrapolation_value", 0)};
+  return {floats_at(node, 0).apply(ops::crop_and_resize, node.inputs(1, 3), attributes)};
+}
+
+// Each version adds inputs or outputs to the one before.
+template <int version>
+Outputs suppress(NodeContext& node) {
+  const Term scores = floats_at(node, 1);
+  const Term most = Term::input(node, 2);
+  Outputs kept =
+      node.add_all(ops::suppress_boxes,
+                   {floats_at(node, 0), scores, most,
+                    version >= 2 ? node.input(3) : scores.scalar(node.real("iou_threshold", 0.5F)),
+                    version >= 3 ? node.input(4) : scores.scalar(std::numeric_limits<float>::lowest()),
+                    version >= 5 ? node.input(5) : scores.scalar(0)});
+  kept[1] = node.cast(kept[1], node.input(1)->type().element);
+  kept.resize(version >= 5 ? 2 : 1);
+  if (version < 4) return kept;
+  const Term count = Term(node, kept[0]).shape();
+  if (node.flag("pad_to_max_output_size")) {
+    const Term pads = Term(node, node.integers({0})).concat({most.cast(ElementType::int64) - count});
+    for (Value*& list : kept) list = node.add(ops::pad, {list, pads});
+  }
+  kept.push_back(count.apply(ops::squeeze).cast(ElementType::int32));
+  return kept;
+}
+
+}  // namespace
+
+void add_image_converters(ConverterTable& table) {
+  table.insert({
+      {"CropAndResize", {crop_and_resize}},
+      {"NonMaxSuppression", {suppress<1>}},
+      {"NonMaxSuppressionV2", {suppress<2>}},
+      {"NonMaxSuppressionV3", {suppress<3>}},
+      {"NonMaxSuppressionV4", {suppress<4>, "selected_indices valid_outputs"}},
+      {"NonMaxSuppressionV5", {suppress<5>, "selected_indices selected_scores valid_outputs"}},
+      {"ResizeBicubic", {resize<Interpolation::cubic>}},
+      {"ResizeBilinear", {resize<Interpolation::linear>}},
+      {"ResizeNearestNeighbor", {resize<Interpolation::nearest>}},
+  });
+}
+
+}  // namespace graphmill::tensorflow

@@ -1,0 +1,144 @@
+// Biases, batch normalisation and local response normalisation, with the gradients of the first two.
+#include "ops/normalisation.h"
+
+#include "import/tensorflow/term.h"
+#include "ops/binary.h"
+#include "ops/movement.h"
+#include "ops/type_rules.h"
+#include "ops/unary.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+// The channel axis of a tensor of any rank.
+class Channels {
+ public:
+  Channels(NodeContext& node, const Term& x) : node_(node), x_(x) {
+    const std::string format = node.text("data_format", "NHWC");
+    if (format == "NCHW" || format == "NCDHW") {
+      axis_ = 1;
+    } else if (format != "NHWC" && format != "NDHWC") {
+      fail(ErrorKind::unsupported, "the data format '{}' is not supported", format);
+    }
+  }
+
+  int64_t axis() const { return axis_; }
+
+  // Shapes a vector so that it broadcasts along the channels.
+  Term spread(const Term& vector) const {
+    if (axis_ == -1) return vector;
+    const Term spatial_rank = x_.shape().shape() - 2.0;
+    return vector.reshape({vector.shape(), spatial_rank.scalar(1).apply(ops::expand, {spatial_rank})});
+  }
+
+  // Over all other axes of a value shaped like x.
+  Term reduce(Reduction reduction, const Term& value) const {
+    const Term rank = x_.shape().shape().apply(ops::squeeze);
+    Term others =
+        rank.scalar(axis_ == 1 ? 2 : 0).apply(ops::range, {axis_ == 1 ? rank : rank - 1.0, rank.scalar(1)});
+    if (axis_ == 1) others = Term(node_, node_.integers({0})).concat({others});
+    return value.apply(ops::reduce, {others}, ReduceAttributes{reduction, false, false});
+  }
+
+  // How many elements each channel has.
+  Term population() const { return x_.shape().reduce(Reduction::product, {0}) / x_.sizes({axis_}); }
+
+ private:
+  NodeContext& node_;
+  Term x_;
+  int64_t axis_ = -1;
+};
+
+Outputs bias_add(NodeContext& node) {
+  const Term x = Term::input(node, 0);
+  require_rank(node.input(1)->type(), 1, "the bias");
+  return {x + Channels(node, x).spread(Term::input(node, 1))};
+}
+
+Outputs bias_add_gradient(NodeContext& node) {
+  const Term gradient = Term::input(node, 0);
+  return {Channels(node, gradient).reduce(Reduction::sum, gradient)};
+}
+
+float epsilon_of(const NodeContext& node) {
+  return node.real("epsilon", 1e-4F);
+}
+
+// The reserved outputs hold the statistics that were used. The third has no meaning on a CPU.
+Outputs fused_batch_norm(NodeContext& node) {
+  const Term x = Term::input(node, 0);
+  const Channels channels(node, x);
+  Term mean = Term::input(node, 3);
+  Term variance = Term::input(node, 4);
+  Term running_mean = mean;
+  Term running_variance = variance;
+  if (node.flag("is_training", true)) {
+    const Term wide = x.cast(mean.element());
+    mean = channels.reduce(Reduction::mean, wide);
+    const Term centred = wide - channels.spread(mean);
+    variance = channels.reduce(Reduction::mean, centred * centred);
+    const Term count = channels.population().cast(mean.element());
+    const Term unbiased = variance * (count / (count - 1.0).apply(ops::max, {count.scalar(1)}));
+    // At a factor of 1 the old statistics may be empty.
+    const double factor = node.real("exponential_avg_factor", 1);
+    running_mean = factor == 1 ? mean : (running_mean * (1 - factor)) + (mean * factor);
+    running_variance = factor == 1 ? unbiased : (running_variance * (1 - factor)) + (unbiased * factor);
+  }
+  const Term y = x.apply(ops::batch_norm, {node.input(1), node.input(2), mean, variance},
+                         NormAttributes{channels.axis(), epsilon_of(node)});
+  Outputs outputs{y, running_mean, running_variance, mean, variance};
+  if (node.op().ends_with("V3")) outputs.push_back(mean.scalar(0));
+  return outputs;
+}
+
+Outputs fused_batch_norm_gradient(NodeContext& node) {
+  const Term scale = Term::input(node, 2);
+  const Term gradient = Term::input(node, 0).cast(scale.element());
+  const Term x = Term::input(node, 1).cast(scale.element());
+  const Channels channels(node, x);
+  const Term deviation = (Term::input(node, 4) + epsilon_of(node)).apply(ops::sqrt);
+  const Term normalised = (x - channels.spread(Term::input(node, 3))) / channels.spread(deviation);
+  const Term of_scale = channels.reduce(Reduction::sum, gradient * normalised);
+  const Term of_offset = channels.reduce(Reduction::sum, gradient);
+  Term of_normalised = gradient;
+  if (node.flag("is_training", true)) {
+    const Term count = channels.population().cast(scale.element());
+    of_normalised =
+        gradient - channels.spread(of_offset / count) - (normalised * channels.spread(of_scale / count));
+  }
+  const Term of_x = of_normalised * channels.spread(scale / deviation);
+  return {of_x.cast(node.input(1)->type().element), of_scale, of_offset};
+}
+
+Outputs local_response_norm(NodeContext& node) {
+  const int64_t radius = node.integer("depth_radius", 5);
+  if (radius < 0 || radius > largest_symbol_value)
+    fail(ErrorKind::bad_model, "{} is not a valid radius", radius);
+  const int64_t size = (2 * radius) + 1;
+  const LocalResponseNormAttributes attributes{size, node.real("alpha", 1) * size, node.real("beta", 0.5F),
+                                               node.real("bias", 1)};
+  const Term x = Term::input(node, 0).transpose({0, 3, 1, 2});
+  return {x.apply(ops::local_response_norm, {}, attributes).transpose({0, 2, 3, 1})};
+}
+
+}  // namespace
+
+void add_normalisation_converters(ConverterTable& table) {
+  constexpr std::string_view statistics = "y batch_mean batch_variance reserve_space_1 reserve_space_2";
+  constexpr std::string_view gradients = "x_backprop scale_backprop offset_backprop";
+  table.insert({
+      {"BiasAdd", {bias_add}},
+      {"BiasAddGrad", {bias_add_gradient}},
+      {"BiasAddV1", {bias_add}},
+      {"FusedBatchNorm", {fused_batch_norm, statistics}},
+      {"FusedBatchNormGrad", {fused_batch_norm_gradient, gradients}},
+      {"FusedBatchNormGradV2", {fused_batch_norm_gradient, gradients}},
+      {"FusedBatchNormGradV3", {fused_batch_norm_gradient, gradients}},
+      {"FusedBatchNormV2", {fused_batch_norm, statistics}},
+      {"FusedBatchNormV3",
+       {fused_batch_norm, "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"}},
+      {"LRN", {local_response_norm}},
+  });
+}
+
+}  // namespace graphmill::tensorflow

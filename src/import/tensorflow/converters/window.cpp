@@ -1,0 +1,265 @@
+// Convolution, pooling and patches, with their gradients.
+#include <algorithm>
+
+#include "import/tensorflow/term.h"
+#include "ops/binary.h"
+#include "ops/convolution.h"
+#include "ops/movement.h"
+#include "ops/patches.h"
+#include "ops/sliding.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+// `before`, then `count` numbers from `first` on, then `after`.
+Shape counting(Shape before, int64_t first, int64_t count, const Shape& after = {}) {
+  for (int64_t index = 0; index < count; ++index) before.push_back(first + index);
+  before.insert(before.end(), after.begin(), after.end());
+  return before;
+}
+
+// A node's window. TensorFlow's lists have entries for the batch and the channels too.
+struct NodeWindow {
+  NodeWindow(const NodeContext& node, const Shape& strides, std::string_view dilations = "dilations")
+      : rank(std::ssize(strides) - 2) {
+    if (rank < 1) fail(ErrorKind::bad_model, "the strides {} are too few", to_string(strides));
+    const std::string format = node.text("data_format", "NHWC");
+    window.channels_last = format == "NHWC" || format == "NDHWC" || format == "CHANNELS_LAST";
+    if (!window.channels_last && format != "NCHW" && format != "NCDHW" && format != "CHANNELS_FIRST")
+      fail(ErrorKind::unsupported, "the data format '{}' is not supported", format);
+    window.strides = spatial(strides, 1, "strides");
+    if (const Shape& listed = node.list(dilations).integers; !listed.empty())
+      window.dilations = spatial(listed, 1, dilations);
+    read_padding(node);
+    check_window(window, rank);
+  }
+  explicit NodeWindow(const NodeContext& node) : NodeWindow(node, node.list("strides").integers) {}
+
+  int64_t channel_axis() const { return window.channels_last ? rank + 1 : 1; }
+  Shape spatial_axes() const { return counting({}, window.channels_last ? 1 : 2, rank); }
+
+  Shape spatial(const Shape& list, int64_t neutral, std::string_view what) const {
+    if (std::ssize(list) != rank + 2)
+      fail(ErrorKind::bad_model, "the {} must have {} entries, but are {}", what, rank + 2, to_string(list));
+    if (list[0] != neutral || list[channel_axis()] != neutral)
+      fail(ErrorKind::unsupported, "the {} must be {} for the batch and the channels", what, neutral);
+    return {list.begin() + spatial_axes().front(), list.begin() + spatial_axes().back() + 1};
+  }
+
+  void read_padding(const NodeContext& node) {
+    const std::string padding = node.text("padding");
+    if (padding == "SAME") window.padding = Padding::same_upper;
+    if (padding == "SAME" || padding == "VALID") return;
+    if (padding != "EXPLICIT") fail(ErrorKind::bad_model, "there is no padding '{}'", padding);
+    const Shape& pairs = node.list("explicit_paddings").integers;
+    for (const size_t side : {0, 1}) {
+      Shape pads;
+      for (size_t index = side; index < pairs.size(); index += 2) pads.push_back(pairs[index]);
+      for (const int64_t pad : spatial(pads, 0, "explicit paddings")) window.pads.push_back(pad);
+    }
+  }
+
+  // Of spatial axes.
+  int64_t rank;
+  Window window;
+};
+
+std::optional<int64_t> constant_size(const Value* value, int64_t axis, const NodeWindow& layout) {
+  const TensorType& type = value->type();
+  if (!type.has_rank(layout.rank + 2) || !type.dim(axis).is_constant()) return std::nullopt;
+  return type.dim(axis).value();
+}
+
+// A filter [taps..., in / groups, out] as our weights [out, in / groups, taps...].
+struct Weights {
+  Term values;
+  int64_t groups;
+};
+
+// Where `channels` is unknown there is one group, which Conv checks when it runs.
+Weights dense_weights(NodeContext& node, const NodeWindow& layout, std::optional<int64_t> channels) {
+  const Term filter = Term::input(node, 1);
+  const int64_t each = constant_size(filter, layout.rank, layout).value_or(0);
+  const int64_t groups =
+      channels && each > 0 ? std::max<int64_t>(*channels / each, 1) : node.integer("groups", 1);
+  return {filter.transpose(counting({layout.rank + 1, layout.rank}, 0, layout.rank)), groups};
+}
+
+int64_t depthwise_groups(std::optional<int64_t> first_clue, std::optional<int64_t> second_clue) {
+  if (!first_clue && !second_clue)
+    fail(ErrorKind::unsupported, "the number of channels must be known before the model runs");
+  return first_clue ? *first_clue : *second_clue;
+}
+
+// The filter is [taps..., in, multiplier].
+Weights depthwise_weights(NodeContext& node, const NodeWindow& layout, std::optional<int64_t> channels) {
+  const Term filter = Term::input(node, 1);
+  const Term moved = filter.transpose(counting({layout.rank, layout.rank + 1}, 0, layout.rank));
+  return {moved.reshape({node.integers({-1, 1}), filter.sizes(counting({}, 0, layout.rank))}),
+          depthwise_groups(constant_size(filter, layout.rank, layout), channels)};
+}
+
+template <auto read_weights>
+Outputs convolve(NodeContext& node) {
+  if (node.integer("batch_dims", 1) != 1) fail(ErrorKind::unsupported, "there must be one batch axis");
+  const NodeWindow layout(node);
+  Value* x = node.input(0);
+  const Weights weights = read_weights(node, layout, constant_size(x, layout.channel_axis(), layout));
+  return {node.add(ops::conv, {x, weights.values}, ConvAttributes{layout.window, weights.groups})};
+}
+
+// How far the windows of all output positions reach, and how much of that is leading padding.
+struct Reach {
+  Term sizes;
+  Term leading;
+};
+
+Reach reach_of(NodeContext& node, const NodeWindow& layout, const Term& inputs, const Term& taps,
+               const Term& outputs) {
+  Shape dilations;
+  Shape listed;
+  for (int axis = 0; axis < layout.rank; ++axis) {
+    dilations.push_back(listed_window(layout.window, axis).dilation);
+    listed.push_back(listed_window(layout.window, axis).pad_begin);
+  }
+  const Term sizes = ((outputs - 1.0) * Term(node, node.integers(layout.window.strides))) +
+                     ((taps - 1.0) * Term(node, node.integers(dilations))) + 1.0;
+  if (layout.window.padding == Padding::listed) return {sizes, {node, node.integers(listed)}};
+  return {sizes, (sizes - inputs).apply(ops::max, {sizes.scalar(0)}) / 2.0};
+}
+
+// Negative amounts crop.
+Term pad_spatially(NodeContext& node, const NodeWindow& layout, const Term& x, const Term& before,
+                   const Term& after) {
+  return x.apply(ops::pad, {before.concat({after}), nullptr, node.integers(layout.spatial_axes())});
+}
+
+// The sizes that input `index` lists or, in some versions of the gradient ops, has.
+Term given_sizes(NodeContext& node, int index) {
+  const Term given = Term::input(node, index);
+  return is_float(given.element()) ? given.shape() : given.cast(ElementType::int64);
+}
+
+template <auto read_weights>
+Outputs input_gradient(NodeContext& node) {
+  const NodeWindow layout(node);
+  const Term sizes = given_sizes(node, 0);
+  const Term gradient = Term::input(node, 2);
+  const TensorType& listed = static_cast<Value*>(sizes)->type();
+  const bool lists_only_spatial = listed.constant_shape() == Shape{layout.rank};
+  std::optional<int64_t> channels;
+  if (listed.contents && std::ssize(*listed.contents) == layout.rank + 2) {
+    const Dim& size = (*listed.contents)[layout.channel_axis()];
+    if (size.is_constant()) channels = size.value();
+  }
+  const Weights weights = read_weights(node, layout, channels);
+  const Term inputs = lists_only_spatial ? sizes : sizes.gather(layout.spatial_axes());
+  const Reach reach = reach_of(node, layout, inputs, weights.values.sizes(counting({}, 2, layout.rank)),
+                               gradient.sizes(layout.spatial_axes()));
+  const Window unpadded{
+      layout.window.strides, layout.window.dilations, {}, Padding::listed, layout.window.channels_last};
+  const Term full = gradient.apply(ops::conv_transpose, {weights.values},
+                                   ConvTransposeAttributes{{unpadded, weights.groups}});
+  const Term result =
+      pad_spatially(node, layout, full, 0.0 - reach.leading, inputs + reach.leading - reach.sizes);
+  // The reshape checks the batch and the channels.
+  return {lists_only_spatial ? result : result.reshape({sizes})};
+}
+
+// A convolution of the input with the gradient, in which the batch and the channels trade places, as do
+// strides and dilations.
+template <bool is_depthwise>
+Outputs filter_gradient(NodeContext& node) {
+  const NodeWindow layout(node);
+  const Term x = Term::input(node, 0);
+  const Term sizes = given_sizes(node, 1);
+  const Term gradient = Term::input(node, 2);
+  const Term inputs = x.sizes(layout.spatial_axes());
+  const Reach reach = reach_of(node, layout, inputs, sizes.gather(counting({}, 0, layout.rank)),
+                               gradient.sizes(layout.spatial_axes()));
+  const Shape channels_first =
+      counting({layout.channel_axis(), 0}, layout.spatial_axes().front(), layout.rank);
+  Term images = pad_spatially(node, layout, x, reach.leading, reach.sizes - inputs - reach.leading)
+                    .transpose(channels_first);
+  ConvAttributes attributes{{layout.window.dilations, layout.window.strides}};
+  if (is_depthwise) {
+    const std::optional<Tensor> known = node.known_input(1);
+    attributes.groups = depthwise_groups(
+        constant_size(x, layout.channel_axis(), layout),
+        known && known->size() > layout.rank ? std::optional(known->integer_at(layout.rank)) : std::nullopt);
+    images = images.reshape({node.integers({1, -1}), reach.sizes});
+  }
+  const Term sums = images.apply(ops::conv, {gradient.transpose(channels_first)}, attributes);
+  return {sums.transpose(counting({}, 2, layout.rank, {0, 1})).reshape({sizes})};
+}
+
+// The V2 ops have the window's sizes and the strides as their last inputs.
+PoolAttributes read_pooling(const NodeContext& node) {
+  const bool has_inputs = node.op().ends_with("V2");
+  const auto read = [&](int from_end, std::string_view name) {
+    return has_inputs ? node.required_integers(node.input_count() - from_end, name)
+                      : node.list(name).integers;
+  };
+  const NodeWindow layout(node, read(1, "strides"));
+  return {layout.spatial(read(2, "ksize"), 1, "window's sizes"), layout.window};
+}
+
+Outputs max_pool(NodeContext& node) {
+  const Term x = Term::input(node, 0);
+  const bool is_narrow_integer = is_integer(x.element()) && size_of(x.element()) <= 4;
+  const Term floats = is_narrow_integer ? x.cast(ElementType::float64) : x;
+  return {floats.apply(ops::max_pool, {}, read_pooling(node)).cast(x.element())};
+}
+
+Outputs average_pool(NodeContext& node) {
+  return {node.add(ops::average_pool, {node.input(0)}, read_pooling(node))};
+}
+
+Outputs max_pool_gradient(NodeContext& node) {
+  return {node.add(ops::max_pool_gradient, {node.input(0), node.input(2)}, read_pooling(node))};
+}
+
+Outputs average_pool_gradient(NodeContext& node) {
+  const Term gradient = Term::input(node, 1);
+  const Term zeros = gradient.scalar(0).apply(ops::expand, {node.input(0)});
+  return {zeros.apply(ops::average_pool_gradient, {gradient}, read_pooling(node))};
+}
+
+Outputs extract_patches(NodeContext& node) {
+  const NodeWindow layout(node, node.list("strides").integers, "rates");
+  const Shape taps = layout.spatial(node.list("ksizes").integers, 1, "window's sizes");
+  return {node.add(ops::patches, {node.input(0)}, PoolAttributes{taps, layout.window})};
+}
+
+}  // namespace
+
+void add_window_converters(ConverterTable& table) {
+  table.insert({
+      {"AvgPool", {average_pool}},
+      {"AvgPool3D", {average_pool}},
+      {"AvgPool3DGrad", {average_pool_gradient}},
+      {"AvgPoolGrad", {average_pool_gradient}},
+      {"Conv", {convolve<dense_weights>}},
+      {"Conv2D", {convolve<dense_weights>}},
+      {"Conv2DBackpropFilter", {filter_gradient<false>}},
+      {"Conv2DBackpropFilterV2", {filter_gradient<false>}},
+      {"Conv2DBackpropInput", {input_gradient<dense_weights>}},
+      {"Conv2DBackpropInputV2", {input_gradient<dense_weights>}},
+      {"Conv3D", {convolve<dense_weights>}},
+      {"Conv3DBackpropFilterV2", {filter_gradient<false>}},
+      {"Conv3DBackpropInputV2", {input_gradient<dense_weights>}},
+      {"DepthwiseConv2dNative", {convolve<depthwise_weights>}},
+      {"DepthwiseConv2dNativeBackpropFilter", {filter_gradient<true>}},
+      {"DepthwiseConv2dNativeBackpropInput", {input_gradient<depthwise_weights>}},
+      {"ExtractImagePatches", {extract_patches}},
+      {"ExtractVolumePatches", {extract_patches}},
+      {"MaxPool", {max_pool}},
+      {"MaxPool3D", {max_pool}},
+      {"MaxPool3DGrad", {max_pool_gradient}},
+      {"MaxPoolGrad", {max_pool_gradient}},
+      {"MaxPoolGradV2", {max_pool_gradient}},
+      {"MaxPoolV2", {max_pool}},
+  });
+}
+
+}  // namespace graphmill::tensorflow

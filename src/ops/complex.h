@@ -1,0 +1,31 @@
+// Complex numbers and Fourier transforms. All other arithmetic on them is done on pairs of floats.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+struct FourierAttributes {
+  int64_t axis = -1;
+  // An inverse transform divides by the length.
+  bool inverse = false;
+  // The signal is float32, and its spectrum has only the first length / 2 + 1 elements.
+  bool real_signal = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("axis", axis);
+    visitor.field("inverse", inverse);
+    visitor.field("real_signal", real_signal);
+  }
+};
+
+namespace ops {
+extern const Op as_pairs;    // (complex64[...]): float32[..., 2], the real part first.
+extern const Op as_complex;  // (float32[..., 2]): complex64[...].
+// (x, length?), FourierAttributes. The input is cut or padded with zeros to suit the signal's length, which
+// a real signal must be given.
+extern const Op fourier;
+}  // namespace ops
+
+void register_complex_ops(OpList& list);
+
+}  // namespace graphmill

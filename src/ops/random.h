@@ -1,0 +1,40 @@
+// Random numbers as a pure function of a key and a counter: Philox 4x32-10, drawn on as TensorFlow does.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+enum class Distribution : std::uint8_t {
+  uniform,  // Floats from 0 to below 1. Integers from `low` to below `high`, or of all values.
+  normal,
+  truncated_normal,  // Within two standard deviations.
+  permutation,       // The integers from 0, shuffled.
+};
+
+struct RandomAttributes {
+  Distribution distribution = Distribution::uniform;
+  ElementType element = ElementType::float32;
+  void visit(AttributeVisitor& visitor) {
+    visitor.choice("distribution", distribution, {"uniform", "normal", "truncated_normal", "permutation"});
+    visitor.field("element", element);
+  }
+};
+
+struct CounterAttributes {
+  std::string name;
+  void visit(AttributeVisitor& visitor) { visitor.field("name", name); }
+};
+
+namespace ops {
+// (shape, key uint64[1], counter uint64[2] with the low half first, low?, high?), RandomAttributes.
+extern const Op random;
+// (amount), CounterAttributes: adds to a counter in the State, and gives its earlier value as uint64[1].
+extern const Op advance_counter;
+// (logits[batch, classes], float64[batch, count] from 0 to below 1): the int64 classes that those pick.
+extern const Op pick_classes;
+}  // namespace ops
+
+void register_random_ops(OpList& list);
+
+}  // namespace graphmill
