@@ -40,6 +40,8 @@ struct Function {
   // Nodes that must run in any call.
   std::vector<std::string> control_results;
   std::vector<FileNode> nodes;
+  // The signature's name for each result.
+  std::vector<std::string> result_names;
 };
 
 struct GraphFile {

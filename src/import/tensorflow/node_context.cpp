@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/tensorflow/converters.h"
 #include "ir/evaluate.h"
 #include "ops/frames.h"
 #include "ops/shape.h"
@@ -133,6 +134,17 @@ Value* NodeContext::integers(const Shape& values) {
 
 Value* NodeContext::cast(Value* value, ElementType to) {
   return value->type().element == to ? value : add(ops::cast, {value}, CastAttributes{to});
+}
+
+Outputs NodeContext::convert_as(std::string_view op, std::vector<Value*> inputs) {
+  const auto converter = all_converters().find(op);
+  if (converter == all_converters().end())
+    fail(ErrorKind::unsupported, "needs {}, which is not supported", op);
+  const FileNode renamed{.name = node_.name, .op = std::string(op), .attributes = node_.attributes};
+  NodeContext other(graph_, site_, renamed, name_, std::move(inputs));
+  Outputs outputs = converter->second.convert(other);
+  added_.insert(added_.end(), other.added_.begin(), other.added_.end());
+  return outputs;
 }
 
 }  // namespace graphmill::tensorflow

@@ -10,10 +10,15 @@
 
 namespace graphmill::tensorflow {
 
+struct Site;
+
+// The node's outputs in order. One that is null, or left off the end, is refused if something needs it.
+using Outputs = std::vector<Value*>;
+
 class NodeContext {
  public:
-  NodeContext(Graph& graph, const FileNode& node, std::string name, std::vector<Value*> inputs)
-      : graph_(graph), node_(node), name_(std::move(name)), inputs_(std::move(inputs)) {}
+  NodeContext(Graph& graph, Site& site, const FileNode& node, std::string name, std::vector<Value*> inputs)
+      : graph_(graph), site_(site), node_(node), name_(std::move(name)), inputs_(std::move(inputs)) {}
 
   const std::string& op() const { return node_.op; }
   // Unique in the model, even where a function is called twice.
@@ -54,25 +59,33 @@ class NodeContext {
   Value* integers(const Shape& values);
   // Adds nothing if the value has that type.
   Value* cast(Value* value, ElementType to);
+  // Converts another of TensorFlow's ops on these inputs, with this node's attributes.
+  Outputs convert_as(std::string_view op, std::vector<Value*> inputs);
 
   const std::vector<Node*>& added() const { return added_; }
+  // For the converters of variables and control flow.
+  Site& site() const { return site_; }
 
  private:
   Graph& graph_;
+  Site& site_;
   const FileNode& node_;
   std::string name_;
   std::vector<Value*> inputs_;
   std::vector<Node*> added_;
 };
 
-// The node's outputs in order. One that is null, or left off the end, is refused if something needs it.
-using Outputs = std::vector<Value*>;
+// What an op does with variables. One that does nothing refuses a variable's handle.
+enum class VariableUse : std::uint8_t { none, reads_or_forwards, updates };
 
 struct Converter {
   Outputs (*convert)(NodeContext&) = nullptr;
   // Only for an op with several named outputs, since functions refer to those by name: the names in order, as
   // in "values indices". A list has the attribute that gives its length, or whose length it has: "output*N".
   std::string_view output_names;
+  VariableUse variable_use = VariableUse::none;
+  // How many leading inputs stay references. Any other reference is read before the converter sees it.
+  int references = 0;
 };
 
 // By TensorFlow's names for the ops. Each file in converters/ has a function that adds its family.
