@@ -1,1 +1,2 @@
 graphmill_layer(import_tensorflow graphmill_ops graphmill_io)
+target_link_libraries(graphmill_import_tensorflow PRIVATE absl::strings)

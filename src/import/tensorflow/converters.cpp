@@ -4,6 +4,9 @@ namespace graphmill::tensorflow {
 
 // Each is defined in the file of its name in converters/.
 void add_activation_converters(ConverterTable& table);
+void add_core_converters(ConverterTable& table);
+void add_functions_converters(ConverterTable& table);
+void add_variables_converters(ConverterTable& table);
 void add_image_converters(ConverterTable& table);
 void add_normalisation_converters(ConverterTable& table);
 void add_random_converters(ConverterTable& table);
@@ -15,6 +18,9 @@ const ConverterTable& all_converters() {
   static const ConverterTable converters = [] {
     ConverterTable table;
     add_activation_converters(table);
+    add_core_converters(table);
+    add_functions_converters(table);
+    add_variables_converters(table);
     add_image_converters(table);
     add_normalisation_converters(table);
     add_random_converters(table);

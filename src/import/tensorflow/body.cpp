@@ -1,0 +1,285 @@
+#include "import/tensorflow/body.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+
+#include "import/tensorflow/converters.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+// Output `port` of a node, or else argument `port`.
+struct Endpoint {
+  const FileNode* node = nullptr;
+  int port = 0;
+};
+
+// Both fail if the text names nothing. A control input gives null if there is nothing to wait for.
+struct Lookup {
+  std::function<Endpoint(std::string_view)> tensor;
+  std::function<const FileNode*(std::string_view)> control;
+};
+
+bool is_next_iteration(const FileNode* node) {
+  return node != nullptr && (node->op == "NextIteration" || node->op == "RefNextIteration");
+}
+
+// Adds steps depth first. A NextIteration is a root of its own, which breaks the cycle of a loop.
+class Walk {
+ public:
+  explicit Walk(Lookup lookup) : lookup_(std::move(lookup)) {}
+
+  void add_result(std::string_view tensor) {
+    const Endpoint endpoint = lookup_.tensor(tensor);
+    require_no_back_edge(endpoint.node);
+    visit(endpoint.node);
+    body_.results.push_back(source_of(endpoint));
+  }
+
+  void add_target(std::string_view name) {
+    const FileNode* node = lookup_.control(name);
+    if (node == nullptr) return;
+    require_no_back_edge(node);
+    visit(node);
+    body_.targets.push_back(*steps_.at(node));
+  }
+
+  Body finish() {
+    for (size_t index = 0; index < back_edges_.size(); ++index) visit(back_edges_[index]);
+    return std::move(body_);
+  }
+
+ private:
+  struct Visit {
+    Step step;
+    std::vector<Endpoint> inputs;
+    std::vector<const FileNode*> controls;
+    size_t next = 0;
+  };
+
+  static void require_no_back_edge(const FileNode* node) {
+    if (is_next_iteration(node)) fail(ErrorKind::unsupported, "only a Merge may use {}", describe(*node));
+  }
+
+  void add_input(Visit& visit, std::string_view text) {
+    if (text.starts_with('^')) {
+      const FileNode* control = lookup_.control(text.substr(1));
+      require_no_back_edge(control);
+      if (control != nullptr) visit.controls.push_back(control);
+      return;
+    }
+    Step& step = visit.step;
+    const Endpoint input = lookup_.tensor(text);
+    if (is_next_iteration(input.node) && (step.node->op == "Merge" || step.node->op == "RefMerge")) {
+      if (step.back_edge != nullptr) fail(ErrorKind::unsupported, "a Merge may have only one back edge");
+      step.back_edge = input.node;
+      back_edges_.push_back(input.node);
+      return;
+    }
+    require_no_back_edge(input.node);
+    step.is_back_edge_last = step.back_edge == nullptr;
+    visit.inputs.push_back(input);
+  }
+
+  void open(const FileNode* node) {
+    if (node == nullptr) return;
+    const auto [entry, is_new] = steps_.try_emplace(node);
+    if (entry->second) return;
+    if (!is_new) fail(ErrorKind::bad_model, "the graph has a cycle through {}", describe(*node));
+    Visit& visit = path_.emplace_back(Visit{.step = {.node = node}});
+    try {
+      for (const std::string& text : node->inputs) add_input(visit, text);
+    } catch (Error& error) {
+      error.add_context(describe(*node));
+      throw;
+    }
+  }
+
+  void close(Visit& visit) {
+    Step& step = visit.step;
+    for (const Endpoint& input : visit.inputs) step.inputs.push_back(source_of(input));
+    for (const FileNode* control : visit.controls) {
+      step.controls.push_back(*steps_.at(control));
+      if (!is_next_iteration(step.node))
+        body_.steps[step.controls.back()].has_consumer_besides_next_iteration = true;
+    }
+    steps_[step.node] = std::ssize(body_.steps);
+    body_.steps.push_back(std::move(step));
+  }
+
+  void visit(const FileNode* root) {
+    open(root);
+    while (!path_.empty()) {
+      Visit& visit = path_.back();
+      const size_t next = visit.next++;
+      if (next < visit.inputs.size()) {
+        open(visit.inputs[next].node);
+      } else if (next < visit.inputs.size() + visit.controls.size()) {
+        open(visit.controls[next - visit.inputs.size()]);
+      } else {
+        close(visit);
+        path_.pop_back();
+      }
+    }
+  }
+
+  Source source_of(const Endpoint& endpoint) const {
+    return {endpoint.node != nullptr ? steps_.at(endpoint.node) : std::nullopt, endpoint.port};
+  }
+
+  Lookup lookup_;
+  Body body_;
+  // Unset while the node is on the path.
+  std::unordered_map<const FileNode*, std::optional<int>> steps_;
+  std::vector<Visit> path_;
+  std::vector<const FileNode*> back_edges_;
+};
+
+const FileNode& required_node(const NodeIndex& nodes, std::string_view name) {
+  const FileNode* node = nodes.find(name);
+  if (node == nullptr) fail(ErrorKind::bad_model, "the model has no node '{}'", name);
+  return *node;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  return absl::StrSplit(std::string(text), separator);
+}
+
+// The attribute is a count, or a list of types.
+int64_t list_length(const FileNode& node, std::string_view attribute) {
+  const auto found = node.attributes.find(attribute);
+  if (found == node.attributes.end()) return 0;
+  const Shape& integers = found->second.integers;
+  const bool is_count = attribute.starts_with('N') || attribute.starts_with("num");
+  if (!is_count || integers.size() != 1) return std::ssize(integers);
+  return std::clamp<int64_t>(integers.front(), 0, largest_symbol_value);
+}
+
+std::vector<std::string> output_names(const GraphFile& file, const FileNode& node) {
+  if (const Converter* converter = find_converter(node.op))
+    return converter->output_names.empty() ? std::vector<std::string>() : split(converter->output_names, ' ');
+  const auto function = file.functions.find(node.op);
+  return function != file.functions.end() ? function->second.result_names : std::vector<std::string>();
+}
+
+// Finds the tensors of a function, which are "parameter" or "node:output_name:index".
+class FunctionTensors {
+ public:
+  FunctionTensors(const GraphFile& file, const Function& function) : file_(file), nodes_(function.nodes) {
+    for (int index = 0; const Parameter& parameter : function.parameters)
+      parameters_[parameter.name] = index++;
+  }
+
+  Endpoint tensor(std::string_view text) {
+    if (parameters_.contains(text)) return {nullptr, parameters_.at(text)};
+    const std::vector<std::string> parts = split(text, ':');
+    const FileNode& node = required_node(nodes_, parts.front());
+    int index = 0;
+    if (parts.size() != 3 || !absl::SimpleAtoi(parts[2], &index) || index < 0)
+      fail(ErrorKind::bad_model, "'{}' does not name one tensor", text);
+    return {&node, static_cast<int>(std::min(first_port(node, parts[1]) + index, largest_symbol_value))};
+  }
+
+  const FileNode* control(std::string_view name) const {
+    return parameters_.contains(name) ? nullptr : &required_node(nodes_, name);
+  }
+
+ private:
+  int64_t first_port(const FileNode& node, const std::string& output) {
+    const std::vector<std::string> names = output_names(file_, node);
+    if (names.empty()) {
+      const bool is_sole_name = sole_names_.try_emplace(node.op, output).first->second == output;
+      if (is_sole_name || find_converter(node.op) == nullptr) return 0;
+    }
+    int64_t port = 0;
+    for (const std::string& name : names) {
+      const std::vector<std::string> parts = split(name, '*');
+      if (parts.front() == output) return port;
+      port += parts.size() > 1 ? list_length(node, parts[1]) : 1;
+    }
+    fail(ErrorKind::unsupported, "the output '{}' of {} is not supported", output, describe(node));
+  }
+
+  const GraphFile& file_;
+  NodeIndex nodes_;
+  std::unordered_map<std::string_view, int> parameters_;
+  // By op, for those that are taken to have one named output.
+  std::map<std::string_view, std::string> sole_names_;
+};
+
+}  // namespace
+
+TensorName parse_tensor_name(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  int port = 0;
+  if (colon == text.npos || !absl::SimpleAtoi(std::string(text.substr(colon + 1)), &port) || port < 0)
+    return {text};
+  return {text.substr(0, colon), port};
+}
+
+NodeIndex::NodeIndex(const std::vector<FileNode>& nodes) {
+  for (const FileNode& node : nodes) {
+    if (!nodes_.emplace(node.name, &node).second)
+      fail(ErrorKind::bad_model, "two nodes are named '{}'", node.name);
+  }
+}
+
+const FileNode* NodeIndex::find(std::string_view name) const {
+  const auto found = nodes_.find(name);
+  return found != nodes_.end() ? found->second : nullptr;
+}
+
+Body select_body(const NodeIndex& nodes, const Selection& selection, std::vector<TensorName>& cuts) {
+  std::map<TensorName, int> arguments;
+  for (int index = 0; const TensorName& cut : cuts) arguments[cut] = index++;
+  const auto tensor = [&](std::string_view text) -> Endpoint {
+    const TensorName name = parse_tensor_name(text);
+    const FileNode& node = required_node(nodes, name.node);
+    if (is_placeholder(node) && !arguments.contains(name)) {
+      if (name.port != 0) fail(ErrorKind::bad_model, "{} has no output {}", describe(node), name.port);
+      arguments[name] = std::ssize(cuts);
+      cuts.push_back({node.name});
+    }
+    return arguments.contains(name) ? Endpoint{nullptr, arguments.at(name)} : Endpoint{&node, name.port};
+  };
+  const auto control = [&](std::string_view name) {
+    const FileNode& node = required_node(nodes, parse_tensor_name(name).node);
+    const bool is_fed_default = node.op == "PlaceholderWithDefault" && arguments.contains({node.name});
+    return is_placeholder(node) || is_fed_default ? nullptr : &node;
+  };
+  Walk walk({tensor, control});
+  for (const Selection::Named& output : selection.outputs) walk.add_result(output.tensor);
+  for (const std::string& target : selection.targets) walk.add_target(target);
+  return walk.finish();
+}
+
+Body function_body(const GraphFile& file, const Function& function) {
+  FunctionTensors tensors(file, function);
+  Walk walk({[&](std::string_view text) { return tensors.tensor(text); },
+             [&](std::string_view name) { return tensors.control(name); }});
+  for (const std::string& result : function.results) walk.add_result(result);
+  for (const std::string& target : function.control_results) walk.add_target(target);
+  // TensorFlow 1's functions list no control results, and run their updates all the same.
+  for (const FileNode& node : function.nodes) {
+    const Converter* converter = find_converter(node.op);
+    if (converter != nullptr && converter->variable_use == VariableUse::updates) walk.add_target(node.name);
+  }
+  return walk.finish();
+}
+
+const Converter* find_converter(std::string_view op) {
+  const auto found = all_converters().find(op);
+  return found != all_converters().end() ? &found->second : nullptr;
+}
+
+bool is_placeholder(const FileNode& node) {
+  return node.op == "Placeholder" || node.op == "PlaceholderV2";
+}
+
+std::string describe(const FileNode& node) {
+  return fmt::format("node '{}' ({})", node.name, node.op);
+}
+
+}  // namespace graphmill::tensorflow

@@ -1,0 +1,156 @@
+// Constants, ops that pass values on, checks, and TensorFlow 1's frames.
+#include "import/tensorflow/builder.h"
+#include "ops/binary.h"
+#include "ops/frames.h"
+#include "ops/reduction.h"
+#include "ops/shape.h"
+#include "ops/unary.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+Outputs convert_const(NodeContext& node) {
+  return {node.constant(node.tensor("value"))};
+}
+
+// The main graph's placeholders are its inputs, and never get here.
+Outputs refuse_placeholder(NodeContext& /*node*/) {
+  fail(ErrorKind::bad_model, "a placeholder in a function cannot be fed");
+}
+
+Outputs pass_first(NodeContext& node) {
+  return {node.input(0)};
+}
+
+Outputs pass_all(NodeContext& node) {
+  return node.inputs();
+}
+
+Outputs give_nothing(NodeContext& /*node*/) {
+  return {};
+}
+
+Outputs convert_ensure_shape(NodeContext& node) {
+  const std::optional<Dims> expected = node.shape("shape");
+  const std::optional<Dims>& found = node.input(0)->type().shape;
+  if (contradict({.shape = expected}, {.shape = found}))
+    fail(ErrorKind::bad_model, "expected the shape {}, but found {}", to_string(*expected),
+         to_string(*found));
+  return {node.input(0)};
+}
+
+Outputs convert_assert(NodeContext& node) {
+  node.add(ops::check, node.inputs());
+  return {};
+}
+
+// x - x is NaN just where x is not finite.
+Outputs convert_check_numerics(NodeContext& node) {
+  Value* input = node.input(0);
+  Value* total =
+      node.add(ops::reduce, {node.add(ops::sub, {input, input})}, ReduceAttributes{.keep_dims = false});
+  Value* message =
+      node.constant(Tensor::from_strings({}, {node.text("message", "") + ": a value is NaN or infinite"}));
+  Value* check =
+      node.add(ops::check, {node.add(ops::logical_not, {node.add(ops::is_nan, {total})}), message});
+  Value* output = node.add(ops::identity, {input});
+  node.site().builder.graph().add_control_edge(check->producer(), output->producer());
+  return {output};
+}
+
+// Adds a frame op whose outputs stand for the variable that its first input stands for, if any.
+Outputs forward(NodeContext& node, const Op& op, int input_count, Attributes attributes = {}) {
+  Builder& builder = node.site().builder;
+  Outputs outputs = node.add_all(op, node.inputs(0, input_count), std::move(attributes));
+  for (const Value* output : outputs) builder.set_token(output, builder.token(node.input(0)));
+  return outputs;
+}
+
+Outputs convert_enter(NodeContext& node) {
+  const std::string frame = node.site().call.prefix + node.text("frame_name");
+  return forward(node, ops::enter, 1, EnterAttributes{frame, node.flag("is_constant")});
+}
+
+Outputs convert_exit(NodeContext& node) {
+  return forward(node, ops::exit, 1);
+}
+
+Outputs convert_switch(NodeContext& node) {
+  return forward(node, ops::route, 2);
+}
+
+Outputs convert_next_iteration(NodeContext& node) {
+  node.site().builder.match_back_edge(node.name(), node.input(0));
+  return forward(node, ops::next_iteration, 1, BackEdgeAttributes{node.name()});
+}
+
+Outputs convert_merge(NodeContext& node) {
+  const Site& site = node.site();
+  const Token* token = site.builder.token(node.input(0));
+  for (const Value* input : node.inputs()) {
+    if (!same_variable(token, site.builder.token(input)))
+      fail(ErrorKind::unsupported, "a choice between variables is not supported");
+  }
+  BackEdgeAttributes attributes;
+  if (site.step.back_edge != nullptr) {
+    attributes.back_edge = site.call.prefix + site.step.back_edge->name;
+    site.builder.match_back_edge(attributes.back_edge, node.input(0));
+  }
+  Outputs outputs = node.add_all(ops::merge, node.inputs(), attributes);
+  site.builder.set_token(outputs.front(), token);
+  if (!site.step.is_back_edge_last) outputs.pop_back();
+  return outputs;
+}
+
+// It waits for its control inputs, dead or alive, as a Merge does. Gradients use it only to keep the effects
+// of one trip before those of the next, which is so here in any case.
+Outputs convert_control_trigger(NodeContext& node) {
+  Site& site = node.site();
+  if (!site.builder.ties().has_frames()) return {};
+  if (site.step.has_consumer_besides_next_iteration)
+    return {node.add(ops::merge, {node.constant(Tensor::from_integers(ElementType::boolean, {}, {1}))})};
+  site.controls.clear();
+  return {};
+}
+
+}  // namespace
+
+void add_core_converters(ConverterTable& table) {
+  constexpr VariableUse forwards = VariableUse::reads_or_forwards;
+  table.insert({
+      {"Const", {convert_const}},
+      {"Placeholder", {refuse_placeholder}},
+      {"PlaceholderV2", {refuse_placeholder}},
+      {"PlaceholderWithDefault", {pass_first}},
+      // TensorFlow's Identity shares a reference variable's memory, so its consumers see later updates.
+      {"Identity", {pass_first, "", forwards, 1}},
+      {"RefIdentity", {pass_first, "", forwards, 1}},
+      {"IdentityN", {pass_all, "", forwards}},
+      {"Snapshot", {pass_first}},
+      {"DeepCopy", {pass_first}},
+      {"StopGradient", {pass_first, "", forwards}},
+      {"PreventGradient", {pass_first}},
+      {"GuaranteeConst", {pass_first}},
+      {"EnsureShape", {convert_ensure_shape}},
+      {"CheckNumerics", {convert_check_numerics}},
+      {"CheckNumericsV2", {convert_check_numerics}},
+      {"NoOp", {give_nothing}},
+      {"Assert", {convert_assert}},
+      {"Print", {pass_first}},
+      {"PrintV2", {give_nothing}},
+      {"Enter", {convert_enter, "", forwards}},
+      {"RefEnter", {convert_enter, "", forwards, 1}},
+      {"Exit", {convert_exit, "", forwards}},
+      {"RefExit", {convert_exit, "", forwards, 1}},
+      {"Switch", {convert_switch, "output_false output_true", forwards}},
+      {"RefSwitch", {convert_switch, "output_false output_true", forwards, 1}},
+      {"Merge", {convert_merge, "output value_index", forwards}},
+      {"RefMerge", {convert_merge, "output value_index", forwards, any_number}},
+      {"NextIteration", {convert_next_iteration, "", forwards}},
+      {"RefNextIteration", {convert_next_iteration, "", forwards, 1}},
+      {"LoopCond", {direct<ops::loop_cond>}},
+      {"ControlTrigger", {convert_control_trigger}},
+  });
+}
+
+}  // namespace graphmill::tensorflow

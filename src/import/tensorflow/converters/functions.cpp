@@ -1,0 +1,232 @@
+// Calls, which are inlined, and If, Case and While, whose functions become subgraphs.
+#include <algorithm>
+
+#include "import/tensorflow/builder.h"
+#include "ops/binary.h"
+#include "ops/control_flow.h"
+#include "ops/reduction.h"
+#include "ops/shape.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+const std::string& function_named(const NodeContext& node, std::string_view attribute) {
+  const std::vector<std::string>& functions = node.list(attribute).functions;
+  if (functions.size() != 1) fail(ErrorKind::bad_model, "the attribute '{}' names no function", attribute);
+  return functions.front();
+}
+
+// The body starts after all the node's inputs, and the outputs wait for the body's effects.
+Outputs inline_function(NodeContext& node, const std::string& function, std::vector<Value*> arguments) {
+  Site& site = node.site();
+  Ties& ties = site.builder.ties();
+  Nodes before = ties.to(node.inputs());
+  before.insert(before.end(), site.controls.begin(), site.controls.end());
+  if (!ties.has_frames()) before.insert(before.end(), site.call.controls.begin(), site.call.controls.end());
+  const Call call{node.name() + "/", std::move(arguments), ties.joined(std::move(before), node.name())};
+  Returned returned = site.builder.add_function(function, call);
+  site.controls.insert(site.controls.end(), returned.effects.begin(), returned.effects.end());
+  return std::move(returned.results);
+}
+
+Outputs convert_call(NodeContext& node) {
+  return inline_function(node, function_named(node, "f"), node.inputs());
+}
+
+Value* is_not_zero(NodeContext& node, Value* value) {
+  return node.cast(value, ElementType::boolean);
+}
+
+Value* product_of(NodeContext& node, Value* value) {
+  return node.add(ops::reduce, {value},
+                  ReduceAttributes{.reduction = Reduction::product, .keep_dims = false});
+}
+
+// A scalar is true unless it is zero, and any other tensor unless it is empty.
+Value* to_bool(NodeContext& node, Value* value) {
+  const TensorType& type = value->type();
+  if (!is_convertible(type.element))
+    fail(ErrorKind::unsupported, "a condition of type {} is not supported", name_of(type.element));
+  if (type.has_rank(0) || (!type.shape && type.element == ElementType::boolean))
+    return is_not_zero(node, value);
+  Value* shape = node.add(ops::shape_of, {value});
+  Value* has_elements = is_not_zero(node, product_of(node, shape));
+  if (type.shape) return has_elements;
+  Value* has_axes = is_not_zero(node, product_of(node, node.add(ops::shape_of, {shape})));
+  Value* is_true =
+      is_not_zero(node, product_of(node, node.cast(is_not_zero(node, value), ElementType::int32)));
+  return node.add(ops::logical_and, {has_elements, node.add(ops::logical_or, {has_axes, is_true})});
+}
+
+Outputs convert_to_bool(NodeContext& node) {
+  return {to_bool(node, node.input(0))};
+}
+
+Tensor done() {
+  return Tensor::from_integers(ElementType::boolean, {}, {1});
+}
+
+// A function as a graph of its own.
+class SubgraphBuilder {
+ public:
+  // The first `varying` of the parameters may differ in shape from their arguments. `order` gives the
+  // argument for each parameter of the graph.
+  SubgraphBuilder(const NodeContext& node, const std::string& function, const std::vector<Value*>& arguments,
+                  const std::vector<int>& order, size_t varying)
+      : builder_(*graph_, node.site().builder.library()) {
+    Call call{fmt::format("{}/{}/", node.name(), function), arguments};
+    for (size_t index = 0; index < order.size(); ++index) {
+      const Value* argument = arguments[order[index]];
+      Value* parameter =
+          builder_.add_input(fmt::format("{}argument_{}", call.prefix, order[index]),
+                             index < varying ? TensorType{argument->type().element} : argument->type());
+      builder_.set_token(parameter, node.site().builder.token(argument));
+      call.arguments[order[index]] = parameter;
+    }
+    results = builder_.add_function(function, call).results;
+  }
+
+  Graph& graph() { return *graph_; }
+  const Token* token(size_t result) const { return builder_.token(results[result]); }
+
+  Subgraph finish(std::vector<Value*> outputs) {
+    if (outputs.empty()) outputs.push_back(&graph_->add_constant(done()));
+    for (size_t index = 0; index < outputs.size(); ++index)
+      graph_->add_output(fmt::format("result_{}", index), *outputs[index]);
+    return graph_;
+  }
+
+  std::vector<Value*> results;
+
+ private:
+  std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
+  Builder builder_;
+};
+
+Outputs add_branches(NodeContext& node, const Op& op, Value* selector,
+                     const std::vector<std::string>& functions) {
+  std::vector<Value*> inputs = node.inputs(1, node.input_count() - 1);
+  std::vector<int> order(inputs.size());
+  for (int index = 0; int& argument : order) argument = index++;
+  SubgraphAttributes attributes;
+  std::vector<std::optional<Token>> tokens;
+  for (const std::string& function : functions) {
+    SubgraphBuilder branch(node, function, inputs, order, 0);
+    if (attributes.graphs.empty()) tokens.resize(branch.results.size());
+    if (branch.results.size() != tokens.size())
+      fail(ErrorKind::bad_model, "the branches differ in their number of results");
+    for (size_t index = 0; index < tokens.size(); ++index) {
+      if (attributes.graphs.empty() && branch.token(index) != nullptr) tokens[index] = *branch.token(index);
+      if (!same_variable(tokens[index] ? &*tokens[index] : nullptr, branch.token(index)))
+        fail(ErrorKind::unsupported, "a choice between variables is not supported");
+    }
+    attributes.graphs.push_back(branch.finish(branch.results));
+  }
+  inputs.insert(inputs.begin(), selector);
+  Outputs outputs = node.add_all(op, std::move(inputs), std::move(attributes));
+  outputs.resize(tokens.size());
+  for (size_t index = 0; index < tokens.size(); ++index) {
+    if (tokens[index]) node.site().builder.set_token(outputs[index], &*tokens[index]);
+  }
+  return outputs;
+}
+
+Outputs convert_if(NodeContext& node) {
+  const std::vector<std::string> functions = {function_named(node, "then_branch"),
+                                              function_named(node, "else_branch")};
+  const std::optional<Tensor> known = node.known_input(0);
+  if (known && known->type == ElementType::boolean && known->rank() == 0)
+    return inline_function(node, functions[known->integer_at(0) != 0 ? 0 : 1],
+                           node.inputs(1, node.input_count() - 1));
+  return add_branches(node, ops::if_else, to_bool(node, node.input(0)), functions);
+}
+
+Outputs convert_case(NodeContext& node) {
+  const std::vector<std::string>& functions = node.list("branches").functions;
+  if (functions.empty()) fail(ErrorKind::bad_model, "there are no branches");
+  return add_branches(node, ops::switch_case, node.input(0), functions);
+}
+
+bool returns_its_argument(const Body& body, int index) {
+  Source source = body.results[index];
+  while (source.step) {
+    const Step& step = body.steps[*source.step];
+    if (step.node->op != "Identity" || step.inputs.empty()) return false;
+    source = step.inputs.front();
+  }
+  return source.port == index;
+}
+
+Outputs convert_while(NodeContext& node) {
+  Builder& builder = node.site().builder;
+  const std::string& body_name = function_named(node, "body");
+  const Body& function = builder.library().body(body_name);
+  if (std::ssize(function.results) != node.input_count())
+    fail(ErrorKind::bad_model, "the body gives {} results for {} inputs", function.results.size(),
+         node.input_count());
+
+  // Loop variables first, then captures. The op needs one loop variable, if only to have an output.
+  std::vector<int> order(node.input_count());
+  for (int index = 0; int& argument : order) argument = index++;
+  const auto captures = std::ranges::stable_partition(order, [&](int index) {
+    return builder.token(node.input(index)) == nullptr && !returns_its_argument(function, index);
+  });
+  if (order.empty()) fail(ErrorKind::unsupported, "a loop without inputs is not supported");
+  const size_t varying = std::max<size_t>(order.size() - captures.size(), 1);
+
+  SubgraphBuilder condition(node, function_named(node, "cond"), node.inputs(), order, varying);
+  if (condition.results.size() != 1 || condition.token(0) != nullptr)
+    fail(ErrorKind::bad_model, "the condition must give one tensor");
+  NodeContext in_condition(condition.graph(), node.site(), *node.site().step.node, node.name(), {});
+  SubgraphBuilder body(node, body_name, node.inputs(), order, varying);
+  std::vector<Value*> inputs;
+  std::vector<Value*> next;
+  for (const int index : order) {
+    if (!same_variable(builder.token(node.input(index)), body.token(index)))
+      fail(ErrorKind::unsupported, "a loop may not change which variable a handle stands for");
+    inputs.push_back(node.input(index));
+    if (next.size() < varying) next.push_back(body.results[index]);
+  }
+  const Outputs last =
+      node.add_all(ops::while_loop, std::move(inputs),
+                   SubgraphAttributes{{condition.finish({to_bool(in_condition, condition.results.front())}),
+                                       body.finish(next)}});
+
+  // A capture comes out as it went in, but a variable must be read only after the loop.
+  Outputs outputs = node.inputs();
+  for (size_t position = 0; position < order.size(); ++position) {
+    Value*& output = outputs[order[position]];
+    const Token* token = builder.token(output);
+    if (position < varying) {
+      output = last[position];
+    } else if (token != nullptr) {
+      output = node.add(ops::identity, {output});
+      builder.graph().add_control_edge(last.front()->producer(), output->producer());
+    }
+    builder.set_token(output, token);
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Outputs convert_direct_call(NodeContext& node) {
+  return inline_function(node, node.op(), node.inputs());
+}
+
+void add_functions_converters(ConverterTable& table) {
+  constexpr VariableUse forwards = VariableUse::reads_or_forwards;
+  table.insert({
+      {"PartitionedCall", {convert_call, "", forwards}},
+      {"StatefulPartitionedCall", {convert_call, "", forwards}},
+      {"If", {convert_if, "", forwards}},
+      {"StatelessIf", {convert_if, "", forwards}},
+      {"Case", {convert_case, "", forwards}},
+      {"StatelessCase", {convert_case, "", forwards}},
+      {"While", {convert_while, "", forwards}},
+      {"StatelessWhile", {convert_while, "", forwards}},
+      {"ToBool", {convert_to_bool}},
+  });
+}
+
+}  // namespace graphmill::tensorflow

@@ -1,0 +1,209 @@
+// Reference and resource variables. The ops of the two kinds differ only in what they return.
+#include "import/tensorflow/builder.h"
+#include "import/tensorflow/convert.h"
+#include "import/tensorflow/inputs.h"
+#include "ops/binary.h"
+#include "ops/movement.h"
+#include "ops/unary.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+const Token& token_of(const NodeContext& node, int index) {
+  const Token* token = node.site().builder.token(node.input(index));
+  if (token == nullptr)
+    fail(ErrorKind::unsupported, "input {} is fed, or cannot be traced to one variable", index);
+  return *token;
+}
+
+// A variable that is fed is its value.
+Value* read(NodeContext& node, int index = 0) {
+  Value* input = node.input(index);
+  if (node.site().builder.token(input) == nullptr && input->type().element != ElementType::handle)
+    return input;
+  return node.add(ops::read_variable, {}, token_of(node, index).variable);
+}
+
+// Returns the token for what follows the assignment.
+Value* assign(NodeContext& node, int index, Value* value) {
+  const Token& token = token_of(node, index);
+  Value* done = node.add(ops::assign_variable, {value}, token.variable);
+  node.site().builder.set_token(done, &token);
+  return done;
+}
+
+// A read and an assignment that are one step, so that no other update comes between them.
+class Update {
+ public:
+  explicit Update(NodeContext& node, int index = 0) : old(read(node, index)), node_(node), index_(index) {}
+
+  Value* to(Value* value) {
+    Value* done = assign(node_, index_, value);
+    node_.site().builder.graph().add_control_edge(old->producer(), done->producer());
+    return done;
+  }
+
+  Value* old;
+
+ private:
+  NodeContext& node_;
+  int index_;
+};
+
+// An update of a reference gives the reference again.
+Outputs updated(const NodeContext& node, Value* done) {
+  return token_of(node, 0).is_reference ? Outputs{done} : Outputs{};
+}
+
+Outputs convert_variable(NodeContext& node) {
+  const Site& site = node.site();
+  const TensorType type{node.type("dtype"), declared_shape(site.builder.library().file(), *site.step.node)};
+  if (type.element == ElementType::handle)
+    fail(ErrorKind::unsupported, "a variable that holds a handle is not supported");
+  const Token token{{variable_name(*site.step.node), type}, node.op() != "VarHandleOp"};
+  Value* value = node.constant(Tensor::from_integers(ElementType::boolean, {}, {1}));
+  site.builder.set_token(value, &token);
+  return {value};
+}
+
+Outputs convert_read(NodeContext& node) {
+  return {read(node)};
+}
+
+Outputs convert_is_initialised(NodeContext& node) {
+  return {node.add(ops::is_variable_set, {}, token_of(node, 0).variable)};
+}
+
+Outputs convert_shape(NodeContext& node) {
+  return {node.cast(node.add(ops::shape_of, {read(node)}), node.type("out_type", ElementType::int32))};
+}
+
+// Reads here are snapshots whatever the mode.
+Outputs convert_disable_copy_on_read(NodeContext& /*node*/) {
+  return {};
+}
+
+Outputs convert_gather(NodeContext& node) {
+  Value* axis = node.constant(Tensor::from_integers(ElementType::int32, {}, {node.integer("batch_dims", 0)}));
+  return node.convert_as("GatherV2", {read(node), node.input(1), axis});
+}
+
+Outputs convert_gather_nd(NodeContext& node) {
+  return node.convert_as("GatherNd", {read(node), node.input(1)});
+}
+
+Outputs convert_assign(NodeContext& node) {
+  return updated(node, assign(node, 0, node.input(1)));
+}
+
+template <const Op& op>
+Outputs convert_assign_with(NodeContext& node) {
+  Update variable(node);
+  if (contradict({.shape = variable.old->type().shape}, {.shape = node.input(1)->type().shape})) {
+    fail(ErrorKind::bad_model, "the variable is {}, but the operand is {}", to_string(variable.old->type()),
+         to_string(node.input(1)->type()));
+  }
+  return updated(node, variable.to(node.add(op, {variable.old, node.input(1)})));
+}
+
+Outputs convert_count_up_to(NodeContext& node) {
+  Update counter(node);
+  const ElementType type = counter.old->type().element;
+  Value* limit = node.constant(Tensor::from_integers(type, {}, {node.integer("limit")}));
+  Value* message = node.constant(Tensor::from_strings({}, {"the counter has reached its limit"}));
+  Value* check = node.add(ops::check, {node.add(ops::less, {counter.old, limit}), message});
+  Value* done = counter.to(node.add(ops::add, {counter.old, node.scalar_like(counter.old, 1)}));
+  node.site().builder.graph().add_control_edge(check->producer(), done->producer());
+  return {counter.old};
+}
+
+// The op that does to a tensor what this one does to a variable: TensorScatterAdd for ResourceScatterNdAdd.
+std::string tensor_scatter_op(std::string_view op) {
+  op.remove_prefix(op.find("Scatter") + std::string_view("Scatter").size());
+  if (op.starts_with("Nd")) op.remove_prefix(2);
+  return fmt::format("TensorScatter{}", op);
+}
+
+Outputs scatter(NodeContext& node, Update& variable, Value* indices, Value* updates) {
+  return updated(
+      node,
+      variable.to(node.convert_as(tensor_scatter_op(node.op()), {variable.old, indices, updates}).front()));
+}
+
+Outputs convert_scatter_nd(NodeContext& node) {
+  Update variable(node);
+  return scatter(node, variable, node.input(1), node.input(2));
+}
+
+// The updates may be one scalar for all rows.
+Outputs convert_scatter(NodeContext& node) {
+  Update variable(node);
+  Value* indices = node.add(ops::unsqueeze, {node.input(1), node.integers({-1})});
+  Value* updates = node.input(2);
+  if (!updates->type().shape || updates->type().has_rank(0)) {
+    Value* rows = node.convert_as("GatherNd", {variable.old, indices}).front();
+    updates = node.add(ops::expand, {updates, node.add(ops::shape_of, {rows})});
+  }
+  return scatter(node, variable, indices, updates);
+}
+
+Outputs convert_strided_slice_assign(NodeContext& node) {
+  Update variable(node);
+  std::vector<Value*> inputs = node.inputs(0, 5);
+  inputs.front() = variable.old;
+  return updated(node, variable.to(node.convert_as("TensorStridedSliceUpdate", std::move(inputs)).front()));
+}
+
+// (variable, rate, gradient)
+Outputs convert_gradient_descent(NodeContext& node) {
+  Update variable(node);
+  return updated(node, variable.to(node.add(
+                           ops::sub, {variable.old, node.add(ops::mul, {node.input(2), node.input(1)})})));
+}
+
+}  // namespace
+
+void add_variables_converters(ConverterTable& table) {
+  const auto reading = [](Outputs (*convert)(NodeContext&)) {
+    return Converter{convert, "", VariableUse::reads_or_forwards, 1};
+  };
+  const auto updating = [](Outputs (*convert)(NodeContext&)) {
+    return Converter{convert, "", VariableUse::updates, 1};
+  };
+  table.insert({
+      {"Variable", {convert_variable}},
+      {"VariableV2", {convert_variable}},
+      {"VarHandleOp", {convert_variable}},
+      {"ReadVariableOp", reading(convert_read)},
+      {"IsVariableInitialized", reading(convert_is_initialised)},
+      {"VarIsInitializedOp", reading(convert_is_initialised)},
+      {"VariableShape", reading(convert_shape)},
+      {"DisableCopyOnRead", reading(convert_disable_copy_on_read)},
+      {"ResourceGather", reading(convert_gather)},
+      {"ResourceGatherNd", reading(convert_gather_nd)},
+      {"Assign", updating(convert_assign)},
+      {"AssignVariableOp", updating(convert_assign)},
+      {"AssignAdd", updating(convert_assign_with<ops::add>)},
+      {"AssignAddVariableOp", updating(convert_assign_with<ops::add>)},
+      {"AssignSub", updating(convert_assign_with<ops::sub>)},
+      {"AssignSubVariableOp", updating(convert_assign_with<ops::sub>)},
+      {"CountUpTo", updating(convert_count_up_to)},
+      {"ResourceCountUpTo", updating(convert_count_up_to)},
+      {"StridedSliceAssign", updating(convert_strided_slice_assign)},
+      {"ResourceStridedSliceAssign", updating(convert_strided_slice_assign)},
+      {"ApplyGradientDescent", updating(convert_gradient_descent)},
+      {"ResourceApplyGradientDescent", updating(convert_gradient_descent)},
+  });
+  for (const std::string_view op :
+       {"ScatterUpdate", "ScatterAdd", "ScatterSub", "ScatterMin", "ScatterMax", "ResourceScatterUpdate",
+        "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterMin", "ResourceScatterMax"}) {
+    table.emplace(op, updating(convert_scatter));
+  }
+  for (const std::string_view op : {"ScatterNdUpdate", "ScatterNdAdd", "ScatterNdSub", "ScatterNdMin",
+                                    "ScatterNdMax", "ResourceScatterNdUpdate", "ResourceScatterNdAdd",
+                                    "ResourceScatterNdSub", "ResourceScatterNdMin", "ResourceScatterNdMax"}) {
+    table.emplace(op, updating(convert_scatter_nd));
+  }
+}
+
+}  // namespace graphmill::tensorflow
