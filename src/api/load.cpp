@@ -1,28 +1,106 @@
-// Chooses the reader for a model file.
-#include <absl/strings/match.h>
+// Chooses the reader for a model file, and brings the model to where it is ready to be compiled.
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <filesystem>
 
 #include "api/model.h"
 #include "base/error_context.h"
 #include "import/onnx/importer.h"
+#include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
+#include "runtime/executor.h"
 
 namespace graphmill {
 namespace {
 
-bool is_text(const std::string& path) {
-  return absl::EndsWithIgnoreCase(path, ".gmir");
+enum class Format { onnx, tensorflow, text };
+
+Format format_of(const std::string& path, const ImportRequest& request) {
+  const std::string extension = absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
+  std::error_code unreadable;
+  if (extension == ".pb" || extension == ".pbtxt" || extension == ".meta" ||
+      std::filesystem::is_directory(path, unreadable))
+    return Format::tensorflow;
+  if (extension == ".index" || extension == ".ckpt" || extension.starts_with(".data-")) {
+    fail(ErrorKind::bad_input,
+         "is a checkpoint, which holds no graph; give the .meta or .pb file, and this with --checkpoint");
+  }
+  if (!request.init_nodes.empty() || !request.checkpoint.empty() || !request.signature.empty())
+    fail(ErrorKind::bad_input, "--init, --checkpoint and --signature are only for TensorFlow models");
+  return extension == ".gmir" ? Format::text : Format::onnx;
+}
+
+Graph load_tensorflow(const std::string& path, const ImportRequest& request) {
+  TensorFlowImport imported = import_tensorflow(path, request);
+  for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
+    with_context(initialiser.description, [&] {
+      // It runs once, so optimising it would not pay.
+      const Program program = compile(std::move(initialiser.graph), {.reference = true}).program;
+      Executor(program, 1).run(arrange_feeds(program, {}));
+    });
+  }
+  return std::move(imported.graph);
+}
+
+// For the importers that know nothing of pins, these are first inputs of fixed shape.
+ImportRequest with_pins_as_feeds(ImportRequest request) {
+  for (const auto& [name, value] : request.pins) {
+    const Dims shape = dims_of(value.shape);
+    if (!request.feeds.emplace(name, TensorType{value.type, shape}).second)
+      fail(ErrorKind::bad_input, "input '{}' is pinned, and cannot be given another value", name);
+    request.shapes[name] = shape;
+  }
+  return request;
+}
+
+void apply_pins(const std::map<std::string, Tensor>& pins, Graph& graph) {
+  if (pins.empty()) return;
+  for (Node* node : std::vector(graph.inputs())) {
+    Value& input = node->output();
+    if (!pins.contains(input.name)) continue;
+    Value& constant = graph.add_constant(convert_feed(input.name, pins.at(input.name), input.type().element));
+    constant.name = input.name;
+    while (!input.uses().empty())
+      graph.set_input(*input.uses().back().node, input.uses().back().index, &constant);
+    graph.erase(*node);
+  }
+  for (Node* node : graph.ordered_nodes()) with_context(describe(*node), [&] { graph.update_types(*node); });
+}
+
+Graph load_any(const std::string& path, const ImportRequest& request) {
+  const Format format = format_of(path, request);
+  if (format == Format::tensorflow) return load_tensorflow(path, request);
+  Graph graph = (format == Format::text ? import_text : import_onnx)(path, with_pins_as_feeds(request));
+  apply_pins(request.pins, graph);
+  return graph;
 }
 
 }  // namespace
 
 Graph load_graph(const std::string& path, const ImportRequest& request) {
-  return with_context(
-      path, [&] { return is_text(path) ? import_text(path, request) : import_onnx(path, request); });
+  return with_context(path, [&] {
+    Graph graph = load_any(path, request);
+    for (const Node* output : graph.outputs()) {
+      if (output->input(0).type().element != ElementType::handle) continue;
+      fail(ErrorKind::bad_input,
+           "'{}' is the handle of a variable, table or list, and has no value to fetch; fetch a node that "
+           "reads it",
+           output->attributes<OutputAttributes>().name);
+    }
+    return graph;
+  });
 }
 
 ModelSummary summarise_model(const std::string& path, const ImportRequest& request) {
-  return with_context(
-      path, [&] { return is_text(path) ? summarise_text(path, request) : summarise_onnx(path, request); });
+  return with_context(path, [&] {
+    const Format format = format_of(path, request);
+    if (format == Format::tensorflow) return summarise_tensorflow(path, request);
+    ModelSummary summary =
+        (format == Format::text ? summarise_text : summarise_onnx)(path, with_pins_as_feeds(request));
+    std::erase_if(summary.inputs, [&](const NamedType& input) { return request.pins.contains(input.name); });
+    return summary;
+  });
 }
 
 }  // namespace graphmill

@@ -8,7 +8,8 @@
 
 namespace graphmill {
 
-// Reads an ONNX file or a text graph. Errors name the file.
+// Reads a model of any format. A TensorFlow model's variables are restored and its init nodes are run.
+// Errors name the file.
 Graph load_graph(const std::string& path, const ImportRequest& request);
 ModelSummary summarise_model(const std::string& path, const ImportRequest& request);
 
@@ -23,6 +24,8 @@ CompiledModel compile(Graph graph, const PipelineOptions& options);
 
 // Notes the tensors' names and types in the request.
 void request_feeds(const NamedTensors& tensors, ImportRequest& request);
+// Converts the values if they fit. `name` is for errors.
+Tensor convert_feed(const std::string& name, const Tensor& given, ElementType wanted);
 // Puts the tensors in the order of the program's inputs, converted to their element types where the values
 // fit. A missing, repeated or unknown name is an error.
 std::vector<Tensor> arrange_feeds(const Program& program, const NamedTensors& tensors);

@@ -1,5 +1,8 @@
 #include "cli/command_line.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
@@ -53,6 +56,15 @@ int parse_count(const std::string& text, int highest) {
   return static_cast<int>(*count);
 }
 
+std::optional<Tensor> parse_scalar(const std::string& text) {
+  const std::string word = absl::AsciiStrToLower(text);
+  if (word == "true" || word == "false") return Tensor::from_integers(ElementType::boolean, {}, {word == "true"});
+  if (int64_t integer = 0; absl::SimpleAtoi(text, &integer))
+    return Tensor::from_integers(ElementType::int64, {}, {integer});
+  if (double real = 0; absl::SimpleAtod(text, &real)) return Tensor::from_doubles(ElementType::float64, {}, {real});
+  return std::nullopt;
+}
+
 void add_shape(const std::string& text, std::map<std::string, Dims>& shapes) {
   constexpr std::string_view form = "NAME=SIZES, such as image=1x3x224x224";
   const size_t equals = text.rfind('=');
@@ -65,6 +77,13 @@ void add_shape(const std::string& text, std::map<std::string, Dims>& shapes) {
   }
   const std::string name = text.substr(0, equals);
   if (!shapes.emplace(name, dims).second) throw UsageError(fmt::format("'{}' is given twice", name));
+}
+
+// Splits at the first `=`, since the value may hold more.
+std::pair<std::string, std::string> name_and_value(const std::string& text, std::string_view form) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0) reject(form, text);
+  return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
 std::vector<std::string> parse_passes(const std::string& text) {
@@ -101,8 +120,37 @@ void add_switch(CLI::App& app, const char* flag, const char* help, bool& setting
   app.add_flag_callback(flag, [&setting] { setting = true; }, help)->disable_flag_override();
 }
 
+void add_pin(const std::string& text, Options& options) {
+  constexpr std::string_view form = "NAME=VALUE, with true, false, a number or a .npy file";
+  const auto [name, value] = name_and_value(text, form);
+  if (options.request.pins.contains(name) || options.pin_files.contains(name))
+    throw UsageError(fmt::format("'{}' is given twice", name));
+  if (absl::EndsWithIgnoreCase(value, ".npy")) {
+    options.pin_files[name] = value;
+  } else if (const std::optional<Tensor> scalar = parse_scalar(value)) {
+    options.request.pins[name] = *scalar;
+  } else {
+    reject(form, text);
+  }
+}
+
+void add_tensorflow_flags(CLI::App& app, ImportRequest& request) {
+  add_value(app, "--init", "NODE", "Runs that node first, such as a variable initialiser. Repeatable, in order",
+            [&](const std::string& value) { request.init_nodes.push_back(value); })
+      ->take_all()
+      ->group("TensorFlow");
+  add_value(app, "--checkpoint", "PREFIX", "The variables' values. Default for x.meta: the prefix x",
+            [&](const std::string& value) { request.checkpoint = file_name(value); })
+      ->group("TensorFlow");
+  add_value(app, "--signature", "KEY",
+            "A SavedModel's signature, whose keys then name the inputs and outputs.\n"
+            "Default: serving_default, or the only one",
+            [&](const std::string& value) { request.signature = value; })
+      ->group("TensorFlow");
+}
+
 void add_common_flags(CLI::App& app, Options& options) {
-  add_value(app, "MODEL", "", "An ONNX file, or a text graph (.gmir)", [&](const std::string& value) {
+  add_value(app, "MODEL", "", "An ONNX file; a TensorFlow .pb, .pbtxt or .meta file, or SavedModel folder;\nor a text graph (.gmir)", [&](const std::string& value) {
     options.model = file_name(value);
   })->required();
   add_value(app, "-i", "NAME=FILE.npy",
@@ -112,6 +160,16 @@ void add_common_flags(CLI::App& app, Options& options) {
       ->take_all();
   add_value(app, "--inputs", "FILE.npz", "Feeds each array in the file under its name. Repeatable",
             [&](const std::string& value) { options.feed_archives.push_back(file_name(value)); })
+      ->take_all();
+  add_value(app, "--text", "NAME=STRING", "Feeds a string. Repeated for one name, it feeds a list",
+            [&](const std::string& value) {
+              const auto [name, text] = name_and_value(value, "NAME=STRING");
+              options.texts[name].push_back(text);
+            })
+      ->take_all();
+  add_value(app, "--pin", "NAME=VALUE",
+            "Makes an input a constant: true, false, a number or a .npy file. Repeatable",
+            [&](const std::string& value) { add_pin(value, options); })
       ->take_all();
   add_value(app, "--fetch", "NAME", "Any tensor to compute, in place of the model's outputs. Repeatable",
             [&](const std::string& value) { options.request.fetches.push_back(value); })
@@ -158,6 +216,7 @@ void add_verbs(CLI::App& app, Options& options) {
   for (const Verb* verb : verbs) {
     CLI::App& command = *app.add_subcommand(verb->name, verb->summary)->group("Verbs")->footer(verb->details);
     add_common_flags(command, options);
+    add_tensorflow_flags(command, options.request);
     if (verb == &run_verb) add_run_flags(command, options);
     if (verb == &bench_verb) add_bench_flags(command, options);
     if (verb == &opt_verb) add_opt_flags(command, options);

@@ -26,9 +26,9 @@ std::optional<size_t> find_separator(const std::string& argument) {
   return exists(argument) ? std::nullopt : last;
 }
 
-std::string sole_input(const Options& options, const std::string& path) {
+std::string sole_input(const Options& options, const ImportRequest& request, const std::string& path) {
   std::vector<std::string> names;
-  for (const NamedType& input : summarise_model(options.model, options.request).inputs) {
+  for (const NamedType& input : summarise_model(options.model, request).inputs) {
     names.push_back(input.name);
   }
   if (names.empty()) fail(ErrorKind::bad_input, "{}: there is no input to feed {} to", options.model, path);
@@ -39,7 +39,7 @@ std::string sole_input(const Options& options, const std::string& path) {
   return names.front();
 }
 
-NamedTensors read_feeds(const Options& options) {
+NamedTensors read_feeds(const Options& options, const ImportRequest& request) {
   NamedTensors feeds;
   for (const std::string& path : options.feed_archives) {
     std::ranges::move(read_npz(path), std::back_inserter(feeds));
@@ -49,15 +49,29 @@ NamedTensors read_feeds(const Options& options) {
     const std::string path = separator ? argument.substr(*separator + 1) : argument;
     if (path.empty()) fail(ErrorKind::bad_input, "-i {}: expected a .npy file after the =", argument);
     Tensor tensor = read_npy(path);
-    feeds.emplace_back(separator ? argument.substr(0, *separator) : sole_input(options, path),
+    feeds.emplace_back(separator ? argument.substr(0, *separator) : sole_input(options, request, path),
                        std::move(tensor));
+  }
+  for (const auto& [name, strings] : options.texts) {
+    const Shape shape = strings.size() == 1 ? Shape() : Shape{std::ssize(strings)};
+    feeds.emplace_back(name, Tensor::from_strings(shape, strings));
   }
   return feeds;
 }
 
+// The strings lie along the first axis whose size need not be 1.
+Shape shape_for_texts(const Dims& dims, int64_t count) {
+  Shape shape(dims.size(), 1);
+  const auto open = std::ranges::find_if(dims, [](const Dim& dim) { return !dim.is_constant() || dim.value() != 1; });
+  shape[open == dims.end() ? 0 : open - dims.begin()] = count;
+  return shape;
+}
+
 }  // namespace
 
-Job::Job(const Options& options) : options_(options), given_(read_feeds(options)), request_(options.request) {
+Job::Job(const Options& options) : options_(options), request_(options.request) {
+  for (const auto& [name, path] : options.pin_files) request_.pins[name] = read_npy(path);
+  given_ = read_feeds(options, request_);
   request_feeds(given_, request_);
 }
 
@@ -75,8 +89,19 @@ CompiledModel Job::compile() const {
                       [&] { return graphmill::compile(std::move(graph), options_.pipeline); });
 }
 
+NamedTensors Job::given_for(const Program& program) const {
+  NamedTensors given = given_;
+  for (auto& [name, tensor] : given) {
+    const auto input = std::ranges::find(program.inputs, name, &Port::name);
+    if (!options_.texts.contains(name) || input == program.inputs.end()) continue;
+    const std::optional<Dims>& dims = program.slots[input->slot].type.shape;
+    if (dims && !dims->empty()) tensor = tensor.reshaped(shape_for_texts(*dims, tensor.size()));
+  }
+  return given;
+}
+
 std::vector<Tensor> Job::feeds(const Program& program) const {
-  return with_context(options_.model, [&] { return arrange_feeds(program, given_); });
+  return with_context(options_.model, [&] { return arrange_feeds(program, given_for(program)); });
 }
 
 // --shape takes an input's symbols out of the program, so only the model tells which other inputs share them.
@@ -85,9 +110,10 @@ Bindings Job::sizes_from_fixed_shapes(const Program& program) const {
     return !program.slots[input.slot].type.constant_shape();
   };
   if (request_.shapes.empty() || std::ranges::none_of(program.inputs, has_symbols)) return {};
+  ImportRequest unfixed = request_;
+  unfixed.shapes.clear();
   Bindings bindings;
-  for (const auto& [name, type] :
-       summarise_model(options_.model, {request_.feeds, request_.fetches}).inputs) {
+  for (const auto& [name, type] : summarise_model(options_.model, unfixed).inputs) {
     const auto fixed = request_.shapes.find(name);
     if (fixed != request_.shapes.end()) bind_symbols(type, *constants_of(fixed->second), bindings);
   }
@@ -98,8 +124,8 @@ void Job::with_completed_feeds(const Program& program,
                                absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const {
   const Bindings fixed_sizes = sizes_from_fixed_shapes(program);
   with_context(options_.model, [&] {
-    const NamedTensors made_up = make_up_feeds(program, given_, fixed_sizes);
-    NamedTensors all = given_;
+    NamedTensors all = given_for(program);
+    const NamedTensors made_up = make_up_feeds(program, all, fixed_sizes);
     all.insert(all.end(), made_up.begin(), made_up.end());
     const std::vector<Tensor> feeds = arrange_feeds(program, all);
     try {

@@ -25,6 +25,8 @@ class Job {
                             absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const;
 
  private:
+  // Gives the strings from --text the rank of their inputs.
+  NamedTensors given_for(const Program& program) const;
   Bindings sizes_from_fixed_shapes(const Program& program) const;
 
   const Options& options_;

@@ -36,7 +36,12 @@ Json named_type_json(const NamedType& named) {
   return object;
 }
 
-Json element_json(const Tensor& tensor, int64_t index) {
+Json element_json(const TensorView& tensor, int64_t index) {
+  if (tensor.type == ElementType::string) return tensor.string_at(index);
+  if (tensor.type == ElementType::complex64) {
+    const TensorView parts{ElementType::float32, {2}, tensor.as<float>() + (2 * index)};
+    return Json::array({element_json(parts, 0), element_json(parts, 1)});
+  }
   if (tensor.type == ElementType::boolean) return tensor.integer_at(index) != 0;
   if (tensor.type == ElementType::uint64) return tensor.as<std::uint64_t>()[index];
   if (is_integer(tensor.type)) return tensor.integer_at(index);
@@ -57,7 +62,7 @@ Json output_json(const NamedTensors::value_type& output) {
 }
 
 Json pass_json(const PassReport& pass) {
-  return {{"name", pass.name}, {"changes", pass.changes}};
+  return {{"name", pass.name}, {"changes", pass.changes}, {"remarks", pass.remarks}};
 }
 
 Json step_json(const StepReport& step) {
@@ -97,7 +102,9 @@ std::string json_of(const ModelSummary& summary) {
                   {"weight_bytes", summary.weight_bytes},
                   {"inputs", list_of(summary.inputs, named_type_json)},
                   {"outputs", list_of(summary.outputs, named_type_json)},
-                  {"op_counts", summary.op_counts},
+                  {"signatures", summary.signatures},
+{"variables", list_of(summary.variables, named_type_json)},
+{"op_counts", summary.op_counts},
                   {"unsupported_ops", summary.unsupported_ops}});
 }
 

@@ -1,5 +1,6 @@
 #include "cli/made_up_feeds.h"
 
+#include <cstring>
 #include <map>
 #include <random>
 
@@ -18,6 +19,12 @@ Shape choose_shape(const Dims& dims, const Bindings& bindings) {
 }
 
 Tensor make_up(ElementType type, const Shape& shape, std::mt19937& generator) {
+  if (!is_convertible(type)) {
+    // Empty strings, or complex zeros.
+    Tensor zeros = Tensor::uninitialised(type, shape);
+    std::memset(zeros.data, 0, zeros.bytes());
+    return zeros;
+  }
   const Tensor values = Tensor::uninitialised(ElementType::float32, shape);
   std::uniform_real_distribution<float> distribution;
   for (float& value : std::span(values.as<float>(), values.size())) {

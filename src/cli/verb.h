@@ -11,7 +11,11 @@ struct Options {
   // Each is NAME=FILE or FILE.
   std::vector<std::string> feed_files;
   std::vector<std::string> feed_archives;
-  // Without the feeds, which are known only once their files are read.
+  // The strings for each input, in order.
+  std::map<std::string, std::vector<std::string>> texts;
+  // The path for each input.
+  std::map<std::string, std::string> pin_files;
+  // Without the feeds and pinned files, which are known only once their files are read.
   ImportRequest request;
   PipelineOptions pipeline;
   int threads = 1;

@@ -19,6 +19,9 @@ constexpr size_t most_axes = 64;
 
 struct Header {
   ElementType type = ElementType::float32;
+  // Of one element, and of the numbers or characters within it that have a byte order.
+  size_t width = 0;
+  size_t unit = 0;
   bool is_big_endian = false;
   bool is_column_major = false;
   Shape shape;
@@ -30,23 +33,23 @@ std::string type_code(ElementType type) {
   if (is_float(type)) kind = 'f';
   if (is_signed_integer(type)) kind = 'i';
   if (is_unsigned_integer(type)) kind = 'u';
+  if (type == ElementType::complex64) kind = 'c';
   return fmt::format("{}{}", kind, size_of(type));
 }
 
 [[noreturn]] void refuse_elements(std::string_view what) {
-  fail(ErrorKind::unsupported, "the array holds {}; expected booleans, integers or floats of up to 64 bits",
+  fail(ErrorKind::unsupported, "the array holds {}; expected strings, booleans or numbers of up to 64 bits",
        what);
 }
 
 ElementType type_with_code(std::string_view code) {
   using enum ElementType;
   for (const ElementType type :
-       {boolean, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64}) {
+       {boolean, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64, complex64}) {
     if (code == type_code(type)) return type;
   }
   if (code.starts_with('O')) refuse_elements("Python objects");
-  if (code.starts_with('U') || code.starts_with('S')) refuse_elements("strings");
-  if (code.starts_with('c')) refuse_elements("complex numbers");
+  if (code.starts_with('c')) refuse_elements("complex numbers of more than 64 bits");
   refuse_elements(fmt::format("elements of type '{}'", code));
 }
 
@@ -121,7 +124,18 @@ class HeaderParser {
     std::string_view code = parse_string();
     header.is_big_endian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-    header.type = type_with_code(code);
+    if (code.starts_with('S') || code.starts_with('U')) {
+      std::uint32_t length = 0;
+      const auto [end, error] = std::from_chars(code.begin() + 1, code.end(), length);
+      require(error == std::errc() && end == code.end() && length > 0);
+      header.type = ElementType::string;
+      header.unit = code.starts_with('U') ? sizeof(char32_t) : 1;
+      header.width = header.unit * length;
+    } else {
+      header.type = type_with_code(code);
+      header.width = size_of(header.type);
+      header.unit = header.type == ElementType::complex64 ? sizeof(float) : header.width;
+    }
   }
 
   Shape parse_shape() {
@@ -167,56 +181,102 @@ Header take_header(std::string_view& bytes) {
   return HeaderParser(take(bytes, length, "header")).parse();
 }
 
-void copy_from_column_major(std::string_view elements, const TensorView& tensor) {
-  const size_t width = size_of(tensor.type);
-  const Shape strides = strides_of(tensor.shape);
-  Shape position(tensor.rank(), 0);
+void copy_from_column_major(std::string_view elements, const Header& header, char* result) {
+  const size_t width = header.width;
+  const Shape strides = strides_of(header.shape);
+  Shape position(header.shape.size(), 0);
   int64_t target = 0;
   for (size_t source = 0; source < elements.size(); source += width) {
-    std::memcpy(tensor.as<char>() + (target * width), elements.data() + source, width);
-    for (int axis = 0; axis < tensor.rank(); ++axis) {
+    std::memcpy(result + (target * width), elements.data() + source, width);
+    for (size_t axis = 0; axis < position.size(); ++axis) {
       target += strides[axis];
-      if (++position[axis] < tensor.shape[axis]) break;
+      if (++position[axis] < header.shape[axis]) break;
       target -= position[axis] * strides[axis];
       position[axis] = 0;
     }
   }
 }
 
+void append_utf8(char32_t character, std::string& text) {
+  if (character > 0x10FFFF) fail(ErrorKind::bad_input, "a string holds a character that Unicode lacks");
+  if (character < 0x80) {
+    text += static_cast<char>(character);
+    return;
+  }
+  const int trailing = 1 + (character >= 0x800 ? 1 : 0) + (character >= 0x10000 ? 1 : 0);
+  text += static_cast<char>((0xFF80 >> trailing) | (character >> (6 * trailing)));
+  for (int shift = 6 * (trailing - 1); shift >= 0; shift -= 6)
+    text += static_cast<char>(0x80 | ((character >> shift) & 0x3F));
+}
+
+// NumPy pads strings with zeros. Its Unicode strings become UTF-8.
+Tensor decode_strings(const Header& header, std::span<char> elements) {
+  std::vector<std::string> strings(element_count(header.shape));
+  for (std::string& text : strings) {
+    if (header.unit == 1) {
+      text.assign(elements.data(), header.width);
+    } else {
+      for (const char32_t character :
+           std::span(reinterpret_cast<const char32_t*>(elements.data()), header.width / header.unit))
+        append_utf8(character, text);
+    }
+    text.resize(text.find_last_not_of('\0') + 1);
+    elements = elements.subspan(header.width);
+  }
+  return Tensor::from_strings(header.shape, std::move(strings));
+}
+
+// Returns NumPy's name for the type, and the elements.
+std::pair<std::string, Tensor> stored_form(const Tensor& tensor) {
+  if (tensor.type == ElementType::bfloat16) return stored_form(tensor.converted(ElementType::float32));
+  if (tensor.type == ElementType::handle) fail(ErrorKind::bad_input, "a handle has no value to save");
+  if (tensor.type != ElementType::string)
+    return {(size_of(tensor.type) == 1 ? '|' : '<') + type_code(tensor.type), tensor};
+  const int64_t count = tensor.size();
+  int64_t width = 1;
+  for (int64_t index = 0; index < count; ++index) width = std::max(width, std::ssize(tensor.string_at(index)));
+  const Tensor padded = Tensor::uninitialised(ElementType::uint8, {count, width});
+  std::memset(padded.data, 0, padded.bytes());
+  for (int64_t index = 0; index < count; ++index)
+    std::ranges::copy(tensor.string_at(index), padded.as<char>() + (index * width));
+  return {fmt::format("|S{}", width), padded};
+}
+
 }  // namespace
 
 Tensor decode_npy(std::string_view bytes) {
   const Header header = take_header(bytes);
-  const size_t width = size_of(header.type);
+  const auto byte_count = static_cast<size_t>(
+      element_count(Shape{element_count(header.shape), static_cast<int64_t>(header.width)}));
   const std::string_view elements =
-      take(bytes, element_count(header.shape) * width,
+      take(bytes, byte_count,
            fmt::format("elements for {}{}", name_of(header.type), to_string(header.shape)));
 
-  Tensor tensor = Tensor::uninitialised(header.type, header.shape);
+  const std::shared_ptr<void> memory = allocate_bytes(elements.size());
+  Tensor tensor{{header.type, header.shape, memory.get()}, memory};
   const std::span<char> target(tensor.as<char>(), elements.size());
   if (header.is_column_major) {
-    copy_from_column_major(elements, tensor);
+    copy_from_column_major(elements, header, target.data());
   } else {
     std::ranges::copy(elements, target.begin());
   }
   if (header.is_big_endian) {
-    for (size_t at = 0; at < target.size(); at += width) std::ranges::reverse(target.subspan(at, width));
+    for (size_t at = 0; at < target.size(); at += header.unit) std::ranges::reverse(target.subspan(at, header.unit));
   }
   if (header.type == ElementType::boolean) {
     for (char& element : target) element = element != 0 ? 1 : 0;
   }
-  return tensor;
+  return header.type == ElementType::string ? decode_strings(header, target) : tensor;
 }
 
 std::string encode_npy(const Tensor& tensor) {
   if (tensor.shape.size() > most_axes) {
     fail(ErrorKind::limit, "the rank is {}, but NumPy allows at most {}", tensor.rank(), most_axes);
   }
-  const Tensor stored =
-      tensor.type == ElementType::bfloat16 ? tensor.converted(ElementType::float32) : tensor;
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': (",
-                                   size_of(stored.type) == 1 ? '|' : '<', type_code(stored.type));
-  for (const int64_t size : stored.shape) header += fmt::format("{}, ", size);
+  const auto [code, stored] = stored_form(tensor);
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (",
+                                   code);
+  for (const int64_t size : tensor.shape) header += fmt::format("{}, ", size);
   header += ")}";
 
   // Version 1.0: a 16-bit length, then the header, padded so that the elements start on a 64-byte boundary.

@@ -7,7 +7,7 @@ namespace graphmill {
 
 // Reads format versions 1 to 3, in either byte order and either axis order. The result owns its elements.
 Tensor decode_npy(std::string_view bytes);
-// NumPy lacks bfloat16, which is therefore written as float32.
+// NumPy lacks bfloat16, which is therefore written as float32. Strings are written as bytes, dtype S.
 std::string encode_npy(const Tensor& tensor);
 
 }  // namespace graphmill

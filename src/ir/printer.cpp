@@ -20,6 +20,10 @@ void append_item(std::string& list, std::string_view item) {
 }
 
 std::string print_element(const TensorView& tensor, int64_t index) {
+  if (tensor.type == ElementType::string) return quote(tensor.string_at(index));
+  if (tensor.type == ElementType::complex64)
+    return fmt::format("({}, {})", tensor.as<float>()[2 * index], tensor.as<float>()[(2 * index) + 1]);
+  if (tensor.type == ElementType::handle) return "_";
   if (tensor.type == ElementType::boolean) return tensor.integer_at(index) != 0 ? "true" : "false";
   if (tensor.type == ElementType::uint64) return std::to_string(tensor.as<std::uint64_t>()[index]);
   if (tensor.type == ElementType::float64) return fmt::format("{}", tensor.double_at(index));
@@ -178,7 +182,8 @@ class TextPrinter {
 
 std::string print_tensor(const TensorView& tensor, const PrintOptions& options) {
   std::string elements;
-  if (tensor.size() <= most_listed_elements) {
+  const bool has_no_bytes = tensor.type == ElementType::string || tensor.type == ElementType::handle;
+  if (tensor.size() <= most_listed_elements || (has_no_bytes && !options.elide_weights)) {
     for (int64_t index = 0; index < tensor.size(); ++index)
       append_item(elements, print_element(tensor, index));
   } else if (options.elide_weights) {

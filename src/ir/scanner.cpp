@@ -164,7 +164,18 @@ void Scanner::append_element(ElementType type, std::string& bytes) {
   const auto store = [&](ElementType from, auto value) {
     convert_elements(from, &value, type, element.data(), 1);
   };
-  if (type == ElementType::boolean) {
+  if (type == ElementType::complex64) {
+    expect('(');
+    append_element(ElementType::float32, bytes);
+    expect(',');
+    append_element(ElementType::float32, bytes);
+    expect(')');
+    return;
+  }
+  if (type == ElementType::handle) {
+    // Only the null handle can be written down.
+    expect('_');
+  } else if (type == ElementType::boolean) {
     store(type, boolean());
   } else if (type == ElementType::uint64) {
     store(type, number<std::uint64_t>("a uint64"));
@@ -186,7 +197,10 @@ Tensor Scanner::tensor() {
   std::string bytes;
   expect('{');
   if (next_is('.')) fail(ErrorKind::bad_model, "the weights were left out when this text was written");
-  if (next_is('b')) {
+  std::vector<std::string> strings;
+  if (view.type == ElementType::string) {
+    list_until('}', [&] { strings.push_back(string()); });
+  } else if (view.type != ElementType::handle && next_is('b')) {
     if (word() != "base64" || !absl::Base64Unescape(string(), &bytes))
       fail(ErrorKind::bad_model, "the elements are not valid base64");
     if (view.type == ElementType::boolean)
@@ -195,10 +209,12 @@ Tensor Scanner::tensor() {
   } else {
     list_until('}', [&] { append_element(view.type, bytes); });
   }
-  if (bytes.size() != view.bytes()) {
+  const int64_t count = std::ssize(strings) + (bytes.size() / size_of(view.type));
+  if (count != view.size() || bytes.size() % size_of(view.type) != 0) {
     fail(ErrorKind::bad_model, "the shape {} needs {} elements, but there are {}", to_string(view.shape),
-         view.size(), bytes.size() / size_of(view.type));
+         view.size(), count);
   }
+  if (view.type == ElementType::string) return Tensor::from_strings(view.shape, std::move(strings));
   view.data = bytes.data();
   return Tensor::copy_of(view);
 }

@@ -61,6 +61,15 @@ std::string pass_table(const std::vector<PassReport>& passes) {
   return table("Passes that changed the graph", rows);
 }
 
+// Empty if there are none.
+std::string remark_table(const std::vector<PassReport>& passes) {
+  Rows rows;
+  for (const PassReport& pass : passes) {
+    for (const std::string& remark : pass.remarks) rows.push_back({pass.name, remark});
+  }
+  return rows.empty() ? "" : table("Remarks", rows) + "\n";
+}
+
 std::string plain_step_table(const Explanation& explanation) {
   std::map<std::string, std::vector<std::string>> indices_by_op;
   for (const int index : explanation.plain_steps) {
@@ -106,7 +115,7 @@ Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, i
 
 std::string to_string(const Explanation& explanation) {
   return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", type_table("Inputs", explanation.inputs),
-                     pass_table(explanation.passes), step_table(explanation.steps),
+                     pass_table(explanation.passes), remark_table(explanation.passes) + step_table(explanation.steps),
                      plain_step_table(explanation), stream_table(explanation.streams),
                      memory_table(explanation.memory));
 }

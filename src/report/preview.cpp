@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "ir/spelling.h"
 #include "report/formatting.h"
 
 namespace graphmill {
@@ -11,8 +12,15 @@ namespace {
 
 constexpr int64_t most_shown_whole = 12;
 constexpr int64_t shown_otherwise = 8;
+constexpr size_t most_shown_bytes = 200;
 
 std::string element_text(const TensorView& tensor, int64_t index) {
+  if (tensor.type == ElementType::string) {
+    const std::string_view text = tensor.string_at(index);
+    return quote(text.substr(0, most_shown_bytes)) + (text.size() > most_shown_bytes ? "..." : "");
+  }
+  if (tensor.type == ElementType::complex64)
+    return fmt::format("{:.6g}{:+.6g}j", tensor.as<float>()[2 * index], tensor.as<float>()[(2 * index) + 1]);
   if (is_float(tensor.type)) {
     const double value = tensor.double_at(index);
     return std::isnan(value) ? "nan" : fmt::format("{:.6g}", value);
@@ -69,8 +77,8 @@ std::string preview(std::string_view name, const TensorView& tensor) {
   std::vector<std::string> elements(shown);
   for (int64_t index = 0; index < shown; ++index) elements[index] = element_text(tensor, index);
   if (shown == size) return fmt::format("{}\n  {}\n", title, comma_list(elements));
-  return fmt::format("{}\n  {}, ... ({} more)\n  {}\n", title, comma_list(elements), size - shown,
-                     extremes(tensor));
+  return fmt::format("{}\n  {}, ... ({} more)\n{}", title, comma_list(elements), size - shown,
+                     is_convertible(tensor.type) ? "  " + extremes(tensor) + "\n" : "");
 }
 
 }  // namespace graphmill

@@ -82,7 +82,6 @@ BAD_ARRAYS = {
     "version 9": b"\x93NUMPY\x09\x00",
     "Python objects": npy_bytes(np.array([None])),
     "records": npy_bytes(np.zeros(1, [("a", "f4")])),
-    "strings": npy_bytes(np.array(["text"])),
     "complex numbers": npy_bytes(np.array([1j])),
 }
 

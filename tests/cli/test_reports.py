@@ -124,7 +124,7 @@ def test_opt_runs_only_the_named_passes(graphmill):
     assert "Add(" in graphmill.text("opt", model, "--passes", "")
     report = graphmill.json("opt", model, "--passes", "fold-constants")
     assert [item for item in report["passes"] if item["changes"]] == [
-        {"name": "fold-constants", "changes": 1}
+        {"name": "fold-constants", "changes": 1, "remarks": []}
     ]
     assert "Add(" not in report["graph"]
     assert "{2.5}" in report["graph"]

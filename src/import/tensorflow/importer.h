@@ -1,0 +1,25 @@
+// Imports a TensorFlow GraphDef, MetaGraph or SavedModel.
+#pragma once
+
+#include "import/request.h"
+#include "ir/graph.h"
+
+namespace graphmill {
+
+// All graphs share one state, which holds the checkpoint's values.
+struct TensorFlowImport {
+  struct Initialiser {
+    // For errors.
+    std::string description;
+    Graph graph;
+  };
+
+  // These must run once, in order, before `graph` is compiled.
+  std::vector<Initialiser> initialisers;
+  Graph graph;
+};
+
+TensorFlowImport import_tensorflow(const std::string& path, const ImportRequest& request);
+ModelSummary summarise_tensorflow(const std::string& path, const ImportRequest& request);
+
+}  // namespace graphmill

@@ -1,0 +1,92 @@
+#include "import/tensorflow/naming.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "import/tensorflow/convert.h"
+#include "import/tensorflow/references.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+using Keys = std::map<std::string, std::string>;
+
+std::string list_signatures(const ModelFile& model) {
+  std::string list;
+  for (const auto& signature : model.signatures)
+    list += fmt::format("{}'{}'", list.empty() ? "" : ", ", signature.first);
+  return list.empty() ? "it has none" : "it has " + list;
+}
+
+Signature choose_signature(const ModelFile& model, const std::string& key, bool is_needed) {
+  const auto found = model.signatures.find(key.empty() ? "serving_default" : key);
+  if (found != model.signatures.end()) return found->second;
+  if (!key.empty()) fail(ErrorKind::bad_input, "the model has no signature '{}'; {}", key, list_signatures(model));
+  if (model.signatures.size() == 1) return model.signatures.begin()->second;
+  if (is_needed && !model.signatures.empty()) {
+    fail(ErrorKind::bad_input, "the model has no default signature, so choose one with --signature; {}",
+         list_signatures(model));
+  }
+  return {};
+}
+
+// A key hides a node of the same name, which `name:0` still reaches.
+std::string tensor_named(const std::string& name, const Keys& keys, const NodesByName& nodes) {
+  auto found = keys.find(name);
+  if (found == keys.end() && name.ends_with(":0") && !nodes.contains(parse_reference(name).node))
+    found = keys.find(name.substr(0, name.size() - 2));
+  if (found == keys.end()) return name.find(':') == std::string::npos ? name + ":0" : name;
+  if (found->second.empty()) {
+    fail(ErrorKind::unsupported, "the signature's '{}' is a sparse or composite tensor; name its parts instead",
+         name);
+  }
+  return tensor_named(found->second, {}, nodes);
+}
+
+}  // namespace
+
+ResolvedRequest resolve_names(const ModelFile& model, const ImportRequest& request, bool may_lack_signature) {
+  const Signature signature =
+      choose_signature(model, request.signature, request.fetches.empty() && !may_lack_signature);
+  const NodesByName nodes = nodes_by_name(model.graph.nodes);
+  ResolvedRequest resolved{.request = {.feeds = request.feeds}};
+  Selection& selection = resolved.selection;
+
+  // The first spelling of a tensor becomes its input's name.
+  Keys spellings;
+  const auto select_input = [&](const std::string& name) {
+    const std::string tensor = tensor_named(name, signature.inputs, nodes);
+    const auto [spelling, is_new] = spellings.emplace(tensor, name);
+    if (is_new) selection.inputs.push_back({tensor, name});
+    return spelling->second;
+  };
+  for (const auto& feed : request.feeds) {
+    if (select_input(feed.first) != feed.first) fail(ErrorKind::bad_input, "input '{}' is fed twice", feed.first);
+  }
+  for (const auto& [name, value] : request.pins) {
+    const std::string input = select_input(name);
+    if (request.feeds.contains(input) || !resolved.request.pins.emplace(input, value).second)
+      fail(ErrorKind::bad_input, "input '{}' is pinned, and cannot be given another value", name);
+  }
+  for (const auto& [name, shape] : request.shapes) resolved.request.shapes[select_input(name)] = shape;
+
+  // A signature may cut the graph at an inner tensor. Whoever feeds other tensors chooses their own cuts.
+  const bool follows_signature = std::ranges::all_of(
+      request.feeds, [&](const auto& feed) { return signature.inputs.contains(feed.first); });
+  for (const auto& [key, tensor] : signature.inputs) {
+    const auto node = nodes.find(parse_reference(tensor).node);
+    if (node == nodes.end() || node->second->op == "PlaceholderWithDefault") continue;
+    if (follows_signature || node->second->op == "Placeholder") select_input(key);
+  }
+
+  std::vector<std::string> fetches = request.fetches;
+  if (request.fetches.empty()) {
+    for (const auto& output : signature.outputs) fetches.push_back(output.first);
+  }
+  if (fetches.empty() && model.signatures.empty()) fetches = default_fetches(model.graph);
+  for (const std::string& name : fetches)
+    selection.outputs.push_back({tensor_named(name, signature.outputs, nodes), name});
+  return resolved;
+}
+
+}  // namespace graphmill::tensorflow
