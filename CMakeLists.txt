@@ -27,7 +27,7 @@ find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
-foreach(layer base io ir ops import/onnx import/tensorflow import/text engines passes plan runtime api report cli)
+foreach(layer base io ir ops import/compose import/onnx import/tensorflow import/text engines passes plan runtime api report cli)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -5,6 +5,7 @@
 
 #include "ops/contents.h"
 #include "ops/elementwise.h"
+#include "ops/elementwise_rules.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -134,25 +135,6 @@ struct LessOrEqual {
   static Dim follow(const Dim& first, const Dim& second) { return 1 - is_less(second, first); }
 };
 
-constexpr Op binary_op(std::string_view name, void (*infer)(TypeContext&), void (*kernel)(KernelContext&)) {
-  return {.name = name,
-          .required_inputs = 2,
-          .most_inputs = 2,
-          .infer = infer,
-          .kernel = kernel,
-          .in_place_inputs = input_bit(0) | input_bit(1),
-          .is_elementwise = true};
-}
-
-TensorType broadcast_type(const TypeContext& context, ElementType element) {
-  Dims shape;
-  for (int index = 0; index < context.input_count(); ++index) {
-    if (!context.input(index).shape) return {element};
-    shape = broadcast_shapes(shape, *context.input(index).shape);
-  }
-  return checked_type(element, std::move(shape));
-}
-
 void add_binary_output(TypeContext& context, ElementType element, Dim (*follow)(const Dim&, const Dim&)) {
   require_element(context.input(1), context.input(0).element, "the second operand");
   context.add_output(
@@ -179,12 +161,24 @@ constexpr Op arithmetic_op(std::string_view name) {
   return binary_op(name, infer, run_widened<Function>);
 }
 
+void run_equal(KernelContext& context) {
+  if (context.input(0).type != ElementType::string) return run_widened<Equal>(context);
+  const auto compare = [](const void* const* operands, void* result, int64_t count) {
+    const TensorView first = {ElementType::string, {count}, const_cast<void*>(operands[0])};
+    const TensorView second = {ElementType::string, {count}, const_cast<void*>(operands[1])};
+    for (int64_t index = 0; index < count; ++index) {
+      static_cast<bool*>(result)[index] = first.string_at(index) == second.string_at(index);
+    }
+  };
+  map_chunks(context, std::array{ElementType::string, ElementType::string}, ElementType::boolean, compare);
+}
+
 template <typename Function>
-constexpr Op comparison_op(std::string_view name) {
+constexpr Op comparison_op(std::string_view name, void (*kernel)(KernelContext&) = run_widened<Function>) {
   const auto infer = [](TypeContext& context) {
     add_binary_output(context, ElementType::boolean, Function::follow);
   };
-  return binary_op(name, infer, run_widened<Function>);
+  return binary_op(name, infer, kernel);
 }
 
 template <typename Function>
@@ -287,7 +281,7 @@ constinit const Op ops::pow = binary_op("Pow", infer_pow, run_pow);
 constinit const Op ops::max = arithmetic_op<Maximum>("Max");
 constinit const Op ops::min = arithmetic_op<Minimum>("Min");
 constinit const Op ops::prelu = binary_op("PRelu", infer_prelu, run_prelu);
-constinit const Op ops::equal = comparison_op<Equal>("Equal");
+constinit const Op ops::equal = comparison_op<Equal>("Equal", run_equal);
 constinit const Op ops::less = comparison_op<Less>("Less");
 constinit const Op ops::less_or_equal = comparison_op<LessOrEqual>("LessOrEqual");
 constinit const Op ops::logical_and = logical_op<Minimum>("And");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/polynomial.h"
+
 namespace graphmill {
 namespace {
 
@@ -12,12 +14,22 @@ int64_t wrapped(int64_t value, ElementType type) {
   return value;
 }
 
+// TensorFlow computes shapes in int32, so small multiples of sizes are taken to fit it, as sizes do. A large
+// coefficient is the mark of a hash, which means to wrap.
+bool is_size_arithmetic(const Dim& value) {
+  constexpr int64_t largest_coefficient = int64_t{1} << 20;
+  return std::ranges::all_of(DimAlgebra::terms(value), [](const Term& term) {
+    return term.coefficient >= -largest_coefficient && term.coefficient <= largest_coefficient;
+  });
+}
+
 Dim converted(const Dim& value, ElementType type) {
   if (!value.is_known() || type == ElementType::int64) return value;
   if (type == ElementType::uint64) return value.lowest() >= 0 ? value : Dim::unknown();
   if (value.is_constant()) return wrapped(value.value(), type);
   const auto fits = [&](int64_t bound) { return wrapped(bound, type) == bound; };
   if (fits(value.lowest()) && fits(value.highest())) return value;
+  if (type == ElementType::int32 && is_size_arithmetic(value)) return value;
   return type == ElementType::boolean ? 1 - is_equal(value, 0) : Dim::unknown();
 }
 

@@ -3,6 +3,7 @@
 #include "ir/boundary_ops.h"
 #include "ops/activation.h"
 #include "ops/attention.h"
+#include "ops/axis_lists.h"
 #include "ops/binary.h"
 #include "ops/complex.h"
 #include "ops/control_flow.h"
@@ -17,8 +18,12 @@
 #include "ops/pooling.h"
 #include "ops/random.h"
 #include "ops/reduction.h"
+#include "ops/reordering.h"
 #include "ops/resize.h"
+#include "ops/search.h"
 #include "ops/shape.h"
+#include "ops/special_functions.h"
+#include "ops/strided_slice.h"
 #include "ops/unary.h"
 #include "ops/variables.h"
 
@@ -45,6 +50,11 @@ OpList all_ops() {
   register_reduction_ops(list);
   register_resize_ops(list);
   register_shape_ops(list);
+  register_axis_list_ops(list);
+  register_reordering_ops(list);
+  register_search_ops(list);
+  register_special_function_ops(list);
+  register_strided_slice_ops(list);
   register_unary_ops(list);
   register_variable_ops(list);
   return list;

@@ -6,6 +6,7 @@
 #include "ops/contents.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
+#include "ops/special_functions.h"
 #include "ops/summation.h"
 
 namespace graphmill {
@@ -270,7 +271,7 @@ struct TopK {
   }
 };
 
-void infer_cum_sum(TypeContext& context) {
+void infer_scan(TypeContext& context) {
   const TensorType& x = context.input(0);
   require_number(x, "the input");
   const Dim axis = single_integer(context, 1, "the axis");
@@ -278,7 +279,8 @@ void infer_cum_sum(TypeContext& context) {
   context.add_output({x.element, x.shape});
 }
 
-struct CumSum {
+template <typename Operation, int neutral>
+struct Scan {
   template <typename T>
   static void run(KernelContext& context) {
     const auto& attributes = context.attributes<CumSumAttributes>();
@@ -288,15 +290,26 @@ struct CumSum {
     const int64_t step = attributes.reverse ? -lines.stride : lines.stride;
     for (int64_t line = 0; line < lines.count; ++line) {
       int64_t at = lines.offset(line, attributes.reverse ? lines.length - 1 : 0);
-      Sum<T> sum = 0;
+      Sum<T> total = neutral;
       for (int64_t index = 0; index < lines.length; ++index, at += step) {
-        const Sum<T> before = sum;
-        sum += x[at];
-        y.set(at, attributes.exclusive ? before : sum);
+        const Sum<T> before = total;
+        total = Operation{}(total, x[at]);
+        y.set(at, attributes.exclusive ? before : total);
       }
     }
   }
 };
+
+template <typename Operation, int neutral>
+constexpr Op scan_op(std::string_view name) {
+  return {.name = name,
+          .required_inputs = 2,
+          .most_inputs = 2,
+          .default_attributes = defaults_of<CumSumAttributes>,
+          .infer = infer_scan,
+          .kernel = run_on_numbers<Scan<Operation, neutral>>,
+          .in_place_inputs = input_bit(0)};
+}
 
 }  // namespace
 
@@ -327,16 +340,11 @@ const Op ops::top_k = {.name = "TopK",
                        .infer = infer_top_k,
                        .kernel = run_on_numbers<TopK>};
 
-const Op ops::cum_sum = {.name = "CumSum",
-                         .required_inputs = 2,
-                         .most_inputs = 2,
-                         .default_attributes = defaults_of<CumSumAttributes>,
-                         .infer = infer_cum_sum,
-                         .kernel = run_on_numbers<CumSum>,
-                         .in_place_inputs = input_bit(0)};
+constinit const Op ops::cum_sum = scan_op<std::plus<>, 0>("CumSum");
+constinit const Op ops::cum_product = scan_op<std::multiplies<>, 1>("CumProduct");
 
 void register_reduction_ops(OpList& list) {
-  list.insert(list.end(), {&ops::reduce, &ops::arg_reduce, &ops::top_k, &ops::cum_sum});
+  list.insert(list.end(), {&ops::reduce, &ops::arg_reduce, &ops::top_k, &ops::cum_sum, &ops::cum_product});
 }
 
 }  // namespace graphmill

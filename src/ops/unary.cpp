@@ -4,20 +4,11 @@
 
 #include "ops/contents.h"
 #include "ops/elementwise.h"
+#include "ops/elementwise_rules.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
 namespace {
-
-constexpr Op unary_op(std::string_view name, void (*infer)(TypeContext&), void (*kernel)(KernelContext&),
-                      Attributes (*default_attributes)() = nullptr) {
-  return {.name = name,
-          .default_attributes = default_attributes,
-          .infer = infer,
-          .kernel = kernel,
-          .in_place_inputs = input_bit(0),
-          .is_elementwise = true};
-}
 
 void add_mapped_output(TypeContext& context, ElementType element, Dim (*follow)(const Dim&)) {
   context.add_output(follow_elementwise({element, context.input(0).shape}, context,
@@ -62,21 +53,6 @@ constexpr Op number_op(std::string_view name) {
           map_elements<T>(context, [](T x) { return Function::compute(x); });
         });
       });
-}
-
-void infer_float(TypeContext& context) {
-  require_float(context.input(0), "the input");
-  context.add_output(context.input(0));
-}
-
-// In double precision, so that narrower results are rounded correctly and can judge other engines.
-void map_floats(KernelContext& context, double (*function)(double)) {
-  map_elements<double>(context, function);
-}
-
-template <double (*function)(double)>
-constexpr Op float_op(std::string_view name) {
-  return unary_op(name, infer_float, [](KernelContext& context) { map_floats(context, function); });
 }
 
 double reciprocal_of(double x) {

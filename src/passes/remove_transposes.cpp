@@ -2,6 +2,7 @@
 
 #include "ops/matrix.h"
 #include "ops/movement.h"
+#include "ops/reordering.h"
 #include "passes/matching.h"
 #include "passes/pass.h"
 #include "passes/permutations.h"
@@ -105,7 +106,16 @@ bool fold_into_product(Node& mat_mul, Rewriter& rewriter) {
   return true;
 }
 
+bool fix_permutation(Node& permute, Rewriter& rewriter) {
+  const std::optional<Shape> permutation = permute.input(1).type().constant_contents();
+  if (!permutation || permutation->empty()) return false;
+  rewriter.replace(permute,
+                   rewriter.add(ops::transpose, {&permute.input(0)}, TransposeAttributes{*permutation}));
+  return true;
+}
+
 bool remove_transpose(Node& node, Rewriter& rewriter) {
+  if (node.is(ops::permute)) return fix_permutation(node, rewriter);
   if (node.is(ops::transpose)) return simplify_transpose(node, rewriter);
   return node.is(ops::mat_mul) && fold_into_product(node, rewriter);
 }

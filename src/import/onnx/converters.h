@@ -17,9 +17,8 @@ ConverterTable resize_converters();
 ConverterTable shape_converters();
 ConverterTable window_converters();
 
-// Members of the matrix family that are long enough for files of their own.
+// A member of the matrix family that is long enough for a file of its own.
 Value* attention(NodeContext& node);
-Value* einsum(NodeContext& node);
 
 // For an op that has no attributes, and the same inputs as ours.
 template <const Op& op>

@@ -13,6 +13,14 @@ void add_random_converters(ConverterTable& table);
 void add_recurrent_converters(ConverterTable& table);
 void add_signal_converters(ConverterTable& table);
 void add_window_converters(ConverterTable& table);
+void add_shape_converters(ConverterTable& table);
+void add_reduction_converters(ConverterTable& table);
+void add_quantise_converters(ConverterTable& table);
+void add_movement_converters(ConverterTable& table);
+void add_diagonal_converters(ConverterTable& table);
+void add_gather_converters(ConverterTable& table);
+void add_logic_converters(ConverterTable& table);
+void add_arithmetic_converters(ConverterTable& table);
 
 const ConverterTable& all_converters() {
   static const ConverterTable converters = [] {
@@ -27,6 +35,14 @@ const ConverterTable& all_converters() {
     add_recurrent_converters(table);
     add_signal_converters(table);
     add_window_converters(table);
+    add_arithmetic_converters(table);
+    add_logic_converters(table);
+    add_gather_converters(table);
+    add_diagonal_converters(table);
+    add_movement_converters(table);
+    add_quantise_converters(table);
+    add_reduction_converters(table);
+    add_shape_converters(table);
     return table;
   }();
   return converters;

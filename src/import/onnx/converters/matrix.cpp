@@ -41,7 +41,7 @@ Value* gemm(NodeContext& node) {
 ConverterTable matrix_converters() {
   return {
       {"Attention", attention},
-      {"Einsum", einsum},
+      {"Einsum", [](NodeContext& node) { return einsum(node, node.text("equation"), node.inputs()); }},
       {"Gemm", gemm},
       {"MatMul", direct<ops::mat_mul>},
   };

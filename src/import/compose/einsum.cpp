@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
-#include "import/onnx/converters.h"
+#include "import/compose/builder.h"
 #include "ops/matrix.h"
+#include "ops/reduction.h"
 
-namespace graphmill::onnx {
+namespace graphmill::compose {
 namespace {
 
 // One for each axis: a letter, or, for an axis of the ellipsis, its negative position from the ellipsis's
@@ -61,6 +62,7 @@ Labels parse_term(const std::string& term, int ellipsis_rank) {
 }
 
 Operand parse_operand(const std::string& term, Value* value) {
+  if (!value->type().shape && term.find("...") == std::string::npos) return {value, parse_term(term, 0)};
   Operand operand{value, parse_term(term, rank_of(value) - static_cast<int>(parse_term(term, 0).size()))};
   if (std::ssize(operand.labels) != rank_of(value)) {
     fail(ErrorKind::bad_model, "the term '{}' does not suit {}", term, to_string(value->type()));
@@ -83,24 +85,23 @@ Labels parse_result(const std::string* term, const Labels& all) {
   return result;
 }
 
-Operand sum_all_but(NodeContext& node, const Operand& operand, const Labels& kept) {
+Operand sum_all_but(Builder node, const Operand& operand, const Labels& kept) {
   const Shape axes = axes_of(operand, outside(operand.labels, kept));
   if (axes.empty()) return operand;
   return {node.add(ops::reduce, {operand.value, list(node, axes)}, ReduceAttributes{.keep_dims = false}),
           among(operand.labels, kept)};
 }
 
-Value* arrange(NodeContext& node, const Operand& operand, const Labels& order) {
+Value* arrange(Builder node, const Operand& operand, const Labels& order) {
   return order == operand.labels ? operand.value : transpose(node, operand.value, axes_of(operand, order));
 }
 
-void append_sizes(NodeContext& node, const Operand& operand, const Labels& labels,
-                  std::vector<Value*>& sizes) {
+void append_sizes(Builder node, const Operand& operand, const Labels& labels, std::vector<Value*>& sizes) {
   for (const int64_t axis : axes_of(operand, labels)) sizes.push_back(size_on(node, operand.value, axis));
 }
 
 // As [batch..., rows, columns].
-Value* as_matrices(NodeContext& node, const Operand& operand, const Labels& batch, const Labels& rows,
+Value* as_matrices(Builder node, const Operand& operand, const Labels& batch, const Labels& rows,
                    const Labels& columns) {
   Value* arranged = arrange(node, operand, joined(joined(batch, rows), columns));
   if (rows.size() == 1 && columns.size() == 1) return arranged;
@@ -111,7 +112,7 @@ Value* as_matrices(NodeContext& node, const Operand& operand, const Labels& batc
   return reshape(node, arranged, sizes);
 }
 
-Operand contract(NodeContext& node, const Operand& first, const Operand& second, const Labels& kept) {
+Operand contract(Builder node, const Operand& first, const Operand& second, const Labels& kept) {
   const Operand left = sum_all_but(node, first, joined(kept, second.labels));
   const Operand right = sum_all_but(node, second, joined(kept, first.labels));
   const Labels shared = among(left.labels, right.labels);
@@ -132,12 +133,10 @@ Operand contract(NodeContext& node, const Operand& first, const Operand& second,
 
 }  // namespace
 
-Value* einsum(NodeContext& node) {
-  std::string equation = node.text("equation");
+Value* einsum(Builder node, std::string equation, const std::vector<Value*>& inputs) {
   std::erase(equation, ' ');
   const std::vector<std::string> sides = absl::StrSplit(equation, absl::MaxSplits("->", 1));
   const std::vector<std::string> terms = absl::StrSplit(sides.front(), ',');
-  const std::vector<Value*> inputs = node.inputs();
   if (terms.size() != inputs.size()) {
     fail(ErrorKind::bad_model, "'{}' has {} terms for {} inputs", equation, terms.size(), inputs.size());
   }
@@ -157,4 +156,4 @@ Value* einsum(NodeContext& node) {
   return arrange(node, sum_all_but(node, *result, wanted), wanted);
 }
 
-}  // namespace graphmill::onnx
+}  // namespace graphmill::compose

@@ -1,0 +1,1 @@
+graphmill_layer(import_compose graphmill_ops absl::strings)

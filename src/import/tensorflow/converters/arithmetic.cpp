@@ -1,0 +1,236 @@
+// Elementwise arithmetic with its gradients, casts, and matrix products.
+#include "import/tensorflow/converters/array_pieces.h"
+#include "ops/binary.h"
+#include "ops/matrix.h"
+#include "ops/shape.h"
+#include "ops/special_functions.h"
+#include "ops/unary.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+bool holds_integers(const Value* value) {
+  return is_integer(value->type().element);
+}
+
+Value* times(NodeContext& node, Value* first, Value* second) {
+  return node.add(ops::mul, {first, second});
+}
+
+Value* scaled(NodeContext& node, Value* x, double factor) {
+  return times(node, x, node.scalar_like(x, factor));
+}
+
+Value* one_minus(NodeContext& node, Value* x) {
+  return node.add(ops::sub, {node.scalar_like(x, 1), x});
+}
+
+// Zero wherever `guard` is, even if the value is NaN there.
+Value* unless_zero(NodeContext& node, Value* guard, Value* value) {
+  Value* zero = zero_like(node, guard);
+  return node.add(ops::where, {node.add(ops::equal, {guard, zero}), zero, value});
+}
+
+Value* truncated(NodeContext& node, Value* x) {
+  return times(node, node.add(ops::sign, {x}), node.add(ops::floor, {node.add(ops::abs, {x})}));
+}
+
+template <ActivationKind kind>
+Outputs activation(NodeContext& node) {
+  return {node.add(ops::activate, node.inputs(), Activation{kind})};
+}
+
+Outputs round_to_even(NodeContext& node) {
+  return {node.add(holds_integers(node.input(0)) ? ops::identity : ops::round, node.inputs())};
+}
+
+Outputs reciprocal_root(NodeContext& node) {
+  return {node.add(ops::reciprocal, {node.add(ops::sqrt, node.inputs())})};
+}
+
+Outputs square(NodeContext& node) {
+  return {times(node, node.input(0), node.input(0))};
+}
+
+Outputs squared_difference(NodeContext& node) {
+  Value* difference = node.add(ops::sub, node.inputs());
+  return {times(node, difference, difference)};
+}
+
+Outputs power(NodeContext& node) {
+  Value* exponent = node.input(1);
+  return {node.add(ops::pow,
+                   {node.input(0), holds_integers(exponent) ? non_negative(node, exponent) : exponent})};
+}
+
+Outputs floor_div(NodeContext& node) {
+  if (holds_integers(node.input(0))) return direct<ops::floor_div>(node);
+  return {node.add(ops::floor, {node.add(ops::div, node.inputs())})};
+}
+
+Outputs truncate_div(NodeContext& node) {
+  Value* quotient = node.add(ops::div, node.inputs());
+  return {holds_integers(quotient) ? quotient : truncated(node, quotient)};
+}
+
+template <const Op& op, int guard>
+Outputs guarded(NodeContext& node) {
+  return {unless_zero(node, node.input(guard), node.add(op, node.inputs()))};
+}
+
+template <const Op& logarithm>
+Outputs times_logarithm(NodeContext& node) {
+  return {unless_zero(node, node.input(0), times(node, node.input(0), node.add(logarithm, {node.input(1)})))};
+}
+
+Outputs add_n(NodeContext& node) {
+  Value* sum = node.input(0);
+  for (int index = 1; index < node.input_count(); ++index) sum = node.add(ops::add, {sum, node.input(index)});
+  return {sum};
+}
+
+Outputs clip_by_value(NodeContext& node) {
+  return {node.add(ops::max, {node.add(ops::min, {node.input(0), node.input(2)}), node.input(1)})};
+}
+
+Outputs invert_bits(NodeContext& node) {
+  Value* all_ones = node.constant(Tensor::from_integers(node.input(0)->type().element, {}, {-1}));
+  return {node.add(ops::bit_xor, {node.input(0), all_ones})};
+}
+
+Outputs cast(NodeContext& node) {
+  const ElementType from = node.input(0)->type().element;
+  const ElementType to = node.type("DstT");
+  if (node.flag("Truncate") && is_float(from) && is_float(to) && !converts_exactly(from, to)) {
+    fail(ErrorKind::unsupported, "a cast that truncates in place of rounding is not supported");
+  }
+  return {node.cast(node.input(0), to)};
+}
+
+Outputs bitcast(NodeContext& node) {
+  return {node.add(ops::bitcast, node.inputs(), CastAttributes{node.type("type")})};
+}
+
+// The gradients take the function's result, and the gradient with respect to it.
+
+Outputs tanh_gradient(NodeContext& node) {
+  return {times(node, node.input(1), one_minus(node, times(node, node.input(0), node.input(0))))};
+}
+
+Outputs sigmoid_gradient(NodeContext& node) {
+  return {times(node, times(node, node.input(1), node.input(0)), one_minus(node, node.input(0)))};
+}
+
+Outputs root_gradient(NodeContext& node) {
+  return {node.add(ops::div, {scaled(node, node.input(1), 0.5), node.input(0)})};
+}
+
+Outputs reciprocal_root_gradient(NodeContext& node) {
+  Value* y = node.input(0);
+  return {times(node, scaled(node, times(node, node.input(1), y), -0.5), times(node, y, y))};
+}
+
+Outputs reciprocal_gradient(NodeContext& node) {
+  Value* y = node.input(0);
+  return {node.add(ops::neg, {times(node, node.input(1), times(node, y, y))})};
+}
+
+Outputs mat_mul(NodeContext& node) {
+  return {node.add(ops::mat_mul, node.inputs(),
+                   MatMulAttributes{node.flag("transpose_a"), node.flag("transpose_b")})};
+}
+
+Outputs batch_mat_mul(NodeContext& node) {
+  const ElementType type = node.type("Tout", node.input(0)->type().element);
+  return {node.add(ops::mat_mul, {node.cast(node.input(0), type), node.cast(node.input(1), type)},
+                   MatMulAttributes{node.flag("adj_x"), node.flag("adj_y")})};
+}
+
+Outputs einsum(NodeContext& node) {
+  return {compose::einsum(node, node.text("equation"), node.inputs())};
+}
+
+}  // namespace
+
+void add_arithmetic_converters(ConverterTable& table) {
+  table.insert({
+      {"Abs", {direct<ops::abs>}},
+      {"AccumulateNV2", {add_n}},
+      {"Acos", {direct<ops::acos>}},
+      {"Acosh", {direct<ops::acosh>}},
+      {"Add", {direct<ops::add>}},
+      {"AddN", {add_n}},
+      {"AddV2", {direct<ops::add>}},
+      {"Asin", {direct<ops::asin>}},
+      {"Asinh", {direct<ops::asinh>}},
+      {"Atan", {direct<ops::atan>}},
+      {"Atan2", {direct<ops::atan2>}},
+      {"Atanh", {direct<ops::atanh>}},
+      {"BatchMatMul", {batch_mat_mul}},
+      {"BatchMatMulV2", {batch_mat_mul}},
+      {"BatchMatMulV3", {batch_mat_mul}},
+      {"Bitcast", {bitcast}},
+      {"BitwiseAnd", {direct<ops::bit_and>}},
+      {"BitwiseOr", {direct<ops::bit_or>}},
+      {"BitwiseXor", {direct<ops::bit_xor>}},
+      {"Cast", {cast}},
+      {"Ceil", {direct<ops::ceil>}},
+      {"ClipByValue", {clip_by_value}},
+      {"Cos", {direct<ops::cos>}},
+      {"Cosh", {direct<ops::cosh>}},
+      {"Digamma", {direct<ops::digamma>}},
+      {"Div", {direct<ops::div>}},
+      {"DivNoNan", {guarded<ops::div, 1>}},
+      {"Einsum", {einsum}},
+      {"Erf", {direct<ops::erf>}},
+      {"Erfc", {direct<ops::erfc>}},
+      {"Exp", {direct<ops::exp>}},
+      {"Expm1", {direct<ops::expm1>}},
+      {"Floor", {direct<ops::floor>}},
+      {"FloorDiv", {floor_div}},
+      {"FloorMod", {direct<ops::floor_mod>}},
+      {"Inv", {direct<ops::reciprocal>}},
+      {"InvGrad", {reciprocal_gradient}},
+      {"Invert", {invert_bits}},
+      {"LeftShift", {direct<ops::shift_left>}},
+      {"Lgamma", {direct<ops::log_gamma>}},
+      {"Log", {direct<ops::log>}},
+      {"Log1p", {direct<ops::log1p>}},
+      {"MatMul", {mat_mul}},
+      {"Maximum", {direct<ops::max>}},
+      {"Minimum", {direct<ops::min>}},
+      {"Mod", {direct<ops::truncate_mod>}},
+      {"Mul", {direct<ops::mul>}},
+      {"MulNoNan", {guarded<ops::mul, 1>}},
+      {"Neg", {direct<ops::neg>}},
+      {"Pow", {power}},
+      {"RealDiv", {direct<ops::div>}},
+      {"Reciprocal", {direct<ops::reciprocal>}},
+      {"ReciprocalGrad", {reciprocal_gradient}},
+      {"RightShift", {direct<ops::shift_right>}},
+      {"Rint", {direct<ops::round>}},
+      {"Round", {round_to_even}},
+      {"Rsqrt", {reciprocal_root}},
+      {"RsqrtGrad", {reciprocal_root_gradient}},
+      {"Sigmoid", {activation<ActivationKind::sigmoid>}},
+      {"SigmoidGrad", {sigmoid_gradient}},
+      {"Sign", {direct<ops::sign>}},
+      {"Sin", {direct<ops::sin>}},
+      {"Sinh", {direct<ops::sinh>}},
+      {"Sqrt", {direct<ops::sqrt>}},
+      {"SqrtGrad", {root_gradient}},
+      {"Square", {square}},
+      {"SquaredDifference", {squared_difference}},
+      {"Sub", {direct<ops::sub>}},
+      {"Tan", {direct<ops::tan>}},
+      {"Tanh", {activation<ActivationKind::tanh>}},
+      {"TanhGrad", {tanh_gradient}},
+      {"TruncateDiv", {truncate_div}},
+      {"TruncateMod", {direct<ops::truncate_mod>}},
+      {"Xdivy", {guarded<ops::div, 0>}},
+      {"Xlog1py", {times_logarithm<ops::log1p>}},
+      {"Xlogy", {times_logarithm<ops::log>}},
+  });
+}
+
+}  // namespace graphmill::tensorflow

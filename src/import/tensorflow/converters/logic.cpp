@@ -1,0 +1,66 @@
+// Comparisons, boolean ops, and choosing by a condition.
+#include "import/tensorflow/converters/array_pieces.h"
+#include "ops/binary.h"
+#include "ops/movement.h"
+#include "ops/unary.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+template <const Op& op>
+Outputs swapped(NodeContext& node) {
+  return {node.add(op, {node.input(1), node.input(0)})};
+}
+
+Outputs not_equal(NodeContext& node) {
+  return {node.add(ops::logical_not, {node.add(ops::equal, node.inputs())})};
+}
+
+Outputs approximately_equal(NodeContext& node) {
+  Value* distance = node.add(ops::abs, {node.add(ops::sub, node.inputs())});
+  return {node.add(ops::less, {distance, node.scalar_like(distance, node.real("tolerance", 1e-5F))})};
+}
+
+template <const Op& comparison>
+Outputs compare_with_infinity(NodeContext& node) {
+  Value* magnitude = node.add(ops::abs, node.inputs());
+  return {node.add(comparison,
+                   {magnitude, node.scalar_like(magnitude, std::numeric_limits<double>::infinity())})};
+}
+
+// A vector of conditions chooses whole rows, where broadcasting would align it with the last axis.
+Outputs select(NodeContext& node) {
+  Value* condition = node.input(0);
+  Value* if_true = node.input(1);
+  const TensorType& type = condition->type();
+  if (!type.shape || (type.rank() == 1 && !if_true->type().has_rank(1))) {
+    Value* missing = node.add(ops::sub, {rank_value(node, if_true), rank_value(node, condition)});
+    Value* ones = node.add(ops::expand, {integer_scalar(node, 1), missing});
+    condition = compose::reshape(node, condition, {node.add(ops::shape_of, {condition}), ones});
+  }
+  return {node.add(ops::where, {condition, if_true, node.input(2)})};
+}
+
+}  // namespace
+
+void add_logic_converters(ConverterTable& table) {
+  table.insert({
+      {"ApproximateEqual", {approximately_equal}},
+      {"Equal", {direct<ops::equal>}},
+      {"Greater", {swapped<ops::less>}},
+      {"GreaterEqual", {swapped<ops::less_or_equal>}},
+      {"IsFinite", {compare_with_infinity<ops::less>}},
+      {"IsInf", {compare_with_infinity<ops::equal>}},
+      {"IsNan", {direct<ops::is_nan>}},
+      {"Less", {direct<ops::less>}},
+      {"LessEqual", {direct<ops::less_or_equal>}},
+      {"LogicalAnd", {direct<ops::logical_and>}},
+      {"LogicalNot", {direct<ops::logical_not>}},
+      {"LogicalOr", {direct<ops::logical_or>}},
+      {"NotEqual", {not_equal}},
+      {"Select", {select}},
+      {"SelectV2", {direct<ops::where>}},
+  });
+}
+
+}  // namespace graphmill::tensorflow
