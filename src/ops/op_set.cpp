@@ -21,6 +21,8 @@
 #include "ops/reordering.h"
 #include "ops/resize.h"
 #include "ops/search.h"
+#include "ops/scatter.h"
+#include "ops/sequence.h"
 #include "ops/shape.h"
 #include "ops/special_functions.h"
 #include "ops/strided_slice.h"
@@ -49,6 +51,9 @@ OpList all_ops() {
   register_random_ops(list);
   register_reduction_ops(list);
   register_resize_ops(list);
+  register_scatter_ops(list);
+  register_sequence_read_ops(list);
+  register_sequence_write_ops(list);
   register_shape_ops(list);
   register_axis_list_ops(list);
   register_reordering_ops(list);

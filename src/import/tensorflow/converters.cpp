@@ -3,6 +3,8 @@
 namespace graphmill::tensorflow {
 
 // Each is defined in the file of its name in converters/.
+void add_sequence_converters(ConverterTable& table);
+void add_segment_converters(ConverterTable& table);
 void add_activation_converters(ConverterTable& table);
 void add_core_converters(ConverterTable& table);
 void add_functions_converters(ConverterTable& table);
@@ -43,6 +45,8 @@ const ConverterTable& all_converters() {
     add_quantise_converters(table);
     add_reduction_converters(table);
     add_shape_converters(table);
+    add_segment_converters(table);
+    add_sequence_converters(table);
     return table;
   }();
   return converters;

@@ -1,0 +1,55 @@
+// Ops that combine rows into the rows that indices name. Unlike in indexing.h, no index counts from the end.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+enum class Combine : std::uint8_t { replace, add, sub, mul, div, min, max };
+
+struct ScatterAttributes {
+  Combine combine = Combine::replace;
+  // Whether the last axis of the indices holds tuples, as in ScatterND. Otherwise each index names a row.
+  bool has_tuples = false;
+  // Whether an index out of range is passed over. Otherwise it is an error.
+  bool skips_bad_indices = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.choice("combine", combine, {"replace", "add", "sub", "mul", "div", "min", "max"});
+    visitor.field("tuples", has_tuples);
+    visitor.field("skip_bad_indices", skips_bad_indices);
+  }
+};
+
+enum class SegmentReduction : std::uint8_t { sum, product, min, max, mean, sqrt_n };
+
+struct SegmentAttributes {
+  // sqrt_n divides the sum by the square root of the number of rows.
+  SegmentReduction reduction = SegmentReduction::sum;
+  // Whether the ids are a vector that never falls. Otherwise rows with a negative id are dropped.
+  bool is_sorted = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.choice("reduction", reduction, {"sum", "product", "min", "max", "mean", "sqrt_n"});
+    visitor.field("sorted", is_sorted);
+  }
+};
+
+struct PartitionAttributes {
+  int64_t parts = 1;
+  void visit(AttributeVisitor& visitor) { visitor.field("parts", parts); }
+};
+
+namespace ops {
+// (x, indices, updates), ScatterAttributes. Updates apply in order. A scalar stands for all of them.
+extern const Op scatter;
+// (x, ids, count?), SegmentAttributes. The min or max of an empty segment is the type's last finite value.
+// Without a count the largest id decides, and that min or max is 0.
+extern const Op segment_reduce;
+// (x, ids), PartitionAttributes: for each part, the rows with its id.
+extern const Op partition;
+// (indices..., values...): row indices[k][i] is values[k][i]. The last one wins, and other rows are zero.
+extern const Op stitch;
+}  // namespace ops
+
+void register_scatter_ops(OpList& list);
+
+}  // namespace graphmill
