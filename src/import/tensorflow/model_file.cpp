@@ -120,6 +120,7 @@ Function read_function(schema::Function& message, int producer) {
            message.signature().name(), argument.name());
     }
     function.results.push_back(results[argument.name()]);
+    function.result_names.push_back(argument.name());
   }
   for (const auto& entry : message.control_ret()) function.control_results.push_back(entry.value());
   std::ranges::sort(function.control_results);
@@ -218,7 +219,8 @@ path file_of(const path& given) {
   for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
     if (exists(given / name, unreadable)) return given / name;
   }
-  fail(ErrorKind::io, "is a folder, but no SavedModel: it holds neither saved_model.pb nor saved_model.pbtxt");
+  fail(ErrorKind::io,
+       "is a folder, but no SavedModel: it holds neither saved_model.pb nor saved_model.pbtxt");
 }
 
 }  // namespace
@@ -232,7 +234,8 @@ ModelFile read_model_file(const std::string& path) {
   for (const auto read : {as_graph, as_meta_graph, as_saved_model}) {
     if (std::optional<ModelFile> model = read(mapped.bytes, file)) return std::move(*model);
   }
-  fail(ErrorKind::bad_model, "is not a TensorFlow GraphDef, MetaGraph or SavedModel, or is cut off or damaged");
+  fail(ErrorKind::bad_model,
+       "is not a TensorFlow GraphDef, MetaGraph or SavedModel, or is cut off or damaged");
 }
 
 FileNode constant_node(std::string name, Tensor tensor, int64_t data_type) {

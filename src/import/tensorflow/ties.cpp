@@ -14,7 +14,9 @@ constexpr size_t longest_unjoined_list = 4;
 
 std::vector<Value*> unused_among(std::span<Value* const> inputs, const Nodes& added,
                                  const std::vector<Value*>& outputs) {
-  std::unordered_set<const Value*> used(outputs.begin(), outputs.end());
+  std::unordered_set<const Value*> used;
+  // Of several outputs, each must follow the inputs that the others pass on.
+  if (outputs.size() == 1) used.insert(outputs.front());
   for (const Node* node : added) used.insert(node->inputs().begin(), node->inputs().end());
   std::vector<Value*> unused(inputs.begin(), inputs.end());
   std::erase_if(unused, [&](const Value* input) { return used.contains(input); });
@@ -105,7 +107,8 @@ Nodes Ties::settle_all(const std::string& source, Nodes added, std::span<Value* 
       settle(*node, *all_inputs);
     }
     follows_input[node] = is_tied || is_seen;
-    if (is_seen) done.push_back(node);
+    // A read is done when its consumer is. An edge from the read itself could pass for part of an update.
+    if (node->op().has_effects && !node->is(ops::read_variable)) done.push_back(node);
   }
   for (const Value* output : outputs) {
     if (output != nullptr) done.push_back(&output->producer());

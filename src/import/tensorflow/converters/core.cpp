@@ -1,5 +1,6 @@
 // Constants, ops that pass values on, checks, and TensorFlow 1's frames.
 #include "import/tensorflow/builder.h"
+#include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/frames.h"
 #include "ops/reduction.h"
@@ -30,13 +31,38 @@ Outputs give_nothing(NodeContext& /*node*/) {
   return {};
 }
 
+// Passes the input on once the condition has been checked.
+Outputs pass_if(NodeContext& node, Value* condition, std::string message) {
+  Value* check =
+      node.add(ops::check, {condition, node.constant(Tensor::from_strings({}, {std::move(message)}))});
+  Value* output = node.add(ops::identity, {node.input(0)});
+  node.site().builder.graph().add_control_edge(check->producer(), output->producer());
+  return {output};
+}
+
 Outputs convert_ensure_shape(NodeContext& node) {
   const std::optional<Dims> expected = node.shape("shape");
   const std::optional<Dims>& found = node.input(0)->type().shape;
   if (contradict({.shape = expected}, {.shape = found}))
     fail(ErrorKind::bad_model, "expected the shape {}, but found {}", to_string(*expected),
          to_string(*found));
-  return {node.input(0)};
+  if (!expected) return {node.input(0)};
+  Shape axes;
+  Shape sizes;
+  for (int axis = 0; axis < std::ssize(*expected); ++axis) {
+    const Dim& size = (*expected)[axis];
+    if (!size.is_constant() || (found && (*found)[axis] == size)) continue;
+    axes.push_back(axis);
+    sizes.push_back(size.value());
+  }
+  if (found && axes.empty()) return {node.input(0)};
+  // The rank and the sizes in doubt. The padding keeps the axes in range if the rank is too small.
+  const Term shape = Term::input(node, 0).shape();
+  const Term facts =
+      shape.concat({node.integers(Shape(expected->size()))}).gather(axes).concat({shape.shape()});
+  sizes.push_back(std::ssize(*expected));
+  return pass_if(node, facts.apply(ops::equal, {node.integers(sizes)}),
+                 "expected the shape " + to_string(*expected));
 }
 
 Outputs convert_assert(NodeContext& node) {
@@ -49,13 +75,8 @@ Outputs convert_check_numerics(NodeContext& node) {
   Value* input = node.input(0);
   Value* total =
       node.add(ops::reduce, {node.add(ops::sub, {input, input})}, ReduceAttributes{.keep_dims = false});
-  Value* message =
-      node.constant(Tensor::from_strings({}, {node.text("message", "") + ": a value is NaN or infinite"}));
-  Value* check =
-      node.add(ops::check, {node.add(ops::logical_not, {node.add(ops::is_nan, {total})}), message});
-  Value* output = node.add(ops::identity, {input});
-  node.site().builder.graph().add_control_edge(check->producer(), output->producer());
-  return {output};
+  Value* is_finite = node.add(ops::logical_not, {node.add(ops::is_nan, {total})});
+  return pass_if(node, is_finite, node.text("message", "") + ": a value is NaN or infinite");
 }
 
 // Adds a frame op whose outputs stand for the variable that its first input stands for, if any.

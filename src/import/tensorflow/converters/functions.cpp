@@ -192,14 +192,14 @@ Outputs convert_while(NodeContext& node) {
                    SubgraphAttributes{{condition.finish({to_bool(in_condition, condition.results.front())}),
                                        body.finish(next)}});
 
-  // A capture comes out as it went in, but a variable must be read only after the loop.
+  // A capture comes out as it went in, but only once the loop has ended.
   Outputs outputs = node.inputs();
   for (size_t position = 0; position < order.size(); ++position) {
     Value*& output = outputs[order[position]];
     const Token* token = builder.token(output);
     if (position < varying) {
       output = last[position];
-    } else if (token != nullptr) {
+    } else {
       output = node.add(ops::identity, {output});
       builder.graph().add_control_edge(last.front()->producer(), output->producer());
     }

@@ -67,7 +67,8 @@ Outputs convert_variable(NodeContext& node) {
 }
 
 Outputs convert_read(NodeContext& node) {
-  return {read(node)};
+  // The Identity takes the control edges: one from the read to an assignment would make it part of that.
+  return {node.add(ops::identity, {read(node)})};
 }
 
 Outputs convert_is_initialised(NodeContext& node) {
