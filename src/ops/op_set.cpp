@@ -8,6 +8,7 @@
 #include "ops/complex.h"
 #include "ops/control_flow.h"
 #include "ops/convolution.h"
+#include "ops/example.h"
 #include "ops/frames.h"
 #include "ops/image.h"
 #include "ops/indexing.h"
@@ -20,12 +21,15 @@
 #include "ops/reduction.h"
 #include "ops/reordering.h"
 #include "ops/resize.h"
-#include "ops/search.h"
 #include "ops/scatter.h"
+#include "ops/search.h"
 #include "ops/sequence.h"
 #include "ops/shape.h"
+#include "ops/sparse.h"
 #include "ops/special_functions.h"
 #include "ops/strided_slice.h"
+#include "ops/strings.h"
+#include "ops/table.h"
 #include "ops/unary.h"
 #include "ops/variables.h"
 
@@ -54,6 +58,11 @@ OpList all_ops() {
   register_scatter_ops(list);
   register_sequence_read_ops(list);
   register_sequence_write_ops(list);
+  register_sparse_ops(list);
+  register_example_ops(list);
+  register_table_ops(list);
+  register_string_ops(list);
+  register_string_conversion_ops(list);
   register_shape_ops(list);
   register_axis_list_ops(list);
   register_reordering_ops(list);

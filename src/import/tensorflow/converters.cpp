@@ -3,6 +3,10 @@
 namespace graphmill::tensorflow {
 
 // Each is defined in the file of its name in converters/.
+void add_string_converters(ConverterTable& table);
+void add_table_converters(ConverterTable& table);
+void add_example_converters(ConverterTable& table);
+void add_sparse_converters(ConverterTable& table);
 void add_sequence_converters(ConverterTable& table);
 void add_segment_converters(ConverterTable& table);
 void add_activation_converters(ConverterTable& table);
@@ -49,6 +53,10 @@ const ConverterTable& all_converters() {
     add_shape_converters(table);
     add_segment_converters(table);
     add_sequence_converters(table);
+    add_sparse_converters(table);
+    add_example_converters(table);
+    add_table_converters(table);
+    add_string_converters(table);
     return table;
   }();
   return converters;

@@ -2,6 +2,7 @@
 #include "import/tensorflow/converters/array_pieces.h"
 #include "ops/binary.h"
 #include "ops/matrix.h"
+#include "ops/sequence.h"
 #include "ops/shape.h"
 #include "ops/special_functions.h"
 #include "ops/unary.h"
@@ -85,7 +86,8 @@ Outputs times_logarithm(NodeContext& node) {
 
 Outputs add_n(NodeContext& node) {
   Value* sum = node.input(0);
-  for (int index = 1; index < node.input_count(); ++index) sum = node.add(ops::add, {sum, node.input(index)});
+  const Op& add = sum->type().element == ElementType::handle ? ops::sequence_add : ops::add;
+  for (int index = 1; index < node.input_count(); ++index) sum = node.add(add, {sum, node.input(index)});
   return {sum};
 }
 

@@ -38,6 +38,29 @@ Outputs scatter_into_zeros(NodeContext& node) {
   return {node.cast(scatter_tuples(node, Combine::add, {zeros, node.input(0), updates}).front(), type)};
 }
 
+// Sums the weights of each value. An empty list of weights means ones.
+Outputs count_bins(NodeContext& node) {
+  Value* values = node.input(0);
+  if (node.op() == "DenseBincount" && !values->type().has_rank(1))
+    fail(ErrorKind::unsupported, "only a vector can be counted, not {}", to_string(values->type()));
+  const auto flat = [&](Value* value) {
+    return node.add(ops::reshape, {value, node.integers({-1})}, ReshapeAttributes{});
+  };
+  values = flat(values);
+  Value* one = node.scalar_like(node.input(2), 1);
+  Value* count = node.add(ops::shape_of, {values});
+  Value* weights = node.add(ops::expand, {one, count});
+  const bool is_binary = node.flag("binary_output");
+  if (!is_binary) {
+    weights = node.add(ops::concat, {flat(node.input(2)), weights}, AxisAttributes{});
+    weights = node.add(ops::slice, {weights, node.integers({0}), count});
+  }
+  Value* bins = node.add(ops::expand, {node.scalar_like(one, 0), flat(node.input(1))});
+  return {node.add(
+      ops::scatter, {bins, values, weights},
+      ScatterAttributes{.combine = is_binary ? Combine::replace : Combine::add, .skips_bad_indices = true})};
+}
+
 Outputs partition(NodeContext& node) {
   return node.add_all(ops::partition, node.inputs(), PartitionAttributes{node.integer("num_partitions")});
 }
@@ -66,6 +89,7 @@ void add_segment_converters(ConverterTable& table) {
   table["TensorScatterMin"] = {scatter_into_tensor<Combine::min>};
   table["TensorScatterMax"] = {scatter_into_tensor<Combine::max>};
 
+  table["Bincount"] = table["DenseBincount"] = {count_bins};
   table["DynamicPartition"] = {partition, "outputs*num_partitions"};
   table["DynamicStitch"] = table["ParallelDynamicStitch"] = {direct<ops::stitch>};
 }

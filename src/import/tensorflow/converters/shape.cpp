@@ -3,6 +3,7 @@
 #include "ops/axis_lists.h"
 #include "ops/binary.h"
 #include "ops/movement.h"
+#include "ops/sequence.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -40,6 +41,7 @@ Outputs fill(NodeContext& node) {
 }
 
 Outputs zeros_like(NodeContext& node) {
+  if (node.input(0)->type().element == ElementType::handle) return direct<ops::sequence_zeros_like>(node);
   return {spread_like(node, zero_like(node, node.input(0)), node.input(0))};
 }
 

@@ -1,0 +1,84 @@
+// The sparse and ragged ops behind embeddings and text preprocessing.
+#include "ops/sparse.h"
+
+#include "import/tensorflow/node_context.h"
+#include "ops/binary.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+#include "ops/scatter.h"
+
+namespace graphmill::tensorflow {
+namespace {
+
+Value* gather(NodeContext& node, Value* source, Value* indices, int64_t axis = 0) {
+  return node.add(ops::gather, {source, indices}, AxisAttributes{axis});
+}
+
+Outputs to_dense(NodeContext& node) {
+  // The indices of a vector may come without their last axis.
+  Value* rank = node.add(ops::shape_of, {node.input(1)});
+  Value* shape = node.add(ops::concat, {node.integers({-1}), rank}, AxisAttributes{});
+  Value* indices = node.add(ops::reshape, {node.input(0), shape}, ReshapeAttributes{.allow_zero = true});
+  Value* defaults = node.add(ops::expand, {node.input(3), node.input(1)});
+  return {node.add(ops::scatter, {defaults, indices, node.input(2)}, ScatterAttributes{.has_tuples = true})};
+}
+
+Outputs add_to_dense(NodeContext& node) {
+  return {node.add(ops::scatter, {node.input(3), node.input(0), node.input(1)},
+                   ScatterAttributes{.combine = Combine::add, .has_tuples = true})};
+}
+
+Outputs reorder(NodeContext& node) {
+  Value* order = node.add(ops::sparse_order, {node.input(0)});
+  return {gather(node, node.input(0), order), gather(node, node.input(1), order)};
+}
+
+Outputs slice(NodeContext& node) {
+  Outputs outputs =
+      node.add_all(ops::sparse_slice, {node.input(0), node.input(2), node.input(3), node.input(4)});
+  outputs[1] = gather(node, node.input(1), outputs[1]);
+  return outputs;
+}
+
+Outputs multiply_by_dense(NodeContext& node) {
+  Value* row_axis = node.scalar_like(node.input(2), node.flag("adjoint_a") ? 1 : 0);
+  Value* column_axis = node.scalar_like(node.input(2), node.flag("adjoint_a") ? 0 : 1);
+  Value* dense = node.input(3);
+  if (node.flag("adjoint_b")) dense = node.add(ops::transpose, {dense}, TransposeAttributes{{1, 0}});
+  // A split into one part checks that the inner sizes agree.
+  Value* inner = node.add(ops::unsqueeze, {gather(node, node.input(2), column_axis), node.integers({0})});
+  dense = node.add(ops::split, {dense, inner}, SplitAttributes{});
+  Value* factors = node.add(ops::unsqueeze, {node.input(1), node.integers({1})});
+  Value* terms =
+      node.add(ops::mul, {factors, gather(node, dense, gather(node, node.input(0), column_axis, 1))});
+  return {node.add(ops::segment_reduce,
+                   {terms, gather(node, node.input(0), row_axis, 1), gather(node, node.input(2), row_axis)},
+                   SegmentAttributes{})};
+}
+
+Outputs ragged_to_dense(NodeContext& node) {
+  const std::vector<std::string>& partitions = node.list("row_partition_types").texts;
+  std::vector<Value*> inputs = node.inputs(0, 4);
+  if (partitions == std::vector<std::string>{"FIRST_DIM_SIZE", "VALUE_ROWIDS"}) {
+    inputs.insert(inputs.begin() + 3, node.input(4));
+  } else if (partitions != std::vector<std::string>{"ROW_SPLITS"}) {
+    fail(ErrorKind::unsupported, "only one ragged axis is supported, given by row splits or value row ids");
+  }
+  return {node.add(ops::ragged_to_dense, inputs)};
+}
+
+}  // namespace
+
+void add_sparse_converters(ConverterTable& table) {
+  table["SparseToDense"] = {to_dense};
+  table["SparseTensorDenseAdd"] = {add_to_dense};
+  table["SparseTensorDenseMatMul"] = {multiply_by_dense};
+  table["SparseReshape"] = {direct<ops::sparse_reshape>, "output_indices output_shape"};
+  table["SparseReorder"] = {reorder, "output_indices output_values"};
+  table["SparseSlice"] = {slice, "output_indices output_values output_shape"};
+  table["SparseFillEmptyRows"] = {direct<ops::sparse_fill_empty_rows>,
+                                  "output_indices output_values empty_row_indicator reverse_index_map"};
+  table["RaggedTensorToTensor"] = {ragged_to_dense};
+}
+
+}  // namespace graphmill::tensorflow

@@ -1,0 +1,30 @@
+// Ops that read features from serialised tf.train.Example records, a scalar or a vector of them.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+// The element type is string, float32 or int64.
+struct FeatureAttributes {
+  ElementType element = ElementType::float32;
+  void visit(AttributeVisitor& visitor) { visitor.field("element", element); }
+};
+
+struct DenseFeatureAttributes {
+  // Of one record's feature. A first size of -1 means as long as the longest, padded with the default.
+  Shape shape;
+  void visit(AttributeVisitor& visitor) { visitor.field("shape", shape); }
+};
+
+namespace ops {
+extern const Op parse_examples;  // (records): a handle for each.
+// (examples, key, default), DenseFeatureAttributes. An empty default makes the feature required.
+extern const Op dense_feature;
+// (examples, key), FeatureAttributes: the sparse indices, values and dense shape, and the int64 row splits.
+extern const Op sparse_feature;
+}  // namespace ops
+
+void register_example_ops(OpList& list);
+
+}  // namespace graphmill
