@@ -14,6 +14,12 @@ void infer_switch(TypeContext& context) {
   context.outputs.assign(2, context.input(0));
 }
 
+// Its contents are left out, so that no pass takes a loop for a branch with a constant predicate.
+void infer_loop_cond(TypeContext& context) {
+  require_element(context.input(0), ElementType::boolean, "the predicate");
+  context.add_output({ElementType::boolean, context.input(0).shape});
+}
+
 void infer_merge(TypeContext& context) {
   TensorType type{context.input(0).element, context.input(0).shape};
   for (int index = 1; index < context.input_count(); ++index) {
@@ -42,7 +48,7 @@ const Op ops::next_iteration = {.name = "NextIteration",
                                 .default_attributes = defaults_of<BackEdgeAttributes>,
                                 .infer = infer_same,
                                 .has_effects = true};
-const Op ops::loop_cond = {.name = "LoopCond", .infer = infer_same};
+const Op ops::loop_cond = {.name = "LoopCond", .infer = infer_loop_cond};
 
 bool is_frame_op(const Node& node) {
   return node.is(ops::enter) || node.is(ops::exit) || node.is(ops::route) || node.is(ops::merge) ||

@@ -23,6 +23,9 @@ Stage simplify_and(const Stage& others) {
 std::vector<Stage> stages() {
   return {
       {&passes::prune},
+      {&passes::resolve_predicates},
+      {&passes::simplify_enter},
+      {&passes::structure_control_flow},
       // Until here control edges carry deadness, so nothing may be folded or merged earlier.
       {&passes::interpret_frames},
       {&passes::freeze_variables},
