@@ -71,6 +71,8 @@ Json step_json(const StepReport& step) {
           {"kernel", step.family},
           {"outputs", list_of(step.outputs, type_json)},
           {"sources", step.sources},
+          {"depth", step.depth},
+          {"part", step.part},
           {"view", step.is_view},
           {"in_place", step.is_in_place},
           {"sized_at_run_time", step.is_late}};
@@ -119,8 +121,7 @@ std::string json_of(const Explanation& explanation) {
                     {"peak_live_bytes", memory.peak_live_bytes},
                     {"unshared_bytes", memory.unshared_bytes}}},
                   {"streams", list_of(explanation.streams, stream_json)},
-                  // Every node is compiled to a step: the runtime has no interpreter.
-                  {"interpreted_nodes", 0}});
+                  {"interpreted_nodes", explanation.interpreted_nodes}});
 }
 
 std::string json_of(const std::vector<PassReport>& passes, const std::optional<std::string>& graph) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/branching.h"
 #include "ops/shape.h"
 
 namespace graphmill {
@@ -11,6 +12,7 @@ Target::Target(bool reference_only, std::vector<std::string> disabled) : disable
   engines_.push_back(make_reference_engine());
   if (reference_only) {
     disabled_.emplace_back("view");
+    disabled_.emplace_back(subgraph_family);
   } else {
     engines_.push_back(make_vector_engine());
   }

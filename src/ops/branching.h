@@ -5,6 +5,9 @@
 
 namespace graphmill {
 
+// The kernel family under which subgraphs are compiled and run by the executor, in place of a plain kernel.
+constexpr std::string_view subgraph_family = "subgraph";
+
 // If, Case or While: the ops whose subgraphs are compiled.
 bool is_structured(const Node& node);
 // Whether the node, or one in its subgraphs, has effects besides those that any op with subgraphs claims.

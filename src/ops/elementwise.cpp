@@ -27,11 +27,33 @@ const void* load(const TensorView& input, int64_t offset, bool repeats, ElementT
   return buffer.bytes;
 }
 
+// Counters and conditions are computed on every trip of a loop, and a walk would cost more than they do.
+void map_scalars(KernelContext& context, std::span<const ElementType> operand_types, ElementType result_type,
+                 ChunkFunction compute) {
+  struct Element {
+    alignas(double) std::byte bytes[sizeof(double)];
+  };
+  std::array<Element, StridedWalk::most_operands> converted;
+  std::array<const void*, StridedWalk::most_operands> operands = {};
+  for (size_t index = 0; index < operand_types.size(); ++index) {
+    const TensorView& input = context.input(index);
+    operands.at(index) = input.type == operand_types[index] ? input.data : converted[index].bytes;
+    if (input.type != operand_types[index])
+      convert_elements(input.type, input.data, operand_types[index], converted[index].bytes, 1);
+  }
+  const TensorView& output = context.output();
+  if (output.type == result_type) return compute(operands.data(), output.data, 1);
+  Element result;
+  compute(operands.data(), result.bytes, 1);
+  convert_elements(result_type, result.bytes, output.type, output.data, 1);
+}
+
 }  // namespace
 
 void map_chunks(KernelContext& context, std::span<const ElementType> operand_types, ElementType result_type,
                 ChunkFunction compute) {
   const TensorView& output = context.output();
+  if (output.shape.empty()) return map_scalars(context, operand_types, result_type, compute);
   std::array<Shape, StridedWalk::most_operands> strides;
   for (size_t input = 0; input < operand_types.size(); ++input) {
     strides.at(input) = broadcast_strides(context.input(input).shape, output.rank());

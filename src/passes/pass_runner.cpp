@@ -55,10 +55,10 @@ bool try_rewrite(const Pass& pass, Node& node, Rewriter& rewriter) {
 
 }  // namespace
 
-void PassRunner::run(const std::vector<const Pass*>& stage) {
+void PassRunner::run(Graph& graph, const std::vector<const Pass*>& stage) {
   if (stage.empty()) return;
   for (const Pass* pass : stage) record(*pass, 0);
-  Rewriter rewriter(graph_);
+  Rewriter rewriter(graph);
   const Pass& first = *stage.front();
   if (first.rewrite != nullptr) {
     run_work_list(stage, rewriter);
@@ -66,17 +66,21 @@ void PassRunner::run(const std::vector<const Pass*>& stage) {
     const int changes = first.run != nullptr ? first.run(rewriter) : first.run_for_target(rewriter, target_);
     rewriter.finish_rewrite();
     record(first, changes);
-    if (changes > 0) verify_after({first.name});
+    if (changes > 0) verify_after(graph, {first.name});
   }
-  std::ranges::move(rewriter.remarks,
-                    std::back_inserter(std::ranges::find(reports_, first.name, &PassReport::name)->remarks));
-  graph_.sweep();
+  for (std::string& text : rewriter.remarks) remark(first, std::move(text));
+  graph.sweep();
+}
+
+void PassRunner::remark(const Pass& pass, std::string text) {
+  record(pass, 0);
+  std::ranges::find(reports_, pass.name, &PassReport::name)->remarks.push_back(std::move(text));
 }
 
 void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter) {
   WorkList work;
   std::set<std::string_view> changers;
-  work.push_front(graph_.ordered_nodes());
+  work.push_front(rewriter.graph().ordered_nodes());
   while (Node* node = work.pop()) {
     for (const Pass* pass : stage) {
       const bool changed = try_rewrite(*pass, *node, rewriter);
@@ -89,7 +93,7 @@ void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& 
       break;
     }
   }
-  verify_after(changers);
+  verify_after(rewriter.graph(), changers);
 }
 
 void PassRunner::record(const Pass& pass, int changes) {
@@ -98,10 +102,10 @@ void PassRunner::record(const Pass& pass, int changes) {
   report->changes += changes;
 }
 
-void PassRunner::verify_after(const std::set<std::string_view>& changers) const {
+void PassRunner::verify_after(const Graph& graph, const std::set<std::string_view>& changers) const {
   if (!verifies_ || changers.empty()) return;
   try {
-    verify(graph_);
+    verify(graph);
   } catch (Error& error) {
     error.add_context(fmt::format("after {}", fmt::join(changers, ", ")));
     throw;

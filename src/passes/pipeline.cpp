@@ -3,8 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "ops/branching.h"
+#include "ops/control_flow.h"
 #include "passes/pass_runner.h"
+#include "passes/splice.h"
 
 namespace graphmill {
 namespace {
@@ -15,12 +19,13 @@ using Stage = std::vector<const Pass*>;
 Stage simplify_and(const Stage& others) {
   Stage stage = {&passes::infer_shapes,          &passes::fold_shapes,        &passes::fold_constants,
                  &passes::canonicalise_reshapes, &passes::remove_no_ops,      &passes::remove_casts,
-                 &passes::remove_transposes,     &passes::lower_strided_slice};
+                 &passes::remove_transposes,     &passes::lower_strided_slice, &passes::refine_subgraphs};
   stage.insert(stage.end(), others.begin(), others.end());
   return stage;
 }
 
-std::vector<Stage> stages() {
+// For the root graph only.
+std::vector<Stage> head_stages() {
   return {
       {&passes::prune},
       {&passes::resolve_predicates},
@@ -29,9 +34,24 @@ std::vector<Stage> stages() {
       // Until here control edges carry deadness, so nothing may be folded or merged earlier.
       {&passes::interpret_frames},
       {&passes::freeze_variables},
+  };
+}
+
+// For all graphs at once, so that refine-subgraphs sees what a subgraph really reads and returns.
+std::vector<Stage> tidying_stages() {
+  return {{&passes::order_effects}, {&passes::prune}, {&passes::infer_shapes, &passes::remove_no_ops}};
+}
+
+// For each graph before its subgraphs, which by then know all that it can tell them.
+std::vector<Stage> optimising_stages() {
+  return {
+      simplify_and({}),
+      // An inlined branch leaves control edges behind that only its effects need.
+      {&passes::order_effects},
+      {&passes::hoist_invariants},
+      {&passes::infer_shapes, &passes::fold_shapes, &passes::fold_constants, &passes::refine_subgraphs},
       {&passes::order_effects},
       {&passes::prune},
-      simplify_and({}),
       // Patterns that read one value twice are found only once duplicates have merged.
       {&passes::cse},
       simplify_and({&passes::fold_padding, &passes::fold_batch_norm, &passes::fuse_activations,
@@ -42,6 +62,12 @@ std::vector<Stage> stages() {
       // Epilogues come last, as they would hide the pieces of the larger patterns.
       {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections},
       {&passes::prune},
+  };
+}
+
+// For each graph after its subgraphs.
+std::vector<Stage> final_stages() {
+  return {
       {&passes::infer_shapes, &passes::lower_trans_shape},
       {&passes::place},
       {&passes::mark_in_place},
@@ -55,8 +81,8 @@ bool is_required(const Pass* pass) {
 
 Stage all_passes() {
   Stage all;
-  for (const Stage& stage : stages()) {
-    for (const Pass* pass : stage) {
+  for (const auto& stages : {head_stages(), tidying_stages(), optimising_stages(), final_stages()}) {
+    for (const Pass* pass : stages | std::views::join) {
       if (std::ranges::count(all, pass) == 0) all.push_back(pass);
     }
   }
@@ -69,31 +95,90 @@ std::vector<std::string_view> names_of(const Stage& stage) {
   return names;
 }
 
+class Pipeline {
+ public:
+  Pipeline(const Target& target, const PipelineOptions& options)
+      : target_(target), options_(options), runner_(target, options.verify) {}
+
+  std::vector<PassReport> compile(Graph& root) {
+    run(root, head_stages());
+    run(root, tidying_stages());
+    tidy_subgraphs(root);
+    run(root, optimising_stages());
+    finish(root);
+    return runner_.reports();
+  }
+
+ private:
+  void run(Graph& graph, std::vector<Stage> stages) {
+    for (Stage& stage : stages) {
+      std::erase_if(stage, [&](const Pass* pass) {
+        return !is_required(pass) && (options_.reference || std::ranges::count(options_.disabled, pass->name) > 0);
+      });
+      runner_.run(graph, stage);
+    }
+  }
+
+  void tidy_subgraphs(Graph& graph) { rewrite_subgraphs(graph, tidying_stages(), &Pipeline::tidy_subgraphs); }
+
+  void finish(Graph& graph) {
+    rewrite_subgraphs(graph, optimising_stages(), &Pipeline::finish);
+    run(graph, final_stages());
+  }
+
+  // A subgraph may never run, so a fault that the stages expose in it waits until it does.
+  Graph rewritten(const Graph& original, const std::vector<Stage>& stages) {
+    try {
+      Graph graph = editable_copy(original);
+      run(graph, stages);
+      require_same_results(graph, original);
+      return graph;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::internal) throw;
+      runner_.remark(passes::infer_shapes, fmt::format("a subgraph is not optimised: {}", error.what()));
+      return editable_copy(original);
+    }
+  }
+
+  // Subgraphs that go to a plain kernel stay as they are.
+  void rewrite_subgraphs(Graph& graph, const std::vector<Stage>& stages, void (Pipeline::*then)(Graph&)) {
+    Rewriter rewriter(graph);
+    for (Node* node : graph.ordered_nodes()) {
+      if (!is_structured(*node) || target_.choose(*node).offer.family != subgraph_family) continue;
+      std::vector<Subgraph> graphs;
+      for (const Subgraph& original : subgraphs_of(*node)) {
+        Graph subgraph = rewritten(*original, stages);
+        (this->*then)(subgraph);
+        graphs.push_back(as_subgraph(std::move(subgraph)));
+      }
+      replace_subgraphs(*node, std::move(graphs), rewriter);
+      rewriter.finish_rewrite();
+    }
+    graph.sweep();
+  }
+
+  const Target& target_;
+  const PipelineOptions& options_;
+  PassRunner runner_;
+};
+
 }  // namespace
 
 std::vector<PassReport> run_pipeline(Graph& graph, const Target& target, const PipelineOptions& options) {
-  PassRunner runner(graph, target, options.verify);
-  for (Stage& stage : stages()) {
-    std::erase_if(stage, [&](const Pass* pass) {
-      return !is_required(pass) &&
-             (options.reference || std::ranges::count(options.disabled, pass->name) > 0);
-    });
-    runner.run(stage);
-  }
-  return runner.reports();
+  return Pipeline(target, options).compile(graph);
 }
 
 std::vector<PassReport> run_passes(Graph& graph, const Target& target,
                                    const std::vector<std::string>& names) {
   const Stage all = all_passes();
-  PassRunner runner(graph, target, true);
+  PassRunner runner(target, true);
   for (const std::string& name : names) {
     const auto found = std::ranges::find(all, name, &Pass::name);
     if (found == all.end())
       fail(ErrorKind::bad_input, "there is no pass '{}'; the passes are {}", name,
            fmt::format("{}", fmt::join(names_of(all), ", ")));
     const Pass* pass = *found;
-    runner.run(pass->rewrite != nullptr ? Stage{&passes::infer_shapes, pass} : Stage{pass});
+    runner.run(graph, pass->rewrite != nullptr ? Stage{&passes::infer_shapes, pass} : Stage{pass});
   }
   return runner.reports();
 }

@@ -17,7 +17,7 @@ std::vector<int> last_needs(const Program& program) {
     for (const int slot : step.inputs) {
       if (slot != absent) last[slot] = std::max(last[slot], index);
     }
-    if (!step.kernel) last[step.inputs[0]] = std::max(last[step.inputs[0]], last[step.outputs[0]]);
+    if (step.is_view()) last[step.inputs[0]] = std::max(last[step.inputs[0]], last[step.outputs[0]]);
   }
   return last;
 }
@@ -59,7 +59,7 @@ void assign_buffers(Program& program) {
   for (int index = 0; index < static_cast<int>(program.steps.size()); ++index) {
     Step& step = program.steps[index];
     if (!can_take_over(program, index)) step.in_place_input.reset();
-    if (!step.kernel || step.in_place_input) {
+    if (step.is_view() || step.in_place_input) {
       const int shared = program.slots[step.inputs[step.in_place_input.value_or(0)]].buffer;
       program.slots[step.outputs[0]].buffer = shared;
       program.buffers[shared].last_step = std::max(program.buffers[shared].last_step, last[step.outputs[0]]);

@@ -37,7 +37,7 @@ class Replay {
   void replay(int index) {
     const Step& step = program_.steps[index];
     count_reads(step, -1);
-    if (step.kernel) {
+    if (!step.is_view()) {
       check_writes(step, blocks_[program_.buffers.size() + index]);
     } else if (slot_at(step.outputs[0]).buffer != slot_at(step.inputs[0]).buffer) {
       fail(ErrorKind::internal, "is a view, but is not in its input's buffer");

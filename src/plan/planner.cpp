@@ -3,10 +3,14 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
+#include "ops/branching.h"
+#include "ops/control_flow.h"
 #include "plan/buffers.h"
 
 namespace graphmill {
 namespace {
+
+Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory);
 
 class StepBuilder {
  public:
@@ -60,7 +64,13 @@ class StepBuilder {
     }
     with_context(step.description, [&] {
       if (offer.build) step.kernel = offer.build();
+      if (offer.family != subgraph_family) return;
+      // The graphs would keep weights alive that are needed only in packed form.
+      step.attributes = {};
+      for (const Subgraph& graph : subgraphs_of(node))
+        step.programs.push_back(plan_subgraph(*graph, target_, program_.reuses_memory));
     });
+    program_.has_effects = program_.has_effects || touches_state(node);
     program_.steps.push_back(std::move(step));
   }
 
@@ -68,6 +78,15 @@ class StepBuilder {
   const Target& target_;
   std::unordered_map<const Value*, int> slots_;
 };
+
+Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory) {
+  Program program;
+  program.reuses_memory = reuse_memory;
+  StepBuilder builder(program, target);
+  for (const Node* node : graph.ordered_nodes()) builder.add(*node);
+  assign_buffers(program);
+  return program;
+}
 
 // Unhooks a planned node from its constants, and lets go of those that no later node reads.
 void release_constants(Graph& graph, Node& node) {

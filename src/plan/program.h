@@ -12,7 +12,7 @@ enum class Storage : std::uint8_t {
   feed,      // The caller's.
   constant,  // The program's.
   arena,     // At an offset that is planned when the input shapes are known.
-  result,    // Allocated for each run, and handed to the caller.
+  result,    // Has memory of its own, which the caller may take.
   pool,      // Sized while running.
 };
 
@@ -35,13 +35,17 @@ struct Slot {
   Tensor constant;
 };
 
+struct Program;
+
 struct Step {
   const Op* op = nullptr;
   Attributes attributes;
   std::vector<int> inputs;
   std::vector<int> outputs;
-  // Null for a view.
+  // Null for a view, and for a step with programs.
   std::unique_ptr<const Kernel> kernel;
+  // The compiled subgraphs of an If, a Case or a While, which then has no attributes.
+  std::vector<Program> programs;
   // The inputs whose buffer the kernel may also write.
   InputSet tolerated_overlaps = 0;
   // The input whose buffer the output does take over.
@@ -57,6 +61,8 @@ struct Step {
   std::string engine;
   std::string family;
   bool takes_stream = false;
+
+  bool is_view() const { return !kernel && programs.empty(); }
 };
 
 struct Port {
@@ -73,6 +79,8 @@ struct Program {
   std::vector<Port> outputs;
   // Variables and tables, which runs may change. Set for a root program.
   std::shared_ptr<State> state;
+  // Whether a step, here or in a subgraph, may touch the state.
+  bool has_effects = false;
   // Whether buffers with separate lives may overlap.
   bool reuses_memory = true;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ops/control_flow.h"
 #include "report/formatting.h"
 #include "runtime/executor.h"
 
@@ -10,19 +11,58 @@ namespace {
 
 constexpr std::string_view plain_engine = "reference";
 
-StepReport report_step(const Step& step, const Program& program, const Executor& executor) {
+// `layout` is null for a subprogram that cannot run on these shapes.
+StepReport report_step(const Step& step, const Program& program, const MemoryLayout* layout) {
   StepReport report{.op = std::string(step.op->name),
                     .engine = step.engine,
                     .family = step.family,
                     .sources = step.sources,
-                    .is_view = step.kernel == nullptr,
+                    .is_view = step.is_view(),
                     .is_in_place = step.in_place_input.has_value(),
-                    .is_late = step.is_late};
+.is_late = step.is_late};
   for (const int slot : step.outputs) {
     const TensorType& type = program.slots[slot].type;
-    report.outputs.push_back({type.element, step.is_late ? type.shape : dims_of(executor.shape_of(slot))});
+    const bool is_bound = layout != nullptr && type.is_static();
+    report.outputs.push_back({type.element, is_bound ? dims_of(layout->shapes[slot]) : type.shape});
   }
   return report;
+}
+
+std::string part_name(const Step& step, size_t index) {
+  if (step.op == &ops::while_loop) return index == 0 ? "condition" : "body";
+  if (step.op == &ops::if_else) return index == 0 ? "then" : "else";
+  return fmt::format("branch {}", index);
+}
+
+int count_nodes(std::span<const Subgraph> graphs) {
+  int count = 0;
+  for (const Subgraph& graph : graphs) {
+    for (const Node* node : graph->ordered_nodes()) {
+      if (!node->is(ops::input) && !node->is(ops::output)) count += 1 + count_nodes(subgraphs_of(*node));
+    }
+  }
+  return count;
+}
+
+void add_program(const Program& program, const MemoryLayouts& layouts, int depth, const std::string& part,
+                 Explanation& explanation) {
+  const MemoryLayout* layout = layouts.contains(&program) ? &layouts.at(&program) : nullptr;
+  if (layout != nullptr) {
+    explanation.memory.arena_bytes += layout->sizes.arena_bytes;
+    explanation.memory.peak_live_bytes += layout->sizes.peak_live_bytes;
+    explanation.memory.unshared_bytes += layout->sizes.unshared_bytes;
+  }
+  for (const Step& step : program.steps) {
+    if (step.engine == plain_engine) explanation.plain_steps.push_back(std::ssize(explanation.steps));
+    if (step.takes_stream) ++explanation.streams.front().steps;
+    if (step.op == &ops::interpret)
+      explanation.interpreted_nodes += count_nodes(step.attributes.as<SubgraphAttributes>().graphs);
+    StepReport& report = explanation.steps.emplace_back(report_step(step, program, layout));
+    report.depth = depth;
+    report.part = part;
+    for (size_t index = 0; index < step.programs.size(); ++index)
+      add_program(step.programs[index], layouts, depth + 1, part_name(step, index), explanation);
+  }
 }
 
 // A fused step can stand for dozens of nodes. The JSON form lists them all.
@@ -47,7 +87,8 @@ std::string step_table(const std::vector<StepReport>& steps) {
     std::vector<std::string> outputs;
     outputs.reserve(step.outputs.size());
     for (const TensorType& type : step.outputs) outputs.push_back(to_string(type));
-    rows.push_back({std::to_string(index), step.op, step.engine, step.family, comma_list(outputs),
+    const std::string place = step.depth > 0 ? fmt::format("{:{}}{}: ", "", 2 * step.depth, step.part) : "";
+    rows.push_back({std::to_string(index), place + step.op, step.engine, step.family, comma_list(outputs),
                     std::string(storage_note(step)), first_few(step.sources)});
   }
   return table("Steps", rows);
@@ -101,15 +142,8 @@ Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, i
   const Program& program = model.program;
   Executor executor(program, threads);
   executor.bind(feeds);
-  Explanation explanation{
-      .inputs = feed_types(program, feeds), .passes = model.passes, .memory = executor.arena_sizes()};
-  StreamReport compute{.name = "compute"};
-  for (const Step& step : program.steps) {
-    if (step.engine == plain_engine) explanation.plain_steps.push_back(std::ssize(explanation.steps));
-    if (step.takes_stream) ++compute.steps;
-    explanation.steps.push_back(report_step(step, program, executor));
-  }
-  explanation.streams.push_back(compute);
+  Explanation explanation{.inputs = feed_types(program, feeds), .passes = model.passes, .streams = {{.name = "compute"}}};
+  add_program(program, executor.memory_layouts(), 0, "", explanation);
   return explanation;
 }
 

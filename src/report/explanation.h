@@ -18,6 +18,9 @@ struct StepReport {
   bool is_in_place = false;
   // Its output is sized while running, and is not in the arena.
   bool is_late = false;
+  // How many If, Case and While steps it lies within. It follows the innermost, in the part named here.
+  int depth = 0;
+  std::string part;
 };
 
 struct StreamReport {
@@ -32,7 +35,10 @@ struct Explanation {
   std::vector<StepReport> steps;
   // The indices of the steps that run on plain kernels.
   std::vector<int> plain_steps;
+  // With the arenas of the subprograms.
   ArenaSizes memory;
+  // The nodes that are left to the token interpreter.
+  int interpreted_nodes = 0;
   std::vector<StreamReport> streams;
 };
 

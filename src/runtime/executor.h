@@ -6,6 +6,15 @@
 
 namespace graphmill {
 
+// One program's memory under one binding: a shape for each slot, and blocks as in Executor::blocks.
+struct MemoryLayout {
+  std::vector<Shape> shapes;
+  std::vector<Block> blocks;
+  ArenaSizes sizes;
+};
+
+using MemoryLayouts = std::map<const Program*, MemoryLayout>;
+
 // One thread's means of running a program, which must outlive it: it holds the arena and the binding.
 class Executor {
  public:
@@ -25,6 +34,8 @@ class Executor {
   const ArenaSizes& arena_sizes() const;
   const Shape& shape_of(int slot) const;
   std::span<const Block> blocks() const;
+  // The same for the program and its subprograms, which this binds. Those that do not fit are left out.
+  MemoryLayouts memory_layouts();
 
  private:
   class Run;

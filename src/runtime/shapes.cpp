@@ -12,12 +12,6 @@ void evaluate_in_place(std::optional<Dims>& dims, const Bindings& bindings) {
   for (Dim& dim : *dims) dim = dim.evaluate(bindings);
 }
 
-TensorType evaluated(TensorType type, const Bindings& bindings) {
-  evaluate_in_place(type.shape, bindings);
-  evaluate_in_place(type.contents, bindings);
-  return type;
-}
-
 bool has_symbols(const std::optional<Dims>& dims) {
   return dims &&
          std::ranges::any_of(*dims, [](const Dim& dim) { return dim.is_known() && !dim.is_constant(); });
@@ -30,15 +24,6 @@ bool has_symbols(const TensorType& type) {
 bool has_symbols(const Program& program, const std::vector<int>& slots) {
   return std::ranges::any_of(
       slots, [&](int slot) { return slot != absent && has_symbols(program.slots[slot].type); });
-}
-
-// Later steps were planned with the expected type, so any other outcome must stop the run.
-void require_expected(const TensorType& found, const TensorType& expected) {
-  if (contradict(found, expected)) {
-    fail(ErrorKind::unsupported,
-         "gives {} for these input shapes, but was compiled to give {}; fix the shapes with --shape",
-         to_string(found), to_string(expected));
-  }
 }
 
 void bind_step(const Program& program, const Step& step, const Bindings& bindings,
@@ -56,7 +41,29 @@ void bind_step(const Program& program, const Step& step, const Bindings& binding
     require_expected(outputs[index], types[step.outputs[index]]);
 }
 
+void set_static_shape(const TensorType& planned, const TensorType& bound, TensorView& value) {
+  if (!planned.is_static()) return;
+  const std::optional<Shape> shape = bound.constant_shape();
+  if (!shape) fail(ErrorKind::bad_input, "the type {} has no size for these input shapes", to_string(planned));
+  element_count(*shape);
+  value.shape = *shape;
+}
+
 }  // namespace
+
+TensorType evaluated(TensorType type, const Bindings& bindings) {
+  evaluate_in_place(type.shape, bindings);
+  evaluate_in_place(type.contents, bindings);
+  return type;
+}
+
+void require_expected(const TensorType& found, const TensorType& expected) {
+  if (contradict(found, expected)) {
+    fail(ErrorKind::unsupported,
+         "gives {} for these input shapes, but was compiled to give {}; fix the shapes with --shape",
+         to_string(found), to_string(expected));
+  }
+}
 
 Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds) {
   if (feeds.size() != program.inputs.size()) {
@@ -96,41 +103,18 @@ Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds) {
 void bind_static_shapes(const Program& program, const Bindings& bindings, std::span<TensorView> values) {
   // Only for slots with symbols.
   std::vector<TensorType> types(program.slots.size());
-  for (const Port& input : program.inputs)
+  for (const Port& input : program.inputs) {
     types[input.slot] = evaluated(program.slots[input.slot].type, bindings);
+    set_static_shape(program.slots[input.slot].type, types[input.slot], values[input.slot]);
+  }
   for (const Step& step : program.steps) {
     if (!has_symbols(program, step.inputs) && !has_symbols(program, step.outputs)) continue;
     with_context(step.description, [&] {
       for (const int slot : step.outputs) types[slot] = evaluated(program.slots[slot].type, bindings);
-      if (!step.is_late) bind_step(program, step, bindings, types);
-      for (const int slot : step.outputs) {
-        if (!program.slots[slot].type.is_static()) continue;
-        const std::optional<Shape> shape = types[slot].constant_shape();
-        if (!shape)
-          fail(ErrorKind::bad_input, "the type {} has no size for these input shapes",
-               to_string(program.slots[slot].type));
-        values[slot].shape = *shape;
-      }
+      if (!step.is_late && step.programs.empty()) bind_step(program, step, bindings, types);
+      for (const int slot : step.outputs) set_static_shape(program.slots[slot].type, types[slot], values[slot]);
     });
   }
-}
-
-std::vector<TensorType> late_output_types(const Program& program, const Step& step, const Bindings& bindings,
-                                          std::span<const TensorView> values) {
-  std::vector<TensorType> types(step.inputs.size());
-  std::vector<TypeContext::Input> inputs(step.inputs.size());
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    const int slot = step.inputs[index];
-    if (slot == absent) continue;
-    const bool is_packed = values[slot].data == nullptr && values[slot].size() > 0;
-    types[index] = is_packed ? program.slots[slot].type : TensorType::of(values[slot]);
-    inputs[index] = {&types[index], is_packed ? nullptr : &values[slot]};
-  }
-  std::vector<TensorType> outputs = infer_types(*step.op, step.attributes, inputs, &bindings);
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    require_expected(outputs[index], evaluated(program.slots[step.outputs[index]].type, bindings));
-  }
-  return outputs;
 }
 
 }  // namespace graphmill

@@ -1,4 +1,4 @@
-// Works out real shapes: all static ones when the feeds' shapes change, and a late step's when it is reached.
+// Works out real shapes: the static ones, whenever the feeds' shapes change.
 #pragma once
 
 #include "plan/program.h"
@@ -12,8 +12,18 @@ Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds);
 // a symbol is involved, which checks what compilation had to assume.
 void bind_static_shapes(const Program& program, const Bindings& bindings, std::span<TensorView> values);
 
-// The step's output types, from its inputs in `values`, elements included.
-std::vector<TensorType> late_output_types(const Program& program, const Step& step, const Bindings& bindings,
-                                          std::span<const TensorView> values);
+TensorType evaluated(TensorType type, const Bindings& bindings);
+// Later steps were planned with the expected type, so any other outcome must stop the run.
+void require_expected(const TensorType& found, const TensorType& expected);
+
+// Quicker than == on the few axes of a loop's values.
+inline bool same_shape(const Shape& first, const Shape& second) {
+  const size_t rank = first.size();
+  if (rank != second.size()) return false;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (first[axis] != second[axis]) return false;
+  }
+  return true;
+}
 
 }  // namespace graphmill

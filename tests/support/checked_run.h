@@ -19,7 +19,8 @@ inline std::vector<Shape> bound_shapes(const Program& program, const Executor& e
 inline std::vector<Tensor> checked_run(const Program& program, const std::vector<Tensor>& feeds) {
   Executor executor(program, 2);
   const std::vector<Tensor> first = executor.run(feeds);
-  check_plan(program, bound_shapes(program, executor), executor.blocks(), executor.arena_sizes().arena_bytes);
+  for (const auto& [part, layout] : executor.memory_layouts())
+    check_plan(*part, layout.shapes, layout.blocks, layout.sizes.arena_bytes);
   std::vector<Tensor> second = executor.run(feeds);
   for (size_t index = 0; index < first.size(); ++index)
     EXPECT_TRUE(identical(first[index], second[index])) << "a second run differs";

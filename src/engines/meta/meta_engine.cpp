@@ -1,5 +1,6 @@
-// Nodes that do no work: inputs, constants, outputs and views.
+// Nodes that do no work of their own: inputs, constants, outputs, views and compiled control flow.
 #include "engines/engine.h"
+#include "ops/branching.h"
 
 namespace graphmill {
 namespace {
@@ -8,13 +9,15 @@ class MetaEngine final : public Engine {
  public:
   std::string_view name() const override { return "meta"; }
   bool takes_stream() const override { return false; }
-  std::vector<std::string_view> optional_families() const override { return {"view"}; }
+  std::vector<std::string_view> optional_families() const override { return {"view", subgraph_family}; }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
     if (node.is(ops::input) || node.is(ops::constant) || node.is(ops::output)) {
       offers.push_back({.family = "boundary", .cost = 0});
     } else if (node.op().is_view) {
       offers.push_back({.family = "view", .cost = 0});
+    } else if (is_structured(node)) {
+      offers.push_back({.family = subgraph_family, .cost = 0});
     }
   }
 };

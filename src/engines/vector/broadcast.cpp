@@ -127,12 +127,26 @@ class Broadcast {
   Loop columns_;
 };
 
+// Setting up loops would take longer than the work on a small output, which is often one run anyway.
+bool cover_in_one_run(std::span<const TensorView* const> inputs, const TensorView& output, int64_t count,
+                      Broadcast::Body body) {
+  Runs runs;
+  for (size_t operand = 0; operand < inputs.size(); ++operand) {
+    const int64_t size = inputs[operand]->shape.empty() ? 1 : inputs[operand]->size();
+    if (size != 1 && size != count) return false;
+    runs[operand] = {inputs[operand]->data, size == 1};
+  }
+  body(runs, output.as<float>(), count);
+  return true;
+}
+
 }  // namespace
 
 void for_each_broadcast_run(Workers& workers, std::span<const TensorView* const> inputs,
                             const TensorView& output, Broadcast::Body body) {
-  const Broadcast broadcast(inputs, output);
   const int64_t count = output.size();
+  if (count <= longest_joined_run && cover_in_one_run(inputs, output, count, body)) return;
+  const Broadcast broadcast(inputs, output);
   if (broadcast.joins_rows()) {
     for_each_range(workers, count / broadcast.columns(), broadcast.columns(),
                    [&](int64_t begin, int64_t end) { broadcast.cover_rows(begin, end, body); });

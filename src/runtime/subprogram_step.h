@@ -1,0 +1,33 @@
+// Runs an If, a Case or a While whose subgraphs are compiled.
+#pragma once
+
+#include "runtime/program_run.h"
+
+namespace graphmill {
+
+class SubprogramStep {
+ public:
+  SubprogramStep(const Step& step, RunEnvironment& environment);
+
+  void run(KernelContext& context);
+
+  // One for each of the step's programs.
+  std::vector<std::unique_ptr<ProgramRun>> runs;
+
+ private:
+  // A trip's results may lie in any of its arguments, so they go to `next` until all are safe.
+  struct LoopVariable {
+    TensorView value;
+    BlockPool::Loan current;
+    BlockPool::Loan next;
+  };
+
+  void run_branch(KernelContext& context);
+  void run_loop(KernelContext& context);
+  void carry_results(ProgramRun& body);
+
+  std::vector<LoopVariable> variables_;
+  std::vector<const TensorView*> arguments_;
+};
+
+}  // namespace graphmill
