@@ -1,11 +1,12 @@
 #include "import/tensorflow/importer.h"
 
-#include <algorithm>
+#include <set>
 
 #include "base/error_context.h"
 #include "import/tensorflow/convert.h"
+#include "import/tensorflow/inputs.h"
+#include "import/tensorflow/library.h"
 #include "import/tensorflow/naming.h"
-#include "import/tensorflow/references.h"
 #include "import/tensorflow/restore.h"
 #include "io/checkpoint.h"
 
@@ -23,15 +24,24 @@ std::string checkpoint_prefix(const ModelFile& model, std::string given) {
 }
 
 // An initialiser sees the pins, since a placeholder such as `is_training` may reach it too.
-Selection select_initialiser(const ResolvedRequest& resolved, const std::string& name) {
-  Selection selection{.targets = {std::string(parse_reference(name).node)}};
-  for (const Selection::Named& input : resolved.selection.inputs) {
-    if (resolved.request.pins.contains(input.name)) selection.inputs.push_back(input);
+ResolvedRequest select_initialiser(const ResolvedRequest& main, const std::string& name) {
+  ResolvedRequest resolved{{.targets = {name}}, {.pins = main.request.pins}};
+  for (const Selection::Named& input : main.selection.inputs) {
+    if (main.request.pins.contains(input.name)) resolved.selection.inputs.push_back(input);
   }
-  return selection;
+  return resolved;
 }
 
-size_t weight_bytes(const std::vector<const FileNode*>& nodes, const std::vector<NamedType>& variables) {
+using Nodes = std::set<const FileNode*>;
+
+// Those of the called functions too.
+void add_needed_nodes(const GraphFile& file, const ResolvedRequest& resolved, Nodes& nodes) {
+  const Cut cut(file, resolved.selection, resolved.request);
+  const Library library(file, cut.body());
+  for (const FileNode* node : library.nodes()) nodes.insert(node);
+}
+
+size_t weight_bytes(const Nodes& nodes, const std::vector<NamedType>& variables) {
   size_t bytes = 0;
   for (const auto& [name, type] : variables) {
     if (const std::optional<Shape> shape = type.constant_shape())
@@ -45,7 +55,7 @@ size_t weight_bytes(const std::vector<const FileNode*>& nodes, const std::vector
     } catch (const Error& error) {
       // A summary is also for models that cannot run.
       if (error.kind() == ErrorKind::unsupported) continue;
-      fail(error.kind(), "node '{}' ({}): {}", node->name, node->op, error.what());
+      fail(error.kind(), "{}: {}", describe(*node), error.what());
     }
   }
   return bytes;
@@ -57,34 +67,38 @@ size_t weight_bytes(const std::vector<const FileNode*>& nodes, const std::vector
 TensorFlowImport import_tensorflow(const std::string& path, const ImportRequest& request) {
   using namespace tensorflow;
   const ModelFile model = read_model_file(path);
-  const ResolvedRequest resolved = resolve_names(model, request, false);
-  TensorFlowImport result{.graph = convert(model.graph, resolved.selection, resolved.request)};
+  const ResolvedRequest main = resolve_names(model, request, false);
   const auto state = std::make_shared<State>();
-  result.graph.state = state;
-  const auto add_initialiser = [&](const std::string& description, const GraphFile& file,
-                                   const Selection& selection, const ImportRequest& given) {
-    Graph graph = with_context(description, [&] { return convert(file, selection, given); });
+  const auto build = [&](const GraphFile& file, const ResolvedRequest& resolved) {
+    Graph graph = convert(file, resolved.selection, resolved.request);
     graph.state = state;
-    result.initialisers.push_back({description, std::move(graph)});
+    return graph;
   };
+  TensorFlowImport result{.graph = build(model.graph, main)};
+  const std::string prefix = checkpoint_prefix(model, request.checkpoint);
+  Nodes needed;
+  if (!prefix.empty()) add_needed_nodes(model.graph, main, needed);
 
   std::vector<std::string> init_nodes = request.init_nodes;
   if (!model.init_node.empty()) init_nodes.insert(init_nodes.begin(), model.init_node);
-  if (const std::string prefix = checkpoint_prefix(model, request.checkpoint); !prefix.empty()) {
-    std::vector<const FileNode*> needed = needed_nodes(model.graph, resolved.selection);
-    for (const FileNode* node : needed_nodes(model.graph, {.targets = init_nodes})) needed.push_back(node);
-    std::ranges::sort(needed);
-    needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
-    const std::string description = "checkpoint " + prefix;
-    const GraphFile imports = with_context(description, [&] { return restore(model, prefix, needed, *state); });
-    Selection everything;
-    for (const FileNode& node : imports.nodes) everything.targets.push_back(node.name);
-    if (!imports.nodes.empty()) add_initialiser(description, imports, everything, {});
-  }
   for (const std::string& name : init_nodes) {
-    add_initialiser(fmt::format("init node '{}'", name), model.graph, select_initialiser(resolved, name),
-                    {.pins = resolved.request.pins});
+    const std::string description = fmt::format("init node '{}'", name);
+    const ResolvedRequest resolved = select_initialiser(main, name);
+    with_context(description, [&] {
+      result.initialisers.push_back({description, build(model.graph, resolved)});
+      add_needed_nodes(model.graph, resolved, needed);
+    });
   }
+  if (prefix.empty()) return result;
+
+  const std::string description = "checkpoint " + prefix;
+  with_context(description, [&] {
+    const GraphFile tables = restore(model, prefix, needed, *state);
+    ResolvedRequest everything;
+    for (const FileNode& node : tables.nodes) everything.selection.targets.push_back(node.name);
+    if (!tables.nodes.empty())
+      result.initialisers.insert(result.initialisers.begin(), {description, build(tables, everything)});
+  });
   return result;
 }
 
@@ -95,7 +109,9 @@ ModelSummary summarise_tensorflow(const std::string& path, const ImportRequest& 
   ModelSummary summary = summarise(model.graph, resolved.selection, resolved.request);
   summary.format = fmt::format("TensorFlow {}, producer {}", model.kind, model.graph.producer_version);
   for (const auto& signature : model.signatures) summary.signatures.push_back(signature.first);
-  summary.weight_bytes = weight_bytes(needed_nodes(model.graph, resolved.selection), summary.variables);
+  Nodes needed;
+  add_needed_nodes(model.graph, resolved, needed);
+  summary.weight_bytes = weight_bytes(needed, summary.variables);
   return summary;
 }
 

@@ -37,6 +37,7 @@ Library::Library(const GraphFile& file, const Body& main) : file_(file) {
 Library::Extent Library::survey(const Body& body, int depth) {
   Extent extent{.nodes = std::ssize(body.steps)};
   for (const Step& step : body.steps) {
+    nodes_.push_back(step.node);
     const FileNode& node = *step.node;
     if (find_converter(node.op) != nullptr || !file_.functions.contains(node.op)) ++op_counts_[node.op];
     for (const std::string& name : called_functions(file_, node)) {

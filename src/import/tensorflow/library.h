@@ -14,6 +14,7 @@ class Library {
   const Body& body(const std::string& function) const { return *functions_.at(function).body; }
 
   // A function counts once, however often it is called.
+  const std::vector<const FileNode*>& nodes() const { return nodes_; }
   const std::map<std::string, int>& op_counts() const { return op_counts_; }
   std::map<std::string, int> unsupported_ops() const;
   bool has_frames() const;
@@ -37,6 +38,7 @@ class Library {
 
   const GraphFile& file_;
   std::map<std::string, Entry> functions_;
+  std::vector<const FileNode*> nodes_;
   std::map<std::string, int> op_counts_;
 };
 

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "import/tensorflow/references.h"
+#include "import/tensorflow/body.h"
 #include "import/tensorflow/tensor_data.h"
 #include "tensorflow_schema.pb.h"
 
@@ -20,7 +20,6 @@ namespace {
 namespace protobuf = google::protobuf;
 using std::filesystem::path;
 
-constexpr int last_producer_without_scalar_placeholders = 21;
 constexpr std::string_view init_signature = "__saved_model_init_op";
 
 class SyntaxErrors final : public protobuf::io::ErrorCollector {
@@ -89,7 +88,7 @@ Attribute read_attribute(schema::AttrValue& value) {
   return attribute;
 }
 
-std::vector<FileNode> read_nodes(protobuf::RepeatedPtrField<schema::Node>& messages, int producer) {
+std::vector<FileNode> read_nodes(protobuf::RepeatedPtrField<schema::Node>& messages) {
   std::vector<FileNode> nodes;
   nodes.reserve(messages.size());
   for (schema::Node& message : messages) {
@@ -97,19 +96,12 @@ std::vector<FileNode> read_nodes(protobuf::RepeatedPtrField<schema::Node>& messa
         FileNode{message.name(), message.op(), {message.input().begin(), message.input().end()}});
     for (auto& entry : *message.mutable_attr())
       node.attributes[entry.key()] = read_attribute(*entry.mutable_value());
-    const bool scalar_means_unknown =
-        node.op == "Variable" ||
-        (node.op == "Placeholder" && producer <= last_producer_without_scalar_placeholders);
-    if (!scalar_means_unknown) continue;
-    for (std::optional<Dims>& shape : node.attributes["shape"].shapes) {
-      if (shape && shape->empty()) shape.reset();
-    }
   }
   return nodes;
 }
 
-Function read_function(schema::Function& message, int producer) {
-  Function function{.nodes = read_nodes(*message.mutable_node_def(), producer)};
+Function read_function(schema::Function& message) {
+  Function function{.nodes = read_nodes(*message.mutable_node_def())};
   for (const auto& argument : message.signature().input_arg())
     function.parameters.push_back({argument.name(), argument.type()});
   std::map<std::string_view, std::string> results;
@@ -119,6 +111,7 @@ Function read_function(schema::Function& message, int producer) {
       fail(ErrorKind::bad_model, "function '{}' gives no value for its result '{}'",
            message.signature().name(), argument.name());
     }
+    function.result_names.push_back(argument.name());
     function.results.push_back(results[argument.name()]);
     function.result_names.push_back(argument.name());
   }
@@ -128,10 +121,10 @@ Function read_function(schema::Function& message, int producer) {
 }
 
 GraphFile read_graph(schema::Graph& message) {
-  const int producer = message.versions().producer();
-  GraphFile graph{.nodes = read_nodes(*message.mutable_node(), producer), .producer_version = producer};
+  GraphFile graph{.nodes = read_nodes(*message.mutable_node()),
+                  .producer_version = message.versions().producer()};
   for (schema::Function& function : *message.mutable_library()->mutable_function())
-    graph.functions[function.signature().name()] = read_function(function, producer);
+    graph.functions[function.signature().name()] = read_function(function);
   return graph;
 }
 
@@ -170,7 +163,7 @@ void fill_in_assets(schema::MetaGraph& meta, const path& folder, GraphFile& grap
   std::map<std::string_view, std::string> paths;
   for (const schema::AssetFile& asset : meta.asset_file_def()) {
     const path file = path(asset.filename()).relative_path();
-    paths[parse_reference(asset.tensor_info().name()).node] = folder / "assets" / file;
+    paths[parse_tensor_name(asset.tensor_info().name()).node] = folder / "assets" / file;
   }
   for (FileNode& node : graph.nodes) {
     if (const auto found = paths.find(node.name); found != paths.end())

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "import/tensorflow/body.h"
 #include "import/tensorflow/convert.h"
-#include "import/tensorflow/references.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -21,7 +21,8 @@ std::string list_signatures(const ModelFile& model) {
 Signature choose_signature(const ModelFile& model, const std::string& key, bool is_needed) {
   const auto found = model.signatures.find(key.empty() ? "serving_default" : key);
   if (found != model.signatures.end()) return found->second;
-  if (!key.empty()) fail(ErrorKind::bad_input, "the model has no signature '{}'; {}", key, list_signatures(model));
+  if (!key.empty())
+    fail(ErrorKind::bad_input, "the model has no signature '{}'; {}", key, list_signatures(model));
   if (model.signatures.size() == 1) return model.signatures.begin()->second;
   if (is_needed && !model.signatures.empty()) {
     fail(ErrorKind::bad_input, "the model has no default signature, so choose one with --signature; {}",
@@ -31,14 +32,14 @@ Signature choose_signature(const ModelFile& model, const std::string& key, bool 
 }
 
 // A key hides a node of the same name, which `name:0` still reaches.
-std::string tensor_named(const std::string& name, const Keys& keys, const NodesByName& nodes) {
+std::string tensor_named(const std::string& name, const Keys& keys, const NodeIndex& nodes) {
   auto found = keys.find(name);
-  if (found == keys.end() && name.ends_with(":0") && !nodes.contains(parse_reference(name).node))
+  if (found == keys.end() && name.ends_with(":0") && nodes.find(parse_tensor_name(name).node) == nullptr)
     found = keys.find(name.substr(0, name.size() - 2));
   if (found == keys.end()) return name.find(':') == std::string::npos ? name + ":0" : name;
   if (found->second.empty()) {
-    fail(ErrorKind::unsupported, "the signature's '{}' is a sparse or composite tensor; name its parts instead",
-         name);
+    fail(ErrorKind::unsupported,
+         "the signature's '{}' is a sparse or composite tensor; name its parts instead", name);
   }
   return tensor_named(found->second, {}, nodes);
 }
@@ -48,7 +49,7 @@ std::string tensor_named(const std::string& name, const Keys& keys, const NodesB
 ResolvedRequest resolve_names(const ModelFile& model, const ImportRequest& request, bool may_lack_signature) {
   const Signature signature =
       choose_signature(model, request.signature, request.fetches.empty() && !may_lack_signature);
-  const NodesByName nodes = nodes_by_name(model.graph.nodes);
+  const NodeIndex nodes(model.graph.nodes);
   ResolvedRequest resolved{.request = {.feeds = request.feeds}};
   Selection& selection = resolved.selection;
 
@@ -61,7 +62,8 @@ ResolvedRequest resolve_names(const ModelFile& model, const ImportRequest& reque
     return spelling->second;
   };
   for (const auto& feed : request.feeds) {
-    if (select_input(feed.first) != feed.first) fail(ErrorKind::bad_input, "input '{}' is fed twice", feed.first);
+    if (select_input(feed.first) != feed.first)
+      fail(ErrorKind::bad_input, "input '{}' is fed twice", feed.first);
   }
   for (const auto& [name, value] : request.pins) {
     const std::string input = select_input(name);
@@ -74,9 +76,8 @@ ResolvedRequest resolve_names(const ModelFile& model, const ImportRequest& reque
   const bool follows_signature = std::ranges::all_of(
       request.feeds, [&](const auto& feed) { return signature.inputs.contains(feed.first); });
   for (const auto& [key, tensor] : signature.inputs) {
-    const auto node = nodes.find(parse_reference(tensor).node);
-    if (node == nodes.end() || node->second->op == "PlaceholderWithDefault") continue;
-    if (follows_signature || node->second->op == "Placeholder") select_input(key);
+    const FileNode* node = nodes.find(parse_tensor_name(tensor).node);
+    if (node != nullptr && (follows_signature || is_placeholder(*node))) select_input(key);
   }
 
   std::vector<std::string> fetches = request.fetches;

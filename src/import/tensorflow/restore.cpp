@@ -5,6 +5,7 @@
 
 #include "base/error_context.h"
 #include "import/tensorflow/convert.h"
+#include "import/tensorflow/inputs.h"
 #include "import/tensorflow/saver.h"
 #include "io/checkpoint.h"
 #include "ops/variables.h"
@@ -12,20 +13,9 @@
 namespace graphmill::tensorflow {
 namespace {
 
-bool is_variable(const FileNode& node) {
-  return node.op == "VariableV2" || node.op == "Variable" || node.op == "VarHandleOp";
-}
-
 int64_t data_type_in(const FileNode& node, std::string_view attribute) {
   const auto found = node.attributes.find(attribute);
   return found == node.attributes.end() || found->second.integers.empty() ? 0 : found->second.integers[0];
-}
-
-TensorType declared_type(const FileNode& variable) {
-  TensorType type{element_type_of(data_type_in(variable, "dtype"))};
-  const auto shape = variable.attributes.find("shape");
-  if (shape != variable.attributes.end() && !shape->second.shapes.empty()) type.shape = shape->second.shapes[0];
-  return type;
 }
 
 // Reads "8 4 0,2:-" into the whole shape and the slice.
@@ -38,7 +28,8 @@ TensorSlice parse_partition(const std::string& text, Dims& whole_shape) {
   };
   const std::vector<std::string> words = absl::StrSplit(text, ' ');
   whole_shape.clear();
-  for (const std::string& word : std::span(words).first(words.size() - 1)) whole_shape.emplace_back(number(word));
+  for (const std::string& word : std::span(words).first(words.size() - 1))
+    whole_shape.emplace_back(number(word));
   TensorSlice slice;
   for (const auto extent : absl::StrSplit(words.back(), ':')) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(extent, ',');
@@ -80,14 +71,14 @@ void add_table_import(Checkpoint& checkpoint, const FileNode& table, std::span<c
 
 }  // namespace
 
-GraphFile restore(const ModelFile& model, const std::string& prefix, std::span<const FileNode* const> needed,
+GraphFile restore(const ModelFile& model, const std::string& prefix, const std::set<const FileNode*>& needed,
                   State& state) {
   Checkpoint checkpoint(prefix);
   const SavedTensors saved = find_saved_tensors(model);
   // Several nodes may stand for one variable, and the saver knows only one of them.
   std::map<std::string, SavedTensor> saved_variables;
   for (const auto& [node, tensors] : saved) {
-    if (node != nullptr && is_variable(*node)) saved_variables[variable_name(*node)] = tensors[0];
+    if (is_variable(*node)) saved_variables[variable_name(*node)] = tensors[0];
   }
   GraphFile imports{.producer_version = model.graph.producer_version};
   for (const FileNode* node : needed) {
@@ -96,7 +87,9 @@ GraphFile restore(const ModelFile& model, const std::string& prefix, std::span<c
       SavedTensor& source = saved_variables[name];
       if (model.restore_node.empty() && checkpoint.find(node->name)) source = {node->name};
       state.named<Variable>(name).value = with_context(fmt::format("variable '{}'", name), [&] {
-        return read_saved(checkpoint, source, declared_type(*node));
+        return read_saved(
+            checkpoint, source,
+            {element_type_of(data_type_in(*node, "dtype")), declared_shape(model.graph, *node)});
       });
     } else if (saved.contains(node) && saved.at(node).size() == 2) {
       with_context(fmt::format("table '{}'", node->name), [&] {

@@ -3,105 +3,118 @@
 #include <set>
 
 #include "base/error.h"
-#include "import/tensorflow/references.h"
+#include "import/tensorflow/body.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 constexpr int deepest_calls = 16;
-constexpr int most_identities = 16;
 
-// One output of a node. Null where it cannot be followed.
+// The output that a tensor comes from, seen through Identity nodes and calls. The node is null for a
+// placeholder.
 struct Origin {
   const FileNode* node = nullptr;
-  int index = 0;
+  int port = 0;
 };
+
+using Origins = std::vector<Origin>;
 
 class SaverReader {
  public:
-  explicit SaverReader(const ModelFile& model) : file_(model.graph) {
-    for (const FileNode* node : needed_nodes(file_, {.targets = {model.restore_node}})) included_.insert(node);
-  }
+  explicit SaverReader(const GraphFile& file) : file_(file) {}
 
-  // `arguments` says where a function's parameters come from.
-  void read(const std::vector<FileNode>& nodes, const std::map<std::string_view, Origin>& arguments,
-            int depth) {
-    const Scope scope{nodes_by_name(nodes), arguments};
-    for (const FileNode& node : nodes) {
-      if (!included_.empty() && !included_.contains(&node)) continue;
-      if (node.op == "Assign" || node.op == "AssignVariableOp") read_assignment(scope, node, 1);
-      if (node.op == "LookupTableImport" || node.op == "LookupTableImportV2") read_assignment(scope, node, 2);
-      if (node.op.ends_with("PartitionedCall") && depth < deepest_calls) read_call(scope, node, depth);
+  void read(const Body& body, const Origins& arguments, int depth) {
+    for (const Step& step : body.steps) {
+      const FileNode& node = *step.node;
+      Origins inputs;
+      for (const Source& source : step.inputs) {
+        if (source.step) {
+          inputs.push_back(origin_of(*body.steps[*source.step].node, source.port));
+        } else {
+          inputs.push_back(source.port < std::ssize(arguments) ? arguments[source.port] : Origin());
+        }
+      }
+      inputs_[&node] = inputs;
+      if (node.op == "Assign" || node.op == "AssignVariableOp") read_assignment(inputs, 1);
+      if (node.op == "LookupTableImport" || node.op == "LookupTableImportV2") read_assignment(inputs, 2);
+      if (node.op.ends_with("PartitionedCall") && depth < deepest_calls) read_call(node, inputs, depth);
     }
   }
 
   SavedTensors saved;
 
  private:
-  struct Scope {
-    NodesByName nodes;
-    const std::map<std::string_view, Origin>& arguments;
-  };
+  Origin input_of(const FileNode& node, size_t index) const {
+    const Origins& inputs = inputs_.at(&node);
+    return index < inputs.size() ? inputs[index] : Origin();
+  }
 
-  static Origin origin_of(const Scope& scope, const FileNode* node, size_t input) {
-    for (int step = 0; step < most_identities && input < node->inputs.size(); ++step) {
-      const Reference reference = parse_reference(node->inputs[input]);
-      if (scope.arguments.contains(reference.node)) return scope.arguments.at(reference.node);
-      if (!scope.nodes.contains(reference.node)) break;
-      node = scope.nodes.at(reference.node);
-      if (node->op != "Identity") return {node, reference.index};
-      input = 0;
-    }
-    return {};
+  Origin origin_of(const FileNode& node, int port) const {
+    // A saver may reshape to the variable's shape, which the saved shape is checked against anyway.
+    return node.op == "Identity" || node.op == "Reshape" ? input_of(node, 0) : Origin{&node, port};
   }
 
   // One constant lists the keys of all variables, so it is decoded once.
-  std::string text_at(const Origin& list, int index) {
-    if (list.node == nullptr) return "";
-    const auto value = list.node->attributes.find("value");
-    if (value == list.node->attributes.end() || !value->second.tensor) return "";
-    if (!lists_.contains(list.node)) lists_[list.node] = value->second.tensor();
-    const Tensor& texts = lists_[list.node];
-    if (texts.type != ElementType::string || index < 0 || index >= texts.size())
-      fail(ErrorKind::bad_model, "node '{}' holds no string number {} for the saver", list.node->name, index);
+  std::string text_at(const FileNode* list, int index) {
+    if (list == nullptr || !list->attributes.contains("value") || !list->attributes.at("value").tensor)
+      fail(ErrorKind::unsupported, "the saver's keys must be constant");
+    if (!lists_.contains(list)) lists_[list] = list->attributes.at("value").tensor();
+    const Tensor& texts = lists_[list];
+    if (texts.type != ElementType::string || index >= texts.size())
+      fail(ErrorKind::bad_model, "{} holds no string number {} for the saver", describe(*list), index);
     return std::string(texts.string_at(index));
   }
 
-  void read_assignment(const Scope& scope, const FileNode& node, size_t value_count) {
+  void read_assignment(const Origins& inputs, size_t value_count) {
+    if (inputs.size() != 1 + value_count || inputs[0].node == nullptr) return;
     std::vector<SavedTensor> tensors;
-    for (size_t input = 1; input <= value_count; ++input) {
-      const auto [reader, index] = origin_of(scope, &node, input);
+    for (const auto& [reader, port] : std::span(inputs).subspan(1)) {
       if (reader == nullptr || !reader->op.starts_with("Restore")) return;
-      tensors.push_back({text_at(origin_of(scope, reader, 1), index),
-                         reader->op == "Restore" ? "" : text_at(origin_of(scope, reader, 2), index)});
+      tensors.push_back({text_at(input_of(*reader, 1).node, port),
+                         reader->op == "Restore" ? "" : text_at(input_of(*reader, 2).node, port)});
     }
-    saved.emplace(origin_of(scope, &node, 0).node, std::move(tensors));
+    saved.emplace(inputs[0].node, std::move(tensors));
   }
 
-  void read_call(const Scope& scope, const FileNode& node, int depth) {
+  void read_call(const FileNode& node, const Origins& arguments, int depth) {
     const auto attribute = node.attributes.find("f");
     if (attribute == node.attributes.end() || attribute->second.functions.empty()) return;
-    const auto found = file_.functions.find(attribute->second.functions.front());
-    if (found == file_.functions.end() || !called_.insert(&node).second) return;
-    const Function& function = found->second;
-    std::map<std::string_view, Origin> arguments;
-    for (size_t index = 0; index < function.parameters.size(); ++index)
-      arguments[function.parameters[index].name] = origin_of(scope, &node, index);
-    read(function.nodes, arguments, depth + 1);
+    const auto function = file_.functions.find(attribute->second.functions.front());
+    if (function != file_.functions.end() && calls_.insert(&node).second)
+      read(function_body(file_, function->second), arguments, depth + 1);
   }
 
   const GraphFile& file_;
-  // The nodes of the model's own saver. Empty if it names none.
-  std::set<const FileNode*> included_;
+  std::unordered_map<const FileNode*, Origins> inputs_;
   std::unordered_map<const FileNode*, Tensor> lists_;
-  std::set<const FileNode*> called_;
+  std::set<const FileNode*> calls_;
 };
+
+// For a file that does not name its saver: the nodes that take a restored tensor.
+std::vector<std::string> restoring_nodes(const GraphFile& file, const NodeIndex& nodes) {
+  const auto producer = [&](const FileNode* node, size_t input) {
+    return node != nullptr && input < node->inputs.size()
+               ? nodes.find(parse_tensor_name(node->inputs[input]).node)
+               : nullptr;
+  };
+  std::vector<std::string> names;
+  for (const FileNode& node : file.nodes) {
+    const FileNode* value = producer(&node, 1);
+    if (value != nullptr && value->op == "Identity") value = producer(value, 0);
+    if (value != nullptr && value->op.starts_with("Restore")) names.push_back(node.name);
+  }
+  return names;
+}
 
 }  // namespace
 
 SavedTensors find_saved_tensors(const ModelFile& model) {
-  SaverReader reader(model);
-  reader.read(model.graph.nodes, {}, 0);
+  const NodeIndex nodes(model.graph.nodes);
+  const Selection saver{.targets = model.restore_node.empty() ? restoring_nodes(model.graph, nodes)
+                                                              : std::vector{model.restore_node}};
+  std::vector<TensorName> placeholders;
+  SaverReader reader(model.graph);
+  reader.read(select_body(nodes, saver, placeholders), {}, 0);
   return std::move(reader.saved);
 }
 
