@@ -1,5 +1,6 @@
 #include "import/tensorflow/term.h"
 
+#include "import/compose/builder.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -44,8 +45,7 @@ Term Term::unsqueeze(const Shape& axes) const {
 }
 
 Term Term::reshape(std::vector<Value*> sizes) const {
-  Value* target = sizes.size() == 1 ? sizes.front() : node_->add(ops::concat, std::move(sizes));
-  return apply(ops::reshape, {target}, ReshapeAttributes{.allow_zero = true});
+  return {*node_, compose::reshape(*node_, value_, std::move(sizes))};
 }
 
 Term Term::concat(std::vector<Value*> others, int64_t axis) const {

@@ -1,5 +1,6 @@
 // Elementwise arithmetic with its gradients, casts, and matrix products.
 #include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/matrix.h"
 #include "ops/sequence.h"
@@ -14,26 +15,10 @@ bool holds_integers(const Value* value) {
   return is_integer(value->type().element);
 }
 
-Value* times(NodeContext& node, Value* first, Value* second) {
-  return node.add(ops::mul, {first, second});
-}
-
-Value* scaled(NodeContext& node, Value* x, double factor) {
-  return times(node, x, node.scalar_like(x, factor));
-}
-
-Value* one_minus(NodeContext& node, Value* x) {
-  return node.add(ops::sub, {node.scalar_like(x, 1), x});
-}
-
 // Zero wherever `guard` is, even if the value is NaN there.
 Value* unless_zero(NodeContext& node, Value* guard, Value* value) {
   Value* zero = zero_like(node, guard);
   return node.add(ops::where, {node.add(ops::equal, {guard, zero}), zero, value});
-}
-
-Value* truncated(NodeContext& node, Value* x) {
-  return times(node, node.add(ops::sign, {x}), node.add(ops::floor, {node.add(ops::abs, {x})}));
 }
 
 template <ActivationKind kind>
@@ -50,12 +35,12 @@ Outputs reciprocal_root(NodeContext& node) {
 }
 
 Outputs square(NodeContext& node) {
-  return {times(node, node.input(0), node.input(0))};
+  return {node.add(ops::mul, {node.input(0), node.input(0)})};
 }
 
 Outputs squared_difference(NodeContext& node) {
   Value* difference = node.add(ops::sub, node.inputs());
-  return {times(node, difference, difference)};
+  return {node.add(ops::mul, {difference, difference})};
 }
 
 Outputs power(NodeContext& node) {
@@ -70,8 +55,9 @@ Outputs floor_div(NodeContext& node) {
 }
 
 Outputs truncate_div(NodeContext& node) {
-  Value* quotient = node.add(ops::div, node.inputs());
-  return {holds_integers(quotient) ? quotient : truncated(node, quotient)};
+  const Term quotient = Term::input(node, 0) / Term::input(node, 1);
+  if (holds_integers(quotient)) return {quotient};
+  return {quotient.apply(ops::sign) * quotient.apply(ops::abs).apply(ops::floor)};
 }
 
 template <const Op& op, int guard>
@@ -81,7 +67,7 @@ Outputs guarded(NodeContext& node) {
 
 template <const Op& logarithm>
 Outputs times_logarithm(NodeContext& node) {
-  return {unless_zero(node, node.input(0), times(node, node.input(0), node.add(logarithm, {node.input(1)})))};
+  return {unless_zero(node, node.input(0), Term::input(node, 0) * Term::input(node, 1).apply(logarithm))};
 }
 
 Outputs add_n(NodeContext& node) {
@@ -116,25 +102,27 @@ Outputs bitcast(NodeContext& node) {
 // The gradients take the function's result, and the gradient with respect to it.
 
 Outputs tanh_gradient(NodeContext& node) {
-  return {times(node, node.input(1), one_minus(node, times(node, node.input(0), node.input(0))))};
+  const Term y = Term::input(node, 0);
+  return {Term::input(node, 1) * (1 - (y * y))};
 }
 
 Outputs sigmoid_gradient(NodeContext& node) {
-  return {times(node, times(node, node.input(1), node.input(0)), one_minus(node, node.input(0)))};
+  const Term y = Term::input(node, 0);
+  return {Term::input(node, 1) * y * (1 - y)};
 }
 
 Outputs root_gradient(NodeContext& node) {
-  return {node.add(ops::div, {scaled(node, node.input(1), 0.5), node.input(0)})};
+  return {Term::input(node, 1) * 0.5 / Term::input(node, 0)};
 }
 
 Outputs reciprocal_root_gradient(NodeContext& node) {
-  Value* y = node.input(0);
-  return {times(node, scaled(node, times(node, node.input(1), y), -0.5), times(node, y, y))};
+  const Term y = Term::input(node, 0);
+  return {Term::input(node, 1) * y * -0.5 * (y * y)};
 }
 
 Outputs reciprocal_gradient(NodeContext& node) {
-  Value* y = node.input(0);
-  return {node.add(ops::neg, {times(node, node.input(1), times(node, y, y))})};
+  const Term y = Term::input(node, 0);
+  return {(Term::input(node, 1) * (y * y)).apply(ops::neg)};
 }
 
 Outputs mat_mul(NodeContext& node) {

@@ -1,5 +1,5 @@
 // Ops that pick elements by index, or find the indices of elements.
-#include "import/tensorflow/converters/gather.h"
+#include <algorithm>
 
 #include "import/tensorflow/converters/array_pieces.h"
 #include "ops/binary.h"
@@ -29,6 +29,22 @@ Value* checked_indices(NodeContext& node, Value* indices) {
   return non_negative(node, is_narrow ? node.cast(indices, ElementType::int32) : indices);
 }
 
+// The first `batch_axes` axes of x and of the indices go together.
+Value* gather(NodeContext& node, Value* x, Value* indices, int64_t axis, int64_t batch_axes) {
+  indices = checked_indices(node, indices);
+  if (batch_axes < 0) batch_axes = normalise_axis(batch_axes, compose::rank_of(indices));
+  if (batch_axes == 0) return node.add(ops::gather, {x, indices}, AxisAttributes{axis});
+  const auto gather_after_batch = [&](Value* source) {
+    return node.add(ops::gather_nd, {source, with_axis(node, indices, -1)}, GatherNdAttributes{batch_axes});
+  };
+  if (axis == batch_axes) return gather_after_batch(x);
+  axis = normalise_axis(axis, compose::rank_of(x));
+  if (axis < batch_axes) fail(ErrorKind::bad_model, "axis {} is one of the {} batch axes", axis, batch_axes);
+  const int index_rank = compose::rank_of(indices);
+  Value* picked = gather_after_batch(swap_axis_runs(node, x, batch_axes, axis, axis + 1));
+  return swap_axis_runs(node, picked, batch_axes, index_rank, index_rank + axis - batch_axes);
+}
+
 Outputs gather_rows(NodeContext& node) {
   return {gather(node, node.input(0), node.input(1), 0, 0)};
 }
@@ -39,7 +55,7 @@ Outputs gather_along_axis(NodeContext& node) {
 }
 
 Outputs gather_tuples(NodeContext& node) {
-  return {gather_nd(node, node.input(0), node.input(1))};
+  return {node.add(ops::gather_nd, {node.input(0), checked_indices(node, node.input(1))})};
 }
 
 Outputs one_hot(NodeContext& node) {
@@ -97,25 +113,6 @@ Outputs bucketize(NodeContext& node) {
 }
 
 }  // namespace
-
-Value* gather(NodeContext& node, Value* x, Value* indices, int64_t axis, int64_t batch_axes) {
-  indices = checked_indices(node, indices);
-  if (batch_axes < 0) batch_axes = normalise_axis(batch_axes, compose::rank_of(indices));
-  if (batch_axes == 0) return node.add(ops::gather, {x, indices}, AxisAttributes{axis});
-  const auto gather_after_batch = [&](Value* source) {
-    return node.add(ops::gather_nd, {source, with_axis(node, indices, -1)}, GatherNdAttributes{batch_axes});
-  };
-  if (axis == batch_axes) return gather_after_batch(x);
-  axis = normalise_axis(axis, compose::rank_of(x));
-  if (axis < batch_axes) fail(ErrorKind::bad_model, "axis {} is one of the {} batch axes", axis, batch_axes);
-  const int index_rank = compose::rank_of(indices);
-  Value* picked = gather_after_batch(swap_axis_runs(node, x, batch_axes, axis, axis + 1));
-  return swap_axis_runs(node, picked, batch_axes, index_rank, index_rank + axis - batch_axes);
-}
-
-Value* gather_nd(NodeContext& node, Value* x, Value* indices) {
-  return node.add(ops::gather_nd, {x, checked_indices(node, indices)});
-}
 
 void add_gather_converters(ConverterTable& table) {
   table.insert({

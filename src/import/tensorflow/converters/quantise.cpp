@@ -1,60 +1,99 @@
 // Rounding floats to the levels of a quantised range, which is first moved so that zero is one of them.
 #include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
-// The bounds broadcast along the last axis. Where both are zero, so is the result.
-Value* fake_quantise(NodeContext& node, Value* low, Value* high) {
+// All broadcast along the last axis of the input.
+struct Levels {
+  Term least;
+  Term most;
+  Term step;
+  Term per_unit;
+  // The number of the lowest level, where that of zero is 0.
+  Term first;
+  // Both bounds are zero, as they are before training has set them.
+  Term is_unset;
+};
+
+Term clamp(const Term& x, Value* least, Value* most) {
+  return x.apply(ops::min, {most}).apply(ops::max, {least});
+}
+
+Term round_half_up(const Term& x) {
+  return (x + 0.5).apply(ops::floor);
+}
+
+Levels levels_between(const NodeContext& node, const Term& low, const Term& high) {
   const int64_t bits = node.integer("num_bits", 8);
   if (bits < 2 || bits > 16)
     fail(ErrorKind::bad_model, "num_bits must lie between 2 and 16, but is {}", bits);
-  Value* x = node.input(0);
-  const auto apply = [&](const Op& op, Value* first, Value* second) { return node.add(op, {first, second}); };
-  const auto clamp = [&](Value* value, Value* least, Value* most) {
-    return apply(ops::max, apply(ops::min, value, most), least);
-  };
-  const auto round_half_up = [&](Value* value) {
-    return node.add(ops::floor, {apply(ops::add, value, node.scalar_like(x, 0.5))});
-  };
-  Value* first_level = node.scalar_like(x, node.flag("narrow_range") ? 1 : 0);
-  Value* last_level = node.scalar_like(x, (1 << bits) - 1);
-  Value* steps = apply(ops::sub, last_level, first_level);
-  Value* width = apply(ops::sub, high, low);
-  Value* scale = apply(ops::div, width, steps);
-  Value* levels_per_unit = apply(ops::div, steps, width);
-  Value* exact_zero_level = apply(ops::sub, first_level, apply(ops::mul, low, levels_per_unit));
-  Value* zero_level = round_half_up(clamp(exact_zero_level, first_level, last_level));
-  Value* least = apply(ops::mul, apply(ops::sub, first_level, zero_level), scale);
-  Value* most = apply(ops::mul, apply(ops::sub, last_level, zero_level), scale);
-  Value* level =
-      round_half_up(apply(ops::mul, apply(ops::sub, clamp(x, least, most), least), levels_per_unit));
-  Value* rounded = apply(ops::mul, apply(ops::add, level, apply(ops::sub, first_level, zero_level)), scale);
-  Value* zero = zero_like(node, x);
-  Value* is_unset = apply(ops::logical_and, apply(ops::equal, low, zero), apply(ops::equal, high, zero));
-  return node.add(ops::where, {is_unset, zero, rounded});
+  const Term first = low.scalar(node.flag("narrow_range") ? 1 : 0);
+  const Term last = low.scalar((1 << bits) - 1);
+  const Term step = (high - low) / (last - first);
+  const Term per_unit = (last - first) / (high - low);
+  const Term zero_level = round_half_up(clamp(first - (low * per_unit), first, last));
+  const Term is_unset =
+      low.apply(ops::equal, {high}).apply(ops::logical_and, {low.apply(ops::equal, {low.scalar(0)})});
+  return {
+      (first - zero_level) * step, (last - zero_level) * step, step, per_unit, first - zero_level, is_unset};
 }
 
-Outputs with_attributes(NodeContext& node) {
+// The bounds follow the input that is quantised, or else are attributes.
+Levels levels_of(NodeContext& node, int input) {
+  if (node.input_count() > input + 1) {
+    return levels_between(node, Term::input(node, input + 1), Term::input(node, input + 2));
+  }
   const float low = node.real("min", -6);
   const float high = node.real("max", 6);
   if (!(low < high)) fail(ErrorKind::bad_model, "min must be below max, but they are {} and {}", low, high);
-  return {fake_quantise(node, node.scalar_like(node.input(0), low), node.scalar_like(node.input(0), high))};
+  const Term x = Term::input(node, input);
+  return levels_between(node, x.scalar(low), x.scalar(high));
 }
 
-Outputs with_inputs(NodeContext& node) {
-  return {fake_quantise(node, node.input(1), node.input(2))};
+Outputs quantise(NodeContext& node) {
+  const Term x = Term::input(node, 0);
+  const Levels levels = levels_of(node, 0);
+  const Term above_least =
+      round_half_up((clamp(x, levels.least, levels.most) - levels.least) * levels.per_unit);
+  return {levels.is_unset.choose(x.scalar(0), (above_least + levels.first) * levels.step)};
+}
+
+// The gradient of an element that is clamped goes to the bound.
+template <bool per_channel>
+Outputs gradients(NodeContext& node) {
+  const Term gradient = Term::input(node, 0);
+  const Term x = Term::input(node, 1);
+  const Levels levels = levels_of(node, 1);
+  const auto share = [&](const Term& condition) { return gradient * condition.cast(gradient.element()); };
+  const Term is_above_least = levels.least.apply(ops::less_or_equal, {x});
+  const Term is_inside = is_above_least.apply(ops::logical_and, {x.apply(ops::less_or_equal, {levels.most})});
+  Outputs outputs = {levels.is_unset.choose(gradient, share(is_inside))};
+  if (node.input_count() == 2) return outputs;
+  Value* axes = indices_below(node, Term(node, rank_value(node, x)) - (per_channel ? 1 : 0));
+  for (const Term& is_clamped : {x < levels.least, levels.most < x}) {
+    const Term sum =
+        share(is_clamped)
+            .apply(ops::reduce, {axes}, ReduceAttributes{.keep_dims = false, .empty_means_all = false});
+    outputs.push_back(levels.is_unset.choose(x.scalar(0), sum));
+  }
+  return outputs;
 }
 
 }  // namespace
 
 void add_quantise_converters(ConverterTable& table) {
+  constexpr std::string_view gradient_names = "backprops_wrt_input backprop_wrt_min backprop_wrt_max";
   table.insert({
-      {"FakeQuantWithMinMaxArgs", {with_attributes}},
-      {"FakeQuantWithMinMaxVars", {with_inputs}},
-      {"FakeQuantWithMinMaxVarsPerChannel", {with_inputs}},
+      {"FakeQuantWithMinMaxArgs", {quantise}},
+      {"FakeQuantWithMinMaxArgsGradient", {gradients<false>}},
+      {"FakeQuantWithMinMaxVars", {quantise}},
+      {"FakeQuantWithMinMaxVarsGradient", {gradients<false>, gradient_names}},
+      {"FakeQuantWithMinMaxVarsPerChannel", {quantise}},
+      {"FakeQuantWithMinMaxVarsPerChannelGradient", {gradients<true>, gradient_names}},
   });
 }
 
