@@ -1,4 +1,4 @@
-"""Graphmill and ONNX Runtime behind one interface: a loaded model, and numbered sets of inputs for it."""
+"""Graphmill and its peers behind one interface: a loaded model, and numbered sets of inputs for it."""
 
 import subprocess
 import tempfile
@@ -13,8 +13,8 @@ import onnxruntime
 from models import Arrays
 
 
-class Graphmill:
-    """Talks to worker.cpp."""
+class Worker:
+    """Talks to worker.cpp or tensorflow_worker.py."""
 
     def __init__(self, worker: "subprocess.Popen[str]", folder: Path) -> None:
         self.worker = worker
@@ -25,7 +25,7 @@ class Graphmill:
         print(request, file=self.worker.stdin, flush=True)
         reply: str = self.worker.stdout.readline()
         if not reply:
-            raise SystemExit(f"Graphmill stopped with status {self.worker.wait()}")
+            raise SystemExit(f"{self.worker.args!r} stopped with status {self.worker.wait()}")
         return reply
 
     def outputs(self, feed: int) -> Arrays:
@@ -39,14 +39,14 @@ class Graphmill:
 
 
 @contextmanager
-def start_graphmill(build: Path, model: Path, threads: int, feeds: list[Arrays]) -> Iterator[Graphmill]:
+def start_worker(program: list[Path], model: Path, threads: int, feeds: list[Arrays]) -> Iterator[Worker]:
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{index}.npz") for index in range(len(feeds))]
         for file, feed in zip(files, feeds, strict=True):
             np.savez(file, allow_pickle=False, **feed)
-        command: list[str | Path] = [build / "bench_worker", model, str(threads), *files]
+        command: list[str | Path] = [*program, model, str(threads), *files]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
-            yield Graphmill(worker, Path(folder))
+            yield Worker(worker, Path(folder))
 
 
 class OnnxRuntime:

@@ -1,4 +1,4 @@
-"""Races Graphmill against ONNX Runtime in fp32, and prints the results as Markdown tables."""
+"""Races Graphmill against ONNX Runtime and TensorFlow in fp32, and prints the results as Markdown tables."""
 
 import argparse
 import json
@@ -10,13 +10,14 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import onnxruntime
 
-from contenders import Graphmill, OnnxRuntime, start_graphmill
+from contenders import OnnxRuntime, Worker, start_worker
 from models import MODELS, Arrays, fetch, token_inputs
 
 THREAD_COUNTS = (1, 2)
@@ -27,6 +28,7 @@ CHANGING_LENGTHS = range(8, 129, 5)
 OTHER_SHAPES = ((1, 1), (2, 7), (3, 50), (8, 33), (1, 512))
 
 Row = list[str]
+Contender = Worker | OnnxRuntime
 
 
 def checked_error(label: str, got: Arrays, expected: Arrays) -> float:
@@ -53,16 +55,27 @@ def wait_until_quiet() -> None:
             return
 
 
-def race(name: str, model: Path, build: Path, threads: int, rounds: int) -> Row:
+def start_peer(
+    model: Path, tensorflow_python: Path, threads: int, feeds: list[Arrays]
+) -> AbstractContextManager[Contender]:
+    if not model.is_dir():
+        return nullcontext(OnnxRuntime(model, threads, feeds))
+    script = Path(__file__).with_name("tensorflow_worker.py")
+    return start_worker([tensorflow_python, script], model, threads, feeds)
+
+
+def race(name: str, model: Path, threads: int, options: argparse.Namespace) -> Row:
     feeds = [MODELS[name].inputs()]
-    peer = OnnxRuntime(model, threads, feeds)
-    with start_graphmill(build, model, threads, feeds) as graphmill:
+    with (
+        start_peer(model, options.tensorflow_python, threads, feeds) as peer,
+        start_worker([options.build / "bench_worker"], model, threads, feeds) as graphmill,
+    ):
         error = checked_error(name, graphmill.outputs(0), peer.outputs(0))
         runs = max(2, round(TURN_MILLISECONDS / peer.milliseconds([0])[0]))
         ours: list[float] = []
         theirs: list[float] = []
-        turns: list[tuple[Graphmill | OnnxRuntime, list[float]]] = [(graphmill, ours), (peer, theirs)]
-        for _ in range(rounds):
+        turns: list[tuple[Contender, list[float]]] = [(graphmill, ours), (peer, theirs)]
+        for _ in range(options.rounds):
             for contender, times in turns:
                 wait_until_quiet()
                 # The first run wakes the threads and refills the caches.
@@ -94,7 +107,7 @@ def changing_length(model: Path, build: Path, threads: int, rounds: int) -> Row:
     shapes = [*((1, length) for length in CHANGING_LENGTHS), *OTHER_SHAPES]
     feeds = [token_inputs(*shape) for shape in shapes]
     peer = OnnxRuntime(model, threads, feeds)
-    with start_graphmill(build, model, threads, feeds) as graphmill:
+    with start_worker([build / "bench_worker"], model, threads, feeds) as graphmill:
         error = max(
             checked_error(f"batch {batch}, length {length}", graphmill.outputs(feed), peer.outputs(feed))
             for feed, (batch, length) in enumerate(shapes)
@@ -132,12 +145,21 @@ def print_table(caption: str, heads: Row, rows: Iterator[Row]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
+def print_race(peer: str, details: str, files: dict[str, Path], options: argparse.Namespace) -> None:
+    print_table(
+        f"Against {peer} {details}:",
+        ["Model", "Threads", "Graphmill, ms", f"{peer}, ms", "Speed-up", "Error"],
+        (race(name, file, threads, options) for name, file in files.items() for threads in THREAD_COUNTS),
+    )
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL", default=list(MODELS))
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--tensorflow-python", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := [name for name in options.models if name not in MODELS]:
         parser.error(f"there is no model {', '.join(unknown)}; choose from {', '.join(MODELS)}")
@@ -149,14 +171,17 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     build, rounds = options.build, options.rounds
-    files = {name: fetch(name, options.cache) for name in options.models}
-    print(f"{hardware()}; ONNX Runtime {onnxruntime.__version__}; fp32; interleaved rounds: {rounds}.")
-    print("Pairs are minimum / median. The error is against ONNX Runtime, relative to the largest value.")
-    print_table(
-        "Batch 1, with images of 224x224 or 128 tokens:",
-        ["Model", "Threads", "Graphmill, ms", "ONNX Runtime, ms", "Speed-up", "Error"],
-        (race(name, files[name], build, threads, rounds) for name in files for threads in THREAD_COUNTS),
-    )
+    files = {name: fetch(name, options.cache, options.tensorflow_python) for name in options.models}
+    print(f"{hardware()}; fp32; interleaved rounds: {rounds}.")
+    print("Batch 1, with images of 224x224 or 128 tokens. Pairs are minimum / median.")
+    print("The error is against the peer, relative to the largest value.")
+    if names := [name for name, file in files.items() if not file.is_dir()]:
+        print_race("ONNX Runtime", onnxruntime.__version__, {name: files[name] for name in names}, options)
+    if names := [name for name, file in files.items() if file.is_dir()]:
+        query = "from importlib.metadata import version; print(version('tensorflow-cpu'))"
+        version = subprocess.check_output([options.tensorflow_python, "-c", query], text=True).strip()
+        settings = f"{version}, with oneDNN and without XLA, frozen where that is faster"
+        print_race("TensorFlow", settings, {name: files[name] for name in names}, options)
     print_table(
         "Memory for intermediate values:",
         ["Model", "Arena, bytes", "Peak live, bytes", "Ratio"],

@@ -1,6 +1,7 @@
 """The benchmark's models: where each comes from, and what it is fed."""
 
 import shutil
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +33,14 @@ def token_inputs(batch: int = 1, length: int = 128) -> Arrays:
         "attention_mask": mask,
         "token_type_ids": np.zeros_like(mask),
     }
+
+
+def pixel_inputs() -> Arrays:
+    return {"image": np.random.default_rng(0).uniform(0, 255, (1, 224, 224, 3)).astype(np.float32)}
+
+
+def loop_inputs() -> Arrays:
+    return {"start": np.array([-3, 0, 2, 40], np.float32)}
 
 
 def export(network: Any, inputs: Arrays, outputs: list[str], path: Path, **options: Any) -> None:
@@ -86,7 +95,8 @@ def download(name: str, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Model:
-    write: Callable[[Path], None]
+    # None for a SavedModel, which tensorflow_models.py writes.
+    write: Callable[[Path], None] | None
     inputs: Callable[[], Arrays]
 
 
@@ -96,15 +106,24 @@ MODELS = {
     "mobilenetv2": Model(export_mobilenet, image_inputs),
     "minilm": Model(partial(download, "Xenova/all-MiniLM-L6-v2"), token_inputs),
     "bert-base": Model(partial(export_bert, "google-bert/bert-base-uncased"), token_inputs),
+    "keras-mobilenetv2": Model(None, pixel_inputs),
+    "keras-resnet50": Model(None, pixel_inputs),
+    "keras-efficientnetb0": Model(None, pixel_inputs),
+    "tiny-loop": Model(None, loop_inputs),
 }
 
 
-def fetch(name: str, cache: Path) -> Path:
-    """The model's ONNX file, made on first use."""
-    path = cache / f"{name}.onnx"
+def fetch(name: str, cache: Path, tensorflow_python: Path) -> Path:
+    """The model's ONNX file or SavedModel folder, made on first use."""
+    write = MODELS[name].write
+    path = cache / (f"{name}.onnx" if write else name)
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".partial")
-        MODELS[name].write(unfinished)
+        if write:
+            write(unfinished)
+        else:
+            script = Path(__file__).with_name("tensorflow_models.py")
+            subprocess.run([tensorflow_python, script, name, unfinished], check=True)
         unfinished.rename(path)
     return path

@@ -95,9 +95,9 @@ Outputs multinomial(NodeContext& node) {
   const Term logits = Term::input(node, 0);
   const Term batch = logits.sizes({0});
   const Term count = Term::input(node, 1).cast(ElementType::int64).unsqueeze({0});
-  const double words = logits.element() == ElementType::float64 ? 8 : 4;
+  // Each fraction takes two words, and rows are rounded up to four fractions.
   const Stream stream =
-      stream_of(node, 2, [&] { return batch * divide_up(count, 4) * (words * blocks_per_element); });
+      stream_of(node, 2, [&] { return batch * divide_up(count, 4) * (8 * blocks_per_element); });
   const Term fractions = batch.concat({count}).apply(ops::random, {stream.key, stream.counter},
                                                      RandomAttributes{.element = ElementType::float64});
   return {logits.apply(ops::pick_classes, {fractions}).cast(node.type("output_dtype", ElementType::int64))};
