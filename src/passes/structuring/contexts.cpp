@@ -104,11 +104,22 @@ class Sweep {
     return known;
   }
 
+  // Where one output of a Switch is live. The gradient of a loop in a branch tests that branch's predicate
+  // again on each trip, which narrows nothing.
+  const Context* narrowed(const Context* context, const Value* predicate, bool side) {
+    const Context* outer = context;
+    for (int nesting = 0; outer != nullptr && nesting < most_nesting; ++nesting) {
+      if (outer->predicate == predicate && outer->side == side) return context;
+      outer = outer->parent;
+    }
+    return side_of(context, predicate, side);
+  }
+
   Liveness of_value(const Value& value) {
     const Node& producer = value.producer();
     Liveness live = liveness_[producer.id()];
     if (producer.is(ops::route))
-      live.context = side_of(live.context, original_of(&producer.input(1)), &value == &producer.output(1));
+      live.context = narrowed(live.context, original_of(&producer.input(1)), &value == &producer.output(1));
     return live;
   }
 
@@ -210,12 +221,21 @@ class Sweep {
     variables.push_back({.merge = &merge});
   }
 
+  bool is_other_side(const Context* side, const Context* other) {
+    return side != nullptr && side->predicate != nullptr &&
+           other == narrowed(side->parent, side->predicate, !side->side);
+  }
+
   Liveness join_sides(const Node& merge, const Liveness& first) {
     const Liveness second = of_value(merge.input(1));
-    const Context* side = first.context;
-    require(merge.input_count() == 2 && side != nullptr && side->predicate != nullptr &&
-                second.context == side_of(side->parent, side->predicate, !side->side),
-            merge, "has inputs that are not the two sides of one predicate");
+    const Context* side = nullptr;
+    if (is_other_side(first.context, second.context)) {
+      side = first.context;
+    } else if (is_other_side(second.context, first.context)) {
+      side = side_of(second.context->parent, second.context->predicate, !second.context->side);
+    }
+    require(merge.input_count() == 2 && side != nullptr, merge,
+            "has inputs that are not the two sides of one predicate");
     placement(merge).first_side = side;
     const bool first_is_deeper = deeper(first.entry, second.entry, merge) == first.entry;
     return {side->parent, first_is_deeper ? second.entry : first.entry};

@@ -178,6 +178,22 @@ Outputs list_element_shape(NodeContext& node) {
   return {node.cast(node.add(ops::sequence_element_shape, node.inputs()), node.type("shape_type"))};
 }
 
+// A conditional hands each value of its branches to its gradient as an optional: a list of one or none.
+Outputs optional_of(NodeContext& node) {
+  if (node.input_count() > 1) fail(ErrorKind::unsupported, "an optional of several tensors is not supported");
+  if (node.input_count() == 0)
+    return {node.add(ops::sequence_new, {integer(node, 0)}, NewSequenceAttributes{})};
+  Value* list = node.add(ops::sequence_new, {integer(node, 0)},
+                         NewSequenceAttributes{.type = {node.input(0)->type().element}});
+  return {node.add(ops::sequence_push, {list, node.input(0)})};
+}
+
+Outputs optional_value(NodeContext& node) {
+  const TensorType type = {node.type("output_types"), node.shape("output_shapes")};
+  return {
+      node.add(ops::sequence_read, {node.input(0), nullptr, integer(node, 0)}, SequenceReadAttributes{type})};
+}
+
 }  // namespace
 
 void add_sequence_converters(ConverterTable& table) {
@@ -216,6 +232,9 @@ void add_sequence_converters(ConverterTable& table) {
       table["TensorListConcatV2"] = {read_list<ops::sequence_concat>, "tensor lengths"};
   table["TensorListLength"] = {direct<ops::sequence_size>};
   table["TensorListElementShape"] = {list_element_shape};
+
+  table["OptionalFromValue"] = table["OptionalNone"] = {optional_of};
+  table["OptionalGetValue"] = {optional_value};
 }
 
 }  // namespace graphmill::tensorflow
