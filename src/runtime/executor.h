@@ -6,7 +6,7 @@
 
 namespace graphmill {
 
-// One program's memory under one binding: a shape for each slot, and blocks as in Executor::blocks.
+// One program's memory: a shape for each slot, and a block for each buffer and then for each step's scratch.
 struct MemoryLayout {
   std::vector<Shape> shapes;
   std::vector<Block> blocks;
@@ -29,12 +29,7 @@ class Executor {
 
   // Checks the feeds' types and shapes and plans memory for them, as `run` does when they have changed.
   void bind(std::span<const Tensor> feeds);
-  // Of the latest binding: sizes, each slot's shape, and a block for each buffer and then for each step's
-  // scratch.
-  const ArenaSizes& arena_sizes() const;
-  const Shape& shape_of(int slot) const;
-  std::span<const Block> blocks() const;
-  // The same for the program and its subprograms, which this binds. Those that do not fit are left out.
+  // Of the latest binding, for the program and its subprograms, except those that do not bear the shapes.
   MemoryLayouts memory_layouts();
 
  private:

@@ -105,11 +105,9 @@ std::string verdict_on(const Spoiler& spoil) {
   Program program = compile_text(diamond);
   Executor executor(program, 1);
   executor.bind(square_feed());
-  std::vector<Block> blocks(executor.blocks().begin(), executor.blocks().end());
-  spoil(program, blocks);
-  return error_of([&] {
-    check_plan(program, bound_shapes(program, executor), blocks, executor.arena_sizes().arena_bytes);
-  });
+  MemoryLayout layout = executor.memory_layouts().at(&program);
+  spoil(program, layout.blocks);
+  return error_of([&] { check_plan(program, layout.shapes, layout.blocks, layout.sizes.arena_bytes); });
 }
 
 TEST(Checker, AcceptsThePlannersWorkAndCatchesEachKindOfFault) {

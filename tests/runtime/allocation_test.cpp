@@ -57,6 +57,30 @@ void expect_only_the_result_is_allocated(const std::string& text, const Tensor& 
   }
 }
 
+TEST(SteadyRun, OfALoopAllocatesOnlyItsResult) {
+  const std::string parameters = R"(
+%i = Input() {type=int32[]}
+%a = Input()
+%b = Input()
+)";
+  expect_only_the_result_is_allocated("graph @more {" + parameters + R"(%n = Constant() {value=int32[]{100}}
+%more = Less(%i, %n)
+Output(%more)
+}
+graph @body {)" + parameters + R"(%one = Constant() {value=int32[]{1}}
+%next = Add(%i, %one)
+%product = Mul(%a, %b)
+Output(%next)
+Output(%product)
+Output(%a)
+}
+%x = Input() {type=float32[n, 8]}
+%zero = Constant() {value=int32[]{0}}
+%count, %y, %z = While(%zero, %x, %x) {graphs=[@more, @body]}
+Output(%y) {name="y"})",
+                                      filled(ElementType::float32, {3, 8}));
+}
+
 TEST(SteadyRun, OfAConvolutionalNetworkAllocatesOnlyItsResult) {
   const std::string weights = weight("stem", {64, 3, 7, 7}) + weight("square", {64, 64, 3, 3}) +
                               weight("depthwise", {64, 1, 3, 3}) + weight("pointwise", {64, 64, 1, 1}) +

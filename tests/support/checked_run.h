@@ -8,13 +8,6 @@
 
 namespace graphmill {
 
-inline std::vector<Shape> bound_shapes(const Program& program, const Executor& executor) {
-  std::vector<Shape> shapes(program.slots.size());
-  for (size_t slot = 0; slot < shapes.size(); ++slot)
-    shapes[slot] = executor.shape_of(static_cast<int>(slot));
-  return shapes;
-}
-
 // Proves the memory plan, and runs twice: a run that damaged a feed or a weight would change the second.
 inline std::vector<Tensor> checked_run(const Program& program, const std::vector<Tensor>& feeds) {
   Executor executor(program, 2);
