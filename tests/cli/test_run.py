@@ -81,3 +81,8 @@ def test_names_need_not_be_utf8(graphmill):
     result = graphmill.json("run", "latin.onnx", "-i", b"in\xe9=x.npy", "--fetch", b"out\xe9", "-o", "y.npz")
     assert result["outputs"][0]["name"] == "out\N{REPLACEMENT CHARACTER}"
     assert b"out\xe9.npy" in (graphmill.folder / "y.npz").read_bytes()
+
+
+def test_a_pin_becomes_a_constant(graphmill):
+    np.save(graphmill.folder / "x.npy", X.astype(np.float64))
+    np.testing.assert_array_equal(graphmill.run(identity(), {}, "--pin", "x=x.npy")["y"], X, strict=True)

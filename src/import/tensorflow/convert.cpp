@@ -36,8 +36,6 @@ Graph build(const Cut& cut, const Library& library, const Selection& selection) 
     const std::string& name = selection.outputs[index].name;
     Value* result =
         builder.token(results[index]) != nullptr ? builder.read(results[index], {}, name) : results[index];
-    if (result->type().element == ElementType::handle)
-      fail(ErrorKind::unsupported, "'{}' is a handle, which cannot be fetched", name);
     graph.add_output(name, *result).sources = {name};
   }
   return graph;

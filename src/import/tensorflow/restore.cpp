@@ -93,8 +93,6 @@ GraphFile restore(const ModelFile& model, const std::string& prefix, const std::
       });
     } else if (saved.contains(node) && saved.at(node).size() == 2) {
       with_context(fmt::format("table '{}'", node->name), [&] {
-        if (node->op.starts_with("MutableDense"))
-          fail(ErrorKind::unsupported, "restoring a {} is not supported", node->op);
         imports.nodes.push_back({node->name, node->op, {}, node->attributes});
         add_table_import(checkpoint, *node, saved.at(node), imports);
       });
