@@ -133,13 +133,15 @@ void append_tokens(std::string_view text, std::string_view separator, const Stri
   }
   for (int64_t splits = 0;; ++splits) {
     if (separator.empty()) text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
-    size_t end = is_byte_set || separator.empty() ? text.find_first_of(is_byte_set ? separator : white_space)
-                                                  : text.find(separator);
-    if (attributes.most_splits > 0 && splits == attributes.most_splits) end = std::string_view::npos;
+    if (attributes.most_splits > 0 && splits == attributes.most_splits) return tokens.push_back(text);
+    const size_t end = is_byte_set || separator.empty()
+                           ? text.find_first_of(is_byte_set ? separator : white_space)
+                           : text.find(separator);
     const std::string_view token = text.substr(0, end);
     if (!token.empty() || !(attributes.skips_empty || separator.empty())) tokens.push_back(token);
-    if (end == std::string_view::npos) return;
-    text.remove_prefix(end + (is_byte_set ? 1 : separator.size()));
+    // As in TensorFlow, the end of the text counts as white space, so a limit may leave an empty remainder.
+    if (separator.empty() ? token.empty() : end == std::string_view::npos) return;
+    text.remove_prefix(token.size() + (is_byte_set ? 1 : separator.size()));
   }
 }
 

@@ -69,10 +69,10 @@ Outputs partition(NodeContext& node) {
 
 void add_segment_converters(ConverterTable& table) {
   using enum SegmentReduction;
-  table["SegmentSum"] = table["SegmentSumV2"] = {reduce<sum, true>};
-  table["SegmentProd"] = table["SegmentProdV2"] = {reduce<product, true>};
-  table["SegmentMin"] = table["SegmentMinV2"] = {reduce<min, true>};
-  table["SegmentMax"] = table["SegmentMaxV2"] = {reduce<max, true>};
+  table["SegmentSum"] = {reduce<sum, true>};
+  table["SegmentProd"] = {reduce<product, true>};
+  table["SegmentMin"] = {reduce<min, true>};
+  table["SegmentMax"] = {reduce<max, true>};
   table["SegmentMean"] = {reduce<mean, true>};
   table["UnsortedSegmentSum"] = {reduce<sum, false>};
   table["UnsortedSegmentProd"] = {reduce<product, false>};
