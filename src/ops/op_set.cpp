@@ -32,6 +32,7 @@
 #include "ops/table.h"
 #include "ops/unary.h"
 #include "ops/variables.h"
+#include "ops/wave.h"
 
 namespace graphmill {
 
@@ -71,6 +72,7 @@ OpList all_ops() {
   register_strided_slice_ops(list);
   register_unary_ops(list);
   register_variable_ops(list);
+  register_wave_ops(list);
   return list;
 }
 

@@ -1,9 +1,11 @@
-// Zeros around a convolution's input become its own padding. Pooling treats padding differently, and is left.
+// Zeros around the input of a convolution, or of a maximum after a ReLU, become its own padding.
 #include <algorithm>
 #include <cmath>
 
 #include "ops/convolution.h"
 #include "ops/movement.h"
+#include "ops/pooling.h"
+#include "ops/sliding.h"
 #include "ops/type_rules.h"
 #include "passes/matching.h"
 #include "passes/pass.h"
@@ -39,43 +41,80 @@ bool is_finite_constant(const Value& value) {
                              [](float x) { return std::isfinite(x); });
 }
 
-bool fold_into_conv(Node& conv, Rewriter& rewriter) {
-  if (!conv.is(ops::conv)) return false;
-  // Models from TensorFlow pad before they change the layout.
-  const Node* transpose = inner_producer_if(conv.input(0), ops::transpose);
-  const Node* pad = bypassable_producer(transpose != nullptr ? transpose->input(0) : conv.input(0), ops::pad);
-  if (pad == nullptr || !pad->input(0).type().shape) return false;
-  const int rank = pad->input(0).type().rank();
-  const std::optional<Shape> zeros = added_zeros(*pad, rank);
-  ConvAttributes attributes = conv.attributes<ConvAttributes>();
-  Window& window = attributes.window;
-  if (!zeros || window.padding != Padding::listed) return false;
-
+// The window with the Pad's zeros as padding too. Its axis i is the Pad's axis permutation[i], if there is
+// one.
+std::optional<Window> padded_window(Window window, const Node& pad, const Shape& permutation) {
+  if (!pad.input(0).type().shape || window.padding != Padding::listed) return std::nullopt;
+  const int rank = pad.input(0).type().rank();
+  const std::optional<Shape> zeros = added_zeros(pad, rank);
+  if (!zeros) return std::nullopt;
   const int spatial_rank = rank - 2;
-  const Shape permutation = transpose != nullptr ? *permutation_of(*transpose) : Shape{};
   window.pads.resize(2 * static_cast<size_t>(spatial_rank));
   for (int axis = 0; axis < rank; ++axis) {
     const int spatial_axis = axis - (window.channels_last ? 1 : 2);
     for (const int side : {0, 1}) {
       const int64_t count = (*zeros)[(side * rank) + (permutation.empty() ? axis : permutation[axis])];
       if (count == 0) continue;
-      if (spatial_axis < 0 || spatial_axis >= spatial_rank) return false;
+      if (spatial_axis < 0 || spatial_axis >= spatial_rank) return std::nullopt;
       int64_t& padding = window.pads[(side * spatial_rank) + spatial_axis];
-      if (count < 0 || count > most_padding - padding) return false;
+      if (count < 0 || count > most_padding - padding) return std::nullopt;
       padding += count;
     }
   }
-  if (!is_finite_constant(conv.input(1))) return false;
+  return window;
+}
+
+bool fold_into_conv(Node& conv, Rewriter& rewriter) {
+  // Models from TensorFlow pad before they change the layout.
+  const Node* transpose = inner_producer_if(conv.input(0), ops::transpose);
+  const Node* pad = bypassable_producer(transpose != nullptr ? transpose->input(0) : conv.input(0), ops::pad);
+  if (pad == nullptr || !pad->input(0).type().shape) return false;
+  const auto& [listed, groups] = conv.attributes<ConvAttributes>();
+  const std::optional<Window> window =
+      padded_window(listed, *pad, transpose != nullptr ? *permutation_of(*transpose) : Shape{});
+  if (!window || !is_finite_constant(conv.input(1))) return false;
 
   std::vector<Value*> inputs = conv.inputs();
   inputs[0] = &pad->input(0);
   if (transpose != nullptr) inputs[0] = &rewriter.add(ops::transpose, {inputs[0]}, transpose->fields());
-  rewriter.replace(conv, rewriter.add(ops::conv, std::move(inputs), std::move(attributes)));
+  rewriter.replace(conv, rewriter.add(ops::conv, std::move(inputs), ConvAttributes{*window, groups}));
   return true;
+}
+
+bool is_never_negative(const Value& value) {
+  const Node& node = value.producer();
+  Activation last;
+  if (node.is(ops::activate)) last = node.attributes<Activation>();
+  if (node.is(ops::fused_conv)) last = node.attributes<FusedConvAttributes>().activation;
+  return last.kind == ActivationKind::clip && last.alpha >= 0 && last.beta >= 0;
+}
+
+// Zeros change no maximum of values that are not negative, as long as each window meets one of those.
+bool fold_into_max_pool(Node& pool, Rewriter& rewriter) {
+  const Node* pad = bypassable_producer(pool.input(0), ops::pad);
+  if (pad == nullptr || !is_never_negative(pad->input(0))) return false;
+  PoolAttributes attributes = pool.attributes<PoolAttributes>();
+  const std::optional<Window> window = padded_window(attributes.window, *pad, {});
+  if (!window || attributes.ceil_mode) return false;
+  const Dims sizes = ImageDims::of(pad->input(0).type(), std::ssize(attributes.taps), *window).spatial;
+  for (int axis = 0; axis < sizes.size(); ++axis) {
+    const WindowAxis listed = listed_window(*window, axis);
+    const bool may_miss =
+        listed.dilation != 1 || std::max(listed.pad_begin, listed.pad_end) >= attributes.taps[axis];
+    if (may_miss || !sizes[axis].is_known() || sizes[axis].lowest() < 1) return false;
+  }
+  attributes.window = *window;
+  rewriter.replace(pool, rewriter.add(ops::max_pool, {&pad->input(0)}, std::move(attributes)));
+  return true;
+}
+
+bool fold_into_window(Node& node, Rewriter& rewriter) {
+  if (node.is(ops::conv)) return fold_into_conv(node, rewriter);
+  return node.is(ops::max_pool) && fold_into_max_pool(node, rewriter);
 }
 
 }  // namespace
 
-const Pass passes::fold_padding = {.name = "fold-padding", .rewrite = fold_into_conv};
+const Pass passes::fold_padding = {.name = "fold-padding", .rewrite = fold_into_window};
 
 }  // namespace graphmill

@@ -48,3 +48,13 @@ def test_speech_features(shaped_cases):
     bands = {"lower_frequency_limit": 100.0, "upper_frequency_limit": 7000.0, "filterbank_channel_count": 20}
     cases.op("Mfcc", 1e-4, spectrogram=power, sample_rate=22050, dct_coefficient_count=10, **bands)
     cases.check()
+
+
+def test_wave_files(cases):
+    file = tf.audio.encode_wav(cases.feed(cases.floats(9, 2, low=-1, high=1)), 8000)
+    # NumPy's strings drop trailing zeros, which no sample here ends in.
+    contents = np.bytes_(cases.run_tensorflow([file.name])[file.name])
+    for samples, channels in [(-1, -1), (4, 1), (12, 3), (-1, 1)]:
+        cases.op("DecodeWav", contents=contents, desired_samples=samples, desired_channels=channels)
+    cases.check()
+    assert "cut short" in cases.error(tf.audio.decode_wav(contents[:-3]).audio)

@@ -1,4 +1,4 @@
-// Fourier transforms, and the speech features built on them.
+// Fourier transforms, and the way from a WAV file to speech features.
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -10,6 +10,7 @@
 #include "ops/matrix.h"
 #include "ops/size_rules.h"
 #include "ops/unary.h"
+#include "ops/wave.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -105,13 +106,21 @@ Outputs mfcc(NodeContext& node) {
   return {logarithms.apply(ops::mat_mul, {cosines.cast(ElementType::float32)})};
 }
 
+Outputs decode_wave(NodeContext& node) {
+  const DecodeWaveAttributes attributes{node.integer("desired_samples", -1),
+                                        node.integer("desired_channels", -1)};
+  return node.add_all(ops::decode_wave, node.inputs(), attributes);
+}
+
 }  // namespace
 
 void add_signal_converters(ConverterTable& table) {
   for (const char* name : {"FFT", "IFFT", "RFFT", "IRFFT"}) table[name] = {fourier<1>};
   for (const char* name : {"FFT2D", "IFFT2D", "RFFT2D", "IRFFT2D"}) table[name] = {fourier<2>};
   for (const char* name : {"FFT3D", "IFFT3D", "RFFT3D", "IRFFT3D"}) table[name] = {fourier<3>};
-  table.insert({{"AudioSpectrogram", {spectrogram}}, {"Mfcc", {mfcc}}});
+  table.insert({{"AudioSpectrogram", {spectrogram}},
+                {"DecodeWav", {decode_wave, "audio sample_rate"}},
+                {"Mfcc", {mfcc}}});
 }
 
 }  // namespace graphmill::tensorflow
