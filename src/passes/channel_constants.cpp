@@ -2,6 +2,8 @@
 
 #include "ops/type_rules.h"
 
+#include <algorithm>
+
 namespace graphmill {
 
 std::optional<std::vector<double>> channel_constants(const Value& operand, const TensorType& tensor,
@@ -19,6 +21,10 @@ std::optional<std::vector<double>> channel_constants(const Value& operand, const
   const bool varies = constant->size() != 1;
   for (int64_t channel = 0; channel < channels; ++channel)
     values[channel] = constant->double_at(varies ? channel : 0);
+  // Adding this much leaves a float32 eight bits after the point.
+  constexpr double huge = 0x1p15;
+  if (std::ranges::any_of(values, [](double value) { return value >= huge || value <= -huge; }))
+    return std::nullopt;
   return values;
 }
 
