@@ -207,6 +207,23 @@ TEST(Depthwise, MatchesItsTwinOnRandomWindows) {
   }
 }
 
+TEST(Depthwise, MatchesItsTwinOnNarrowGroups) {
+  Random random(15);
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t groups = random.integer(2, 9);
+    const int64_t channels = groups * random.pick({2, 4, 8});
+    check_convolution(random, "depthwise", random_convolution(random, channels, channels, groups));
+  }
+}
+
+TEST(Depthwise, KeepsNanAndInfinityInsideTheirGroup) {
+  Random random(16);
+  const Tensor image = random.with_special_values(random.floats({1, 5, 16, 20}), 100);
+  const ConvAttributes attributes{{.pads = {1, 1, 1, 1}, .channels_last = true}, 5};
+  EXPECT_TRUE(
+      matches_twin("depthwise", ops::conv, {image, as_constant(random.floats({20, 4, 3, 3}))}, attributes));
+}
+
 TEST(Depthwise, MatchesItsTwinWhenSharedAmongThreads) {
   Random random(11);
   check_convolution(random, "depthwise", {{2, 17, 23, 40}, 40, {3, 3}, {.pads = {1, 1, 1, 1}}, 40});

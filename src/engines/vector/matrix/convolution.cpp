@@ -45,6 +45,12 @@ bool all_ones(const Shape& values) {
   return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
 }
 
+// Alone, such a group would leave most of a panel's lanes or sums unused.
+bool has_narrow_groups(const Filters& filters) {
+  return filters.groups > 1 && filters.count == filters.groups * filters.channels &&
+         8 % filters.channels == 0;
+}
+
 // The tile size with which Winograd's method is fastest, or 0 where it does not beat the direct one. It saves
 // multiplications, but adds transforms and has more weights to read, which a small image cannot repay.
 int choose_winograd_tile(const Filters& filters, const Window& window, const TensorType& output) {
@@ -87,7 +93,7 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
                       }});
   };
   add_offer("convolution", vector_cost, make_direct_convolver);
-  if (filters.channels == 1 && filters.count == filters.groups && filters.groups > 1) {
+  if (has_narrow_groups(filters)) {
     add_offer("depthwise", vector_cost / 2, make_depthwise_convolver);
   }
   if (const int tile = choose_winograd_tile(filters, attributes.conv.window, node.output().type());

@@ -60,7 +60,8 @@ class Convolver {
 
 // For any filters.
 std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters);
-// For one channel and one filter in each group.
+// For as many filters as channels in each group, a power of two. Groups wider than a vector go the direct
+// way.
 std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters);
 // For 3x3 filters in one group, without stride or dilation. `tile` is 2 for F(2,3) and 4 for F(4,3).
 std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile);

@@ -12,12 +12,18 @@ class DepthwiseConvolver final : public Convolver {
   explicit DepthwiseConvolver(const Filters& filters)
       : leaf_(best_depthwise_leaf()),
         channels_(filters.count),
-        weights_(Tensor::uninitialised(ElementType::float32,
-                                       {filters.height, filters.width, round_up(channels_, leaf_.lanes)})) {
+        turns_(filters.channels),
+        weights_(Tensor::uninitialised(ElementType::float32, {filters.height, turns_ * filters.width,
+                                                              round_up(channels_, leaf_.lanes)})) {
     float* weight = weights_.as<float>();
-    for (int64_t tap = 0; tap < filters.taps(); ++tap) {
-      for (int64_t channel = 0; channel < weights_.shape[2]; ++channel) {
-        *weight++ = channel < channels_ ? filters.data[channel * filters.taps() + tap] : 0.0F;
+    for (int64_t sweep = 0; sweep < filters.height * turns_; ++sweep) {
+      for (int64_t column = 0; column < filters.width; ++column) {
+        const int64_t tap = sweep / turns_ * filters.width + column;
+        for (int64_t channel = 0; channel < weights_.shape[2]; ++channel) {
+          const int64_t source = (channel ^ sweep) % turns_;
+          *weight++ =
+              channel < channels_ ? filters.data[(channel * turns_ + source) * filters.taps() + tap] : 0.0F;
+        }
       }
     }
   }
@@ -50,20 +56,23 @@ class DepthwiseConvolver final : public Convolver {
     const int64_t first_row = line / down.output * down.input + down.source(line % down.output, taps.first);
     return {.across = across,
             .channels = channels_,
+            .turns = turns_,
             .input = input + first_row * across.input * channels_,
             .rows = taps.size(),
             .row_stride = down.dilation * across.input * channels_,
-            .weights = weights_.as<float>() + taps.first * across.window * weights_.shape[2]};
+            .weights = weights_.as<float>() + taps.first * weights_.shape[1] * weights_.shape[2]};
   }
 
   DepthwiseLeaf leaf_;
   int64_t channels_;
+  int64_t turns_;
   Tensor weights_;
 };
 
 }  // namespace
 
 std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters) {
+  if (filters.channels > best_depthwise_leaf().lanes) return make_direct_convolver(filters);
   return std::make_unique<DepthwiseConvolver>(filters);
 }
 

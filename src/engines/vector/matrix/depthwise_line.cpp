@@ -11,8 +11,32 @@ HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
 namespace {
 
+// The lanes that a turn reads. Plain depthwise convolution has one turn, and moves no lanes.
+template <bool Grouped>
+HWY_INLINE Vector in_turn(Vector value, int64_t turn) {
+  if constexpr (!Grouped) return value;
+  const hn::RebindToSigned<Floats> d;
+  const auto sources = hn::Xor(hn::Iota(d, 0), hn::Set(d, static_cast<int32_t>(turn)));
+  return hn::TableLookupLanes(value, hn::IndicesFromVec(Floats(), sources));
+}
+
+// A sweep is one turn over one row of the window.
+struct Sweep {
+  int64_t row = 0;
+  int64_t turn = 0;
+  int64_t index = 0;
+
+  template <bool Grouped>
+  HWY_INLINE void advance(const DepthwiseLine& line) {
+    ++index;
+    if (Grouped && ++turn < line.turns) return;
+    turn = 0;
+    ++row;
+  }
+};
+
 // One pixel, for any window. Each multiplication needs two loads.
-template <int Vectors>
+template <bool Grouped, int Vectors>
 HWY_INLINE void convolve_channels(const DepthwiseLine& line, int64_t pixel, Range taps, int64_t channel,
                                   int64_t last_lanes, const Destination& destination) {
   const Floats d;
@@ -20,29 +44,32 @@ HWY_INLINE void convolve_channels(const DepthwiseLine& line, int64_t pixel, Rang
   const int64_t padded_channels = round_up(line.channels, lanes);
   Tile<1, Vectors> sums;
   start_tile<1, Vectors>(target.bias, last_lanes, sums);
-  for (int64_t row = 0; row < line.rows; ++row) {
+  for (Sweep sweep; sweep.row < line.rows; sweep.advance<Grouped>(line)) {
     for (int64_t tap = taps.first; tap < taps.end; ++tap) {
       const float* input =
-          line.input + row * line.row_stride + line.across.source(pixel, tap) * line.channels + channel;
-      const float* weights = line.weights + (row * line.across.window + tap) * padded_channels + channel;
+          line.input + sweep.row * line.row_stride + line.across.source(pixel, tap) * line.channels + channel;
+      const float* weights =
+          line.weights + (sweep.index * line.across.window + tap) * padded_channels + channel;
       GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
         const Vector value = load_up_to(d, input + vector * lanes, vector + 1 < Vectors ? lanes : last_lanes);
-        sums[0][vector] = hn::MulAdd(value, hn::LoadU(d, weights + vector * lanes), sums[0][vector]);
+        sums[0][vector] = hn::MulAdd(in_turn<Grouped>(value, sweep.turn),
+                                     hn::LoadU(d, weights + vector * lanes), sums[0][vector]);
       }
     }
   }
   finish_tile<1, Vectors>(sums, last_lanes, target);
 }
 
+template <bool Grouped>
 void convolve_pixel(const DepthwiseLine& line, int64_t pixel, const Destination& destination) {
   constexpr int vectors = 4;
   const Range taps = line.across.taps_inside(pixel);
   int64_t channel = 0;
   for (; channel + vectors * lanes <= line.channels; channel += vectors * lanes) {
-    convolve_channels<vectors>(line, pixel, taps, channel, lanes, destination);
+    convolve_channels<Grouped, vectors>(line, pixel, taps, channel, lanes, destination);
   }
   for (; channel < line.channels; channel += lanes) {
-    convolve_channels<1>(line, pixel, taps, channel, line.channels - channel, destination);
+    convolve_channels<Grouped, 1>(line, pixel, taps, channel, line.channels - channel, destination);
   }
 }
 
@@ -51,7 +78,7 @@ constexpr int strip_pixels = 7;
 
 // A strip of neighbouring pixels, for a known window. Each input is loaded once for all the pixels that use
 // it, and each sum is taken in the same order as in convolve_pixel.
-template <int Window, int Stride>
+template <bool Grouped, int Window, int Stride>
 HWY_INLINE void convolve_strip_channels(const DepthwiseLine& line, int64_t pixel, int64_t channel,
                                         int64_t count, const Destination& destination) {
   const Floats d;
@@ -60,17 +87,17 @@ HWY_INLINE void convolve_strip_channels(const DepthwiseLine& line, int64_t pixel
   const int64_t first_column = line.across.source(pixel, 0);
   Tile<strip_pixels, 1> sums;
   start_tile<strip_pixels, 1>(target.bias, count, sums);
-  for (int64_t row = 0; row < line.rows; ++row) {
+  for (Sweep sweep; sweep.row < line.rows; sweep.advance<Grouped>(line)) {
     Vector weights[Window];
     GRAPHMILL_UNROLL for (int tap = 0; tap < Window; ++tap) {
-      weights[tap] = hn::LoadU(d, line.weights + (row * Window + tap) * padded_channels + channel);
+      weights[tap] = hn::LoadU(d, line.weights + (sweep.index * Window + tap) * padded_channels + channel);
     }
-    int64_t offset = row * line.row_stride + first_column * line.channels + channel;
+    int64_t offset = sweep.row * line.row_stride + first_column * line.channels + channel;
     constexpr int columns = (strip_pixels - 1) * Stride + Window;
     GRAPHMILL_UNROLL for (int column = 0; column < columns; ++column, offset += line.channels) {
       if (column < Window / 2 && first_column + column < 0) continue;
       if (column >= columns - Window / 2 && first_column + column >= line.across.input) continue;
-      Vector value = load_up_to(d, line.input + offset, count);
+      Vector value = in_turn<Grouped>(load_up_to(d, line.input + offset, count), sweep.turn);
       keep_in_register(value);
       GRAPHMILL_UNROLL for (int index = 0; index < strip_pixels; ++index) {
         const int tap = column - index * Stride;
@@ -82,29 +109,38 @@ HWY_INLINE void convolve_strip_channels(const DepthwiseLine& line, int64_t pixel
 }
 
 // The arguments are copies, which the compiler knows that no store can change.
-template <int Window, int Stride>
+template <bool Grouped, int Window, int Stride>
 void convolve_strip(DepthwiseLine line, int64_t pixel, Destination destination) {
   int64_t channel = 0;
   for (; channel + lanes <= line.channels; channel += lanes) {
-    convolve_strip_channels<Window, Stride>(line, pixel, channel, lanes, destination);
+    convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, lanes, destination);
   }
   if (channel < line.channels) {
-    convolve_strip_channels<Window, Stride>(line, pixel, channel, line.channels - channel, destination);
+    convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, line.channels - channel,
+                                                     destination);
   }
 }
 
 using ConvolveStrip = void (*)(DepthwiseLine line, int64_t pixel, Destination destination);
 
-ConvolveStrip find_strip_loop(const ImageAxis& across) {
+ConvolveStrip find_strip_loop(const DepthwiseLine& line) {
+  const ImageAxis& across = line.across;
   if (across.dilation != 1 || across.stride > 2) return nullptr;
-  if (across.window == 3) return across.stride == 1 ? convolve_strip<3, 1> : convolve_strip<3, 2>;
-  if (across.window == 5) return across.stride == 1 ? convolve_strip<5, 1> : convolve_strip<5, 2>;
-  return across.window == 7 && across.stride == 1 ? convolve_strip<7, 1> : nullptr;
+  if (line.turns > 1) {
+    if (across.window != 3) return nullptr;
+    return across.stride == 1 ? convolve_strip<true, 3, 1> : convolve_strip<true, 3, 2>;
+  }
+  if (across.window == 3)
+    return across.stride == 1 ? convolve_strip<false, 3, 1> : convolve_strip<false, 3, 2>;
+  if (across.window == 5)
+    return across.stride == 1 ? convolve_strip<false, 5, 1> : convolve_strip<false, 5, 2>;
+  return across.window == 7 && across.stride == 1 ? convolve_strip<false, 7, 1> : nullptr;
 }
 
 void convolve_line(const DepthwiseLine& line, Range pixels, const Destination& destination) {
   const ImageAxis& across = line.across;
-  const ConvolveStrip strip_loop = find_strip_loop(across);
+  const ConvolveStrip strip_loop = find_strip_loop(line);
+  const auto pixel_loop = line.turns > 1 ? convolve_pixel<true> : convolve_pixel<false>;
   // A strip may overhang the image by up to half a window.
   const int64_t middle = across.window / 2;
   for (int64_t pixel = pixels.first; pixel < pixels.end;) {
@@ -114,7 +150,7 @@ void convolve_line(const DepthwiseLine& line, Range pixels, const Destination& d
       strip_loop(line, pixel, destination);
       pixel += strip_pixels;
     } else {
-      convolve_pixel(line, pixel++, destination);
+      pixel_loop(line, pixel++, destination);
     }
   }
   activate_stored(destination.at(pixels.first, 0), pixels.size(), line.channels);

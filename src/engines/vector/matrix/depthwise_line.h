@@ -1,4 +1,6 @@
-// The leaf loop of depthwise convolution: a run of output pixels on one line.
+// The leaf loop of depthwise convolution: a run of output pixels on one line. It also serves groups of a few
+// channels, which lie side by side in a vector. There is then a turn for each channel of a group, and in turn
+// t lane i reads lane i ^ t. So no lane ever meets a value of another group, not even to multiply it by zero.
 #pragma once
 
 #include "engines/vector/matrix/convolver.h"
@@ -8,11 +10,12 @@ namespace graphmill::vector {
 struct DepthwiseLine {
   ImageAxis across;
   int64_t channels = 0;
+  int64_t turns = 1;  // A power of two, and at most the number of lanes.
   // The rows of the window that lie inside the image: the first, their number, and the distance between them.
   const float* input = nullptr;
   int64_t rows = 0;
   int64_t row_stride = 0;
-  // [row, tap, channel] from that first row on, with the channels padded to whole vectors.
+  // [row, turn, tap, channel] from that first row on, with the channels padded to whole vectors.
   const float* weights = nullptr;
 };
 
