@@ -106,8 +106,10 @@ def test_gathers_and_scatters_on_variables(cases):
     points = {"indices": np.int32([[3, 0], [1, 2]]), "updates": cases.floats(2)}
     window = {"begin": [1, 0], "end": [5, 2], "strides": [2, 1], "value": cases.floats(2, 2)}
     updates = [("StridedSliceAssign", window)]
-    for kind in ("Update", "Add", "Sub", "Min", "Max"):
-        updates += [(f"Scatter{kind}", rows), (f"Scatter{kind}", repeated), (f"ScatterNd{kind}", points)]
+    for kind in ("Update", "Add", "Sub", "Min", "Max", "Mul", "Div"):
+        updates += [(f"Scatter{kind}", rows), (f"Scatter{kind}", repeated)]
+        if kind not in ("Mul", "Div"):
+            updates.append((f"ScatterNd{kind}", points))
     for index, (op, arguments) in enumerate(updates):
         cases.op(op, ref=variable(cases, f"reference{index}", cases.floats(5, 3), False), **arguments)
         handle = variable(cases, f"resource{index}", cases.floats(5, 3))

@@ -106,6 +106,21 @@ def test_a_result_that_ignores_its_input_stays_in_the_branch(graphmill, taken, w
     assert results(graphmill, save(graphmill, *nodes), {"x": 2.0, "p": taken}) == {"y": wanted}
 
 
+def test_a_branch_that_the_rank_rules_out_need_not_suit_the_shape(graphmill):
+    nodes = [
+        placeholder("x", None),
+        constant("two", 2),
+        node("rank", "Rank", "x"),
+        node("is_matrix", "Equal", "rank", "two"),
+        node("switch", "Switch", "x", "is_matrix"),
+        node("product", "MatMul", "switch:1", "switch:1"),
+        node("y", "Merge", "switch", "product"),
+    ]
+    model = save(graphmill, *nodes)
+    assert results(graphmill, model, {"x": [[3.0]]}) == {"y": [[9]]}
+    assert results(graphmill, model, {"x": 3.0}) == {"y": 3}
+
+
 def test_a_control_trigger_runs_after_a_dead_node(graphmill):
     nodes = [*BRANCHES[:4], node("trigger", "ControlTrigger", "^if_false"), node("y", "Neg", "x", "^trigger")]
     assert results(graphmill, save(graphmill, *nodes), {"x": 2.0, "p": True}) == {"y": -2}

@@ -1,11 +1,9 @@
 #include "import/onnx/input_types.h"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
 #include <set>
 
 #include "base/error.h"
+#include "import/compose/symbols.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -22,14 +20,6 @@ void note_sizes(const Dims& declared, const Port& input, SymbolSizes& sizes) {
     if (is_fed && (*input.fed_type->shape)[axis].is_constant())
       seen.insert((*input.fed_type->shape)[axis].value());
   }
-}
-
-Dim fresh_symbol(const std::string& input, size_t axis, SymbolSizes& taken) {
-  std::string name = fmt::format("{}_{}", input, axis);
-  std::ranges::replace_if(name, [](char letter) { return !absl::ascii_isalnum(letter); }, '_');
-  if (absl::ascii_isdigit(name.front())) name.insert(0, "input_");
-  while (!taken.try_emplace(name).second) name += '_';
-  return Dim::symbol(name);
 }
 
 // A shape that is declared for an inner tensor is a hint only, so no more than its rank is used.
@@ -70,6 +60,8 @@ std::vector<TensorType> choose_input_types(const Selection& selection, std::span
         {choose_element(input, known[index]), starting_shape(input, known[index], is_model_input)});
     if (types.back().shape) note_sizes(*types.back().shape, input, sizes);
   }
+  std::set<std::string> taken;
+  for (const auto& entry : sizes) taken.insert(entry.first);
   for (size_t index = 0; index < types.size(); ++index) {
     if (!types[index].shape) continue;
     Dims& shape = *types[index].shape;
@@ -77,7 +69,7 @@ std::vector<TensorType> choose_input_types(const Selection& selection, std::span
       // Exporters often give one name to axes that are unrelated, and other runtimes let that pass.
       const std::optional<std::string> symbol = shape[axis].symbol_name();
       if (!shape[axis].is_known() || (symbol && sizes.at(*symbol).size() > 1)) {
-        shape[axis] = fresh_symbol(selection.inputs[index].name, axis, sizes);
+        shape[axis] = fresh_symbol(selection.inputs[index].name, axis, taken);
       }
     }
   }

@@ -102,8 +102,9 @@ class Walk {
     for (const Endpoint& input : visit.inputs) step.inputs.push_back(source_of(input));
     for (const FileNode* control : visit.controls) {
       step.controls.push_back(*steps_.at(control));
-      if (!is_next_iteration(step.node))
-        body_.steps[step.controls.back()].has_consumer_besides_next_iteration = true;
+      Step& before = body_.steps[step.controls.back()];
+      ++before.followers;
+      if (is_next_iteration(step.node)) ++before.next_iteration_followers;
     }
     steps_[step.node] = std::ssize(body_.steps);
     body_.steps.push_back(std::move(step));

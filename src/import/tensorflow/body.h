@@ -43,7 +43,9 @@ struct Step {
   // For a Merge that closes a loop: its NextIteration, and whether that is its last input.
   const FileNode* back_edge = nullptr;
   bool is_back_edge_last = true;
-  bool has_consumer_besides_next_iteration = false;
+  // How many steps have a control edge from this one, and how many of those are NextIterations.
+  int followers = 0;
+  int next_iteration_followers = 0;
 };
 
 struct Body {

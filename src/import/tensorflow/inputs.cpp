@@ -1,10 +1,9 @@
 #include "import/tensorflow/inputs.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 
 #include "base/error_context.h"
+#include "import/compose/symbols.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -24,14 +23,6 @@ std::optional<ElementType> type_attribute(const FileNode& node, std::initializer
       return element_type_of(found->second.integers[index]);
   }
   return std::nullopt;
-}
-
-Dim fresh_symbol(const std::string& input, size_t axis, std::set<std::string>& taken) {
-  std::string name = fmt::format("{}_{}", input, axis);
-  std::ranges::replace_if(name, [](char letter) { return !absl::ascii_isalnum(letter); }, '_');
-  if (absl::ascii_isdigit(name.front())) name.insert(0, "input_");
-  while (!taken.insert(name).second) name += '_';
-  return Dim::symbol(name);
 }
 
 Tensor pinned_value(const Tensor& given, const TensorType& type) {

@@ -3,6 +3,7 @@
 #include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/frames.h"
+#include "ops/indexing.h"
 #include "ops/reduction.h"
 #include "ops/shape.h"
 #include "ops/unary.h"
@@ -96,8 +97,23 @@ Outputs convert_exit(NodeContext& node) {
   return forward(node, ops::exit, 1);
 }
 
+// For a value that is never live. The length of what NonZero finds is not known ahead, so nor is this rank.
+Value* without_shape(NodeContext& node, Value* value) {
+  const Term sizes = Term(node, value).shape().apply(ops::non_zero).reshape({node.integers({-1})});
+  return node.add(ops::reshape, {value, sizes});
+}
+
+// A branch that a test of the rank or a size rules out may not suit the shapes at hand, so it sees none.
 Outputs convert_switch(NodeContext& node) {
-  return forward(node, ops::route, 2);
+  Outputs outputs = forward(node, ops::route, 2);
+  const Site& site = node.site();
+  const std::optional<Shape> known = node.input(1)->type().constant_contents();
+  // A control edge from the node would wait for the dead side too.
+  if (!known || known->size() != 1 || site.step.followers > 0 || site.builder.token(node.input(0)) != nullptr)
+    return outputs;
+  Value*& dead = outputs[known->front() != 0 ? 0 : 1];
+  dead = without_shape(node, dead);
+  return outputs;
 }
 
 Outputs convert_next_iteration(NodeContext& node) {
@@ -128,7 +144,7 @@ Outputs convert_merge(NodeContext& node) {
 Outputs convert_control_trigger(NodeContext& node) {
   Site& site = node.site();
   if (!site.builder.ties().has_frames()) return {};
-  if (site.step.has_consumer_besides_next_iteration)
+  if (site.step.followers > site.step.next_iteration_followers)
     return {node.add(ops::merge, {node.constant(Tensor::from_integers(ElementType::boolean, {}, {1}))})};
   site.controls.clear();
   return {};

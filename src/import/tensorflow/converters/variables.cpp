@@ -3,8 +3,8 @@
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/inputs.h"
 #include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/unary.h"
+#include "ops/scatter.h"
+#include "ops/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -118,34 +118,13 @@ Outputs convert_count_up_to(NodeContext& node) {
   return {counter.old};
 }
 
-// The op that does to a tensor what this one does to a variable: TensorScatterAdd for ResourceScatterNdAdd.
-std::string tensor_scatter_op(std::string_view op) {
-  op.remove_prefix(op.find("Scatter") + std::string_view("Scatter").size());
-  if (op.starts_with("Nd")) op.remove_prefix(2);
-  return fmt::format("TensorScatter{}", op);
-}
-
-Outputs scatter(NodeContext& node, Update& variable, Value* indices, Value* updates) {
-  return updated(
-      node,
-      variable.to(node.convert_as(tensor_scatter_op(node.op()), {variable.old, indices, updates}).front()));
-}
-
-Outputs convert_scatter_nd(NodeContext& node) {
-  Update variable(node);
-  return scatter(node, variable, node.input(1), node.input(2));
-}
-
-// The updates may be one scalar for all rows.
+template <Combine combine>
 Outputs convert_scatter(NodeContext& node) {
   Update variable(node);
-  Value* indices = node.add(ops::unsqueeze, {node.input(1), node.integers({-1})});
-  Value* updates = node.input(2);
-  if (!updates->type().shape || updates->type().has_rank(0)) {
-    Value* rows = node.convert_as("GatherNd", {variable.old, indices}).front();
-    updates = node.add(ops::expand, {updates, node.add(ops::shape_of, {rows})});
-  }
-  return scatter(node, variable, indices, updates);
+  const ScatterAttributes attributes{.combine = combine,
+                                     .has_tuples = node.op().find("Nd") != std::string::npos};
+  return updated(
+      node, variable.to(node.add(ops::scatter, {variable.old, node.input(1), node.input(2)}, attributes)));
 }
 
 Outputs convert_strided_slice_assign(NodeContext& node) {
@@ -195,16 +174,22 @@ void add_variables_converters(ConverterTable& table) {
       {"ApplyGradientDescent", updating(convert_gradient_descent)},
       {"ResourceApplyGradientDescent", updating(convert_gradient_descent)},
   });
-  for (const std::string_view op :
-       {"ScatterUpdate", "ScatterAdd", "ScatterSub", "ScatterMin", "ScatterMax", "ResourceScatterUpdate",
-        "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterMin", "ResourceScatterMax"}) {
-    table.emplace(op, updating(convert_scatter));
-  }
-  for (const std::string_view op : {"ScatterNdUpdate", "ScatterNdAdd", "ScatterNdSub", "ScatterNdMin",
-                                    "ScatterNdMax", "ResourceScatterNdUpdate", "ResourceScatterNdAdd",
-                                    "ResourceScatterNdSub", "ResourceScatterNdMin", "ResourceScatterNdMax"}) {
-    table.emplace(op, updating(convert_scatter_nd));
-  }
+  const auto add_scatters = [&](Outputs (*convert)(NodeContext&),
+                                std::initializer_list<std::string_view> ops) {
+    for (const std::string_view op : ops) table.emplace(op, updating(convert));
+  };
+  add_scatters(convert_scatter<Combine::replace>,
+               {"ScatterUpdate", "ScatterNdUpdate", "ResourceScatterUpdate", "ResourceScatterNdUpdate"});
+  add_scatters(convert_scatter<Combine::add>,
+               {"ScatterAdd", "ScatterNdAdd", "ResourceScatterAdd", "ResourceScatterNdAdd"});
+  add_scatters(convert_scatter<Combine::sub>,
+               {"ScatterSub", "ScatterNdSub", "ResourceScatterSub", "ResourceScatterNdSub"});
+  add_scatters(convert_scatter<Combine::mul>, {"ScatterMul", "ResourceScatterMul"});
+  add_scatters(convert_scatter<Combine::div>, {"ScatterDiv", "ResourceScatterDiv"});
+  add_scatters(convert_scatter<Combine::min>,
+               {"ScatterMin", "ScatterNdMin", "ResourceScatterMin", "ResourceScatterNdMin"});
+  add_scatters(convert_scatter<Combine::max>,
+               {"ScatterMax", "ScatterNdMax", "ResourceScatterMax", "ResourceScatterNdMax"});
 }
 
 }  // namespace graphmill::tensorflow
