@@ -11,7 +11,7 @@ v1 = tf.compat.v1
 
 
 class State(NamedTuple):
-    """What flows through a nest. Each effect waits for the token and gives a new one, which orders them all."""
+    """What flows through a nest. Each effect waits for the token and gives a new one, which orders them."""
 
     first: tf.Tensor
     second: tf.Tensor
@@ -45,7 +45,9 @@ class Nest:
             if not self.has_gradients:
                 return list(end)
             sources = [self.start.first, self.start.second, self.weight]
-            gradients = tf.gradients(end.first * end.second, sources)
+            # The gradient of a function asks for the variable's shape, so it must wait for the initialiser.
+            with tf.control_dependencies([self.start.token] if self.functional else []):
+                gradients = tf.gradients(end.first * end.second, sources)
             return [*end, *[gradient for gradient in gradients if gradient is not None]]
         finally:
             control_flow_util.ENABLE_CONTROL_FLOW_V2 = was_functional
@@ -71,7 +73,9 @@ class Nest:
         return State(state.second, state.first, state.token)
 
     def reset(self, state: State) -> State:
-        return state._replace(second=self.weight if self.random.random() < 0.5 else tf.constant(self.vector()))
+        return state._replace(
+            second=self.weight if self.random.random() < 0.5 else tf.constant(self.vector())
+        )
 
     def update(self, state: State) -> State:
         """The result tells how often, and in which order, the updates ran."""

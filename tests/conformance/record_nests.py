@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from conftest import Cases
 from random_nests import Nest
+
+from conftest import Cases
 
 FOLDER = Path(__file__).resolve().parents[1] / "tensorflow" / "nests"
 # Seeds that give small graphs. Even ones have gradients, and 1 has a reference variable.

@@ -1,4 +1,4 @@
-"""Random nests agree three ways: TensorFlow, the token interpreter (--reference) and the structured program."""
+"""Random nests agree three ways: TensorFlow, the token interpreter and the structured program."""
 
 import pytest
 from random_nests import Nest

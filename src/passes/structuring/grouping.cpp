@@ -34,7 +34,10 @@ std::vector<int> find_clusters(const std::vector<Piece>& pieces) {
 class Grouper {
  public:
   explicit Grouper(const std::vector<Piece>& pieces)
-      : pieces_(pieces), leaders_(find_clusters(pieces)), followers_(pieces.size()), clusters_(pieces.size()) {
+      : pieces_(pieces),
+        leaders_(find_clusters(pieces)),
+        followers_(pieces.size()),
+        clusters_(pieces.size()) {
     for (int piece = 0; piece < std::ssize(pieces); ++piece) {
       for (const int before : pieces[piece].befores) {
         ++followers_[before];

@@ -15,8 +15,8 @@ struct Piece {
 };
 
 // Groups of positions, each after those that it follows. A group is one piece without a predicate, or pieces
-// that share theirs. Connected pieces stay together, unless a path leaves them and comes back, as it does from
-// a conditional to its gradient. Pieces on or before a cycle are left out.
+// that share theirs. Connected pieces stay together, unless a path leaves them and comes back, as it does
+// from a conditional to its gradient. Pieces on or before a cycle are left out.
 std::vector<std::vector<int>> group_pieces(const std::vector<Piece>& pieces);
 
 }  // namespace graphmill::structuring
