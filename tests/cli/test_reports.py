@@ -143,3 +143,33 @@ def test_explain_marks_steps_that_are_sized_while_running(graphmill):
     step = graphmill.json("explain", model)["steps"][-1]
     assert step["sized_at_run_time"]
     assert step["outputs"] == [{"type": "int64", "shape": [None, None]}]
+
+
+LOOP = """gmir 1
+graph @more {
+  %x = Input() {type=float32[]}
+  %limit = Constant() {value=float32[]{9}}
+  %more = Less(%x, %limit)
+  Output(%more)
+}
+graph @body {
+  %x = Input()
+  %grown = Exp(%x)
+  %y = Add(%grown, %x)
+  %z = Mul(%grown, %y)
+  Output(%z)
+}
+%x = Input() {type=float32[]}
+%y = While(%x) {graphs=[@more, @body]}
+Output(%y) {name="y"}
+"""
+
+
+def test_explain_shows_the_steps_and_the_arena_of_a_loop(graphmill, tmp_path):
+    model = tmp_path / "loop.gmir"
+    model.write_text(LOOP)
+    report = graphmill.json("explain", model)
+    places = [(step["op"], step["depth"], step["part"]) for step in report["steps"]]
+    assert places[:3] == [("While", 0, ""), ("Less", 1, "condition"), ("Exp", 1, "body")]
+    assert report["memory"]["arena_bytes"] > 0
+    assert report["interpreted_nodes"] == 0
