@@ -105,8 +105,8 @@ std::string json_of(const ModelSummary& summary) {
                   {"inputs", list_of(summary.inputs, named_type_json)},
                   {"outputs", list_of(summary.outputs, named_type_json)},
                   {"signatures", summary.signatures},
-{"variables", list_of(summary.variables, named_type_json)},
-{"op_counts", summary.op_counts},
+                  {"variables", list_of(summary.variables, named_type_json)},
+                  {"op_counts", summary.op_counts},
                   {"unsupported_ops", summary.unsupported_ops}});
 }
 

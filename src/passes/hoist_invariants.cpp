@@ -96,7 +96,8 @@ Subgraph branch_for(const Node& loop, const Compute& compute) {
   for (int index = 0; index < loop.input_count(); ++index)
     parameters[index] = &splice.add_parameter(loop.input(index), loop.input(index).type());
   const std::vector<Value*> results = compute(graph, std::move(parameters));
-  for (int index = 0; index < loop.output_count(); ++index) graph.add_output(std::to_string(index), *results[index]);
+  for (int index = 0; index < loop.output_count(); ++index)
+    graph.add_output(std::to_string(index), *results[index]);
   return as_subgraph(std::move(graph));
 }
 
@@ -116,13 +117,15 @@ bool hoist(Node& loop, Rewriter& rewriter) {
   const Subgraph with_trips = branch_for(loop, [&](Graph& graph, std::vector<Value*> inputs) {
     from_condition.copy_out(graph, inputs);
     from_body.copy_out(graph, inputs);
-    Node& lighter = graph.add(ops::while_loop, std::move(inputs),
-                              SubgraphAttributes{{from_condition.remainder(added), from_body.remainder(added)}});
+    Node& lighter =
+        graph.add(ops::while_loop, std::move(inputs),
+                  SubgraphAttributes{{from_condition.remainder(added), from_body.remainder(added)}});
     lighter.sources = loop.sources;
     lighter.is_target = loop.is_target;
     return outputs_of(lighter);
   });
-  const Subgraph without_trips = branch_for(loop, [](Graph& /*graph*/, std::vector<Value*> inputs) { return inputs; });
+  const Subgraph without_trips =
+      branch_for(loop, [](Graph& /*graph*/, std::vector<Value*> inputs) { return inputs; });
   std::vector<Value*> inputs = Splice(rewriter).call(condition, loop.inputs());
   inputs.insert(inputs.end(), loop.inputs().begin(), loop.inputs().end());
   const Value& first = rewriter.add(ops::if_else, inputs, SubgraphAttributes{{with_trips, without_trips}});

@@ -17,8 +17,8 @@ namespace {
 using Stage = std::vector<const Pass*>;
 
 Stage simplify_and(const Stage& others) {
-  Stage stage = {&passes::infer_shapes,          &passes::fold_shapes,        &passes::fold_constants,
-                 &passes::canonicalise_reshapes, &passes::remove_no_ops,      &passes::remove_casts,
+  Stage stage = {&passes::infer_shapes,          &passes::fold_shapes,         &passes::fold_constants,
+                 &passes::canonicalise_reshapes, &passes::remove_no_ops,       &passes::remove_casts,
                  &passes::remove_transposes,     &passes::lower_strided_slice, &passes::refine_subgraphs};
   stage.insert(stage.end(), others.begin(), others.end());
   return stage;
@@ -113,7 +113,8 @@ class Pipeline {
   void run(Graph& graph, std::vector<Stage> stages) {
     for (Stage& stage : stages) {
       std::erase_if(stage, [&](const Pass* pass) {
-        return !is_required(pass) && (options_.reference || std::ranges::count(options_.disabled, pass->name) > 0);
+        return !is_required(pass) &&
+               (options_.reference || std::ranges::count(options_.disabled, pass->name) > 0);
       });
       runner_.run(graph, stage);
     }

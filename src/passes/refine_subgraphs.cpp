@@ -63,7 +63,8 @@ Needs needs_of_effects(const Graph& graph) {
   return needs;
 }
 
-Subgraph trimmed(const Graph& original, const Needs& needs, const Positions& parameters, const Positions& results) {
+Subgraph trimmed(const Graph& original, const Needs& needs, const Positions& parameters,
+                 const Positions& results) {
   Graph graph;
   Splice splice(graph);
   for (const int index : parameters) {
@@ -78,10 +79,12 @@ Subgraph trimmed(const Graph& original, const Needs& needs, const Positions& par
 }
 
 // `replacements` has the values for those outputs that the new node does not give.
-void replace_trimmed(Node& node, std::vector<Value*> inputs, std::vector<Subgraph> graphs, const Positions& results,
-                     std::vector<Value*> replacements, Rewriter& rewriter) {
-  const Node& heir = rewriter.add(node.op(), std::move(inputs), SubgraphAttributes{std::move(graphs)}).producer();
-  for (int index = 0; index < heir.output_count(); ++index) replacements[results[index]] = &heir.output(index);
+void replace_trimmed(Node& node, std::vector<Value*> inputs, std::vector<Subgraph> graphs,
+                     const Positions& results, std::vector<Value*> replacements, Rewriter& rewriter) {
+  const Node& heir =
+      rewriter.add(node.op(), std::move(inputs), SubgraphAttributes{std::move(graphs)}).producer();
+  for (int index = 0; index < heir.output_count(); ++index)
+    replacements[results[index]] = &heir.output(index);
   rewriter.replace(node, replacements);
 }
 
@@ -136,7 +139,8 @@ class LoopNeeds {
   }
 
   bool changes(int index) const {
-    return index < std::ssize(body.outputs()) && &body.outputs()[index]->input(0) != &body.inputs()[index]->output();
+    return index < std::ssize(body.outputs()) &&
+           &body.outputs()[index]->input(0) != &body.inputs()[index]->output();
   }
 
   // With all that its next value is computed from.
@@ -147,7 +151,8 @@ class LoopNeeds {
       waiting.pop_back();
       is_live[index] = true;
       if (!changes(index)) continue;
-      for (const Node* input : in_body.add(*body.outputs()[index])) waiting.push_back(positions_[input->id()]);
+      for (const Node* input : in_body.add(*body.outputs()[index]))
+        waiting.push_back(positions_[input->id()]);
     }
   }
 
@@ -180,7 +185,8 @@ bool trim_loop(Node& loop, Rewriter& rewriter) {
   for (int index = 0; index < loop.input_count(); ++index) {
     if (needs.is_live[index] && !std::ranges::binary_search(variables, index)) parameters.push_back(index);
   }
-  if (std::ssize(variables) == loop.output_count() && std::ssize(parameters) == loop.input_count()) return false;
+  if (std::ssize(variables) == loop.output_count() && std::ssize(parameters) == loop.input_count())
+    return false;
 
   std::vector<Value*> inputs;
   for (const int index : parameters) inputs.push_back(&loop.input(index));

@@ -97,7 +97,8 @@ Subgraph settled_body(const Graph& body, std::vector<Argument>& arguments, int l
     bool holds = true;
     for (size_t index = 0; index < variables; ++index) {
       TensorType& type = arguments[index].type;
-      TensorType wider = narrowed(parameter_type(body, index), common_type(type, trial->outputs()[index]->input(0).type()));
+      TensorType wider =
+          narrowed(parameter_type(body, index), common_type(type, trial->outputs()[index]->input(0).type()));
       holds = holds && precision(wider) == precision(type);
       type = std::move(wider);
     }

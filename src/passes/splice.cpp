@@ -33,7 +33,8 @@ std::vector<Value*> Splice::mapped_inputs(const Node& original) const {
 }
 
 Value& Splice::add_parameter(const Value& original, const TensorType& type) {
-  Value& parameter = graph_.add_input(claim_name(original.name, parameter_names_), {type.element, type.shape});
+  Value& parameter =
+      graph_.add_input(claim_name(original.name, parameter_names_), {type.element, type.shape});
   map(original, parameter);
   return parameter;
 }
@@ -45,8 +46,9 @@ void Splice::add_result(const Node& original) {
 
 Node& Splice::copy(const Node& original, const Attributes& attributes) {
   const Attributes& fields = attributes.empty() ? original.fields() : attributes;
-  Node& node = rewriter_ != nullptr ? rewriter_->add(original.op(), mapped_inputs(original), fields).producer()
-                                    : graph_.add(original.op(), mapped_inputs(original), fields);
+  Node& node = rewriter_ != nullptr
+                   ? rewriter_->add(original.op(), mapped_inputs(original), fields).producer()
+                   : graph_.add(original.op(), mapped_inputs(original), fields);
   copies_.push_back(&node);
   nodes_[&original] = &node;
   node.sources = original.sources;
@@ -63,7 +65,8 @@ Node& Splice::copy(const Node& original, const Attributes& attributes) {
 }
 
 std::vector<Value*> Splice::call(const Graph& callee, std::span<Value* const> arguments) {
-  for (size_t index = 0; index < arguments.size(); ++index) map(callee.inputs()[index]->output(), *arguments[index]);
+  for (size_t index = 0; index < arguments.size(); ++index)
+    map(callee.inputs()[index]->output(), *arguments[index]);
   std::vector<Value*> results;
   try {
     for (const Node* node : callee.ordered_nodes()) {
@@ -103,8 +106,9 @@ Subgraph as_subgraph(Graph graph) {
 }
 
 void replace_subgraphs(Node& node, std::vector<Subgraph> graphs, Rewriter& rewriter) {
-  rewriter.replace(node,
-                   outputs_of(rewriter.add(node.op(), node.inputs(), SubgraphAttributes{std::move(graphs)}).producer()));
+  rewriter.replace(
+      node,
+      outputs_of(rewriter.add(node.op(), node.inputs(), SubgraphAttributes{std::move(graphs)}).producer()));
 }
 
 std::vector<Value*> outputs_of(const Node& node) {

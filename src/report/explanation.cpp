@@ -19,7 +19,7 @@ StepReport report_step(const Step& step, const Program& program, const MemoryLay
                     .sources = step.sources,
                     .is_view = step.is_view(),
                     .is_in_place = step.in_place_input.has_value(),
-.is_late = step.is_late};
+                    .is_late = step.is_late};
   for (const int slot : step.outputs) {
     const TensorType& type = program.slots[slot].type;
     const bool is_bound = layout != nullptr && type.is_static();
@@ -142,16 +142,17 @@ Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, i
   const Program& program = model.program;
   Executor executor(program, threads);
   executor.bind(feeds);
-  Explanation explanation{.inputs = feed_types(program, feeds), .passes = model.passes, .streams = {{.name = "compute"}}};
+  Explanation explanation{
+      .inputs = feed_types(program, feeds), .passes = model.passes, .streams = {{.name = "compute"}}};
   add_program(program, executor.memory_layouts(), 0, "", explanation);
   return explanation;
 }
 
 std::string to_string(const Explanation& explanation) {
-  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", type_table("Inputs", explanation.inputs),
-                     pass_table(explanation.passes), remark_table(explanation.passes) + step_table(explanation.steps),
-                     plain_step_table(explanation), stream_table(explanation.streams),
-                     memory_table(explanation.memory));
+  return fmt::format(
+      "{}\n{}\n{}\n{}\n{}\n{}", type_table("Inputs", explanation.inputs), pass_table(explanation.passes),
+      remark_table(explanation.passes) + step_table(explanation.steps), plain_step_table(explanation),
+      stream_table(explanation.streams), memory_table(explanation.memory));
 }
 
 std::vector<NamedType> feed_types(const Program& program, std::span<const Tensor> feeds) {

@@ -21,7 +21,8 @@ std::span<const std::optional<Shape>> LateShapes::for_inputs(std::span<const Ten
 // A packed constant has no elements to show.
 bool LateShapes::shows(size_t index, const TensorView& input) const {
   const Slot& slot = program_.slots[step_.inputs[index]];
-  if (program_.buffers[slot.buffer].storage == Storage::constant) return input.data != nullptr || input.size() == 0;
+  if (program_.buffers[slot.buffer].storage == Storage::constant)
+    return input.data != nullptr || input.size() == 0;
   if (sight_ == Sight::all || slot.type.contents) return true;
   return sight_ == Sight::small_integers && (is_integer(input.type) || input.type == ElementType::boolean) &&
          input.size() <= most_followed_elements;
@@ -41,7 +42,8 @@ void LateShapes::remember(std::span<const TensorView* const> inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (inputs[index] == nullptr) continue;
     const TensorView& input = *inputs[index];
-    const bool is_constant = program_.buffers[program_.slots[step_.inputs[index]].buffer].storage == Storage::constant;
+    const bool is_constant =
+        program_.buffers[program_.slots[step_.inputs[index]].buffer].storage == Storage::constant;
     const size_t bytes = !is_constant && shows(index, input) ? input.bytes() : 0;
     seen_[index].shape = input.shape;
     seen_[index].bytes.assign(input.as<std::byte>(), input.as<std::byte>() + bytes);

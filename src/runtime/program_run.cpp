@@ -18,7 +18,8 @@ ProgramRun::ProgramRun(const Program& program, RunEnvironment& environment)
   bindings = &environment.bindings;
   for (size_t slot = 0; slot < values.size(); ++slot) {
     const Slot& planned = program.slots[slot];
-    values[slot] = {planned.type.element, planned.type.constant_shape().value_or(Shape{}), planned.constant.data};
+    values[slot] = {planned.type.element, planned.type.constant_shape().value_or(Shape{}),
+                    planned.constant.data};
     if (planned.constant.data != nullptr) memory_[planned.buffer] = planned.constant.data;
   }
   for (const Step& planned : program.steps) {
@@ -61,15 +62,16 @@ void ProgramRun::bind() {
 
   blocks.clear();
   for (const Buffer& buffer : program.buffers) {
-    blocks.push_back(
-        {buffer.storage == Storage::arena ? values[buffer.slot].bytes() : 0, buffer.first_step, buffer.last_step});
+    blocks.push_back({buffer.storage == Storage::arena ? values[buffer.slot].bytes() : 0, buffer.first_step,
+                      buffer.last_step});
   }
   for (int index = 0; index < std::ssize(steps_); ++index) {
     BoundStep& step = steps_[index];
     enter(step);
     if (step.late_shapes) step.late_shapes->forget();
     step.ready_kernel = !step_->is_late && has_work() ? step_->kernel.get() : nullptr;
-    blocks.push_back({step.ready_kernel != nullptr ? step.ready_kernel->scratch_bytes(*this) : 0, index, index});
+    blocks.push_back(
+        {step.ready_kernel != nullptr ? step.ready_kernel->scratch_bytes(*this) : 0, index, index});
   }
   sizes = lay_out(blocks, program.reuses_memory);
   for (size_t index = 0; index < steps_.size(); ++index)

@@ -44,7 +44,8 @@ void bind_step(const Program& program, const Step& step, const Bindings& binding
 void set_static_shape(const TensorType& planned, const TensorType& bound, TensorView& value) {
   if (!planned.is_static()) return;
   const std::optional<Shape> shape = bound.constant_shape();
-  if (!shape) fail(ErrorKind::bad_input, "the type {} has no size for these input shapes", to_string(planned));
+  if (!shape)
+    fail(ErrorKind::bad_input, "the type {} has no size for these input shapes", to_string(planned));
   element_count(*shape);
   value.shape = *shape;
 }
@@ -112,7 +113,8 @@ void bind_static_shapes(const Program& program, const Bindings& bindings, std::s
     with_context(step.description, [&] {
       for (const int slot : step.outputs) types[slot] = evaluated(program.slots[slot].type, bindings);
       if (!step.is_late && step.programs.empty()) bind_step(program, step, bindings, types);
-      for (const int slot : step.outputs) set_static_shape(program.slots[slot].type, types[slot], values[slot]);
+      for (const int slot : step.outputs)
+        set_static_shape(program.slots[slot].type, types[slot], values[slot]);
     });
   }
 }

@@ -20,7 +20,8 @@ void deliver(const TensorView& result, int index, KernelContext& context) {
 }  // namespace
 
 SubprogramStep::SubprogramStep(const Step& step, RunEnvironment& environment) {
-  for (const Program& program : step.programs) runs.push_back(std::make_unique<ProgramRun>(program, environment));
+  for (const Program& program : step.programs)
+    runs.push_back(std::make_unique<ProgramRun>(program, environment));
   if (step.op == &ops::while_loop) variables_.resize(step.outputs.size());
 }
 
@@ -50,7 +51,8 @@ void SubprogramStep::run_loop(KernelContext& context) {
     body.run(arguments_);
     carry_results(body);
   }
-  for (int index = 0; index < context.output_count(); ++index) deliver(variables_[index].value, index, context);
+  for (int index = 0; index < context.output_count(); ++index)
+    deliver(variables_[index].value, index, context);
 }
 
 // A result that the body computed is taken in exchange for a block of ours, and not copied.
