@@ -27,7 +27,8 @@ bool element_fits(const Tensor& given, const Tensor& converted, int64_t index) {
 Tensor convert_feed(const std::string& name, const Tensor& given, ElementType wanted) {
   if (given.type == wanted) return given;
   if (!is_convertible(given.type) || !is_convertible(wanted))
-    fail(ErrorKind::bad_input, "input '{}' must be {}, but is {}", name, name_of(wanted), name_of(given.type));
+    fail(ErrorKind::bad_input, "input '{}' must be {}, but is {}", name, name_of(wanted),
+         name_of(given.type));
   Tensor converted = given.converted(wanted);
   if (converts_exactly(given.type, wanted)) return converted;
   const int64_t size = given.size();

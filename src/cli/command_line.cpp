@@ -58,10 +58,12 @@ int parse_count(const std::string& text, int highest) {
 
 std::optional<Tensor> parse_scalar(const std::string& text) {
   const std::string word = absl::AsciiStrToLower(text);
-  if (word == "true" || word == "false") return Tensor::from_integers(ElementType::boolean, {}, {word == "true"});
+  if (word == "true" || word == "false")
+    return Tensor::from_integers(ElementType::boolean, {}, {word == "true"});
   if (int64_t integer = 0; absl::SimpleAtoi(text, &integer))
     return Tensor::from_integers(ElementType::int64, {}, {integer});
-  if (double real = 0; absl::SimpleAtod(text, &real)) return Tensor::from_doubles(ElementType::float64, {}, {real});
+  if (double real = 0; absl::SimpleAtod(text, &real))
+    return Tensor::from_doubles(ElementType::float64, {}, {real});
   return std::nullopt;
 }
 
@@ -135,7 +137,8 @@ void add_pin(const std::string& text, Options& options) {
 }
 
 void add_tensorflow_flags(CLI::App& app, ImportRequest& request) {
-  add_value(app, "--init", "NODE", "Runs that node first, such as a variable initialiser. Repeatable, in order",
+  add_value(app, "--init", "NODE",
+            "Runs that node first, such as a variable initialiser. Repeatable, in order",
             [&](const std::string& value) { request.init_nodes.push_back(value); })
       ->take_all()
       ->group("TensorFlow");
@@ -150,9 +153,11 @@ void add_tensorflow_flags(CLI::App& app, ImportRequest& request) {
 }
 
 void add_common_flags(CLI::App& app, Options& options) {
-  add_value(app, "MODEL", "", "An ONNX file; a TensorFlow .pb, .pbtxt or .meta file, or SavedModel folder;\nor a text graph (.gmir)", [&](const std::string& value) {
-    options.model = file_name(value);
-  })->required();
+  add_value(
+      app, "MODEL", "",
+      "An ONNX file; a TensorFlow .pb, .pbtxt or .meta file, or SavedModel folder;\nor a text graph (.gmir)",
+      [&](const std::string& value) { options.model = file_name(value); })
+      ->required();
   add_value(app, "-i", "NAME=FILE.npy",
             "Feeds an input, or an inner tensor, where the graph is then cut. Repeatable.\n"
             "FILE.npy alone is enough for a model with one input",

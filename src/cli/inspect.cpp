@@ -31,7 +31,8 @@ std::string inspect(const Options& options) {
   if (options.json) return json_of(summary);
   return fmt::format("Format: {}\nWeights: {}\n\n{}\n{}\n{}{}\n{}", summary.format,
                      byte_size(summary.weight_bytes), type_table("Inputs", summary.inputs),
-                     type_table("Outputs", summary.outputs), tensorflow_tables(summary), count_table("Ops", summary.op_counts),
+                     type_table("Outputs", summary.outputs), tensorflow_tables(summary),
+                     count_table("Ops", summary.op_counts),
                      count_table("Unsupported ops", summary.unsupported_ops));
 }
 

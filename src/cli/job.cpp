@@ -62,7 +62,8 @@ NamedTensors read_feeds(const Options& options, const ImportRequest& request) {
 // The strings lie along the first axis whose size need not be 1.
 Shape shape_for_texts(const Dims& dims, int64_t count) {
   Shape shape(dims.size(), 1);
-  const auto open = std::ranges::find_if(dims, [](const Dim& dim) { return !dim.is_constant() || dim.value() != 1; });
+  const auto open =
+      std::ranges::find_if(dims, [](const Dim& dim) { return !dim.is_constant() || dim.value() != 1; });
   shape[open == dims.end() ? 0 : open - dims.begin()] = count;
   return shape;
 }

@@ -184,9 +184,10 @@ bool Checkpoint::exists(const std::string& prefix) {
 Checkpoint::Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {
   const std::string path = prefix_ + ".index";
   if (!is_file(path) && is_old_checkpoint(prefix_)) {
-    fail(ErrorKind::unsupported,
-         "it is in the old single-file format; to convert it, restore it in TensorFlow and save it again with "
-         "tf.compat.v1.train.Saver(write_version=2), which writes an .index and a .data file");
+    fail(
+        ErrorKind::unsupported,
+        "it is in the old single-file format; to convert it, restore it in TensorFlow and save it again with "
+        "tf.compat.v1.train.Saver(write_version=2), which writes an .index and a .data file");
   }
   index_ = with_context(path, [&] { return read_index(path); });
   const auto header = parse_value<schema::Header>(index_, "");

@@ -44,8 +44,8 @@ std::string type_code(ElementType type) {
 
 ElementType type_with_code(std::string_view code) {
   using enum ElementType;
-  for (const ElementType type :
-       {boolean, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64, complex64}) {
+  for (const ElementType type : {boolean, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16,
+                                 float32, float64, complex64}) {
     if (code == type_code(type)) return type;
   }
   if (code.starts_with('O')) refuse_elements("Python objects");
@@ -234,7 +234,8 @@ std::pair<std::string, Tensor> stored_form(const Tensor& tensor) {
     return {(size_of(tensor.type) == 1 ? '|' : '<') + type_code(tensor.type), tensor};
   const int64_t count = tensor.size();
   int64_t width = 1;
-  for (int64_t index = 0; index < count; ++index) width = std::max(width, std::ssize(tensor.string_at(index)));
+  for (int64_t index = 0; index < count; ++index)
+    width = std::max(width, std::ssize(tensor.string_at(index)));
   const Tensor padded = Tensor::uninitialised(ElementType::uint8, {count, width});
   std::memset(padded.data, 0, padded.bytes());
   for (int64_t index = 0; index < count; ++index)
@@ -248,9 +249,8 @@ Tensor decode_npy(std::string_view bytes) {
   const Header header = take_header(bytes);
   const auto byte_count = static_cast<size_t>(
       element_count(Shape{element_count(header.shape), static_cast<int64_t>(header.width)}));
-  const std::string_view elements =
-      take(bytes, byte_count,
-           fmt::format("elements for {}{}", name_of(header.type), to_string(header.shape)));
+  const std::string_view elements = take(
+      bytes, byte_count, fmt::format("elements for {}{}", name_of(header.type), to_string(header.shape)));
 
   const std::shared_ptr<void> memory = allocate_bytes(elements.size());
   Tensor tensor{{header.type, header.shape, memory.get()}, memory};
@@ -261,7 +261,8 @@ Tensor decode_npy(std::string_view bytes) {
     std::ranges::copy(elements, target.begin());
   }
   if (header.is_big_endian) {
-    for (size_t at = 0; at < target.size(); at += header.unit) std::ranges::reverse(target.subspan(at, header.unit));
+    for (size_t at = 0; at < target.size(); at += header.unit)
+      std::ranges::reverse(target.subspan(at, header.unit));
   }
   if (header.type == ElementType::boolean) {
     for (char& element : target) element = element != 0 ? 1 : 0;
@@ -274,8 +275,7 @@ std::string encode_npy(const Tensor& tensor) {
     fail(ErrorKind::limit, "the rank is {}, but NumPy allows at most {}", tensor.rank(), most_axes);
   }
   const auto [code, stored] = stored_form(tensor);
-  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (",
-                                   code);
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (", code);
   for (const int64_t size : tensor.shape) header += fmt::format("{}, ", size);
   header += ")}";
 

@@ -1,5 +1,6 @@
-// Finds out which key of a checkpoint belongs to which variable, from the nodes with which TensorFlow restores
-// them. Those say it for every version, whether keys are names, paths in an object graph or the user's choice.
+// Finds out which key of a checkpoint belongs to which variable, from the nodes with which TensorFlow
+// restores them. Those say it for every version, whether keys are names, paths in an object graph or the
+// user's choice.
 #pragma once
 
 #include <unordered_map>
