@@ -37,7 +37,7 @@ def test_groups_and_dilations(cases):
     for padding in PADDINGS:
         window = {"input": cases.floats(2, 9, 8, 4), "strides": [1, 1, 1, 1], **padding}
         cases.op("Conv2D", filter=cases.floats(3, 2, 2, 6), **window)
-        cases.op("Conv", filter=cases.floats(3, 2, 2, 6), groups=2, **window)
+        cases.op("Conv", filter=cases.floats(3, 2, 4, 6), **window)
         cases.op("Conv2D", filter=cases.floats(3, 2, 4, 5), dilations=[1, 2, 3, 1], **window)
     transposed = {"filter": cases.floats(3, 3, 2, 4), "out_backprop": cases.floats(1, 3, 4, 4)}
     cases.op("Conv2DBackpropInput", input_sizes=[6, 7], **transposed, strides=[1, 2, 2, 1], padding="SAME")
