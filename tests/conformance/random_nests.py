@@ -28,14 +28,14 @@ class Nest:
         self.weight = feed(self.vector())
         self.flag = feed(np.bool_(self.random.random() < 0.5))
         self.trips = [feed(np.int32(count)) for count in (0, 2, 3)]
+        # Gradients and frames touch the variable without the token, so it comes from its initialiser.
         if functional or seed % 4 != 1:
-            self.variable = v1.Variable(0, use_resource=True)
-            initialised = self.variable.initializer
+            resource = v1.Variable(0, use_resource=True)
+            with tf.control_dependencies([resource.initializer]):
+                self.variable = tf.identity(resource.handle)
         else:
-            # A reference must have its value before it enters a frame.
-            initialised = self.variable = v1.assign(v1.Variable(0, use_resource=False), 0)
-        with tf.control_dependencies([initialised]):
-            self.start = State(feed(self.vector()), feed(self.vector()), tf.constant(1))
+            self.variable = v1.assign(v1.Variable(0, use_resource=False), 0)
+        self.start = State(feed(self.vector()), feed(self.vector()), tf.constant(1))
 
     def outputs(self, depth: int) -> list[tf.Tensor]:
         was_functional = control_flow_util.ENABLE_CONTROL_FLOW_V2
@@ -45,9 +45,7 @@ class Nest:
             if not self.has_gradients:
                 return list(end)
             sources = [self.start.first, self.start.second, self.weight]
-            # The gradient of a function asks for the variable's shape, so it must wait for the initialiser.
-            with tf.control_dependencies([self.start.token] if self.functional else []):
-                gradients = tf.gradients(end.first * end.second, sources)
+            gradients = tf.gradients(end.first * end.second, sources)
             return [*end, *[gradient for gradient in gradients if gradient is not None]]
         finally:
             control_flow_util.ENABLE_CONTROL_FLOW_V2 = was_functional
@@ -79,9 +77,11 @@ class Nest:
 
     def update(self, state: State) -> State:
         """The result tells how often, and in which order, the updates ran."""
-        with tf.control_dependencies([state.token]):
-            added = v1.assign_add(self.variable, state.token % 7 + self.random.randint(1, 5))
-            return state._replace(token=added + 0)
+        amount = state.token % 7 + self.random.randint(1, 5)
+        if self.variable.dtype != tf.resource:
+            return state._replace(token=v1.assign_add(self.variable, amount) + 0)
+        with tf.control_dependencies([tf.raw_ops.AssignAddVariableOp(resource=self.variable, value=amount)]):
+            return state._replace(token=tf.raw_ops.ReadVariableOp(resource=self.variable, dtype=tf.int32))
 
     def cond(self, state: State, depth: int) -> State:
         predicate = self.random.choice(
