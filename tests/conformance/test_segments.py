@@ -1,6 +1,7 @@
 """Segment reductions, scatters, partitions, and the sparse and ragged ops."""
 
 import numpy as np
+
 import tensorflow as tf
 
 
@@ -40,7 +41,13 @@ def test_scatters_partitions_and_counts(shaped_cases):
     values = np.int32([1, 4, 1, 9])
     for weights in (np.float32([]), cases.floats(4)):
         cases.op("Bincount", arr=values, size=np.int32(5), weights=weights)
-    cases.op("DenseBincount", input=tf.reshape(cases.feed(values), [4]), size=5, weights=np.int64([]), binary_output=True)
+    cases.op(
+        "DenseBincount",
+        input=tf.reshape(cases.feed(values), [4]),
+        size=5,
+        weights=np.int64([]),
+        binary_output=True,
+    )
     cases.check()
 
 
@@ -53,7 +60,9 @@ def test_sparse_and_ragged_tensors(shaped_cases):
         cases.op("SparseToDense", sparse_indices=indices, **dense)
         cases.op("SparseReorder", input_indices=shuffled, input_values=entries, input_shape=shape)
         for given in (indices, shuffled):
-            cases.op("SparseFillEmptyRows", indices=given, values=entries, dense_shape=shape, default_value=default)
+            cases.op(
+                "SparseFillEmptyRows", indices=given, values=entries, dense_shape=shape, default_value=default
+            )
         cases.op("SparseSlice", indices=indices, values=entries, shape=shape, start=[1, 1], size=[9, 2])
     for places in (np.int32([1, 3]), np.int32(2)):
         cases.op("SparseToDense", sparse_indices=places, output_shape=[5], sparse_values=7, default_value=0)

@@ -1,6 +1,7 @@
 """TensorArrays, stacks and TensorLists."""
 
 import numpy as np
+
 import tensorflow as tf
 
 raw = tf.raw_ops
@@ -51,9 +52,9 @@ def test_gradient_arrays_add_writes_and_have_zeros_elsewhere(shaped_cases):
 def test_stacks_give_the_last_push_first(cases):
     handle = raw.StackV2(max_size=-1, elem_type=tf.float32)
     last = tf.no_op()
-    for size in (2, 3):
+    for element in (cases.feed(cases.floats(2)), cases.feed(cases.floats(3))):
         with tf.control_dependencies([last]):
-            last = cases.op("StackPushV2", handle=handle, elem=cases.floats(size))
+            last = cases.op("StackPushV2", handle=handle, elem=element)
     for _ in range(2):
         with tf.control_dependencies([last]):
             last = cases.op("StackPopV2", handle=handle, elem_type=tf.float32)
@@ -108,7 +109,9 @@ def test_lists_are_made_and_read_in_every_way(shaped_cases):
     for size in (-1, 6):
         handle = raw.TensorListScatterV2(tensor=rows, indices=[4, 0, 2], element_shape=[2], num_elements=size)
         cases.op("TensorListLength", input_handle=handle)
-        cases.op("TensorListGather", input_handle=handle, indices=np.int32([1, 4]), element_shape=[2], **FLOAT)
+        cases.op(
+            "TensorListGather", input_handle=handle, indices=np.int32([1, 4]), element_shape=[2], **FLOAT
+        )
     split = raw.TensorListSplit(tensor=rows, element_shape=[-1, 2], lengths=cases.feed(np.int64([1, 2])))
     cases.op("TensorListConcat", input_handle=split, **FLOAT)
     longer = raw.TensorListResize(input_handle=split, size=3)
@@ -116,4 +119,16 @@ def test_lists_are_made_and_read_in_every_way(shaped_cases):
     cases.op("TensorListConcatV2", input_handle=longer, element_shape=[-1, 2], leading_dims=lengths, **FLOAT)
     words = raw.TensorListFromTensor(tensor=cases.feed(["a", "", "bc"]), element_shape=np.int32([]))
     cases.op("TensorListStack", input_handle=words, element_shape=-1, element_dtype=tf.string)
+    cases.check()
+
+
+def test_a_long_loop_of_writes_to_a_list_can_still_read_its_first_version(cases):
+    first = raw.TensorListFromTensor(tensor=cases.feed(cases.floats(20_000)), element_shape=np.int32([]))
+
+    def step(index, handle):
+        mirrored = raw.TensorListGetItem(input_handle=first, index=19_999 - index, element_shape=-1, **FLOAT)
+        return index + 1, raw.TensorListSetItem(input_handle=handle, index=index, item=mirrored)
+
+    _, last = tf.while_loop(lambda index, _: index < 20_000, step, [0, first])
+    cases.op("TensorListStack", input_handle=last, element_shape=-1, **FLOAT)
     cases.check()

@@ -1,6 +1,7 @@
 """String ops, lookup tables and the parsing of tf.train.Example."""
 
 import numpy as np
+
 import tensorflow as tf
 
 raw = tf.raw_ops
@@ -38,7 +39,9 @@ def test_strings_convert_to_and_from_numbers(cases):
         cases.op("StringToNumber", string_tensor=np.array([["12", "-7"]]), out_type=dtype)
     for dtype in (tf.uint8, tf.int16, tf.float32):
         for order in (True, False):
-            cases.op("DecodeRaw", bytes=np.array(["abcdefgh", "12345678"]), out_type=dtype, little_endian=order)
+            cases.op(
+                "DecodeRaw", bytes=np.array(["abcdefgh", "12345678"]), out_type=dtype, little_endian=order
+            )
     cases.check()
 
 
@@ -60,15 +63,17 @@ def test_strings_move_like_other_elements(shaped_cases):
 
 
 def test_tables_find_what_was_put_in(cases, tmp_path):
-    words = np.array(["b", "missing", "a", "a\t1.5"])
-    fixed = raw.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64, shared_name="fixed")
-    with tf.control_dependencies([raw.InitializeTableV2(table_handle=fixed, keys=["a", "b"], values=np.int64([4, 5]))]):
-        cases.op("LookupTableFindV2", table_handle=fixed, keys=words.reshape(2, 2), default_value=np.int64(-1))
+    # A placeholder made inside control_dependencies would take the edge, and feeding it would cut that.
+    words = cases.feed([["b", "missing"], ["a", "a\t1.5"]])
+    numbers = cases.feed(np.int64([1, 2, 3]))
+    fixed = raw.HashTableV2(key_dtype=tf.string, value_dtype=tf.int32, shared_name="fixed")
+    with tf.control_dependencies([raw.InitializeTableV2(table_handle=fixed, keys=["a", "b"], values=[4, 5])]):
+        cases.op("LookupTableFindV2", table_handle=fixed, keys=words, default_value=-1)
         cases.op("LookupTableSizeV2", table_handle=fixed)
 
     path = tmp_path / "words.txt"
     path.write_bytes(b"a\t1.5\r\nb\t-2\nmissing\t3")
-    for key, value, default in ((0, 1, np.float32(0)), (-2, -1, np.int64(-1))):
+    for key, value, default in ((0, 1, tf.constant(0.0)), (-2, -1, tf.constant(-1, tf.int64))):
         table = raw.HashTableV2(key_dtype=tf.string, value_dtype=default.dtype, shared_name=f"file{key}")
         filled = raw.InitializeTableFromTextFileV2(
             table_handle=table, filename=str(path), key_index=key, value_index=value, vocab_size=2, offset=10
@@ -78,16 +83,18 @@ def test_tables_find_what_was_put_in(cases, tmp_path):
 
     table = raw.MutableHashTableV2(key_dtype=tf.int64, value_dtype=tf.string)
     last = tf.no_op()
-    for op, arguments in (
-        ("Insert", {"keys": np.int64([1, 2]), "values": ["one", "two"]}),
-        ("Insert", {"keys": np.int64([2, 3]), "values": ["deux", "trois"]}),
-        ("Remove", {"keys": np.int64([1, 7])}),
-        ("Import", {"keys": np.int64([3]), "values": ["drei"]}),
+    for op, keys, values in (
+        ("Insert", [1, 2], {"values": ["one", "two"]}),
+        ("Insert", [2, 3], {"values": ["deux", "trois"]}),
+        ("Remove", [1, 7], {}),
+        ("Import", [3], {"values": ["drei"]}),
     ):
         with tf.control_dependencies([last]):
-            changed = cases.build(f"LookupTable{op}V2", table_handle=table, **arguments)
+            changed = cases.build(
+                f"LookupTable{op}V2", table_handle=table, keys=tf.constant(keys, tf.int64), **values
+            )
         with tf.control_dependencies([changed]):
-            last = cases.op("LookupTableFindV2", table_handle=table, keys=np.int64([1, 2, 3]), default_value="?")
+            last = cases.op("LookupTableFindV2", table_handle=table, keys=numbers, default_value="?")
     with tf.control_dependencies([last]):
         cases.op("LookupTableExportV2", table_handle=table, Tkeys=tf.int64, Tvalues=tf.string)
     cases.check()
@@ -124,7 +131,10 @@ def test_examples_give_dense_sparse_and_ragged_features(shaped_cases):
         "path": tf.io.FixedLenSequenceFeature([2], tf.int64, allow_missing=True, default_value=-1),
         "tags": tf.io.VarLenFeature(tf.string),
     }
-    ragged = {"path": tf.io.RaggedFeature(tf.int64), "tags": tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int64)}
+    ragged = {
+        "path": tf.io.RaggedFeature(tf.int64),
+        "tags": tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int64),
+    }
     for given in (records, records[0]):
         for label, parsed in (("mixed", features), ("ragged", ragged)):
             # The Python wrapper builds ragged tensors differently for a scalar, so it must know the rank.
