@@ -1,7 +1,6 @@
 """Segment reductions, scatters, partitions, and the sparse and ragged ops."""
 
 import numpy as np
-
 import tensorflow as tf
 
 

@@ -1,7 +1,6 @@
 """TensorArrays, stacks and TensorLists."""
 
 import numpy as np
-
 import tensorflow as tf
 
 raw = tf.raw_ops

@@ -1,7 +1,6 @@
 """String ops, lookup tables and the parsing of tf.train.Example."""
 
 import numpy as np
-
 import tensorflow as tf
 
 raw = tf.raw_ops
