@@ -61,9 +61,7 @@ void infer_assign(TypeContext& context) {
 void run_assign(KernelContext& context) {
   const TensorView& value = context.input(0);
   Variable& variable = variable_of(context);
-  const bool has_room =
-      variable.is_writable && variable.value->type == value.type && variable.value->shape == value.shape;
-  if (has_room) {
+  if (has_room(variable, value)) {
     // The value may have been computed right there.
     if (value.data != variable.value->data)
       convert_elements(value.type, value.data, value.type, variable.value->data, value.size());
@@ -94,6 +92,10 @@ void run_check(KernelContext& context) {
 }
 
 }  // namespace
+
+bool has_room(const Variable& variable, const TensorView& value) {
+  return variable.is_writable && variable.value->type == value.type && variable.value->shape == value.shape;
+}
 
 bool fits(const TensorView& value, const TensorType& declared) {
   const auto allows = [](int64_t size, const Dim& dim) { return !differ(size, dim); };

@@ -21,6 +21,8 @@ struct VariableAttributes {
   }
 };
 
+// Whether the value can be written over the variable's elements.
+bool has_room(const Variable& variable, const TensorView& value);
 // Whether a value has the type that is declared for its variable.
 bool fits(const TensorView& value, const TensorType& declared);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/variables.h"
+
 namespace graphmill {
 namespace {
 
@@ -39,6 +41,21 @@ bool can_take_over(const Program& program, int step_index) {
   return true;
 }
 
+// Reads are snapshots, so with no step between the computation and the assignment, nobody needs the old
+// value. Elementwise work on floats cannot fail halfway and leave the variable damaged.
+void compute_assignments_in_place(Program& program, const std::vector<int>& last) {
+  for (int index = 1; index < std::ssize(program.steps); ++index) {
+    const Step& assignment = program.steps[index];
+    Step& step = program.steps[index - 1];
+    if (assignment.op != &ops::assign_variable || step.outputs != assignment.inputs) continue;
+    const int slot = step.outputs[0];
+    if (step.op->is_elementwise && !step.is_late && is_float(program.slots[slot].type.element) &&
+        last[slot] == index) {
+      step.assigned_variable = assignment.attributes.as<VariableAttributes>().name;
+    }
+  }
+}
+
 }  // namespace
 
 void assign_buffers(Program& program) {
@@ -68,6 +85,8 @@ void assign_buffers(Program& program) {
     for (const int slot : step.outputs)
       add_buffer(program.slots[slot].type.is_static() ? Storage::arena : Storage::pool, slot, index);
   }
+
+  if (program.reuses_memory) compute_assignments_in_place(program, last);
 
   // Kernels write an output straight into the tensor that the caller gets.
   for (const Port& output : program.outputs) {

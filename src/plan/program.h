@@ -50,6 +50,8 @@ struct Step {
   InputSet tolerated_overlaps = 0;
   // The input whose buffer the output does take over.
   std::optional<int> in_place_input;
+  // The variable that the next step assigns the output to, where it may be computed straight into that.
+  std::optional<std::string> assigned_variable;
   // Some shape is known only when the step is reached.
   bool is_late = false;
   // Pool buffers that are free after this step.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/branching.h"
+#include "ops/variables.h"
 #include "runtime/shapes.h"
 #include "runtime/subprogram_step.h"
 
@@ -141,6 +142,10 @@ void ProgramRun::run_step(BoundStep& step) {
   enter(step);
   for (const int slot : step_->outputs) values[slot].data = memory_[program.slots[slot].buffer];
   if (step.ready_kernel != nullptr) {
+    if (step_->assigned_variable) {
+      const auto& variable = resources->state.named<Variable>(*step_->assigned_variable);
+      if (has_room(variable, output())) outputs[0].data = variable.value->data;
+    }
     scratch = static_cast<std::byte*>(arena_.memory.get()) + step.scratch_offset;
     step.ready_kernel->run(*this);
   } else if (step.late_shapes) {

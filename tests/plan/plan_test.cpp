@@ -99,6 +99,25 @@ Output(%y) {name="y"})");
   for (const Slot& slot : program.slots) EXPECT_EQ(slot.constant.data, nullptr) << slot.name;
 }
 
+TEST(Planner, ComputesAnAssignedValueInItsVariableOnlyWhereNothingElseNeedsIt) {
+  const std::string update = R"(%x = Input() {type=float32[4, 4]}
+%start = AssignVariable(%x) {name="v", type=float32[4, 4]}
+%old = ReadVariable() {name="v", type=float32[4, 4]} after(%start)
+%sum = Add(%old, %x)
+%set = AssignVariable(%sum) {name="v", type=float32[4, 4]} after(%old)
+%new = ReadVariable() {name="v", type=float32[4, 4]} after(%set)
+Output(%new) {name="new"}
+Output(%old) {name="old"}
+)";
+  for (const bool sum_is_fetched : {false, true}) {
+    const Program program = compile_text(update + (sum_is_fetched ? R"(Output(%sum) {name="sum"})" : ""));
+    EXPECT_EQ(program.steps[2].assigned_variable.has_value(), !sum_is_fetched);
+    const std::vector<Tensor> results = checked_run(program, square_feed());
+    EXPECT_EQ(results[0].double_at(15), 1);
+    EXPECT_EQ(results[1].double_at(15), 0.5);
+  }
+}
+
 // Spoils the plan of the diamond, and returns what the checker says.
 template <typename Spoiler>
 std::string verdict_on(const Spoiler& spoil) {

@@ -14,7 +14,7 @@ constexpr int64_t newest_opset = 26;
 using OpCounts = std::map<std::string, int>;
 using Values = std::unordered_map<std::string, Value*>;
 
-Converter find_converter(const std::string& op) {
+const ConverterTable& all_converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
     for (const auto family : {elementwise_converters, activation_converters, shape_converters,
@@ -24,8 +24,12 @@ Converter find_converter(const std::string& op) {
     }
     return all;
   }();
-  const auto entry = table.find(op);
-  return entry != table.end() ? entry->second : nullptr;
+  return table;
+}
+
+Converter find_converter(const std::string& op) {
+  const auto entry = all_converters().find(op);
+  return entry != all_converters().end() ? entry->second : nullptr;
 }
 
 OpCounts count_ops(const Selection& selection) {
@@ -186,6 +190,12 @@ ModelSummary summarise(const ModelFile& model, Selection selection) {
 
 }  // namespace
 }  // namespace onnx
+
+std::vector<std::string_view> supported_onnx_ops() {
+  std::vector<std::string_view> names;
+  for (const auto& entry : onnx::all_converters()) names.push_back(entry.first);
+  return names;
+}
 
 Graph import_onnx(const std::string& path, const ImportRequest& request) {
   const onnx::ModelFile model = onnx::read_model_file(path);

@@ -13,4 +13,7 @@ Graph import_onnx(const std::string& path, const ImportRequest& request);
 // Works on models with unsupported ops too.
 ModelSummary summarise_onnx(const std::string& path, const ImportRequest& request);
 
+// In alphabetical order.
+std::vector<std::string_view> supported_onnx_ops();
+
 }  // namespace graphmill
