@@ -67,15 +67,22 @@ def test_a_condition_need_not_be_a_bool(shaped_cases):
     for branch in (then_branch, else_branch):
         branch.add_to_graph(cases.graph)
     x = cases.feed(cases.floats(2))
-    for condition in (np.int32(0), np.int64(-3), np.float32(0.5), np.zeros(2, np.int32), np.zeros((2, 0))):
+
+    def of_hidden_rank(value):
+        return tf.reshape(cases.feed(value), cases.feed(np.int32(value.shape)))
+
+    numbers = (np.int32(0), np.int64(-3), np.float32(0.5), np.zeros(2, np.int32), np.zeros((2, 0)))
+    for condition in (*numbers, np.False_, np.True_, np.array([False])):
         chosen = tf.raw_ops.If(
-            cond=cases.feed(condition),
+            cond=of_hidden_rank(condition),
             input=[x],
             Tout=[tf.float32],
             then_branch=then_branch,
             else_branch=else_branch,
         )
         cases.add(f"if {condition!r}", chosen)
+    for condition in (*numbers, np.False_, np.True_, np.zeros(2, bool), np.zeros(0, bool)):
+        cases.op("ToBool", input=of_hidden_rank(condition))
     cases.check()
 
 

@@ -87,3 +87,17 @@ def test_sparse_and_ragged_tensors(shaped_cases):
                 row_partition_types=list(types),
             )
     cases.check()
+
+
+def test_negative_indices_do_not_count_from_the_end(cases):
+    dense = cases.floats(4, 2)
+    matrix = {"a_values": cases.floats(1), "a_shape": np.int64([2, 4]), "b": dense}
+    for output in (
+        cases.build("SparseSegmentSum", data=dense, indices=np.int32([-1, 0]), segment_ids=[0, 1]),
+        cases.build("SparseTensorDenseMatMul", a_indices=np.int64([[0, -1]]), **matrix),
+        cases.build("SparseTensorDenseMatMul", a_indices=np.int64([[-1, 0]]), **matrix),
+        cases.build("Bincount", arr=np.int32([1, -1]), size=3, weights=np.float32([])),
+    ):
+        message = cases.error(output)
+        assert f"node '{output.op.name}'" in message
+        assert "must not be negative" in message

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/tensorflow/builder.h"
+#include "import/tensorflow/converters/array_pieces.h"
 #include "ops/binary.h"
 #include "ops/control_flow.h"
 #include "ops/reduction.h"
@@ -42,20 +43,29 @@ Value* product_of(NodeContext& node, Value* value) {
                   ReduceAttributes{.reduction = Reduction::product, .keep_dims = false});
 }
 
+Value* has_axes(NodeContext& node, Value* value) {
+  return is_not_zero(node, rank_value(node, value));
+}
+
 // A scalar is true unless it is zero, and any other tensor unless it is empty.
 Value* to_bool(NodeContext& node, Value* value) {
   const TensorType& type = value->type();
   if (!is_convertible(type.element))
     fail(ErrorKind::unsupported, "a condition of type {} is not supported", name_of(type.element));
-  if (type.has_rank(0) || (!type.shape && type.element == ElementType::boolean))
-    return is_not_zero(node, value);
-  Value* shape = node.add(ops::shape_of, {value});
-  Value* has_elements = is_not_zero(node, product_of(node, shape));
+  if (type.has_rank(0)) return is_not_zero(node, value);
+  Value* has_elements = is_not_zero(node, element_count_value(node, value));
   if (type.shape) return has_elements;
-  Value* has_axes = is_not_zero(node, product_of(node, node.add(ops::shape_of, {shape})));
   Value* is_true =
       is_not_zero(node, product_of(node, node.cast(is_not_zero(node, value), ElementType::int32)));
-  return node.add(ops::logical_and, {has_elements, node.add(ops::logical_or, {has_axes, is_true})});
+  return node.add(ops::logical_and,
+                  {has_elements, node.add(ops::logical_or, {has_axes(node, value), is_true})});
+}
+
+// A bool of unknown rank is nearly always a scalar, and then this folds away. If and While refuse one that
+// turns out not to have one element.
+Value* to_condition(NodeContext& node, Value* value) {
+  if (value->type().shape || value->type().element != ElementType::boolean) return to_bool(node, value);
+  return node.add(ops::logical_or, {value, has_axes(node, value)});
 }
 
 Outputs convert_to_bool(NodeContext& node) {
@@ -138,7 +148,7 @@ Outputs convert_if(NodeContext& node) {
   if (known && known->type == ElementType::boolean && known->rank() == 0)
     return inline_function(node, functions[known->integer_at(0) != 0 ? 0 : 1],
                            node.inputs(1, node.input_count() - 1));
-  return add_branches(node, ops::if_else, to_bool(node, node.input(0)), functions);
+  return add_branches(node, ops::if_else, to_condition(node, node.input(0)), functions);
 }
 
 Outputs convert_case(NodeContext& node) {
@@ -187,10 +197,10 @@ Outputs convert_while(NodeContext& node) {
     inputs.push_back(node.input(index));
     if (next.size() < varying) next.push_back(body.results[index]);
   }
-  const Outputs last =
-      node.add_all(ops::while_loop, std::move(inputs),
-                   SubgraphAttributes{{condition.finish({to_bool(in_condition, condition.results.front())}),
-                                       body.finish(next)}});
+  const Outputs last = node.add_all(
+      ops::while_loop, std::move(inputs),
+      SubgraphAttributes{
+          {condition.finish({to_condition(in_condition, condition.results.front())}), body.finish(next)}});
 
   // A capture comes out as it went in, but only once the loop has ended.
   Outputs outputs = node.inputs();

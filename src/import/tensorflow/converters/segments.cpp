@@ -1,5 +1,5 @@
 // Segment reductions, scatters into tensors, and partitioning and stitching.
-#include "import/tensorflow/node_context.h"
+#include "import/tensorflow/converters/array_pieces.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/scatter.h"
@@ -14,7 +14,7 @@ Outputs reduce(NodeContext& node) {
 
 template <SegmentReduction reduction>
 Outputs reduce_gathered(NodeContext& node) {
-  Value* rows = node.add(ops::gather, node.inputs(0, 2), AxisAttributes{});
+  Value* rows = node.add(ops::gather, {node.input(0), non_negative(node, node.input(1))}, AxisAttributes{});
   Value* count = node.input_count() > 3 ? node.input(3) : nullptr;
   return {node.add(ops::segment_reduce, {rows, node.input(2), count}, SegmentAttributes{reduction, true})};
 }
@@ -46,7 +46,7 @@ Outputs count_bins(NodeContext& node) {
   const auto flat = [&](Value* value) {
     return node.add(ops::reshape, {value, node.integers({-1})}, ReshapeAttributes{});
   };
-  values = flat(values);
+  values = non_negative(node, flat(values));
   Value* one = node.scalar_like(node.input(2), 1);
   Value* count = node.add(ops::shape_of, {values});
   Value* weights = node.add(ops::expand, {one, count});

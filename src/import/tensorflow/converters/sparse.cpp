@@ -1,7 +1,7 @@
 // The sparse and ragged ops behind embeddings and text preprocessing.
 #include "ops/sparse.h"
 
-#include "import/tensorflow/node_context.h"
+#include "import/tensorflow/converters/array_pieces.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -41,6 +41,7 @@ Outputs slice(NodeContext& node) {
 }
 
 Outputs multiply_by_dense(NodeContext& node) {
+  Value* indices = non_negative(node, node.input(0));
   Value* row_axis = node.scalar_like(node.input(2), node.flag("adjoint_a") ? 1 : 0);
   Value* column_axis = node.scalar_like(node.input(2), node.flag("adjoint_a") ? 0 : 1);
   Value* dense = node.input(3);
@@ -49,10 +50,9 @@ Outputs multiply_by_dense(NodeContext& node) {
   Value* inner = node.add(ops::unsqueeze, {gather(node, node.input(2), column_axis), node.integers({0})});
   dense = node.add(ops::split, {dense, inner}, SplitAttributes{});
   Value* factors = node.add(ops::unsqueeze, {node.input(1), node.integers({1})});
-  Value* terms =
-      node.add(ops::mul, {factors, gather(node, dense, gather(node, node.input(0), column_axis, 1))});
+  Value* terms = node.add(ops::mul, {factors, gather(node, dense, gather(node, indices, column_axis, 1))});
   return {node.add(ops::segment_reduce,
-                   {terms, gather(node, node.input(0), row_axis, 1), gather(node, node.input(2), row_axis)},
+                   {terms, gather(node, indices, row_axis, 1), gather(node, node.input(2), row_axis)},
                    SegmentAttributes{})};
 }
 
