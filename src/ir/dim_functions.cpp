@@ -69,7 +69,7 @@ Dim divide_remainder(Terms terms, int64_t offset, int64_t divisor) {
   if (inner != nullptr && inner->kind == Kind::floor_divide && inner->operands[1].is_constant()) {
     return floor_divide(inner->operands[0] + (inner->operands[1] * offset), inner->operands[1] * divisor);
   }
-  const Dim dividend = variable + offset;
+  Dim dividend = variable + offset;
   if (!dividend.is_known()) return dividend;
   const Interval range = DimAlgebra::bounds(dividend);
   const Interval bounds{std::floor(range.low / divisor), std::floor(range.high / divisor)};

@@ -56,7 +56,8 @@ std::string Scanner::string() {
   if (end >= rest_.size()) fail(ErrorKind::bad_model, "a string has no closing quote");
   std::string text;
   std::string complaint;
-  if (!absl::CUnescape({rest_.data(), end}, &text, &complaint)) fail(ErrorKind::bad_model, "{}", complaint);
+  if (!absl::CUnescape(std::string(rest_.substr(0, end)), &text, &complaint))
+    fail(ErrorKind::bad_model, "{}", complaint);
   rest_.remove_prefix(end + 1);
   return text;
 }
