@@ -17,6 +17,8 @@ enum class ErrorKind : std::uint8_t {
   bad_input,    // A feed, fetch or option does not suit the model.
   limit,        // A size is beyond a stated limit or beyond memory.
   internal,     // A bug in Graphmill.
+  end_of_data,  // A dataset is exhausted. Training takes this as a result.
+  cancelled,    // The caller asked the run to stop.
 };
 
 class Error : public std::exception {

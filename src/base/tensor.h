@@ -65,6 +65,8 @@ struct Tensor : TensorView {
   Tensor reshaped(const Shape& to) const;
 };
 
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
 // Same type, shape and bits.
 bool identical(const TensorView& first, const TensorView& second);
 

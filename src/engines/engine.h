@@ -19,6 +19,20 @@ class Kernel {
   virtual void run(KernelContext& context) const = 0;
 };
 
+// Provides the memory for packed weights. A compiled file records it, and later hands it back filled.
+class Packer {
+ public:
+  virtual ~Packer() = default;
+
+  // Memory at buffer_alignment, which only `fill` may write. That may never be called, so nothing else may
+  // read the elements of a packed input.
+  virtual std::shared_ptr<void> pack(size_t bytes, absl::FunctionRef<void(void* memory)> fill) {
+    std::shared_ptr<void> memory = allocate_bytes(bytes);
+    fill(memory.get());
+    return memory;
+  }
+};
+
 // Costs are relative to the plain kernel's, and compare only offers for one node.
 constexpr double plain_cost = 1;
 
@@ -33,7 +47,7 @@ struct Offer {
   InputSet packed_inputs = 0;
   // Does the slow work, such as packing weights, and is called while the node lives. Empty for nodes that
   // need no kernel: inputs, constants, outputs and views.
-  std::function<std::unique_ptr<const Kernel>()> build;
+  std::function<std::unique_ptr<const Kernel>(Packer&)> build;
 };
 
 class Engine {
@@ -43,6 +57,10 @@ class Engine {
   virtual std::string_view name() const = 0;
   // Whether its nodes do work, and so need a place on a stream.
   virtual bool takes_stream() const { return true; }
+  // Whether its nodes run on a stream of their own, beside the computation.
+  virtual bool is_independent() const { return false; }
+  // Whether its nodes may join the stream of a neighbour.
+  virtual bool may_attach() const { return false; }
   // The kernel families that can be left out.
   virtual std::vector<std::string_view> optional_families() const { return {}; }
   // Appends the offers for the node, if it has any. This is cheap, and called often. An offer must hold for

@@ -1,11 +1,15 @@
 // What the user asks of any importer, and what any importer can tell without building a graph.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "ir/tensor_type.h"
 
 namespace graphmill {
+
+class CustomOps;
+class State;
 
 struct ImportRequest {
   // Tensors that will be fed. An inner tensor or a weight becomes an input, and the graph is cut there. The
@@ -18,6 +22,17 @@ struct ImportRequest {
   std::map<std::string, Dims> shapes;
   // Inputs that become constants. The values are converted to the inputs' element types.
   std::map<std::string, Tensor> pins;
+  // Nodes that run for their effects, such as a training step. With any, empty `fetches` mean no outputs.
+  std::vector<std::string> targets;
+  // Whether summaries that the targets do not need are run too, if they need no further feed, iterator or
+  // update.
+  bool with_summaries = false;
+  // Where variables, tables and iterators go. Null for a new one.
+  std::shared_ptr<State> state;
+  // For ops that Graphmill lacks. May be null.
+  std::shared_ptr<const CustomOps> custom_ops;
+  // Gets what the user should know, but is no error. May be unset.
+  std::function<void(const std::string& message)> warn;
 
   // The rest is for TensorFlow. Nodes to run once, in order, before the model is used.
   std::vector<std::string> init_nodes;

@@ -1,13 +1,9 @@
 // NumPy's .npy and .npz files. Errors name the file.
 #pragma once
 
-#include <utility>
-
 #include "base/tensor.h"
 
 namespace graphmill {
-
-using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 Tensor read_npy(const std::string& path);
 NamedTensors read_npz(const std::string& path);

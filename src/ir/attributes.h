@@ -30,6 +30,14 @@ class AttributeVisitor {
   virtual void field(std::string_view name, Tensor& value) = 0;
   virtual void field(std::string_view /*name*/, std::vector<Subgraph>& /*value*/) {}
 
+  // A list, as the fields "name" for its length, then "name0", "name1" and so on.
+  template <typename Item>
+  void list(std::string_view name, std::vector<Item>& items) {
+    items.resize(list_length(name, items.size()));
+    for (size_t index = 0; index < items.size(); ++index)
+      field(std::string(name) + std::to_string(index), items[index]);
+  }
+
   // An enumeration, with the names of its values in order.
   template <typename Enum>
   void choice(std::string_view name, Enum& value, std::initializer_list<std::string_view> names) {
@@ -38,6 +46,16 @@ class AttributeVisitor {
 
  protected:
   virtual size_t choose(std::string_view name, size_t index, std::span<const std::string_view> names) = 0;
+
+ private:
+  size_t list_length(std::string_view name, size_t present) {
+    constexpr int64_t most_items = 4096;
+    auto length = static_cast<int64_t>(present);
+    field(name, length);
+    if (length < 0 || length > most_items)
+      fail(ErrorKind::limit, "the list '{}' has {} items, and the limit is {}", name, length, most_items);
+    return length;
+  }
 };
 
 // Holds any attribute struct, or none. Immutable, so copies are cheap.

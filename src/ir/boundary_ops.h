@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/op.h"
+#include "ir/summary.h"
 
 namespace graphmill {
 
@@ -16,9 +17,18 @@ struct ConstantAttributes {
   void visit(AttributeVisitor& visitor) { visitor.field("value", value); }
 };
 
+inline void visit_summary_kind(AttributeVisitor& visitor, std::string_view name, SummaryKind& kind) {
+  visitor.choice(name, kind, {"none", "scalar", "histogram", "image", "text"});
+}
+
 struct OutputAttributes {
   std::string name;
-  void visit(AttributeVisitor& visitor) { visitor.field("name", name); }
+  // Set for the outputs that extract-summaries appends. They are the graph's table of summaries.
+  SummaryKind summary = SummaryKind::none;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("name", name);
+    visit_summary_kind(visitor, "summary", summary);
+  }
 };
 
 namespace ops {

@@ -8,6 +8,7 @@
 namespace graphmill {
 
 class KernelContext;
+class State;
 struct TypeContext;
 
 constexpr int any_number = std::numeric_limits<int>::max();
@@ -43,6 +44,11 @@ struct Op {
   bool is_update = false;
   // Made by passes only. Text that holds one is a dump, outside the format's compatibility promise.
   bool is_internal = false;
+  // The variables that it writes. It may read them too.
+  std::vector<std::string> (*updated_variables)(const Attributes&) = nullptr;
+  // For an op whose declared output shapes may bring in symbols, as a graph input's do: the shapes that its
+  // next run will give, or nothing at the end of the data. The executor binds them before the run.
+  std::optional<std::vector<Shape>> (*peek_shapes)(const Attributes&, State&, int threads) = nullptr;
 };
 
 struct TypeContext {

@@ -2,10 +2,21 @@
 
 namespace graphmill {
 
-std::shared_ptr<void>& State::slot_for(const std::type_info& type, std::string_view name) {
-  auto& objects = objects_[type.name()];
+void* State::find_or_make(const std::type_info& type, std::string_view name,
+                          std::shared_ptr<void> (*make)()) {
+  const std::lock_guard lock(directory_mutex_);
+  Objects& objects = objects_[type.name()];
   const auto found = objects.find(name);
-  return found != objects.end() ? found->second : objects[std::string(name)];
+  return (found != objects.end() ? found : objects.emplace(name, make()).first)->second.get();
+}
+
+State::Objects State::objects_of(const std::type_info& type) {
+  const std::lock_guard lock(directory_mutex_);
+  return objects_[type.name()];
+}
+
+void Resources::stop_if_cancelled() const {
+  if (is_cancelled && is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
 }
 
 }  // namespace graphmill

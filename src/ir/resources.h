@@ -1,14 +1,20 @@
 // What kernels can reach besides their tensors: a session's State, and the Resources of one run.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <typeinfo>
 
 #include "base/error.h"
-#include "base/tensor.h"
+#include "ir/summary.h"
 
 namespace graphmill {
+
+class Graph;
+
+// A graph that is ready to be called by one thread at a time, such as a dataset's map function.
+using CompiledFunction = std::function<std::vector<Tensor>(std::span<const Tensor> arguments)>;
 
 // Objects that outlive a run, such as variables, tables and random counters. Each type has its own names.
 class State {
@@ -16,20 +22,36 @@ class State {
   // Makes the object on first use. It stays at its address.
   template <typename Object>
   Object& named(std::string_view name) {
-    std::shared_ptr<void>& object = slot_for(typeid(Object), name);
-    if (!object) object = std::make_shared<Object>();
-    return *static_cast<Object*>(object.get());
+    const auto make = []() -> std::shared_ptr<void> { return std::make_shared<Object>(); };
+    return *static_cast<Object*>(find_or_make(typeid(Object), name, make));
   }
+  // In the order of their names.
+  template <typename Object>
+  std::vector<std::pair<std::string, Object*>> all() {
+    std::vector<std::pair<std::string, Object*>> found;
+    for (const auto& [name, object] : objects_of(typeid(Object)))
+      found.emplace_back(name, static_cast<Object*>(object.get()));
+    return found;
+  }
+
+  // Set when a graph with this state is compiled. The function runs on one thread, with `state` as its own.
+  std::function<CompiledFunction(const Graph& graph, State& state)> compile_function;
 
   // Held for the length of a run by any program with effects, so that such runs take turns.
   std::mutex turn;
 
  private:
-  std::shared_ptr<void>& slot_for(const std::type_info& type, std::string_view name);
+  using Objects = std::map<std::string, std::shared_ptr<void>, std::less<>>;
 
-  std::map<std::string_view, std::map<std::string, std::shared_ptr<void>, std::less<>>> objects_;
+  void* find_or_make(const std::type_info& type, std::string_view name, std::shared_ptr<void> (*make)());
+  Objects objects_of(const std::type_info& type);
+
+  // Streams look objects up side by side.
+  std::mutex directory_mutex_;
+  std::map<std::string_view, Objects> objects_;
 };
 
+// Each stream of a run has its own.
 class Resources {
  public:
   explicit Resources(State& state) : state(state) {}
@@ -44,8 +66,17 @@ class Resources {
   StringElement keep_string(std::string text) { return &keep(std::move(text)); }
   void end_run() { kept_.clear(); }
 
+  // For a kernel that may take arbitrarily long, such as a loop.
+  void stop_if_cancelled() const;
+
   // Only for ops with effects.
   State& state;
+  // What the run's steps have reported so far.
+  std::vector<Summary> summaries;
+  // May be unset.
+  std::function<bool()> is_cancelled;
+  // How many threads the whole run may use. With one, nothing may work in the background.
+  int threads = 1;
 
  private:
   std::vector<std::shared_ptr<void>> kept_;

@@ -158,6 +158,16 @@ bool Rewriter::update_types(Node& node) {
   return true;
 }
 
+void Rewriter::add_control_edge(Node& before, Node& after) {
+  graph_.add_control_edge(before, after);
+}
+
+void Rewriter::set_input(Node& node, int index, Value& value) {
+  if (node.has_input(index)) touched_.push_back(&node.input(index).producer());
+  graph_.set_input(node, index, &value);
+  touched_.push_back(&node);
+}
+
 void Rewriter::place(Node& node, std::string_view engine) {
   node.engine = engine;
 }

@@ -31,6 +31,8 @@ class Rewriter {
   void erase(Node& node);
   // Applies the type rule again. Says whether more is known now.
   bool update_types(Node& node);
+  void add_control_edge(Node& before, Node& after);
+  void set_input(Node& node, int index, Value& value);
   void place(Node& node, std::string_view engine);
   void mark_in_place(Node& node, std::optional<int> input);
 

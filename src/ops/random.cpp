@@ -142,10 +142,6 @@ void run_random(KernelContext& context) {
   draw_integers(context);
 }
 
-struct Counter {
-  uint64_t value = 0;
-};
-
 void infer_advance_counter(TypeContext& context) {
   require_index_type(context.input(0), "the amount");
   require_element_count(context.input(0), 1, "the amount");
@@ -153,7 +149,7 @@ void infer_advance_counter(TypeContext& context) {
 }
 
 void run_advance_counter(KernelContext& context) {
-  auto& counter = context.resources->state.named<Counter>(context.attributes<CounterAttributes>().name);
+  auto& counter = context.resources->state.named<RandomCounter>(context.attributes<CounterAttributes>().name);
   const int64_t amount = context.input(0).integer_at(0);
   *context.output().as<uint64_t>() = std::exchange(counter.value, counter.value + amount);
 }

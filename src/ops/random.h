@@ -21,6 +21,11 @@ struct RandomAttributes {
   }
 };
 
+// State::named<RandomCounter>(name).
+struct RandomCounter {
+  uint64_t value = 0;
+};
+
 struct CounterAttributes {
   std::string name;
   void visit(AttributeVisitor& visitor) { visitor.field("name", name); }

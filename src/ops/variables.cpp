@@ -115,7 +115,10 @@ const Op ops::assign_variable = {.name = "AssignVariable",
                                  .infer = infer_assign,
                                  .kernel = run_assign,
                                  .has_effects = true,
-                                 .is_update = true};
+                                 .is_update = true,
+                                 .updated_variables = [](const Attributes& attributes) {
+                                   return std::vector{attributes.as<VariableAttributes>().name};
+                                 }};
 const Op ops::is_variable_set = {
     .name = "IsVariableSet",
     .required_inputs = 0,

@@ -38,7 +38,9 @@ class Freezer {
  private:
   void find_updates(const Graph& graph) {
     for (const Node* node : graph.ordered_nodes()) {
-      if (node->is(ops::assign_variable)) updated_.insert(node->attributes<VariableAttributes>().name);
+      if (const auto list = node->op().updated_variables) {
+        for (const std::string& name : list(node->fields())) updated_.insert(name);
+      }
       for (const Subgraph& inner : subgraphs_of(*node)) find_updates(*inner);
     }
   }

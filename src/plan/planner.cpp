@@ -63,7 +63,8 @@ class StepBuilder {
       if (!node.output(index).type().is_static()) step.is_late = true;
     }
     with_context(step.description, [&] {
-      if (offer.build) step.kernel = offer.build();
+      Packer packer;
+      if (offer.build) step.kernel = offer.build(packer);
       if (offer.family != subgraph_family) return;
       // The graphs would keep weights alive that are needed only in packed form.
       step.attributes = {};

@@ -20,7 +20,8 @@ class Executor::Run {
     is_bound_ = true;
   }
 
-  std::vector<Tensor> run(std::span<const Tensor> feeds) {
+  std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options) {
+    environment_.resources.is_cancelled = options.is_cancelled;
     if (!is_bound_to(feeds)) bind(feeds);
     std::unique_lock turn(root_.program.state->turn, std::defer_lock);
     if (root_.program.has_effects) turn.lock();
@@ -70,8 +71,8 @@ Executor::Executor(const Program& program, int threads) : run_(std::make_unique<
 
 Executor::~Executor() = default;
 
-std::vector<Tensor> Executor::run(std::span<const Tensor> feeds) {
-  return run_->run(feeds);
+std::vector<Tensor> Executor::run(std::span<const Tensor> feeds, const RunOptions& options) {
+  return run_->run(feeds, options);
 }
 
 void Executor::bind(std::span<const Tensor> feeds) {

@@ -15,6 +15,16 @@ struct MemoryLayout {
 
 using MemoryLayouts = std::map<const Program*, MemoryLayout>;
 
+struct RunOptions {
+  // Asked now and then, on the caller's thread. May be unset.
+  std::function<bool()> is_cancelled;
+  // Gets the summaries, which are never among the results. May be null.
+  std::vector<Summary>* summaries = nullptr;
+  // Empty, or one for each result: where `data` is set, the result goes there, and must have that type and
+  // shape.
+  std::span<const TensorView> result_buffers;
+};
+
 // One thread's means of running a program, which must outlive it: it holds the arena and the binding.
 class Executor {
  public:
@@ -25,7 +35,7 @@ class Executor {
 
   // Feeds come in the order of the program's inputs, and are not written to. Results come in the order of its
   // outputs, and stay valid. With the shapes of the run before and no late steps, only they are allocated.
-  std::vector<Tensor> run(std::span<const Tensor> feeds);
+  std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options = {});
 
   // Checks the feeds' types and shapes and plans memory for them, as `run` does when they have changed.
   void bind(std::span<const Tensor> feeds);

@@ -83,7 +83,8 @@ class Trial {
   void check(std::string_view family, Tolerance tolerance) const {
     const std::optional<Offer> offer = offer_for(node_, family);
     if (!offer) fail(ErrorKind::internal, "there is no offer of {}", family);
-    const std::unique_ptr<const Kernel> kernel = offer->build();
+    Packer packer;
+    const std::unique_ptr<const Kernel> kernel = offer->build(packer);
     if (expected_.size() == 0) return;
 
     const Tensor found = run(*offer, *kernel, 1, std::nullopt);

@@ -17,13 +17,14 @@ class PlainKernel final : public Kernel {
 class ReferenceEngine final : public Engine {
  public:
   std::string_view name() const override { return "reference"; }
+  bool may_attach() const override { return true; }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
     const Op& op = node.op();
     if (op.kernel == nullptr) return;
-    offers.push_back({.family = "plain", .in_place_inputs = op.in_place_inputs, .build = [&op] {
-                        return std::make_unique<PlainKernel>(op);
-                      }});
+    offers.push_back({.family = "plain",
+                      .in_place_inputs = op.in_place_inputs,
+                      .build = [&op](Packer& /*packer*/) { return std::make_unique<PlainKernel>(op); }});
   }
 };
 

@@ -12,9 +12,10 @@ inline bool is_float32(const Value& value) {
 // An offer to build a KernelType from copies of the arguments.
 template <typename KernelType, typename... Arguments>
 Offer simple_offer(std::string_view family, InputSet in_place_inputs, Arguments... arguments) {
-  return {.family = family, .cost = vector_cost, .in_place_inputs = in_place_inputs, .build = [=] {
-            return std::make_unique<const KernelType>(arguments...);
-          }};
+  return {.family = family,
+          .cost = vector_cost,
+          .in_place_inputs = in_place_inputs,
+          .build = [=](Packer& /*packer*/) { return std::make_unique<const KernelType>(arguments...); }};
 }
 
 }  // namespace graphmill::vector

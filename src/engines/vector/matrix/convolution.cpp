@@ -88,8 +88,9 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
       weights->as<float>(),  shape[0], shape[1], weights->rank() == 4 ? shape[2] : 1, shape.back(),
       attributes.conv.groups};
   const auto add_offer = [&](std::string_view family, double cost, auto make_convolver) {
-    offers.push_back({family, cost, input_bit(residual_input), input_bit(weights_input), [=] {
-                        return std::make_unique<ConvolutionKernel>(attributes, make_convolver(filters));
+    offers.push_back({family, cost, input_bit(residual_input), input_bit(weights_input), [=](Packer& packer) {
+                        return std::make_unique<ConvolutionKernel>(attributes,
+                                                                   make_convolver(filters, packer));
                       }});
   };
   add_offer("convolution", vector_cost, make_direct_convolver);
@@ -98,8 +99,9 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
   }
   if (const int tile = choose_winograd_tile(filters, attributes.conv.window, node.output().type());
       tile != 0) {
-    add_offer("winograd", vector_cost / 2,
-              [tile](const Filters& all) { return make_winograd_convolver(all, tile); });
+    add_offer("winograd", vector_cost / 2, [tile](const Filters& all, Packer& packer) {
+      return make_winograd_convolver(all, tile, packer);
+    });
   }
 }
 

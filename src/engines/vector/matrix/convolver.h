@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "engines/engine.h"
 #include "engines/vector/matrix/destination.h"
 #include "engines/vector/matrix/tasks.h"
 
@@ -59,11 +60,11 @@ class Convolver {
 };
 
 // For any filters.
-std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters);
+std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters, Packer& packer);
 // For as many filters as channels in each group, a power of two. Groups wider than a vector go the direct
 // way.
-std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters);
+std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters, Packer& packer);
 // For 3x3 filters in one group, without stride or dilation. `tile` is 2 for F(2,3) and 4 for F(4,3).
-std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile);
+std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile, Packer& packer);
 
 }  // namespace graphmill::vector

@@ -9,23 +9,15 @@ namespace {
 
 class DepthwiseConvolver final : public Convolver {
  public:
-  explicit DepthwiseConvolver(const Filters& filters)
+  DepthwiseConvolver(const Filters& filters, Packer& packer)
       : leaf_(best_depthwise_leaf()),
         channels_(filters.count),
         turns_(filters.channels),
-        weights_(Tensor::uninitialised(ElementType::float32, {filters.height, turns_ * filters.width,
-                                                              round_up(channels_, leaf_.lanes)})) {
-    float* weight = weights_.as<float>();
-    for (int64_t sweep = 0; sweep < filters.height * turns_; ++sweep) {
-      for (int64_t column = 0; column < filters.width; ++column) {
-        const int64_t tap = sweep / turns_ * filters.width + column;
-        for (int64_t channel = 0; channel < weights_.shape[2]; ++channel) {
-          const int64_t source = (channel ^ sweep) % turns_;
-          *weight++ =
-              channel < channels_ ? filters.data[(channel * turns_ + source) * filters.taps() + tap] : 0.0F;
-        }
-      }
-    }
+        weights_{ElementType::float32,
+                 {filters.height, turns_ * filters.width, round_up(channels_, leaf_.lanes)}},
+        storage_(packer.pack(weights_.bytes(),
+                             [&](void* memory) { arrange(filters, static_cast<float*>(memory)); })) {
+    weights_.data = storage_.get();
   }
 
   size_t scratch_bytes(const ImageGeometry& /*geometry*/, int /*threads*/) const override { return 0; }
@@ -49,6 +41,19 @@ class DepthwiseConvolver final : public Convolver {
   }
 
  private:
+  void arrange(const Filters& filters, float* weight) const {
+    for (int64_t sweep = 0; sweep < filters.height * turns_; ++sweep) {
+      for (int64_t column = 0; column < filters.width; ++column) {
+        const int64_t tap = sweep / turns_ * filters.width + column;
+        for (int64_t channel = 0; channel < weights_.shape[2]; ++channel) {
+          const int64_t source = (channel ^ sweep) % turns_;
+          *weight++ =
+              channel < channels_ ? filters.data[(channel * turns_ + source) * filters.taps() + tap] : 0.0F;
+        }
+      }
+    }
+  }
+
   DepthwiseLine line_of(const ImageGeometry& geometry, const float* input, int64_t line) const {
     const auto& [batch, down, across] = geometry;
     const Range taps = down.taps_inside(line % down.output);
@@ -66,14 +71,15 @@ class DepthwiseConvolver final : public Convolver {
   DepthwiseLeaf leaf_;
   int64_t channels_;
   int64_t turns_;
-  Tensor weights_;
+  TensorView weights_;
+  std::shared_ptr<void> storage_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters) {
-  if (filters.channels > best_depthwise_leaf().lanes) return make_direct_convolver(filters);
-  return std::make_unique<DepthwiseConvolver>(filters);
+std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters, Packer& packer) {
+  if (filters.channels > best_depthwise_leaf().lanes) return make_direct_convolver(filters, packer);
+  return std::make_unique<DepthwiseConvolver>(filters, packer);
 }
 
 }  // namespace graphmill::vector

@@ -14,17 +14,17 @@ bool is_pointwise(const ImageAxis& axis) {
 
 class DirectConvolver final : public Convolver {
  public:
-  explicit DirectConvolver(const Filters& filters)
+  DirectConvolver(const Filters& filters, Packer& packer)
       : groups_(filters.groups),
         channels_(filters.channels),
         packed_{best_panel_product(), filters.channels * filters.taps(), filters.count / filters.groups},
-        storage_(allocate_bytes(groups_ * packed_.size() * sizeof(float))),
         zeros_(groups_ * channels_ * filters.width) {
-    packed_.data = static_cast<float*>(storage_.get());
-    for (int64_t group = 0; group < groups_; ++group) {
-      pack_transposed(filters.data + group * packed_.columns * packed_.depth, packed_.depth,
-                      weights_of(group), filters.taps());
-    }
+    storage_ = pack_with(packer, packed_, groups_, [&] {
+      for (int64_t group = 0; group < groups_; ++group) {
+        pack_transposed(filters.data + group * packed_.columns * packed_.depth, packed_.depth,
+                        weights_of(group), filters.taps());
+      }
+    });
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
@@ -129,8 +129,8 @@ class DirectConvolver final : public Convolver {
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters) {
-  return std::make_unique<DirectConvolver>(filters);
+std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters, Packer& packer) {
+  return std::make_unique<DirectConvolver>(filters, packer);
 }
 
 }  // namespace graphmill::vector

@@ -53,12 +53,9 @@ struct Operand {
 
 class PackedGemmKernel final : public Kernel {
  public:
-  PackedGemmKernel(const Operand& weights, const Activation& activation)
-      : activation_(activation),
-        packed_{best_panel_product(), weights.depth, weights.length},
-        storage_(allocate_bytes(packed_.size() * sizeof(float))) {
-    packed_.data = static_cast<float*>(storage_.get());
-    weights.pack(weights.data, 0, packed_);
+  PackedGemmKernel(const Operand& weights, const Activation& activation, Packer& packer)
+      : activation_(activation), packed_{best_panel_product(), weights.depth, weights.length} {
+    storage_ = pack_with(packer, packed_, 1, [&] { weights.pack(weights.data, 0, packed_); });
   }
 
   void run(KernelContext& context) const override {
@@ -175,9 +172,9 @@ void offer_gemm(const Node& node, std::vector<Offer>& offers) {
   const Tensor* weights = node.input(weights_input).constant();
   if (weights != nullptr && weights->rank() <= 2 && weights->size() > 0 && !options.transpose_left) {
     offer.packed_inputs = input_bit(weights_input);
-    offer.build = [=] {
+    offer.build = [=](Packer& packer) {
       return std::make_unique<PackedGemmKernel>(Operand(*weights, options.transpose_right),
-                                                options.activation);
+                                                options.activation, packer);
     };
   }
   offers.push_back(std::move(offer));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engines/engine.h"
 #include "engines/vector/matrix/panel_product.h"
 #include "engines/vector/matrix/tasks.h"
 
@@ -24,6 +25,17 @@ struct PackedMatrix {
   int64_t padded_width(int64_t panel) const { return round_up(columns_in(panel), product.lanes); }
   float* panel_data(int64_t panel) const { return data + first_column(panel) * depth; }
 };
+
+// Points `matrix` at memory for `count` matrices of its size, which `fill` writes unless the packer has them.
+inline std::shared_ptr<void> pack_with(Packer& packer, PackedMatrix& matrix, int64_t count,
+                                       absl::FunctionRef<void()> fill) {
+  std::shared_ptr<void> storage = packer.pack(count * matrix.size() * sizeof(float), [&](void* memory) {
+    matrix.data = static_cast<float*>(memory);
+    fill();
+  });
+  matrix.data = static_cast<float*>(storage.get());
+  return storage;
+}
 
 // From a matrix [depth, columns] whose rows are `stride` apart.
 void pack_rows(const float* source, int64_t stride, const PackedMatrix& target);

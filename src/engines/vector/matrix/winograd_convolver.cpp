@@ -50,16 +50,16 @@ struct Blocking {
 
 class WinogradConvolver final : public Convolver {
  public:
-  WinogradConvolver(const Filters& filters, int tile)
+  WinogradConvolver(const Filters& filters, int tile, Packer& packer)
       : tile_(tile),
         positions_((tile_ + 2) * (tile_ + 2)),
         channels_(filters.channels),
         transforms_(best_winograd_transforms(tile)),
         packed_{best_panel_product(), positions_ * channels_, filters.count},
-        storage_(allocate_bytes(packed_.size() * sizeof(float))),
         zeros_(channels_) {
-    packed_.data = static_cast<float*>(storage_.get());
-    for (int64_t panel = 0; panel < packed_.panels(); ++panel) transform_filters(filters, panel);
+    storage_ = pack_with(packer, packed_, 1, [&] {
+      for (int64_t panel = 0; panel < packed_.panels(); ++panel) transform_filters(filters, panel);
+    });
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
@@ -201,8 +201,8 @@ class WinogradConvolver final : public Convolver {
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile) {
-  return std::make_unique<WinogradConvolver>(filters, tile);
+std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile, Packer& packer) {
+  return std::make_unique<WinogradConvolver>(filters, tile, packer);
 }
 
 }  // namespace graphmill::vector
