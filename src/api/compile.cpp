@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/model.h"
+#include "base/error_context.h"
 #include "plan/planner.h"
 
 namespace graphmill {
@@ -24,6 +25,12 @@ CompiledModel compile(Graph graph, const PipelineOptions& options) {
   const Target target(options.reference, options.disabled);
   std::vector<PassReport> passes = run_pipeline(graph, target, options);
   return {plan(std::move(graph), target, !options.reference), std::move(passes)};
+}
+
+CompiledModel load_model(const ModelSource& source, const ImportRequest& request,
+                         const PipelineOptions& options) {
+  Graph graph = load_graph(source, request);
+  return with_context(source.name(), [&] { return compile(std::move(graph), options); });
 }
 
 }  // namespace graphmill

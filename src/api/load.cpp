@@ -16,7 +16,19 @@ namespace {
 
 enum class Format { onnx, tensorflow, text };
 
-Format format_of(const std::string& path, const ImportRequest& request) {
+// A GraphDef starts with a node, which is field 1 as a message. In an ONNX model that field is a number.
+Format format_in(std::string_view bytes) {
+  constexpr std::string_view blanks = " \t\r\n";
+  size_t start = bytes.find_first_not_of(blanks);
+  while (start < bytes.size() && bytes[start] == '#')
+    start = bytes.find_first_not_of(blanks, bytes.find('\n', start));
+  if (start < bytes.size() && bytes.substr(start).starts_with("gmir ")) return Format::text;
+  return bytes.starts_with('\x0a') ? Format::tensorflow : Format::onnx;
+}
+
+Format format_of(const ModelSource& source, const ImportRequest& request) {
+  if (source.held) return format_in(source.held->bytes);
+  const std::string& path = source.path;
   const std::string extension = absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
   std::error_code unreadable;
   if (extension == ".pb" || extension == ".pbtxt" || extension == ".meta" ||
@@ -31,8 +43,8 @@ Format format_of(const std::string& path, const ImportRequest& request) {
   return extension == ".gmir" ? Format::text : Format::onnx;
 }
 
-Graph load_tensorflow(const std::string& path, const ImportRequest& request) {
-  TensorFlowImport imported = import_tensorflow(path, request);
+Graph load_tensorflow(const ModelSource& source, const ImportRequest& request) {
+  TensorFlowImport imported = import_tensorflow(source, request);
   for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
     with_context(initialiser.description, [&] {
       // It runs once, so optimising it would not pay.
@@ -68,19 +80,19 @@ void apply_pins(const std::map<std::string, Tensor>& pins, Graph& graph) {
   for (Node* node : graph.ordered_nodes()) with_context(describe(*node), [&] { graph.update_types(*node); });
 }
 
-Graph load_any(const std::string& path, const ImportRequest& request) {
-  const Format format = format_of(path, request);
-  if (format == Format::tensorflow) return load_tensorflow(path, request);
-  Graph graph = (format == Format::text ? import_text : import_onnx)(path, with_pins_as_feeds(request));
+Graph load_any(const ModelSource& source, const ImportRequest& request) {
+  const Format format = format_of(source, request);
+  if (format == Format::tensorflow) return load_tensorflow(source, request);
+  Graph graph = (format == Format::text ? import_text : import_onnx)(source, with_pins_as_feeds(request));
   apply_pins(request.pins, graph);
   return graph;
 }
 
 }  // namespace
 
-Graph load_graph(const std::string& path, const ImportRequest& request) {
-  return with_context(path, [&] {
-    Graph graph = load_any(path, request);
+Graph load_graph(const ModelSource& source, const ImportRequest& request) {
+  return with_context(source.name(), [&] {
+    Graph graph = load_any(source, request);
     for (const Node* output : graph.outputs()) {
       if (output->input(0).type().element != ElementType::handle) continue;
       fail(ErrorKind::bad_input,
@@ -92,12 +104,12 @@ Graph load_graph(const std::string& path, const ImportRequest& request) {
   });
 }
 
-ModelSummary summarise_model(const std::string& path, const ImportRequest& request) {
-  return with_context(path, [&] {
-    const Format format = format_of(path, request);
-    if (format == Format::tensorflow) return summarise_tensorflow(path, request);
+ModelSummary summarise_model(const ModelSource& source, const ImportRequest& request) {
+  return with_context(source.name(), [&] {
+    const Format format = format_of(source, request);
+    if (format == Format::tensorflow) return summarise_tensorflow(source, request);
     ModelSummary summary =
-        (format == Format::text ? summarise_text : summarise_onnx)(path, with_pins_as_feeds(request));
+        (format == Format::text ? summarise_text : summarise_onnx)(source, with_pins_as_feeds(request));
     std::erase_if(summary.inputs, [&](const NamedType& input) { return request.pins.contains(input.name); });
     return summary;
   });

@@ -1,6 +1,7 @@
 // From a model file to a program. This header is internal, and not installed.
 #pragma once
 
+#include "import/model_source.h"
 #include "import/request.h"
 #include "io/numpy.h"
 #include "passes/pipeline.h"
@@ -10,8 +11,8 @@ namespace graphmill {
 
 // Reads a model of any format. A TensorFlow model's variables are restored and its init nodes are run.
 // Errors name the file.
-Graph load_graph(const std::string& path, const ImportRequest& request);
-ModelSummary summarise_model(const std::string& path, const ImportRequest& request);
+Graph load_graph(const ModelSource& source, const ImportRequest& request);
+ModelSummary summarise_model(const ModelSource& source, const ImportRequest& request);
 
 struct CompiledModel {
   Program program;
@@ -21,6 +22,10 @@ struct CompiledModel {
 // Fails on a name that is neither an optional pass nor a kernel family.
 void check_disabled_names(const std::vector<std::string>& names);
 CompiledModel compile(Graph graph, const PipelineOptions& options);
+// Loads and compiles. The format of a model in memory is told by its content. Its bytes must stay as they are
+// while a copy of their owner lives; with a null owner, only until the call returns.
+CompiledModel load_model(const ModelSource& source, const ImportRequest& request,
+                         const PipelineOptions& options);
 
 // Notes the tensors' names and types in the request.
 void request_feeds(const NamedTensors& tensors, ImportRequest& request);

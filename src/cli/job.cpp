@@ -85,9 +85,7 @@ Graph Job::load() const {
 }
 
 CompiledModel Job::compile() const {
-  Graph graph = load();
-  return with_context(options_.model,
-                      [&] { return graphmill::compile(std::move(graph), options_.pipeline); });
+  return load_model(options_.model, request_, options_.pipeline);
 }
 
 NamedTensors Job::given_for(const Program& program) const {

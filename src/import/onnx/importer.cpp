@@ -197,15 +197,15 @@ std::vector<std::string_view> supported_onnx_ops() {
   return names;
 }
 
-Graph import_onnx(const std::string& path, const ImportRequest& request) {
-  const onnx::ModelFile model = onnx::read_model_file(path);
+Graph import_onnx(const ModelSource& source, const ImportRequest& request) {
+  const onnx::ModelFile model = onnx::read_model_file(source);
   const onnx::Selection selection = onnx::select(model, request);
   onnx::require_support(model, selection);
   return onnx::build_graph(model, selection, onnx::describe_inputs(model, selection));
 }
 
-ModelSummary summarise_onnx(const std::string& path, const ImportRequest& request) {
-  const onnx::ModelFile model = onnx::read_model_file(path);
+ModelSummary summarise_onnx(const ModelSource& source, const ImportRequest& request) {
+  const onnx::ModelFile model = onnx::read_model_file(source);
   return onnx::summarise(model, onnx::select(model, request));
 }
 

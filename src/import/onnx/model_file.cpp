@@ -148,6 +148,7 @@ void read_initializer(std::string_view bytes, std::string_view file, const std::
   const std::vector<std::string_view> raw = parse_except(schema::Tensor::kRawDataFieldNumber, bytes, tensor);
   std::optional<ByteRange> range;
   if (!raw.empty()) range = {static_cast<size_t>(raw.back().data() - file.data()), raw.back().size()};
+  if (range && path.empty()) range->held = raw.back().data();
   std::string name = tensor.name();
   model.weights.emplace_back(std::move(name), store_tensor(std::move(tensor), path, range));
 }
@@ -158,8 +159,9 @@ Tensor refuse_sparse_tensor() {
 
 }  // namespace
 
-ModelFile read_model_file(const std::string& path) {
-  const MappedFile file = map_file(path);
+ModelFile read_model_file(const ModelSource& source) {
+  const std::string& path = source.path;
+  const MappedFile file = source.open();
   if (file.bytes.empty()) fail(ErrorKind::bad_model, "is empty");
   refuse_lfs_pointer(file.bytes);
   if (file.bytes.size() > std::numeric_limits<int>::max()) {

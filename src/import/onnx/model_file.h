@@ -5,6 +5,7 @@
 #include <map>
 #include <variant>
 
+#include "import/model_source.h"
 #include "ir/dim.h"
 
 namespace graphmill::onnx {
@@ -53,6 +54,6 @@ struct ModelFile {
   std::vector<Declaration> inner_tensors;
 };
 
-ModelFile read_model_file(const std::string& path);
+ModelFile read_model_file(const ModelSource& source);
 
 }  // namespace graphmill::onnx

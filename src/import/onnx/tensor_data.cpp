@@ -33,6 +33,10 @@ void require_amount(const TensorView& expected, size_t needed, size_t found, std
 Tensor read_range(const std::string& path, ByteRange range, const TensorView& expected) {
   require_amount(expected, expected.bytes(), range.length, "bytes");
   Tensor tensor = Tensor::uninitialised(expected.type, expected.shape);
+  if (range.held != nullptr) {
+    std::copy_n(range.held, range.length, tensor.as<char>());
+    return tensor;
+  }
   std::ifstream file(path, std::ios::binary);
   file.seekg(static_cast<std::streamoff>(range.offset));
   file.read(tensor.as<char>(), static_cast<std::streamsize>(range.length));
@@ -64,6 +68,8 @@ bool lies_inside(const fs::path& file, const fs::path& folder) {
 // A model must not read files that did not come with it. Links may still lead to the folder that the model
 // itself is a link into, as they do in Hugging Face's cache.
 fs::path locate_external(const std::string& model_path, const std::string& location) {
+  if (model_path.empty())
+    fail(ErrorKind::bad_input, "can be found only when the model is loaded by its path");
   std::error_code ignored;
   const fs::path model = fs::absolute(model_path, ignored);
   const fs::path folder = fs::canonical(model.parent_path(), ignored);

@@ -12,6 +12,8 @@ class Tensor;
 struct ByteRange {
   size_t offset = 0;
   size_t length = 0;
+  // The bytes themselves, for a model in memory.
+  const char* held = nullptr;
 };
 
 // `raw_data` is where that field lies in the model's file, if it was left out of the message.

@@ -64,9 +64,9 @@ size_t weight_bytes(const Nodes& nodes, const std::vector<NamedType>& variables)
 }  // namespace
 }  // namespace tensorflow
 
-TensorFlowImport import_tensorflow(const std::string& path, const ImportRequest& request) {
+TensorFlowImport import_tensorflow(const ModelSource& source, const ImportRequest& request) {
   using namespace tensorflow;
-  const ModelFile model = read_model_file(path);
+  const ModelFile model = read_model_file(source);
   const ResolvedRequest main = resolve_names(model, request, false);
   const auto state = std::make_shared<State>();
   const auto build = [&](const GraphFile& file, const ResolvedRequest& resolved) {
@@ -102,9 +102,9 @@ TensorFlowImport import_tensorflow(const std::string& path, const ImportRequest&
   return result;
 }
 
-ModelSummary summarise_tensorflow(const std::string& path, const ImportRequest& request) {
+ModelSummary summarise_tensorflow(const ModelSource& source, const ImportRequest& request) {
   using namespace tensorflow;
-  const ModelFile model = read_model_file(path);
+  const ModelFile model = read_model_file(source);
   const ResolvedRequest resolved = resolve_names(model, request, true);
   ModelSummary summary = summarise(model.graph, resolved.selection, resolved.request);
   summary.format = fmt::format("TensorFlow {}, producer {}", model.kind, model.graph.producer_version);

@@ -1,6 +1,7 @@
 // Imports a TensorFlow GraphDef, MetaGraph or SavedModel.
 #pragma once
 
+#include "import/model_source.h"
 #include "import/request.h"
 #include "ir/graph.h"
 
@@ -19,7 +20,7 @@ struct TensorFlowImport {
   Graph graph;
 };
 
-TensorFlowImport import_tensorflow(const std::string& path, const ImportRequest& request);
-ModelSummary summarise_tensorflow(const std::string& path, const ImportRequest& request);
+TensorFlowImport import_tensorflow(const ModelSource& source, const ImportRequest& request);
+ModelSummary summarise_tensorflow(const ModelSource& source, const ImportRequest& request);
 
 }  // namespace graphmill

@@ -218,9 +218,9 @@ path file_of(const path& given) {
 
 }  // namespace
 
-ModelFile read_model_file(const std::string& path) {
-  const std::filesystem::path file = file_of(path);
-  const MappedFile mapped = map_file(file);
+ModelFile read_model_file(const ModelSource& source) {
+  const std::filesystem::path file = file_of(source.path);
+  const MappedFile mapped = source.held ? *source.held : map_file(file);
   if (mapped.bytes.empty()) fail(ErrorKind::bad_model, "the file is empty");
   if (mapped.bytes.size() > std::numeric_limits<int>::max())
     fail(ErrorKind::limit, "the file is larger than the 2 GiB that Protobuf allows");

@@ -1,6 +1,7 @@
 // Reads a GraphDef, a MetaGraph or a SavedModel, binary or text.
 #pragma once
 
+#include "import/model_source.h"
 #include "import/tensorflow/model.h"
 
 namespace graphmill::tensorflow {
@@ -24,8 +25,8 @@ struct ModelFile {
   std::string checkpoint;
 };
 
-// `path` is a file or a SavedModel's folder. What a file holds counts, not its name.
-ModelFile read_model_file(const std::string& path);
+// A path is a file or a SavedModel's folder. What a file holds counts, not its name.
+ModelFile read_model_file(const ModelSource& source);
 
 // A node that gives the tensor.
 FileNode constant_node(std::string name, Tensor tensor, int64_t data_type);

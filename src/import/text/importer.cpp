@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
-#include "base/files.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
@@ -99,8 +98,8 @@ class Cutter {
 
 }  // namespace
 
-Graph import_text(const std::string& path, const ImportRequest& request) {
-  Graph graph = parse_graph(map_file(path).bytes, all_ops());
+Graph import_text(const ModelSource& source, const ImportRequest& request) {
+  Graph graph = parse_graph(source.open().bytes, all_ops());
   if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty()) return graph;
   Cutter cutter(graph);
   if (!request.fetches.empty()) cutter.fetch(request.fetches);
@@ -116,8 +115,8 @@ Graph import_text(const std::string& path, const ImportRequest& request) {
   return graph;
 }
 
-ModelSummary summarise_text(const std::string& path, const ImportRequest& request) {
-  const Graph graph = import_text(path, request);
+ModelSummary summarise_text(const ModelSource& source, const ImportRequest& request) {
+  const Graph graph = import_text(source, request);
   ModelSummary summary{.format = "Graphmill text"};
   for (const Node* node : graph.ordered_nodes()) {
     if (node->is(ops::input)) {

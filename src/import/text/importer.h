@@ -1,12 +1,13 @@
 // Reads `.gmir` files as models, cut to a request's feeds and fetches. The caller adds the file to errors.
 #pragma once
 
+#include "import/model_source.h"
 #include "import/request.h"
 #include "ir/graph.h"
 
 namespace graphmill {
 
-Graph import_text(const std::string& path, const ImportRequest& request);
-ModelSummary summarise_text(const std::string& path, const ImportRequest& request);
+Graph import_text(const ModelSource& source, const ImportRequest& request);
+ModelSummary summarise_text(const ModelSource& source, const ImportRequest& request);
 
 }  // namespace graphmill
