@@ -61,6 +61,7 @@ class TokenRun {
     for (const Node* exit : frame.exits) tokens_[exit->id()].clear();
     Carried carried;
     do {
+      resources_.stop_if_cancelled();
       for (const Interpreter::Layout::Item& item : frame.items) {
         if (item.node != nullptr) {
           run_node(*item.node, carried);

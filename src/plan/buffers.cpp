@@ -13,6 +13,7 @@ std::vector<int> last_needs(const Program& program) {
   const int step_count = static_cast<int>(program.steps.size());
   std::vector<int> last(program.slots.size(), 0);
   for (const Port& output : program.outputs) last[output.slot] = step_count;
+  for (const Port& summary : program.summaries) last[summary.slot] = step_count;
   for (int index = step_count; index-- > 0;) {
     const Step& step = program.steps[index];
     for (const int slot : step.outputs) last[slot] = std::max(last[slot], index);

@@ -31,6 +31,7 @@ class Replay {
         arena_bytes_(arena_bytes),
         reads_left_(program.slots.size()) {
     for (const Port& output : program.outputs) ++reads_left_[output.slot];
+    for (const Port& summary : program.summaries) ++reads_left_[summary.slot];
     for (const Step& step : program.steps) count_reads(step, 1);
   }
 

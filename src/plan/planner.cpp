@@ -10,11 +10,12 @@
 namespace graphmill {
 namespace {
 
-Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory);
+Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory, Packer& packer);
 
 class StepBuilder {
  public:
-  StepBuilder(Program& program, const Target& target) : program_(program), target_(target) {}
+  StepBuilder(Program& program, const Target& target, Packer& packer)
+      : program_(program), target_(target), packer_(packer) {}
 
   void add(const Node& node) {
     if (node.is(ops::input)) {
@@ -24,13 +25,22 @@ class StepBuilder {
       const Tensor& value = *node.output().constant();
       program_.slots[slot].constant = {{value.type, value.shape}};
     } else if (node.is(ops::output)) {
-      program_.outputs.push_back({node.attributes<OutputAttributes>().name, read(node.input(0), true)});
+      add_port(node.attributes<OutputAttributes>(), read(node.input(0), true));
     } else {
       add_step(node);
     }
   }
 
  private:
+  void add_port(const OutputAttributes& output, int slot) {
+    const bool is_root = program_.state != nullptr;
+    if (is_root && output.summary != SummaryKind::none) {
+      program_.summaries.push_back({{output.name, slot}, output.summary});
+    } else {
+      program_.outputs.push_back({output.name, slot});
+    }
+  }
+
   int add_slot(const Value& value) {
     program_.slots.push_back({value.name, value.type()});
     return slots_[&value] = static_cast<int>(program_.slots.size()) - 1;
@@ -63,13 +73,12 @@ class StepBuilder {
       if (!node.output(index).type().is_static()) step.is_late = true;
     }
     with_context(step.description, [&] {
-      Packer packer;
-      if (offer.build) step.kernel = offer.build(packer);
+      if (offer.build) step.kernel = offer.build(packer_);
       if (offer.family != subgraph_family) return;
       // The graphs would keep weights alive that are needed only in packed form.
       step.attributes = {};
       for (const Subgraph& graph : subgraphs_of(node))
-        step.programs.push_back(plan_subgraph(*graph, target_, program_.reuses_memory));
+        step.programs.push_back(plan_subgraph(*graph, target_, program_.reuses_memory, packer_));
     });
     program_.has_effects = program_.has_effects || touches_state(node);
     program_.steps.push_back(std::move(step));
@@ -77,13 +86,14 @@ class StepBuilder {
 
   Program& program_;
   const Target& target_;
+  Packer& packer_;
   std::unordered_map<const Value*, int> slots_;
 };
 
-Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory) {
+Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory, Packer& packer) {
   Program program;
   program.reuses_memory = reuse_memory;
-  StepBuilder builder(program, target);
+  StepBuilder builder(program, target, packer);
   for (const Node* node : graph.ordered_nodes()) builder.add(*node);
   assign_buffers(program);
   return program;
@@ -102,10 +112,15 @@ void release_constants(Graph& graph, Node& node) {
 }  // namespace
 
 Program plan(Graph graph, const Target& target, bool reuse_memory) {
+  Packer packer;
+  return plan(std::move(graph), target, reuse_memory, packer);
+}
+
+Program plan(Graph graph, const Target& target, bool reuse_memory, Packer& packer) {
   Program program;
   program.reuses_memory = reuse_memory;
   program.state = graph.state ? graph.state : std::make_shared<State>();
-  StepBuilder builder(program, target);
+  StepBuilder builder(program, target, packer);
   for (Node* node : graph.ordered_nodes()) {
     builder.add(*node);
     release_constants(graph, *node);

@@ -14,6 +14,7 @@ enum class Storage : std::uint8_t {
   arena,     // At an offset that is planned when the input shapes are known.
   result,    // Has memory of its own, which the caller may take.
   pool,      // Sized while running.
+  variable,  // The elements of the variable that its first step reads. Never written.
 };
 
 // Memory that one value has, with its views and the values that take it over in place.
@@ -21,7 +22,8 @@ struct Buffer {
   Storage storage = Storage::arena;
   // The first value in it, which decides the size.
   int slot = absent;
-  // It is in use from the start of the first step to the end of the last.
+  // It is in use from the start of the first step to the end of the last. Both are on one stream, and what
+  // other streams do with it lies between them.
   int first_step = 0;
   int last_step = 0;
 };
@@ -52,10 +54,16 @@ struct Step {
   std::optional<int> in_place_input;
   // The variable that the next step assigns the output to, where it may be computed straight into that.
   std::optional<std::string> assigned_variable;
+  // The variables that it may write, also in its subgraphs.
+  std::vector<std::string> updated_variables;
   // Some shape is known only when the step is reached.
   bool is_late = false;
   // Pool buffers that are free after this step.
   std::vector<int> releases;
+  // Its place in Program::streams.
+  int stream = 0;
+  // The events that it waits for: each is the end of an earlier step on another stream.
+  std::vector<int> waits;
 
   // For errors and reports.
   std::string description;
@@ -72,13 +80,29 @@ struct Port {
   int slot = absent;
 };
 
+struct SummaryPort : Port {
+  SummaryKind kind = SummaryKind::none;
+};
+
+// Steps that run one after another, in the order of Program::steps.
+struct Stream {
+  std::string name;
+  // Whether its work is worth a thread beside the caller's.
+  bool wants_thread = false;
+};
+
 // Immutable, and shared by all the threads that run it.
 struct Program {
+  // In an order in which one thread can run them.
   std::vector<Step> steps;
+  // The first is the caller's. A subprogram has no other.
+  std::vector<Stream> streams;
   std::vector<Slot> slots;
   std::vector<Buffer> buffers;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // Like outputs, but reported beside the results. Only a root program has them.
+  std::vector<SummaryPort> summaries;
   // Variables and tables, which runs may change. Set for a root program.
   std::shared_ptr<State> state;
   // Whether a step, here or in a subgraph, may touch the state.

@@ -80,12 +80,19 @@ void ProgramRun::bind() {
   is_bound_ = true;
 }
 
-void ProgramRun::run(Arguments arguments) {
+void ProgramRun::run(Arguments arguments, std::span<void* const> destinations) {
   bind_once();
   take_arguments(arguments);
-  provide_memory();
+  provide_memory(destinations);
   try {
-    for (BoundStep& step : steps_) run_step(step);
+    // A root program that has begun to change the state goes on to its end, unless a loop holds it up.
+    bool may_stop = program.state && resources->is_cancelled;
+    for (BoundStep& step : steps_) {
+      step_ = step.planned;
+      if (may_stop) resources->stop_if_cancelled();
+      may_stop = may_stop && !step_->op->is_update;
+      run_step(step);
+    }
   } catch (Error& error) {
     error.add_context(step_->description);
     throw;
@@ -112,7 +119,7 @@ void ProgramRun::take_arguments(Arguments arguments) {
   }
 }
 
-void ProgramRun::provide_memory() {
+void ProgramRun::provide_memory(std::span<void* const> destinations) {
   if (!has_arena_) {
     arena_.reserve(sizes.arena_bytes);
     for (size_t index = 0; index < program.buffers.size(); ++index) {
@@ -121,7 +128,18 @@ void ProgramRun::provide_memory() {
     }
     has_arena_ = true;
   }
-  for (const auto& [buffer, bytes] : static_results_) memory_[buffer] = loans_[buffer].reserve(bytes);
+  for (const auto& [buffer, bytes] : static_results_) memory_[buffer] = nullptr;
+  for (size_t index = 0; index < destinations.size(); ++index) {
+    const Slot& slot = program.slots[program.outputs[index].slot];
+    const Buffer& buffer = program.buffers[slot.buffer];
+    // A view may have narrower elements than the value that it shows, and so a weaker alignment.
+    if (buffer.storage == Storage::result && slot.type.is_static() && memory_[slot.buffer] == nullptr &&
+        values[buffer.slot].type == slot.type.element)
+      memory_[slot.buffer] = destinations[index];
+  }
+  for (const auto& [buffer, bytes] : static_results_) {
+    if (memory_[buffer] == nullptr) memory_[buffer] = loans_[buffer].reserve(bytes);
+  }
   for (const int buffer : pooled_results_) pool_.give_back(loans_[buffer]);
 }
 

@@ -33,7 +33,9 @@ class ProgramRun final : private KernelContext {
   void unbind() { is_bound_ = false; }
 
   // Binds if need be. The results stay valid until the next run, and may lie in the arguments.
-  void run(Arguments arguments);
+  // `destinations` is empty or has one for each result: memory of its size to compute it in, or null. A
+  // result that has no buffer of its own, or is sized while running, does not go there.
+  void run(Arguments arguments, std::span<void* const> destinations = {});
   const TensorView& result(size_t index) const { return values[program.outputs[index].slot]; }
   // The memory that the result has to itself, which the caller may take or exchange. Otherwise null.
   BlockPool::Loan* loan_of_result(size_t index);
@@ -62,7 +64,7 @@ class ProgramRun final : private KernelContext {
   };
 
   void take_arguments(Arguments arguments);
-  void provide_memory();
+  void provide_memory(std::span<void* const> destinations);
   void enter(const BoundStep& step);
   bool has_work() const;
   void run_step(BoundStep& step);

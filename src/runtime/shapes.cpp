@@ -50,6 +50,25 @@ void set_static_shape(const TensorType& planned, const TensorType& bound, Tensor
   value.shape = *shape;
 }
 
+void bind_read(const Program& program, const PeekedRead& read, Bindings& bindings) {
+  for (size_t index = 0; index < std::min(read.shapes.size(), read.step->outputs.size()); ++index) {
+    const Shape& shape = read.shapes[index];
+    const TensorType& wanted = program.slots[read.step->outputs[index]].type;
+    for (int axis = 0; wanted.has_rank(std::ssize(shape)) && axis < std::ssize(shape); ++axis) {
+      const std::optional<std::string> symbol = wanted.dim(axis).symbol_name();
+      if (!symbol || std::ranges::count(bindings, *symbol, &Bindings::value_type::first) > 0) continue;
+      if (shape[axis] > largest_symbol_value)
+        fail(ErrorKind::limit, "gives {}, but no axis may be longer than {}", to_string(shape),
+             largest_symbol_value);
+      bindings.emplace_back(*symbol, shape[axis]);
+    }
+    const TensorType found{wanted.element, dims_of(shape)};
+    if (contradict(found, wanted) || contradict(found, evaluated(wanted, bindings)))
+      fail(ErrorKind::bad_input, "component {} must be {}, but is {}", index, to_string(wanted),
+           to_string(found));
+  }
+}
+
 }  // namespace
 
 TensorType evaluated(TensorType type, const Bindings& bindings) {
@@ -66,7 +85,16 @@ void require_expected(const TensorType& found, const TensorType& expected) {
   }
 }
 
-Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds) {
+std::vector<PeekedRead> reads_to_peek_at(const Program& program) {
+  std::vector<PeekedRead> reads;
+  for (const Step& step : program.steps) {
+    if (step.op->peek_shapes != nullptr && has_symbols(program, step.outputs)) reads.push_back({&step});
+  }
+  return reads;
+}
+
+Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds,
+                      std::span<const PeekedRead> reads) {
   if (feeds.size() != program.inputs.size()) {
     fail(ErrorKind::bad_input, "the model has {} inputs, but {} are fed", program.inputs.size(),
          feeds.size());
@@ -98,6 +126,8 @@ Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds) {
       }
     }
   }
+  for (const PeekedRead& read : reads)
+    with_context(read.step->description, [&] { bind_read(program, read, bindings); });
   return bindings;
 }
 

@@ -5,8 +5,18 @@
 
 namespace graphmill {
 
+// A dataset read whose outputs bring in symbols, and the shapes that it is about to give.
+struct PeekedRead {
+  const Step* step = nullptr;
+  std::vector<Shape> shapes;
+};
+
+// Without shapes.
+std::vector<PeekedRead> reads_to_peek_at(const Program& program);
+
 // The symbols' sizes. Fails on a feed whose type or shape does not suit its input.
-Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds);
+Bindings bind_symbols(const Program& program, std::span<const Tensor> feeds,
+                      std::span<const PeekedRead> reads);
 
 // Sets the shape of each static value in `values`, which has one for each slot. Type rules run again wherever
 // a symbol is involved, which checks what compilation had to assume.

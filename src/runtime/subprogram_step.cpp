@@ -48,6 +48,7 @@ void SubprogramStep::run_loop(KernelContext& context) {
     arguments_[index] = &variables_[index].value;
   }
   for (condition.run(arguments_); holds(condition.result(0)); condition.run(arguments_)) {
+    context.resources->stop_if_cancelled();
     body.run(arguments_);
     carry_results(body);
   }
