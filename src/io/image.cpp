@@ -1,0 +1,178 @@
+// Both libraries leave through longjmp on an error, so whatever has a destructor is a member of a decoder.
+#include "io/image.h"
+
+#include <png.h>
+
+#include <csetjmp>
+#include <cstdio>
+#include <cstring>
+// Each needs the ones before it.
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+#include "base/error.h"
+
+namespace graphmill {
+namespace {
+
+constexpr int64_t most_pixels = int64_t{1} << 28;
+
+void require_size(int64_t height, int64_t width) {
+  if (height * width > most_pixels)
+    fail(ErrorKind::limit, "the image has {} by {} pixels, and the limit is 2^28", width, height);
+}
+
+class PngDecoder {
+ public:
+  explicit PngDecoder(std::string_view bytes) : rest_(bytes) {
+    if (info_ == nullptr) fail(ErrorKind::limit, "out of memory for a PNG image");
+  }
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  Tensor decode(int channels) {
+    if (setjmp(png_jmpbuf(png_)) != 0) fail(ErrorKind::bad_input, "the PNG image is damaged: {}", complaint_);
+    png_set_read_fn(png_, this, read);
+    png_read_info(png_, info_);
+    const int64_t height = png_get_image_height(png_, info_);
+    const int64_t width = png_get_image_width(png_, info_);
+    require_size(height, width);
+    convert_to(channels != 0 ? channels : own_channels());
+    const int passes = png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+    image_ = Tensor::uninitialised(ElementType::uint8, {height, width, png_get_channels(png_, info_)});
+    const size_t row_bytes = image_.bytes() / height;
+    GRAPHMILL_ASSERT(row_bytes == png_get_rowbytes(png_, info_));
+    for (int64_t row = 0; row < passes * height; ++row)
+      png_read_row(png_, image_.as<png_byte>() + (row % height * row_bytes), nullptr);
+    png_read_end(png_, nullptr);
+    return image_;
+  }
+
+ private:
+  static void read(png_structp png, png_bytep target, size_t count) {
+    std::string_view& rest = static_cast<PngDecoder*>(png_get_io_ptr(png))->rest_;
+    if (count > rest.size()) png_error(png, "it is cut off");
+    std::memcpy(target, rest.data(), count);
+    rest.remove_prefix(count);
+  }
+
+  static void complain(png_structp png, png_const_charp message) {
+    static_cast<PngDecoder*>(png_get_error_ptr(png))->complaint_ = message;
+    png_longjmp(png, 1);
+  }
+
+  bool has_transparent_colours() const { return png_get_valid(png_, info_, PNG_INFO_tRNS) != 0; }
+
+  int own_channels() const {
+    if (png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE) return png_get_channels(png_, info_);
+    return has_transparent_colours() ? 4 : 3;
+  }
+
+  void convert_to(int channels) {
+    const int type = png_get_color_type(png_, info_);
+    png_set_expand(png_);
+    png_set_strip_16(png_);
+    if (channels % 2 == 1) {
+      png_set_strip_alpha(png_);
+    } else if ((type & PNG_COLOR_MASK_ALPHA) == 0 && !has_transparent_colours()) {
+      png_set_add_alpha(png_, 0xffff, PNG_FILLER_AFTER);
+    }
+    const bool has_colour = (type & PNG_COLOR_MASK_COLOR) != 0;
+    if (has_colour && channels < 3) png_set_rgb_to_gray(png_, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+    if (!has_colour && channels >= 3) png_set_gray_to_rgb(png_);
+  }
+
+  std::string_view rest_;
+  std::string complaint_;
+  Tensor image_;
+  png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, complain,
+                                            [](png_structp /*png*/, png_const_charp /*warning*/) {});
+  png_infop info_ = png_create_info_struct(png_);
+};
+
+class JpegDecoder {
+ public:
+  JpegDecoder() {
+    jpeg_.err = jpeg_std_error(&errors_);
+    jpeg_.client_data = this;
+    errors_.error_exit = complain;
+    // The library would make up the rest of an image that is cut off.
+    errors_.emit_message = [](j_common_ptr jpeg, int /*level*/) {
+      if (jpeg->err->msg_code == JWRN_JPEG_EOF) complain(jpeg);
+    };
+  }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(&jpeg_); }
+
+  Tensor decode(std::string_view bytes, int channels, const JpegOptions& options) {
+    if (setjmp(way_out_) != 0) fail(ErrorKind::bad_input, "the JPEG image cannot be read: {}", +complaint_);
+    jpeg_create_decompress(&jpeg_);
+    jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_read_header(&jpeg_, TRUE);
+    require_size(jpeg_.image_height, jpeg_.image_width);
+    jpeg_.out_color_space = (channels != 0 ? channels : jpeg_.num_components) == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_.dct_method = options.has_fast_transform ? JDCT_IFAST : JDCT_ISLOW;
+    jpeg_.do_fancy_upsampling = static_cast<boolean>(options.has_fancy_upscaling);
+    jpeg_.scale_num = 1;
+    jpeg_.scale_denom = options.ratio;
+    jpeg_start_decompress(&jpeg_);
+    image_ = Tensor::uninitialised(ElementType::uint8,
+                                   {jpeg_.output_height, jpeg_.output_width, jpeg_.output_components});
+    while (jpeg_.output_scanline < jpeg_.output_height) {
+      JSAMPROW row = image_.as<JSAMPLE>() + (jpeg_.output_scanline * image_.shape[1] * image_.shape[2]);
+      jpeg_read_scanlines(&jpeg_, &row, 1);
+    }
+    return image_;
+  }
+
+ private:
+  static void complain(j_common_ptr jpeg) {
+    auto& decoder = *static_cast<JpegDecoder*>(jpeg->client_data);
+    jpeg->err->format_message(jpeg, decoder.complaint_);
+    std::longjmp(decoder.way_out_, 1);
+  }
+
+  jpeg_decompress_struct jpeg_{};
+  jpeg_error_mgr errors_{};
+  std::jmp_buf way_out_{};
+  char complaint_[JMSG_LENGTH_MAX]{};
+  Tensor image_;
+};
+
+}  // namespace
+
+Tensor decode_image(std::string_view bytes, int channels, const JpegOptions& jpeg) {
+  if (channels < 0 || channels > 4) fail(ErrorKind::bad_input, "an image cannot have {} channels", channels);
+  if (bytes.starts_with("\x89PNG")) return PngDecoder(bytes).decode(channels);
+  if (!bytes.starts_with("\xff\xd8\xff")) fail(ErrorKind::bad_input, "the image is neither PNG nor JPEG");
+  if (channels == 2 || channels == 4)
+    fail(ErrorKind::bad_input, "a JPEG image has 1 or 3 channels, not {}", channels);
+  return JpegDecoder().decode(bytes, channels, jpeg);
+}
+
+std::string encode_png(const TensorView& image) {
+  if (image.type != ElementType::uint8 || image.rank() != 3 || image.size() == 0 || image.shape[2] > 4) {
+    fail(ErrorKind::bad_input, "{}{} is not a uint8 image with one to four channels", name_of(image.type),
+         to_string(image.shape));
+  }
+  require_size(image.shape[0], image.shape[1]);
+  constexpr png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
+  png_image png{};
+  png.version = PNG_IMAGE_VERSION;
+  png.height = image.shape[0];
+  png.width = image.shape[1];
+  png.format = formats[image.shape[2] - 1];
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
+  std::string bytes(size, '\0');
+  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.data, 0, nullptr) == 0)
+    fail(ErrorKind::bad_input, "the image cannot be encoded: {}", +png.message);
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,48 @@
+// A position in a dataset, which outlives runs: State::named<Iterator>(name).
+#pragma once
+
+#include <optional>
+
+#include "ir/resources.h"
+
+namespace graphmill {
+
+namespace data {
+struct Dataset;
+class Supply;
+// One tensor for each component. Each owns its elements.
+using Element = absl::InlinedVector<Tensor, 2>;
+}  // namespace data
+
+// Any thread may call any method.
+class Iterator : public HandleTarget {
+ public:
+  Iterator();
+  ~Iterator() override;
+
+  // Whether there is a position to save.
+  bool is_initialised();
+  // Numeric tensors that hold all that decides the elements still to come, but for the dataset itself.
+  std::vector<Tensor> save_position();
+  // Fails, and changes nothing, if the position is damaged or is not one of this dataset. An iterator that
+  // has no dataset yet takes the position, and checks it, when it gets one.
+  void restore_position(std::span<const Tensor> position);
+
+  // Starts at the dataset's first element.
+  void initialise(std::shared_ptr<data::Dataset> dataset);
+  // Null before that.
+  std::shared_ptr<data::Dataset> dataset();
+  // Nothing at the end of the data.
+  std::optional<data::Element> next(const Resources& resources);
+  // The shapes of what `next` will give. An error that it would meet is raised here instead.
+  std::optional<std::vector<Shape>> peek_shapes(const Resources& resources);
+
+ private:
+  data::Supply& supply();
+
+  std::mutex mutex_;
+  std::unique_ptr<data::Supply> supply_;
+  std::vector<Tensor> waiting_position_;
+};
+
+}  // namespace graphmill
