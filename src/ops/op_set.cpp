@@ -26,6 +26,7 @@
 #include "ops/search.h"
 #include "ops/sequence.h"
 #include "ops/shape.h"
+#include "ops/small_floats.h"
 #include "ops/sparse.h"
 #include "ops/special_functions.h"
 #include "ops/strided_slice.h"
@@ -61,6 +62,7 @@ OpList all_ops() {
   register_scatter_ops(list);
   register_sequence_read_ops(list);
   register_sequence_write_ops(list);
+  register_small_float_ops(list);
   register_sparse_ops(list);
   register_example_ops(list);
   register_table_ops(list);

@@ -2,20 +2,19 @@
 #pragma once
 
 #include "import/onnx/compose.h"
+#include "ops/small_floats.h"
 
 namespace graphmill::onnx {
 
+// An op of another domain has that in front: "ai.onnx.ml.Scaler".
 using ConverterTable = std::map<std::string_view, Converter>;
 
-ConverterTable activation_converters();
-ConverterTable elementwise_converters();
-ConverterTable matrix_converters();
-ConverterTable movement_converters();
-ConverterTable normalisation_converters();
-ConverterTable reduction_converters();
-ConverterTable resize_converters();
-ConverterTable shape_converters();
-ConverterTable window_converters();
+// converters.cpp lists the families.
+const ConverterTable& all_converters();
+
+// As Cast does, between numbers. The result knows its data type, which may be a narrow one and gives the
+// format.
+Value* cast_to_data_type(NodeContext& node, Value* x, int64_t data_type, SmallFloatAttributes rounding = {});
 
 // A member of the matrix family that is long enough for a file of its own.
 Value* attention(NodeContext& node);

@@ -1,8 +1,11 @@
 #include "import/onnx/importer.h"
 
+#include <algorithm>
+
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
 #include "import/onnx/input_types.h"
+#include "import/onnx/scope.h"
 
 namespace graphmill {
 namespace onnx {
@@ -12,32 +15,22 @@ namespace {
 constexpr int64_t newest_opset = 26;
 
 using OpCounts = std::map<std::string, int>;
-using Values = std::unordered_map<std::string, Value*>;
-
-const ConverterTable& all_converters() {
-  static const ConverterTable table = [] {
-    ConverterTable all;
-    for (const auto family : {elementwise_converters, activation_converters, shape_converters,
-                              movement_converters, matrix_converters, window_converters,
-                              normalisation_converters, reduction_converters, resize_converters}) {
-      all.merge(family());
-    }
-    return all;
-  }();
-  return table;
-}
 
 Converter find_converter(const std::string& op) {
   const auto entry = all_converters().find(op);
   return entry != all_converters().end() ? entry->second : nullptr;
 }
 
+void count_op(const FileNode& node, OpCounts& counts) {
+  ++counts[node.op];
+  for (const FileGraph* graph : graphs_of(node)) {
+    for (const FileNode& inner : graph->nodes) count_op(inner, counts);
+  }
+}
+
 OpCounts count_ops(const Selection& selection) {
   OpCounts counts;
-  for (const FileNode* node : selection.nodes) {
-    ++counts[node->op];
-    for (const std::string& op : node->subgraph_ops) ++counts[op];
-  }
+  for (const FileNode* node : selection.nodes) count_op(*node, counts);
   return counts;
 }
 
@@ -52,16 +45,17 @@ void require_support(const ModelFile& model, const Selection& selection) {
     list += fmt::format("{}{} ({} {})", list.empty() ? "" : ", ", op, count, count == 1 ? "node" : "nodes");
   }
   if (!list.empty()) fail(ErrorKind::unsupported, "unsupported ops: {}", list);
-  if (selection.nodes.empty()) return;
+  if (std::ranges::none_of(selection.nodes, &FileNode::has_own_domain)) return;
   if (model.opset < 1) fail(ErrorKind::bad_model, "uses ONNX's ops, but names no opset for them");
   if (model.opset > newest_opset) {
     fail(ErrorKind::unsupported, "opset {} is not supported; the newest is {}", model.opset, newest_opset);
   }
 }
 
-Value& add_weight(Graph& graph, const std::string& name, const StoredTensor& weight) {
+Value& add_weight(Scope& scope, const std::string& name, const StoredTensor& weight) {
   try {
-    Value& value = graph.add_constant(weight.read());
+    Value& value = scope.graph().add_constant(weight.read());
+    if (narrow_bits(weight.data_type) > 0) scope.notes(&value).narrow_type = weight.data_type;
     value.name = name;
     value.producer().sources = {name};
     return value;
@@ -71,20 +65,20 @@ Value& add_weight(Graph& graph, const std::string& name, const StoredTensor& wei
   }
 }
 
-void add_node(Graph& graph, const FileNode& node, int opset, const Selection& selection, Values& values) {
+void add_node(Scope& scope, const FileNode& node, const Selection& selection) {
   std::vector<Value*> inputs;
   inputs.reserve(node.inputs.size());
-  for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? nullptr : values.at(name));
+  for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? nullptr : scope.find(name));
   std::vector<bool> needed;
   needed.reserve(node.outputs.size());
   for (const std::string& name : node.outputs) needed.push_back(selection.needed_tensors.contains(name));
   try {
     const std::vector<Value*> outputs =
-        NodeContext(graph, node, opset, std::move(inputs), needed).convert(find_converter(node.op));
+        NodeContext(scope, node, std::move(inputs), needed).convert(find_converter(node.op));
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (!needed[index]) continue;
       if (outputs[index]->name.empty()) outputs[index]->name = node.outputs[index];
-      values[node.outputs[index]] = outputs[index];
+      scope.define(node.outputs[index], outputs[index]);
     }
   } catch (Error& error) {
     error.add_context(describe(node));
@@ -92,24 +86,25 @@ void add_node(Graph& graph, const FileNode& node, int opset, const Selection& se
   }
 }
 
-Graph build_graph(const ModelFile& model, const Selection& selection, std::span<const Declaration> inputs) {
+Graph build_graph(const Selection& selection, std::span<const Declaration> inputs) {
   Graph graph;
-  Values values;
+  Scope scope(graph);
   const std::vector<TensorType> types = choose_input_types(selection, inputs);
   for (size_t index = 0; index < types.size(); ++index) {
     const Port& input = selection.inputs[index];
     Value& value = graph.add_input(input.name, types[index]);
     value.producer().sources = {input.name};
-    values[input.tensor] = &value;
+    if (narrow_bits(inputs[index].data_type) > 0) scope.notes(&value).narrow_type = inputs[index].data_type;
+    scope.define(input.tensor, &value);
   }
   for (const std::string& name : selection.weights) {
-    values[name] = &add_weight(graph, name, *selection.definitions.at(name).weight);
+    scope.define(name, &add_weight(scope, name, *selection.definitions.at(name).weight));
   }
   for (const FileNode* node : selection.nodes) {
-    add_node(graph, *node, static_cast<int>(model.opset), selection, values);
+    add_node(scope, *node, selection);
   }
   for (const Port& output : selection.outputs) {
-    graph.add_output(output.name, *values.at(output.tensor)).sources = {output.name};
+    graph.add_output(output.name, *scope.find(output.tensor)).sources = {output.name};
   }
   return graph;
 }
@@ -124,7 +119,7 @@ std::optional<TensorType> infer_type(const ModelFile& model, const std::string& 
     for (const Port& input : selection.inputs) {
       inputs.push_back(*selection.definitions.at(input.tensor).declaration);
     }
-    return build_graph(model, selection, inputs).outputs().front()->input(0).type();
+    return build_graph(selection, inputs).outputs().front()->input(0).type();
   } catch (const Error&) {
     // Such a fault may be the very reason why the user cuts the graph here.
     return std::nullopt;
@@ -137,7 +132,8 @@ Declaration describe_tensor(const ModelFile& model, const Selection& selection, 
   Declaration known = definition.declaration != nullptr ? *definition.declaration : Declaration{tensor};
   if (known.element || !known.unsupported_type.empty()) return known;
   if (definition.weight != nullptr) {
-    return {tensor, find_element_type(definition.weight->data_type), dims_of(definition.weight->shape)};
+    return {tensor, find_holder_type(definition.weight->data_type), dims_of(definition.weight->shape),
+            definition.weight->data_type};
   }
   const std::optional<TensorType> inferred = infer_type(model, tensor);
   return inferred ? Declaration{tensor, inferred->element, inferred->shape} : known;
@@ -201,7 +197,7 @@ Graph import_onnx(const ModelSource& source, const ImportRequest& request) {
   const onnx::ModelFile model = onnx::read_model_file(source);
   const onnx::Selection selection = onnx::select(model, request);
   onnx::require_support(model, selection);
-  return onnx::build_graph(model, selection, onnx::describe_inputs(model, selection));
+  return onnx::build_graph(selection, onnx::describe_inputs(model, selection));
 }
 
 ModelSummary summarise_onnx(const ModelSource& source, const ImportRequest& request) {

@@ -17,7 +17,20 @@ namespace {
 constexpr int graph_field = 7;
 constexpr int initializer_field = 5;
 
-enum AttributeType { untyped = 0, one_float = 1, one_int = 2, one_string = 3, float_list = 6, int_list = 7 };
+enum AttributeType {
+  untyped = 0,
+  one_float = 1,
+  one_int = 2,
+  one_string = 3,
+  float_list = 6,
+  int_list = 7,
+  string_list = 8
+};
+
+// By domain, which is empty for ONNX's own.
+using Opsets = std::map<std::string, int64_t>;
+template <typename Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
 
 [[noreturn]] void fail_to_parse() {
   fail(ErrorKind::bad_model, "is not an ONNX model, or is cut off or damaged");
@@ -51,52 +64,8 @@ bool is_own_domain(const std::string& domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
-std::string qualified_op(const schema::Node& node) {
-  return is_own_domain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
-}
-
-// Early files have no `type`, and some writers leave out a value that is zero or empty.
-AttributeValue read_attribute(schema::Attribute& attribute, const std::string& path) {
-  const auto holds = [&](AttributeType type, bool has_value) {
-    return attribute.type() == type || (attribute.type() == untyped && has_value);
-  };
-  if (holds(one_float, attribute.has_f())) return attribute.f();
-  if (holds(one_int, attribute.has_i())) return attribute.i();
-  if (holds(one_string, attribute.has_s())) return attribute.s();
-  if (holds(float_list, !attribute.floats().empty())) {
-    return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
-  }
-  if (holds(int_list, !attribute.ints().empty())) {
-    return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
-  }
-  if (attribute.has_t()) return store_tensor(std::move(*attribute.mutable_t()), path, std::nullopt);
-  return {};
-}
-
-// Protobuf's limit on nesting bounds the recursion.
-void survey_subgraphs(const schema::Node& owner, FileNode& result) {
-  for (const schema::Attribute& attribute : owner.attribute()) {
-    for (const schema::Node& node : attribute.g().node()) {
-      result.subgraph_ops.push_back(qualified_op(node));
-      result.subgraph_reads.insert(result.subgraph_reads.end(), node.input().begin(), node.input().end());
-      survey_subgraphs(node, result);
-    }
-  }
-}
-
-FileNode read_node(schema::Node& node, const std::string& path) {
-  FileNode result{.name = node.name(),
-                  .op = qualified_op(node),
-                  .inputs = {node.input().begin(), node.input().end()},
-                  .outputs = {node.output().begin(), node.output().end()}};
-  for (const std::string& output : result.outputs) {
-    if (result.name.empty()) result.name = output;
-  }
-  survey_subgraphs(node, result);
-  for (schema::Attribute& attribute : *node.mutable_attribute()) {
-    result.attributes[attribute.name()] = read_attribute(attribute, path);
-  }
-  return result;
+std::string qualified_op(const std::string& domain, const std::string& op) {
+  return is_own_domain(domain) ? op : domain + "." + op;
 }
 
 Dim read_dim(const schema::ValueInfo::Dimension& dim) {
@@ -108,15 +77,18 @@ Dim read_dim(const schema::ValueInfo::Dimension& dim) {
   return Dim::symbol(dim.dim_param());
 }
 
-Declaration read_declaration(const schema::ValueInfo& info) {
-  const schema::ValueInfo::Type& type = info.type();
-  const int64_t data_type = type.tensor_type().elem_type();
-  Declaration result{.name = info.name(), .element = find_element_type(data_type)};
-  if (data_type != 0 && !result.element) result.unsupported_type = data_type_name(data_type);
-  if (type.has_sequence_type()) result.unsupported_type = "sequence";
+Declaration read_type(const std::string& name, const schema::ValueInfo::Type& whole) {
+  Declaration result{.name = name, .is_optional = whole.has_optional_type()};
+  const schema::ValueInfo::Type& present = result.is_optional ? whole.optional_type().elem_type() : whole;
+  result.is_sequence = present.has_sequence_type();
+  const schema::ValueInfo::Type& type = result.is_sequence ? present.sequence_type().elem_type() : present;
+  result.data_type = type.tensor_type().elem_type();
+  result.element = find_holder_type(result.data_type);
+  if (result.data_type != 0 && !result.element) result.unsupported_type = data_type_name(result.data_type);
+  if (type.has_sequence_type()) result.unsupported_type = "sequence of sequences";
   if (type.has_map_type()) result.unsupported_type = "map";
   if (type.has_sparse_tensor_type()) result.unsupported_type = "sparse tensor";
-  if (type.has_optional_type()) result.unsupported_type = "optional";
+  if (type.has_optional_type()) result.unsupported_type = "nested optional";
   if (type.tensor_type().has_shape()) {
     result.shape.emplace();
     for (const auto& dim : type.tensor_type().shape().dim()) result.shape->push_back(read_dim(dim));
@@ -124,23 +96,105 @@ Declaration read_declaration(const schema::ValueInfo& info) {
   return result;
 }
 
-std::vector<Declaration> read_declarations(
-    const google::protobuf::RepeatedPtrField<schema::ValueInfo>& infos) {
+std::vector<Declaration> read_declarations(const Repeated<schema::ValueInfo>& infos) {
   std::vector<Declaration> result;
   result.reserve(infos.size());
-  for (const schema::ValueInfo& info : infos) result.push_back(read_declaration(info));
+  for (const schema::ValueInfo& info : infos) result.push_back(read_type(info.name(), info.type()));
   return result;
 }
 
-int64_t read_opset(const schema::Model& model) {
-  // Opsets came with version 3 of the format.
-  if (model.opset_import().empty() && model.ir_version() < 3) return 1;
-  if (model.opset_import().empty()) fail(ErrorKind::bad_model, "names no opset; the file may be cut off");
-  for (const schema::Model::Opset& opset : model.opset_import()) {
-    if (is_own_domain(opset.domain())) return opset.version();
+Opsets read_opsets(const Repeated<schema::Opset>& imports, Opsets opsets) {
+  for (const schema::Opset& opset : imports) {
+    opsets[is_own_domain(opset.domain()) ? "" : opset.domain()] = opset.version();
   }
-  return 0;
+  return opsets;
 }
+
+Opsets read_opsets(const schema::Model& model) {
+  // Opsets came with version 3 of the format.
+  if (model.opset_import().empty() && model.ir_version() < 3) return {{"", 1}};
+  if (model.opset_import().empty()) fail(ErrorKind::bad_model, "names no opset; the file may be cut off");
+  return read_opsets(model.opset_import(), {{"", 0}});
+}
+
+// Moves tensors out of the messages. Protobuf's limit on nesting bounds the recursion.
+struct GraphReader {
+  const std::string& path;
+  Opsets opsets;
+
+  void read_graph(schema::Graph& graph, FileGraph& result) const {
+    for (schema::Tensor& tensor : *graph.mutable_initializer()) {
+      std::string name = tensor.name();
+      result.weights.emplace_back(std::move(name), store_tensor(std::move(tensor), path, std::nullopt));
+    }
+    for (schema::SparseTensor& sparse : *graph.mutable_sparse_initializer()) {
+      std::string name = sparse.values().name();
+      result.weights.emplace_back(std::move(name), store_sparse_tensor(std::move(sparse), path));
+    }
+    for (schema::Node& node : *graph.mutable_node()) result.nodes.push_back(read_node(node));
+    result.inputs = read_declarations(graph.input());
+    result.outputs = read_declarations(graph.output());
+    result.inner_tensors = read_declarations(graph.value_info());
+  }
+
+  FileFunction read_function(schema::Function& function) const {
+    FileFunction result{.defaults = read_attributes(*function.mutable_attribute_proto())};
+    for (schema::Node& node : *function.mutable_node()) result.body.nodes.push_back(read_node(node));
+    for (const std::string& name : function.input()) result.body.inputs.push_back({name});
+    for (const std::string& name : function.output()) result.body.outputs.push_back({name});
+    return result;
+  }
+
+  FileNode read_node(schema::Node& node) const {
+    const auto opset = opsets.find(is_own_domain(node.domain()) ? "" : node.domain());
+    FileNode result{.name = node.name(),
+                    .op = qualified_op(node.domain(), node.op_type()),
+                    .overload = node.overload(),
+                    .has_own_domain = is_own_domain(node.domain()),
+                    .opset = opset != opsets.end() ? opset->second : 0,
+                    .inputs = {node.input().begin(), node.input().end()},
+                    .outputs = {node.output().begin(), node.output().end()},
+                    .attributes = read_attributes(*node.mutable_attribute())};
+    for (const std::string& output : result.outputs) {
+      if (result.name.empty()) result.name = output;
+    }
+    return result;
+  }
+
+  FileAttributes read_attributes(Repeated<schema::Attribute>& attributes) const {
+    FileAttributes result;
+    for (schema::Attribute& attribute : attributes) result[attribute.name()] = read_attribute(attribute);
+    return result;
+  }
+
+  // Early files have no `type`, and some writers leave out a value that is zero or empty.
+  AttributeValue read_attribute(schema::Attribute& attribute) const {
+    const auto holds = [&](AttributeType type, bool has_value) {
+      return attribute.type() == type || (attribute.type() == untyped && has_value);
+    };
+    if (!attribute.ref_attr_name().empty()) return AttributeReference{attribute.ref_attr_name()};
+    if (holds(one_float, attribute.has_f())) return attribute.f();
+    if (holds(one_int, attribute.has_i())) return attribute.i();
+    if (holds(one_string, attribute.has_s())) return attribute.s();
+    if (holds(float_list, !attribute.floats().empty())) {
+      return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+    }
+    if (holds(int_list, !attribute.ints().empty())) {
+      return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
+    }
+    if (holds(string_list, !attribute.strings().empty())) {
+      return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
+    }
+    if (attribute.has_t()) return store_tensor(std::move(*attribute.mutable_t()), path, std::nullopt);
+    if (attribute.has_sparse_tensor())
+      return store_sparse_tensor(std::move(*attribute.mutable_sparse_tensor()), path);
+    if (attribute.has_tp()) return read_type(attribute.name(), attribute.tp());
+    if (!attribute.has_g()) return {};
+    auto graph = std::make_shared<FileGraph>();
+    read_graph(*attribute.mutable_g(), *graph);
+    return graph;
+  }
+};
 
 void read_initializer(std::string_view bytes, std::string_view file, const std::string& path,
                       ModelFile& model) {
@@ -151,10 +205,6 @@ void read_initializer(std::string_view bytes, std::string_view file, const std::
   if (range && path.empty()) range->held = raw.back().data();
   std::string name = tensor.name();
   model.weights.emplace_back(std::move(name), store_tensor(std::move(tensor), path, range));
-}
-
-Tensor refuse_sparse_tensor() {
-  fail(ErrorKind::unsupported, "sparse tensors are not supported");
 }
 
 }  // namespace
@@ -171,19 +221,27 @@ ModelFile read_model_file(const ModelSource& source) {
   const std::vector<std::string_view> graphs = parse_except(graph_field, file.bytes, header);
   if (graphs.size() != 1) fail_to_parse();
 
-  ModelFile model{.opset = read_opset(header)};
+  const Opsets opsets = read_opsets(header);
+  ModelFile model;
+  model.opset = opsets.at("");
   schema::Graph graph;
   for (const std::string_view bytes : parse_except(initializer_field, graphs.front(), graph)) {
     read_initializer(bytes, file.bytes, path, model);
   }
-  for (const schema::SparseTensor& sparse : graph.sparse_initializer()) {
-    model.weights.emplace_back(sparse.values().name(), StoredTensor{.read = refuse_sparse_tensor});
+  GraphReader{path, opsets}.read_graph(graph, model);
+  for (schema::Function& function : *header.mutable_functions()) {
+    model.functions[{qualified_op(function.domain(), function.name()), function.overload()}] =
+        GraphReader{path, read_opsets(function.opset_import(), opsets)}.read_function(function);
   }
-  for (schema::Node& node : *graph.mutable_node()) model.nodes.push_back(read_node(node, path));
-  model.inputs = read_declarations(graph.input());
-  model.outputs = read_declarations(graph.output());
-  model.inner_tensors = read_declarations(graph.value_info());
   return model;
+}
+
+std::vector<const FileGraph*> graphs_of(const FileNode& node) {
+  std::vector<const FileGraph*> graphs;
+  for (const auto& [name, value] : node.attributes) {
+    if (const auto* graph = std::get_if<std::shared_ptr<FileGraph>>(&value)) graphs.push_back(graph->get());
+  }
+  return graphs;
 }
 
 }  // namespace graphmill::onnx

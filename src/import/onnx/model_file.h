@@ -17,36 +17,49 @@ struct StoredTensor {
   std::function<Tensor()> read;
 };
 
+// What the file says about a value. Symbols have the file's names; unnamed dimensions are unknown.
+struct Declaration {
+  std::string name;
+  // For a sequence or an optional, these describe the tensors in it.
+  std::optional<ElementType> element;
+  std::optional<Dims> shape;
+  int64_t data_type = 0;
+  bool is_sequence = false;
+  bool is_optional = false;
+  // Names the type, where it is one that Graphmill lacks: "map", "complex128".
+  std::string unsupported_type;
+};
+
+// In a function's body: the value of this attribute of the call.
+struct AttributeReference {
+  std::string name;
+};
+
+struct FileGraph;
+
 // The monostate stands for the kinds of attribute that no converter reads.
 using AttributeValue = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
-                                    std::vector<double>, StoredTensor>;
+                                    std::vector<double>, std::vector<std::string>, StoredTensor,
+                                    std::shared_ptr<FileGraph>, Declaration, AttributeReference>;
+using FileAttributes = std::map<std::string, AttributeValue, std::less<>>;
 
 struct FileNode {
   // Its own, or else that of its first output.
   std::string name;
   // With the domain in front, unless that is ONNX's own: "Conv", "com.microsoft.Gelu".
   std::string op;
+  // Tells model-local functions of one name apart.
+  std::string overload;
+  bool has_own_domain = true;
+  // The version of the op's domain; 0 where that is not imported.
+  int64_t opset = 0;
   // An empty name leaves out an optional one.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::map<std::string, AttributeValue, std::less<>> attributes;
-  // The ops in its subgraphs, and the names that those read, whether from inside or outside.
-  std::vector<std::string> subgraph_ops;
-  std::vector<std::string> subgraph_reads;
+  FileAttributes attributes;
 };
 
-// What the file says about a tensor. Symbols have the file's names; unnamed dimensions are unknown.
-struct Declaration {
-  std::string name;
-  std::optional<ElementType> element;
-  std::optional<Dims> shape;
-  // Names the type, where it is one that Graphmill lacks: "sequence", "string".
-  std::string unsupported_type;
-};
-
-struct ModelFile {
-  // Of ONNX's own domain; 0 where the model does not import that.
-  int64_t opset = 0;
+struct FileGraph {
   std::vector<FileNode> nodes;
   std::vector<std::pair<std::string, StoredTensor>> weights;
   std::vector<Declaration> inputs;
@@ -54,6 +67,21 @@ struct ModelFile {
   std::vector<Declaration> inner_tensors;
 };
 
+struct FileFunction {
+  FileGraph body;
+  FileAttributes defaults;
+};
+
+struct ModelFile : FileGraph {
+  // Of ONNX's own domain; 0 where the model does not import that.
+  int64_t opset = 0;
+  // By a caller's op and overload.
+  std::map<std::pair<std::string, std::string>, FileFunction> functions;
+};
+
 ModelFile read_model_file(const ModelSource& source);
+
+// The graphs among the node's attributes.
+std::vector<const FileGraph*> graphs_of(const FileNode& node);
 
 }  // namespace graphmill::onnx

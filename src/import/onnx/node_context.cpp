@@ -2,13 +2,26 @@
 
 #include <algorithm>
 
-namespace graphmill::onnx {
+#include "import/onnx/data_types.h"
+#include "import/onnx/scope.h"
+#include "ops/shape.h"
 
-NodeContext::NodeContext(Graph& graph, const FileNode& node, int opset, std::vector<Value*> inputs,
+namespace graphmill::onnx {
+namespace {
+
+// The ops that take the narrow types and give the same.
+bool moves_elements(std::string_view op) {
+  static const std::set<std::string_view> movers = {"Flatten", "Identity",  "Pad",      "Reshape",
+                                                    "Squeeze", "Transpose", "Unsqueeze"};
+  return movers.contains(op);
+}
+
+}  // namespace
+
+NodeContext::NodeContext(Scope& scope, const FileNode& node, std::vector<Value*> inputs,
                          std::vector<bool> needed_outputs)
-    : graph_(graph),
+    : scope_(scope),
       node_(node),
-      opset_(opset),
       inputs_(std::move(inputs)),
       needed_outputs_(std::move(needed_outputs)),
       outputs_(node.outputs.size()) {
@@ -26,9 +39,10 @@ NodeContext::NodeContext(Graph& graph, const FileNode& node, int opset, std::vec
 
 std::vector<Value*> NodeContext::convert(Converter converter) && {
   set_output(0, converter(*this));
+  if (moves_elements(node_.op) && output_count() > 0) scope_.notes(outputs_[0]) = scope_.notes(input(0));
   if (!unread_attributes_.empty()) {
     fail(ErrorKind::unsupported, "the attribute '{}' is not supported at opset {}",
-         *unread_attributes_.begin(), opset_);
+         *unread_attributes_.begin(), opset());
   }
   if (!unread_inputs_.empty()) {
     const int index = *unread_inputs_.begin();
@@ -40,6 +54,19 @@ std::vector<Value*> NodeContext::convert(Converter converter) && {
     }
   }
   return std::move(outputs_);
+}
+
+int64_t NodeContext::data_type(const Value* value) const {
+  const int64_t narrow_type = scope_.notes(value).narrow_type;
+  return narrow_type != 0 ? narrow_type : data_type_of(value->type().element);
+}
+
+Value* NodeContext::with_data_type(Value* value, int64_t data_type) {
+  if (data_type == this->data_type(value)) return value;
+  // Other nodes may read the value as what it was.
+  Value* copy = value->constant() != nullptr ? constant(*value->constant()) : add(ops::identity, {value});
+  if (narrow_bits(data_type) > 0) scope_.notes(copy).narrow_type = data_type;
+  return copy;
 }
 
 Value* NodeContext::input(int index) {
@@ -64,11 +91,11 @@ void NodeContext::set_output(int index, Value* value) {
 }
 
 template <typename Wanted>
-Wanted NodeContext::attribute(std::string_view name, std::optional<Wanted> fallback, std::string_view kind) {
+const Wanted& NodeContext::attribute(std::string_view name, const Wanted* fallback, std::string_view kind) {
   const auto entry = node_.attributes.find(name);
   if (entry == node_.attributes.end()) {
-    if (!fallback) fail(ErrorKind::bad_model, "the attribute '{}' is missing", name);
-    return *std::move(fallback);
+    if (fallback == nullptr) fail(ErrorKind::bad_model, "the attribute '{}' is missing", name);
+    return *fallback;
   }
   ignore(name);
   const Wanted* value = std::get_if<Wanted>(&entry->second);
@@ -76,37 +103,63 @@ Wanted NodeContext::attribute(std::string_view name, std::optional<Wanted> fallb
   return *value;
 }
 
+template <typename Element>
+const std::vector<Element>& NodeContext::list_attribute(std::string_view name, std::string_view kind) {
+  static const std::vector<Element> none;
+  return attribute(name, &none, kind);
+}
+
 int64_t NodeContext::integer(std::string_view name, std::optional<int64_t> fallback) {
-  return attribute(name, fallback, "an integer");
+  return attribute(name, fallback ? &*fallback : nullptr, "an integer");
 }
 
 float NodeContext::real(std::string_view name, std::optional<float> fallback) {
   if (has(name) && std::holds_alternative<int64_t>(node_.attributes.find(name)->second)) {
     return static_cast<float>(integer(name));
   }
-  return attribute(name, fallback, "a number");
+  return attribute(name, fallback ? &*fallback : nullptr, "a number");
 }
 
 std::string NodeContext::text(std::string_view name, std::optional<std::string> fallback) {
-  return attribute(name, std::move(fallback), "a string");
+  return attribute(name, fallback ? &*fallback : nullptr, "a string");
 }
 
 Shape NodeContext::integers(std::string_view name) {
-  const auto values = attribute(name, std::optional(std::vector<int64_t>()), "a list of integers");
+  const std::span<const int64_t> values = integer_span(name);
   return {values.begin(), values.end()};
 }
 
 std::vector<double> NodeContext::reals(std::string_view name) {
-  return attribute(name, std::optional(std::vector<double>()), "a list of floats");
+  return list_attribute<double>(name, "a list of floats");
 }
 
-Tensor NodeContext::tensor(std::string_view name) {
-  return attribute<StoredTensor>(name, std::nullopt, "a tensor").read();
+std::span<const int64_t> NodeContext::integer_span(std::string_view name) {
+  return list_attribute<int64_t>(name, "a list of integers");
+}
+
+std::span<const double> NodeContext::real_span(std::string_view name) {
+  return list_attribute<double>(name, "a list of floats");
+}
+
+const std::vector<std::string>& NodeContext::texts(std::string_view name) {
+  return list_attribute<std::string>(name, "a list of strings");
+}
+
+const StoredTensor& NodeContext::stored_tensor(std::string_view name) {
+  return attribute<StoredTensor>(name, nullptr, "a tensor");
+}
+
+const FileGraph& NodeContext::graph(std::string_view name) {
+  return *attribute<std::shared_ptr<FileGraph>>(name, nullptr, "a graph");
+}
+
+const Declaration& NodeContext::declared_type(std::string_view name) {
+  return attribute<Declaration>(name, nullptr, "a type");
 }
 
 Value* NodeContext::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
-  Node& added = graph_.add(op, std::move(inputs), std::move(attributes));
+  Node& added = scope_.graph().add(op, std::move(inputs), std::move(attributes));
   added.sources = {node_.name};
   return &added.output();
 }

@@ -10,25 +10,35 @@
 namespace graphmill::onnx {
 
 class NodeContext;
+class Scope;
 
 // Returns the node's first output.
 using Converter = Value* (*)(NodeContext&);
 
 class NodeContext {
  public:
-  NodeContext(Graph& graph, const FileNode& node, int opset, std::vector<Value*> inputs,
+  NodeContext(Scope& scope, const FileNode& node, std::vector<Value*> inputs,
               std::vector<bool> needed_outputs);
 
   // Gives an entry for each output, which is null only where that is not needed.
   std::vector<Value*> convert(Converter converter) &&;
 
-  int opset() const { return opset_; }
+  // The version of the op's domain.
+  int opset() const { return static_cast<int>(node_.opset); }
+  const FileNode& file_node() const { return node_; }
+  Scope& scope() const { return scope_; }
+
+  // ONNX's number for the value's element type, which may be a narrow one (data_types.h).
+  int64_t data_type(const Value* value) const;
+  // The same elements, known to be of that type. They must be values of it, in its holder type.
+  Value* with_data_type(Value* value, int64_t data_type);
 
   Value* input(int index);
   // Null where it is left out.
   Value* optional_input(int index);
   // One or more, and none left out.
   std::vector<Value*> inputs();
+  int input_count() const { return static_cast<int>(inputs_.size()); }
   void ignore_input(int index) { optional_input(index); }
 
   int output_count() const { return static_cast<int>(outputs_.size()); }
@@ -45,7 +55,14 @@ class NodeContext {
   std::string text(std::string_view name, std::optional<std::string> fallback = std::nullopt);
   Shape integers(std::string_view name);
   std::vector<double> reals(std::string_view name);
-  Tensor tensor(std::string_view name);
+  // These copy nothing, so they suit long lists.
+  std::span<const int64_t> integer_span(std::string_view name);
+  std::span<const double> real_span(std::string_view name);
+  const std::vector<std::string>& texts(std::string_view name);
+  Tensor tensor(std::string_view name) { return stored_tensor(name).read(); }
+  const StoredTensor& stored_tensor(std::string_view name);
+  const FileGraph& graph(std::string_view name);
+  const Declaration& declared_type(std::string_view name);
   void ignore(std::string_view name) { unread_attributes_.erase(name); }
 
   // What a text attribute stands for. The first option is the default; any other text is refused.
@@ -66,11 +83,12 @@ class NodeContext {
 
  private:
   template <typename Wanted>
-  Wanted attribute(std::string_view name, std::optional<Wanted> fallback, std::string_view kind);
+  const Wanted& attribute(std::string_view name, const Wanted* fallback, std::string_view kind);
+  template <typename Element>
+  const std::vector<Element>& list_attribute(std::string_view name, std::string_view kind);
 
-  Graph& graph_;
+  Scope& scope_;
   const FileNode& node_;
-  int opset_;
   std::vector<Value*> inputs_;
   std::vector<bool> needed_outputs_;
   std::vector<Value*> outputs_;

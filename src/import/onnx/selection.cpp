@@ -13,7 +13,7 @@ using Definitions = std::unordered_map<std::string, Definition>;
 constexpr size_t most_suggestions = 3;
 constexpr size_t most_listed_names = 12;
 
-Definitions index_definitions(const ModelFile& model) {
+Definitions index_definitions(const FileGraph& model) {
   Definitions definitions;
   for (const auto& [name, weight] : model.weights) {
     Definition& definition = definitions[name];
@@ -104,6 +104,7 @@ class Selector {
  private:
   struct Visit {
     const FileNode* node;
+    std::vector<std::string> reads;
     size_t next_read = 0;
   };
 
@@ -156,18 +157,12 @@ class Selector {
     need(fetched);
     while (!stack_.empty()) {
       const FileNode& node = *stack_.back().node;
-      const size_t read = stack_.back().next_read++;
-      if (read < node.inputs.size()) {
-        const std::string& input = node.inputs[read];
-        if (input.empty()) continue;
+      if (stack_.back().next_read < stack_.back().reads.size()) {
+        const std::string input = stack_.back().reads[stack_.back().next_read++];
         if (!is_defined(input)) {
           fail(ErrorKind::bad_model, "{}: nothing defines its input '{}'", describe(node), input);
         }
         need(input);
-      } else if (read - node.inputs.size() < node.subgraph_reads.size()) {
-        const std::string& name = node.subgraph_reads[read - node.inputs.size()];
-        // A subgraph's own tensor may have the name of the node's output.
-        if (is_defined(name) && !is_on_stack(result_.definitions.at(name).producer)) need(name);
       } else {
         is_finished_[&node] = true;
         result_.nodes.push_back(&node);
@@ -197,7 +192,7 @@ class Selector {
       fail(ErrorKind::bad_model, "the graph has a cycle: {} depends on its own output '{}'",
            describe(*definition.producer), tensor);
     } else if (is_finished_.try_emplace(definition.producer, false).second) {
-      stack_.push_back({definition.producer});
+      stack_.push_back({definition.producer, names_read_by(*definition.producer)});
     }
   }
 
@@ -214,6 +209,20 @@ class Selector {
 
 Selection select(const ModelFile& model, const ImportRequest& request) {
   return Selector(model).select(request);
+}
+
+std::vector<std::string> names_read_by(const FileNode& node) {
+  std::vector<std::string> names = node.inputs;
+  for (const FileGraph* graph : graphs_of(node)) {
+    const Definitions own = index_definitions(*graph);
+    const auto read = [&](const std::string& name) {
+      if (!own.contains(name)) names.push_back(name);
+    };
+    for (const FileNode& inner : graph->nodes) std::ranges::for_each(names_read_by(inner), read);
+    for (const Declaration& output : graph->outputs) read(output.name);
+  }
+  std::erase(names, "");
+  return names;
 }
 
 std::string describe(const FileNode& node) {

@@ -44,6 +44,9 @@ struct Selection {
 // Fails on a name that the model lacks, and on a cycle or an ill-defined tensor in the needed part.
 Selection select(const ModelFile& model, const ImportRequest& request);
 
+// Its inputs, and what its subgraphs read from outside.
+std::vector<std::string> names_read_by(const FileNode& node);
+
 // "node 'conv1' (Conv)", for errors.
 std::string describe(const FileNode& node);
 

@@ -145,19 +145,86 @@ Tensor read_elements(const schema::Tensor& message, const std::string& model_pat
   return tensor;
 }
 
+Tensor read_strings(const schema::Tensor& message, const Shape& shape) {
+  require_amount({ElementType::string, shape}, element_count(shape), message.string_data_size(), "elements");
+  return Tensor::from_strings(shape, {message.string_data().begin(), message.string_data().end()});
+}
+
+// The first element has the lowest bits of a byte.
+Tensor unpack(const Tensor& packed, int64_t data_type, const Shape& shape) {
+  Tensor result = Tensor::uninitialised(holder_type_of(data_type), shape);
+  const std::optional<SmallFloat> format = find_small_float(data_type);
+  const int bits = narrow_bits(data_type);
+  const int sign = is_signed_integer(result.type) ? 1 << (bits - 1) : 0;
+  const auto* bytes = packed.as<const uint8_t>();
+  for (int64_t index = 0, count = result.size(); index < count; ++index) {
+    const int code = (bytes[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1);
+    if (format) {
+      result.as<float>()[index] = decode_small_float(*format, code);
+    } else {
+      result.as<int8_t>()[index] = static_cast<int8_t>((code ^ sign) - sign);
+    }
+  }
+  return result;
+}
+
+Tensor read_tensor(const schema::Tensor& message, const std::string& model_path,
+                   std::optional<ByteRange> raw_data) {
+  const Shape shape(message.dims().begin(), message.dims().end());
+  const ElementType element = holder_type_of(message.data_type());
+  if (element == ElementType::string) return read_strings(message, shape);
+  if (const int bits = narrow_bits(message.data_type()); bits > 0) {
+    const TensorView packed{ElementType::uint8, {(element_count(shape) * bits + 7) / 8}};
+    return unpack(read_elements(message, model_path, raw_data, packed), message.data_type(), shape);
+  }
+  Tensor tensor = read_elements(message, model_path, raw_data, {element, shape});
+  if (element == ElementType::boolean) {
+    // A file may hold any byte, and kernels rely on 0 and 1.
+    convert_elements(ElementType::uint8, tensor.data, ElementType::boolean, tensor.data, tensor.size());
+  }
+  return tensor;
+}
+
+// The indices are flat ones, or a row of coordinates for each value.
+Tensor make_dense(const Tensor& values, const Tensor& indices, const Shape& shape) {
+  const Shape sizes = indices.rank() == 1 ? Shape{element_count(shape)} : shape;
+  if (!is_integer(indices.type) || indices.size() != values.size() * std::ssize(sizes)) {
+    fail(ErrorKind::bad_model, "has {} sparse values, but the indices are {}{}", values.size(),
+         name_of(indices.type), to_string(indices.shape));
+  }
+  Tensor dense = Tensor::uninitialised(values.type, shape);
+  std::fill_n(dense.as<char>(), dense.bytes(), 0);
+  const size_t bytes = size_of(values.type);
+  for (int64_t value = 0, next_index = 0; value < values.size(); ++value) {
+    int64_t position = 0;
+    for (const int64_t size : sizes) {
+      const int64_t index = indices.integer_at(next_index++);
+      if (index < 0 || index >= size)
+        fail(ErrorKind::bad_model, "the sparse index {} is out of range", index);
+      position = position * size + index;
+    }
+    std::copy_n(values.as<char>() + value * bytes, bytes, dense.as<char>() + position * bytes);
+  }
+  return dense.type == ElementType::string ? Tensor::copy_of(dense) : dense;
+}
+
 }  // namespace
 
 StoredTensor store_tensor(schema::Tensor&& message, const std::string& model_path,
                           std::optional<ByteRange> raw_data) {
   StoredTensor stored{message.data_type(), {message.dims().begin(), message.dims().end()}};
-  stored.read = [kept = std::make_shared<const schema::Tensor>(std::move(message)), shape = stored.shape,
-                 model_path, raw_data] {
-    Tensor tensor = read_elements(*kept, model_path, raw_data, {element_type_of(kept->data_type()), shape});
-    if (tensor.type == ElementType::boolean) {
-      // A file may hold any byte, and kernels rely on 0 and 1.
-      convert_elements(ElementType::uint8, tensor.data, ElementType::boolean, tensor.data, tensor.size());
-    }
-    return tensor;
+  stored.read = [kept = std::make_shared<const schema::Tensor>(std::move(message)), model_path, raw_data] {
+    return read_tensor(*kept, model_path, raw_data);
+  };
+  return stored;
+}
+
+StoredTensor store_sparse_tensor(schema::SparseTensor&& message, const std::string& model_path) {
+  StoredTensor stored{message.values().data_type(), {message.dims().begin(), message.dims().end()}};
+  stored.read = [kept = std::make_shared<const schema::SparseTensor>(std::move(message)),
+                 shape = stored.shape, model_path] {
+    return make_dense(read_tensor(kept->values(), model_path, std::nullopt),
+                      read_tensor(kept->indices(), model_path, std::nullopt), shape);
   };
   return stored;
 }

@@ -6,8 +6,9 @@
 namespace graphmill::onnx {
 
 namespace schema {
+class SparseTensor;
 class Tensor;
-}
+}  // namespace schema
 
 struct ByteRange {
   size_t offset = 0;
@@ -19,6 +20,8 @@ struct ByteRange {
 // `raw_data` is where that field lies in the model's file, if it was left out of the message.
 StoredTensor store_tensor(schema::Tensor&& message, const std::string& model_path,
                           std::optional<ByteRange> raw_data);
+// Reads as a dense tensor.
+StoredTensor store_sparse_tensor(schema::SparseTensor&& message, const std::string& model_path);
 
 // Fails if the bytes are what a clone without Git LFS has in place of a large file.
 void refuse_lfs_pointer(std::string_view bytes);

@@ -1,6 +1,5 @@
-// Arithmetic, comparison, logic and casts.
+// Arithmetic, comparison and logic.
 #include "import/onnx/converters.h"
-#include "import/onnx/data_types.h"
 #include "ops/binary.h"
 #include "ops/unary.h"
 
@@ -52,22 +51,6 @@ Value* is_inf(NodeContext& node) {
   return node.add(ops::equal, {x, scalar(node, std::numeric_limits<double>::infinity(), x)});
 }
 
-Value* cast_to(NodeContext& node, ElementType to) {
-  // These concern 8-bit floats only.
-  node.ignore("saturate");
-  node.ignore("round_mode");
-  return node.add(ops::cast, {node.input(0)}, CastAttributes{to});
-}
-
-Value* convert_cast(NodeContext& node) {
-  return cast_to(node,
-                 element_type_of(node.opset() < 6 ? data_type_named(node.text("to")) : node.integer("to")));
-}
-
-Value* cast_like(NodeContext& node) {
-  return cast_to(node, element_of(node.input(1)));
-}
-
 }  // namespace
 
 ConverterTable elementwise_converters() {
@@ -81,8 +64,6 @@ ConverterTable elementwise_converters() {
       {"Asinh", direct<ops::asinh>},
       {"Atan", direct<ops::atan>},
       {"Atanh", direct<ops::atanh>},
-      {"Cast", convert_cast},
-      {"CastLike", cast_like},
       {"Ceil", direct<ops::ceil>},
       {"Cos", direct<ops::cos>},
       {"Cosh", direct<ops::cosh>},

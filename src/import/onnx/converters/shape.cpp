@@ -18,10 +18,13 @@ Value* constant(NodeContext& node) {
     const std::vector<double> values = node.reals("value_floats");
     return node.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(values)}, values));
   }
-  for (const std::string_view form : {"sparse_value", "value_string", "value_strings"}) {
-    if (node.has(form)) fail(ErrorKind::unsupported, "the attribute '{}' is not supported", form);
+  if (node.has("value_string")) return node.constant(Tensor::from_strings({}, {node.text("value_string")}));
+  if (node.has("value_strings")) {
+    const std::vector<std::string>& values = node.texts("value_strings");
+    return node.constant(Tensor::from_strings({std::ssize(values)}, values));
   }
-  return node.constant(node.tensor("value"));
+  const StoredTensor& value = node.stored_tensor(node.has("sparse_value") ? "sparse_value" : "value");
+  return node.with_data_type(node.constant(value.read()), value.data_type);
 }
 
 Value* constant_of_shape(NodeContext& node) {
@@ -29,7 +32,8 @@ Value* constant_of_shape(NodeContext& node) {
       node.has("value") ? node.tensor("value") : Tensor::from_doubles(ElementType::float32, {}, {0});
   if (value.size() != 1)
     fail(ErrorKind::bad_model, "the value must have one element, but has {}", value.size());
-  return node.add(ops::expand, {node.constant(value.reshaped({})), node.input(0)});
+  Value* result = node.add(ops::expand, {node.constant(value.reshaped({})), node.input(0)});
+  return node.has("value") ? node.with_data_type(result, node.stored_tensor("value").data_type) : result;
 }
 
 // A diagonal is where the upper and the lower triangle meet.

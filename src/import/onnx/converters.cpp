@@ -1,0 +1,35 @@
+#include "import/onnx/converters.h"
+
+namespace graphmill::onnx {
+
+// Each is defined in the file of its name in converters/.
+ConverterTable activation_converters();
+ConverterTable cast_converters();
+ConverterTable elementwise_converters();
+ConverterTable matrix_converters();
+ConverterTable movement_converters();
+ConverterTable normalisation_converters();
+ConverterTable reduction_converters();
+ConverterTable resize_converters();
+ConverterTable shape_converters();
+ConverterTable window_converters();
+
+const ConverterTable& all_converters() {
+  static const ConverterTable converters = [] {
+    ConverterTable table;
+    table.merge(activation_converters());
+    table.merge(cast_converters());
+    table.merge(elementwise_converters());
+    table.merge(matrix_converters());
+    table.merge(movement_converters());
+    table.merge(normalisation_converters());
+    table.merge(reduction_converters());
+    table.merge(resize_converters());
+    table.merge(shape_converters());
+    table.merge(window_converters());
+    return table;
+  }();
+  return converters;
+}
+
+}  // namespace graphmill::onnx

@@ -1,0 +1,65 @@
+// Casts, also to and from strings and the narrow types.
+#include "import/onnx/converters.h"
+#include "import/onnx/data_types.h"
+#include "ops/binary.h"
+#include "ops/strings.h"
+#include "ops/unary.h"
+
+namespace graphmill::onnx {
+namespace {
+
+// Keeps the low bits.
+Value* wrap(NodeContext& node, Value* x, ElementType holder, int bits) {
+  x = cast(node, x, ElementType::int64);
+  Value* count = scalar(node, 1 << bits, x);
+  Value* offset = scalar(node, is_signed_integer(holder) ? 1 << (bits - 1) : 0, x);
+  Value* shifted = node.add(ops::floor_mod, {node.add(ops::add, {x, offset}), count});
+  return cast(node, node.add(ops::sub, {shifted, offset}), holder);
+}
+
+Value* convert_to(NodeContext& node, int64_t data_type) {
+  const SmallFloatAttributes rounding{
+      .saturates = node.flag("saturate", true),
+      .rounding = node.choice<Rounding>(
+          "round_mode", {{"up", Rounding::up}, {"down", Rounding::down}, {"nearest", Rounding::nearest}})};
+  const ElementType holder = holder_type_of(data_type);
+  Value* x = node.input(0);
+  if (node.data_type(x) == data_type) return x;
+  if (holder == ElementType::string) {
+    return node.add(
+        ops::number_to_string, {x},
+        NumberToStringAttributes{.precision = is_float(element_of(x)) ? 8 : -1,
+                                 .notation = is_float(element_of(x)) ? Notation::shortest : Notation::fixed});
+  }
+  if (element_of(x) == ElementType::string) {
+    x = node.add(ops::string_to_number, {x},
+                 CastAttributes{is_integer(holder) ? ElementType::int64 : ElementType::float64});
+  }
+  return cast_to_data_type(node, x, data_type, rounding);
+}
+
+Value* convert_cast(NodeContext& node) {
+  return convert_to(node, node.opset() < 6 ? data_type_named(node.text("to")) : node.integer("to"));
+}
+
+Value* cast_like(NodeContext& node) {
+  return convert_to(node, node.data_type(node.input(1)));
+}
+
+}  // namespace
+
+Value* cast_to_data_type(NodeContext& node, Value* x, int64_t data_type, SmallFloatAttributes rounding) {
+  const int bits = narrow_bits(data_type);
+  if (bits == 0) return node.add(ops::cast, {x}, CastAttributes{element_type_of(data_type)});
+  const std::optional<SmallFloat> format = find_small_float(data_type);
+  if (!format) return node.with_data_type(wrap(node, x, holder_type_of(data_type), bits), data_type);
+  rounding.format = *format;
+  if (format != SmallFloat::e8m0) rounding.rounding = Rounding::nearest;
+  return node.with_data_type(node.add(ops::round_to_small_float, {x}, rounding), data_type);
+}
+
+ConverterTable cast_converters() {
+  return {{"Cast", convert_cast}, {"CastLike", cast_like}};
+}
+
+}  // namespace graphmill::onnx
