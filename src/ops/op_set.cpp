@@ -16,6 +16,7 @@
 #include "ops/matrix.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
+#include "ops/optimiser.h"
 #include "ops/patches.h"
 #include "ops/pooling.h"
 #include "ops/random.h"
@@ -54,6 +55,7 @@ OpList all_ops() {
   register_matrix_ops(list);
   register_movement_ops(list);
   register_normalisation_ops(list);
+  register_optimiser_ops(list);
   register_patch_ops(list);
   register_pooling_ops(list);
   register_random_ops(list);

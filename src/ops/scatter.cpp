@@ -27,7 +27,6 @@ T combined(Combine how, T value, T update) {
       return static_cast<T>(left * right);
     case Combine::div:
       if constexpr (std::is_integral_v<T>) {
-        if (update == 0) fail(ErrorKind::bad_input, "an integer is divided by zero");
         if (std::is_signed_v<T> && update == T(-1)) return static_cast<T>(-left);
       }
       return value / update;
@@ -140,26 +139,9 @@ void infer_scatter(TypeContext& context) {
 }
 
 void run_scatter(KernelContext& context) {
-  const auto& attributes = context.attributes<ScatterAttributes>();
-  const TensorView& indices = context.input(1);
   const TensorView& output = context.output();
-  const int64_t depth = attributes.has_tuples ? indices.shape.back() : 1;
-  const Rows entries = rows_in(indices);
-  Rows rows(element_count(std::span(indices.shape).first(indices.rank() - (attributes.has_tuples ? 1 : 0))));
-  for (size_t position = 0; position < rows.size(); ++position) {
-    for (int64_t axis = 0; axis < depth && rows[position] >= 0; ++axis) {
-      const int64_t index = entries[(position * depth) + axis];
-      const bool is_bad = index < 0 || index >= output.shape[axis];
-      if (is_bad && !attributes.skips_bad_indices) fail_on_index(index, output.shape[axis]);
-      rows[position] = is_bad ? -1 : (rows[position] * output.shape[axis]) + index;
-    }
-  }
   if (output.data != context.input(0).data) std::memcpy(output.data, context.input(0).data, output.bytes());
-  const int64_t length = row_length(output, depth);
-  if (attributes.combine == Combine::replace) return replace_rows(output, context.input(2), rows, length);
-  change_wide(output, [&](auto* target) {
-    combine_rows(attributes.combine, target, context.input(2), rows, length);
-  });
+  scatter_into(output, context.input(1), context.input(2), context.attributes<ScatterAttributes>());
 }
 
 void infer_segment_reduce(TypeContext& context) {
@@ -323,6 +305,42 @@ void run_stitch(KernelContext& context) {
 }
 
 }  // namespace
+
+void scatter_into(const TensorView& target, const TensorView& indices, const TensorView& updates,
+                  const ScatterAttributes& attributes) {
+  const int64_t depth = attributes.has_tuples ? indices.shape.back() : 1;
+  const Rows entries = rows_in(indices);
+  Rows rows(element_count(std::span(indices.shape).first(indices.rank() - (attributes.has_tuples ? 1 : 0))));
+  for (size_t position = 0; position < rows.size(); ++position) {
+    for (int64_t axis = 0; axis < depth && rows[position] >= 0; ++axis) {
+      const int64_t index = entries[(position * depth) + axis];
+      const bool is_bad = index < 0 || index >= target.shape[axis];
+      if (is_bad && !attributes.skips_bad_indices) fail_on_index(index, target.shape[axis]);
+      rows[position] = is_bad ? -1 : (rows[position] * target.shape[axis]) + index;
+    }
+  }
+  const int64_t length = row_length(target, depth);
+  if (attributes.combine == Combine::replace) return replace_rows(target, updates, rows, length);
+  if (attributes.combine == Combine::div && is_integer(updates.type) &&
+      std::ranges::count(rows_in(updates), 0) > 0)
+    fail(ErrorKind::bad_input, "an integer is divided by zero");
+  if (target.type == ElementType::float32)
+    return combine_rows(attributes.combine, target.as<float>(), updates, rows, length);
+  // Only the rows that change are gathered and widened, each once however often it is named.
+  Rows named = rows;
+  std::erase(named, -1);
+  std::ranges::sort(named);
+  named.erase(std::ranges::unique(named).begin(), named.end());
+  for (int64_t& row : rows) {
+    if (row >= 0) row = std::ranges::lower_bound(named, row) - named.begin();
+  }
+  const Tensor gathered = Tensor::uninitialised(target.type, {std::ssize(named), length});
+  for (int64_t row = 0; length > 0 && row < std::ssize(named); ++row)
+    std::memcpy(address_of(gathered, row * length), address_of(target, named[row] * length),
+                length * size_of(target.type));
+  change_wide(gathered, [&](auto* wide) { combine_rows(attributes.combine, wide, updates, rows, length); });
+  replace_rows(target, gathered, named, length);
+}
 
 constinit const Op ops::scatter = {.name = "Scatter",
                                    .required_inputs = 3,

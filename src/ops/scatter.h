@@ -38,6 +38,10 @@ struct PartitionAttributes {
   void visit(AttributeVisitor& visitor) { visitor.field("parts", parts); }
 };
 
+// Does what Scatter does, in place, for shapes that its type rule accepts. It writes nothing if it fails.
+void scatter_into(const TensorView& target, const TensorView& indices, const TensorView& updates,
+                  const ScatterAttributes& attributes);
+
 namespace ops {
 // (x, indices, updates), ScatterAttributes. Updates apply in order. A scalar stands for all of them.
 extern const Op scatter;

@@ -23,6 +23,8 @@ void offer_softmax(const Node& node, std::vector<Offer>& offers);
 void offer_normalisation(const Node& node, std::vector<Offer>& offers);
 // "reduction"
 void offer_reduction(const Node& node, std::vector<Offer>& offers);
+// "optimiser"
+void offer_optimiser(const Node& node, std::vector<Offer>& offers);
 // "transpose"
 void offer_transpose(const Node& node, std::vector<Offer>& offers);
 

@@ -9,7 +9,7 @@ class VectorEngine final : public Engine {
 
   std::vector<std::string_view> optional_families() const override {
     return {"gemm",    "convolution", "depthwise",     "winograd",  "attention", "elementwise",
-            "pooling", "softmax",     "normalisation", "reduction", "transpose"};
+            "pooling", "softmax",     "normalisation", "reduction", "optimiser", "transpose"};
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
@@ -21,6 +21,7 @@ class VectorEngine final : public Engine {
     vector::offer_softmax(node, offers);
     vector::offer_normalisation(node, offers);
     vector::offer_reduction(node, offers);
+    vector::offer_optimiser(node, offers);
     vector::offer_transpose(node, offers);
   }
 };

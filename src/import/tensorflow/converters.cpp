@@ -12,6 +12,7 @@ void add_segment_converters(ConverterTable& table);
 void add_activation_converters(ConverterTable& table);
 void add_core_converters(ConverterTable& table);
 void add_functions_converters(ConverterTable& table);
+void add_optimiser_converters(ConverterTable& table);
 void add_variables_converters(ConverterTable& table);
 void add_complex_converters(ConverterTable& table);
 void add_image_converters(ConverterTable& table);
@@ -36,6 +37,7 @@ const ConverterTable& all_converters() {
     add_core_converters(table);
     add_functions_converters(table);
     add_variables_converters(table);
+    add_optimiser_converters(table);
     add_complex_converters(table);
     add_image_converters(table);
     add_normalisation_converters(table);

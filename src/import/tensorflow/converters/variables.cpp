@@ -1,20 +1,13 @@
 // Reference and resource variables. The ops of the two kinds differ only in what they return.
-#include "import/tensorflow/builder.h"
 #include "import/tensorflow/convert.h"
+#include "import/tensorflow/converters/variable_tokens.h"
 #include "import/tensorflow/inputs.h"
 #include "ops/binary.h"
-#include "ops/scatter.h"
+#include "ops/optimiser.h"
 #include "ops/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {
-
-const Token& token_of(const NodeContext& node, int index) {
-  const Token* token = node.site().builder.token(node.input(index));
-  if (token == nullptr)
-    fail(ErrorKind::unsupported, "input {} is fed, or cannot be traced to one variable", index);
-  return *token;
-}
 
 // A variable that is fed is its value.
 Value* read(NodeContext& node, int index = 0) {
@@ -24,12 +17,8 @@ Value* read(NodeContext& node, int index = 0) {
   return node.add(ops::read_variable, {}, token_of(node, index).variable);
 }
 
-// Returns the token for what follows the assignment.
 Value* assign(NodeContext& node, int index, Value* value) {
-  const Token& token = token_of(node, index);
-  Value* done = node.add(ops::assign_variable, {value}, token.variable);
-  node.site().builder.set_token(done, &token);
-  return done;
+  return node.add(ops::assign_variable, {value}, token_of(node, index).variable);
 }
 
 // A read and an assignment that are one step, so that no other update comes between them.
@@ -49,11 +38,6 @@ class Update {
   NodeContext& node_;
   int index_;
 };
-
-// An update of a reference gives the reference again.
-Outputs updated(const NodeContext& node, Value* done) {
-  return token_of(node, 0).is_reference ? Outputs{done} : Outputs{};
-}
 
 Outputs convert_variable(NodeContext& node) {
   const Site& site = node.site();
@@ -120,11 +104,10 @@ Outputs convert_count_up_to(NodeContext& node) {
 
 template <Combine combine>
 Outputs convert_scatter(NodeContext& node) {
-  Update variable(node);
-  const ScatterAttributes attributes{.combine = combine,
-                                     .has_tuples = node.op().find("Nd") != std::string::npos};
-  return updated(
-      node, variable.to(node.add(ops::scatter, {variable.old, node.input(1), node.input(2)}, attributes)));
+  const ScatterVariableAttributes attributes{
+      token_of(node, 0).variable,
+      {combine, node.op().find("Nd") != std::string::npos, node.text("bad_indices_policy", "") == "IGNORE"}};
+  return updated(node, node.add(ops::scatter_variable, node.inputs(1, 2), attributes));
 }
 
 Outputs convert_strided_slice_assign(NodeContext& node) {
@@ -134,14 +117,20 @@ Outputs convert_strided_slice_assign(NodeContext& node) {
   return updated(node, variable.to(node.convert_as("TensorStridedSliceUpdate", std::move(inputs)).front()));
 }
 
-// (variable, rate, gradient)
-Outputs convert_gradient_descent(NodeContext& node) {
-  Update variable(node);
-  return updated(node, variable.to(node.add(
-                           ops::sub, {variable.old, node.add(ops::mul, {node.input(2), node.input(1)})})));
+}  // namespace
+
+const Token& token_of(const NodeContext& node, int index) {
+  const Token* token = node.site().builder.token(node.input(index));
+  if (token == nullptr)
+    fail(ErrorKind::unsupported, "input {} is fed, or cannot be traced to one variable", index);
+  return *token;
 }
 
-}  // namespace
+Outputs updated(const NodeContext& node, Value* done) {
+  const Token& token = token_of(node, 0);
+  node.site().builder.set_token(done, &token);
+  return token.is_reference ? Outputs{done} : Outputs{};
+}
 
 void add_variables_converters(ConverterTable& table) {
   const auto reading = [](Outputs (*convert)(NodeContext&)) {
@@ -171,8 +160,6 @@ void add_variables_converters(ConverterTable& table) {
       {"ResourceCountUpTo", updating(convert_count_up_to)},
       {"StridedSliceAssign", updating(convert_strided_slice_assign)},
       {"ResourceStridedSliceAssign", updating(convert_strided_slice_assign)},
-      {"ApplyGradientDescent", updating(convert_gradient_descent)},
-      {"ResourceApplyGradientDescent", updating(convert_gradient_descent)},
   });
   const auto add_scatters = [&](Outputs (*convert)(NodeContext&),
                                 std::initializer_list<std::string_view> ops) {
