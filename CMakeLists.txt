@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(graphmill VERSION 0.1.0 LANGUAGES CXX)
+project(graphmill VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Compiles, runs and trains ONNX and TensorFlow models")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,10 +27,13 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
+include(GNUInstallDirs)
 include(cmake/layers.cmake)
-foreach(layer base io ir ops import/compose import/onnx import/tensorflow import/text engines passes plan runtime api report cli)
+foreach(layer base io ir ops import/compose import/onnx import/tensorflow import/text engines passes plan runtime api c_api report cli)
   add_subdirectory(src/${layer})
 endforeach()
+
+include(cmake/install.cmake)
 
 add_subdirectory(bench)
 

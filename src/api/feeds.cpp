@@ -14,6 +14,16 @@ std::string list_inputs(const Program& program) {
   return list.empty() ? "it has no inputs" : "its inputs are " + list;
 }
 
+// "x" and "x:0" are one name.
+auto find_input(const Program& program, std::string_view name) {
+  const auto bare = [](std::string_view text) {
+    return text.ends_with(":0") ? text.substr(0, text.size() - 2) : text;
+  };
+  const auto exact = std::ranges::find(program.inputs, name, &Port::name);
+  if (exact != program.inputs.end()) return exact;
+  return std::ranges::find(program.inputs, bare(name), [&](const Port& input) { return bare(input.name); });
+}
+
 // Between floats, rounding is fine and overflow is not. Anything else must keep its exact value.
 bool element_fits(const Tensor& given, const Tensor& converted, int64_t index) {
   const double before = given.double_at(index);
@@ -49,7 +59,7 @@ std::vector<Tensor> arrange_feeds(const Program& program, const NamedTensors& te
   std::vector<Tensor> feeds(program.inputs.size());
   std::vector<bool> is_fed(program.inputs.size());
   for (const auto& [name, tensor] : tensors) {
-    const auto input = std::ranges::find(program.inputs, name, &Port::name);
+    const auto input = find_input(program, name);
     if (input == program.inputs.end())
       fail(ErrorKind::bad_input, "the model has no input '{}'; {}", name, list_inputs(program));
     const size_t index = input - program.inputs.begin();

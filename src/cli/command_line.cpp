@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "api/model.h"
+#include "api/settings.h"
 #include "base/machine.h"
 #include "base/workers.h"
 #include "report/formatting.h"
@@ -68,17 +68,9 @@ std::optional<Tensor> parse_scalar(const std::string& text) {
 }
 
 void add_shape(const std::string& text, std::map<std::string, Dims>& shapes) {
-  constexpr std::string_view form = "NAME=SIZES, such as image=1x3x224x224";
-  const size_t equals = text.rfind('=');
-  if (equals == std::string::npos || equals == 0) reject(form, text);
-  Dims dims;
-  for (const std::string& part : split(text.substr(equals + 1), 'x')) {
-    const std::optional<int64_t> size = whole_number(part, 0, largest_symbol_value);
-    if (!size) reject(form, text);
-    dims.emplace_back(*size);
-  }
-  const std::string name = text.substr(0, equals);
-  if (!shapes.emplace(name, dims).second) throw UsageError(fmt::format("'{}' is given twice", name));
+  const auto shape = parse_fixed_shape(text);
+  if (!shape) reject("NAME=SIZES, such as image=1x3x224x224", text);
+  if (!shapes.insert(*shape).second) throw UsageError(fmt::format("'{}' is given twice", shape->first));
 }
 
 // Splits at the first `=`, since the value may hold more.

@@ -8,6 +8,7 @@
 #include "ops/complex.h"
 #include "ops/control_flow.h"
 #include "ops/convolution.h"
+#include "ops/custom.h"
 #include "ops/end_of_sequence.h"
 #include "ops/example.h"
 #include "ops/frames.h"
@@ -49,6 +50,7 @@ OpList all_ops() {
   register_control_flow_ops(list);
   register_convolution_ops(list);
   register_end_of_sequence_ops(list);
+  register_custom_ops(list);
   register_frame_ops(list);
   register_image_ops(list);
   register_indexing_ops(list);

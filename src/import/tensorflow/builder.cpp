@@ -1,12 +1,14 @@
 #include "import/tensorflow/builder.h"
 
 #include <algorithm>
+#include "import/tensorflow/custom.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 constexpr Converter direct_call{.convert = convert_direct_call,
                                 .variable_use = VariableUse::reads_or_forwards};
+constexpr Converter custom_call{.convert = convert_custom};
 
 void append(Nodes& nodes, const Nodes& more) {
   nodes.insert(nodes.end(), more.begin(), more.end());
@@ -83,7 +85,8 @@ void Builder::read_references(const Converter& converter, Site& site, const std:
 Builder::Converted Builder::add_step(const Step& step, const Call& call, std::vector<Value*> inputs,
                                      Nodes controls) {
   const Converter* found = find_converter(step.node->op);
-  const Converter& converter = found != nullptr ? *found : direct_call;
+  const Converter& fallback = library_.is_custom(step.node->op) ? custom_call : direct_call;
+  const Converter& converter = found != nullptr ? *found : fallback;
   const std::string name = call.prefix + step.node->name;
   // With frames, all of a body is tied to its call. Without, only the effects need be.
   if (ties_.has_frames() && !follows_another_step(step)) append(controls, call.controls);

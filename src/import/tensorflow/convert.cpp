@@ -67,12 +67,12 @@ std::string text_attribute(const FileNode& node, std::string_view name) {
 
 Graph convert(const GraphFile& file, const Selection& selection, const ImportRequest& request) {
   const Cut cut(file, selection, request);
-  return build(cut, Library(file, cut.body()), selection);
+  return build(cut, Library(file, cut.body(), request.custom_ops.get()), selection);
 }
 
 ModelSummary summarise(const GraphFile& file, const Selection& selection, const ImportRequest& request) {
   const Cut cut(file, selection, request);
-  const Library library(file, cut.body());
+  const Library library(file, cut.body(), request.custom_ops.get());
   ModelSummary summary{.outputs = output_types(cut, library, selection),
                        .op_counts = library.op_counts(),
                        .unsupported_ops = library.unsupported_ops()};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error_context.h"
+#include "ops/custom.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -30,8 +31,13 @@ void require_depth(int depth, const std::string& function) {
 
 }  // namespace
 
-Library::Library(const GraphFile& file, const Body& main) : file_(file) {
+Library::Library(const GraphFile& file, const Body& main, const CustomOps* custom_ops)
+    : file_(file), custom_ops_(custom_ops) {
   survey(main, 0);
+}
+
+bool Library::is_custom(const std::string& op) const {
+  return custom_ops_ != nullptr && custom_ops_->find(op) && !file_.functions.contains(op);
 }
 
 Library::Extent Library::survey(const Body& body, int depth) {
@@ -69,7 +75,9 @@ Library::Extent Library::survey_function(const std::string& name, int depth) {
 
 std::map<std::string, int> Library::unsupported_ops() const {
   std::map<std::string, int> counts = op_counts_;
-  std::erase_if(counts, [](const auto& entry) { return find_converter(entry.first) != nullptr; });
+  std::erase_if(counts, [&](const auto& entry) {
+    return find_converter(entry.first) != nullptr || is_custom(entry.first);
+  });
   return counts;
 }
 

@@ -8,9 +8,11 @@ namespace graphmill::tensorflow {
 class Library {
  public:
   // Fails on a function that is missing or calls itself, and on calls that nest or expand too far.
-  Library(const GraphFile& file, const Body& main);
+  Library(const GraphFile& file, const Body& main, const CustomOps* custom_ops = nullptr);
 
   const GraphFile& file() const { return file_; }
+  const CustomOps* custom_ops() const { return custom_ops_; }
+  bool is_custom(const std::string& op) const;
   const Body& body(const std::string& function) const { return *functions_.at(function).body; }
 
   // A function counts once, however often it is called.
@@ -37,6 +39,7 @@ class Library {
   Extent survey_function(const std::string& name, int depth);
 
   const GraphFile& file_;
+  const CustomOps* custom_ops_;
   std::map<std::string, Entry> functions_;
   std::vector<const FileNode*> nodes_;
   std::map<std::string, int> op_counts_;

@@ -1,0 +1,35 @@
+#include "api/executor_pool.h"
+
+#include <absl/cleanup/cleanup.h>
+
+namespace graphmill {
+
+std::vector<Tensor> ExecutorPool::run(std::span<const Tensor> feeds, const RunOptions& options) {
+  std::unique_ptr<Executor> executor = take();
+  const absl::Cleanup afterwards = [&] { give_back(std::move(executor)); };
+  return executor->run(feeds, options);
+}
+
+void ExecutorPool::clear() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+}
+
+// The latest to come back is the likeliest to be bound to the caller's shapes, and to be in its cache.
+std::unique_ptr<Executor> ExecutorPool::take() {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) {
+    lock.unlock();
+    return std::make_unique<Executor>(program_, threads_);
+  }
+  std::unique_ptr<Executor> executor = std::move(idle_.back());
+  idle_.pop_back();
+  return executor;
+}
+
+void ExecutorPool::give_back(std::unique_ptr<Executor> executor) {
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(executor));
+}
+
+}  // namespace graphmill

@@ -1,0 +1,90 @@
+#include "api/settings.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+namespace graphmill {
+namespace {
+
+[[noreturn]] void reject(std::string_view key, std::string_view expected, const std::string& value) {
+  fail(ErrorKind::bad_input, "option '{}': expected {}, but found '{}'", key, expected, value);
+}
+
+bool switch_in(std::string_view key, const std::string& value) {
+  if (value != "true" && value != "false") reject(key, "true or false", value);
+  return value == "true";
+}
+
+int thread_count_in(const std::string& value) {
+  int count = 0;
+  if (!absl::SimpleAtoi(value, &count) || count < 1 || count > most_threads)
+    reject("threads", fmt::format("a whole number from 1 to {}", most_threads), value);
+  return count;
+}
+
+}  // namespace
+
+void Settings::set(std::string_view key, const std::string& value) {
+  if (key == "threads") {
+    threads = thread_count_in(value);
+  } else if (key == "reference") {
+    pipeline.reference = switch_in(key, value);
+  } else if (key == "disable") {
+    check_disabled_names({value});
+    pipeline.disabled.push_back(value);
+  } else if (key == "fetch") {
+    request.fetches.push_back(value);
+  } else if (key == "feed") {
+    request.feeds[value];
+  } else if (key == "shape") {
+    const auto shape = parse_fixed_shape(value);
+    if (!shape) reject(key, "NAME=SIZES, such as image=1x3x224x224", value);
+    request.shapes[shape->first] = shape->second;
+  } else if (key == "init") {
+    request.init_nodes.push_back(value);
+  } else if (key == "step") {
+    request.targets.push_back(value);
+  } else if (key == "checkpoint") {
+    request.checkpoint = value;
+  } else if (key == "signature") {
+    request.signature = value;
+  } else {
+    fail(ErrorKind::bad_input, "there is no option '{}'", key);
+  }
+}
+
+// Models that were loaded with these settings keep the ops that they had.
+void Settings::add_op(const std::string& name, CustomOp op) {
+  auto ops = std::make_shared<CustomOps>(request.custom_ops ? *request.custom_ops : CustomOps());
+  ops->add(name, std::move(op));
+  request.custom_ops = std::move(ops);
+}
+
+CompiledModel Settings::load(const std::string& path) const {
+  return load_model(path, request, pipeline);
+}
+
+CompiledModel Settings::load_bytes(std::string_view bytes) const {
+  return load_model(MappedFile{bytes, nullptr}, request, pipeline);
+}
+
+ImportRequest Settings::session_request() const {
+  ImportRequest with_summaries = request;
+  with_summaries.with_summaries = !request.targets.empty();
+  return with_summaries;
+}
+
+std::optional<std::pair<std::string, Dims>> parse_fixed_shape(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos || equals == 0) return std::nullopt;
+  Dims dims;
+  const std::vector<std::string> parts = absl::StrSplit(text.substr(equals + 1), 'x');
+  for (const std::string& part : parts) {
+    int64_t size = 0;
+    if (!absl::SimpleAtoi(part, &size) || size < 0 || size > largest_symbol_value) return std::nullopt;
+    dims.emplace_back(size);
+  }
+  return std::pair(text.substr(0, equals), dims);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,29 @@
+// What the users of the C and Python interfaces can choose, by the names of the command's flags.
+#pragma once
+
+#include "api/model.h"
+#include "base/machine.h"
+#include "ops/custom.h"
+
+namespace graphmill {
+
+struct Settings {
+  // A key that takes a list adds to it. A switch takes "true" or "false".
+  void set(std::string_view key, const std::string& value);
+  void add_op(const std::string& name, CustomOp op);
+
+  CompiledModel load(const std::string& path) const;
+  // The bytes are needed only during the call.
+  CompiledModel load_bytes(std::string_view bytes) const;
+  // For Session::add, where a step brings its summaries along.
+  ImportRequest session_request() const;
+
+  ImportRequest request;
+  PipelineOptions pipeline;
+  int threads = available_threads();
+};
+
+// From "image=1x3x224x224". Unset for any other form.
+std::optional<std::pair<std::string, Dims>> parse_fixed_shape(const std::string& text);
+
+}  // namespace graphmill

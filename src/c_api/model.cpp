@@ -1,0 +1,82 @@
+#include "api/loaded_model.h"
+#include "c_api/list.h"
+
+using namespace graphmill;
+using namespace graphmill::c_api;
+
+// NOLINTNEXTLINE(readability-identifier-naming): the C interface declares it.
+struct graphmill_model {
+  graphmill_model(CompiledModel compiled, int threads) : loaded(std::move(compiled), threads) {}
+
+  LoadedModel loaded;
+  std::unique_ptr<graphmill_list> inputs = descriptions_of(loaded.inputs());
+  std::unique_ptr<graphmill_list> outputs = descriptions_of(loaded.outputs());
+};
+
+namespace {
+
+graphmill_status make_model(const graphmill_options* options, graphmill_model** model,
+                            absl::FunctionRef<CompiledModel(const Settings&)> make) {
+  return guarded([&] {
+    graphmill_model*& result = required(model, "model");
+    const Settings settings = settings_of(options);
+    result = std::make_unique<graphmill_model>(make(settings), settings.threads).release();
+  });
+}
+
+}  // namespace
+
+graphmill_status graphmill_load(const char* path, const graphmill_options* options, graphmill_model** model) {
+  return make_model(options, model, [&](const Settings& settings) { return settings.load(required_text(path, "path")); });
+}
+
+graphmill_status graphmill_load_bytes(const void* bytes, size_t size, const graphmill_options* options,
+                                      graphmill_model** model) {
+  return make_model(options, model, [&](const Settings& settings) {
+    return settings.load_bytes({required_items(static_cast<const char*>(bytes), size, "bytes").data(), size});
+  });
+}
+
+graphmill_status graphmill_graph_compile(const graphmill_graph* graph, const graphmill_options* options,
+                                         graphmill_model** model) {
+  return make_model(options, model, [&](const Settings& settings) {
+    return compile(required(graph, "graph").builder.finish(), settings.pipeline);
+  });
+}
+
+const graphmill_list* graphmill_model_inputs(const graphmill_model* model) {
+  return model != nullptr ? model->inputs.get() : nullptr;
+}
+
+const graphmill_list* graphmill_model_outputs(const graphmill_model* model) {
+  return model != nullptr ? model->outputs.get() : nullptr;
+}
+
+graphmill_status graphmill_model_run(const graphmill_model* model, const graphmill_tensor* feeds, size_t feed_count,
+                                     graphmill_list** results) {
+  return guarded([&] {
+    const LoadedModel& loaded = required(model, "model").loaded;
+    graphmill_list*& result = required(results, "results");
+    auto list = std::make_unique<graphmill_list>();
+    for (Tensor& tensor : loaded.run(borrow_all(feeds, feed_count, "feeds")))
+      list->add(loaded.outputs()[list->entries.size()].name, std::move(tensor));
+    result = list.release();
+  });
+}
+
+graphmill_status graphmill_model_run_into(const graphmill_model* model, const graphmill_tensor* feeds,
+                                          size_t feed_count, const graphmill_tensor* buffers, size_t buffer_count) {
+  return guarded([&] {
+    const LoadedModel& loaded = required(model, "model").loaded;
+    const std::vector<TensorView> places = loaded.arrange_buffers(borrow_all(buffers, buffer_count, "buffers"));
+    loaded.run(borrow_all(feeds, feed_count, "feeds"), {.result_buffers = places});
+  });
+}
+
+void graphmill_model_release_memory(const graphmill_model* model) {
+  if (model != nullptr) model->loaded.release_memory();
+}
+
+void graphmill_model_free(graphmill_model* model) {
+  delete model;
+}
