@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/compiled.h"
 #include "api/model.h"
 #include "base/error_context.h"
 #include "plan/planner.h"
@@ -29,6 +30,10 @@ CompiledModel compile(Graph graph, const PipelineOptions& options) {
 
 CompiledModel load_model(const ModelSource& source, const ImportRequest& request,
                          const PipelineOptions& options) {
+  std::optional<CompiledModel> ready = with_context(source.name(), [&] {
+    return is_compiled(source) ? load_target_part(source, request, options) : std::nullopt;
+  });
+  if (ready) return std::move(*ready);
   Graph graph = load_graph(source, request);
   return with_context(source.name(), [&] { return compile(std::move(graph), options); });
 }

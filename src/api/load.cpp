@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "api/compiled.h"
 #include "api/model.h"
 #include "base/error_context.h"
 #include "import/onnx/importer.h"
@@ -14,7 +15,7 @@
 namespace graphmill {
 namespace {
 
-enum class Format { onnx, tensorflow, text };
+enum class Format { onnx, tensorflow, text, compiled };
 
 // A GraphDef starts with a node, which is field 1 as a message. In an ONNX model that field is a number.
 Format format_in(std::string_view bytes) {
@@ -27,6 +28,7 @@ Format format_in(std::string_view bytes) {
 }
 
 Format format_of(const ModelSource& source, const ImportRequest& request) {
+  if (is_compiled(source)) return Format::compiled;
   if (source.held) return format_in(source.held->bytes);
   const std::string& path = source.path;
   const std::string extension = absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
@@ -83,7 +85,10 @@ void apply_pins(const std::map<std::string, Tensor>& pins, Graph& graph) {
 Graph load_any(const ModelSource& source, const ImportRequest& request) {
   const Format format = format_of(source, request);
   if (format == Format::tensorflow) return load_tensorflow(source, request);
-  Graph graph = (format == Format::text ? import_text : import_onnx)(source, with_pins_as_feeds(request));
+  const auto import = format == Format::onnx   ? import_onnx
+                      : format == Format::text ? import_text
+                                               : import_compiled;
+  Graph graph = import(source, with_pins_as_feeds(request));
   apply_pins(request.pins, graph);
   return graph;
 }
@@ -108,8 +113,10 @@ ModelSummary summarise_model(const ModelSource& source, const ImportRequest& req
   return with_context(source.name(), [&] {
     const Format format = format_of(source, request);
     if (format == Format::tensorflow) return summarise_tensorflow(source, request);
-    ModelSummary summary =
-        (format == Format::text ? summarise_text : summarise_onnx)(source, with_pins_as_feeds(request));
+    const auto summarise = format == Format::onnx   ? summarise_onnx
+                           : format == Format::text ? summarise_text
+                                                    : summarise_compiled;
+    ModelSummary summary = summarise(source, with_pins_as_feeds(request));
     std::erase_if(summary.inputs, [&](const NamedType& input) { return request.pins.contains(input.name); });
     return summary;
   });

@@ -11,6 +11,7 @@
 #include <random>
 #include <system_error>
 
+#include "base/draft_file.h"
 #include "base/error.h"
 
 namespace graphmill {
@@ -61,25 +62,48 @@ MappedFile map_file(const std::string& path) {
           std::shared_ptr<void>(memory, [size](void* start) { munmap(start, size); })};
 }
 
-void write_file(const std::string& path, std::string_view bytes) {
+struct DraftFile::Open : Descriptor {
+  using Descriptor::Descriptor;
+};
+
+DraftFile::DraftFile(const std::string& path) {
   std::error_code unresolved;
   if (std::filesystem::is_other(std::filesystem::status(path, unresolved))) {
     // Renaming over a device or a pipe would replace it.
-    Descriptor(path, O_WRONLY, "write").write_all(bytes);
+    file_ = std::make_unique<Open>(path, O_WRONLY, "write");
     return;
   }
   const std::filesystem::path resolved = std::filesystem::weakly_canonical(path, unresolved);
   const std::filesystem::path target = unresolved ? std::filesystem::path(path) : resolved;
-  const std::string draft = target.parent_path() / fmt::format(".graphmill-{:08x}", std::random_device()());
-  const Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL, "write");
-  try {
-    file.write_all(bytes);
-    if (fsync(file.number()) != 0 || std::rename(draft.c_str(), target.c_str()) != 0)
-      fail_with_errno("write");
-  } catch (const Error&) {
-    unlink(draft.c_str());
-    throw;
-  }
+  target_ = target;
+  draft_ = target.parent_path() / fmt::format(".graphmill-{:08x}", std::random_device()());
+  file_ = std::make_unique<Open>(draft_, O_WRONLY | O_CREAT | O_EXCL, "write");
+}
+
+DraftFile::~DraftFile() {
+  if (!draft_.empty()) unlink(draft_.c_str());
+}
+
+void DraftFile::append(std::string_view bytes) {
+  file_->write_all(bytes);
+}
+
+void DraftFile::overwrite_start(std::string_view bytes) {
+  if (lseek(file_->number(), 0, SEEK_SET) != 0) fail_with_errno("write");
+  file_->write_all(bytes);
+}
+
+void DraftFile::publish() {
+  if (draft_.empty()) return;
+  if (fsync(file_->number()) != 0 || std::rename(draft_.c_str(), target_.c_str()) != 0)
+    fail_with_errno("write");
+  draft_.clear();
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  DraftFile file(path);
+  file.append(bytes);
+  file.publish();
 }
 
 }  // namespace graphmill

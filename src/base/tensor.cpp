@@ -8,12 +8,12 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/pages.h"
 
 namespace graphmill {
 namespace {
 
 constexpr int64_t most_elements = int64_t{1} << 48;
-constexpr size_t huge_page_bytes = size_t{2} << 20;
 
 Tensor from_elements(ElementType type, const Shape& shape, ElementType from, const void* values,
                      size_t count) {

@@ -20,7 +20,7 @@
 namespace graphmill {
 namespace {
 
-constexpr std::array verbs = {&run_verb, &bench_verb, &inspect_verb, &explain_verb, &opt_verb};
+constexpr std::array verbs = {&run_verb, &compile_verb, &bench_verb, &inspect_verb, &explain_verb, &opt_verb};
 constexpr int most_runs = 100'000'000;
 
 constexpr const char* overview = R"(Examples:
@@ -145,10 +145,10 @@ void add_tensorflow_flags(CLI::App& app, ImportRequest& request) {
 }
 
 void add_common_flags(CLI::App& app, Options& options) {
-  add_value(
-      app, "MODEL", "",
-      "An ONNX file; a TensorFlow .pb, .pbtxt or .meta file, or SavedModel folder;\nor a text graph (.gmir)",
-      [&](const std::string& value) { options.model = file_name(value); })
+  add_value(app, "MODEL", "",
+            "An ONNX file; a TensorFlow .pb, .pbtxt or .meta file, or SavedModel folder;\na text graph "
+            "(.gmir); or a compiled model (.gmill)",
+            [&](const std::string& value) { options.model = file_name(value); })
       ->required();
   add_value(app, "-i", "NAME=FILE.npy",
             "Feeds an input, or an inner tensor, where the graph is then cut. Repeatable.\n"
@@ -163,6 +163,10 @@ void add_common_flags(CLI::App& app, Options& options) {
               const auto [name, text] = name_and_value(value, "NAME=STRING");
               options.texts[name].push_back(text);
             })
+      ->take_all();
+  add_value(app, "--feed", "NAME",
+            "An inner tensor that will be fed, where the graph is then cut. Repeatable",
+            [&](const std::string& value) { options.request.feeds[value]; })
       ->take_all();
   add_value(app, "--pin", "NAME=VALUE",
             "Makes an input a constant: true, false, a number or a .npy file. Repeatable",
@@ -185,6 +189,8 @@ void add_common_flags(CLI::App& app, Options& options) {
               options.pipeline.disabled.push_back(value);
             })
       ->take_all();
+  add_switch(app, "--check-weights", "First compares all the weights of a .gmill file with their checksums",
+             options.checks_weights);
   add_switch(app, "--json", "Prints one JSON object in place of the text", options.json);
 }
 
@@ -193,6 +199,15 @@ void add_run_flags(CLI::App& app, Options& options) {
     if (value.ends_with(".npy")) reject("a .npz file, which holds the outputs by name", value);
     options.output_file = file_name(value);
   });
+}
+
+void add_compile_flags(CLI::App& app, Options& options) {
+  add_value(app, "-o", "FILE.gmill", "The file to write", [&](const std::string& value) {
+    options.output_file = file_name(value);
+  })->required();
+  add_switch(app, "--portable",
+             "Leaves out the part for this release and processor: a smaller file that loads more slowly",
+             options.portable_only);
 }
 
 void add_bench_flags(CLI::App& app, Options& options) {
@@ -215,6 +230,7 @@ void add_verbs(CLI::App& app, Options& options) {
     add_common_flags(command, options);
     add_tensorflow_flags(command, options.request);
     if (verb == &run_verb) add_run_flags(command, options);
+    if (verb == &compile_verb) add_compile_flags(command, options);
     if (verb == &bench_verb) add_bench_flags(command, options);
     if (verb == &opt_verb) add_opt_flags(command, options);
   }

@@ -71,6 +71,7 @@ Shape shape_for_texts(const Dims& dims, int64_t count) {
 }  // namespace
 
 Job::Job(const Options& options) : options_(options), request_(options.request) {
+  if (options.checks_weights) check_weights(options.model);
   for (const auto& [name, path] : options.pin_files) request_.pins[name] = read_npy(path);
   given_ = read_feeds(options, request_);
   request_feeds(given_, request_);
@@ -86,6 +87,11 @@ Graph Job::load() const {
 
 CompiledModel Job::compile() const {
   return load_model(options_.model, request_, options_.pipeline);
+}
+
+uint64_t Job::save() const {
+  return save_model(options_.model, request_, options_.pipeline, options_.output_file,
+                    options_.portable_only);
 }
 
 NamedTensors Job::given_for(const Program& program) const {

@@ -17,6 +17,8 @@ class Job {
   ModelSummary summarise() const;
   Graph load() const;
   CompiledModel compile() const;
+  // Writes the compiled model to the output file, and gives its size.
+  uint64_t save() const;
 
   // The user's feeds, in the order of the program's inputs.
   std::vector<Tensor> feeds(const Program& program) const;

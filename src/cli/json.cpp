@@ -110,6 +110,10 @@ std::string json_of(const ModelSummary& summary) {
                   {"unsupported_ops", summary.unsupported_ops}});
 }
 
+std::string json_of_file(const std::string& path, uint64_t bytes) {
+  return text_of({{"file", path}, {"bytes", bytes}});
+}
+
 std::string json_of(const Explanation& explanation) {
   const ArenaSizes& memory = explanation.memory;
   return text_of({{"inputs", list_of(explanation.inputs, named_type_json)},

@@ -9,6 +9,7 @@ namespace graphmill {
 std::string json_of(const NamedTensors& outputs);
 std::string json_of(const Measurements& measurements);
 std::string json_of(const ModelSummary& summary);
+std::string json_of_file(const std::string& path, uint64_t bytes);
 std::string json_of(const Explanation& explanation);
 std::string json_of(const std::vector<PassReport>& passes, const std::optional<std::string>& graph);
 

@@ -26,6 +26,8 @@ struct Options {
   // Unset for the whole pipeline.
   std::optional<std::vector<std::string>> passes;
   bool elide_weights = false;
+  bool portable_only = false;
+  bool checks_weights = false;
 };
 
 struct Verb {
@@ -38,6 +40,7 @@ struct Verb {
 };
 
 extern const Verb run_verb;
+extern const Verb compile_verb;
 extern const Verb bench_verb;
 extern const Verb inspect_verb;
 extern const Verb explain_verb;

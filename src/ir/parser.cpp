@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
+#include "ir/nesting.h"
 #include "ir/scanner.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
@@ -12,23 +13,12 @@ namespace graphmill {
 namespace {
 
 constexpr int64_t text_version = 1;
-constexpr int deepest_subgraph = 64;
-constexpr int64_t most_subgraph_nodes = int64_t{1} << 20;
-
-// A subgraph is compiled once for each use, so what uses add up to is limited.
-struct Extent {
-  int depth = 0;
-  int64_t nodes = 0;
-};
 
 // The `graph @name {` blocks that have been closed, and what the nodes being read make of them.
 class Library {
  public:
   void add(const std::string& name, Graph graph, Extent extent) {
-    if (extent.depth >= deepest_subgraph || extent.nodes > most_subgraph_nodes) {
-      fail(ErrorKind::limit, "graphs may be nested {} deep, and have {} nodes with those that they use",
-           deepest_subgraph, most_subgraph_nodes);
-    }
+    extent.require_within_limits();
     if (!graphs_.try_emplace(name, std::make_shared<const Graph>(std::move(graph)), extent).second)
       fail(ErrorKind::bad_model, "@{} is defined twice", name);
   }
@@ -42,7 +32,7 @@ class Library {
       const auto found = graphs_.find(name);
       if (found == graphs_.end()) fail(ErrorKind::bad_model, "@{} is not defined on earlier lines", name);
       const auto& [graph, extent] = found->second;
-      user = {std::max(user.depth, extent.depth + 1), user.nodes + extent.nodes};
+      user.use(extent);
       list.push_back(graph);
     });
     return list;

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
 #include <cstring>
 #include <unordered_map>
 
@@ -137,7 +138,8 @@ void run_read_file(KernelContext& context) {
   Table& table = table_of(context);
   const std::string path(context.input(1).string_at(0));
   with_context(path, [&] {
-    std::string text(map_file(path).bytes);
+    const std::optional<MappedFile>& carried = context.resources->state.named<Asset>(path).file;
+    std::string text(carried ? carried->bytes : map_file(path).bytes);
     std::erase(text, '\r');
     std::vector<std::string> lines = absl::StrSplit(text, '\n');
     if (!lines.empty() && lines.back().empty()) lines.pop_back();
@@ -211,6 +213,15 @@ void run_export(KernelContext& context) {
   }
 }
 
+Tensor vector_of(ElementType type, std::vector<std::string> elements) {
+  const Shape shape{std::ssize(elements)};
+  if (type == ElementType::string) return Tensor::from_strings(shape, std::move(elements));
+  Tensor tensor = Tensor::uninitialised(type, shape);
+  for (size_t index = 0; index < elements.size(); ++index)
+    std::memcpy(address_of(tensor, index), elements[index].data(), size_of(type));
+  return tensor;
+}
+
 constexpr Op table_op(std::string_view name, int inputs, void (*infer)(TypeContext&),
                       void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
   return {.name = name,
@@ -223,6 +234,34 @@ constexpr Op table_op(std::string_view name, int inputs, void (*infer)(TypeConte
 }
 
 }  // namespace
+
+std::vector<TableContents> export_tables(State& state) {
+  std::vector<TableContents> tables;
+  for (const auto& [name, table] : state.all<Table>()) {
+    if (!table->declared) continue;
+    std::vector<std::string> keys;
+    for (const auto& entry : table->entries) keys.push_back(entry.first);
+    std::ranges::sort(keys);
+    std::vector<std::string> values(keys.size());
+    std::ranges::transform(keys, values.begin(),
+                           [&](const std::string& key) { return table->entries.at(key); });
+    tables.push_back({name, table->declared->is_mutable, table->is_filled,
+                      vector_of(table->declared->key, std::move(keys)),
+                      vector_of(table->declared->value, std::move(values))});
+  }
+  return tables;
+}
+
+void add_table(State& state, const TableContents& contents) {
+  if (contents.keys.shape != contents.values.shape)
+    fail(ErrorKind::bad_model, "the keys and the values of the table '{}' differ in shape", contents.name);
+  auto& table = state.named<Table>(contents.name);
+  if (table.declared) return;
+  table.declared = {contents.name, contents.keys.type, contents.values.type, contents.is_mutable};
+  table.entries.reserve(contents.keys.size());
+  insert(table, contents.keys, contents.values);
+  table.is_filled = contents.is_filled;
+}
 
 constinit const Op ops::table = table_op("Table", 0, infer_table, run_table, defaults_of<TableAttributes>);
 constinit const Op ops::table_insert =

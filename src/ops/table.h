@@ -1,6 +1,7 @@
 // Lookup tables from strings or integers to single elements. They belong to the State, by name.
 #pragma once
 
+#include "base/files.h"
 #include "ir/op.h"
 
 namespace graphmill {
@@ -52,6 +53,26 @@ struct TableFileAttributes {
     visitor.field("delimiter", delimiter);
   }
 };
+
+// State::named<Asset>(path): a file that came inside a compiled model, and is read in place of the one at
+// `path`.
+struct Asset {
+  std::optional<MappedFile> file;
+};
+
+struct TableContents {
+  std::string name;
+  bool is_mutable = false;
+  bool is_filled = false;
+  // Two vectors of one length.
+  Tensor keys;
+  Tensor values;
+};
+
+// Equal tables give equal tensors.
+std::vector<TableContents> export_tables(State& state);
+// Does nothing if the state has a table of that name.
+void add_table(State& state, const TableContents& contents);
 
 namespace ops {
 extern const Op table;            // (), TableAttributes: a handle.

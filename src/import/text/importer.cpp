@@ -23,6 +23,8 @@ class Cutter {
       if (node->is(ops::trans_shape) || node->is(ops::memcpy) || node->is(ops::shape_value))
         names_symbols_ = true;
     }
+    // A signature may name an input as some inner value is named.
+    for (const Node* input : graph.inputs()) values_[input->output().name] = &input->output();
   }
 
   void fetch(const std::vector<std::string>& names) {
@@ -98,9 +100,8 @@ class Cutter {
 
 }  // namespace
 
-Graph import_text(const ModelSource& source, const ImportRequest& request) {
-  Graph graph = parse_graph(source.open().bytes, all_ops());
-  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty()) return graph;
+void cut_graph(Graph& graph, const ImportRequest& request) {
+  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty()) return;
   Cutter cutter(graph);
   if (!request.fetches.empty()) cutter.fetch(request.fetches);
   for (const auto& feed : request.feeds) cutter.feed(feed.first);
@@ -112,12 +113,22 @@ Graph import_text(const ModelSource& source, const ImportRequest& request) {
     with_context(describe(*node), [&] { graph.update_types(*node); });
   }
   verify(graph);
+}
+
+Graph import_text(const ModelSource& source, const ImportRequest& request) {
+  Graph graph = parse_graph(source.open().bytes, all_ops());
+  cut_graph(graph, request);
   return graph;
 }
 
 ModelSummary summarise_text(const ModelSource& source, const ImportRequest& request) {
-  const Graph graph = import_text(source, request);
-  ModelSummary summary{.format = "Graphmill text"};
+  ModelSummary summary = summarise_graph(import_text(source, request));
+  summary.format = "Graphmill text";
+  return summary;
+}
+
+ModelSummary summarise_graph(const Graph& graph) {
+  ModelSummary summary;
   for (const Node* node : graph.ordered_nodes()) {
     if (node->is(ops::input)) {
       summary.inputs.push_back({node->output().name, node->output().type()});

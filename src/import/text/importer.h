@@ -10,4 +10,8 @@ namespace graphmill {
 Graph import_text(const ModelSource& source, const ImportRequest& request);
 ModelSummary summarise_text(const ModelSource& source, const ImportRequest& request);
 
+// The same for a graph from elsewhere, whose values have their names.
+void cut_graph(Graph& graph, const ImportRequest& request);
+ModelSummary summarise_graph(const Graph& graph);
+
 }  // namespace graphmill

@@ -1,0 +1,163 @@
+#include "api/compiled.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error_context.h"
+#include "base/pages.h"
+#include "import/text/importer.h"
+#include "ir/resources.h"
+#include "store/reader.h"
+#include "store/writer.h"
+
+namespace graphmill {
+namespace {
+
+store::StoredModel open_stored(const ModelSource& source, const ImportRequest& request) {
+  if (!request.init_nodes.empty() || !request.checkpoint.empty() || !request.signature.empty())
+    fail(ErrorKind::bad_input, "is compiled already; give --init, --checkpoint and --signature to `compile`");
+  MappedFile file = source.open();
+  if (!source.held) prefer_huge_pages(file.bytes);
+  return {std::move(file), request.custom_ops};
+}
+
+Graph requested_graph(const store::StoredModel& stored, ImportRequest request) {
+  const std::vector<std::string> targets = std::exchange(request.targets, {});
+  const std::vector<std::string> stored_targets = stored.targets();
+  if (!targets.empty() && !std::ranges::is_permutation(targets, stored_targets)) {
+    fail(ErrorKind::bad_input, "was compiled {}, so it cannot run '{}'",
+         stored_targets.empty() ? "without --step"
+                                : fmt::format("for the step '{}'", fmt::join(stored_targets, "', '")),
+         fmt::format("{}", fmt::join(targets, "', '")));
+  }
+  Graph graph = targets.empty() ? stored.main() : stored.step();
+  if (targets.empty() && !stored_targets.empty() && graph.outputs().empty())
+    fail(ErrorKind::bad_input, "was compiled without --fetch, so it can only run the step '{}'",
+         stored_targets.front());
+  cut_graph(graph, request);
+  return graph;
+}
+
+// `x` and `x:0` are one name.
+bool are_one_name(const std::string& first, const std::string& second) {
+  return first == second || first == second + ":0" || first + ":0" == second;
+}
+
+Port* find_input(Program& program, const std::string& name) {
+  auto found = std::ranges::find(program.inputs, name, &Port::name);
+  if (found == program.inputs.end())
+    found = std::ranges::find_if(program.inputs,
+                                 [&](const Port& input) { return are_one_name(input.name, name); });
+  return found != program.inputs.end() ? &*found : nullptr;
+}
+
+// Gives the ports the request's names. False where the request wants another graph.
+bool adopt_request(const ImportRequest& request, Program& program) {
+  for (const auto& feed : request.feeds) {
+    Port* input = find_input(program, feed.first);
+    if (input == nullptr) return false;
+    input->name = feed.first;
+  }
+  for (const auto& [name, shape] : request.shapes) {
+    const Port* input = find_input(program, name);
+    if (input == nullptr || program.slots[input->slot].type.shape != shape) return false;
+  }
+  if (request.fetches.empty()) return true;
+  if (!std::ranges::equal(request.fetches, program.outputs, are_one_name, {}, &Port::name)) return false;
+  for (size_t index = 0; index < request.fetches.size(); ++index)
+    program.outputs[index].name = request.fetches[index];
+  return true;
+}
+
+store::PortableModel import_portable(const ModelSource& source, const ImportRequest& request) {
+  store::PortableModel model{.targets = request.targets};
+  if (request.targets.empty()) {
+    model.main = load_graph(source, request);
+    return model;
+  }
+  // Training runs the step many times and the fetches once, so they are two graphs with one state.
+  ImportRequest for_fetches = request;
+  for_fetches.state = std::make_shared<State>();
+  ImportRequest for_step = for_fetches;
+  for_fetches.targets.clear();
+  for_fetches.init_nodes.clear();
+  for_step.fetches.clear();
+  for_step.with_summaries = true;
+  if (!request.fetches.empty()) model.main = load_graph(source, for_fetches);
+  model.step = load_graph(source, for_step);
+  model.main.state = for_step.state;
+  return model;
+}
+
+}  // namespace
+
+bool is_compiled(const ModelSource& source) {
+  if (source.path.ends_with(".gmill")) return true;
+  std::error_code unreadable;
+  return (source.held || std::filesystem::is_regular_file(source.path, unreadable)) &&
+         store::has_signature(source.open().bytes);
+}
+
+Graph import_compiled(const ModelSource& source, const ImportRequest& request) {
+  const store::StoredModel stored = open_stored(source, request);
+  Graph graph = requested_graph(stored, request);
+  graph.state = request.state ? request.state : std::make_shared<State>();
+  stored.fill(*graph.state);
+  return graph;
+}
+
+ModelSummary summarise_compiled(const ModelSource& source, const ImportRequest& request) {
+  const store::StoredModel stored = open_stored(source, request);
+  ModelSummary summary = stored.summary();
+  summary.format = fmt::format("Graphmill compiled model, {} a target part for this machine; from {}",
+                               stored.is_compiled_for({}) ? "with" : "without", summary.format);
+  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty() && request.targets.empty())
+    return summary;
+  ModelSummary cut = summarise_graph(requested_graph(stored, request));
+  cut.format = summary.format;
+  cut.variables = summary.variables;
+  cut.signatures = summary.signatures;
+  return cut;
+}
+
+std::optional<CompiledModel> load_target_part(const ModelSource& source, const ImportRequest& request,
+                                              const PipelineOptions& options) {
+  // The target part has frozen the file's own variables, and another state may have other values.
+  if (!request.pins.empty() || !request.targets.empty() || request.state) return std::nullopt;
+  const store::StoredModel stored = open_stored(source, request);
+  if (!stored.is_compiled_for(options)) return std::nullopt;
+  const auto state = std::make_shared<State>();
+  CompiledModel model{stored.program(state), stored.passes()};
+  if (!adopt_request(request, model.program)) return std::nullopt;
+  stored.fill(*state);
+  return model;
+}
+
+void check_weights(const ModelSource& source) {
+  with_context(source.name(), [&] {
+    if (!is_compiled(source))
+      fail(ErrorKind::bad_input, "is no compiled model, so its weights have no checksums");
+    open_stored(source, {}).check_weights();
+  });
+}
+
+uint64_t save_model(const ModelSource& source, const ImportRequest& request, const PipelineOptions& options,
+                    const std::string& path, bool portable_only) {
+  check_disabled_names(options.disabled);
+  store::PortableModel model = import_portable(source, request);
+  model.summary = summarise_model(source, request);
+  if (is_compiled(source)) model.summary.format = open_stored(source, request).summary().format;
+  // A session compiles for itself, since it freezes no variable.
+  const bool has_target_part = !portable_only && request.targets.empty();
+  try {
+    return store::write_model(path, std::move(model),
+                              has_target_part ? std::optional(options) : std::nullopt);
+  } catch (Error& error) {
+    error.add_context(error.kind() == ErrorKind::io ? path : source.name());
+    throw;
+  }
+}
+
+}  // namespace graphmill

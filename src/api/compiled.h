@@ -1,0 +1,18 @@
+// A .gmill file as one more format of model. The caller adds the file to errors.
+#pragma once
+
+#include "api/model.h"
+
+namespace graphmill {
+
+// By its name or by its first bytes.
+bool is_compiled(const ModelSource& source);
+
+// From the portable part.
+Graph import_compiled(const ModelSource& source, const ImportRequest& request);
+ModelSummary summarise_compiled(const ModelSource& source, const ImportRequest& request);
+// From the target part. Unset where there is none that suits this machine, the request and the options.
+std::optional<CompiledModel> load_target_part(const ModelSource& source, const ImportRequest& request,
+                                              const PipelineOptions& options);
+
+}  // namespace graphmill

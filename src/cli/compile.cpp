@@ -1,0 +1,29 @@
+#include <fmt/core.h>
+
+#include "cli/job.h"
+#include "cli/json.h"
+#include "report/formatting.h"
+
+namespace graphmill {
+namespace {
+
+std::string compile_model(const Options& options) {
+  const uint64_t bytes = Job(options).save();
+  if (options.json) return json_of_file(options.output_file, bytes);
+  return fmt::format("{}: {}\n", printable(options.output_file), byte_size(bytes));
+}
+
+}  // namespace
+
+const Verb compile_verb{
+    "compile", "Writes a compiled model, which loads at once and needs no other file",
+    R"(Every verb takes the file as MODEL. Later releases and other processors open it too, and compile it
+again as they load it. The fetches become its outputs. Of the feeds it takes the names, but not the sizes.
+
+Examples:
+  graphmill compile bert.onnx -o bert.gmill
+  graphmill compile model.onnx --shape image=1x3x224x224 --fetch features -o features.gmill
+  graphmill compile saved_model --signature predict --portable -o model.gmill)",
+    compile_model};
+
+}  // namespace graphmill

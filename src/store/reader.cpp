@@ -1,0 +1,193 @@
+#include "store/reader.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/resources.h"
+#include "ir/verifier.h"
+#include "ops/random.h"
+#include "ops/table.h"
+#include "ops/variables.h"
+#include "plan/planner.h"
+#include "store/graph_reader.h"
+#include "store/placed_graph.h"
+
+namespace graphmill::store {
+namespace {
+
+template <typename Root>
+const Root* verified(std::string_view bytes) {
+  constexpr int deepest_table = 16;
+  // A table takes four bytes, so only a file that refers to the same ones again and again has more.
+  const size_t most_tables = bytes.size() / 4;
+  const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
+  if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+      !flatbuffers::Verifier(start, bytes.size(), deepest_table, most_tables).VerifyBuffer<Root>(nullptr))
+    fail_as_damaged("its metadata is ill-formed");
+  return flatbuffers::GetRoot<Root>(start);
+}
+
+// All that was stored had passed the same checks, so what fails them now is damage.
+template <typename Action>
+auto blaming_damage(const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::bad_model || std::string_view(error.what()).starts_with("is damaged"))
+      throw;
+    fail_as_damaged(error.what());
+  }
+}
+
+class ReplayingPacker final : public Packer {
+ public:
+  ReplayingPacker(const SectionReader& sections, const flatbuffers::Vector<int>& numbers)
+      : sections_(sections), numbers_(numbers) {}
+
+  std::shared_ptr<void> pack(size_t bytes, absl::FunctionRef<void(void* memory)> /*fill*/) override {
+    if (is_spent()) fail(ErrorKind::bad_model, "packed weights are missing");
+    const std::string_view stored = sections_.container.bytes_of(sections_.section(numbers_[next_++]));
+    if (stored.size() != bytes)
+      fail(ErrorKind::bad_model, "packed weights have {} bytes, but need {}", stored.size(), bytes);
+    return {sections_.container.owner(), const_cast<char*>(stored.data())};
+  }
+
+  bool is_spent() const { return next_ == numbers_.size(); }
+
+ private:
+  const SectionReader& sections_;
+  const flatbuffers::Vector<int>& numbers_;
+  size_t next_ = 0;
+};
+
+void require_elements(const std::vector<const Node*>& hollow,
+                      const std::unordered_set<const Node*>& excused) {
+  for (const Node* node : hollow) {
+    if (!excused.contains(node)) fail(ErrorKind::bad_model, "{} has no elements", describe(*node));
+  }
+}
+
+std::vector<NamedType> named_types(
+    const flatbuffers::Vector<flatbuffers::Offset<schema::NamedType>>& stored) {
+  std::vector<NamedType> types;
+  for (const schema::NamedType* named : stored)
+    types.push_back({named->name()->str(), type_of(*named->type())});
+  return types;
+}
+
+std::set<std::string> set_of(const std::vector<std::string>& names) {
+  return {names.begin(), names.end()};
+}
+
+}  // namespace
+
+StoredModel::StoredModel(MappedFile file, std::shared_ptr<const CustomOps> custom_ops)
+    : container_(std::move(file)),
+      custom_ops_(std::move(custom_ops)),
+      portable_(verified<schema::Portable>(container_.portable())) {
+  if (container_.targeted()) targeted_ = verified<schema::Targeted>(*container_.targeted());
+}
+
+void StoredModel::check_weights() const {
+  const SectionReader sections(container_, *portable_);
+  for (int64_t number = 0; number < sections.count(); ++number)
+    container_.checked_bytes_of(sections.section(number), "the weight");
+}
+
+ModelSummary StoredModel::summary() const {
+  return blaming_damage([&] {
+    const schema::Summary& stored = *portable_->summary();
+    ModelSummary summary{.format = stored.format()->str(),
+                         .inputs = named_types(*stored.inputs()),
+                         .outputs = named_types(*stored.outputs()),
+                         .variables = named_types(*stored.variables()),
+                         .signatures = strings_of(*stored.signatures()),
+                         .weight_bytes = stored.weight_bytes()};
+    for (const schema::OpCount* entry : *stored.op_counts())
+      summary.op_counts[entry->op()->str()] = entry->count();
+    return summary;
+  });
+}
+
+void StoredModel::fill(State& state) const {
+  const SectionReader sections(container_, *portable_);
+  blaming_damage([&] {
+    for (const schema::Variable* stored : *portable_->variables()) {
+      auto& variable = state.named<Variable>(stored->name()->string_view());
+      if (!variable.value) variable = {sections.tensor(*stored->value())};
+    }
+    for (const schema::Counter* stored : *portable_->counters()) {
+      auto& counter = state.named<RandomCounter>(stored->name()->string_view());
+      if (counter.value == 0) counter.value = stored->value();
+    }
+    for (const schema::LookupTable* stored : *portable_->tables()) {
+      add_table(state, {stored->name()->str(), stored->is_mutable(), stored->is_filled(),
+                        sections.tensor(*stored->keys()), sections.tensor(*stored->values())});
+    }
+    for (const schema::Asset* stored : *portable_->assets()) {
+      const Tensor contents = sections.tensor(*stored->contents());
+      if (contents.type != ElementType::string || contents.size() != 1)
+        fail_as_damaged("an asset is not one string");
+      state.named<Asset>(stored->path()->string_view()).file = {contents.string_at(0), contents.owner};
+    }
+  });
+}
+
+Graph StoredModel::portable_graph(int64_t position) const {
+  return blaming_damage([&] {
+    const SectionReader sections(container_, *portable_);
+    GraphReader reader(sections, *portable_->graphs(), custom_ops_.get());
+    Graph graph = reader.read(position);
+    require_elements(reader.hollow_constants, {});
+    verify(graph);
+    return graph;
+  });
+}
+
+Graph StoredModel::main() const {
+  return portable_graph(portable_->main());
+}
+
+std::vector<std::string> StoredModel::targets() const {
+  return strings_of(*portable_->targets());
+}
+
+Graph StoredModel::step() const {
+  return portable_graph(portable_->step());
+}
+
+std::vector<Graph> StoredModel::initialisers() const {
+  std::vector<Graph> graphs;
+  for (const int position : *portable_->initialisers()) graphs.push_back(portable_graph(position));
+  return graphs;
+}
+
+bool StoredModel::is_compiled_for(const PipelineOptions& options) const {
+  return targeted_ != nullptr && targeted_->reference() == options.reference &&
+         set_of(strings_of(*targeted_->disabled())) == set_of(options.disabled);
+}
+
+Program StoredModel::program(std::shared_ptr<State> state) const {
+  return blaming_damage([&] {
+    const SectionReader sections(container_, *portable_);
+    GraphReader reader(sections, *targeted_->graphs(), custom_ops_.get());
+    Graph graph = reader.read(targeted_->main());
+    graph.state = std::move(state);
+    verify(graph);
+    const Target target(targeted_->reference(), strings_of(*targeted_->disabled()));
+    require_elements(reader.hollow_constants, packed_constants(graph, target));
+    ReplayingPacker packer(sections, *targeted_->packed());
+    Program program = plan(std::move(graph), target, !targeted_->reference(), packer);
+    if (!packer.is_spent()) fail_as_damaged("packed weights are left over");
+    return program;
+  });
+}
+
+std::vector<PassReport> StoredModel::passes() const {
+  std::vector<PassReport> reports;
+  for (const schema::Pass* pass : *targeted_->passes())
+    reports.push_back({pass->name()->str(), pass->changes(), strings_of(*pass->remarks())});
+  return reports;
+}
+
+}  // namespace graphmill::store

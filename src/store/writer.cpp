@@ -1,0 +1,157 @@
+#include "store/writer.h"
+
+#include <cstring>
+
+#include "base/error_context.h"
+#include "ir/resources.h"
+#include "ops/control_flow.h"
+#include "ops/random.h"
+#include "ops/table.h"
+#include "ops/variables.h"
+#include "plan/planner.h"
+#include "store/graph_writer.h"
+#include "store/placed_graph.h"
+
+namespace graphmill::store {
+namespace {
+
+class RecordingPacker final : public Packer {
+ public:
+  explicit RecordingPacker(ContainerWriter& container) : container_(container) {}
+
+  std::shared_ptr<void> pack(size_t bytes, absl::FunctionRef<void(void* memory)> fill) override {
+    std::shared_ptr<void> memory = allocate_bytes(bytes);
+    // Padding must not carry what the heap held into the file.
+    std::memset(memory.get(), 0, bytes);
+    fill(memory.get());
+    sections.push_back(container_.add({static_cast<const char*>(memory.get()), bytes}));
+    return memory;
+  }
+
+  std::vector<int> sections;
+
+ private:
+  ContainerWriter& container_;
+};
+
+std::string write_target_part(ContainerWriter& container, Graph graph, const PipelineOptions& options) {
+  const Target target(options.reference, options.disabled);
+  const std::vector<PassReport> reports = run_pipeline(graph, target, options);
+  graph = as_read_back(graph);
+  GraphWriter writer(container, packed_constants(graph, target));
+  const int main = writer.add(graph);
+  RecordingPacker packer(container);
+  plan(std::move(graph), target, !options.reference, packer);
+
+  const auto disabled = writer.texts(options.disabled);
+  const auto graphs = writer.graphs();
+  const auto packed = writer.builder.CreateVector(packer.sections);
+  const auto passes = writer.list(reports, [&](const PassReport& report) {
+    const auto name = writer.text(report.name);
+    return schema::CreatePass(writer.builder, name, report.changes, writer.texts(report.remarks));
+  });
+  return std::string(writer.finish(
+      schema::CreateTargeted(writer.builder, options.reference, disabled, graphs, main, packed, passes)));
+}
+
+// A path that is computed or fed stays a path.
+void take_in_assets(const Graph& graph, State& state) {
+  for (const Node* node : graph.ordered_nodes()) {
+    for (const Subgraph& inner : subgraphs_of(*node)) take_in_assets(*inner, state);
+    if (!node->is(ops::table_read_file)) continue;
+    const Value* source = &node->input(1);
+    while (source->producer().op().is_view) source = &source->producer().input(0);
+    if (source->constant() == nullptr || source->constant()->size() != 1) continue;
+    const std::string path(source->constant()->string_at(0));
+    std::optional<MappedFile>& file = state.named<Asset>(path).file;
+    if (!file) file = with_context(path, [&] { return map_file(path); });
+  }
+}
+
+Offset<schema::Summary> write_summary(GraphWriter& writer, const ModelSummary& summary) {
+  const auto write_type = [&](const NamedType& named) {
+    const auto name = writer.text(named.name);
+    return schema::CreateNamedType(writer.builder, name, writer.text(to_string(named.type)));
+  };
+  const auto format = writer.text(summary.format);
+  const auto inputs = writer.list(summary.inputs, write_type);
+  const auto outputs = writer.list(summary.outputs, write_type);
+  const auto variables = writer.list(summary.variables, write_type);
+  const auto signatures = writer.texts(summary.signatures);
+  const auto op_counts = writer.list(summary.op_counts, [&](const auto& entry) {
+    return schema::CreateOpCount(writer.builder, writer.text(entry.first), entry.second);
+  });
+  return schema::CreateSummary(writer.builder, format, inputs, outputs, variables, signatures, op_counts,
+                               summary.weight_bytes);
+}
+
+List<schema::Variable> write_variables(GraphWriter& writer, State& state) {
+  auto variables = state.all<Variable>();
+  std::erase_if(variables, [](const auto& entry) { return !entry.second->value; });
+  return writer.list(variables, [&](const auto& entry) {
+    const auto name = writer.text(entry.first);
+    const auto value =
+        with_context("variable '" + entry.first + "'", [&] { return writer.tensor(*entry.second->value); });
+    return schema::CreateVariable(writer.builder, name, value);
+  });
+}
+
+List<schema::Counter> write_counters(GraphWriter& writer, State& state) {
+  return writer.list(state.all<RandomCounter>(), [&](const auto& entry) {
+    return schema::CreateCounter(writer.builder, writer.text(entry.first), entry.second->value);
+  });
+}
+
+List<schema::LookupTable> write_tables(GraphWriter& writer, State& state) {
+  return writer.list(export_tables(state), [&](const TableContents& table) {
+    const auto name = writer.text(table.name);
+    const auto keys = writer.tensor(table.keys);
+    return schema::CreateLookupTable(writer.builder, name, table.is_mutable, table.is_filled, keys,
+                                     writer.tensor(table.values));
+  });
+}
+
+List<schema::Asset> write_assets(GraphWriter& writer, State& state) {
+  auto assets = state.all<Asset>();
+  std::erase_if(assets, [](const auto& entry) { return !entry.second->file; });
+  return writer.list(assets, [&](const auto& entry) {
+    const auto path = writer.text(entry.first);
+    const Tensor contents = Tensor::from_strings({}, {std::string(entry.second->file->bytes)});
+    return schema::CreateAsset(writer.builder, path, writer.tensor(contents));
+  });
+}
+
+}  // namespace
+
+uint64_t write_model(const std::string& path, PortableModel model,
+                     const std::optional<PipelineOptions>& options) {
+  const std::shared_ptr<State> state = model.main.state ? model.main.state : std::make_shared<State>();
+  take_in_assets(model.main, *state);
+  take_in_assets(model.step, *state);
+
+  ContainerWriter container(path);
+  GraphWriter writer(container);
+  const int main = writer.add(model.main);
+  const int step = model.targets.empty() ? -1 : writer.add(model.step);
+  const auto targets = writer.texts(model.targets);
+  const auto initialisers =
+      writer.list(model.initialisers, [&](const Graph& graph) { return writer.add(graph); });
+  const auto graphs = writer.graphs();
+  const auto variables = write_variables(writer, *state);
+  const auto counters = write_counters(writer, *state);
+  const auto tables = write_tables(writer, *state);
+  const auto assets = write_assets(writer, *state);
+  const auto summary = write_summary(writer, model.summary);
+  const std::string targeted = options ? write_target_part(container, std::move(model.main), *options) : "";
+
+  std::vector<schema::Section> places;
+  for (const auto& [offset, size, checksum] : container.close_sections())
+    places.emplace_back(offset, size, checksum);
+  const auto sections = writer.builder.CreateVectorOfStructs(places);
+  return container.finish(
+      writer.finish(schema::CreatePortable(writer.builder, sections, graphs, main, step, targets,
+                                           initialisers, variables, counters, tables, assets, summary)),
+      targeted);
+}
+
+}  // namespace graphmill::store
