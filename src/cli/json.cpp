@@ -68,6 +68,7 @@ Json pass_json(const PassReport& pass) {
 Json step_json(const StepReport& step) {
   return {{"op", step.op},
           {"engine", step.engine},
+          {"stream", step.stream},
           {"kernel", step.family},
           {"outputs", list_of(step.outputs, type_json)},
           {"sources", step.sources},
@@ -79,7 +80,11 @@ Json step_json(const StepReport& step) {
 }
 
 Json stream_json(const StreamReport& stream) {
-  return {{"name", stream.name}, {"steps", stream.steps}};
+  return {{"name", stream.name}, {"engines", stream.engines}, {"steps", stream.steps}};
+}
+
+Json event_json(const EventReport& event) {
+  return {{"from", event.from}, {"to", event.to}};
 }
 
 }  // namespace
@@ -125,6 +130,7 @@ std::string json_of(const Explanation& explanation) {
                     {"peak_live_bytes", memory.peak_live_bytes},
                     {"unshared_bytes", memory.unshared_bytes}}},
                   {"streams", list_of(explanation.streams, stream_json)},
+                  {"events", list_of(explanation.events, event_json)},
                   {"interpreted_nodes", explanation.interpreted_nodes}});
 }
 

@@ -58,6 +58,14 @@ void inherit_sources(Node& heir, const Legacy& legacy, const std::set<const Op*>
   }
 }
 
+// The replaced node's own, or else that of the work that was fused into it.
+std::string label_of(const Legacy& legacy) {
+  const auto labelled = std::ranges::find_if(legacy.erased, [&](const Node* node) {
+    return !node->stream_label.empty() && (node == legacy.erased.front() || node->input_count() > 0);
+  });
+  return labelled != legacy.erased.end() ? (*labelled)->stream_label : "";
+}
+
 }  // namespace
 
 bool is_unneeded(const Node& node) {
@@ -122,9 +130,10 @@ void Rewriter::replace(Node& node, std::span<Value* const> replacements) {
   std::erase_if(heirs, [](const Node* heir) { return heir->is_erased(); });
   std::set<const Op*> heir_ops;
   for (const Node* heir : heirs) heir_ops.insert(&heir->op());
+  const std::string label = label_of(legacy);
   for (Node* heir : heirs) {
     inherit_sources(*heir, legacy, heir_ops);
-    if (heir->stream_label.empty()) heir->stream_label = node.stream_label;
+    if (heir->stream_label.empty()) heir->stream_label = label;
     for (Node* before : legacy.control_inputs) graph_.add_control_edge(*before, *heir);
   }
   if (!bypasses) return;

@@ -141,7 +141,7 @@ Interpreter::Layout::Layout(const Graph& graph) : graph(graph) {
     tasks[home].back().urgency = urgency;
     for (int frame = home; frame != root; frame = found.parents[frame]) {
       if (frame_tasks[frame] < 0) frame_tasks[frame] = add_task(found.parents[frame], {nullptr, frame});
-      if (urgency != Urgency::at_once)
+      if (urgency > Urgency::at_once)
         tasks[found.parents[frame]][frame_tasks[frame]].urgency = Urgency::update;
     }
     if (node->is(ops::exit)) frames[home].exits.push_back(node);

@@ -4,6 +4,8 @@
 #include <limits>
 #include <unordered_map>
 
+#include "ops/effect_order.h"
+#include "ops/variables.h"
 #include "passes/pass.h"
 
 namespace graphmill {
@@ -55,7 +57,8 @@ std::optional<int> first_spare_input(const Node& node, size_t position, const Fa
   for (int index = 0; index < node.input_count(); ++index) {
     if (!node.has_input(index) || (tolerated & input_bit(index)) == 0) continue;
     const Value& root = families.root_of(node.input(index));
-    if (root.producer().is(ops::input) || root.producer().is(ops::constant)) continue;
+    const Node& source = root.producer();
+    if (source.is(ops::input) || source.is(ops::constant) || source.is(ops::read_variable)) continue;
     if (families.last_read(root) == position && tolerates_overwriting(node, tolerated, root, families))
       return index;
   }
@@ -63,7 +66,7 @@ std::optional<int> first_spare_input(const Node& node, size_t position, const Fa
 }
 
 int mark_nodes(Rewriter& rewriter, const Target& target) {
-  const std::vector<Node*> order = rewriter.graph().ordered_nodes();
+  const std::vector<Node*> order = nodes_in_step_order(rewriter.graph());
   const Families families(order);
   int changed = 0;
   for (size_t position = 0; position < order.size(); ++position) {

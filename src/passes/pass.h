@@ -32,7 +32,8 @@ extern const Pass structure_control_flow;
 extern const Pass interpret_frames;
 // Turns each variable that the graph never updates into a constant.
 extern const Pass freeze_variables;
-// Gives the effects one order, reads before updates, and drops all other control edges.
+// Orders the effects that touch the same state, reads before updates, and drops control edges that order
+// none.
 extern const Pass order_effects;
 // Brings types and constants into subgraphs, and inlines the branch that a constant picks.
 extern const Pass refine_subgraphs;
@@ -71,6 +72,8 @@ extern const Pass merge_projections;
 extern const Pass lower_trans_shape;
 // Puts each node on the engine with the cheapest offer.
 extern const Pass place;
+// Makes effects, and work that starts on its own, wait for each EndOfSequence.
+extern const Pass gate_end_of_sequence;
 extern const Pass mark_in_place;
 }  // namespace passes
 

@@ -66,22 +66,23 @@ std::vector<Stage> optimising_stages() {
 }
 
 // For each graph after its subgraphs.
-std::vector<Stage> final_stages() {
-  return {
-      {&passes::infer_shapes, &passes::lower_trans_shape},
-      {&passes::place},
-      {&passes::mark_in_place},
-  };
+std::vector<Stage> final_stages(bool is_root) {
+  std::vector<Stage> stages = {{&passes::infer_shapes, &passes::lower_trans_shape}, {&passes::place}};
+  // A subgraph runs on one stream, where the order of its steps is gate enough.
+  if (is_root) stages.push_back({&passes::gate_end_of_sequence});
+  stages.push_back({&passes::mark_in_place});
+  return stages;
 }
 
 bool is_required(const Pass* pass) {
   return pass == &passes::prune || pass == &passes::infer_shapes || pass == &passes::lower_trans_shape ||
-         pass == &passes::place || pass == &passes::interpret_frames || pass == &passes::order_effects;
+         pass == &passes::place || pass == &passes::interpret_frames || pass == &passes::order_effects ||
+         pass == &passes::gate_end_of_sequence;
 }
 
 Stage all_passes() {
   Stage all;
-  for (const auto& stages : {head_stages(), tidying_stages(), optimising_stages(), final_stages()}) {
+  for (const auto& stages : {head_stages(), tidying_stages(), optimising_stages(), final_stages(true)}) {
     for (const Pass* pass : stages | std::views::join) {
       if (std::ranges::count(all, pass) == 0) all.push_back(pass);
     }
@@ -101,6 +102,7 @@ class Pipeline {
       : target_(target), options_(options), runner_(target, options.verify) {}
 
   std::vector<PassReport> compile(Graph& root) {
+    root_ = &root;
     run(root, head_stages());
     run(root, tidying_stages());
     tidy_subgraphs(root);
@@ -124,7 +126,7 @@ class Pipeline {
 
   void finish(Graph& graph) {
     rewrite_subgraphs(graph, optimising_stages(), &Pipeline::finish);
-    run(graph, final_stages());
+    run(graph, final_stages(&graph == root_));
   }
 
   // A subgraph may never run, so a fault that the stages expose in it waits until it does.
@@ -161,6 +163,7 @@ class Pipeline {
   const Target& target_;
   const PipelineOptions& options_;
   PassRunner runner_;
+  const Graph* root_ = nullptr;
 };
 
 }  // namespace

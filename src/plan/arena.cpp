@@ -95,9 +95,7 @@ size_t place_in_order(std::span<Block> blocks, const std::vector<int>& order, co
   return end;
 }
 
-}  // namespace
-
-ArenaSizes lay_out(std::span<Block> blocks, bool reuse) {
+ArenaSizes lay_out_stream(std::span<Block> blocks, bool reuse) {
   ArenaSizes sizes{.peak_live_bytes = peak_live_bytes(blocks)};
   std::vector<int> order;
   for (int index = 0; index < static_cast<int>(blocks.size()); ++index) {
@@ -127,6 +125,29 @@ ArenaSizes lay_out(std::span<Block> blocks, bool reuse) {
     std::ranges::copy(trial, blocks.begin());
   }
   return sizes;
+}
+
+}  // namespace
+
+ArenaSizes lay_out(std::span<Block> blocks, bool reuse) {
+  if (std::ranges::all_of(blocks, [](const Block& block) { return block.stream == 0; }))
+    return lay_out_stream(blocks, reuse);
+  ArenaSizes total;
+  const int last_stream = std::ranges::max(blocks, {}, &Block::stream).stream;
+  for (int stream = 0; stream <= last_stream; ++stream) {
+    std::vector<Block> own;
+    std::ranges::copy_if(blocks, std::back_inserter(own),
+                         [&](const Block& block) { return block.stream == stream; });
+    const ArenaSizes sizes = lay_out_stream(own, reuse);
+    auto placed = own.begin();
+    for (Block& block : blocks) {
+      if (block.stream == stream) block.offset = total.arena_bytes + (placed++)->offset;
+    }
+    total.arena_bytes += sizes.arena_bytes;
+    total.peak_live_bytes += sizes.peak_live_bytes;
+    total.unshared_bytes += sizes.unshared_bytes;
+  }
+  return total;
 }
 
 }  // namespace graphmill

@@ -11,17 +11,19 @@ struct Block {
   int first_step = 0;
   int last_step = 0;
   std::size_t offset = 0;
+  int stream = 0;
 };
 
 struct ArenaSizes {
   std::size_t arena_bytes = 0;
-  // The most that is alive during any one step, which no layout can beat.
+  // The most that is alive during any one step, summed over the streams, which no layout can beat.
   std::size_t peak_live_bytes = 0;
   // What the blocks would take if none shared memory.
   std::size_t unshared_bytes = 0;
 };
 
-// Sets each offset, at buffer_alignment. With `reuse`, blocks whose lives do not meet may overlap.
+// Sets each offset, at buffer_alignment. With `reuse`, blocks of one stream may overlap if their lives do not
+// meet.
 ArenaSizes lay_out(std::span<Block> blocks, bool reuse);
 
 }  // namespace graphmill

@@ -1,27 +1,44 @@
 #include "plan/buffers.h"
 
 #include <algorithm>
+#include <numeric>
 
-#include "ops/variables.h"
+#include "plan/variable_buffers.h"
 
 namespace graphmill {
 namespace {
 
-// For each slot, the last step that needs its bytes, through itself or through a view. Outputs outlive all
-// steps.
-std::vector<int> last_needs(const Program& program) {
+// For each slot, the one that it is a view of, or itself.
+std::vector<int> origins_of(const Program& program) {
+  std::vector<int> origins(program.slots.size());
+  std::iota(origins.begin(), origins.end(), 0);
+  for (const Step& step : program.steps) {
+    if (step.is_view()) origins[step.outputs[0]] = origins[step.inputs[0]];
+  }
+  return origins;
+}
+
+// For each slot that is no view, the last step that needs its bytes, through itself or through a view. A
+// reader on another stream counts as the first step after it on the stream that computed them. Outputs
+// outlive all steps.
+std::vector<int> last_needs(const Program& program, const StreamOrder& order, std::span<const int> origins) {
   const int step_count = static_cast<int>(program.steps.size());
   std::vector<int> last(program.slots.size(), 0);
-  for (const Port& output : program.outputs) last[output.slot] = step_count;
-  for (const Port& summary : program.summaries) last[summary.slot] = step_count;
-  for (int index = step_count; index-- > 0;) {
+  std::vector<int> streams(program.slots.size(), 0);
+  for (int index = 0; index < step_count; ++index) {
     const Step& step = program.steps[index];
-    for (const int slot : step.outputs) last[slot] = std::max(last[slot], index);
-    for (const int slot : step.inputs) {
-      if (slot != absent) last[slot] = std::max(last[slot], index);
+    for (const int slot : step.outputs) {
+      last[slot] = index;
+      streams[slot] = step.stream;
     }
-    if (step.is_view()) last[step.inputs[0]] = std::max(last[step.inputs[0]], last[step.outputs[0]]);
+    for (const int slot : step.inputs) {
+      if (slot == absent) continue;
+      const int origin = origins[slot];
+      last[origin] = std::max(last[origin], order.first_after(index, streams[origin]));
+    }
   }
+  for (const Port& output : program.outputs) last[origins[output.slot]] = step_count;
+  for (const Port& summary : program.summaries) last[origins[summary.slot]] = step_count;
   return last;
 }
 
@@ -42,25 +59,15 @@ bool can_take_over(const Program& program, int step_index) {
   return true;
 }
 
-// Reads are snapshots, so with no step between the computation and the assignment, nobody needs the old
-// value. Elementwise work on floats cannot fail halfway and leave the variable damaged.
-void compute_assignments_in_place(Program& program, const std::vector<int>& last) {
-  for (int index = 1; index < std::ssize(program.steps); ++index) {
-    const Step& assignment = program.steps[index];
-    Step& step = program.steps[index - 1];
-    if (assignment.op != &ops::assign_variable || step.outputs != assignment.inputs) continue;
-    const int slot = step.outputs[0];
-    if (step.op->is_elementwise && !step.is_late && is_float(program.slots[slot].type.element) &&
-        last[slot] == index) {
-      step.assigned_variable = assignment.attributes.as<VariableAttributes>().name;
-    }
-  }
-}
-
 }  // namespace
 
 void assign_buffers(Program& program) {
-  const std::vector<int> last = last_needs(program);
+  const StreamOrder order(program);
+  const std::vector<int> origins = origins_of(program);
+  const std::vector<int> last = last_needs(program, order, origins);
+  const std::vector<bool> is_read_in_place = program.reuses_memory
+                                                 ? find_reads_in_place(program, order, origins)
+                                                 : std::vector<bool>(program.steps.size());
   const auto add_buffer = [&](Storage storage, int slot, int first_step) {
     program.slots[slot].buffer = static_cast<int>(program.buffers.size());
     program.buffers.push_back({storage, slot, first_step, last[slot]});
@@ -80,11 +87,13 @@ void assign_buffers(Program& program) {
     if (step.is_view() || step.in_place_input) {
       const int shared = program.slots[step.inputs[step.in_place_input.value_or(0)]].buffer;
       program.slots[step.outputs[0]].buffer = shared;
-      program.buffers[shared].last_step = std::max(program.buffers[shared].last_step, last[step.outputs[0]]);
-      continue;
+      if (step.in_place_input) program.buffers[shared].last_step = last[step.outputs[0]];
+    } else if (is_read_in_place[index]) {
+      add_buffer(Storage::variable, step.outputs[0], index);
+    } else {
+      for (const int slot : step.outputs)
+        add_buffer(program.slots[slot].type.is_static() ? Storage::arena : Storage::pool, slot, index);
     }
-    for (const int slot : step.outputs)
-      add_buffer(program.slots[slot].type.is_static() ? Storage::arena : Storage::pool, slot, index);
   }
 
   if (program.reuses_memory) compute_assignments_in_place(program, last);

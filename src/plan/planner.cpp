@@ -5,7 +5,10 @@
 #include "base/error_context.h"
 #include "ops/branching.h"
 #include "ops/control_flow.h"
+#include "ops/effect_order.h"
+#include "ops/state_access.h"
 #include "plan/buffers.h"
+#include "plan/streams.h"
 
 namespace graphmill {
 namespace {
@@ -14,27 +17,44 @@ Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memor
 
 class StepBuilder {
  public:
-  StepBuilder(Program& program, const Target& target, Packer& packer)
-      : program_(program), target_(target), packer_(packer) {}
+  StepBuilder(Program& program, const Graph& graph, const Target& target, Packer& packer)
+      : program_(program), graph_(graph), target_(target), packer_(packer), steps_(graph.id_limit(), absent) {
+    for (const Node* input : graph.inputs())
+      program_.inputs.push_back({input->output().name, add_slot(input->output())});
+  }
 
   void add(const Node& node) {
-    if (node.is(ops::input)) {
-      program_.inputs.push_back({node.output().name, add_slot(node.output())});
-    } else if (node.is(ops::constant)) {
+    if (node.is(ops::constant)) {
       const int slot = add_slot(node.output());
       const Tensor& value = *node.output().constant();
       program_.slots[slot].constant = {{value.type, value.shape}};
-    } else if (node.is(ops::output)) {
-      add_port(node.attributes<OutputAttributes>(), read(node.input(0), true));
-    } else {
+    } else if (!node.is(ops::input) && !node.is(ops::output)) {
       add_step(node);
     }
   }
 
+  void finish() {
+    for (const Node* output : graph_.outputs())
+      add_port(output->attributes<OutputAttributes>(), read(output->input(0), true));
+    assign_streams(program_, wishes_);
+    assign_buffers(program_);
+  }
+
  private:
+  bool is_root() const { return program_.state != nullptr; }
+
+  // A subprogram runs on the stream of its step.
+  StreamWishes wishes_of(const Node& node, const Engine& engine) const {
+    if (!is_root()) return {};
+    StreamWishes wishes{node.stream_label, engine.is_independent(), engine.may_attach()};
+    for (const Node* before : node.control_inputs()) {
+      if (steps_[before->id()] != absent) wishes.after.push_back(steps_[before->id()]);
+    }
+    return wishes;
+  }
+
   void add_port(const OutputAttributes& output, int slot) {
-    const bool is_root = program_.state != nullptr;
-    if (is_root && output.summary != SummaryKind::none) {
+    if (is_root() && output.summary != SummaryKind::none) {
       program_.summaries.push_back({{output.name, slot}, output.summary});
     } else {
       program_.outputs.push_back({output.name, slot});
@@ -58,6 +78,7 @@ class StepBuilder {
               .attributes = node.fields(),
               .tolerated_overlaps = offer.in_place_inputs,
               .in_place_input = node.in_place_input,
+              .updated_variables = variables_updated_by(node),
               .description = describe(node),
               .sources = node.sources,
               .engine = std::string(engine->name()),
@@ -81,21 +102,27 @@ class StepBuilder {
         step.programs.push_back(plan_subgraph(*graph, target_, program_.reuses_memory, packer_));
     });
     program_.has_effects = program_.has_effects || touches_state(node);
+    steps_[node.id()] = static_cast<int>(program_.steps.size());
+    wishes_.push_back(wishes_of(node, *engine));
     program_.steps.push_back(std::move(step));
   }
 
   Program& program_;
+  const Graph& graph_;
   const Target& target_;
   Packer& packer_;
   std::unordered_map<const Value*, int> slots_;
+  // By node id.
+  std::vector<int> steps_;
+  std::vector<StreamWishes> wishes_;
 };
 
 Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory, Packer& packer) {
   Program program;
   program.reuses_memory = reuse_memory;
-  StepBuilder builder(program, target, packer);
-  for (const Node* node : graph.ordered_nodes()) builder.add(*node);
-  assign_buffers(program);
+  StepBuilder builder(program, graph, target, packer);
+  for (const Node* node : nodes_in_step_order(graph)) builder.add(*node);
+  builder.finish();
   return program;
 }
 
@@ -120,12 +147,12 @@ Program plan(Graph graph, const Target& target, bool reuse_memory, Packer& packe
   Program program;
   program.reuses_memory = reuse_memory;
   program.state = graph.state ? graph.state : std::make_shared<State>();
-  StepBuilder builder(program, target, packer);
-  for (Node* node : graph.ordered_nodes()) {
+  StepBuilder builder(program, graph, target, packer);
+  for (Node* node : nodes_in_step_order(graph)) {
     builder.add(*node);
-    release_constants(graph, *node);
+    if (!node->is(ops::output)) release_constants(graph, *node);
   }
-  assign_buffers(program);
+  builder.finish();
   return program;
 }
 

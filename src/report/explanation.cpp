@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ops/control_flow.h"
 #include "report/formatting.h"
 #include "runtime/executor.h"
@@ -13,13 +15,15 @@ constexpr std::string_view plain_engine = "reference";
 
 // `layout` is null for a subprogram that cannot run on these shapes.
 StepReport report_step(const Step& step, const Program& program, const MemoryLayout* layout) {
-  StepReport report{.op = std::string(step.op->name),
-                    .engine = step.engine,
-                    .family = step.family,
-                    .sources = step.sources,
-                    .is_view = step.is_view(),
-                    .is_in_place = step.in_place_input.has_value(),
-                    .is_late = step.is_late};
+  StepReport report{
+      .op = std::string(step.op->name),
+      .engine = step.engine,
+      .family = step.family,
+      .sources = step.sources,
+      .is_view = step.is_view() ||
+                 program.buffers[program.slots[step.outputs[0]].buffer].storage == Storage::variable,
+      .is_in_place = step.in_place_input.has_value(),
+      .is_late = step.is_late};
   for (const int slot : step.outputs) {
     const TensorType& type = program.slots[slot].type;
     const bool is_bound = layout != nullptr && type.is_static();
@@ -44,24 +48,36 @@ int count_nodes(std::span<const Subgraph> graphs) {
   return count;
 }
 
+void count_on(StreamReport& stream, const Step& step) {
+  if (!step.takes_stream) return;
+  ++stream.steps;
+  if (std::ranges::count(stream.engines, step.engine) == 0) stream.engines.push_back(step.engine);
+}
+
+// A subprogram's steps are on the stream of their owner.
 void add_program(const Program& program, const MemoryLayouts& layouts, int depth, const std::string& part,
-                 Explanation& explanation) {
+                 int owners_stream, Explanation& explanation) {
   const MemoryLayout* layout = layouts.contains(&program) ? &layouts.at(&program) : nullptr;
   if (layout != nullptr) {
     explanation.memory.arena_bytes += layout->sizes.arena_bytes;
     explanation.memory.peak_live_bytes += layout->sizes.peak_live_bytes;
     explanation.memory.unshared_bytes += layout->sizes.unshared_bytes;
   }
+  std::vector<int> indices;
   for (const Step& step : program.steps) {
+    indices.push_back(static_cast<int>(explanation.steps.size()));
+    for (const int before : step.waits) explanation.events.push_back({indices[before], indices.back()});
+    const int stream = depth > 0 ? owners_stream : step.stream;
     if (step.engine == plain_engine) explanation.plain_steps.push_back(std::ssize(explanation.steps));
-    if (step.takes_stream) ++explanation.streams.front().steps;
+    count_on(explanation.streams[stream], step);
     if (step.op == &ops::interpret)
       explanation.interpreted_nodes += count_nodes(step.attributes.as<SubgraphAttributes>().graphs);
     StepReport& report = explanation.steps.emplace_back(report_step(step, program, layout));
     report.depth = depth;
     report.part = part;
+    report.stream = explanation.streams[stream].name;
     for (size_t index = 0; index < step.programs.size(); ++index)
-      add_program(step.programs[index], layouts, depth + 1, part_name(step, index), explanation);
+      add_program(step.programs[index], layouts, depth + 1, part_name(step, index), stream, explanation);
   }
 }
 
@@ -123,10 +139,17 @@ std::string plain_step_table(const Explanation& explanation) {
   return table("Steps on plain kernels", rows);
 }
 
-std::string stream_table(const std::vector<StreamReport>& streams) {
-  Rows rows;
-  for (const StreamReport& stream : streams) rows.push_back({stream.name, counted(stream.steps, "step")});
-  return table("Streams", rows);
+std::string stream_table(const Explanation& explanation) {
+  Rows streams;
+  for (const StreamReport& stream : explanation.streams)
+    streams.push_back({stream.name, counted(stream.steps, "step"), comma_list(stream.engines)});
+  const auto name = [&](int index) {
+    return fmt::format("#{} {} on {}", index, explanation.steps[index].op, explanation.steps[index].stream);
+  };
+  Rows events;
+  for (const EventReport& event : explanation.events)
+    events.push_back({name(event.to), "waits for", name(event.from)});
+  return table("Streams", streams) + (events.empty() ? "" : "\n" + table("Events", events));
 }
 
 std::string memory_table(const ArenaSizes& memory) {
@@ -142,9 +165,9 @@ Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, i
   const Program& program = model.program;
   Executor executor(program, threads);
   executor.bind(feeds);
-  Explanation explanation{
-      .inputs = feed_types(program, feeds), .passes = model.passes, .streams = {{.name = "compute"}}};
-  add_program(program, executor.memory_layouts(), 0, "", explanation);
+  Explanation explanation{.inputs = feed_types(program, feeds), .passes = model.passes};
+  for (const Stream& stream : program.streams) explanation.streams.push_back({stream.name});
+  add_program(program, executor.memory_layouts(), 0, "", 0, explanation);
   return explanation;
 }
 
@@ -152,7 +175,7 @@ std::string to_string(const Explanation& explanation) {
   return fmt::format(
       "{}\n{}\n{}\n{}\n{}\n{}", type_table("Inputs", explanation.inputs), pass_table(explanation.passes),
       remark_table(explanation.passes) + step_table(explanation.steps), plain_step_table(explanation),
-      stream_table(explanation.streams), memory_table(explanation.memory));
+      stream_table(explanation), memory_table(explanation.memory));
 }
 
 std::vector<NamedType> feed_types(const Program& program, std::span<const Tensor> feeds) {

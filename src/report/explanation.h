@@ -21,11 +21,20 @@ struct StepReport {
   // How many If, Case and While steps it lies within. It follows the innermost, in the part named here.
   int depth = 0;
   std::string part;
+  std::string stream;
 };
 
 struct StreamReport {
   std::string name;
+  // Those that its steps run on.
+  std::vector<std::string> engines;
   int steps = 0;
+};
+
+// One step waits for another, on another stream. Both are indices of steps.
+struct EventReport {
+  int from = 0;
+  int to = 0;
 };
 
 struct Explanation {
@@ -40,6 +49,7 @@ struct Explanation {
   // The nodes that are left to the token interpreter.
   int interpreted_nodes = 0;
   std::vector<StreamReport> streams;
+  std::vector<EventReport> events;
 };
 
 // Plans for the feeds' shapes, and runs nothing. The number of threads decides the kernels' scratch memory.

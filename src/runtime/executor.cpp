@@ -5,16 +5,26 @@
 #include "base/error_context.h"
 #include "runtime/results.h"
 #include "runtime/shapes.h"
+#include "runtime/stream_threads.h"
 
 namespace graphmill {
 
 class Executor::Run {
  public:
   Run(const Program& program, int threads)
-      : environment_{Workers(threads), Resources(*program.state), {}},
+      : program_(program),
+        threads_(threads),
+        lanes_(lanes_of_streams(program, threads)),
         reads_(reads_to_peek_at(program)),
-        root_(program, environment_) {
-    environment_.resources.threads = threads;
+        root_(program, make_environments()) {
+    // Cancelling between two updates would leave half a step behind.
+    const auto first_update = std::ranges::find_if(program.steps, [](const Step& step) {
+      return !step.updated_variables.empty() || step.assigned_variable;
+    });
+    last_cancellable_step_ = static_cast<int>(first_update - program.steps.begin());
+    if (std::ranges::max(lanes_) == 0) return;
+    if (first_update != program.steps.end()) last_cancellable_step_ = absent;
+    stream_threads_ = std::make_unique<StreamThreads>(program, lanes_);
   }
 
   void bind(std::span<const Tensor> feeds) {
@@ -31,38 +41,71 @@ class Executor::Run {
     choose_destinations(root_, feeds, options.result_buffers, destinations_);
     arguments_.clear();
     for (const Tensor& feed : feeds) arguments_.push_back(&feed);
-    root_.run(arguments_, destinations_);
+    root_.begin(arguments_, destinations_);
+    run_steps(options);
     // Results come last, since they may go over a feed that a summary shows.
     if (options.summaries != nullptr) report_summaries(*options.summaries);
     std::vector<Tensor> results = collect_results(root_, options.result_buffers);
-    environment_.resources.end_run();
+    for (const auto& environment : environments_) environment->resources.end_run();
     return results;
   }
 
   ProgramRun& root() { return root_; }
 
  private:
+  // The caller's kernels may use all threads. Those of another lane get its share.
+  std::vector<RunEnvironment*> make_environments() {
+    const int share = threads_ / (std::ranges::max(lanes_) + 1);
+    std::vector<RunEnvironment*> made;
+    for (const int lane : lanes_) {
+      environments_.push_back(
+          std::make_unique<RunEnvironment>(lane == 0 ? threads_ : share, *program_.state, bindings_));
+      made.push_back(environments_.back().get());
+      made.back()->resources.threads = threads_;
+    }
+    return made;
+  }
+
   std::unique_lock<std::mutex> take_turn() const {
-    return root_.program.has_effects ? std::unique_lock(root_.program.state->turn)
-                                     : std::unique_lock<std::mutex>();
+    return program_.has_effects ? std::unique_lock(program_.state->turn) : std::unique_lock<std::mutex>();
   }
 
   // Also clears away what a failed run has left.
   void begin_run(const RunOptions& options) {
-    Resources& resources = environment_.resources;
-    resources.end_run();
-    resources.summaries.clear();
-    resources.is_cancelled = nullptr;
-    // A reference, since a copy may allocate.
-    if (options.is_cancelled) resources.is_cancelled = std::cref(options.is_cancelled);
+    if (options.is_cancelled && options.is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
+    for (size_t stream = 0; stream < environments_.size(); ++stream) {
+      Resources& resources = environments_[stream]->resources;
+      resources.end_run();
+      resources.summaries.clear();
+      if (stream_threads_) {
+        resources.is_cancelled = [this, lane = lanes_[stream]] { return stream_threads_->should_stop(lane); };
+      } else if (options.is_cancelled) {
+        // A reference, since a copy may allocate.
+        resources.is_cancelled = std::cref(options.is_cancelled);
+      } else {
+        resources.is_cancelled = nullptr;
+      }
+    }
+  }
+
+  void run_steps(const RunOptions& options) {
+    const int last_polled = options.is_cancelled ? last_cancellable_step_ : absent;
+    const auto run_step = [&](int index) {
+      if (index <= last_polled) environments_[program_.steps[index].stream]->resources.stop_if_cancelled();
+      root_.run_step(index);
+    };
+    if (stream_threads_) {
+      stream_threads_->run(run_step, options.is_cancelled);
+    } else {
+      for (int index = 0; index < std::ssize(program_.steps); ++index) run_step(index);
+    }
   }
 
   void peek() {
     for (PeekedRead& read : reads_) {
       const Step& step = *read.step;
       with_context(step.description, [&] {
-        auto shapes =
-            step.op->peek_shapes(step.attributes, *root_.program.state, environment_.resources.threads);
+        auto shapes = step.op->peek_shapes(step.attributes, *program_.state, threads_);
         if (!shapes) fail(ErrorKind::end_of_data, "the data is exhausted");
         is_bound_ = is_bound_ && *shapes == read.shapes;
         read.shapes = std::move(*shapes);
@@ -79,25 +122,34 @@ class Executor::Run {
 
   void bind_anew(std::span<const Tensor> feeds) {
     is_bound_ = false;
-    environment_.bindings = bind_symbols(root_.program, feeds, reads_);
+    bindings_ = bind_symbols(program_, feeds, reads_);
     bound_feeds_.assign(feeds.begin(), feeds.end());
     root_.bind();
     is_bound_ = true;
   }
 
   void report_summaries(std::vector<Summary>& summaries) {
-    for (const SummaryPort& port : root_.program.summaries)
+    for (const SummaryPort& port : program_.summaries)
       summaries.push_back({port.name, port.kind, Tensor::copy_of(root_.values[port.slot])});
-    std::ranges::move(environment_.resources.summaries, std::back_inserter(summaries));
+    for (const auto& environment : environments_)
+      std::ranges::move(environment->resources.summaries, std::back_inserter(summaries));
   }
 
-  RunEnvironment environment_;
+  const Program& program_;
+  int threads_;
+  // One of each for each stream.
+  std::vector<int> lanes_;
+  std::vector<std::unique_ptr<RunEnvironment>> environments_;
+  Bindings bindings_;
+  int last_cancellable_step_ = 0;
   bool is_bound_ = false;
   std::vector<TensorView> bound_feeds_;
   std::vector<PeekedRead> reads_;
   std::vector<const TensorView*> arguments_;
   std::vector<void*> destinations_;
   ProgramRun root_;
+  // Null where the caller runs all streams.
+  std::unique_ptr<StreamThreads> stream_threads_;
 };
 
 Executor::Executor(const Program& program, int threads) : run_(std::make_unique<Run>(program, threads)) {}

@@ -1,27 +1,32 @@
 // One program's binding and memory, and the loop over its steps. A subprogram has its own, on the root's
-// symbols, workers and resources.
+// symbols, and on the workers and resources of its step's stream.
 #pragma once
 
 #include "plan/arena.h"
+#include "plan/program.h"
 #include "runtime/block_pool.h"
-#include "runtime/late_shapes.h"
 
 namespace graphmill {
 
-class SubprogramStep;
-
+// Each stream of the root program has its own.
 struct RunEnvironment {
+  RunEnvironment(int threads, State& state, const Bindings& bindings)
+      : workers(threads), resources(state), bindings(bindings) {}
+
   Workers workers;
   Resources resources;
-  Bindings bindings;
+  const Bindings& bindings;
 };
 
 using Arguments = std::span<const TensorView* const>;
 
-class ProgramRun final : private KernelContext {
+class ProgramRun {
  public:
-  ProgramRun(const Program& program, RunEnvironment& environment);
-  ~ProgramRun() override;
+  // With an environment for each of the program's streams.
+  ProgramRun(const Program& program, std::span<RunEnvironment* const> environments);
+  ProgramRun(const ProgramRun&) = delete;
+  ProgramRun& operator=(const ProgramRun&) = delete;
+  ~ProgramRun();
 
   // Works out the static shapes for the environment's symbols, and plans their memory. Subprograms wait until
   // they run, since what does not fit is no error in a branch that is not taken.
@@ -33,9 +38,13 @@ class ProgramRun final : private KernelContext {
   void unbind() { is_bound_ = false; }
 
   // Binds if need be. The results stay valid until the next run, and may lie in the arguments.
-  // `destinations` is empty or has one for each result: memory of its size to compute it in, or null. A
-  // result that has no buffer of its own, or is sized while running, does not go there.
-  void run(Arguments arguments, std::span<void* const> destinations = {});
+  void run(Arguments arguments);
+  // A run in pieces. `destinations` is empty or has one for each result: memory of its size to compute it in,
+  // or null. A result that has no buffer of its own, or is sized while running, does not go there.
+  void begin(Arguments arguments, std::span<void* const> destinations);
+  // Steps of different streams may run at once.
+  void run_step(int index);
+
   const TensorView& result(size_t index) const { return values[program.outputs[index].slot]; }
   // The memory that the result has to itself, which the caller may take or exchange. Otherwise null.
   BlockPool::Loan* loan_of_result(size_t index);
@@ -51,32 +60,20 @@ class ProgramRun final : private KernelContext {
   ArenaSizes sizes;
 
  private:
-  // What a step needs on every run, in one place.
-  struct BoundStep {
-    const Step* planned = nullptr;
-    std::vector<const TensorView*> inputs;
-    std::span<TensorView> outputs;
-    // Set where the shapes are static and there is work to do.
-    const Kernel* ready_kernel = nullptr;
-    size_t scratch_offset = 0;
-    std::unique_ptr<LateShapes> late_shapes;
-    std::unique_ptr<SubprogramStep> subprograms;
-  };
+  struct BoundStep;
+  class StepRunner;
 
   void take_arguments(Arguments arguments);
   void provide_memory(std::span<void* const> destinations);
-  void enter(const BoundStep& step);
-  bool has_work() const;
-  void run_step(BoundStep& step);
-  void run_late_step(BoundStep& step);
-  const TensorView& allocate_output(int index, const Shape& shape) override;
+  int stream_of(const Buffer& buffer) const;
 
+  const Bindings& bindings_;
+  // One for each stream.
+  std::vector<std::unique_ptr<StepRunner>> runners_;
   bool is_bound_ = false;
   bool has_arena_ = false;
   std::vector<BoundStep> steps_;
-  const Step* step_ = nullptr;
   BlockPool::Loan arena_;
-  BlockPool pool_;
   // One of each for each buffer.
   std::vector<void*> memory_;
   std::vector<BlockPool::Loan> loans_;

@@ -5,7 +5,7 @@
 
 namespace graphmill {
 
-// Checks the buffers against a bound program, and lists those that kernels may write, as ProgramRun::run
+// Checks the buffers against a bound program, and lists those that kernels may write, as ProgramRun::begin
 // takes them.
 void choose_destinations(const ProgramRun& run, std::span<const Tensor> feeds,
                          std::span<const TensorView> buffers, std::vector<void*>& destinations);

@@ -1,6 +1,7 @@
 #include "runtime/subprogram_step.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ops/branching.h"
 #include "ops/control_flow.h"
@@ -21,7 +22,7 @@ void deliver(const TensorView& result, int index, KernelContext& context) {
 
 SubprogramStep::SubprogramStep(const Step& step, RunEnvironment& environment) {
   for (const Program& program : step.programs)
-    runs.push_back(std::make_unique<ProgramRun>(program, environment));
+    runs.push_back(std::make_unique<ProgramRun>(program, std::array{&environment}));
   if (step.op == &ops::while_loop) variables_.resize(step.outputs.size());
 }
 

@@ -74,7 +74,8 @@ def test_explain_accounts_for_every_node(graphmill):
     assert all(step["engine"] == "vector" for step in report["steps"])
     assert report["plain_steps"] == []
     assert any(item["changes"] > 0 for item in report["passes"])
-    assert report["streams"] == [{"name": "compute", "steps": len(report["steps"])}]
+    assert [(stream["name"], stream["steps"]) for stream in report["streams"]] == [("compute", len(report["steps"]))]
+    assert report["events"] == []
     assert report["interpreted_nodes"] == 0
     assert "normalise" in graphmill.text("explain", dense())
 
@@ -173,3 +174,24 @@ def test_explain_shows_the_steps_and_the_arena_of_a_loop(graphmill, tmp_path):
     assert places[:3] == [("While", 0, ""), ("Less", 1, "condition"), ("Exp", 1, "body")]
     assert report["memory"]["arena_bytes"] > 0
     assert report["interpreted_nodes"] == 0
+
+
+def test_explain_lists_streams_and_events(graphmill, tmp_path):
+    model = tmp_path / "fork.gmir"
+    model.write_text(
+        """gmir 1
+%x = Input() {type=float32[4]}
+%a = Exp(%x) stream("side")
+%b = Neg(%x)
+%y = Add(%a, %b)
+Output(%y) {name="y"}
+"""
+    )
+    report = graphmill.json("explain", model)
+    assert report["streams"] == [
+        {"name": "compute", "engines": ["vector"], "steps": 2},
+        {"name": "side", "engines": ["vector"], "steps": 1},
+    ]
+    assert [step["stream"] for step in report["steps"]] == ["side", "compute", "compute"]
+    assert report["events"] == [{"from": 0, "to": 2}]
+    assert "#2 Add on compute  waits for  #0 Exp on side" in graphmill.text("explain", model)

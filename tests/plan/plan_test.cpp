@@ -118,10 +118,31 @@ Output(%old) {name="old"}
   }
 }
 
-// Spoils the plan of the diamond, and returns what the checker says.
+const char* const descent = R"(%x = Input() {type=float32[4, 4]}
+%start = AssignVariable(%x) {name="v", type=float32[4, 4]}
+%old = ReadVariable() {name="v", type=float32[4, 4]} after(%start)
+%new = Sub(%old, %x)
+%set = AssignVariable(%new) {name="v", type=float32[4, 4]} after(%old)
+%y = MatMul(%old, %x)
+Output(%y) {name="y"}
+)";
+
+TEST(Planner, ReadsAVariableWhereItLiesUnlessTheValueOutlastsItsUpdate) {
+  const std::string late_use = R"(%after = ReadVariable() {name="v", type=float32[4, 4]} after(%set)
+%change = Sub(%old, %after)
+Output(%change) {name="change"})";
+  for (const std::string& more : {std::string(), late_use, std::string(R"(Output(%old) {name="old"})")}) {
+    const Program program = compile_text(descent + more);
+    EXPECT_EQ(program.buffers[buffer_of(program, "old")].storage == Storage::variable, more.empty());
+    const std::vector<Tensor> results = checked_run(program, square_feed());
+    EXPECT_EQ(results.back().double_at(0), more.empty() ? 1 : 0.5);
+  }
+}
+
+// Spoils the plan of a graph, and returns what the checker says.
 template <typename Spoiler>
-std::string verdict_on(const Spoiler& spoil) {
-  Program program = compile_text(diamond);
+std::string verdict_on(const Spoiler& spoil, const std::string& text = diamond) {
+  Program program = compile_text(text);
   Executor executor(program, 1);
   executor.bind(square_feed());
   MemoryLayout layout = executor.memory_layouts().at(&program);
@@ -151,6 +172,32 @@ TEST(Checker, AcceptsThePlannersWorkAndCatchesEachKindOfFault) {
   EXPECT_EQ(
       verdict_on([](Program& program, Blocks& blocks) { blocks[buffer_of(program, "a")].offset = 1 << 30; }),
       "unsafe memory plan: node 'a' (Exp): writes beyond the arena");
+}
+
+TEST(Checker, CatchesAReadThatAnUpdateSpoils) {
+  const auto show_variable = [](Program& program, std::vector<Block>&) {
+    program.buffers[buffer_of(program, "old")].storage = Storage::variable;
+  };
+  EXPECT_EQ(verdict_on(show_variable, descent + std::string(R"(Output(%old) {name="old"})")),
+            "unsafe memory plan: node 'new' (Sub): changes the variable under 'old', which is still needed");
+}
+
+TEST(Checker, CatchesStreamsThatRace) {
+  const std::string fork = R"(%x = Input() {type=float32[4, 4]}
+%a = Exp(%x)
+%b = MatMul(%a, %x)
+%c = Neg(%x) stream("side")
+%d = MatMul(%b, %c)
+Output(%d) {name="y"})";
+  using Blocks = std::vector<Block>;
+  EXPECT_EQ(verdict_on([](Program&, Blocks&) {}, fork), "no error");
+  EXPECT_EQ(verdict_on([](Program& program, Blocks&) { program.steps.back().waits.clear(); }, fork),
+            "unsafe memory plan: node 'd' (MatMul): races with node 'c' (Neg)");
+  EXPECT_EQ(
+      verdict_on([](Program& program,
+                    Blocks& blocks) { blocks[buffer_of(program, "c")] = blocks[buffer_of(program, "a")]; },
+                 fork),
+      "unsafe memory plan: node 'c' (Neg): races with node 'a' (Exp)");
 }
 
 }  // namespace

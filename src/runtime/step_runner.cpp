@@ -1,0 +1,112 @@
+#include "runtime/step_runner.h"
+
+#include <algorithm>
+
+#include "ops/variables.h"
+#include "runtime/shapes.h"
+#include "runtime/subprogram_step.h"
+
+namespace graphmill {
+
+ProgramRun::StepRunner::StepRunner(ProgramRun& run, RunEnvironment& environment)
+    : run_(run), program_(run.program) {
+  workers = &environment.workers;
+  resources = &environment.resources;
+  bindings = &environment.bindings;
+}
+
+size_t ProgramRun::StepRunner::bind(BoundStep& step) {
+  enter(step);
+  if (step.late_shapes) step.late_shapes->forget();
+  step.ready_kernel = !step_->is_late && !step.shows_variable && has_work() ? step_->kernel.get() : nullptr;
+  return step.ready_kernel != nullptr ? step.ready_kernel->scratch_bytes(*this) : 0;
+}
+
+void ProgramRun::StepRunner::run(BoundStep& step) {
+  enter(step);
+  for (const int slot : step_->outputs) run_.values[slot].data = run_.memory_[program_.slots[slot].buffer];
+  try {
+    dispatch(step);
+  } catch (Error& error) {
+    error.add_context(step_->description);
+    throw;
+  }
+  for (const int buffer : step_->releases) pool.give_back(run_.loans_[buffer]);
+}
+
+inline void ProgramRun::StepRunner::enter(const BoundStep& step) {
+  step_ = step.planned;
+  inputs = step.inputs;
+  outputs = step.outputs;
+  fields = &step_->attributes;
+}
+
+bool ProgramRun::StepRunner::has_work() const {
+  return step_->op->has_effects || std::ranges::any_of(outputs, [](const TensorView& output) {
+           return std::ranges::count(output.shape, 0) == 0;
+         });
+}
+
+inline void ProgramRun::StepRunner::dispatch(BoundStep& step) {
+  if (step.ready_kernel != nullptr) {
+    if (step_->assigned_variable) {
+      const Variable& variable = variable_of(step, *step_->assigned_variable);
+      if (has_room(variable, output())) outputs[0].data = variable.value->data;
+    }
+    scratch = static_cast<std::byte*>(run_.arena_.memory.get()) + step.scratch_offset;
+    step.ready_kernel->run(*this);
+  } else if (step.shows_variable) {
+    show_variable(step);
+  } else if (step.late_shapes) {
+    run_late_step(step);
+  } else if (step.subprograms) {
+    step.subprograms->run(*this);
+  }
+}
+
+const Variable& ProgramRun::StepRunner::variable_of(BoundStep& step, const std::string& name) {
+  if (step.variable == nullptr) step.variable = &resources->state.named<Variable>(name);
+  return *step.variable;
+}
+
+void ProgramRun::StepRunner::show_variable(BoundStep& step) {
+  const std::optional<Tensor>& value = variable_of(step, attributes<VariableAttributes>().name).value;
+  const bool is_fit = value && value->type == output().type && same_shape(value->shape, output().shape);
+  // The kernel says what is wrong.
+  if (!is_fit) step_->kernel->run(*this);
+  GRAPHMILL_ASSERT(is_fit);
+  outputs[0].data = run_.memory_[program_.slots[step_->outputs[0]].buffer] = value->data;
+}
+
+void ProgramRun::StepRunner::run_late_step(BoundStep& step) {
+  const std::span<const std::optional<Shape>> shapes = step.late_shapes->for_inputs(inputs, *bindings);
+  bool all_sized = true;
+  for (int index = 0; index < output_count(); ++index) {
+    if (shapes[index]) allocate_output(index, *shapes[index]);
+    all_sized = all_sized && shapes[index].has_value();
+  }
+  if (!step_->kernel || (all_sized && !has_work())) return;
+  const size_t scratch_bytes = step_->kernel->scratch_bytes(*this);
+  BlockPool::Loan loan = scratch_bytes > 0 ? pool.borrow(scratch_bytes) : BlockPool::Loan{};
+  scratch = static_cast<std::byte*>(loan.memory.get());
+  step_->kernel->run(*this);
+  pool.give_back(loan);
+}
+
+const TensorView& ProgramRun::StepRunner::allocate_output(int index, const Shape& shape) {
+  TensorView& output = outputs[index];
+  const Slot& slot = program_.slots[step_->outputs[index]];
+  if (!step_->is_view() && program_.buffers[slot.buffer].storage == Storage::pool) {
+    output.shape = shape;
+    pool.give_back(run_.loans_[slot.buffer]);
+    run_.loans_[slot.buffer] = pool.borrow(output.bytes());
+    output.data = run_.memory_[slot.buffer] = run_.loans_[slot.buffer].memory.get();
+  } else if (!same_shape(shape, output.shape)) {
+    if (slot.type.is_static())
+      require_expected({output.type, dims_of(shape)}, {output.type, dims_of(output.shape)});
+    output.shape = shape;
+  }
+  return output;
+}
+
+}  // namespace graphmill

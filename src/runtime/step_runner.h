@@ -1,0 +1,54 @@
+// Runs the steps of one stream of one program, and is what their kernels see.
+#pragma once
+
+#include "runtime/late_shapes.h"
+#include "runtime/program_run.h"
+
+namespace graphmill {
+
+class SubprogramStep;
+struct Variable;
+
+// What a step needs on every run, in one place.
+struct ProgramRun::BoundStep {
+  const Step* planned = nullptr;
+  StepRunner* runner = nullptr;
+  std::vector<const TensorView*> inputs;
+  std::span<TensorView> outputs;
+  // Set where the shapes are static and there is work to do.
+  const Kernel* ready_kernel = nullptr;
+  size_t scratch_offset = 0;
+  std::unique_ptr<LateShapes> late_shapes;
+  std::unique_ptr<SubprogramStep> subprograms;
+  // A read whose output is the variable's own memory.
+  bool shows_variable = false;
+  // The one that it shows or computes into, from its first run on.
+  const Variable* variable = nullptr;
+};
+
+class ProgramRun::StepRunner final : private KernelContext {
+ public:
+  StepRunner(ProgramRun& run, RunEnvironment& environment);
+
+  // Readies the step for the present shapes, and returns the bytes of scratch that it needs.
+  size_t bind(BoundStep& step);
+  void run(BoundStep& step);
+
+  // For the buffers that this stream's steps make.
+  BlockPool pool;
+
+ private:
+  void enter(const BoundStep& step);
+  bool has_work() const;
+  void dispatch(BoundStep& step);
+  const Variable& variable_of(BoundStep& step, const std::string& name);
+  void show_variable(BoundStep& step);
+  void run_late_step(BoundStep& step);
+  const TensorView& allocate_output(int index, const Shape& shape) override;
+
+  ProgramRun& run_;
+  const Program& program_;
+  const Step* step_ = nullptr;
+};
+
+}  // namespace graphmill
