@@ -50,11 +50,12 @@ def start_worker(program: list[Path], model: Path, threads: int, feeds: list[Arr
 
 
 class OnnxRuntime:
-    """With every graph optimisation on, and threads that spin between steps."""
+    """With every graph optimisation on by default, and threads that spin between steps."""
 
-    def __init__(self, model: Path, threads: int, feeds: list[Arrays]) -> None:
+    def __init__(self, model: Path, threads: int, feeds: list[Arrays], optimises: bool = True) -> None:
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        levels = onnxruntime.GraphOptimizationLevel
+        options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimises else levels.ORT_DISABLE_ALL
         options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "1")

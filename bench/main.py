@@ -1,4 +1,4 @@
-"""Races Graphmill against ONNX Runtime and TensorFlow in fp32, and prints the results as Markdown tables."""
+"""Races Graphmill against ONNX Runtime and TensorFlow and prints the results as Markdown tables."""
 
 import argparse
 import json
@@ -31,7 +31,7 @@ Row = list[str]
 Contender = Worker | OnnxRuntime
 
 
-def checked_error(label: str, got: Arrays, expected: Arrays) -> float:
+def checked_error(label: str, got: Arrays, expected: Arrays, tolerance: float = TOLERANCE) -> float:
     """The worst difference in any output, as a fraction of that output's largest value."""
     worst = 0.0
     for name, right in expected.items():
@@ -39,10 +39,20 @@ def checked_error(label: str, got: Arrays, expected: Arrays) -> float:
             raise SystemExit(f"{label}: Graphmill gave no {name} of {right.dtype}{list(right.shape)}")
         error = float(np.abs(got[name] - right).max() / np.abs(right).max())
         # Written so that NaN fails too.
-        if not error <= TOLERANCE:
+        if not error <= tolerance:
             raise SystemExit(f"{label}: {name} differs by {error:.1e} of its largest value")
         worst = max(worst, error)
     return worst
+
+
+def quantised_tolerance(model: Path, inputs: Arrays) -> float:
+    """A last bit can move a value to the next level, and later layers magnify that. So the measure is how far
+    ONNX Runtime's unoptimised outputs lie from its optimised ones. Some inputs happen to meet no such flip, so
+    it takes the worst of several. Graphmill's outputs are one more draw of that noise, hence twice."""
+    feeds = [{name: np.roll(array, shift, -1) for name, array in inputs.items()} for shift in range(8)]
+    optimised, plain = OnnxRuntime(model, 1, feeds), OnnxRuntime(model, 1, feeds, optimises=False)
+    spreads = [checked_error(model.stem, plain.outputs(feed), optimised.outputs(feed), np.inf) for feed in range(len(feeds))]
+    return max(TOLERANCE, 2 * max(spreads))
 
 
 def wait_until_quiet() -> None:
@@ -70,7 +80,8 @@ def race(name: str, model: Path, threads: int, options: argparse.Namespace) -> R
         start_peer(model, options.tensorflow_python, threads, feeds) as peer,
         start_worker([options.build / "bench_worker"], model, threads, feeds) as graphmill,
     ):
-        error = checked_error(name, graphmill.outputs(0), peer.outputs(0))
+        tolerance = quantised_tolerance(model, feeds[0]) if MODELS[name].quantised_from else TOLERANCE
+        error = checked_error(name, graphmill.outputs(0), peer.outputs(0), tolerance)
         runs = max(2, round(TURN_MILLISECONDS / peer.milliseconds([0])[0]))
         ours: list[float] = []
         theirs: list[float] = []
@@ -172,7 +183,7 @@ def main() -> None:
     options = parse_options()
     build, rounds = options.build, options.rounds
     files = {name: fetch(name, options.cache, options.tensorflow_python) for name in options.models}
-    print(f"{hardware()}; fp32; interleaved rounds: {rounds}.")
+    print(f"{hardware()}; fp32 unless named int8; interleaved rounds: {rounds}.")
     print("Batch 1, with images of 224x224 or 128 tokens. Pairs are minimum / median.")
     print("The error is against the peer, relative to the largest value.")
     if names := [name for name, file in files.items() if not file.is_dir()]:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from quantised_models import quantise_dynamically, quantise_statically
+
 Arrays = dict[str, npt.NDArray[Any]]
 
 OPSET = 17
@@ -95,9 +97,11 @@ def download(name: str, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Model:
-    # None for a SavedModel, which tensorflow_models.py writes.
-    write: Callable[[Path], None] | None
+    # None for a SavedModel, which tensorflow_models.py writes. Takes the path to write, after that of the
+    # float model if there is one.
+    write: Callable[..., None] | None
     inputs: Callable[[], Arrays]
+    quantised_from: str | None = None
 
 
 MODELS = {
@@ -106,6 +110,8 @@ MODELS = {
     "mobilenetv2": Model(export_mobilenet, image_inputs),
     "minilm": Model(partial(download, "Xenova/all-MiniLM-L6-v2"), token_inputs),
     "bert-base": Model(partial(export_bert, "google-bert/bert-base-uncased"), token_inputs),
+    "minilm-int8": Model(quantise_dynamically, token_inputs, "minilm"),
+    "resnet50-int8": Model(partial(quantise_statically, image_inputs()), image_inputs, "resnet50"),
     "keras-mobilenetv2": Model(None, pixel_inputs),
     "keras-resnet50": Model(None, pixel_inputs),
     "keras-efficientnetb0": Model(None, pixel_inputs),
@@ -115,12 +121,14 @@ MODELS = {
 
 def fetch(name: str, cache: Path, tensorflow_python: Path) -> Path:
     """The model's ONNX file or SavedModel folder, made on first use."""
-    write = MODELS[name].write
+    write, source = MODELS[name].write, MODELS[name].quantised_from
     path = cache / (f"{name}.onnx" if write else name)
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".partial")
-        if write:
+        if write and source:
+            write(fetch(source, cache, tensorflow_python), unfinished)
+        elif write:
             write(unfinished)
         else:
             script = Path(__file__).with_name("tensorflow_models.py")

@@ -14,12 +14,14 @@
 #include "ops/frames.h"
 #include "ops/image.h"
 #include "ops/indexing.h"
+#include "ops/integer_product.h"
 #include "ops/matrix.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
 #include "ops/optimiser.h"
 #include "ops/patches.h"
 #include "ops/pooling.h"
+#include "ops/quantisation.h"
 #include "ops/random.h"
 #include "ops/reduction.h"
 #include "ops/reordering.h"
@@ -54,12 +56,14 @@ OpList all_ops() {
   register_frame_ops(list);
   register_image_ops(list);
   register_indexing_ops(list);
+  register_integer_product_ops(list);
   register_matrix_ops(list);
   register_movement_ops(list);
   register_normalisation_ops(list);
   register_optimiser_ops(list);
   register_patch_ops(list);
   register_pooling_ops(list);
+  register_quantisation_ops(list);
   register_random_ops(list);
   register_reduction_ops(list);
   register_resize_ops(list);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/convolution.h"
+#include "ops/integer_product.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
 #include "ops/pooling.h"
@@ -67,7 +68,8 @@ bool move_window(const Node& node, Move& move, Window& (*window_of)(Fields&)) {
   if (window_of(attributes).channels_last) return false;
   window_of(attributes).channels_last = true;
   move.attributes = std::move(attributes);
-  return node.input(0).type().element == ElementType::float32;
+  const ElementType element = node.input(0).type().element;
+  return element == ElementType::float32 || is_byte(element);
 }
 
 template <typename Fields>
@@ -130,6 +132,11 @@ bool move_reshape(const Node& node, Move& move) {
 }
 
 bool fill_in_move(const Node& node, Move& move) {
+  if (node.is(ops::integer_conv) && !node.has_input(residual_input)) {
+    move.is_wanted = true;
+    return move_window<IntegerProductAttributes>(node, move,
+                                                 [](auto& fields) -> Window& { return fields.conv.window; });
+  }
   if (node.is(ops::conv)) {
     move.is_wanted = node.input(1).constant() != nullptr;
     return move_window<ConvAttributes>(node, move, [](auto& fields) -> Window& { return fields.window; });

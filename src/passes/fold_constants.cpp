@@ -3,6 +3,7 @@
 
 #include "ir/evaluate.h"
 #include "passes/pass.h"
+#include "passes/quantised_values.h"
 
 namespace graphmill {
 namespace {
@@ -13,6 +14,7 @@ constexpr int64_t most_added_elements = int64_t{1} << 18;
 bool is_foldable(const Node& node) {
   if (node.op().kernel == nullptr || node.op().has_effects) return false;
   if (node.input_count() == 0 || node.output_count() == 0) return false;
+  if (is_compressed_weights(node)) return false;
   return std::ranges::all_of(
       node.inputs(), [](const Value* input) { return input == nullptr || input->constant() != nullptr; });
 }

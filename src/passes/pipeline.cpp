@@ -8,6 +8,7 @@
 #include "ops/branching.h"
 #include "ops/control_flow.h"
 #include "passes/pass_runner.h"
+#include "passes/quantisation_passes.h"
 #include "passes/splice.h"
 
 namespace graphmill {
@@ -54,13 +55,17 @@ std::vector<Stage> optimising_stages() {
       {&passes::prune},
       // Patterns that read one value twice are found only once duplicates have merged.
       {&passes::cse},
+      {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised,
+       &passes::use_integer_products},
+      {&passes::infer_shapes, &passes::fold_constants, &passes::expand_weights},
       simplify_and({&passes::fold_padding, &passes::fold_batch_norm, &passes::fuse_activations,
                     &passes::fuse_layer_norm, &passes::fuse_attention}),
       {&passes::choose_layout},
       simplify_and({}),
       {&passes::cse},
       // Epilogues come last, as they would hide the pieces of the larger patterns.
-      {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections},
+      {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections, &passes::keep_quantised,
+       &passes::fuse_integer_epilogues},
       {&passes::prune},
   };
 }

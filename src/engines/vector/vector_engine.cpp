@@ -8,8 +8,9 @@ class VectorEngine final : public Engine {
   std::string_view name() const override { return "vector"; }
 
   std::vector<std::string_view> optional_families() const override {
-    return {"gemm",    "convolution", "depthwise",     "winograd",  "attention", "elementwise",
-            "pooling", "softmax",     "normalisation", "reduction", "optimiser", "transpose"};
+    return {"gemm",         "convolution",  "depthwise",         "winograd",  "attention", "elementwise",
+            "pooling",      "softmax",      "normalisation",     "reduction", "optimiser", "transpose",
+            "quantisation", "integer-gemm", "integer-depthwise", "block-gemm"};
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
@@ -23,6 +24,9 @@ class VectorEngine final : public Engine {
     vector::offer_reduction(node, offers);
     vector::offer_optimiser(node, offers);
     vector::offer_transpose(node, offers);
+    vector::offer_integer_product(node, offers);
+    vector::offer_block_gemm(node, offers);
+    vector::offer_quantisation(node, offers);
   }
 };
 

@@ -1,4 +1,5 @@
 // Convolution and pooling.
+#include "import/onnx/window.h"
 #include "import/onnx/converters.h"
 #include "ops/binary.h"
 #include "ops/convolution.h"
@@ -21,20 +22,8 @@ Window read_window(NodeContext& node) {
   return window;
 }
 
-ConvAttributes read_conv(NodeContext& node) {
-  const Shape taps = node.integers("kernel_shape");
-  Dims expected = dims_of(taps);
-  expected.insert(expected.begin(), 2, Dim::unknown());
-  const TensorType& weights = node.input(1)->type();
-  if (!taps.empty() && contradict(weights, {weights.element, expected})) {
-    fail(ErrorKind::bad_model, "kernel_shape is {}, but the weights are {}", to_string(taps),
-         to_string(weights));
-  }
-  return {read_window(node), node.integer("group", 1)};
-}
-
 Value* conv(NodeContext& node) {
-  return node.add(ops::conv, node.inputs(), read_conv(node));
+  return node.add(ops::conv, node.inputs(), read_conv(node, node.input(1)));
 }
 
 Value* conv_transpose(NodeContext& node) {
@@ -43,12 +32,9 @@ Value* conv_transpose(NodeContext& node) {
   if (sizes.size() > 2 && node.input(1)->type().has_rank(static_cast<int>(sizes.size()))) {
     sizes.erase(sizes.begin(), sizes.begin() + 2);
   }
-  return node.add(ops::conv_transpose, node.inputs(),
-                  ConvTransposeAttributes{read_conv(node), node.integers("output_padding"), sizes});
-}
-
-PoolAttributes read_pool(NodeContext& node, bool count_padding) {
-  return {node.integers("kernel_shape"), read_window(node), node.flag("ceil_mode"), count_padding};
+  return node.add(
+      ops::conv_transpose, node.inputs(),
+      ConvTransposeAttributes{read_conv(node, node.input(1)), node.integers("output_padding"), sizes});
 }
 
 Value* max_pool(NodeContext& node) {
@@ -85,6 +71,22 @@ Value* global_lp_pool(NodeContext& node) {
 }
 
 }  // namespace
+
+ConvAttributes read_conv(NodeContext& node, const Value* filters) {
+  const Shape taps = node.integers("kernel_shape");
+  Dims expected = dims_of(taps);
+  expected.insert(expected.begin(), 2, Dim::unknown());
+  const TensorType& weights = filters->type();
+  if (!taps.empty() && contradict(weights, {weights.element, expected})) {
+    fail(ErrorKind::bad_model, "kernel_shape is {}, but the weights are {}", to_string(taps),
+         to_string(weights));
+  }
+  return {read_window(node), node.integer("group", 1)};
+}
+
+PoolAttributes read_pool(NodeContext& node, bool count_padding) {
+  return {node.integers("kernel_shape"), read_window(node), node.flag("ceil_mode"), count_padding};
+}
 
 ConverterTable window_converters() {
   return {

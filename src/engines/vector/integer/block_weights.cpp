@@ -1,0 +1,117 @@
+#include "engines/vector/integer/block_weights.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/vector/integer/block_weights.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "engines/vector/matrix/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphmill::vector::HWY_NAMESPACE {
+namespace {
+
+using Words = hn::RebindToUnsigned<Floats>;
+
+constexpr int panel_vectors = vector_registers / 8;
+constexpr int64_t panel_width = panel_vectors * lanes;
+
+HWY_INLINE Vector load_floats(const std::uint32_t* source) {
+  return hn::BitCast(Floats(), hn::LoadU(Words(), source));
+}
+
+HWY_INLINE Vector load_zeros(const BlockPanel& panel, const std::uint32_t* scales) {
+  return panel.shared_zero ? hn::Set(Floats(), *panel.shared_zero) : load_floats(scales + panel_width);
+}
+
+HWY_INLINE Vector to_floats(hn::Vec<Words> levels) {
+  return hn::ConvertTo(Floats(), hn::BitCast(hn::RebindToSigned<Floats>(), levels));
+}
+
+template <int Bits>
+void multiply_row_of(const BlockPanel& panel, const float* inputs, const float* block_sums, float* results) {
+  constexpr int levels = 32 / Bits;
+  constexpr int64_t prefetch_distance = 1024;
+  const Floats d;
+  Vector totals[panel_vectors];
+  GRAPHMILL_UNROLL for (Vector& total : totals) total = hn::Zero(d);
+  const std::uint32_t* row = panel.data;
+  for (int64_t block = 0; block < panel.blocks; ++block) {
+    const std::uint32_t* scales = row;
+    row += panel.header_rows() * panel_width;
+    // Two chains for each vector hide the latency.
+    Vector sums[2][panel_vectors];
+    GRAPHMILL_UNROLL for (int vector = 0; vector < panel_vectors; ++vector) {
+      __builtin_prefetch(scales + vector * lanes + prefetch_distance);
+      sums[0][vector] = hn::Mul(load_zeros(panel, scales + vector * lanes), hn::Set(d, -block_sums[block]));
+      sums[1][vector] = hn::Zero(d);
+    }
+    for (int64_t word = 0; word < panel.words; ++word, row += panel_width, inputs += levels) {
+      GRAPHMILL_UNROLL for (int vector = 0; vector < panel_vectors; ++vector) {
+        __builtin_prefetch(row + vector * lanes + prefetch_distance);
+        const auto words = hn::LoadU(Words(), row + vector * lanes);
+        GRAPHMILL_UNROLL for (int level = 0; level < levels; ++level) {
+          const auto field = level + 1 == levels
+                                 ? hn::ShiftRight<32 - Bits>(words)
+                                 : hn::And(words, hn::Set(Words(), ((1U << Bits) - 1) << (level * Bits)));
+          Vector& sum = sums[level % 2][vector];
+          sum = hn::MulAdd(to_floats(field), hn::Set(d, inputs[level]), sum);
+        }
+      }
+    }
+    GRAPHMILL_UNROLL for (int vector = 0; vector < panel_vectors; ++vector) {
+      totals[vector] = hn::MulAdd(hn::Add(sums[0][vector], sums[1][vector]),
+                                  load_floats(scales + vector * lanes), totals[vector]);
+    }
+  }
+  GRAPHMILL_UNROLL for (int vector = 0; vector < panel_vectors; ++vector) {
+    hn::StoreU(totals[vector], d, results + vector * lanes);
+  }
+}
+
+void multiply_row(const BlockPanel& panel, const float* inputs, const float* block_sums, float* results) {
+  if (panel.bits == 2) return multiply_row_of<2>(panel, inputs, block_sums, results);
+  if (panel.bits == 4) return multiply_row_of<4>(panel, inputs, block_sums, results);
+  multiply_row_of<8>(panel, inputs, block_sums, results);
+}
+
+void expand(const BlockPanel& panel, int64_t first, int64_t count, int64_t columns, float* target) {
+  const int bits = static_cast<int>(panel.bits);
+  const int levels = 32 / bits;
+  const int64_t width = (columns + lanes - 1) / lanes * lanes;
+  const auto mask = hn::Set(Words(), (1U << bits) - 1);
+  for (int64_t word = first; word < first + count; ++word, target += levels * width) {
+    const std::uint32_t* scales =
+        panel.data + word / panel.words * (panel.header_rows() + panel.words) * panel_width;
+    const std::uint32_t* row = scales + (panel.header_rows() + word % panel.words) * panel_width;
+    for (int64_t column = 0; column < width; column += lanes) {
+      const Vector scale = load_floats(scales + column);
+      const Vector zero = load_zeros(panel, scales + column);
+      auto words = hn::LoadU(Words(), row + column);
+      for (int level = 0; level < levels; ++level, words = hn::ShiftRightSame(words, bits)) {
+        hn::StoreU(hn::Mul(hn::Sub(to_floats(hn::And(words, mask)), zero), scale), Floats(),
+                   target + level * width + column);
+      }
+    }
+  }
+}
+
+BlockLoops block_loops() {
+  return {multiply_row, expand};
+}
+
+}  // namespace
+}  // namespace graphmill::vector::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphmill::vector {
+
+HWY_EXPORT(block_loops);
+
+BlockLoops best_block_loops() {
+  return HWY_DYNAMIC_DISPATCH(block_loops)();
+}
+
+}  // namespace graphmill::vector
+#endif

@@ -1,0 +1,110 @@
+// The "quantisation" family, for tensors with one scale and 8 bits, and the "pooling" of such tensors.
+#include <cstring>
+
+#include "engines/vector/integer/integer_layer.h"
+#include "engines/vector/loop_nest.h"
+#include "engines/vector/simple_offer.h"
+#include "ops/pooling.h"
+
+namespace graphmill::vector {
+namespace {
+
+constexpr std::string_view family = "quantisation";
+
+template <typename From, typename To>
+class ConvertKernel final : public Kernel {
+ public:
+  using Convert = void (*)(const From*, const Quantisation&, To*, int64_t);
+  explicit ConvertKernel(Convert convert) : convert_(convert) {}
+
+  void run(KernelContext& context) const override {
+    const Quantisation quantisation = quantisation_of(context.input(1), context.input(2));
+    const From* source = context.input(0).as<From>();
+    To* target = context.output().as<To>();
+    for_each_range(*context.workers, context.output().size(), 2, [&](int64_t begin, int64_t end) {
+      convert_(source + begin, quantisation, target + begin, end - begin);
+    });
+  }
+
+ private:
+  Convert convert_;
+};
+
+class ChooseKernel final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const int64_t count = context.input(0).size();
+    const int shares = threads_for(4 * count, context.workers->count());
+    std::array<float, 2 * most_threads> bounds;
+    run_tasks(*context.workers, shares, shares, [&](int64_t share, int /*slot*/) {
+      const Range range = share_of(count, shares, share);
+      const Extremes found = loops_.extremes(context.input(0).as<float>() + range.first, range.size());
+      bounds[2 * share] = found.lowest;
+      bounds[2 * share + 1] = found.highest;
+    });
+    const Extremes all = loops_.extremes(bounds.data(), 2 * shares);
+    const Quantisation chosen = quantisation_for(all.lowest, all.highest);
+    *context.output(0).as<float>() = chosen.scale;
+    *context.output(1).as<Byte>() = chosen.zero;
+  }
+
+ private:
+  LevelLoops loops_ = best_level_loops();
+};
+
+class MaxPoolKernel final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const auto& attributes = context.attributes<PoolAttributes>();
+    const ImageGeometry geometry = window_geometry(context, attributes.window, attributes.taps);
+    const TensorView& input = context.input(0);
+    const int64_t channels = input.shape.back();
+    for_each_range(*context.workers, geometry.output_pixels(), channels, [&](int64_t begin, int64_t end) {
+      Byte* target = context.output().as<Byte>() + begin * channels;
+      std::memset(target, sign_flip(input.type), (end - begin) * channels);
+      PixelWalk walk(geometry, begin);
+      for (int64_t pixel = begin; pixel < end; ++pixel, walk.next(), target += channels) {
+        const Range lines = geometry.down.taps_inside(walk.y);
+        const Range taps = geometry.across.taps_inside(walk.x);
+        for (int64_t line = lines.first; line < lines.end; ++line) {
+          for (int64_t tap = taps.first; tap < taps.end; ++tap) {
+            const int64_t source =
+                walk.input_pixel(geometry.down.source(walk.y, line), geometry.across.source(walk.x, tap));
+            loops_.raise(input.as<Byte>() + source * channels, input.type, target, channels);
+          }
+        }
+      }
+    });
+  }
+
+ private:
+  LevelLoops loops_ = best_level_loops();
+};
+
+bool has_one_element(const Value& value) {
+  return value.type().shape && product(*value.type().shape) == 1;
+}
+
+bool has_one_byte_quantisation(const Node& node) {
+  return is_float32(node.input(1)) && is_byte(node.input(2).type().element) &&
+         has_one_element(node.input(1)) && has_one_element(node.input(2));
+}
+
+}  // namespace
+
+void offer_quantisation(const Node& node, std::vector<Offer>& offers) {
+  if (node.is(ops::choose_quantisation)) {
+    offers.push_back(simple_offer<ChooseKernel>(family, 0));
+  } else if (node.is(ops::dequantise) && has_one_byte_quantisation(node)) {
+    offers.push_back(simple_offer<ConvertKernel<Byte, float>>(family, 0, best_level_loops().dequantise));
+  } else if (node.is(ops::quantise) && has_one_byte_quantisation(node) &&
+             node.attributes<QuantiseAttributes>().bits == 0) {
+    offers.push_back(simple_offer<ConvertKernel<float, Byte>>(family, 0, best_level_loops().quantise));
+  } else if (node.is(ops::max_pool) && is_byte(node.output().type().element)) {
+    const auto& attributes = node.attributes<PoolAttributes>();
+    if (attributes.window.channels_last && attributes.taps.size() <= 2)
+      offers.push_back(simple_offer<MaxPoolKernel>("pooling", 0));
+  }
+}
+
+}  // namespace graphmill::vector

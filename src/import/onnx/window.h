@@ -1,0 +1,13 @@
+// The attributes that convolution and pooling share with their quantised forms.
+#pragma once
+
+#include "import/onnx/node_context.h"
+#include "ops/convolution.h"
+#include "ops/pooling.h"
+
+namespace graphmill::onnx {
+
+ConvAttributes read_conv(NodeContext& node, const Value* filters);
+PoolAttributes read_pool(NodeContext& node, bool count_padding);
+
+}  // namespace graphmill::onnx

@@ -1,0 +1,187 @@
+// Scales are powers of two, so that every float step is exact, ties are common, and the twins agree to the
+// bit.
+#include "engines/twin.h"
+#include "ir/evaluate.h"
+#include "ops/integer_product.h"
+#include "ops/pooling.h"
+
+namespace graphmill {
+namespace {
+
+constexpr Tolerance exactly = {0, 0};
+constexpr ElementType float32 = ElementType::float32;
+
+Tensor integers(Random& random, ElementType type, const Shape& shape, IntegerRange range) {
+  std::vector<int64_t> values(element_count(shape));
+  for (int64_t& value : values) value = random.integer(range.lowest, range.highest);
+  return Tensor::from_integers(type, shape, values);
+}
+
+Tensor levels(Random& random, ElementType type, const Shape& shape) {
+  return integers(random, type, shape, IntegerRange::of(type));
+}
+
+Tensor filled(ElementType type, const Shape& shape, double value) {
+  return Tensor::from_doubles(type, shape, std::vector(element_count(shape), value));
+}
+
+ElementType byte_type(Random& random) {
+  return random.pick({ElementType::int8, ElementType::uint8});
+}
+
+Quantisation quantisation_or_none(Random& random) {
+  if (random.integer(0, 2) == 0) return {float32};
+  const ElementType type = byte_type(random);
+  return {type, random.pick({0.5F, 2.0F, 8.0F}), levels(random, type, {}).integer_at(0)};
+}
+
+// With random operands and steps after the sums.
+testing::AssertionResult layer_matches_twin(Random& random, std::string_view family, const Op& op,
+                                            const Shape& input, const Shape& weights, int64_t channels,
+                                            IntegerProductAttributes attributes) {
+  const ElementType input_type = byte_type(random);
+  const ElementType weight_type = byte_type(random);
+  std::vector<double> scales(channels);
+  for (double& scale : scales) scale = random.pick({0x1p-6, 0x1p-7});
+  const Tensor middle = filled(weight_type, {channels}, weight_type == ElementType::uint8 ? 128 : 0);
+  std::vector<TwinInput> inputs = {
+      levels(random, input_type, input),
+      as_constant(levels(random, weight_type, weights)),
+      {},
+      {},
+      filled(float32, {}, 0.125),
+      levels(random, input_type, {}),
+      as_constant(Tensor::from_doubles(float32, {channels}, scales)),
+      as_constant(random.coin() ? middle : levels(random, weight_type, {channels}))};
+  if (random.integer(0, 5) == 0) {
+    attributes.output.type = ElementType::int32;
+    return matches_twin(family, op, inputs, attributes, exactly);
+  }
+  if (random.coin()) {
+    std::vector<const TensorView*> views;
+    views.reserve(inputs.size());
+    for (const TwinInput& one : inputs) views.push_back(one.tensor ? &*one.tensor : nullptr);
+    const Shape shape = evaluate(op, views, attributes).front().shape;
+    attributes.residual = quantisation_or_none(random);
+    inputs[residual_input] = integers(random, attributes.residual.type, shape, {0, 127});
+  }
+  if (random.coin()) inputs[bias_input] = integers(random, float32, {channels}, {-50, 50});
+  attributes.rounding = quantisation_or_none(random);
+  attributes.output = quantisation_or_none(random);
+  attributes.activation =
+      random.pick<Activation>({{}, {ActivationKind::clip, -3, 90}, {ActivationKind::leaky_relu, 0.25F}});
+  return matches_twin(family, op, inputs, attributes, exactly);
+}
+
+Window random_window(Random& random, int spatial_rank) {
+  Window window{.channels_last = true};
+  for (int axis = 0; axis < spatial_rank; ++axis) {
+    window.strides.push_back(random.pick({1, 1, 2}));
+    window.dilations.push_back(random.pick({1, 1, 2}));
+    window.pads.insert(window.pads.end(), {random.pick({0, 0, 1, 3}), random.pick({0, 0, 1})});
+  }
+  return window;
+}
+
+testing::AssertionResult conv_matches_twin(Random& random, std::string_view family, int64_t groups,
+                                           int64_t channels, int64_t filters) {
+  const int spatial_rank = random.pick({1, 2, 2});
+  Shape input = {random.integer(1, 2)};
+  Shape weights = {groups * filters, channels};
+  for (int axis = 0; axis < spatial_rank; ++axis) {
+    input.push_back(random.integer(5, 10));
+    weights.push_back(random.pick({1, 1, 2, 3}));
+  }
+  input.push_back(groups * channels);
+  return layer_matches_twin(random, family, ops::integer_conv, input, weights, groups * filters,
+                            {.conv = {random_window(random, spatial_rank), groups}});
+}
+
+TEST(IntegerKernels, DenseMatchesItsTwin) {
+  Random random(1);
+  for (int trial = 0; trial < 80; ++trial) {
+    const int64_t depth = random.pick({1, 3, 4, 30, 64, 131});
+    const int64_t columns = random.pick({1, 7, 16, 40, 64, 150});
+    const bool transposed = random.coin();
+    ASSERT_TRUE(layer_matches_twin(random, "integer-gemm", ops::integer_dense,
+                                   {random.pick({1, 2}), random.pick({1, 5, 13, 70}), depth},
+                                   transposed ? Shape{columns, depth} : Shape{depth, columns}, columns,
+                                   {.transpose_weights = transposed}));
+  }
+}
+
+TEST(IntegerKernels, TheLargestProductsDoNotSaturate) {
+  for (const int weight : {-128, 127}) {
+    EXPECT_TRUE(matches_twin("integer-gemm", ops::integer_dense,
+                             {filled(ElementType::uint8, {3, 1000}, 255),
+                              as_constant(filled(ElementType::int8, {1000, 20}, weight)),
+                              {},
+                              {},
+                              filled(float32, {}, 1),
+                              filled(ElementType::uint8, {}, 0),
+                              as_constant(filled(float32, {20}, 1)),
+                              as_constant(filled(ElementType::int8, {20}, 0))},
+                             IntegerProductAttributes{.output = {ElementType::int32}}, exactly));
+  }
+}
+
+TEST(IntegerKernels, ConvolutionMatchesItsTwin) {
+  Random random(2);
+  for (int trial = 0; trial < 80; ++trial) {
+    ASSERT_TRUE(conv_matches_twin(random, "integer-gemm", random.pick({1, 1, 3}), random.pick({1, 3, 8, 64}),
+                                  random.pick({1, 5, 16, 70})));
+  }
+}
+
+TEST(IntegerKernels, DepthwiseConvolutionMatchesItsTwin) {
+  Random random(3);
+  for (int trial = 0; trial < 40; ++trial)
+    ASSERT_TRUE(conv_matches_twin(random, "integer-depthwise", random.pick({2, 16, 37, 64, 300}), 1, 1));
+}
+
+TEST(IntegerKernels, MaxPoolMatchesItsTwin) {
+  Random random(4);
+  for (int trial = 0; trial < 20; ++trial) {
+    const PoolAttributes pool{{3, 2}, random_window(random, 2), random.coin()};
+    ASSERT_TRUE(matches_twin("pooling", ops::max_pool,
+                             {levels(random, byte_type(random), {2, 7, 9, random.pick({1, 32, 70})})}, pool,
+                             exactly));
+  }
+}
+
+TEST(IntegerKernels, ConversionsMatchTheirTwinsAlsoOnTiesAndSpecialValues) {
+  Random random(5);
+  for (int trial = 0; trial < 30; ++trial) {
+    const ElementType type = byte_type(random);
+    const Shape shape = {random.pick({1, 15, 67, 70000})};
+    const Tensor scale = filled(float32, {}, random.pick({2.0, 6.0, 0.37}));
+    const Tensor x = random.with_special_values(integers(random, float32, shape, {-900, 900}), 20);
+    ASSERT_TRUE(
+        matches_twin("quantisation", ops::quantise, {x, scale, levels(random, type, {})}, {}, exactly));
+    ASSERT_TRUE(matches_twin("quantisation", ops::dequantise,
+                             {levels(random, type, shape), scale, levels(random, type, {})}, {}, exactly));
+  }
+}
+
+TEST(IntegerKernels, BlockDenseMatchesItsTwin) {
+  Random random(6);
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t bits = random.pick({2, 4, 8});
+    const int64_t block = random.pick({16, 32, 512});
+    const int64_t depth = random.pick({5, 64, 300});
+    const int64_t columns = random.pick({1, 20, 64, 150});
+    const Shape blocks = {columns, (depth + block - 1) / block};
+    const float step = 1.0F / static_cast<float>(1 << bits);
+    ASSERT_TRUE(
+        matches_twin("block-gemm", ops::block_dense,
+                     {random.floats({random.pick({1, 2, 3, 13, 200}), depth}),
+                      as_constant(levels(random, ElementType::uint8, {columns, blocks[1], block * bits / 8})),
+                      as_constant(random.floats(blocks, -step, step)),
+                      as_constant(random.floats(random.coin() ? blocks : Shape{}, 0, 1 / step)),
+                      random.coin() ? TwinInput(random.floats({columns})) : TwinInput()},
+                     BlockDenseAttributes{bits}, {1e-5, 3e-5}));
+  }
+}
+
+}  // namespace
+}  // namespace graphmill
