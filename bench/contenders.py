@@ -39,7 +39,9 @@ class Worker:
 
 
 @contextmanager
-def start_worker(program: list[Path], model: Path, threads: int, feeds: list[Arrays]) -> Iterator[Worker]:
+def start_worker(
+    program: list[str | Path], model: Path, threads: int, feeds: list[Arrays]
+) -> Iterator[Worker]:
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{index}.npz") for index in range(len(feeds))]
         for file, feed in zip(files, feeds, strict=True):

@@ -24,6 +24,7 @@ THREAD_COUNTS = (1, 2)
 TOLERANCE = 1e-4
 TURN_MILLISECONDS = 200
 PAUSE_SECONDS = 0.02
+TRIAL_STEPS = 100
 CHANGING_LENGTHS = range(8, 129, 5)
 OTHER_SHAPES = ((1, 1), (2, 7), (3, 50), (8, 33), (1, 512))
 
@@ -66,22 +67,44 @@ def wait_until_quiet() -> None:
 
 
 def start_peer(
-    model: Path, tensorflow_python: Path, threads: int, feeds: list[Arrays]
+    model: Path, tensorflow_python: Path, threads: int, feeds: list[Arrays], trains: bool
 ) -> AbstractContextManager[Contender]:
     if not model.is_dir():
         return nullcontext(OnnxRuntime(model, threads, feeds))
     script = Path(__file__).with_name("tensorflow_worker.py")
-    return start_worker([tensorflow_python, script], model, threads, feeds)
+    if not trains:
+        return start_worker([tensorflow_python, script, "infer"], model, threads, feeds)
+
+    def start(setting: str) -> AbstractContextManager[Worker]:
+        return start_worker(["env", setting, tensorflow_python, script, "train"], model, threads, feeds)
+
+    def milliseconds(setting: str) -> float:
+        with start(setting) as worker:
+            return median(worker.milliseconds([0] * TRIAL_STEPS))
+
+    return start(min(("TF_ENABLE_ONEDNN_OPTS=0", "TF_ENABLE_ONEDNN_OPTS=1"), key=milliseconds))
+
+
+def training_error(name: str, model: Path, threads: int, build: Path) -> float:
+    """Compares the variables after a few steps with TensorFlow's."""
+    with tempfile.NamedTemporaryFile(suffix=".npz") as results:
+        flags = ["--signature", "check", "--threads", str(threads), "-o", results.name]
+        command: list[str | Path] = [build / "graphmill", "run", model, "--inputs", model / "check_inputs.npz"]
+        subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
+        return checked_error(name, dict(np.load(results.name)), dict(np.load(model / "check_results.npz")))
 
 
 def race(name: str, model: Path, threads: int, options: argparse.Namespace) -> Row:
     feeds = [MODELS[name].inputs()]
+    trains = MODELS[name].trains
     with (
-        start_peer(model, options.tensorflow_python, threads, feeds) as peer,
+        start_peer(model, options.tensorflow_python, threads, feeds, trains) as peer,
         start_worker([options.build / "bench_worker"], model, threads, feeds) as graphmill,
     ):
         tolerance = quantised_tolerance(model, feeds[0]) if MODELS[name].quantised_from else TOLERANCE
         error = checked_error(name, graphmill.outputs(0), peer.outputs(0), tolerance)
+        if trains:
+            error = max(error, training_error(name, model, threads, options.build))
         runs = max(2, round(TURN_MILLISECONDS / peer.milliseconds([0])[0]))
         ours: list[float] = []
         theirs: list[float] = []
@@ -188,11 +211,14 @@ def main() -> None:
     print("The error is against the peer, relative to the largest value.")
     if names := [name for name, file in files.items() if not file.is_dir()]:
         print_race("ONNX Runtime", onnxruntime.__version__, {name: files[name] for name in names}, options)
-    if names := [name for name, file in files.items() if file.is_dir()]:
-        query = "from importlib.metadata import version; print(version('tensorflow-cpu'))"
-        version = subprocess.check_output([options.tensorflow_python, "-c", query], text=True).strip()
-        settings = f"{version}, with oneDNN and without XLA, frozen where that is faster"
-        print_race("TensorFlow", settings, {name: files[name] for name in names}, options)
+    for trains, settings in (
+        (False, "with oneDNN and without XLA, frozen where that is faster"),
+        (True, "an Adam step at batch 32 through a session's callable, with oneDNN where that is faster"),
+    ):
+        if names := [name for name, file in files.items() if file.is_dir() and MODELS[name].trains == trains]:
+            query = "from importlib.metadata import version; print(version('tensorflow-cpu'))"
+            version = subprocess.check_output([options.tensorflow_python, "-c", query], text=True).strip()
+            print_race("TensorFlow", f"{version}, {settings}", {name: files[name] for name in names}, options)
     print_table(
         "Memory for intermediate values:",
         ["Model", "Arena, bytes", "Peak live, bytes", "Ratio"],

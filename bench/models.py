@@ -45,6 +45,11 @@ def loop_inputs() -> Arrays:
     return {"start": np.array([-3, 0, 2, 40], np.float32)}
 
 
+def digit_inputs() -> Arrays:
+    random = np.random.default_rng(0)
+    return {"digits": random.random((32, 28, 28, 1), np.float32), "labels": random.integers(0, 10, 32, np.int32)}
+
+
 def export(network: Any, inputs: Arrays, outputs: list[str], path: Path, **options: Any) -> None:
     import torch
 
@@ -102,6 +107,8 @@ class Model:
     write: Callable[..., None] | None
     inputs: Callable[[], Arrays]
     quantised_from: str | None = None
+    # Whether a run is a step that changes the variables.
+    trains: bool = False
 
 
 MODELS = {
@@ -116,6 +123,8 @@ MODELS = {
     "keras-resnet50": Model(None, pixel_inputs),
     "keras-efficientnetb0": Model(None, pixel_inputs),
     "tiny-loop": Model(None, loop_inputs),
+    "train-mlp": Model(None, digit_inputs, trains=True),
+    "train-cnn": Model(None, digit_inputs, trains=True),
 }
 
 

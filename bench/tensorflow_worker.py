@@ -1,8 +1,10 @@
-"""TensorFlow's side of the race. Takes the same arguments and requests as worker.cpp."""
+"""TensorFlow's side of the race. Takes "infer" or "train", then the arguments and requests of worker.cpp."""
 
 import os
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -10,39 +12,64 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 TRIAL_RUNS = 5
 
 
-def milliseconds(function: Any, feed: dict[str, Any]) -> float:
+# The names of the outputs, and for each set of inputs a call that gives them in that order.
+Loaded = tuple[list[str], list[Callable[[], Any]]]
+
+
+def milliseconds(call: Callable[[], Any]) -> float:
     start = time.perf_counter()
-    function(**feed)
+    call()
     return (time.perf_counter() - start) * 1000
 
 
-def fastest_form(signature: Any, feed: dict[str, Any]) -> Any:
+def load_function(folder: str, threads: int, feeds: list[dict[str, Any]]) -> Loaded:
     """The concrete function as saved, or frozen, which lets Grappler fold the weights into the layers."""
-    forms = [signature, convert_variables_to_constants_v2(signature)]
-    return min(forms, key=lambda form: min(milliseconds(form, feed) for _ in range(TRIAL_RUNS)))
-
-
-def serve(folder: str, threads: str, *input_files: str) -> None:
-    tf.config.threading.set_intra_op_parallelism_threads(int(threads))
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
     # More would let TensorFlow use more threads in all than it is given.
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    feeds = [{name: tf.constant(array) for name, array in np.load(file).items()} for file in input_files]
+    tensors = tf.nest.map_structure(tf.constant, feeds)
     model = tf.saved_model.load(folder)
     signature = model.signatures["serving_default"]
-    function = fastest_form(signature, feeds[0])
+    # The variables live only as long as the model does.
+    signature.model = model
+    function = min(
+        [signature, convert_variables_to_constants_v2(signature)],
+        key=lambda form: min(milliseconds(partial(form, **tensors[0])) for _ in range(TRIAL_RUNS)),
+    )
+    return sorted(signature.structured_outputs), [partial(function, **feed) for feed in tensors]
+
+
+def load_step(folder: str, threads: int, feeds: list[dict[str, Any]]) -> Loaded:
+    """A session's callable on the caller's thread, which has the least overhead of TensorFlow's ways in."""
+    settings = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=threads, inter_op_parallelism_threads=-1)
+    session = tf.compat.v1.Session(graph=tf.Graph(), config=settings)
+    with session.graph.as_default():
+        signature = tf.compat.v1.saved_model.load(session, ["serve"], folder).signature_def["serving_default"]
+    inputs, outputs = sorted(signature.inputs), sorted(signature.outputs)
+    options = CallableOptions(
+        feed=[signature.inputs[name].name for name in inputs],
+        fetch=[signature.outputs[name].name for name in outputs],
+    )
+    step = session._make_callable_from_options(options)
+    return outputs, [partial(step, *(feed[name] for name in inputs)) for feed in feeds]
+
+
+def serve(job: str, folder: str, threads: str, *input_files: str) -> None:
+    load = load_step if job == "train" else load_function
+    names, calls = load(folder, int(threads), [dict(np.load(file)) for file in input_files])
     for line in sys.stdin:
         verb, arguments = line.rstrip("\n").split(maxsplit=1)
         if verb == "time":
-            print(*(milliseconds(function, feeds[int(feed)]) for feed in arguments.split()), flush=True)
+            print(*(milliseconds(calls[int(feed)]) for feed in arguments.split()), flush=True)
         else:
             feed, path = arguments.split(maxsplit=1)
-            results = tf.nest.flatten(function(**feeds[int(feed)]))
-            np.savez(path, **dict(zip(sorted(signature.structured_outputs), results, strict=True)))
+            np.savez(path, **dict(zip(names, tf.nest.flatten(calls[int(feed)]()), strict=True)))
             print(flush=True)
 
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ops/epilogue.h"
+#include "ops/size_rules.h"
 #include "ops/sliding.h"
-#include "ops/type_rules.h"
 
 namespace graphmill {
 namespace {
@@ -101,6 +101,27 @@ void infer_conv_transpose(TypeContext& context) {
   context.add_output({context.input(0).element, image.joined(attributes.conv.window)});
 }
 
+void infer_input_gradient(TypeContext& context) {
+  const auto& attributes = context.attributes<ConvAttributes>();
+  const std::optional<Dims> weights = check_operands(context, attributes);
+  const std::optional<Dims> sizes = index_list(context, 2, "the sizes");
+  if (!weights) return context.add_output({context.input(0).element});
+  const int spatial_rank = static_cast<int>(weights->size()) - 2;
+  require_length(sizes, spatial_rank, "the sizes");
+  ImageDims image = ImageDims::of(context.input(0), spatial_rank, attributes.window);
+  require_equal(image.channels, (*weights)[0], "the gradient's channels");
+  image.channels = channels_of_groups((*weights)[1], attributes.groups);
+  for (int axis = 0; axis < spatial_rank; ++axis) {
+    const Dim size = sizes ? (*sizes)[axis] : Dim::unknown();
+    require_size(size, "a size");
+    require_equal(image.spatial[axis],
+                  window_count(attributes.window, axis, size, (*weights)[axis + 2], false),
+                  "a spatial size of the gradient");
+    image.spatial[axis] = size;
+  }
+  context.add_output(checked_type(context.input(0).element, image.joined(attributes.window)));
+}
+
 // In a transposed convolution, input position i reaches output position i * stride - pad + tap * dilation.
 // The taps that reach one output position are evenly spaced.
 TapRun taps_reaching(const WindowAxis& axis, int64_t output_position, int64_t input_size, int64_t taps) {
@@ -138,6 +159,8 @@ struct Convolution {
   int64_t group_inputs;
   int64_t group_outputs;
   bool transposed = false;
+  // Whether the inputs after the weights are bias and residual.
+  bool has_epilogue = true;
   Activation activation;
 };
 
@@ -172,7 +195,7 @@ template <typename T>
 void convolve_as(const KernelContext& context, const Convolution& conv) {
   const WideInput<T> x(context, 0);
   const WideInput<T> weights(context, 1);
-  const WideInput<T> bias(context, bias_input);
+  const WideInput<T> bias(context, conv.has_epilogue ? bias_input : context.input_count());
   const WideInput<T> residual(context, residual_input);
   const WideOutput<T> y(context.output());
   SumBlock<T> sums;
@@ -213,21 +236,35 @@ void run_fused_conv(KernelContext& context) {
 
 void run_conv_transpose(KernelContext& context) {
   const auto& attributes = context.attributes<ConvTransposeAttributes>();
-  const Padding padding = attributes.conv.window.padding;
   Convolution conv(context, attributes.conv);
   conv.transposed = true;
-  if (padding != Padding::listed || !attributes.output_sizes.empty()) {
-    for (int axis = 0; axis < conv.axes.size(); ++axis) {
-      const int64_t unpadded =
-          unpadded_size(attributes, axis, conv.input.spatial[axis], conv.taps[axis]).value();
-      const int64_t total = std::max<int64_t>(unpadded - conv.output.spatial[axis], 0);
-      conv.axes[axis].pad_begin = padding == Padding::same_upper ? total / 2 : total - (total / 2);
-    }
-  }
+  for (int axis = 0; axis < conv.axes.size(); ++axis)
+    conv.axes[axis] = transposed_window(attributes, axis, conv.input.spatial[axis], conv.output.spatial[axis],
+                                        conv.taps[axis]);
+  convolve(context, conv);
+}
+
+void run_input_gradient(KernelContext& context) {
+  const auto& attributes = context.attributes<ConvAttributes>();
+  Convolution conv(context, attributes);
+  conv.transposed = true;
+  conv.has_epilogue = false;
+  conv.axes = resolve_windows(attributes.window, conv.output.spatial, conv.taps);
   convolve(context, conv);
 }
 
 }  // namespace
+
+WindowAxis transposed_window(const ConvTransposeAttributes& attributes, int axis, int64_t input_size,
+                             int64_t output_size, int64_t taps) {
+  const Padding padding = attributes.conv.window.padding;
+  WindowAxis window = listed_window(attributes.conv.window, axis);
+  if (padding == Padding::listed && attributes.output_sizes.empty()) return window;
+  const int64_t total =
+      std::max<int64_t>(unpadded_size(attributes, axis, input_size, taps).value() - output_size, 0);
+  window.pad_begin = padding == Padding::same_upper ? total / 2 : total - (total / 2);
+  return window;
+}
 
 const Op ops::conv = {.name = "Conv",
                       .required_inputs = 2,
@@ -252,8 +289,15 @@ const Op ops::conv_transpose = {.name = "ConvTranspose",
                                 .infer = infer_conv_transpose,
                                 .kernel = run_conv_transpose};
 
+const Op ops::conv_input_gradient = {.name = "ConvInputGradient",
+                                     .required_inputs = 3,
+                                     .most_inputs = 3,
+                                     .default_attributes = defaults_of<ConvAttributes>,
+                                     .infer = infer_input_gradient,
+                                     .kernel = run_input_gradient};
+
 void register_convolution_ops(OpList& list) {
-  list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose});
+  list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose, &ops::conv_input_gradient});
 }
 
 }  // namespace graphmill

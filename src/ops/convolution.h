@@ -36,6 +36,11 @@ struct ConvTransposeAttributes {
   }
 };
 
+// On one axis of a transposed convolution, input i reaches the outputs i * stride - pad_begin + tap *
+// dilation.
+WindowAxis transposed_window(const ConvTransposeAttributes& attributes, int axis, int64_t input_size,
+                             int64_t output_size, int64_t taps);
+
 namespace ops {
 // (x, weights[out, in / groups, taps...], bias[out]?), ConvAttributes.
 extern const Op conv;
@@ -44,6 +49,9 @@ extern const Op conv;
 extern const Op fused_conv;
 // (x, weights[in, out / groups, taps...], bias?), ConvTransposeAttributes.
 extern const Op conv_transpose;
+// (gradient of a Conv's output, its weights, the spatial sizes of its input), ConvAttributes: the gradient of
+// that input.
+extern const Op conv_input_gradient;
 }  // namespace ops
 
 void register_convolution_ops(OpList& list);

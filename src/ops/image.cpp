@@ -5,7 +5,7 @@
 #include <cstring>
 #include <queue>
 
-#include "ir/kernel_context.h"
+#include "ops/loops.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -164,18 +164,94 @@ std::vector<Taps> cropping_taps(bool nearest, float begin, float end, int64_t fr
   return taps;
 }
 
-void run_crop_and_resize(KernelContext& context) {
-  const auto& attributes = context.attributes<CropAndResizeAttributes>();
-  const Shape& from = context.input(0).shape;
-  const Shape& to = context.output().shape;
-  for (int64_t index = 0; index < to[0]; ++index) {
+// Calls body(image, box, rows, columns) for each box, which crops `images` to `crops`.
+template <typename Body>
+void for_each_box(const KernelContext& context, const Shape& images, const Shape& crops, const Body& body) {
+  const bool nearest = context.attributes<CropAndResizeAttributes>().nearest;
+  for (int64_t index = 0; index < crops[0]; ++index) {
     const float* box = context.input(1).as<float>() + (4 * index);
     const int64_t image = context.input(2).integer_at(index);
-    if (image < 0 || image >= from[0])
-      fail(ErrorKind::bad_input, "box {} lies in image {}, but there are {}", index, image, from[0]);
-    resample(context, image, index, cropping_taps(attributes.nearest, box[0], box[2], from[1], to[1]),
-             cropping_taps(attributes.nearest, box[1], box[3], from[2], to[2]), attributes.outside);
+    if (image < 0 || image >= images[0])
+      fail(ErrorKind::bad_input, "box {} lies in image {}, but there are {}", index, image, images[0]);
+    body(image, index, cropping_taps(nearest, box[0], box[2], images[1], crops[1]),
+         cropping_taps(nearest, box[1], box[3], images[2], crops[2]));
   }
+}
+
+void run_crop_and_resize(KernelContext& context) {
+  const float outside = context.attributes<CropAndResizeAttributes>().outside;
+  for_each_box(context, context.input(0).shape, context.output().shape,
+               [&](int64_t image, int64_t box, const auto& rows, const auto& columns) {
+                 resample(context, image, box, rows, columns, outside);
+               });
+}
+
+// Sends the gradient of resampled images back along the taps.
+class ImageGradient {
+ public:
+  explicit ImageGradient(const KernelContext& context)
+      : gradient_(context, 0), output_(context.output()), sums_(output_.size()) {}
+
+  void add(int64_t image, int64_t resampled, const std::vector<Taps>& rows,
+           const std::vector<Taps>& columns) {
+    const int64_t channels = output_.shape[3];
+    const double* shares = gradient_.data() + (resampled * rows.size() * columns.size() * channels);
+    for (size_t place = 0; place < rows.size() * columns.size(); ++place, shares += channels) {
+      for (const Tap& row : rows[place / columns.size()]) {
+        for (const Tap& column : columns[place % columns.size()]) {
+          const int64_t pixel =
+              (((image * output_.shape[1]) + row.position) * output_.shape[2]) + column.position;
+          add_scaled<double>(&sums_[pixel * channels], row.weight * column.weight, shares, channels);
+        }
+      }
+    }
+  }
+
+  void store() const {
+    convert_elements(ElementType::float64, sums_.data(), output_.type, output_.data, output_.size());
+  }
+
+ private:
+  WideInput<double> gradient_;
+  const TensorView& output_;
+  std::vector<double> sums_;
+};
+
+void infer_resize_gradient(TypeContext& context) {
+  require_float(context.input(0), "the gradient");
+  require_rank(context.input(0), 4, "the gradient");
+  context.add_output(resampled_type(context, size_on(context.input(0), 0), 1));
+}
+
+void run_resize_gradient(KernelContext& context) {
+  const auto& attributes = context.attributes<ResizeImageAttributes>();
+  const Shape& images = context.output().shape;
+  const std::vector<Taps> rows = resizing_taps(attributes, images[1], context.input(0).shape[1]);
+  const std::vector<Taps> columns = resizing_taps(attributes, images[2], context.input(0).shape[2]);
+  ImageGradient gradient(context);
+  for (int64_t image = 0; image < images[0]; ++image) gradient.add(image, image, rows, columns);
+  gradient.store();
+}
+
+void infer_crop_gradient(TypeContext& context) {
+  const TensorType& gradient = context.input(0);
+  require_float(gradient, "the gradient");
+  require_rank(gradient, 4, "the gradient");
+  require_index_type(context.input(2), "the image indices");
+  require_equal(size_on(gradient, 0), count_boxes(context.input(1), context.input(2), "the image indices"),
+                "the number of crops");
+  const std::optional<Dims> listed = index_list(context, 3, "the images' shape");
+  require_length(listed, 4, "the images' shape");
+  const Dims shape = listed.value_or(Dims(4, Dim::unknown()));
+  require_equal(size_on(gradient, 3), shape[3], "the gradient's channels");
+  context.add_output(checked_type(gradient.element, shape));
+}
+
+void run_crop_gradient(KernelContext& context) {
+  ImageGradient gradient(context);
+  for_each_box(context, context.output().shape, context.input(0).shape,
+               [&](const auto&... box) { gradient.add(box...); });
+  gradient.store();
 }
 
 void infer_suppress_boxes(TypeContext& context) {
@@ -275,6 +351,20 @@ const Op ops::crop_and_resize = {.name = "CropAndResize",
                                  .infer = infer_crop_and_resize,
                                  .kernel = run_crop_and_resize};
 
+const Op ops::resize_image_gradient = {.name = "ResizeImageGradient",
+                                       .required_inputs = 2,
+                                       .most_inputs = 2,
+                                       .default_attributes = defaults_of<ResizeImageAttributes>,
+                                       .infer = infer_resize_gradient,
+                                       .kernel = run_resize_gradient};
+
+const Op ops::crop_and_resize_gradient = {.name = "CropAndResizeGradient",
+                                          .required_inputs = 4,
+                                          .most_inputs = 4,
+                                          .default_attributes = defaults_of<CropAndResizeAttributes>,
+                                          .infer = infer_crop_gradient,
+                                          .kernel = run_crop_gradient};
+
 const Op ops::suppress_boxes = {.name = "SuppressBoxes",
                                 .required_inputs = 6,
                                 .most_inputs = 6,
@@ -282,7 +372,8 @@ const Op ops::suppress_boxes = {.name = "SuppressBoxes",
                                 .kernel = run_suppress_boxes};
 
 void register_image_ops(OpList& list) {
-  list.insert(list.end(), {&ops::resize_image, &ops::crop_and_resize, &ops::suppress_boxes});
+  list.insert(list.end(), {&ops::resize_image, &ops::crop_and_resize, &ops::resize_image_gradient,
+                           &ops::crop_and_resize_gradient, &ops::suppress_boxes});
 }
 
 }  // namespace graphmill

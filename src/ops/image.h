@@ -32,6 +32,11 @@ namespace ops {
 extern const Op resize_image;
 // (images, boxes, each box's image, [height, width]), CropAndResizeAttributes. Boxes run from 0 to 1.
 extern const Op crop_and_resize;
+// (gradient, the images' [height, width]), ResizeImageAttributes: the gradient of the images. Any float type.
+extern const Op resize_image_gradient;
+// (gradient, boxes, each box's image, the images' shape), CropAndResizeAttributes: the gradient of the
+// images.
+extern const Op crop_and_resize_gradient;
 // (boxes, scores, most, overlap limit, score limit, sigma): the int32 indices of the boxes that greedy
 // non-maximum suppression keeps, and their scores. A positive sigma lowers scores instead of dropping boxes.
 extern const Op suppress_boxes;

@@ -12,6 +12,7 @@
 #include "ops/end_of_sequence.h"
 #include "ops/example.h"
 #include "ops/frames.h"
+#include "ops/gradients.h"
 #include "ops/image.h"
 #include "ops/indexing.h"
 #include "ops/integer_product.h"
@@ -54,6 +55,7 @@ OpList all_ops() {
   register_end_of_sequence_ops(list);
   register_custom_ops(list);
   register_frame_ops(list);
+  register_gradient_ops(list);
   register_image_ops(list);
   register_indexing_ops(list);
   register_integer_product_ops(list);

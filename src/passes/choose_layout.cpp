@@ -7,7 +7,7 @@
 #include "ops/integer_product.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
-#include "ops/pooling.h"
+#include "ops/patches.h"
 #include "ops/reduction.h"
 #include "ops/resize.h"
 #include "ops/type_rules.h"
@@ -137,17 +137,19 @@ bool fill_in_move(const Node& node, Move& move) {
     return move_window<IntegerProductAttributes>(node, move,
                                                  [](auto& fields) -> Window& { return fields.conv.window; });
   }
-  if (node.is(ops::conv)) {
-    move.is_wanted = node.input(1).constant() != nullptr;
+  if (node.is(ops::conv) || node.is(ops::conv_input_gradient) || node.is(ops::conv_transpose)) {
+    move.is_wanted = node.input(1).type().constant_shape().has_value();
+    if (node.is(ops::conv_transpose))
+      return move_window<ConvTransposeAttributes>(node, move,
+                                                  [](auto& fields) -> Window& { return fields.conv.window; });
     return move_window<ConvAttributes>(node, move, [](auto& fields) -> Window& { return fields.window; });
   }
-  if (node.is(ops::max_pool) || node.is(ops::average_pool)) {
-    move.is_wanted = true;
+  if (node.is(ops::max_pool) || node.is(ops::average_pool) || node.is(ops::max_pool_gradient) ||
+      node.is(ops::average_pool_gradient)) {
+    move.is_wanted = move.rank < 5;
+    move.tensors = node.input_count();
     return move_window<PoolAttributes>(node, move, [](auto& fields) -> Window& { return fields.window; });
   }
-  if (node.is(ops::conv_transpose))
-    return move_window<ConvTransposeAttributes>(node, move,
-                                                [](auto& fields) -> Window& { return fields.conv.window; });
   if (node.op().is_elementwise || node.is(ops::concat)) {
     move.tensors = node.input_count();
     const bool ranks_are_known = std::ranges::all_of(
@@ -169,7 +171,7 @@ std::optional<Move> find_move(const Node& node) {
     return std::nullopt;
   const bool changes_rank = node.is(ops::reduce) || node.is(ops::trans_shape);
   const TensorType& type = changes_rank ? node.input(0).type() : node.output().type();
-  if (!type.has_rank(3) && !type.has_rank(4)) return std::nullopt;
+  if (!type.shape || type.rank() < 3 || type.rank() > 5) return std::nullopt;
   Move move = {.rank = type.rank(), .attributes = node.fields(), .restore = to_channels_first(type.rank())};
   return fill_in_move(node, move) ? std::optional(std::move(move)) : std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include "ops/convolution.h"
 #include "ops/epilogue.h"
 #include "ops/matrix.h"
+#include "ops/variables.h"
 #include "passes/channel_constants.h"
 #include "passes/matching.h"
 #include "passes/pass.h"
@@ -42,10 +43,22 @@ Value& rebuild(const Product& product, std::vector<Value*> inputs, const Activat
   return rewriter.add(ops::dense, std::move(inputs), DenseAttributes{transposed, activation});
 }
 
+bool is_parameter(const Value& value) {
+  return value.constant() != nullptr || value.producer().is(ops::read_variable);
+}
+
+// Whether a variable has one element for each channel of the product, and the channels are last.
+bool is_variable_bias(const Value& addend, const Product& product) {
+  const TensorType& result = product.node->output().type();
+  return addend.producer().is(ops::read_variable) && addend.type().has_rank(1) &&
+         product.channel_axis() == -1 && result.shape && addend.type().dim(0) == result.dim(-1);
+}
+
 bool make_dense(Node& mat_mul, Rewriter& rewriter) {
   const auto& attributes = mat_mul.attributes<MatMulAttributes>();
-  const Tensor* weights = mat_mul.input(1).constant();
-  if (weights == nullptr || weights->type != ElementType::float32 || weights->rank() != 2) return false;
+  const Value& weights = mat_mul.input(1);
+  if (!is_parameter(weights) || weights.type().element != ElementType::float32 || !weights.type().has_rank(2))
+    return false;
   if (attributes.transpose_left) return false;
   rewriter.replace(mat_mul,
                    rewriter.add(ops::dense, mat_mul.inputs(), DenseAttributes{attributes.transpose_right}));
@@ -61,6 +74,8 @@ bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewrit
   if (bias && inputs[bias_input] == nullptr) {
     inputs[bias_input] =
         &rewriter.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(*bias)}, *bias));
+  } else if (inputs[bias_input] == nullptr && is_variable_bias(addend, *product)) {
+    inputs[bias_input] = &addend;
   } else if (same_type(addend.type(), result.type())) {
     inputs.push_back(&addend);
   } else {

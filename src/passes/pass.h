@@ -49,6 +49,8 @@ extern const Pass fold_constants;
 // Turns each Reshape, Flatten, Squeeze and Unsqueeze whose target is known into a TransShape, and joins
 // chains.
 extern const Pass canonicalise_reshapes;
+// Gives a static shape to the sum that is the gradient of a broadcast operand.
+extern const Pass resolve_broadcast_sums;
 extern const Pass remove_no_ops;
 extern const Pass remove_casts;
 // Joins and cancels transposes, and folds them into matrix products and reshapes.

@@ -195,7 +195,7 @@ TEST(Convolution, NeedsChannelsLastAndConstantWeights) {
   const Tensor values = Random(9).floats({3, 3, 3, 3});
   const ConvAttributes channels_last{{.channels_last = true}};
   EXPECT_TRUE(is_offered("convolution", ops::conv, {values, as_constant(values)}, channels_last));
-  EXPECT_FALSE(is_offered("convolution", ops::conv, {values, values}, channels_last));
+  EXPECT_TRUE(is_offered("convolution", ops::conv, {values, values}, channels_last));
   EXPECT_FALSE(is_offered("convolution", ops::conv, {values, as_constant(values)}));
 }
 

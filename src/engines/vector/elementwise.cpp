@@ -1,7 +1,9 @@
 // The "elementwise" family: float32 functions of one input, and of two or three broadcast ones.
 #include "engines/vector/elementwise_loops.h"
+#include "engines/vector/gradient_loops.h"
 #include "engines/vector/simple_offer.h"
 #include "ops/binary.h"
+#include "ops/gradients.h"
 #include "ops/unary.h"
 
 namespace graphmill::vector {
@@ -41,6 +43,16 @@ class BinaryKernel final : public Kernel {
 
  private:
   BinaryFunction function_;
+};
+
+class ReluGradientKernel final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const float leak = context.attributes<ReluGradientAttributes>().leak;
+    for_each_broadcast_run(
+        *context.workers, context.inputs, context.output(),
+        [&](const Runs& runs, float* target, int64_t count) { relu_gradient(runs, leak, target, count); });
+  }
 };
 
 class WhereKernel final : public Kernel {
@@ -94,6 +106,8 @@ void offer_elementwise(const Node& node, std::vector<Offer>& offers) {
   if (node.is(ops::activate)) {
     offers.push_back(
         simple_offer<MapKernel<Activation>>(family, input_bit(0), node.attributes<Activation>()));
+  } else if (node.is(ops::relu_gradient)) {
+    offers.push_back(simple_offer<ReluGradientKernel>(family, input_bit(0) | input_bit(1)));
   } else if (node.is(ops::where)) {
     offers.push_back(simple_offer<WhereKernel>(family, input_bit(1) | input_bit(2)));
   } else if (const auto unary = unary_function(node)) {

@@ -9,8 +9,11 @@ constexpr double vector_cost = plain_cost / 10;
 
 // "gemm": Dense and MatMul, with constant weights or without.
 void offer_gemm(const Node& node, std::vector<Offer>& offers);
-// "convolution", "depthwise" and "winograd": channels-last Conv and FusedConv with constant weights.
+// "convolution", "depthwise" and "winograd": channels-last convolutions, also transposed, on up to three
+// axes.
 void offer_convolution(const Node& node, std::vector<Offer>& offers);
+// "convolution"
+void offer_filter_gradient(const Node& node, std::vector<Offer>& offers);
 // "attention"
 void offer_attention(const Node& node, std::vector<Offer>& offers);
 // "elementwise"

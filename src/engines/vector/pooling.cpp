@@ -1,11 +1,13 @@
-// The "pooling" family: float32 max and average pooling with channels last, over one or two axes.
+// The "pooling" family: float32 max and average pooling with channels last, over one or two axes, and
+// their gradients.
 #include "ops/pooling.h"
 
 #include <algorithm>
 
 #include "engines/vector/fold_loops.h"
-#include "engines/vector/loop_nest.h"
+#include "engines/vector/gradient_loops.h"
 #include "engines/vector/simple_offer.h"
+#include "ops/patches.h"
 
 namespace graphmill::vector {
 namespace {
@@ -39,11 +41,11 @@ struct PoolAxis {
   }
 };
 
-PoolAxis pool_axis(const KernelContext& context, int spatial_axis) {
+PoolAxis pool_axis(const KernelContext& context, const TensorView& pooled, int spatial_axis) {
   const auto& attributes = context.attributes<PoolAttributes>();
   const int64_t input_size = context.input(0).shape[1 + spatial_axis];
   const int64_t taps = attributes.taps[spatial_axis];
-  return {input_size, context.output().shape[1 + spatial_axis], taps,
+  return {input_size, pooled.shape[1 + spatial_axis], taps,
           resolve_window(attributes.window, spatial_axis, input_size, taps)};
 }
 
@@ -54,8 +56,8 @@ class PoolKernel final : public Kernel {
   void run(KernelContext& context) const override {
     const TensorView& input = context.input(0);
     const bool has_height = input.rank() == 4;
-    const PoolAxis height = has_height ? pool_axis(context, 0) : PoolAxis();
-    const PoolAxis width = pool_axis(context, has_height ? 1 : 0);
+    const PoolAxis height = has_height ? pool_axis(context, context.output(), 0) : PoolAxis();
+    const PoolAxis width = pool_axis(context, context.output(), has_height ? 1 : 0);
     const bool count_padding = context.attributes<PoolAttributes>().count_padding;
     const int64_t channels = input.shape.back();
     const int64_t row_stride = width.input_size * channels;
@@ -87,14 +89,58 @@ class PoolKernel final : public Kernel {
   FoldKind kind_;
 };
 
+// Windows may overlap, so threads share whole images.
+class PoolGradientKernel final : public Kernel {
+ public:
+  explicit PoolGradientKernel(bool is_max) : is_max_(is_max) {}
+
+  void run(KernelContext& context) const override {
+    const TensorView& input = context.input(0);
+    const TensorView& pooled = context.input(1);
+    const bool has_height = input.rank() == 4;
+    const PoolAxis height = has_height ? pool_axis(context, pooled, 0) : PoolAxis();
+    const PoolAxis width = pool_axis(context, pooled, has_height ? 1 : 0);
+    const int64_t channels = input.shape.back();
+    const int64_t row_stride = width.input_size * channels;
+    const int64_t image_size = height.input_size * row_stride;
+    float* output = context.output().as<float>();
+    for_each_range(*context.workers, input.shape[0], 3 * image_size, [&](int64_t image, int64_t end) {
+      const float* gradient = pooled.as<float>() + image * height.output_size * width.output_size * channels;
+      for (; image < end; ++image) {
+        std::fill_n(output + image * image_size, image_size, 0.0F);
+        for (int64_t y = 0; y < height.output_size; ++y) {
+          const Reach rows = height.reach(y, false);
+          for (int64_t x = 0; x < width.output_size; ++x, gradient += channels) {
+            const Reach columns = width.reach(x, false);
+            const PointGrid grid{rows.taps * columns.taps, columns.taps, width.window.dilation * channels,
+                                 height.window.dilation * row_stride};
+            const int64_t corner = image * image_size + rows.first * row_stride + columns.first * channels;
+            if (is_max_) {
+              add_to_maxima(input.as<float>() + corner, grid, channels, gradient, output + corner);
+            } else {
+              add_to_all(grid, channels, gradient, output + corner);
+            }
+          }
+        }
+      }
+    });
+  }
+
+ private:
+  bool is_max_;
+};
+
 }  // namespace
 
 void offer_pooling(const Node& node, std::vector<Offer>& offers) {
-  if ((!node.is(ops::max_pool) && !node.is(ops::average_pool)) || !is_float32(node.input(0))) return;
+  const bool is_max = node.is(ops::max_pool) || node.is(ops::max_pool_gradient);
+  const bool is_gradient = node.is(ops::max_pool_gradient) || node.is(ops::average_pool_gradient);
+  if ((!is_max && !is_gradient && !node.is(ops::average_pool)) || !is_float32(node.input(0))) return;
   const auto& attributes = node.attributes<PoolAttributes>();
   if (!attributes.window.channels_last || attributes.taps.empty() || attributes.taps.size() > 2) return;
-  offers.push_back(
-      simple_offer<PoolKernel>("pooling", 0, node.is(ops::max_pool) ? FoldKind::max : FoldKind::sum));
+  offers.push_back(is_gradient
+                       ? simple_offer<PoolGradientKernel>("pooling", is_max ? 0 : input_bit(0), is_max)
+                       : simple_offer<PoolKernel>("pooling", 0, is_max ? FoldKind::max : FoldKind::sum));
 }
 
 }  // namespace graphmill::vector

@@ -16,6 +16,7 @@ class VectorEngine final : public Engine {
   void offer(const Node& node, std::vector<Offer>& offers) const override {
     vector::offer_gemm(node, offers);
     vector::offer_convolution(node, offers);
+    vector::offer_filter_gradient(node, offers);
     vector::offer_attention(node, offers);
     vector::offer_elementwise(node, offers);
     vector::offer_pooling(node, offers);

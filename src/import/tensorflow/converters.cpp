@@ -15,6 +15,7 @@ void add_functions_converters(ConverterTable& table);
 void add_optimiser_converters(ConverterTable& table);
 void add_variables_converters(ConverterTable& table);
 void add_complex_converters(ConverterTable& table);
+void add_gradient_converters(ConverterTable& table);
 void add_image_converters(ConverterTable& table);
 void add_normalisation_converters(ConverterTable& table);
 void add_random_converters(ConverterTable& table);
@@ -39,6 +40,7 @@ const ConverterTable& all_converters() {
     add_variables_converters(table);
     add_optimiser_converters(table);
     add_complex_converters(table);
+    add_gradient_converters(table);
     add_image_converters(table);
     add_normalisation_converters(table);
     add_random_converters(table);

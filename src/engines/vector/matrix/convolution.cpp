@@ -1,8 +1,9 @@
-// Offers channels-last convolutions with constant weights, and chooses among the methods.
+// Offers channels-last convolutions, and chooses among the methods. Weights that change are packed on each
+// run.
 #include "ops/convolution.h"
 
-#include "engines/vector/matrix/convolver.h"
 #include "engines/vector/matrix/epilogue.h"
+#include "engines/vector/matrix/split_convolution.h"
 #include "engines/vector/offers.h"
 
 namespace graphmill::vector {
@@ -10,17 +11,27 @@ namespace {
 
 class ConvolutionKernel final : public Kernel {
  public:
-  ConvolutionKernel(FusedConvAttributes attributes, std::unique_ptr<Convolver> convolver)
-      : attributes_(std::move(attributes)), convolver_(std::move(convolver)) {}
+  ConvolutionKernel(const ConvolutionNode& node, std::unique_ptr<Convolver> convolver, Packer& packer)
+      : attributes_{node.conv, node.activation}, convolver_(std::move(convolver)) {
+    const size_t bytes = convolver_->packed_floats() * sizeof(float);
+    if (node.weights == nullptr) {
+      weight_scratch_bytes_ = align_up(bytes);
+    } else {
+      storage_ = packer.pack(
+          bytes, [&](void* memory) { convolver_->pack(node.weights, static_cast<float*>(memory)); });
+    }
+  }
 
   size_t scratch_bytes(const KernelContext& context) const override {
-    return convolver_->scratch_bytes(geometry_of(context), context.workers->count());
+    return weight_scratch_bytes_ + convolver_->scratch_bytes(geometry_of(context), context.workers->count());
   }
 
   void run(KernelContext& context) const override {
-    convolver_->run(geometry_of(context), context.input(0).as<float>(),
+    auto* packed = static_cast<float*>(storage_ ? storage_.get() : context.scratch);
+    if (!storage_) convolver_->pack(context.input(weights_input).as<float>(), packed);
+    convolver_->run(geometry_of(context), packed, context.input(0).as<float>(),
                     destination_of(context, context.output().shape.back(), attributes_.activation),
-                    context.scratch, *context.workers);
+                    context.scratch + weight_scratch_bytes_, *context.workers);
   }
 
  private:
@@ -39,6 +50,9 @@ class ConvolutionKernel final : public Kernel {
 
   FusedConvAttributes attributes_;
   std::unique_ptr<Convolver> convolver_;
+  // Null for weights that change.
+  std::shared_ptr<void> storage_;
+  size_t weight_scratch_bytes_ = 0;
 };
 
 bool all_ones(const Shape& values) {
@@ -65,44 +79,56 @@ int choose_winograd_tile(const Filters& filters, const Window& window, const Ten
   // In multiplications for each pair of channels. Reading a weight from memory takes as long as about ten.
   const auto cost = [](int64_t rows, int64_t weights) { return std::max<int64_t>(rows, 10) * weights; };
   const auto tiled_cost = [&](int64_t tile) {
-    return cost(divide_up(size(1), tile) * divide_up(size(2), tile), (tile + 2) * (tile + 2));
+    return cost(divide_up(size(-3), tile) * divide_up(size(-2), tile), (tile + 2) * (tile + 2));
   };
   const int tile = tiled_cost(4) < tiled_cost(2) ? 4 : 2;
-  return 4 * tiled_cost(tile) < 3 * cost(size(1) * size(2), 9) ? tile : 0;
+  return 4 * tiled_cost(tile) < 3 * cost(size(-3) * size(-2), 9) ? tile : 0;
+}
+
+std::optional<ConvolutionNode> describe_convolution(const Node& node) {
+  FusedConvAttributes attributes;
+  if (node.is(ops::conv) || node.is(ops::conv_input_gradient)) {
+    attributes.conv = node.attributes<ConvAttributes>();
+  } else if (node.is(ops::conv_transpose)) {
+    attributes.conv = node.attributes<ConvTransposeAttributes>().conv;
+  } else if (node.is(ops::fused_conv)) {
+    attributes = node.attributes<FusedConvAttributes>();
+  } else {
+    return std::nullopt;
+  }
+  const Value& weights = node.input(weights_input);
+  const std::optional<Shape> shape = weights.type().constant_shape();
+  if (!attributes.conv.window.channels_last || weights.type().element != ElementType::float32)
+    return std::nullopt;
+  if (!shape || element_count(*shape) == 0 || shape->size() > 5) return std::nullopt;
+  return ConvolutionNode{&node.op(), attributes.conv, attributes.activation, *shape,
+                         weights.constant() != nullptr ? weights.constant()->as<float>() : nullptr};
 }
 
 }  // namespace
 
 void offer_convolution(const Node& node, std::vector<Offer>& offers) {
-  if (!node.is(ops::conv) && !node.is(ops::fused_conv)) return;
-  const FusedConvAttributes attributes = node.is(ops::conv)
-                                             ? FusedConvAttributes{node.attributes<ConvAttributes>()}
-                                             : node.attributes<FusedConvAttributes>();
-  const Tensor* weights = node.input(weights_input).constant();
-  if (!attributes.conv.window.channels_last || weights == nullptr) return;
-  if (weights->type != ElementType::float32 || weights->size() == 0) return;
-  if (weights->rank() != 3 && weights->rank() != 4) return;
-
-  const Shape& shape = weights->shape;
-  const Filters filters{
-      weights->as<float>(),  shape[0], shape[1], weights->rank() == 4 ? shape[2] : 1, shape.back(),
-      attributes.conv.groups};
-  const auto add_offer = [&](std::string_view family, double cost, auto make_convolver) {
-    offers.push_back({family, cost, input_bit(residual_input), input_bit(weights_input), [=](Packer& packer) {
-                        return std::make_unique<ConvolutionKernel>(attributes,
-                                                                   make_convolver(filters, packer));
-                      }});
+  const std::optional<ConvolutionNode> found = describe_convolution(node);
+  if (!found) return;
+  const Filters filters = found->filters();
+  const bool is_constant = found->weights != nullptr;
+  const auto add_offer = [&](std::string_view family, double cost, const MakeConvolver& make_convolver) {
+    const auto build = [conv = *found, make_convolver](Packer& packer) -> std::unique_ptr<Kernel> {
+      if (conv.is_transposed() || conv.weights_shape.size() == 5)
+        return make_split_convolution(conv, make_convolver, packer);
+      return std::make_unique<ConvolutionKernel>(conv, make_convolver(conv.filters()), packer);
+    };
+    offers.push_back(
+        {family, cost, input_bit(residual_input), is_constant ? input_bit(weights_input) : 0, build});
   };
   add_offer("convolution", vector_cost, make_direct_convolver);
-  if (has_narrow_groups(filters)) {
-    add_offer("depthwise", vector_cost / 2, make_depthwise_convolver);
-  }
-  if (const int tile = choose_winograd_tile(filters, attributes.conv.window, node.output().type());
-      tile != 0) {
-    add_offer("winograd", vector_cost / 2, [tile](const Filters& all, Packer& packer) {
-      return make_winograd_convolver(all, tile, packer);
-    });
-  }
+  if (has_narrow_groups(filters)) add_offer("depthwise", vector_cost / 2, make_depthwise_convolver);
+  // Winograd's rounding blurs exact zeros and ties, which in training decide where the gradients of ReLU and
+  // max pooling go.
+  if (!is_constant && !node.is(ops::conv_input_gradient)) return;
+  if (const int tile = choose_winograd_tile(filters, found->conv.window, node.output().type()); tile != 0)
+    add_offer("winograd", vector_cost / 2,
+              [tile](const Filters& all) { return make_winograd_convolver(all, tile); });
 }
 
 }  // namespace graphmill::vector

@@ -1,4 +1,4 @@
-// The ways to convolve channels-last images with constant filters. A 1-D image has a height of one.
+// The ways to convolve channels-last images with filters of one shape. A 1-D image has a height of one.
 #pragma once
 
 #include <memory>
@@ -9,9 +9,8 @@
 
 namespace graphmill::vector {
 
-// Weights [count, channels, height, width], where `channels` is those of one group.
+// The shape of weights [count, channels, height, width], where `channels` is those of one group.
 struct Filters {
-  const float* data = nullptr;
   int64_t count = 0;
   int64_t channels = 0;
   int64_t height = 1;
@@ -48,23 +47,27 @@ struct ImageGeometry {
   int64_t output_pixels() const { return batch * down.output * across.output; }
 };
 
-// Holds the filters, rearranged for one method and the best instruction set at the time it was made.
+// One method, for the best instruction set at the time it was made.
 class Convolver {
  public:
   virtual ~Convolver() = default;
 
+  virtual int64_t packed_floats() const = 0;
+  // Rearranges the weights for `run`, and allocates nothing.
+  virtual void pack(const float* weights, float* packed) const = 0;
+
   virtual size_t scratch_bytes(const ImageGeometry& geometry, int threads) const = 0;
   // The destination has a row for each output pixel.
-  virtual void run(const ImageGeometry& geometry, const float* input, const Destination& destination,
-                   void* scratch, Workers& workers) const = 0;
+  virtual void run(const ImageGeometry& geometry, const float* packed, const float* input,
+                   const Destination& destination, void* scratch, Workers& workers) const = 0;
 };
 
 // For any filters.
-std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters, Packer& packer);
+std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters);
 // For as many filters as channels in each group, a power of two. Groups wider than a vector go the direct
 // way.
-std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters, Packer& packer);
+std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters);
 // For 3x3 filters in one group, without stride or dilation. `tile` is 2 for F(2,3) and 4 for F(4,3).
-std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile, Packer& packer);
+std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile);
 
 }  // namespace graphmill::vector

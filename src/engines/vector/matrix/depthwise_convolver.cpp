@@ -9,24 +9,35 @@ namespace {
 
 class DepthwiseConvolver final : public Convolver {
  public:
-  DepthwiseConvolver(const Filters& filters, Packer& packer)
+  explicit DepthwiseConvolver(const Filters& filters)
       : leaf_(best_depthwise_leaf()),
+        filters_(filters),
         channels_(filters.count),
         turns_(filters.channels),
-        weights_{ElementType::float32,
-                 {filters.height, turns_ * filters.width, round_up(channels_, leaf_.lanes)}},
-        storage_(packer.pack(weights_.bytes(),
-                             [&](void* memory) { arrange(filters, static_cast<float*>(memory)); })) {
-    weights_.data = storage_.get();
+        padded_channels_(round_up(channels_, leaf_.lanes)) {}
+
+  int64_t packed_floats() const override { return filters_.taps() * turns_ * padded_channels_; }
+
+  void pack(const float* weights, float* packed) const override {
+    for (int64_t sweep = 0; sweep < filters_.height * turns_; ++sweep) {
+      for (int64_t column = 0; column < filters_.width; ++column) {
+        const int64_t tap = sweep / turns_ * filters_.width + column;
+        for (int64_t channel = 0; channel < padded_channels_; ++channel) {
+          const int64_t source = (channel ^ sweep) & (turns_ - 1);
+          *packed++ =
+              channel < channels_ ? weights[(channel * turns_ + source) * filters_.taps() + tap] : 0.0F;
+        }
+      }
+    }
   }
 
   size_t scratch_bytes(const ImageGeometry& /*geometry*/, int /*threads*/) const override { return 0; }
 
-  void run(const ImageGeometry& geometry, const float* input, const Destination& destination,
-           void* /*scratch*/, Workers& workers) const override {
+  void run(const ImageGeometry& geometry, const float* packed, const float* input,
+           const Destination& destination, void* /*scratch*/, Workers& workers) const override {
     const int64_t pixels = geometry.output_pixels();
     // With so little reuse of the inputs, a multiplication costs about twice as much as in a product.
-    const int threads = threads_for(2 * pixels * weights_.size(), workers.count());
+    const int threads = threads_for(2 * pixels * packed_floats(), workers.count());
     // Whole lines are best, if there are enough of them.
     const int64_t unit = pixels >= threads * geometry.across.output ? geometry.across.output : 1;
     const int64_t tasks = std::min<int64_t>(pixels / unit, threads == 1 ? 1 : 4 * threads);
@@ -34,27 +45,15 @@ class DepthwiseConvolver final : public Convolver {
       const Range units = share_of(pixels / unit, tasks, task);
       for_each_run({units.first * unit, units.end * unit}, geometry.across.output,
                    [&](int64_t line, Range columns) {
-                     leaf_.convolve(line_of(geometry, input, line), columns,
+                     leaf_.convolve(line_of(geometry, packed, input, line), columns,
                                     destination.at(line * geometry.across.output, 0));
                    });
     });
   }
 
  private:
-  void arrange(const Filters& filters, float* weight) const {
-    for (int64_t sweep = 0; sweep < filters.height * turns_; ++sweep) {
-      for (int64_t column = 0; column < filters.width; ++column) {
-        const int64_t tap = sweep / turns_ * filters.width + column;
-        for (int64_t channel = 0; channel < weights_.shape[2]; ++channel) {
-          const int64_t source = (channel ^ sweep) % turns_;
-          *weight++ =
-              channel < channels_ ? filters.data[(channel * turns_ + source) * filters.taps() + tap] : 0.0F;
-        }
-      }
-    }
-  }
-
-  DepthwiseLine line_of(const ImageGeometry& geometry, const float* input, int64_t line) const {
+  DepthwiseLine line_of(const ImageGeometry& geometry, const float* packed, const float* input,
+                        int64_t line) const {
     const auto& [batch, down, across] = geometry;
     const Range taps = down.taps_inside(line % down.output);
     if (taps.size() == 0) return {.across = across, .channels = channels_};
@@ -65,21 +64,21 @@ class DepthwiseConvolver final : public Convolver {
             .input = input + first_row * across.input * channels_,
             .rows = taps.size(),
             .row_stride = down.dilation * across.input * channels_,
-            .weights = weights_.as<float>() + taps.first * weights_.shape[1] * weights_.shape[2]};
+            .weights = packed + taps.first * turns_ * filters_.width * padded_channels_};
   }
 
   DepthwiseLeaf leaf_;
+  Filters filters_;
   int64_t channels_;
   int64_t turns_;
-  TensorView weights_;
-  std::shared_ptr<void> storage_;
+  int64_t padded_channels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters, Packer& packer) {
-  if (filters.channels > best_depthwise_leaf().lanes) return make_direct_convolver(filters, packer);
-  return std::make_unique<DepthwiseConvolver>(filters, packer);
+std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters) {
+  if (filters.channels > best_depthwise_leaf().lanes) return make_direct_convolver(filters);
+  return std::make_unique<DepthwiseConvolver>(filters);
 }
 
 }  // namespace graphmill::vector

@@ -14,17 +14,19 @@ bool is_pointwise(const ImageAxis& axis) {
 
 class DirectConvolver final : public Convolver {
  public:
-  DirectConvolver(const Filters& filters, Packer& packer)
+  explicit DirectConvolver(const Filters& filters)
       : groups_(filters.groups),
         channels_(filters.channels),
         packed_{best_panel_product(), filters.channels * filters.taps(), filters.count / filters.groups},
-        zeros_(groups_ * channels_ * filters.width) {
-    storage_ = pack_with(packer, packed_, groups_, [&] {
-      for (int64_t group = 0; group < groups_; ++group) {
-        pack_transposed(filters.data + group * packed_.columns * packed_.depth, packed_.depth,
-                        weights_of(group), filters.taps());
-      }
-    });
+        zeros_(groups_ * channels_ * filters.width) {}
+
+  int64_t packed_floats() const override { return groups_ * packed_.size(); }
+
+  void pack(const float* weights, float* packed) const override {
+    for (int64_t group = 0; group < groups_; ++group) {
+      pack_transposed(weights + group * packed_.columns * packed_.depth, packed_.depth,
+                      weights_of(packed, group), packed_.depth / channels_);
+    }
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
@@ -32,27 +34,27 @@ class DirectConvolver final : public Convolver {
     return slots_for(tasks.threads(), tasks.count(), threads) * slot_bytes(geometry, tasks);
   }
 
-  void run(const ImageGeometry& geometry, const float* input, const Destination& destination, void* scratch,
-           Workers& workers) const override {
+  void run(const ImageGeometry& geometry, const float* packed, const float* input,
+           const Destination& destination, void* scratch, Workers& workers) const override {
     const ProductTasks tasks = split(geometry, workers.count());
     const size_t bytes = slot_bytes(geometry, tasks);
     run_tasks(workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
       const auto [group, pixels, panels] = tasks[index];
       LeftRows left = rows_of(geometry, input, pixels, static_cast<char*>(scratch) + slot * bytes);
       left.offset = group * channels_;
-      multiply(left, weights_of(group), panels, destination.at(pixels.first, group * packed_.columns));
+      multiply(left, weights_of(packed, group), panels,
+               destination.at(pixels.first, group * packed_.columns));
     });
   }
 
  private:
-  PackedMatrix weights_of(int64_t group) const {
-    PackedMatrix weights = packed_;
-    weights.data += group * packed_.size();
-    return weights;
+  PackedMatrix weights_of(const float* packed, int64_t group) const {
+    return packed_.at(packed + group * packed_.size());
   }
 
   ProductTasks split(const ImageGeometry& geometry, int threads) const {
-    return {groups_, geometry.output_pixels(), packed_, threads};
+    // Any data will do: it only tells that the tasks need not pack.
+    return {groups_, geometry.output_pixels(), packed_.at(zeros_.data()), threads};
   }
 
   // With few channels a tap is too short to pay for its own loop, so a whole row of the window is one tap.
@@ -122,15 +124,14 @@ class DirectConvolver final : public Convolver {
 
   int64_t groups_;
   int64_t channels_;
-  PackedMatrix packed_;  // The first group's; the others follow it.
-  std::shared_ptr<void> storage_;
+  PackedMatrix packed_;  // The shape of one group's weights.
   std::vector<float> zeros_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters, Packer& packer) {
-  return std::make_unique<DirectConvolver>(filters, packer);
+std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters) {
+  return std::make_unique<DirectConvolver>(filters);
 }
 
 }  // namespace graphmill::vector

@@ -16,6 +16,8 @@ struct PackedMatrix {
   int64_t columns = 0;
   float* data = nullptr;
 
+  // The same shape in that memory.
+  PackedMatrix at(const float* memory) const { return {product, depth, columns, const_cast<float*>(memory)}; }
   int64_t size() const { return depth * round_up(columns, product.lanes); }
   int64_t panels() const { return divide_up(columns, product.panel_width); }
   int64_t first_column(int64_t panel) const { return panel * product.panel_width; }

@@ -50,16 +50,20 @@ struct Blocking {
 
 class WinogradConvolver final : public Convolver {
  public:
-  WinogradConvolver(const Filters& filters, int tile, Packer& packer)
+  WinogradConvolver(const Filters& filters, int tile)
       : tile_(tile),
         positions_((tile_ + 2) * (tile_ + 2)),
         channels_(filters.channels),
         transforms_(best_winograd_transforms(tile)),
         packed_{best_panel_product(), positions_ * channels_, filters.count},
-        zeros_(channels_) {
-    storage_ = pack_with(packer, packed_, 1, [&] {
-      for (int64_t panel = 0; panel < packed_.panels(); ++panel) transform_filters(filters, panel);
-    });
+        filter_transform_(filter_transform(tile)),
+        zeros_(channels_) {}
+
+  int64_t packed_floats() const override { return packed_.size(); }
+
+  void pack(const float* weights, float* packed) const override {
+    for (int64_t panel = 0; panel < packed_.panels(); ++panel)
+      transform_filters(weights, panel, packed_.at(packed).panel_data(panel));
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
@@ -67,8 +71,8 @@ class WinogradConvolver final : public Convolver {
     return slots_for(blocking.threads, blocking.tasks(), threads) * slot_floats(blocking) * sizeof(float);
   }
 
-  void run(const ImageGeometry& geometry, const float* input, const Destination& destination, void* scratch,
-           Workers& workers) const override {
+  void run(const ImageGeometry& geometry, const float* packed, const float* input,
+           const Destination& destination, void* scratch, Workers& workers) const override {
     const Blocking blocking = block(geometry, workers.count());
     run_tasks(workers, blocking.threads, blocking.tasks(), [&](int64_t task, int slot) {
       const Range tiles = share_of(blocking.tiles, blocking.blocks, task / blocking.column_blocks);
@@ -77,7 +81,7 @@ class WinogradConvolver final : public Convolver {
       float* products = inputs + positions_ * blocking.input_stride;
       transform_inputs(geometry, blocking, tiles, input, inputs);
       for (int64_t panel = panels.first; panel < panels.end; ++panel) {
-        multiply_positions(blocking, tiles.size(), panel, inputs, products);
+        multiply_positions(blocking, packed_.at(packed), tiles.size(), panel, inputs, products);
         transform_products(geometry, blocking, tiles, panel, products, destination);
       }
     });
@@ -90,16 +94,22 @@ class WinogradConvolver final : public Convolver {
   }
 
   // Once packed, the nine taps of one channel are a small panel, so the transform is itself a product.
-  void transform_filters(const Filters& filters, int64_t panel) {
+  void transform_filters(const float* weights, int64_t panel, float* target) const {
+    constexpr int64_t block = 4;
+    constexpr int64_t widest_panel = 64;
     const int64_t width = packed_.padded_width(panel);
-    std::vector<float> taps(channels_ * 9 * width);
-    pack_transposed(filters.data + packed_.first_column(panel) * channels_ * 9, channels_ * 9,
-                    {packed_.product, channels_ * 9, packed_.columns_in(panel), taps.data()});
-    const std::vector<float> transform = filter_transform(static_cast<int>(tile_));
-    for (int64_t channel = 0; channel < channels_; ++channel) {
-      packed_.product.multiply({.count = positions_, .depth = 9, .data = transform.data(), .stride = 9},
-                               {taps.data() + channel * 9 * width, width},
-                               {packed_.panel_data(panel) + channel * width, channels_ * width});
+    GRAPHMILL_ASSERT(width <= widest_panel);
+    std::array<float, block * 9 * widest_panel> taps;
+    for (int64_t first = 0; first < channels_; first += block) {
+      const int64_t count = std::min(block, channels_ - first);
+      pack_transposed(weights + (packed_.first_column(panel) * channels_ + first) * 9, channels_ * 9,
+                      {packed_.product, count * 9, packed_.columns_in(panel), taps.data()});
+      for (int64_t channel = 0; channel < count; ++channel) {
+        packed_.product.multiply(
+            {.count = positions_, .depth = 9, .data = filter_transform_.data(), .stride = 9},
+            {taps.data() + channel * 9 * width, width},
+            {target + (first + channel) * width, channels_ * width});
+      }
     }
   }
 
@@ -157,13 +167,13 @@ class WinogradConvolver final : public Convolver {
     });
   }
 
-  void multiply_positions(const Blocking& blocking, int64_t tiles, int64_t panel, const float* inputs,
-                          float* products) const {
+  void multiply_positions(const Blocking& blocking, const PackedMatrix& packed, int64_t tiles, int64_t panel,
+                          const float* inputs, float* products) const {
     const int64_t width = packed_.padded_width(panel);
     const int64_t size = channels_ * width;
-    const float* weights = packed_.panel_data(panel);
+    const float* weights = packed.panel_data(panel);
     for (int64_t position = 0; position < positions_; ++position, weights += size) {
-      const int64_t remaining = packed_.data + packed_.size() - (weights + size);
+      const int64_t remaining = packed.data + packed.size() - (weights + size);
       packed_.product.multiply({.count = tiles,
                                 .depth = channels_,
                                 .data = inputs + position * blocking.input_stride,
@@ -195,14 +205,14 @@ class WinogradConvolver final : public Convolver {
   int64_t channels_;
   WinogradTransforms transforms_;
   PackedMatrix packed_;  // Its rows are [position, channel].
-  std::shared_ptr<void> storage_;
+  std::vector<float> filter_transform_;
   std::vector<float> zeros_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile, Packer& packer) {
-  return std::make_unique<WinogradConvolver>(filters, tile, packer);
+std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile) {
+  return std::make_unique<WinogradConvolver>(filters, tile);
 }
 
 }  // namespace graphmill::vector

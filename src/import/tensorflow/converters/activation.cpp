@@ -1,6 +1,7 @@
 // Activations and losses, with their gradients.
 #include "import/tensorflow/term.h"
 #include "ops/binary.h"
+#include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
@@ -55,15 +56,18 @@ Outputs backwards(NodeContext& node) {
 }
 
 Term relu_rule(const NodeContext& /*node*/, const Term& gradient, const Term& x) {
+  if (is_float(x.element())) return gradient.apply(ops::relu_gradient, {x});
   return gradient * (x.scalar(0) < x).cast(x.element());
 }
 
 Term relu6_rule(const NodeContext& node, const Term& gradient, const Term& x) {
-  return relu_rule(node, gradient, x) * (x < x.scalar(6)).cast(x.element());
+  const Term below = relu_rule(node, gradient, x);
+  return is_float(x.element()) ? relu_rule(node, below, 6.0 - x)
+                               : below * (x < x.scalar(6)).cast(x.element());
 }
 
 Term leaky_relu_rule(const NodeContext& node, const Term& gradient, const Term& x) {
-  return (x.scalar(0) < x).choose(gradient, gradient * leak_of(node));
+  return gradient.apply(ops::relu_gradient, {x}, ReluGradientAttributes{leak_of(node)});
 }
 
 Term elu_rule(const NodeContext& /*node*/, const Term& gradient, const Term& y) {

@@ -97,16 +97,16 @@ Outputs fused_batch_norm_gradient(NodeContext& node) {
   const Term x = Term::input(node, 1).cast(scale.element());
   const Channels channels(node, x);
   const Term deviation = (Term::input(node, 4) + epsilon_of(node)).apply(ops::sqrt);
-  const Term normalised = (x - channels.spread(Term::input(node, 3))) / channels.spread(deviation);
-  const Term of_scale = channels.reduce(Reduction::sum, gradient * normalised);
+  const Term mean = Term::input(node, 3);
+  const Term of_scale = channels.reduce(Reduction::sum, gradient * (x - channels.spread(mean))) / deviation;
   const Term of_offset = channels.reduce(Reduction::sum, gradient);
-  Term of_normalised = gradient;
+  Term of_x = gradient * channels.spread(scale / deviation);
   if (node.flag("is_training", true)) {
-    const Term count = channels.population().cast(scale.element());
-    of_normalised =
-        gradient - channels.spread(of_offset / count) - (normalised * channels.spread(of_scale / count));
+    // What flows through the statistics is a scale and a shift of the normalised x.
+    const Term factor = scale / deviation / channels.population().cast(scale.element());
+    of_x = of_x - x.apply(ops::batch_norm, {of_scale * factor, of_offset * factor, mean, node.input(4)},
+                          NormAttributes{channels.axis(), epsilon_of(node)});
   }
-  const Term of_x = of_normalised * channels.spread(scale / deviation);
   return {of_x.cast(node.input(1)->type().element), of_scale, of_offset};
 }
 

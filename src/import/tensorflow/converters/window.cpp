@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
 #include "ops/convolution.h"
+#include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/patches.h"
 #include "ops/sliding.h"
@@ -108,32 +108,6 @@ Outputs convolve(NodeContext& node) {
   return {node.add(ops::conv, {x, weights.values}, ConvAttributes{layout.window, weights.groups})};
 }
 
-// How far the windows of all output positions reach, and how much of that is leading padding.
-struct Reach {
-  Term sizes;
-  Term leading;
-};
-
-Reach reach_of(NodeContext& node, const NodeWindow& layout, const Term& inputs, const Term& taps,
-               const Term& outputs) {
-  Shape dilations;
-  Shape listed;
-  for (int axis = 0; axis < layout.rank; ++axis) {
-    dilations.push_back(listed_window(layout.window, axis).dilation);
-    listed.push_back(listed_window(layout.window, axis).pad_begin);
-  }
-  const Term sizes = ((outputs - 1.0) * Term(node, node.integers(layout.window.strides))) +
-                     ((taps - 1.0) * Term(node, node.integers(dilations))) + 1.0;
-  if (layout.window.padding == Padding::listed) return {sizes, {node, node.integers(listed)}};
-  return {sizes, (sizes - inputs).apply(ops::max, {sizes.scalar(0)}) / 2.0};
-}
-
-// Negative amounts crop.
-Term pad_spatially(NodeContext& node, const NodeWindow& layout, const Term& x, const Term& before,
-                   const Term& after) {
-  return x.apply(ops::pad, {before.concat({after}), nullptr, node.integers(layout.spatial_axes())});
-}
-
 // The sizes that input `index` lists or, in some versions of the gradient ops, has.
 Term given_sizes(NodeContext& node, int index) {
   const Term given = Term::input(node, index);
@@ -154,43 +128,31 @@ Outputs input_gradient(NodeContext& node) {
   }
   const Weights weights = read_weights(node, layout, channels);
   const Term inputs = lists_only_spatial ? sizes : sizes.gather(layout.spatial_axes());
-  const Reach reach = reach_of(node, layout, inputs, weights.values.sizes(counting({}, 2, layout.rank)),
-                               gradient.sizes(layout.spatial_axes()));
-  const Window unpadded{
-      layout.window.strides, layout.window.dilations, {}, Padding::listed, layout.window.channels_last};
-  const Term full = gradient.apply(ops::conv_transpose, {weights.values},
-                                   ConvTransposeAttributes{{unpadded, weights.groups}});
-  const Term result =
-      pad_spatially(node, layout, full, 0.0 - reach.leading, inputs + reach.leading - reach.sizes);
+  const Term result = gradient.apply(ops::conv_input_gradient, {weights.values, inputs},
+                                     ConvAttributes{layout.window, weights.groups});
   // The reshape checks the batch and the channels.
   return {lists_only_spatial ? result : result.reshape({sizes})};
 }
 
-// A convolution of the input with the gradient, in which the batch and the channels trade places, as do
-// strides and dilations.
 template <bool is_depthwise>
 Outputs filter_gradient(NodeContext& node) {
   const NodeWindow layout(node);
-  const Term x = Term::input(node, 0);
+  const auto channels_last = [&](int index) {
+    const Term images = Term::input(node, index);
+    return layout.window.channels_last ? images : images.transpose(counting({0}, 2, layout.rank, {1}));
+  };
+  Window window = layout.window;
+  window.channels_last = true;
   const Term sizes = given_sizes(node, 1);
-  const Term gradient = Term::input(node, 2);
-  const Term inputs = x.sizes(layout.spatial_axes());
-  const Reach reach = reach_of(node, layout, inputs, sizes.gather(counting({}, 0, layout.rank)),
-                               gradient.sizes(layout.spatial_axes()));
-  const Shape channels_first =
-      counting({layout.channel_axis(), 0}, layout.spatial_axes().front(), layout.rank);
-  Term images = pad_spatially(node, layout, x, reach.leading, reach.sizes - inputs - reach.leading)
-                    .transpose(channels_first);
-  ConvAttributes attributes{{layout.window.dilations, layout.window.strides}};
-  if (is_depthwise) {
-    const std::optional<Tensor> known = node.known_input(1);
-    attributes.groups = depthwise_groups(
-        constant_size(x, layout.channel_axis(), layout),
-        known && known->size() > layout.rank ? std::optional(known->integer_at(layout.rank)) : std::nullopt);
-    images = images.reshape({node.integers({1, -1}), reach.sizes});
-  }
-  const Term sums = images.apply(ops::conv, {gradient.transpose(channels_first)}, attributes);
-  return {sums.transpose(counting({}, 2, layout.rank, {0, 1})).reshape({sizes})};
+  // A depthwise filter [taps..., in, multiplier] has the elements of one with a group for each channel.
+  const Term grouped =
+      is_depthwise
+          ? sizes.gather(counting({}, 0, layout.rank))
+                .concat({node.integers({1}), sizes.gather({layout.rank}) * sizes.gather({layout.rank + 1})})
+          : sizes;
+  return {channels_last(0)
+              .apply(ops::conv_filter_gradient, {channels_last(2), grouped}, window)
+              .reshape({sizes})};
 }
 
 // The V2 ops have the window's sizes and the strides as their last inputs.
