@@ -50,6 +50,10 @@ def digit_inputs() -> Arrays:
     return {"digits": random.random((32, 28, 28, 1), np.float32), "labels": random.integers(0, 10, 32, np.int32)}
 
 
+def table_inputs(rows: int = 100) -> Arrays:
+    return {"X": np.random.default_rng(rows).standard_normal((rows, 20), dtype=np.float32)}
+
+
 def export(network: Any, inputs: Arrays, outputs: list[str], path: Path, **options: Any) -> None:
     import torch
 
@@ -94,6 +98,16 @@ def export_bert(name: str, path: Path) -> None:
     export(network, inputs, ["last_hidden_state", "pooler_output"], path, dynamic_axes=axes)
 
 
+def export_forest(path: Path) -> None:
+    import skl2onnx
+    import sklearn.ensemble
+
+    rows = table_inputs(5000)["X"]
+    labels = np.digitize(rows[:, 0] * rows[:, 1] + rows[:, 2:].sum(1) / 4, [-0.5, 0.5])
+    forest = sklearn.ensemble.RandomForestClassifier(100, random_state=0).fit(rows, labels)
+    path.write_bytes(skl2onnx.to_onnx(forest, rows[:1], options={"zipmap": False}).SerializeToString())
+
+
 def download(name: str, path: Path) -> None:
     import huggingface_hub
 
@@ -119,6 +133,7 @@ MODELS = {
     "bert-base": Model(partial(export_bert, "google-bert/bert-base-uncased"), token_inputs),
     "minilm-int8": Model(quantise_dynamically, token_inputs, "minilm"),
     "resnet50-int8": Model(partial(quantise_statically, image_inputs()), image_inputs, "resnet50"),
+    "forest": Model(export_forest, table_inputs),
     "keras-mobilenetv2": Model(None, pixel_inputs),
     "keras-resnet50": Model(None, pixel_inputs),
     "keras-efficientnetb0": Model(None, pixel_inputs),

@@ -24,6 +24,9 @@ extern const Op as_complex;  // (float32[..., 2]): complex64[...].
 // (x, length?), FourierAttributes. The input is cut or padded with zeros to suit the signal's length, which
 // a real signal must be given.
 extern const Op fourier;
+// (x[..., 1 or 2], axis, length?), FourierAttributes without their axis: the same for any float type, with
+// the real and imaginary parts on the last axis. A real signal's length defaults to the even one.
+extern const Op pair_fourier;
 }  // namespace ops
 
 void register_complex_ops(OpList& list);

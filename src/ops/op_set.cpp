@@ -9,8 +9,11 @@
 #include "ops/control_flow.h"
 #include "ops/convolution.h"
 #include "ops/custom.h"
+#include "ops/coupling.h"
+#include "ops/determinant.h"
 #include "ops/end_of_sequence.h"
 #include "ops/example.h"
+#include "ops/forest.h"
 #include "ops/frames.h"
 #include "ops/gradients.h"
 #include "ops/image.h"
@@ -25,6 +28,7 @@
 #include "ops/quantisation.h"
 #include "ops/random.h"
 #include "ops/reduction.h"
+#include "ops/regions.h"
 #include "ops/reordering.h"
 #include "ops/resize.h"
 #include "ops/scatter.h"
@@ -39,6 +43,7 @@
 #include "ops/table.h"
 #include "ops/unary.h"
 #include "ops/variables.h"
+#include "ops/warping.h"
 #include "ops/wave.h"
 
 namespace graphmill {
@@ -54,6 +59,8 @@ OpList all_ops() {
   register_convolution_ops(list);
   register_end_of_sequence_ops(list);
   register_custom_ops(list);
+  register_coupling_ops(list);
+  register_forest_ops(list);
   register_frame_ops(list);
   register_gradient_ops(list);
   register_image_ops(list);
@@ -68,6 +75,9 @@ OpList all_ops() {
   register_quantisation_ops(list);
   register_random_ops(list);
   register_reduction_ops(list);
+  register_region_ops(list);
+  register_warping_ops(list);
+  register_determinant_ops(list);
   register_resize_ops(list);
   register_scatter_ops(list);
   register_sequence_read_ops(list);

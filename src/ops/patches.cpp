@@ -69,6 +69,27 @@ void run_patches(KernelContext& context) {
   });
 }
 
+void infer_max_pool_indices(TypeContext& context) {
+  require_number(context.input(0), "the input");
+  context.add_output(
+      {ElementType::int64, pooled_dims(context).joined(context.attributes<PoolAttributes>().window)});
+}
+
+void run_max_pool_indices(KernelContext& context) {
+  const Windows windows(context, context.output().shape);
+  const WideInput<double> x(context, 0);
+  windows.for_each([&](int64_t image, int64_t window, const TapRuns& runs) {
+    for (int64_t channel = 0; channel < windows.image.channels; ++channel) {
+      int64_t best = -1;
+      for_each_tap(runs, windows.image.spatial, windows.attributes.taps, [&](int64_t pixel, int64_t /*tap*/) {
+        const int64_t at = windows.image.offset(image, channel, pixel);
+        if (best < 0 || beats(x[at], x[best], true)) best = at;
+      });
+      context.output().as<int64_t>()[windows.pooled.offset(image, channel, window)] = best;
+    }
+  });
+}
+
 void infer_pool_gradient(TypeContext& context) {
   const auto& attributes = context.attributes<PoolAttributes>();
   const TensorType& x = context.input(0);
@@ -115,6 +136,11 @@ const Op ops::patches = {.name = "Patches",
                          .infer = infer_patches,
                          .kernel = run_patches};
 
+const Op ops::max_pool_indices = {.name = "MaxPoolIndices",
+                                  .default_attributes = defaults_of<PoolAttributes>,
+                                  .infer = infer_max_pool_indices,
+                                  .kernel = run_max_pool_indices};
+
 const Op ops::max_pool_gradient = {.name = "MaxPoolGradient",
                                    .required_inputs = 2,
                                    .most_inputs = 2,
@@ -130,7 +156,8 @@ const Op ops::average_pool_gradient = {.name = "AveragePoolGradient",
                                        .kernel = run_pool_gradient<true>};
 
 void register_patch_ops(OpList& list) {
-  list.insert(list.end(), {&ops::patches, &ops::max_pool_gradient, &ops::average_pool_gradient});
+  list.insert(list.end(),
+              {&ops::patches, &ops::max_pool_indices, &ops::max_pool_gradient, &ops::average_pool_gradient});
 }
 
 }  // namespace graphmill

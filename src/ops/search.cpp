@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "ops/contents.h"
-#include "ops/operands.h"
+#include "ops/loops.h"
 #include "ops/size_rules.h"
 #include "ops/strided_walk.h"
 
@@ -24,11 +25,15 @@ std::optional<std::string_view> key_at(const TensorView& tensor, int64_t index) 
   return std::string_view(reinterpret_cast<const char*>(address_of(tensor, index)), size_of(tensor.type));
 }
 
-void require_comparable_vector(const TensorType& type, std::string_view what) {
-  require_rank(type, 1, what);
+void require_comparable(const TensorType& type) {
   if (!is_convertible(type.element) && type.element != ElementType::string) {
     fail(ErrorKind::unsupported, "elements of type {} cannot be compared", name_of(type.element));
   }
+}
+
+void require_comparable_vector(const TensorType& type, std::string_view what) {
+  require_rank(type, 1, what);
+  require_comparable(type);
 }
 
 TensorType positions_type(const Dim& count) {
@@ -65,6 +70,104 @@ void run_unique(KernelContext& context) {
   }
   give_output(context, 0, firsts);
   give_output(context, 2, counts);
+}
+
+void infer_unique_slices(TypeContext& context) {
+  const TensorType& input = context.input(0);
+  require_comparable(input);
+  context.outputs.assign(3, positions_type(Dim::unknown()));
+  if (input.shape) {
+    const int axis = normalise_axis(context.attributes<UniqueSlicesAttributes>().axis, input.rank());
+    context.outputs[1] = positions_type(input.dim(axis));
+  }
+}
+
+// precedes(first, second) orders two elements, by their offsets.
+void group_slices(KernelContext& context, absl::FunctionRef<bool(int64_t, int64_t)> precedes) {
+  const auto& attributes = context.attributes<UniqueSlicesAttributes>();
+  const Lines lines(context.input(0).shape, attributes.axis);
+  const auto is_lower = [&](int64_t first, int64_t second) {
+    for (int64_t line = 0; line < lines.count; ++line) {
+      if (precedes(lines.offset(line, first), lines.offset(line, second))) return true;
+      if (precedes(lines.offset(line, second), lines.offset(line, first))) return false;
+    }
+    return false;
+  };
+  std::vector<int64_t> order(lines.length);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), is_lower);
+  // Each slice first learns where its like first occurs, and then that one's number.
+  auto* groups = context.output(1).as<int64_t>();
+  std::vector<int64_t> firsts;
+  for (const int64_t slice : order) {
+    if (firsts.empty() || is_lower(firsts.back(), slice)) firsts.push_back(slice);
+    groups[slice] = firsts.back();
+  }
+  if (!attributes.is_sorted) std::ranges::sort(firsts);
+  std::vector<int64_t> numbers(lines.length);
+  for (size_t number = 0; number < firsts.size(); ++number) numbers[firsts[number]] = number;
+  std::vector<int64_t> counts(firsts.size());
+  for (int64_t slice = 0; slice < lines.length; ++slice) {
+    groups[slice] = numbers[groups[slice]];
+    ++counts[groups[slice]];
+  }
+  give_output(context, 0, firsts);
+  give_output(context, 2, counts);
+}
+
+// Calls body(first, second), which give the elements of two inputs of one type in a form that `precedes`
+// orders.
+template <typename Body>
+void with_elements(const KernelContext& context, int first, int second, const Body& body) {
+  if (context.input(first).type == ElementType::string) {
+    return body([&](int64_t index) { return context.input(first).string_at(index); },
+                [&](int64_t index) { return context.input(second).string_at(index); });
+  }
+  with_wide_type(context.input(first).type, [&]<typename T>(T) {
+    const WideInput<T> one(context, first);
+    const WideInput<T> other(context, second);
+    body([&](int64_t index) { return one[index]; }, [&](int64_t index) { return other[index]; });
+  });
+}
+
+template <typename T>
+bool precedes(T first, T second) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return beats(second, first, true);
+  } else {
+    return first < second;
+  }
+}
+
+void run_unique_slices(KernelContext& context) {
+  with_elements(context, 0, 0, [&](const auto& one, const auto& other) {
+    group_slices(context, [&](int64_t first, int64_t second) { return precedes(one(first), other(second)); });
+  });
+}
+
+void infer_find_sorted(TypeContext& context) {
+  require_comparable_vector(context.input(0), "the sorted elements");
+  require_element(context.input(1), context.input(0).element, "the wanted elements");
+  context.add_output({ElementType::int64, context.input(1).shape});
+}
+
+void run_find_sorted(KernelContext& context) {
+  const int64_t length = context.input(0).shape[0];
+  with_elements(context, 0, 1, [&](const auto& sorted, const auto& wanted) {
+    for (int64_t index = 0, count = context.output().size(); index < count; ++index) {
+      int64_t low = 0;
+      for (int64_t high = length; low < high;) {
+        const int64_t middle = std::midpoint(low, high);
+        if (precedes(sorted(middle), wanted(index))) {
+          low = middle + 1;
+        } else {
+          high = middle;
+        }
+      }
+      context.output().as<int64_t>()[index] =
+          low < length && !precedes(wanted(index), sorted(low)) ? low : length;
+    }
+  });
 }
 
 bool has_constant_inputs(const TypeContext& context) {
@@ -129,6 +232,15 @@ struct SearchSorted {
 }  // namespace
 
 constinit const Op ops::unique = {.name = "Unique", .infer = infer_unique, .kernel = run_unique};
+constinit const Op ops::unique_slices = {.name = "UniqueSlices",
+                                         .default_attributes = defaults_of<UniqueSlicesAttributes>,
+                                         .infer = infer_unique_slices,
+                                         .kernel = run_unique_slices};
+constinit const Op ops::find_sorted = {.name = "FindSorted",
+                                       .required_inputs = 2,
+                                       .most_inputs = 2,
+                                       .infer = infer_find_sorted,
+                                       .kernel = run_find_sorted};
 constinit const Op ops::difference = {.name = "Difference",
                                       .required_inputs = 2,
                                       .most_inputs = 2,
@@ -142,7 +254,8 @@ constinit const Op ops::search_sorted = {.name = "SearchSorted",
                                          .kernel = run_on_numbers<SearchSorted>};
 
 void register_search_ops(OpList& list) {
-  list.insert(list.end(), {&ops::unique, &ops::difference, &ops::search_sorted});
+  list.insert(list.end(),
+              {&ops::unique, &ops::unique_slices, &ops::find_sorted, &ops::difference, &ops::search_sorted});
 }
 
 }  // namespace graphmill

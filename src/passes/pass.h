@@ -55,6 +55,8 @@ extern const Pass remove_no_ops;
 extern const Pass remove_casts;
 // Joins and cancels transposes, and folds them into matrix products and reshapes.
 extern const Pass remove_transposes;
+// A graph pass: computes float16 and bfloat16 in float32, with casts at the borders.
+extern const Pass widen_halves;
 // A graph pass: merges nodes that compute the same thing.
 extern const Pass cse;
 // Folds batch norm, and other constant scales and shifts for each channel, into the weights before them.

@@ -55,6 +55,7 @@ std::vector<Stage> optimising_stages() {
       {&passes::infer_shapes, &passes::fold_shapes, &passes::fold_constants, &passes::refine_subgraphs},
       {&passes::order_effects},
       {&passes::prune},
+      {&passes::widen_halves},
       // Patterns that read one value twice are found only once duplicates have merged.
       {&passes::cse},
       {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised,

@@ -167,9 +167,9 @@ def test_global_pooling_needs_no_rank(graphmill):
 
 
 def test_an_unsupported_output_may_stay_unused(graphmill):
-    graph, feeds = single_op("MaxPool", 12, [X], "y indices", kernel_shape=[3, 2])
-    check(graphmill.run(graph, feeds, "--fetch", "y")["y"], X.max((2, 3), keepdims=True))
-    assert "output 1 ('indices') is not supported" in graphmill.error("run", graph, *graphmill.feed(feeds))
+    graph, feeds = single_op("Abs", 13, [X], "y extra")
+    check(graphmill.run(graph, feeds, "--fetch", "y")["y"], abs(X))
+    assert "output 1 ('extra') is not supported" in graphmill.error("run", graph, *graphmill.feed(feeds))
 
 
 @pytest.mark.parametrize(
@@ -182,12 +182,9 @@ def test_an_unsupported_output_may_stay_unused(graphmill):
         ("Concat", 13, [X, X], {"axis": "last"}, "attribute 'axis' must be an integer"),
         ("Cast", 19, [X], {"to": TensorProto.STRING}, "type string is not supported"),
         ("Dropout", 13, [X, np.float32(0.5), True], {}, "training mode"),
-        ("BatchNormalization", 15, [X, *[VECTOR] * 4], {"training_mode": 1}, "training mode"),
         ("Conv", 11, [X, floats(1, 4, 2, 2)], {"kernel_shape": [3, 3]}, "kernel_shape is [3, 3]"),
         ("Gemm", 13, [floats(1, 2), floats(2, 2), floats(3, 2)], {}, "C"),
-        ("ScatterND", 16, [VECTOR, [[0]], VECTOR[:1]], {"reduction": "add"}, "reduction 'add'"),
-        ("Resize", 18, [VECTOR, None, None, [2]], {"mode": "linear", "antialias": 1}, "antialias"),
-        ("Einsum", 12, [floats(2, 2)], {"equation": "ii"}, "repeated letter"),
+        ("Einsum", 12, [floats(2, 2)], {"equation": "ij->ii"}, "repeats a letter"),
         ("Einsum", 12, [X], {"equation": "ij"}, "does not suit"),
         ("DepthToSpace", 13, [X], {"blocksize": 0}, "blocksize 0"),
     ],

@@ -28,6 +28,10 @@ void offer_normalisation(const Node& node, std::vector<Offer>& offers);
 void offer_reduction(const Node& node, std::vector<Offer>& offers);
 // "optimiser"
 void offer_optimiser(const Node& node, std::vector<Offer>& offers);
+// "resize"
+void offer_resize(const Node& node, std::vector<Offer>& offers);
+// "forest": float64 too.
+void offer_forest(const Node& node, std::vector<Offer>& offers);
 // "transpose"
 void offer_transpose(const Node& node, std::vector<Offer>& offers);
 // "integer-gemm" and "integer-depthwise": IntegerDense and channels-last IntegerConv with constant weights.

@@ -8,9 +8,9 @@ class VectorEngine final : public Engine {
   std::string_view name() const override { return "vector"; }
 
   std::vector<std::string_view> optional_families() const override {
-    return {"gemm",         "convolution",  "depthwise",         "winograd",  "attention", "elementwise",
-            "pooling",      "softmax",      "normalisation",     "reduction", "optimiser", "transpose",
-            "quantisation", "integer-gemm", "integer-depthwise", "block-gemm"};
+    return {"gemm",         "convolution",  "depthwise",         "winograd",   "attention", "elementwise",
+            "pooling",      "softmax",      "normalisation",     "reduction",  "optimiser", "transpose",
+            "quantisation", "integer-gemm", "integer-depthwise", "block-gemm", "resize",    "forest"};
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
@@ -24,6 +24,8 @@ class VectorEngine final : public Engine {
     vector::offer_normalisation(node, offers);
     vector::offer_reduction(node, offers);
     vector::offer_optimiser(node, offers);
+    vector::offer_resize(node, offers);
+    vector::offer_forest(node, offers);
     vector::offer_transpose(node, offers);
     vector::offer_integer_product(node, offers);
     vector::offer_block_gemm(node, offers);

@@ -5,8 +5,11 @@
 #include <algorithm>
 
 #include "import/compose/builder.h"
+#include "ops/binary.h"
 #include "ops/matrix.h"
+#include "ops/movement.h"
 #include "ops/reduction.h"
+#include "ops/type_rules.h"
 
 namespace graphmill::compose {
 namespace {
@@ -52,8 +55,6 @@ Labels parse_term(const std::string& term, int ellipsis_rank) {
       position += 2;
     } else if (!absl::ascii_isalpha(letter)) {
       fail(ErrorKind::bad_model, "'{}' is not a valid term of an equation", term);
-    } else if (std::ranges::count(labels, letter) > 0) {
-      fail(ErrorKind::unsupported, "a repeated letter, as in '{}', is not supported", term);
     } else {
       labels.push_back(letter);
     }
@@ -80,6 +81,8 @@ Labels parse_result(const std::string* term, const Labels& all) {
     return joined(parse_term("...", ellipsis_rank), once);
   }
   Labels result = parse_term(*term, ellipsis_rank);
+  if (std::ranges::any_of(result, [&](int label) { return std::ranges::count(result, label) > 1; }))
+    fail(ErrorKind::bad_model, "the result '{}' repeats a letter", *term);
   if (!outside(result, all).empty())
     fail(ErrorKind::bad_model, "the result '{}' has a letter that no input has", *term);
   return result;
@@ -98,6 +101,42 @@ Value* arrange(Builder node, const Operand& operand, const Labels& order) {
 
 void append_sizes(Builder node, const Operand& operand, const Labels& labels, std::vector<Value*>& sizes) {
   for (const int64_t axis : axes_of(operand, labels)) sizes.push_back(size_on(node, operand.value, axis));
+}
+
+// Two axes with one label become their diagonal, as the last axis.
+Operand take_diagonal(Builder node, const Operand& operand, int64_t first, int64_t second) {
+  Value* x = operand.value;
+  if (x->type().shape)
+    require_equal(x->type().dim(second), x->type().dim(first), "the size of a repeated letter");
+  Shape order = counting(0, std::ssize(operand.labels));
+  order.erase(order.begin() + second);
+  order.erase(order.begin() + first);
+  Labels labels;
+  std::vector<Value*> sizes;
+  for (const int64_t axis : order) {
+    labels.push_back(operand.labels[axis]);
+    sizes.push_back(size_on(node, x, axis));
+  }
+  order.insert(order.end(), {first, second});
+  labels.push_back(operand.labels[first]);
+  Value* area = size_over(node, x, {first, first});
+  sizes.push_back(area);
+  Value* step = node.add(ops::add, {size_on(node, x, first), list(node, {1})});
+  Value* squares = reshape(node, transpose(node, x, order), sizes);
+  return {node.add(ops::slice, {squares, list(node, {0}), area, list(node, {-1}), step}), labels};
+}
+
+Operand take_diagonals(Builder node, Operand operand) {
+  for (int64_t axis = 0; axis < std::ssize(operand.labels);) {
+    const auto again =
+        std::find(operand.labels.begin() + axis + 1, operand.labels.end(), operand.labels[axis]);
+    if (again == operand.labels.end()) {
+      ++axis;
+    } else {
+      operand = take_diagonal(node, operand, axis, again - operand.labels.begin());
+    }
+  }
+  return operand;
 }
 
 // As [batch..., rows, columns].
@@ -151,7 +190,8 @@ Value* einsum(Builder node, std::string equation, const std::vector<Value*>& inp
   std::optional<Operand> result;
   for (const Operand& operand : operands) {
     remaining.erase(remaining.begin(), remaining.begin() + std::ssize(operand.labels));
-    result = result ? contract(node, *result, operand, joined(wanted, remaining)) : operand;
+    const Operand next = take_diagonals(node, operand);
+    result = result ? contract(node, *result, next, joined(wanted, remaining)) : next;
   }
   return arrange(node, sum_all_but(node, *result, wanted), wanted);
 }

@@ -4,8 +4,11 @@ namespace graphmill::onnx {
 
 // Each is defined in the file of its name in converters/.
 ConverterTable activation_converters();
+ConverterTable bit_converters();
 ConverterTable cast_converters();
 ConverterTable elementwise_converters();
+ConverterTable feature_converters();
+ConverterTable linear_model_converters();
 ConverterTable matrix_converters();
 ConverterTable movement_converters();
 ConverterTable normalisation_converters();
@@ -14,15 +17,23 @@ ConverterTable quantised_block_converters();
 ConverterTable quantised_operator_converters();
 ConverterTable reduction_converters();
 ConverterTable resize_converters();
+ConverterTable scatter_converters();
 ConverterTable shape_converters();
+ConverterTable signal_converters();
+ConverterTable training_converters();
+ConverterTable tree_converters();
+ConverterTable vision_converters();
 ConverterTable window_converters();
 
 const ConverterTable& all_converters() {
   static const ConverterTable converters = [] {
     ConverterTable table;
     table.merge(activation_converters());
+    table.merge(bit_converters());
     table.merge(cast_converters());
     table.merge(elementwise_converters());
+    table.merge(feature_converters());
+    table.merge(linear_model_converters());
     table.merge(matrix_converters());
     table.merge(movement_converters());
     table.merge(normalisation_converters());
@@ -31,7 +42,12 @@ const ConverterTable& all_converters() {
     table.merge(quantised_operator_converters());
     table.merge(reduction_converters());
     table.merge(resize_converters());
+    table.merge(scatter_converters());
     table.merge(shape_converters());
+    table.merge(signal_converters());
+    table.merge(training_converters());
+    table.merge(tree_converters());
+    table.merge(vision_converters());
     table.merge(window_converters());
     return table;
   }();

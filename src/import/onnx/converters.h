@@ -16,8 +16,9 @@ const ConverterTable& all_converters();
 // format.
 Value* cast_to_data_type(NodeContext& node, Value* x, int64_t data_type, SmallFloatAttributes rounding = {});
 
-// A member of the matrix family that is long enough for a file of its own.
+// Members of the matrix family that have a file of their own.
 Value* attention(NodeContext& node);
+Value* rotary_embedding(NodeContext& node);
 
 // For an op that has no attributes, and the same inputs as ours.
 template <const Op& op>

@@ -5,6 +5,7 @@
 
 #include "import/onnx/converters.h"
 #include "ops/binary.h"
+#include "ops/determinant.h"
 #include "ops/type_rules.h"
 
 namespace graphmill::onnx {
@@ -41,9 +42,11 @@ Value* gemm(NodeContext& node) {
 ConverterTable matrix_converters() {
   return {
       {"Attention", attention},
+      {"Det", direct<ops::determinant>},
       {"Einsum", [](NodeContext& node) { return einsum(node, node.text("equation"), node.inputs()); }},
       {"Gemm", gemm},
       {"MatMul", direct<ops::mat_mul>},
+      {"RotaryEmbedding", rotary_embedding},
   };
 }
 

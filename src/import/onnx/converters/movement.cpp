@@ -4,6 +4,8 @@
 #include "import/onnx/converters.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
+#include "ops/reordering.h"
+#include "ops/search.h"
 #include "ops/type_rules.h"
 
 namespace graphmill::onnx {
@@ -112,11 +114,6 @@ Value* gather_nd(NodeContext& node) {
   return node.add(ops::gather_nd, node.inputs(), GatherNdAttributes{node.integer("batch_dims", 0)});
 }
 
-Value* scatter_nd(NodeContext& node) {
-  node.choice<bool>("reduction", {{"none", false}});
-  return direct<ops::scatter_nd>(node);
-}
-
 Value* compress(NodeContext& node) {
   require_rank(node.input(1)->type(), 1, "the condition");
   Value* x = node.has("axis") ? node.input(0) : reshape(node, node.input(0), {list(node, {-1})});
@@ -137,6 +134,19 @@ Value* one_hot(NodeContext& node) {
   return node.add(ops::one_hot, {indices, depth, node.input(2)}, AxisAttributes{node.integer("axis", -1)});
 }
 
+Value* reverse_sequence(NodeContext& node) {
+  return node.add(ops::reverse_sequence, node.inputs(),
+                  ReverseSequenceAttributes{node.integer("batch_axis", 1), node.integer("time_axis", 0)});
+}
+
+Value* unique(NodeContext& node) {
+  Value* x = node.has("axis") ? node.input(0) : reshape(node, node.input(0), {list(node, {-1})});
+  const int64_t axis = node.integer("axis", 0);
+  Value* firsts = node.add(ops::unique_slices, {x}, UniqueSlicesAttributes{axis, node.flag("sorted", true)});
+  for (int index = 0; index < 3; ++index) node.set_output(1 + index, &firsts->producer().output(index));
+  return node.add(ops::gather, {x, firsts}, AxisAttributes{axis});
+}
+
 }  // namespace
 
 ConverterTable movement_converters() {
@@ -151,13 +161,14 @@ ConverterTable movement_converters() {
       {"NonZero", direct<ops::non_zero>},
       {"OneHot", one_hot},
       {"Pad", pad},
-      {"ScatterND", scatter_nd},
+      {"ReverseSequence", reverse_sequence},
       {"Slice", slice},
       {"SpaceToDepth", space_to_depth},
       {"Split", split},
       {"Tile", tile},
       {"Transpose", convert_transpose},
       {"Trilu", trilu},
+      {"Unique", unique},
   };
 }
 

@@ -51,16 +51,35 @@ Value* deviation(NodeContext& node, Value* variance) {
 
 // Inputs 1 and 2 are the scale and the bias, whose first axis is x's second.
 Value* scale_and_shift(NodeContext& node, Value* x) {
-  Value* scaled = node.add(ops::mul, {x, align_at(node, node.input(1), 1, x)});
-  return node.add(ops::add, {scaled, align_at(node, node.input(2), 1, x)});
+  Value* scaled = node.add(ops::mul, {x, align_at(node, cast(node, node.input(1), element_of(x)), 1, x)});
+  return node.add(ops::add, {scaled, align_at(node, cast(node, node.input(2), element_of(x)), 1, x)});
+}
+
+// Normalises by the batch's own statistics, and moves the running ones towards them.
+Value* training_batch_norm(NodeContext& node) {
+  Value* x = widen(node, node.input(0));
+  Shape axes = node.flag("spatial", true) ? counting(2, rank_of(x)) : Shape{};
+  axes.push_back(0);
+  Value* mean = reduce(node, Reduction::mean, x, list(node, axes));
+  Value* centred = node.add(ops::sub, {x, mean});
+  Value* variance = mean_square(node, centred, list(node, axes));
+  const double momentum = node.real("momentum", 0.9F);
+  for (const int index : {1, 2}) {
+    Value* running = node.input(2 + index);
+    Value* present = reshape(node, index == 1 ? mean : variance, {node.add(ops::shape_of, {running})});
+    Value* kept = node.add(ops::mul, {cast(node, running, element_of(x)), scalar(node, momentum, x)});
+    Value* moved = node.add(ops::add, {kept, node.add(ops::mul, {present, scalar(node, 1 - momentum, x)})});
+    node.set_output(index, cast(node, moved, element_of(running)));
+    node.set_output(2 + index, cast(node, present, element_of(running)));
+  }
+  return cast(node, scale_and_shift(node, node.add(ops::div, {centred, deviation(node, variance)})),
+              element_of(node.input(0)));
 }
 
 Value* batch_norm(NodeContext& node) {
   // Before opset 14, it is the statistics among the outputs that mark training.
-  if (node.flag("training_mode") || node.has_output(1)) {
-    fail(ErrorKind::unsupported, "training mode is not supported");
-  }
-  node.ignore("is_test");
+  const bool is_test = node.flag("is_test");
+  if (node.flag("training_mode") || (node.has_output(1) && !is_test)) return training_batch_norm(node);
   node.ignore("momentum");
   if (node.flag("spatial", true) || node.input(1)->type().has_rank(1)) {
     return node.add(ops::batch_norm, node.inputs(), NormAttributes{1, read_epsilon(node)});

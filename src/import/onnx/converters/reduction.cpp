@@ -1,5 +1,6 @@
 // The ops that combine or rank elements along axes.
 #include "import/onnx/converters.h"
+#include "ops/special_functions.h"
 #include "ops/unary.h"
 
 namespace graphmill::onnx {
@@ -51,9 +52,9 @@ Value* top_k(NodeContext& node) {
                                TopKAttributes{node.integer("axis", -1), node.flag("largest", true)});
 }
 
-Value* cum_sum(NodeContext& node) {
-  return node.add(ops::cum_sum, node.inputs(),
-                  CumSumAttributes{node.flag("exclusive"), node.flag("reverse")});
+template <const Op& op>
+Value* cumulative(NodeContext& node) {
+  return node.add(op, node.inputs(), CumSumAttributes{node.flag("exclusive"), node.flag("reverse")});
 }
 
 }  // namespace
@@ -62,7 +63,8 @@ ConverterTable reduction_converters() {
   return {
       {"ArgMax", arg_reduce<true>},
       {"ArgMin", arg_reduce<false>},
-      {"CumSum", cum_sum},
+      {"CumProd", cumulative<ops::cum_product>},
+      {"CumSum", cumulative<ops::cum_sum>},
       {"ReduceL1", sum_of_powers<1>},
       {"ReduceL2", l2},
       {"ReduceLogSum", log_sum},

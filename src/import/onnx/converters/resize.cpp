@@ -68,7 +68,8 @@ Value* resize(NodeContext& node) {
                                                {"pytorch_half_pixel", Coordinates::pytorch_half_pixel},
                                                {"align_corners", Coordinates::align_corners},
                                                {"asymmetric", Coordinates::asymmetric},
-                                               {"tf_half_pixel_for_nn", Coordinates::tf_half_pixel_for_nn}}),
+                                               {"tf_half_pixel_for_nn", Coordinates::tf_half_pixel_for_nn},
+                                               {"tf_crop_and_resize", Coordinates::tf_crop_and_resize}}),
       .rounding = node.choice<NearestRounding>("nearest_mode",
                                                {{"round_prefer_floor", NearestRounding::round_prefer_floor},
                                                 {"round_prefer_ceil", NearestRounding::round_prefer_ceil},
@@ -76,14 +77,17 @@ Value* resize(NodeContext& node) {
                                                 {"ceil", NearestRounding::ceil}}),
       .cubic_coefficient = node.real("cubic_coeff_a", -0.75F),
       .exclude_outside = node.flag("exclude_outside"),
-      .axes = node.integers("axes")};
-  if (node.flag("antialias")) fail(ErrorKind::unsupported, "antialias is not supported");
-  node.choice<bool>("keep_aspect_ratio_policy", {{"stretch", false}});
-  // These serve only tf_crop_and_resize, which is refused.
-  node.ignore("extrapolation_value");
-  node.ignore_input(1);
+      .axes = node.integers("axes"),
+      .antialias = node.flag("antialias"),
+      .aspect_ratio =
+          node.choice<AspectRatio>("keep_aspect_ratio_policy", {{"stretch", AspectRatio::stretch},
+                                                                {"not_larger", AspectRatio::not_larger},
+                                                                {"not_smaller", AspectRatio::not_smaller}}),
+      .outside = node.real("extrapolation_value", 0)};
+  Value* crop = node.optional_input(1);
   return node.add(ops::resize,
-                  {node.input(0), unless_empty(node.optional_input(2)), unless_empty(node.optional_input(3))},
+                  {node.input(0), unless_empty(node.optional_input(2)), unless_empty(node.optional_input(3)),
+                   attributes.coordinates == Coordinates::tf_crop_and_resize ? crop : nullptr},
                   attributes);
 }
 

@@ -1,0 +1,48 @@
+// The ops on the bits of elements.
+#include "import/onnx/converters.h"
+#include "import/onnx/data_types.h"
+#include "ops/binary.h"
+#include "ops/special_functions.h"
+#include "ops/unary.h"
+
+namespace graphmill::onnx {
+namespace {
+
+Value* bitwise_not(NodeContext& node) {
+  Value* x = node.input(0);
+  return node.add(ops::bit_xor, {x, node.constant(Tensor::from_integers(element_of(x), {}, {-1}))});
+}
+
+// A shift by the whole width leaves nothing, where our ops would clamp it.
+Value* bit_shift(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* distance = node.input(1);
+  const bool leftwards = node.choice<bool>("direction", {{"LEFT", true}, {"RIGHT", false}});
+  Value* shifted = node.add(leftwards ? ops::shift_left : ops::shift_right, {x, distance});
+  Value* width = scalar(node, 8.0 * size_of(element_of(x)), distance);
+  return node.add(ops::where, {node.add(ops::less, {distance, width}), shifted, scalar(node, 0, x)});
+}
+
+Value* bit_cast(NodeContext& node) {
+  Value* x = node.input(0);
+  const ElementType to = element_type_of(node.integer("to"));
+  if (size_of(to) != size_of(element_of(x)))
+    fail(ErrorKind::bad_model, "{} and {} differ in width", name_of(element_of(x)), name_of(to));
+  const bool has_booleans = to == ElementType::boolean || element_of(x) == ElementType::boolean;
+  return node.add(has_booleans ? ops::cast : ops::bitcast, {x}, CastAttributes{to});
+}
+
+}  // namespace
+
+ConverterTable bit_converters() {
+  return {
+      {"BitCast", bit_cast},
+      {"BitShift", bit_shift},
+      {"BitwiseAnd", direct<ops::bit_and>},
+      {"BitwiseNot", bitwise_not},
+      {"BitwiseOr", direct<ops::bit_or>},
+      {"BitwiseXor", direct<ops::bit_xor>},
+  };
+}
+
+}  // namespace graphmill::onnx

@@ -1,0 +1,35 @@
+// What the converters of ai.onnx.ml share. Where its specification is silent, they do as ONNX Runtime does.
+#pragma once
+
+#include "import/onnx/layout_pieces.h"
+
+namespace graphmill::onnx {
+
+// In the order of TreeEnsemble's numbers.
+enum class PostTransform : std::uint8_t { none, softmax, logistic, softmax_zero, probit };
+
+PostTransform read_post_transform(NodeContext& node);
+// Of scores [rows, classes].
+Value* transform_scores(NodeContext& node, Value* scores, PostTransform transform);
+// A regressor of one target takes no transform but the probit.
+Value* transform_targets(NodeContext& node, Value* scores, int64_t targets, PostTransform transform);
+// From one column of scores to two: 1 - score and score.
+Value* with_complement(NodeContext& node, Value* scores);
+// The same with -score, and through the transform if that is the logistic one.
+Value* with_opposite(NodeContext& node, Value* scores, PostTransform transform);
+
+// Input 0 as [rows, features] of that type. A vector is one row.
+Value* feature_rows(NodeContext& node, ElementType element = ElementType::float32);
+// A float32 tensor of a list attribute, which must have that many entries.
+Value* real_constant(NodeContext& node, std::string_view name, const Shape& shape);
+// A vector of the first of these attributes that the node has, whose name tells its type. Null without any.
+Value* listed_constant(NodeContext& node, std::initializer_list<std::string_view> names);
+int64_t length_of(const Value* constant);
+
+Value* read_class_labels(NodeContext& node);
+// For each row, the label of its first highest score.
+Value* best_label(NodeContext& node, Value* labels, Value* scores);
+// For each row, the second label if its one score is above the limit, and else the first.
+Value* label_above(NodeContext& node, Value* labels, Value* scores, double limit);
+
+}  // namespace graphmill::onnx

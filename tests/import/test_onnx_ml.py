@@ -1,0 +1,141 @@
+"""The ops of ai.onnx.ml, on models small enough to work out by hand."""
+
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+from onnx_models import single_op
+
+AROUND_ONE = np.float32([[0], [1], [2], [np.nan]])
+ROWS = np.float32([[1, -2], [3, 4]])
+
+
+def ml_op(op: str, inputs: list, outputs: str = "y", version: int = 3, **attributes) -> tuple:
+    graph, feeds = single_op(op, 21, inputs, outputs, **attributes)
+    graph.graph.node[0].domain = "ai.onnx.ml"
+    graph.opset_import.append(helper.make_opsetid("ai.onnx.ml", version))
+    return graph, feeds
+
+
+def results(graphmill, *arguments, **attributes) -> list[np.ndarray]:
+    """The same with plain and with vector kernels."""
+    graph, feeds = ml_op(*arguments, **attributes)
+    found = list(graphmill.run(graph, feeds).values())
+    for fast, plain in zip(found, graphmill.run(graph, feeds, "--reference").values(), strict=True):
+        if fast.dtype.kind == "f":
+            np.testing.assert_allclose(fast, plain, atol=1e-6)
+        else:
+            np.testing.assert_array_equal(fast, plain)
+    return found
+
+
+def stumps(prefix: str, weights: list[float], mode: str = "BRANCH_LEQ", **changes) -> dict:
+    """A tree for each two weights, which it gives where feature 0 passes and fails a test against 1."""
+    count = len(weights) // 2
+    return {
+        "nodes_treeids": np.arange(count).repeat(3),
+        "nodes_nodeids": [0, 1, 2] * count,
+        "nodes_featureids": [0, 0, 0] * count,
+        "nodes_modes": [mode, "LEAF", "LEAF"] * count,
+        "nodes_values": [1.0, 0.0, 0.0] * count,
+        "nodes_truenodeids": [1, 0, 0] * count,
+        "nodes_falsenodeids": [2, 0, 0] * count,
+        f"{prefix}_treeids": np.arange(count).repeat(2),
+        f"{prefix}_nodeids": [1, 2] * count,
+        f"{prefix}_ids": [0, 0] * count,
+        f"{prefix}_weights": weights,
+        **changes,
+    }
+
+
+@pytest.mark.parametrize("missing_is_true", [0, 1])
+@pytest.mark.parametrize(
+    ("mode", "test"),
+    {"LEQ": np.less_equal, "LT": np.less, "GTE": np.greater_equal, "GT": np.greater, "EQ": np.equal, "NEQ": np.not_equal}.items(),
+)
+def test_each_mode_of_a_branch_routes_ties_and_missing_values(graphmill, mode, test, missing_is_true):
+    trees = stumps("target", [1.0, 0.0], f"BRANCH_{mode}", nodes_missing_value_tracks_true=[missing_is_true, 0, 0])
+    (found,) = results(graphmill, "TreeEnsembleRegressor", [AROUND_ONE], n_targets=1, **trees)
+    assert found.tolist() == (test(AROUND_ONE, 1) | (np.isnan(AROUND_ONE) & missing_is_true)).tolist()
+
+
+@pytest.mark.parametrize(("how", "expected"), {"SUM": [5, 10], "AVERAGE": [3, 5.5], "MIN": [2, 3], "MAX": [4, 8]}.items())
+def test_votes_are_aggregated_and_then_get_the_base(graphmill, how, expected):
+    trees = stumps("target", [1.0, 7.0, 3.0, 2.0], aggregate_function=how, base_values=[1.0, 0.0], n_targets=2)
+    (found,) = results(graphmill, "TreeEnsembleRegressor", [np.float64([[0], [5]])], **trees)
+    assert found.tolist() == [[value, 0] for value in expected]
+
+
+def test_one_score_of_two_classes_is_a_probability_or_a_margin(graphmill):
+    common = {"outputs": "label scores", "classlabels_int64s": [7, 9]}
+    labels, scores = results(graphmill, "TreeEnsembleClassifier", [ROWS], **common, **stumps("class", [0.25, 0.75]))
+    assert (labels.tolist(), scores.tolist()) == ([7, 9], [[0.75, 0.25], [0.25, 0.75]])
+    trees = stumps("class", [0.25, -1.0], post_transform="LOGISTIC")
+    labels, scores = results(graphmill, "TreeEnsembleClassifier", [ROWS], **common, **trees)
+    assert labels.tolist() == [9, 7]
+    np.testing.assert_allclose(scores, 1 / (1 + np.exp([[0.25, -0.25], [-1, 1]])), rtol=1e-6)
+
+
+def test_a_branch_may_test_for_members_of_a_set(graphmill):
+    (found,) = results(
+        graphmill,
+        "TreeEnsemble",
+        [np.float32([[0], [1], [2], [3], [4], [np.nan]])],
+        version=5,
+        n_targets=1,
+        tree_roots=[0],
+        nodes_featureids=[0],
+        nodes_modes=numpy_helper.from_array(np.uint8([6])),
+        nodes_splits=numpy_helper.from_array(np.float32([0])),
+        membership_values=numpy_helper.from_array(np.float32([3, 1, np.nan])),
+        nodes_truenodeids=[0],
+        nodes_trueleafs=[1],
+        nodes_falsenodeids=[1],
+        nodes_falseleafs=[1],
+        leaf_targetids=[0, 0],
+        leaf_weights=numpy_helper.from_array(np.float32([5, 6])),
+    )
+    assert found.ravel().tolist() == [6, 5, 6, 5, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"nodes_truenodeids": [0, 0, 0]}, "cycle"),
+        ({"nodes_falsenodeids": [3, 0, 0]}, "has no node 3"),
+        ({"nodes_featureids": [2, 0, 0]}, "read 3 features"),
+        ({"target_ids": [0, 1]}, "target 1 of 1"),
+        ({"nodes_values": [1.0]}, "must have 3 entries"),
+    ],
+)
+def test_a_damaged_tree_is_refused(graphmill, changes, message):
+    graph, feeds = ml_op("TreeEnsembleRegressor", [ROWS], n_targets=1, **stumps("target", [1.0, 2.0], **changes))
+    assert message in graphmill.error("run", graph, *graphmill.feed(feeds))
+
+
+SUPPORT = {"support_vectors": [1.0, 0.0, 0.0, 1.0], "coefficients": [1.0, -1.0], "rho": [0.5]}
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes", "expected"),
+    [
+        ("Scaler", [ROWS], {"offset": [1.0, 2.0], "scale": [2.0]}, [[0, -8], [4, 4]]),
+        ("Normalizer", [np.float32([[0, 0], [3, -4]])], {"norm": "L2"}, [[0, 0], [0.6, -0.8]]),
+        ("Binarizer", [ROWS], {"threshold": 1.0}, [[0, 0], [1, 1]]),
+        ("Imputer", [AROUND_ONE], {"imputed_value_floats": [9.0], "replaced_value_float": np.nan}, [[0], [1], [2], [9]]),
+        ("ArrayFeatureExtractor", [ROWS, [1, 1]], {}, [[-2, -2], [4, 4]]),
+        ("FeatureVectorizer", [ROWS, ROWS], {"inputdimensions": [1, 3]}, [[1, 1, -2, 0], [3, 3, 4, 0]]),
+        ("OneHotEncoder", [[4, 9, 2]], {"cats_int64s": [4, 2]}, [[1, 0], [0, 0], [0, 1]]),
+        ("LabelEncoder", [AROUND_ONE], {"keys_floats": [np.nan, 1.0], "values_int64s": [5, 6]}, [[-1], [6], [-1], [5]]),
+        ("CategoryMapper", [np.array(["b", "z"], object)], {"cats_strings": ["b", "a"], "cats_int64s": [3, 4]}, [3, -1]),
+        ("LinearRegressor", [ROWS], {"coefficients": [2.0, 1.0], "intercepts": [1.0]}, [[1], [11]]),
+        ("LinearClassifier", [ROWS], {"coefficients": [1.0, 0.0, 0.0, 1.0], "classlabels_ints": [5, 6]}, [5, 6]),
+        ("SVMRegressor", [ROWS], {**SUPPORT, "n_supports": 2}, [[3.5], [-0.5]]),
+        ("SVMClassifier", [ROWS], {**SUPPORT, "vectors_per_class": [1, 1], "classlabels_ints": [5, 6]}, [5, 6]),
+    ],
+)
+def test_op_gives_the_worked_answer(graphmill, op, inputs, attributes, expected):
+    graph, feeds = ml_op(op, inputs, **attributes)
+    feeds = {name: array.astype("S") if array.dtype == object else array for name, array in feeds.items()}
+    found = graphmill.run(graph, feeds)["y"]
+    assert found.shape == np.shape(expected)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
