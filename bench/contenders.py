@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from models import Arrays
+from transformer_models import Arrays
 
 
 class Worker:
@@ -27,6 +27,11 @@ class Worker:
         if not reply:
             raise SystemExit(f"{self.worker.args!r} stopped with status {self.worker.wait()}")
         return reply
+
+    def replace(self, feed: int, inputs: Arrays) -> None:
+        path = self.folder / "inputs.npz"
+        np.savez(path, allow_pickle=False, **inputs)
+        self.ask(f"load {feed} {path}")
 
     def outputs(self, feed: int) -> Arrays:
         path = self.folder / "outputs.npz"
@@ -63,7 +68,10 @@ class OnnxRuntime:
         options.add_session_config_entry("session.intra_op.allow_spinning", "1")
         self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self.names = [output.name for output in self.session.get_outputs()]
-        self.feeds = feeds
+        self.feeds = list(feeds)
+
+    def replace(self, feed: int, inputs: Arrays) -> None:
+        self.feeds[feed] = inputs
 
     def outputs(self, feed: int) -> Arrays:
         return dict(zip(self.names, self.session.run(self.names, self.feeds[feed]), strict=True))

@@ -18,7 +18,8 @@ import numpy as np
 import onnxruntime
 
 from contenders import OnnxRuntime, Worker, start_worker
-from models import MODELS, Arrays, fetch, token_inputs
+from models import MODELS, fetch, token_inputs
+from transformer_models import Arrays, gpt2_inputs
 
 THREAD_COUNTS = (1, 2)
 TOLERANCE = 1e-4
@@ -27,6 +28,9 @@ PAUSE_SECONDS = 0.02
 TRIAL_STEPS = 100
 CHANGING_LENGTHS = range(8, 129, 5)
 OTHER_SHAPES = ((1, 1), (2, 7), (3, 50), (8, 33), (1, 512))
+# "The quick brown fox"
+PROMPT = [464, 2068, 7586, 21831]
+NEW_TOKENS = 32
 
 Row = list[str]
 Contender = Worker | OnnxRuntime
@@ -52,7 +56,10 @@ def quantised_tolerance(model: Path, inputs: Arrays) -> float:
     it takes the worst of several. Graphmill's outputs are one more draw of that noise, hence twice."""
     feeds = [{name: np.roll(array, shift, -1) for name, array in inputs.items()} for shift in range(8)]
     optimised, plain = OnnxRuntime(model, 1, feeds), OnnxRuntime(model, 1, feeds, optimises=False)
-    spreads = [checked_error(model.stem, plain.outputs(feed), optimised.outputs(feed), np.inf) for feed in range(len(feeds))]
+    spreads = [
+        checked_error(model.stem, plain.outputs(feed), optimised.outputs(feed), np.inf)
+        for feed in range(len(feeds))
+    ]
     return max(TOLERANCE, 2 * max(spreads))
 
 
@@ -89,20 +96,29 @@ def training_error(name: str, model: Path, threads: int, build: Path) -> float:
     """Compares the variables after a few steps with TensorFlow's."""
     with tempfile.NamedTemporaryFile(suffix=".npz") as results:
         flags = ["--signature", "check", "--threads", str(threads), "-o", results.name]
-        command: list[str | Path] = [build / "graphmill", "run", model, "--inputs", model / "check_inputs.npz"]
+        command: list[str | Path] = [
+            build / "graphmill",
+            "run",
+            model,
+            "--inputs",
+            model / "check_inputs.npz",
+        ]
         subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
         return checked_error(name, dict(np.load(results.name)), dict(np.load(model / "check_results.npz")))
 
 
 def race(name: str, model: Path, threads: int, options: argparse.Namespace) -> Row:
-    feeds = [MODELS[name].inputs()]
+    feeds = [inputs() for inputs in (MODELS[name].inputs, *MODELS[name].other_inputs)]
     trains = MODELS[name].trains
     with (
         start_peer(model, options.tensorflow_python, threads, feeds, trains) as peer,
         start_worker([options.build / "bench_worker"], model, threads, feeds) as graphmill,
     ):
         tolerance = quantised_tolerance(model, feeds[0]) if MODELS[name].quantised_from else TOLERANCE
-        error = checked_error(name, graphmill.outputs(0), peer.outputs(0), tolerance)
+        error = max(
+            checked_error(name, graphmill.outputs(feed), peer.outputs(feed), tolerance)
+            for feed in range(len(feeds))
+        )
         if trains:
             error = max(error, training_error(name, model, threads, options.build))
         runs = max(2, round(TURN_MILLISECONDS / peer.milliseconds([0])[0]))
@@ -165,6 +181,32 @@ def changing_length(model: Path, build: Path, threads: int, rounds: int) -> Row:
     ]
 
 
+def generate(decoder: Contender) -> tuple[list[int], float]:
+    """The greedy tokens, from an empty cache on, and the mean milliseconds of a step after the prompt."""
+    inputs = gpt2_inputs(1, len(PROMPT), 0) | {"input_ids": np.array([PROMPT])}
+    chosen: list[int] = []
+    times: list[float] = []
+    while len(chosen) < NEW_TOKENS:
+        decoder.replace(0, inputs)
+        times += decoder.milliseconds([0])
+        outputs = decoder.outputs(0)
+        chosen.append(int(outputs.pop("logits")[0, -1].argmax()))
+        inputs = {name.replace("present", "past"): cache for name, cache in outputs.items()}
+        inputs["input_ids"] = np.array([chosen[-1:]])
+        inputs["attention_mask"] = np.ones((1, len(PROMPT) + len(chosen)), np.int64)
+    return chosen, float(np.mean(times[1:]))
+
+
+def decoding(name: str, model: Path, build: Path, threads: int) -> Row:
+    feeds = [MODELS[name].inputs()]
+    expected, theirs = generate(OnnxRuntime(model, threads, feeds))
+    with start_worker([build / "bench_worker"], model, threads, feeds) as graphmill:
+        chosen, ours = generate(graphmill)
+    if chosen != expected:
+        raise SystemExit(f"{name}: Graphmill chose the tokens {chosen}, not {expected}")
+    return [name, str(threads), f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}"]
+
+
 def hardware() -> str:
     description = Path("/proc/cpuinfo").read_text()
     name = re.search(r"^model name\s*: (.+)$", description, re.MULTILINE)
@@ -207,7 +249,8 @@ def main() -> None:
     build, rounds = options.build, options.rounds
     files = {name: fetch(name, options.cache, options.tensorflow_python) for name in options.models}
     print(f"{hardware()}; fp32 unless named int8; interleaved rounds: {rounds}.")
-    print("Batch 1, with images of 224x224 or 128 tokens. Pairs are minimum / median.")
+    print("Batch 1, with images of 224x224 or 128 tokens, or the first sizes in transformer_models.py.")
+    print("Pairs are minimum / median.")
     print("The error is against the peer, relative to the largest value.")
     if names := [name for name, file in files.items() if not file.is_dir()]:
         print_race("ONNX Runtime", onnxruntime.__version__, {name: files[name] for name in names}, options)
@@ -224,6 +267,12 @@ def main() -> None:
         ["Model", "Arena, bytes", "Peak live, bytes", "Ratio"],
         (memory(name, file, build) for name, file in files.items()),
     )
+    if names := [name for name in files if name.startswith("gpt2")]:
+        print_table(
+            f"{NEW_TOKENS} greedy tokens, the same as ONNX Runtime's, with a cache that grows on each call:",
+            ["Model", "Threads", "Graphmill, ms a token", "ONNX Runtime, ms a token", "Speed-up"],
+            (decoding(name, files[name], build, threads) for name in names for threads in THREAD_COUNTS),
+        )
     if "minilm" in files:
         shapes = ", ".join(f"{batch}x{length}" for batch, length in OTHER_SHAPES)
         print_table(

@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
 from quantised_models import quantise_dynamically, quantise_statically
-
-Arrays = dict[str, npt.NDArray[Any]]
+from transformer_models import TRANSFORMERS, Arrays
 
 OPSET = 17
 IMAGE_SHAPE = (1, 3, 224, 224)
@@ -47,7 +45,10 @@ def loop_inputs() -> Arrays:
 
 def digit_inputs() -> Arrays:
     random = np.random.default_rng(0)
-    return {"digits": random.random((32, 28, 28, 1), np.float32), "labels": random.integers(0, 10, 32, np.int32)}
+    return {
+        "digits": random.random((32, 28, 28, 1), np.float32),
+        "labels": random.integers(0, 10, 32, np.int32),
+    }
 
 
 def table_inputs(rows: int = 100) -> Arrays:
@@ -123,6 +124,8 @@ class Model:
     quantised_from: str | None = None
     # Whether a run is a step that changes the variables.
     trains: bool = False
+    # Of other shapes, on which only the answers are compared.
+    other_inputs: tuple[Callable[[], Arrays], ...] = ()
 
 
 MODELS = {
@@ -141,6 +144,10 @@ MODELS = {
     "train-mlp": Model(None, digit_inputs, trains=True),
     "train-cnn": Model(None, digit_inputs, trains=True),
 }
+for name, transformer in TRANSFORMERS.items():
+    raced, *others = (partial(transformer.inputs, *sizes) for sizes in transformer.sizes)
+    MODELS[name] = Model(partial(transformer.export, False), raced, other_inputs=tuple(others))
+    MODELS[f"{name}-dynamo"] = Model(partial(transformer.export, True), raced, other_inputs=tuple(others))
 
 
 def fetch(name: str, cache: Path, tensorflow_python: Path) -> Path:

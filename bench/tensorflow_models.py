@@ -56,7 +56,9 @@ def write_loop(folder: str) -> None:
 
 
 def dense_network(digits: Any, weights: list[Any]) -> Any:
-    hidden = tf.nn.relu(tf.nn.bias_add(tf.reshape(digits, [-1, weights[0].shape[0]]) @ weights[0], weights[1]))
+    hidden = tf.nn.relu(
+        tf.nn.bias_add(tf.reshape(digits, [-1, weights[0].shape[0]]) @ weights[0], weights[1])
+    )
     return tf.nn.bias_add(hidden @ weights[2], weights[3])
 
 

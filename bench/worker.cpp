@@ -5,6 +5,7 @@
 // Each line on standard input is a request, and gets one line in reply. A FEED is an index into the INPUTS.
 //   time FEED...     runs each in turn, and replies with the milliseconds of each run
 //   save FEED FILE   runs it, and writes the outputs to FILE
+//   load FEED FILE   replaces it with the inputs in FILE
 #include <chrono>
 #include <cstdio>
 #include <iostream>
@@ -26,6 +27,13 @@ void time_runs(Executor& executor, const Feeds& feeds, std::istream& request) {
     const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
     std::cout << elapsed.count() << ' ';
   }
+}
+
+void load_feed(const Program& program, Feeds& feeds, std::istream& request) {
+  size_t feed = 0;
+  std::string path;
+  std::getline(request >> feed >> std::ws, path);
+  feeds.at(feed) = arrange_feeds(program, read_npz(path));
 }
 
 void save_outputs(const Program& program, Executor& executor, const Feeds& feeds, std::istream& request) {
@@ -54,6 +62,8 @@ void serve(const std::string& model, int threads, std::span<char*> input_files) 
       time_runs(executor, feeds, request);
     } else if (verb == "save") {
       save_outputs(program, executor, feeds, request);
+    } else if (verb == "load") {
+      load_feed(program, feeds, request);
     } else {
       fail(ErrorKind::bad_input, "unknown request '{}'", line);
     }

@@ -29,11 +29,13 @@
 #include "ops/random.h"
 #include "ops/reduction.h"
 #include "ops/regions.h"
+#include "ops/refusal.h"
 #include "ops/reordering.h"
 #include "ops/resize.h"
 #include "ops/scatter.h"
 #include "ops/search.h"
 #include "ops/sequence.h"
+#include "ops/sequence_edit.h"
 #include "ops/shape.h"
 #include "ops/small_floats.h"
 #include "ops/sparse.h"
@@ -45,6 +47,7 @@
 #include "ops/variables.h"
 #include "ops/warping.h"
 #include "ops/wave.h"
+#include "ops/words.h"
 
 namespace graphmill {
 
@@ -80,6 +83,9 @@ OpList all_ops() {
   register_determinant_ops(list);
   register_resize_ops(list);
   register_scatter_ops(list);
+  register_refusal_ops(list);
+  register_word_ops(list);
+  register_sequence_edit_ops(list);
   register_sequence_read_ops(list);
   register_sequence_write_ops(list);
   register_small_float_ops(list);

@@ -210,6 +210,13 @@ const Op ops::pick_classes = {.name = "PickClasses",
                               .infer = infer_pick_classes,
                               .kernel = run_pick_classes};
 
+// FNV-1a, which unlike std::hash is the same everywhere.
+int64_t seed_of_name(std::string_view name) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return static_cast<int64_t>(hash);
+}
+
 void register_random_ops(OpList& list) {
   list.insert(list.end(), {&ops::random, &ops::advance_counter, &ops::pick_classes});
 }

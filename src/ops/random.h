@@ -31,6 +31,9 @@ struct CounterAttributes {
   void visit(AttributeVisitor& visitor) { visitor.field("name", name); }
 };
 
+// For a node that has no seed.
+int64_t seed_of_name(std::string_view name);
+
 namespace ops {
 // (shape, key uint64[1], counter uint64[2] with the low half first, low?, high?), RandomAttributes.
 extern const Op random;

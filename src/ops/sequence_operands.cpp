@@ -1,5 +1,7 @@
 #include "ops/sequence_operands.h"
 
+#include <cstring>
+
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -37,6 +39,12 @@ std::optional<Dims> given_element_shape(const KernelContext& context, int index)
     shape[axis] = size < 0 ? Dim::unknown() : size;
   }
   return shape;
+}
+
+Tensor copy_of_elements(const TensorView& view) {
+  Tensor copy = Tensor::uninitialised(view.type, view.shape);
+  if (view.size() > 0) std::memcpy(copy.data, view.data, view.bytes());
+  return copy;
 }
 
 Sequence& sequence_at(const KernelContext& context, int index) {

@@ -16,6 +16,9 @@ void require_one_index(const TypeContext& context, int index, std::string_view w
 std::optional<Dims> given_element_shape(const TypeContext& context, int index);
 std::optional<Dims> given_element_shape(const KernelContext& context, int index);
 
+// Strings and handles outlive the run's sequences, so their pointers are all that is copied.
+Tensor copy_of_elements(const TensorView& view);
+
 Sequence& sequence_at(const KernelContext& context, int index = 0);
 // Makes output 0 the handle of the sequence.
 Sequence& give_sequence(const KernelContext& context, Sequence& sequence);

@@ -10,13 +10,6 @@
 namespace graphmill {
 namespace {
 
-// Strings and handles outlive the run's sequences, so their pointers are all that is copied.
-Tensor copy_of_elements(const TensorView& view) {
-  Tensor copy = Tensor::uninitialised(view.type, view.shape);
-  if (view.size() > 0) std::memcpy(copy.data, view.data, view.bytes());
-  return copy;
-}
-
 Tensor sum_of(const Tensor& first, const Tensor& second) {
   if (first.shape != second.shape) {
     fail(ErrorKind::bad_input, "elements of shapes {} and {} cannot be added", to_string(first.shape),

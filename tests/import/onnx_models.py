@@ -28,6 +28,12 @@ def model(nodes: list, inputs: list, outputs: str = "y", weights=(), opset: int 
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
 
 
+def subgraph(nodes: list, inputs: str, outputs: str) -> onnx.GraphProto:
+    """With no types declared."""
+    ports = [[onnx.ValueInfoProto(name=name) for name in text.split()] for text in (inputs, outputs)]
+    return helper.make_graph(nodes, "inner", *ports)
+
+
 def single_op(op: str, opset: int, inputs: list, outputs: str = "y", **attributes) -> tuple:
     """A model of one node, and its feeds. The first input is fed, and the others are weights or None."""
     weights = {f"w{index}": np.asarray(array) for index, array in enumerate(inputs[1:]) if array is not None}

@@ -53,10 +53,16 @@ def test_a_weight_of_the_wrong_size_is_refused(graphmill, fields, message):
     assert message in graphmill.error("run", weight_model(weight)).split("weight 'w'")[1]
 
 
-def test_a_sparse_weight_is_refused(graphmill):
-    graph = model([node("Identity", "w", "y")], [])
-    graph.graph.sparse_initializer.add().values.name = "w"
-    assert "sparse tensors are not supported" in graphmill.error("run", graph)
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]], [1, 6]])
+def test_a_sparse_weight_is_made_dense(graphmill, indices):
+    graph = model([node("Relu", "w", "y")], [])
+    sparse = graph.graph.sparse_initializer.add(dims=[2, 3])
+    sparse.values.CopyFrom(numpy_helper.from_array(np.float32([7, 8]), "w"))
+    sparse.indices.CopyFrom(numpy_helper.from_array(np.array(indices)))
+    if 6 in indices:
+        assert "the sparse index 6 is out of range" in graphmill.error("run", graph)
+    else:
+        assert graphmill.run(graph, {})["y"].tolist() == [[0, 7, 0], [0, 0, 8]]
 
 
 @pytest.mark.parametrize("entries", [{}, {"offset": 3}, {"offset": 64, "length": 24}])

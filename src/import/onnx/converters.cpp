@@ -6,6 +6,7 @@ namespace graphmill::onnx {
 ConverterTable activation_converters();
 ConverterTable bit_converters();
 ConverterTable cast_converters();
+ConverterTable control_flow_converters();
 ConverterTable elementwise_converters();
 ConverterTable feature_converters();
 ConverterTable linear_model_converters();
@@ -23,6 +24,12 @@ ConverterTable signal_converters();
 ConverterTable training_converters();
 ConverterTable tree_converters();
 ConverterTable vision_converters();
+ConverterTable random_converters();
+ConverterTable reduction_converters();
+ConverterTable resize_converters();
+ConverterTable sequence_converters();
+ConverterTable shape_converters();
+ConverterTable string_converters();
 ConverterTable window_converters();
 
 const ConverterTable& all_converters() {
@@ -31,6 +38,7 @@ const ConverterTable& all_converters() {
     table.merge(activation_converters());
     table.merge(bit_converters());
     table.merge(cast_converters());
+    table.merge(control_flow_converters());
     table.merge(elementwise_converters());
     table.merge(feature_converters());
     table.merge(linear_model_converters());
@@ -48,6 +56,12 @@ const ConverterTable& all_converters() {
     table.merge(training_converters());
     table.merge(tree_converters());
     table.merge(vision_converters());
+    table.merge(random_converters());
+    table.merge(reduction_converters());
+    table.merge(resize_converters());
+    table.merge(sequence_converters());
+    table.merge(shape_converters());
+    table.merge(string_converters());
     table.merge(window_converters());
     return table;
   }();

@@ -1,25 +1,17 @@
 #include "import/onnx/importer.h"
 
-#include <algorithm>
-
+#include "base/error_context.h"
+#include "import/onnx/containers.h"
+#include "import/onnx/convert.h"
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
 #include "import/onnx/input_types.h"
-#include "import/onnx/scope.h"
 
 namespace graphmill {
 namespace onnx {
 namespace {
 
-// The last one whose changes the converters were checked against.
-constexpr int64_t newest_opset = 26;
-
 using OpCounts = std::map<std::string, int>;
-
-Converter find_converter(const std::string& op) {
-  const auto entry = all_converters().find(op);
-  return entry != all_converters().end() ? entry->second : nullptr;
-}
 
 void count_op(const FileNode& node, OpCounts& counts) {
   ++counts[node.op];
@@ -34,92 +26,71 @@ OpCounts count_ops(const Selection& selection) {
   return counts;
 }
 
-OpCounts unsupported_among(OpCounts counts) {
-  std::erase_if(counts, [](const auto& entry) { return find_converter(entry.first) != nullptr; });
+OpCounts unsupported_among(OpCounts counts, const ImportRequest& request) {
+  std::erase_if(counts, [&](const auto& entry) { return is_supported(entry.first, request); });
   return counts;
 }
 
-void require_support(const ModelFile& model, const Selection& selection) {
+void require_support(const Selection& selection, const ImportRequest& request) {
   std::string list;
-  for (const auto& [op, count] : unsupported_among(count_ops(selection))) {
+  for (const auto& [op, count] : unsupported_among(count_ops(selection), request)) {
     list += fmt::format("{}{} ({} {})", list.empty() ? "" : ", ", op, count, count == 1 ? "node" : "nodes");
   }
   if (!list.empty()) fail(ErrorKind::unsupported, "unsupported ops: {}", list);
-  if (std::ranges::none_of(selection.nodes, &FileNode::has_own_domain)) return;
-  if (model.opset < 1) fail(ErrorKind::bad_model, "uses ONNX's ops, but names no opset for them");
-  if (model.opset > newest_opset) {
-    fail(ErrorKind::unsupported, "opset {} is not supported; the newest is {}", model.opset, newest_opset);
-  }
 }
 
-Value& add_weight(Scope& scope, const std::string& name, const StoredTensor& weight) {
-  try {
-    Value& value = scope.graph().add_constant(weight.read());
-    if (narrow_bits(weight.data_type) > 0) scope.notes(&value).narrow_type = weight.data_type;
-    value.name = name;
-    value.producer().sources = {name};
-    return value;
-  } catch (Error& error) {
-    error.add_context(fmt::format("weight '{}'", name));
-    throw;
+// Models take and give tensors only. An optional stands for its element, and a sequence for the stack of its
+// own.
+Value* from_tensor(Scope& scope, Value* value, const Declaration& declared) {
+  if (narrow_bits(declared.data_type) > 0) {
+    const std::optional<SmallFloat> format = find_small_float(declared.data_type);
+    if (format) value = scope.add(ops::round_to_small_float, {value}, SmallFloatAttributes{*format, false});
+    scope.notes(value).narrow_type = declared.data_type;
   }
+  if (declared.is_sequence) value = cut(scope, value, integer(scope, 1), 0, true);
+  return declared.is_optional ? make_optional(scope, value) : value;
 }
 
-void add_node(Scope& scope, const FileNode& node, const Selection& selection) {
-  std::vector<Value*> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? nullptr : scope.find(name));
-  std::vector<bool> needed;
-  needed.reserve(node.outputs.size());
-  for (const std::string& name : node.outputs) needed.push_back(selection.needed_tensors.contains(name));
-  try {
-    const std::vector<Value*> outputs =
-        NodeContext(scope, node, std::move(inputs), needed).convert(find_converter(node.op));
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      if (!needed[index]) continue;
-      if (outputs[index]->name.empty()) outputs[index]->name = node.outputs[index];
-      scope.define(node.outputs[index], outputs[index]);
-    }
-  } catch (Error& error) {
-    error.add_context(describe(node));
-    throw;
-  }
+Value* to_tensor(Scope& scope, Value* value) {
+  value = unwrap(scope, value);
+  return scope.notes(value).is_sequence ? join(scope, value, 0, true) : value;
 }
 
-Graph build_graph(const Selection& selection, std::span<const Declaration> inputs) {
+Graph build_graph(const Selection& selection, std::span<const Declaration> inputs,
+                  const ImportRequest& request) {
   Graph graph;
-  Scope scope(graph);
+  Conversion conversion{request};
+  Scope scope(graph, conversion);
   const std::vector<TensorType> types = choose_input_types(selection, inputs);
   for (size_t index = 0; index < types.size(); ++index) {
     const Port& input = selection.inputs[index];
     Value& value = graph.add_input(input.name, types[index]);
     value.producer().sources = {input.name};
-    if (narrow_bits(inputs[index].data_type) > 0) scope.notes(&value).narrow_type = inputs[index].data_type;
-    scope.define(input.tensor, &value);
+    scope.source = input.name;
+    scope.define(input.tensor, from_tensor(scope, &value, inputs[index]));
   }
-  for (const std::string& name : selection.weights) {
-    scope.define(name, &add_weight(scope, name, *selection.definitions.at(name).weight));
-  }
-  for (const FileNode* node : selection.nodes) {
-    add_node(scope, *node, selection);
-  }
+  convert_selection(scope, selection);
   for (const Port& output : selection.outputs) {
-    graph.add_output(output.name, *scope.find(output.tensor)).sources = {output.name};
+    scope.source = output.name;
+    Value* value = with_context(fmt::format("output '{}'", output.name),
+                                [&] { return to_tensor(scope, scope.find(output.tensor)); });
+    graph.add_output(output.name, *value).sources = {output.name};
   }
   return graph;
 }
 
 // Converts what leads up to the tensor, for the sake of its type.
-std::optional<TensorType> infer_type(const ModelFile& model, const std::string& tensor) {
+std::optional<TensorType> infer_type(const ModelFile& model, const std::string& tensor,
+                                     const ImportRequest& request) {
   try {
     const Selection selection = select(model, {.fetches = {tensor}});
-    require_support(model, selection);
+    require_support(selection, request);
     std::vector<Declaration> inputs;
     inputs.reserve(selection.inputs.size());
     for (const Port& input : selection.inputs) {
       inputs.push_back(*selection.definitions.at(input.tensor).declaration);
     }
-    return build_graph(selection, inputs).outputs().front()->input(0).type();
+    return build_graph(selection, inputs, request).outputs().front()->input(0).type();
   } catch (const Error&) {
     // Such a fault may be the very reason why the user cuts the graph here.
     return std::nullopt;
@@ -127,22 +98,26 @@ std::optional<TensorType> infer_type(const ModelFile& model, const std::string& 
 }
 
 // All that the model tells about a tensor's type.
-Declaration describe_tensor(const ModelFile& model, const Selection& selection, const std::string& tensor) {
+Declaration describe_tensor(const ModelFile& model, const Selection& selection, const std::string& tensor,
+                            const ImportRequest& request) {
   const Definition& definition = selection.definitions.at(tensor);
   Declaration known = definition.declaration != nullptr ? *definition.declaration : Declaration{tensor};
-  if (known.element || !known.unsupported_type.empty()) return known;
+  // A ZipMap's maps come out as a tensor.
+  if (known.element || (definition.producer == nullptr && !known.unsupported_type.empty())) return known;
   if (definition.weight != nullptr) {
     return {tensor, find_holder_type(definition.weight->data_type), dims_of(definition.weight->shape),
             definition.weight->data_type};
   }
-  const std::optional<TensorType> inferred = infer_type(model, tensor);
+  const std::optional<TensorType> inferred = infer_type(model, tensor, request);
   return inferred ? Declaration{tensor, inferred->element, inferred->shape} : known;
 }
 
-std::vector<Declaration> describe_inputs(const ModelFile& model, const Selection& selection) {
+std::vector<Declaration> describe_inputs(const ModelFile& model, const Selection& selection,
+                                         const ImportRequest& request) {
   std::vector<Declaration> known;
   known.reserve(selection.inputs.size());
-  for (const Port& input : selection.inputs) known.push_back(describe_tensor(model, selection, input.tensor));
+  for (const Port& input : selection.inputs)
+    known.push_back(describe_tensor(model, selection, input.tensor, request));
   return known;
 }
 
@@ -153,20 +128,21 @@ bool can_show(const Declaration& known, const Port& port, ModelSummary& summary)
   return false;
 }
 
-ModelSummary summarise(const ModelFile& model, Selection selection) {
+ModelSummary summarise(const ModelFile& model, Selection selection, const ImportRequest& request) {
   ModelSummary summary{.format = model.opset > 0 ? fmt::format("ONNX, opset {}", model.opset) : "ONNX",
                        .op_counts = count_ops(selection)};
-  summary.unsupported_ops = unsupported_among(summary.op_counts);
+  summary.unsupported_ops = unsupported_among(summary.op_counts, request);
 
   std::erase_if(selection.inputs, [&](const Port& input) {
-    return !can_show(describe_tensor(model, selection, input.tensor), input, summary);
+    return !can_show(describe_tensor(model, selection, input.tensor, request), input, summary);
   });
-  const std::vector<TensorType> types = choose_input_types(selection, describe_inputs(model, selection));
+  const std::vector<TensorType> types =
+      choose_input_types(selection, describe_inputs(model, selection, request));
   for (size_t index = 0; index < types.size(); ++index) {
     summary.inputs.push_back({selection.inputs[index].name, types[index]});
   }
   for (const Port& output : selection.outputs) {
-    const Declaration known = describe_tensor(model, selection, output.tensor);
+    const Declaration known = describe_tensor(model, selection, output.tensor, request);
     if (can_show(known, output, summary))
       summary.outputs.push_back({output.name, {*known.element, known.shape}});
   }
@@ -196,13 +172,13 @@ std::vector<std::string_view> supported_onnx_ops() {
 Graph import_onnx(const ModelSource& source, const ImportRequest& request) {
   const onnx::ModelFile model = onnx::read_model_file(source);
   const onnx::Selection selection = onnx::select(model, request);
-  onnx::require_support(model, selection);
-  return onnx::build_graph(selection, onnx::describe_inputs(model, selection));
+  onnx::require_support(selection, request);
+  return onnx::build_graph(selection, onnx::describe_inputs(model, selection, request), request);
 }
 
 ModelSummary summarise_onnx(const ModelSource& source, const ImportRequest& request) {
   const onnx::ModelFile model = onnx::read_model_file(source);
-  return onnx::summarise(model, onnx::select(model, request));
+  return onnx::summarise(model, onnx::select(model, request), request);
 }
 
 }  // namespace graphmill

@@ -43,12 +43,6 @@ ElementType choose_element(const Port& input, const Declaration& known) {
     fail(ErrorKind::unsupported, "the input '{}' has the type {}, which is not supported", input.name,
          known.unsupported_type);
   }
-  if (known.is_sequence) {
-    fail(ErrorKind::unsupported,
-         "the input '{}' is a sequence, but only tensors can be fed; feed the tensors that are read from it "
-         "instead",
-         input.name);
-  }
   if (known.element) return *known.element;
   if (input.fed_type) return input.fed_type->element;
   fail(ErrorKind::bad_input, "the model does not tell the element type of '{}'; feed it a value", input.name);

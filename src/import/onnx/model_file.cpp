@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "import/onnx/data_types.h"
+#include "import/onnx/functions.h"
 #include "import/onnx/tensor_data.h"
 #include "onnx_schema.pb.h"
 
@@ -90,7 +91,8 @@ Declaration read_type(const std::string& name, const schema::ValueInfo::Type& wh
   if (type.has_sparse_tensor_type()) result.unsupported_type = "sparse tensor";
   if (type.has_optional_type()) result.unsupported_type = "nested optional";
   if (type.tensor_type().has_shape()) {
-    result.shape.emplace();
+    // A sequence enters and leaves a model as the stack of its tensors.
+    result.shape = Dims(result.is_sequence ? 1 : 0, Dim::unknown());
     for (const auto& dim : type.tensor_type().shape().dim()) result.shape->push_back(read_dim(dim));
   }
   return result;
@@ -233,6 +235,7 @@ ModelFile read_model_file(const ModelSource& source) {
     model.functions[{qualified_op(function.domain(), function.name()), function.overload()}] =
         GraphReader{path, read_opsets(function.opset_import(), opsets)}.read_function(function);
   }
+  inline_functions(model);
   return model;
 }
 

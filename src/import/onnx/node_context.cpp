@@ -158,10 +158,7 @@ const Declaration& NodeContext::declared_type(std::string_view name) {
 }
 
 Value* NodeContext::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
-  while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
-  Node& added = scope_.graph().add(op, std::move(inputs), std::move(attributes));
-  added.sources = {node_.name};
-  return &added.output();
+  return scope_.add(op, std::move(inputs), std::move(attributes));
 }
 
 Value* NodeContext::add_with_outputs(const Op& op, std::vector<Value*> inputs, Attributes attributes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "base/error.h"
 
@@ -81,9 +82,16 @@ std::string quoted(const std::vector<std::string>& names, std::string_view separ
   return names.empty() ? "none" : text;
 }
 
+std::vector<std::string> names_read_by(const FileNode& node) {
+  std::vector<std::string> names = node.inputs;
+  std::erase(names, "");
+  std::ranges::move(names_captured_by(node), std::back_inserter(names));
+  return names;
+}
+
 class Selector {
  public:
-  explicit Selector(const ModelFile& model) : model_(model), result_{index_definitions(model)} {}
+  explicit Selector(const FileGraph& model) : model_(model), result_{index_definitions(model)} {}
 
   Selection select(const ImportRequest& request) && {
     for (const auto& [name, type] : request.feeds) {
@@ -98,6 +106,15 @@ class Selector {
       if (auto entry = inputs_.extract(input.name)) result_.inputs.push_back(std::move(entry.mapped()));
     }
     for (auto& [tensor, port] : inputs_) result_.inputs.push_back(std::move(port));
+    return std::move(result_);
+  }
+
+  Selection select_subgraph() && {
+    is_subgraph_ = true;
+    for (const Declaration& output : model_.outputs) {
+      if (output.name.empty()) fail(ErrorKind::bad_model, "an output of its graph has no name");
+      if (is_defined(output.name)) visit(output.name);
+    }
     return std::move(result_);
   }
 
@@ -159,6 +176,7 @@ class Selector {
       const FileNode& node = *stack_.back().node;
       if (stack_.back().next_read < stack_.back().reads.size()) {
         const std::string input = stack_.back().reads[stack_.back().next_read++];
+        if (is_subgraph_ && !is_defined(input)) continue;
         if (!is_defined(input)) {
           fail(ErrorKind::bad_model, "{}: nothing defines its input '{}'", describe(node), input);
         }
@@ -196,7 +214,8 @@ class Selector {
     }
   }
 
-  const ModelFile& model_;
+  const FileGraph& model_;
+  bool is_subgraph_ = false;
   Selection result_;
   // By the model's names.
   std::map<std::string, Port> inputs_;
@@ -211,18 +230,21 @@ Selection select(const ModelFile& model, const ImportRequest& request) {
   return Selector(model).select(request);
 }
 
-std::vector<std::string> names_read_by(const FileNode& node) {
-  std::vector<std::string> names = node.inputs;
+Selection select_subgraph(const FileGraph& graph) {
+  return Selector(graph).select_subgraph();
+}
+
+std::vector<std::string> names_captured_by(const FileNode& node) {
+  std::set<std::string> names;
   for (const FileGraph* graph : graphs_of(node)) {
     const Definitions own = index_definitions(*graph);
     const auto read = [&](const std::string& name) {
-      if (!own.contains(name)) names.push_back(name);
+      if (!name.empty() && !own.contains(name)) names.insert(name);
     };
     for (const FileNode& inner : graph->nodes) std::ranges::for_each(names_read_by(inner), read);
     for (const Declaration& output : graph->outputs) read(output.name);
   }
-  std::erase(names, "");
-  return names;
+  return {names.begin(), names.end()};
 }
 
 std::string describe(const FileNode& node) {

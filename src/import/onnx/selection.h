@@ -43,9 +43,11 @@ struct Selection {
 
 // Fails on a name that the model lacks, and on a cycle or an ill-defined tensor in the needed part.
 Selection select(const ModelFile& model, const ImportRequest& request);
+// What the outputs need. Names that the subgraph lacks are taken to come from outside.
+Selection select_subgraph(const FileGraph& graph);
 
-// Its inputs, and what its subgraphs read from outside.
-std::vector<std::string> names_read_by(const FileNode& node);
+// What the node's subgraphs read from outside, once each.
+std::vector<std::string> names_captured_by(const FileNode& node);
 
 // "node 'conv1' (Conv)", for errors.
 std::string describe(const FileNode& node);

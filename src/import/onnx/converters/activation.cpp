@@ -1,4 +1,4 @@
-// Activations, Clip and Dropout.
+// Activations and Clip.
 #include "ops/activation.h"
 
 #include "import/onnx/converters.h"
@@ -137,35 +137,12 @@ Value* shrink(NodeContext& node) {
   return cast(node, result, element_of(node.input(0)));
 }
 
-bool may_be_nonzero(const Value* value) {
-  const Tensor* tensor = value->constant();
-  return tensor == nullptr || tensor->size() != 1 || tensor->double_at(0) != 0;
-}
-
-Value* dropout(NodeContext& node) {
-  Value* x = node.input(0);
-  const Value* training = node.optional_input(2);
-  if (node.opset() < 7 ? !node.flag("is_test") : training != nullptr && may_be_nonzero(training)) {
-    fail(ErrorKind::unsupported, "training mode is not supported");
-  }
-  node.ignore("ratio");
-  node.ignore("seed");
-  node.ignore_input(1);
-  if (node.needs_output(1)) {
-    const ElementType mask_type = node.opset() < 10 ? element_of(x) : ElementType::boolean;
-    Value* kept = node.constant(Tensor::from_integers(mask_type, {}, {1}));
-    node.set_output(1, node.add(ops::expand, {kept, node.add(ops::shape_of, {x})}));
-  }
-  return node.add(ops::identity, {x});
-}
-
 }  // namespace
 
 ConverterTable activation_converters() {
   return {
       {"Celu", celu},
       {"Clip", clip},
-      {"Dropout", dropout},
       {"Elu", elu},
       {"Gelu", gelu},
       {"HardSigmoid", hard_sigmoid},

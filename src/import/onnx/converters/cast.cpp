@@ -17,6 +17,17 @@ Value* wrap(NodeContext& node, Value* x, ElementType holder, int bits) {
   return cast(node, node.add(ops::sub, {shifted, offset}), holder);
 }
 
+// As ONNX Runtime spells them.
+Value* to_text(NodeContext& node, Value* x) {
+  if (element_of(x) == ElementType::boolean) x = cast(node, x, ElementType::uint8);
+  if (!is_float(element_of(x))) return node.add(ops::number_to_string, {x});
+  const auto text = [&](const char* letters) { return node.constant(Tensor::from_strings({}, {letters})); };
+  x = node.add(ops::number_to_string, {x},
+               NumberToStringAttributes{.precision = 8, .notation = Notation::shortest});
+  x = node.add(ops::regex_replace, {x, text("-?nan"), text("NaN")});
+  return node.add(ops::regex_replace, {x, text("inf"), text("INF")});
+}
+
 Value* convert_to(NodeContext& node, int64_t data_type) {
   const SmallFloatAttributes rounding{
       .saturates = node.flag("saturate", true),
@@ -25,15 +36,12 @@ Value* convert_to(NodeContext& node, int64_t data_type) {
   const ElementType holder = holder_type_of(data_type);
   Value* x = node.input(0);
   if (node.data_type(x) == data_type) return x;
-  if (holder == ElementType::string) {
-    return node.add(
-        ops::number_to_string, {x},
-        NumberToStringAttributes{.precision = is_float(element_of(x)) ? 8 : -1,
-                                 .notation = is_float(element_of(x)) ? Notation::shortest : Notation::fixed});
-  }
+  if (holder == ElementType::string) return to_text(node, x);
   if (element_of(x) == ElementType::string) {
-    x = node.add(ops::string_to_number, {x},
-                 CastAttributes{is_integer(holder) ? ElementType::int64 : ElementType::float64});
+    const ElementType wide = holder == ElementType::uint64 ? holder
+                             : is_integer(holder)          ? ElementType::int64
+                                                           : ElementType::float64;
+    x = node.add(ops::string_to_number, {x}, CastAttributes{wide});
   }
   return cast_to_data_type(node, x, data_type, rounding);
 }

@@ -86,7 +86,6 @@ ConverterTable shape_converters() {
       {"ConstantOfShape", constant_of_shape},
       {"EyeLike", eye_like},
       {"Flatten", flatten},
-      {"Identity", direct<ops::identity>},
       {"Range", direct<ops::range>},
       {"Reshape", convert_reshape},
       {"Shape", shape},

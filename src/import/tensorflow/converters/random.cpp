@@ -22,13 +22,6 @@ Term unsigned_list(NodeContext& node, const Shape& values) {
   return Term(node, node.integers(values)).cast(ElementType::uint64);
 }
 
-// FNV-1a, which unlike std::hash is the same everywhere.
-int64_t seed_of_name(std::string_view name) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  return static_cast<int64_t>(hash);
-}
-
 Stream stateful_stream(NodeContext& node, int index, const Term& blocks) {
   const int64_t second_seed = node.integer("seed2", 0);
   int64_t seed = node.integer("seed", 0);

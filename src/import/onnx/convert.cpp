@@ -1,0 +1,136 @@
+#include "import/onnx/convert.h"
+
+#include <algorithm>
+
+#include "base/error_context.h"
+#include "import/onnx/containers.h"
+#include "import/onnx/converters.h"
+#include "import/onnx/data_types.h"
+#include "ops/custom.h"
+
+namespace graphmill::onnx {
+namespace {
+
+// The last one whose changes the converters were checked against.
+constexpr int64_t newest_opset = 26;
+constexpr int64_t most_inner_nodes = 1 << 22;
+
+bool takes_containers(std::string_view op) {
+  return op.starts_with("Sequence") || op.starts_with("Optional") || op == "ConcatFromSequence" ||
+         op == "Identity" || op == "Loop";
+}
+
+void add_weight(Scope& scope, const std::string& name, const StoredTensor& weight) {
+  Value& value = scope.graph().add_constant(weight.read());
+  if (narrow_bits(weight.data_type) > 0) scope.notes(&value).narrow_type = weight.data_type;
+  value.name = name;
+  value.producer().sources = {name};
+  scope.define(name, &value);
+}
+
+Tensor custom_attribute(const std::string& name, const AttributeValue& value) {
+  if (const auto* number = std::get_if<int64_t>(&value)) return custom_attribute(name, std::vector{*number});
+  if (const auto* number = std::get_if<float>(&value))
+    return custom_attribute(name, std::vector<double>{*number});
+  if (const auto* text = std::get_if<std::string>(&value)) return custom_attribute(name, std::vector{*text});
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&value))
+    return Tensor::from_integers(ElementType::int64, {std::ssize(*list)}, *list);
+  if (const auto* list = std::get_if<std::vector<double>>(&value))
+    return Tensor::from_doubles(ElementType::float32, {std::ssize(*list)}, *list);
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value))
+    return Tensor::from_strings({std::ssize(*list)}, *list);
+  if (const auto* tensor = std::get_if<StoredTensor>(&value)) return tensor->read();
+  fail(ErrorKind::unsupported, "a custom op cannot take the attribute '{}' of graphs or types", name);
+}
+
+Value* convert_custom(NodeContext& node) {
+  NamedTensors attributes;
+  for (const auto& [name, value] : node.file_node().attributes) {
+    node.ignore(name);
+    attributes.emplace_back(name, custom_attribute(name, value));
+  }
+  const CustomOps* registered = node.scope().conversion().request.custom_ops.get();
+  return node.add_with_outputs(ops::custom, node.input_count() > 0 ? node.inputs() : std::vector<Value*>(),
+                               custom_attributes(registered, node.file_node().op, attributes));
+}
+
+void require_opset(const FileNode& node) {
+  if (!node.has_own_domain) return;
+  if (node.opset < 1) fail(ErrorKind::bad_model, "uses ONNX's ops, but names no opset for them");
+  if (node.opset > newest_opset) {
+    fail(ErrorKind::unsupported, "opset {} is not supported; the newest is {}", node.opset, newest_opset);
+  }
+}
+
+void add_node(Scope& scope, const FileNode& node, const Selection& selection) {
+  require_opset(node);
+  std::vector<Value*> inputs;
+  for (const std::string& name : node.inputs) {
+    inputs.push_back(name.empty() ? nullptr : scope.find(name));
+    if (!name.empty() && scope.notes(inputs.back()).is_container() && !takes_containers(node.op)) {
+      fail(ErrorKind::bad_model, "'{}' is {}, not a tensor", name, kind_of(scope.notes(inputs.back())));
+    }
+  }
+  std::vector<bool> needed;
+  needed.reserve(node.outputs.size());
+  for (const std::string& name : node.outputs) needed.push_back(selection.needed_tensors.contains(name));
+  scope.source = node.name;
+  const auto converter = all_converters().find(node.op);
+  const std::vector<Value*> outputs =
+      NodeContext(scope, node, std::move(inputs), needed)
+          .convert(converter != all_converters().end() ? converter->second : convert_custom);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    if (!needed[index]) continue;
+    if (outputs[index]->name.empty()) outputs[index]->name = node.outputs[index];
+    scope.define(node.outputs[index], outputs[index]);
+  }
+}
+
+}  // namespace
+
+bool is_supported(const std::string& op, const ImportRequest& request) {
+  return all_converters().contains(op) || (request.custom_ops && request.custom_ops->find(op));
+}
+
+void convert_selection(Scope& scope, const Selection& selection) {
+  for (const std::string& name : selection.weights) {
+    if (scope.defines(name)) continue;
+    with_context(fmt::format("weight '{}'", name),
+                 [&] { add_weight(scope, name, *selection.definitions.at(name).weight); });
+  }
+  for (const FileNode* node : selection.nodes) {
+    with_context(describe(*node), [&] { add_node(scope, *node, selection); });
+  }
+}
+
+std::vector<Value*> inline_graph(const Scope& scope, const FileGraph& graph,
+                                 std::span<Value* const> arguments, std::span<const std::string> names,
+                                 std::span<Value* const> outer) {
+  const Selection selection = select_subgraph(graph);
+  scope.conversion().inner_nodes += std::ssize(selection.nodes) + 1;
+  if (scope.conversion().inner_nodes > most_inner_nodes) {
+    fail(ErrorKind::limit, "converting the subgraphs takes more than {} nodes", most_inner_nodes);
+  }
+  // Early versions of the format list a graph's weights as its last inputs.
+  const auto is_weight = [&](const Declaration& input) {
+    return selection.definitions.contains(input.name) &&
+           selection.definitions.at(input.name).weight != nullptr;
+  };
+  if (arguments.size() > graph.inputs.size() ||
+      !std::ranges::all_of(std::span(graph.inputs).subspan(arguments.size()), is_weight)) {
+    fail(ErrorKind::bad_model, "its graph has {} inputs, but gets {}", graph.inputs.size(), arguments.size());
+  }
+  Scope inner = scope.inlined();
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (!selection.definitions.contains(names[index])) inner.define(names[index], outer[index]);
+  }
+  for (size_t index = 0; index < arguments.size(); ++index)
+    inner.define(graph.inputs[index].name, arguments[index]);
+  convert_selection(inner, selection);
+  std::vector<Value*> results;
+  results.reserve(graph.outputs.size());
+  for (const Declaration& output : graph.outputs) results.push_back(inner.find(output.name));
+  return results;
+}
+
+}  // namespace graphmill::onnx

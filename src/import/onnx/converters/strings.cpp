@@ -1,0 +1,134 @@
+// Ops on strings, and the counting of n-grams.
+#include "ops/strings.h"
+
+#include <algorithm>
+
+#include "import/onnx/converters.h"
+#include "ops/binary.h"
+#include "ops/movement.h"
+#include "ops/size_rules.h"
+#include "ops/words.h"
+
+namespace graphmill::onnx {
+namespace {
+
+Value* string_concat(NodeContext& node) {
+  Value* first = node.add(ops::expand, {node.input(0), node.add(ops::shape_of, {node.input(1)})});
+  Value* second = node.add(ops::expand, {node.input(1), node.add(ops::shape_of, {node.input(0)})});
+  return node.add(ops::string_join, {first, second});
+}
+
+Value* regex_full_match(NodeContext& node) {
+  return node.add(ops::regex_match,
+                  {node.input(0), node.constant(Tensor::from_strings({}, {node.text("pattern")}))});
+}
+
+Value* string_split(NodeContext& node) {
+  return node.add_with_outputs(
+      ops::split_words, {node.input(0)},
+      SplitWordsAttributes{node.text("delimiter", ""), node.integer("maxsplit", -1)});
+}
+
+Value* string_normalizer(NodeContext& node) {
+  const std::string locale = node.text("locale", "");
+  // These alone have other rules for the case of a letter.
+  if (locale.starts_with("tr") || locale.starts_with("az"))
+    fail(ErrorKind::unsupported, "the locale '{}' is not supported", locale);
+  const std::vector<std::string>& stop_words = node.texts("stopwords");
+  const auto change = node.choice<CaseChange>(
+      "case_change_action",
+      {{"NONE", CaseChange::none}, {"LOWER", CaseChange::lower}, {"UPPER", CaseChange::upper}});
+  return node.add(ops::normalise_words,
+                  {node.input(0), node.constant(Tensor::from_strings({std::ssize(stop_words)}, stop_words))},
+                  NormaliseWordsAttributes{change, node.flag("is_case_sensitive")});
+}
+
+Tensor tensor_of(const Shape& shape, const std::vector<int64_t>& items) {
+  return Tensor::from_integers(ElementType::int64, shape, items);
+}
+
+Tensor tensor_of(const Shape& shape, const std::vector<std::string>& items) {
+  return Tensor::from_strings(shape, items);
+}
+
+// `pool` has n-grams of one length, and `columns` has an entry for each.
+template <typename Item>
+Value* count_one_length(NodeContext& node, Value* x, std::span<const Item> pool,
+                        std::span<const int64_t> columns, CountNgramsAttributes attributes) {
+  const int64_t count = std::ssize(columns);
+  const int64_t length = std::ssize(pool) / count;
+  const auto ngram = [&](int64_t row) { return pool.subspan(row * length, length); };
+  Shape order = counting(0, count);
+  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, ngram);
+  std::vector<Item> sorted_pool;
+  Shape sorted_columns;
+  for (const int64_t row : order) {
+    std::ranges::copy(ngram(row), std::back_inserter(sorted_pool));
+    sorted_columns.push_back(columns[row]);
+  }
+  return node.add(ops::count_ngrams,
+                  {x, node.constant(tensor_of({count, length}, sorted_pool)), list(node, sorted_columns)},
+                  attributes);
+}
+
+template <typename Item>
+Value* count_ngrams(NodeContext& node, Value* x, std::span<const Item> pool, int64_t width) {
+  const std::span<const int64_t> starts = node.integer_span("ngram_counts");
+  std::span<const int64_t> columns = node.integer_span("ngram_indexes");
+  const int64_t shortest = node.integer("min_gram_length");
+  const int64_t longest = node.integer("max_gram_length");
+  const CountNgramsAttributes attributes{width, node.integer("max_skip_count")};
+  if (attributes.most_skips < 0) fail(ErrorKind::bad_model, "max_skip_count is negative");
+  Value* total = nullptr;
+  for (int64_t length = 1; length <= std::ssize(starts); ++length) {
+    const int64_t begin = starts[length - 1];
+    const int64_t end = length < std::ssize(starts) ? starts[length] : std::ssize(pool);
+    if (begin < 0 || begin > end || end > std::ssize(pool) || (end - begin) % length != 0 ||
+        (end - begin) / length > std::ssize(columns)) {
+      fail(ErrorKind::bad_model, "ngram_counts does not fit the pool and ngram_indexes");
+    }
+    const int64_t count = (end - begin) / length;
+    if (count > 0 && length >= shortest && length <= longest) {
+      Value* counts =
+          count_one_length(node, x, pool.subspan(begin, end - begin), columns.first(count), attributes);
+      total = total != nullptr ? node.add(ops::add, {total, counts}) : counts;
+    }
+    columns = columns.subspan(count);
+  }
+  if (total != nullptr) return total;
+  return node.add(ops::count_ngrams,
+                  {x, node.constant(tensor_of({0, 1}, std::vector<Item>())), list(node, {})}, attributes);
+}
+
+Value* tf_idf_vectorizer(NodeContext& node) {
+  const std::span<const int64_t> columns = node.integer_span("ngram_indexes");
+  if (columns.empty()) fail(ErrorKind::bad_model, "ngram_indexes is empty");
+  require_size(std::ranges::max(columns), "an entry of ngram_indexes");
+  const int64_t width = std::ranges::max(columns) + 1;
+  Value* x = node.input(0);
+  Value* counts =
+      element_of(x) == ElementType::string
+          ? count_ngrams(node, x, std::span(node.texts("pool_strings")), width)
+          : count_ngrams(node, cast(node, x, ElementType::int64), node.integer_span("pool_int64s"), width);
+  enum class Mode : std::uint8_t { counts, weights, both };
+  const auto mode =
+      node.choice<Mode>("mode", {{"TF", Mode::counts}, {"IDF", Mode::weights}, {"TFIDF", Mode::both}});
+  if (mode == Mode::weights) counts = node.add(ops::min, {counts, scalar(node, 1, counts)});
+  const std::vector<double> weights = node.reals("weights");
+  if (mode == Mode::counts || weights.empty()) return counts;
+  return node.add(
+      ops::mul,
+      {counts, node.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(weights)}, weights))});
+}
+
+}  // namespace
+
+ConverterTable string_converters() {
+  return {
+      {"RegexFullMatch", regex_full_match},    {"StringConcat", string_concat},
+      {"StringNormalizer", string_normalizer}, {"StringSplit", string_split},
+      {"TfIdfVectorizer", tf_idf_vectorizer},
+  };
+}
+
+}  // namespace graphmill::onnx

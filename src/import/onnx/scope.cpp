@@ -1,0 +1,26 @@
+#include "import/onnx/scope.h"
+
+namespace graphmill::onnx {
+
+Scope Scope::inlined() const {
+  Scope inner = nested(graph_);
+  inner.depth_ = depth_;
+  inner.notes_ = notes_;
+  return inner;
+}
+
+Scope Scope::nested(Graph& subgraph) const {
+  Scope inner(subgraph, conversion_);
+  inner.depth_ = depth_ + 1;
+  inner.source = source;
+  return inner;
+}
+
+Value* Scope::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) const {
+  while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
+  Node& added = graph_.add(op, std::move(inputs), std::move(attributes));
+  added.sources = {source};
+  return &added.output();
+}
+
+}  // namespace graphmill::onnx
