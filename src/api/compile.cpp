@@ -5,9 +5,40 @@
 #include "api/compiled.h"
 #include "api/model.h"
 #include "base/error_context.h"
+#include "passes/splice.h"
 #include "plan/planner.h"
+#include "runtime/executor.h"
 
 namespace graphmill {
+namespace {
+
+CompiledModel compile_graph(Graph graph, const PipelineOptions& options) {
+  const Target target(options.reference, options.disabled);
+  std::vector<PassReport> passes = run_pipeline(graph, target, options);
+  return {plan(std::move(graph), target, !options.reference), std::move(passes)};
+}
+
+CompiledFunction compile_function(const Graph& function, State& state, const PipelineOptions& options) {
+  struct Runnable {
+    explicit Runnable(Program planned) : program(std::move(planned)), executor(program, 1) {}
+    Program program;
+    Executor executor;
+  };
+  Graph graph = editable_copy(function);
+  // Without ownership, since the state's owner holds the function.
+  graph.state = std::shared_ptr<State>(std::shared_ptr<State>(), &state);
+  const auto runnable = std::make_shared<Runnable>(compile_graph(std::move(graph), options).program);
+  return [runnable](std::span<const Tensor> arguments) { return runnable->executor.run(arguments); };
+}
+
+}  // namespace
+
+void let_compile_functions(State& state, const PipelineOptions& options) {
+  const std::lock_guard turn(state.turn);
+  state.compile_function = [options](const Graph& function, State& own) {
+    return compile_function(function, own, options);
+  };
+}
 
 void check_disabled_names(const std::vector<std::string>& names) {
   const std::vector<std::string_view> passes = optional_pass_names();
@@ -23,9 +54,9 @@ void check_disabled_names(const std::vector<std::string>& names) {
 
 CompiledModel compile(Graph graph, const PipelineOptions& options) {
   check_disabled_names(options.disabled);
-  const Target target(options.reference, options.disabled);
-  std::vector<PassReport> passes = run_pipeline(graph, target, options);
-  return {plan(std::move(graph), target, !options.reference), std::move(passes)};
+  if (!graph.state) graph.state = std::make_shared<State>();
+  let_compile_functions(*graph.state, options);
+  return compile_graph(std::move(graph), options);
 }
 
 CompiledModel load_model(const ModelSource& source, const ImportRequest& request,

@@ -10,6 +10,7 @@
 #include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
+#include "ops/data/locating.h"
 #include "runtime/executor.h"
 
 namespace graphmill {
@@ -47,6 +48,7 @@ Format format_of(const ModelSource& source, const ImportRequest& request) {
 
 Graph load_tensorflow(const ModelSource& source, const ImportRequest& request) {
   TensorFlowImport imported = import_tensorflow(source, request);
+  if (!source.held) note_model_path(source.path, *imported.graph.state);
   for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
     with_context(initialiser.description, [&] {
       // It runs once, so optimising it would not pay.

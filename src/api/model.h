@@ -21,6 +21,8 @@ struct CompiledModel {
 
 // Fails on a name that is neither an optional pass nor a kernel family.
 void check_disabled_names(const std::vector<std::string>& names);
+// Lets the functions of datasets be compiled with these options. Otherwise they are interpreted.
+void let_compile_functions(State& state, const PipelineOptions& options);
 CompiledModel compile(Graph graph, const PipelineOptions& options);
 // Loads and compiles. The format of a model in memory is told by its content. Its bytes must stay as they are
 // while a copy of their owner lives; with a null owner, only until the call returns.

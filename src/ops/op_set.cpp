@@ -11,6 +11,7 @@
 #include "ops/custom.h"
 #include "ops/coupling.h"
 #include "ops/determinant.h"
+#include "ops/data/ops.h"
 #include "ops/end_of_sequence.h"
 #include "ops/example.h"
 #include "ops/forest.h"
@@ -60,6 +61,7 @@ OpList all_ops() {
   register_complex_ops(list);
   register_control_flow_ops(list);
   register_convolution_ops(list);
+  register_data_ops(list);
   register_end_of_sequence_ops(list);
   register_custom_ops(list);
   register_coupling_ops(list);

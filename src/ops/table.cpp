@@ -19,7 +19,7 @@ namespace graphmill {
 namespace {
 
 // Keys and values are kept as bytes, so one map serves every pair of types.
-struct Table : HandleTarget {
+struct Table : HandleTarget, std::enable_shared_from_this<Table> {
   std::optional<TableAttributes> declared;
   bool is_filled = false;
   std::unordered_map<std::string, std::string> entries;
@@ -61,9 +61,10 @@ void insert(Table& table, const TensorView& keys, const TensorView& values) {
       fail(ErrorKind::bad_input, "the table '{}' already has another value for the key at position {}",
            table.declared->name, index);
     }
-    held = std::move(value);
+    // A dataset's thread may be reading a table whose initialiser runs again.
+    if (held != value) held = std::move(value);
   }
-  table.is_filled = true;
+  if (!table.is_filled) table.is_filled = true;
 }
 
 void infer_table(TypeContext& context) {
@@ -273,6 +274,16 @@ constinit const Op ops::table_find = table_op("TableFind", 3, infer_find, run_fi
 constinit const Op ops::table_size = table_op("TableSize", 1, infer_size, run_size);
 constinit const Op ops::table_export =
     table_op("TableExport", 1, infer_export, run_export, defaults_of<TableTypeAttributes>);
+
+std::shared_ptr<const void> share_table(const HandleTarget* target) {
+  const auto* table = dynamic_cast<const Table*>(target);
+  return table != nullptr ? table->shared_from_this() : nullptr;
+}
+
+bool may_table_change(const HandleTarget* target) {
+  const auto* table = dynamic_cast<const Table*>(target);
+  return table != nullptr && (table->declared->is_mutable || !table->is_filled);
+}
 
 void register_table_ops(OpList& list) {
   list.insert(list.end(), {&ops::table, &ops::table_insert, &ops::table_read_file, &ops::table_remove,

@@ -6,6 +6,8 @@
 
 namespace graphmill {
 
+struct HandleTarget;
+
 struct TableAttributes {
   std::string name;
   ElementType key = ElementType::string;
@@ -83,6 +85,11 @@ extern const Op table_find;       // (table, keys, default). The default is one 
 extern const Op table_size;       // (table): an int64.
 extern const Op table_export;     // (table), TableTypeAttributes: the keys and the values, in no given order.
 }  // namespace ops
+
+// Keeps a table alive beyond its State. Null for any other target.
+std::shared_ptr<const void> share_table(const HandleTarget* target);
+// Whether the target is a table that is mutable, or still to be filled.
+bool may_table_change(const HandleTarget* target);
 
 void register_table_ops(OpList& list);
 

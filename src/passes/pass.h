@@ -30,6 +30,8 @@ extern const Pass resolve_predicates;
 extern const Pass structure_control_flow;
 // Hands a graph that still has frame ops to the token interpreter. No later pass sees such ops.
 extern const Pass interpret_frames;
+// Turns the sizes that vary in a dataset's elements into symbols, where the executor can look ahead at them.
+extern const Pass size_reads;
 // Turns each variable that the graph never updates into a constant.
 extern const Pass freeze_variables;
 // Orders the effects that touch the same state, reads before updates, and drops control edges that order

@@ -36,6 +36,7 @@ std::vector<Stage> head_stages() {
       {&passes::structure_control_flow},
       // Until here control edges carry deadness, so nothing may be folded or merged earlier.
       {&passes::interpret_frames},
+      {&passes::size_reads},
       {&passes::freeze_variables},
   };
 }

@@ -28,8 +28,8 @@ class Iterator : public HandleTarget {
   // has no dataset yet takes the position, and checks it, when it gets one.
   void restore_position(std::span<const Tensor> position);
 
-  // Starts at the dataset's first element.
-  void initialise(std::shared_ptr<data::Dataset> dataset);
+  // Starts at the dataset's first element. The State must outlive any further call.
+  void initialise(std::shared_ptr<data::Dataset> dataset, State& model);
   // Null before that.
   std::shared_ptr<data::Dataset> dataset();
   // Nothing at the end of the data.
@@ -38,10 +38,12 @@ class Iterator : public HandleTarget {
   std::optional<std::vector<Shape>> peek_shapes(const Resources& resources);
 
  private:
-  data::Supply& supply();
+  data::Element& peek(const Resources& resources);
+  void restore(const data::Dataset& dataset, std::span<const Tensor> position);
 
   std::mutex mutex_;
   std::unique_ptr<data::Supply> supply_;
+  State* model_ = nullptr;
   std::vector<Tensor> waiting_position_;
 };
 

@@ -1,6 +1,7 @@
 // Random ops. With a seed they give TensorFlow's numbers; without one, the node's name is the seed.
 #include "ops/random.h"
 
+#include "import/tensorflow/converters/random_seed.h"
 #include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
@@ -108,6 +109,13 @@ Outputs key_and_counter(NodeContext& node) {
 }
 
 }  // namespace
+
+// FNV-1a, which unlike std::hash is the same everywhere.
+int64_t seed_of_name(std::string_view name) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return static_cast<int64_t>(hash);
+}
 
 void add_random_converters(ConverterTable& table) {
   for (const char* name :

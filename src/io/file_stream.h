@@ -1,0 +1,46 @@
+// Reads a file from front to back in bounded memory, and inflates it on the way if it is compressed.
+#pragma once
+
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace graphmill {
+
+// Offsets count inflated bytes. Errors give the cause alone; the caller adds the path.
+class FileStream {
+ public:
+  // `compression` is "", "GZIP" or "ZLIB".
+  FileStream(const std::string& path, std::string_view compression);
+  ~FileStream();
+
+  std::int64_t offset() const { return offset_; }
+  // Only forwards. Fails beyond the end of the file.
+  void skip_to(std::int64_t offset);
+  // Returns the offset there.
+  std::int64_t skip_to_end();
+  // Fewer bytes only at the end of the file. Memory grows with what is there, not with `count`.
+  std::string read(std::uint64_t count);
+  // Up to and with the next line feed, so it is empty only at the end of the file.
+  std::string read_line();
+
+ private:
+  struct Inflater;
+
+  // Says whether there are unread bytes.
+  bool refill();
+  std::string_view take(std::uint64_t most);
+  std::string_view read_block(std::string& block);
+  std::string_view inflate_block();
+
+  std::ifstream file_;
+  std::int64_t file_bytes_ = 0;
+  std::unique_ptr<Inflater> inflater_;
+  std::string block_;
+  std::string_view unread_;
+  std::int64_t offset_ = 0;
+};
+
+}  // namespace graphmill

@@ -1,0 +1,138 @@
+#include "ops/data/archive.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ops/data/dataset.h"
+
+namespace graphmill::data {
+namespace {
+
+constexpr int deepest_window = 64;
+
+}  // namespace
+
+void Archive::require(bool fits) const {
+  if (is_restoring_ && !fits)
+    fail(ErrorKind::bad_input, "the saved position is damaged, or belongs to another dataset");
+}
+
+void Archive::bytes(void* data, size_t count) {
+  if (count == 0) return;
+  if (!is_restoring_) {
+    saved_.append(static_cast<const char*>(data), count);
+    return;
+  }
+  require(count <= unread_.size());
+  std::memcpy(data, unread_.data(), count);
+  unread_.remove_prefix(count);
+}
+
+void Archive::number(int64_t& value) {
+  bytes(&value, sizeof value);
+}
+
+void Archive::count(int64_t& value, int64_t most) {
+  number(value);
+  require(value >= 0 && value <= most);
+}
+
+bool Archive::holds(bool condition) {
+  auto byte = static_cast<std::uint8_t>(condition);
+  bytes(&byte, 1);
+  require(byte <= 1);
+  return byte != 0;
+}
+
+// Each item takes a byte at least.
+size_t Archive::length(size_t items) {
+  auto value = static_cast<int64_t>(items);
+  count(value, std::ssize(unread_));
+  return value;
+}
+
+void Archive::text(std::string& value) {
+  value.resize(length(value.size()));
+  bytes(value.data(), value.size());
+}
+
+void Archive::expect(const std::string& value) {
+  std::string found = value;
+  text(found);
+  require(found == value);
+}
+
+void Archive::element(Element& value) {
+  value.resize(length(value.size()));
+  require(!value.empty());
+  for (Tensor& component : value) tensor(component);
+}
+
+void Archive::note_known(const Tensor& tensor) {
+  expect(fmt::format("{}{}", name_of(tensor.type), to_string(tensor.shape)));
+  known_by_address_.emplace(tensor.as<std::byte>(), known_.size());
+  known_.push_back(tensor);
+}
+
+void Archive::tensor(Tensor& value) {
+  std::string name(name_of(value.type));
+  text(name);
+  const std::optional<ElementType> type = element_type_named(name);
+  require(type.has_value());
+  value.type = *type;
+  value.shape.resize(length(value.shape.size()));
+  for (int64_t& size : value.shape) count(size);
+  if (known_view(value)) return;
+  if (value.type == ElementType::handle) return window(value);
+  require(value.bytes() <= unread_.size());
+  if (value.type != ElementType::string) {
+    if (is_restoring_) value = Tensor::uninitialised(value.type, value.shape);
+    return bytes(value.data, value.bytes());
+  }
+  std::vector<std::string> strings(value.size());
+  for (int64_t index = 0; std::string & string : strings) {
+    if (!is_restoring_) string = value.string_at(index++);
+    text(string);
+  }
+  if (is_restoring_) value = Tensor::from_strings(value.shape, std::move(strings));
+}
+
+bool Archive::known_view(Tensor& value) {
+  int64_t index = 0;
+  int64_t offset = 0;
+  const auto lies_inside = [&] {
+    const Tensor& whole = known_[index];
+    return whole.type == value.type && offset % size_of(value.type) == 0 &&
+           offset + value.bytes() <= whole.bytes();
+  };
+  auto after = known_by_address_.upper_bound(value.as<std::byte>());
+  const bool has_candidate = !is_restoring_ && after != known_by_address_.begin();
+  if (has_candidate) {
+    index = (--after)->second;
+    offset = value.as<std::byte>() - after->first;
+  }
+  if (!holds(has_candidate && lies_inside())) return false;
+  count(index, std::ssize(known_) - 1);
+  count(offset);
+  require(lies_inside());
+  value.data = known_[index].as<std::byte>() + offset;
+  if (is_restoring_) value.owner = known_[index].owner;
+  return true;
+}
+
+void Archive::window(Tensor& value) {
+  Element items;
+  if (!is_restoring_) {
+    const Dataset* dataset = dataset_in(value);
+    if (dataset == nullptr || dataset->op != &ops::list_dataset ||
+        dataset->attributes.as<DatasetAttributes>().types.size() != 1)
+      fail(ErrorKind::unsupported, "a position cannot be saved where elements are datasets, except windows");
+    items.assign(dataset->inputs.begin(), dataset->inputs.end());
+  }
+  require(++window_depth_ <= deepest_window);
+  element(items);
+  --window_depth_;
+  if (is_restoring_) value = make_list({items.begin(), items.end()})->handle();
+}
+
+}  // namespace graphmill::data

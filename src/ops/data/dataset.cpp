@@ -1,0 +1,161 @@
+#include "ops/data/dataset.h"
+
+#include "ops/data/archive.h"
+#include "ops/data/pipeline.h"
+#include "ops/table.h"
+
+namespace graphmill::data {
+namespace {
+
+// Cursors call each other as deeply as their datasets nest.
+constexpr int64_t largest_extent = 2000;
+
+// A copy that outlives the run.
+Tensor kept(const TensorView& input) {
+  if (input.type != ElementType::handle) return Tensor::copy_of(input);
+  if (Dataset* dataset = dataset_in(input)) return dataset->handle();
+  std::shared_ptr<const void> table = input.size() == 1 ? share_table(*input.as<HandleTarget*>()) : nullptr;
+  if (!table) fail(ErrorKind::unsupported, "a dataset cannot hold a list, an iterator or an optional value");
+  using Holder = std::pair<HandleTarget*, std::shared_ptr<const void>>;
+  const auto holder = std::make_shared<Holder>(*input.as<HandleTarget*>(), std::move(table));
+  return {{input.type, input.shape, static_cast<void*>(&holder->first)}, holder};
+}
+
+void note_inputs(const Dataset& dataset, Archive& archive) {
+  archive.expect(std::string(dataset.op->name));
+  for (const Tensor& input : dataset.inputs) archive.note_known(input);
+  for (const Dataset* child : dataset.children()) note_inputs(*child, archive);
+}
+
+void transfer_memories(Dataset& dataset, Archive& archive) {
+  auto& [passes, seeds, cache] = dataset.memory;
+  archive.count(passes);
+  for (int64_t& seed : seeds) archive.number(seed);
+  if (archive.holds(cache != nullptr)) {
+    std::vector<Element> elements = cache ? *cache : std::vector<Element>();
+    archive.elements(elements);
+    if (archive.is_restoring()) cache = std::make_shared<std::vector<Element>>(std::move(elements));
+  } else {
+    cache = nullptr;
+  }
+  for (Dataset* child : dataset.children()) transfer_memories(*child, archive);
+}
+
+}  // namespace
+
+std::shared_ptr<Dataset> Dataset::make(const Op& op, CursorMaker make_cursor, std::vector<Tensor> inputs,
+                                       Attributes attributes) {
+  auto dataset = std::make_shared<Dataset>();
+  dataset->op = &op;
+  dataset->make_cursor = make_cursor;
+  dataset->inputs = std::move(inputs);
+  dataset->attributes = std::move(attributes);
+  for (const Dataset* child : dataset->children()) dataset->extent += child->extent;
+  if (dataset->extent > largest_extent)
+    fail(ErrorKind::limit, "the pipeline has more than {} datasets", largest_extent);
+  return dataset;
+}
+
+Tensor Dataset::handle() {
+  return {{ElementType::handle, {}, static_cast<void*>(&self)}, shared_from_this()};
+}
+
+Dataset& Dataset::dataset_at(size_t index) const {
+  return required_dataset(inputs[index]);
+}
+
+int64_t Dataset::integer_at(size_t index, std::string_view what, int64_t lowest) const {
+  const Tensor& input = inputs[index];
+  if (input.size() != 1 || !(is_integer(input.type) || input.type == ElementType::boolean))
+    fail(ErrorKind::bad_model, "{} of a {} must be one integer", what, op->name);
+  const int64_t value = input.integer_at(0);
+  if (value < lowest)
+    fail(ErrorKind::bad_model, "{} of a {} must be at least {}, but is {}", what, op->name, lowest, value);
+  return value;
+}
+
+std::vector<Dataset*> Dataset::children() const {
+  std::vector<Dataset*> found;
+  for (const Tensor& input : inputs) {
+    if (Dataset* child = dataset_in(input)) found.push_back(child);
+  }
+  return found;
+}
+
+const Subgraph& Dataset::function() const {
+  const std::vector<Subgraph>& graphs = attributes.as<DatasetAttributes>().graphs;
+  if (graphs.size() != 1) fail(ErrorKind::bad_model, "a {} needs one function", op->name);
+  return graphs.front();
+}
+
+Dataset* dataset_in(const TensorView& tensor) {
+  if (tensor.type != ElementType::handle || tensor.size() != 1) return nullptr;
+  return dynamic_cast<Dataset*>(*tensor.as<HandleTarget*>());
+}
+
+Dataset& required_dataset(const TensorView& tensor) {
+  return target_of<Dataset>(tensor, "a dataset");
+}
+
+bool Reader::next(Element& element) {
+  if (has_ended_) return false;
+  pipeline_.stop_if_interrupted();
+  if (!cursor_) cursor_ = dataset_.make_cursor(dataset_, pipeline_);
+  if (cursor_->next(element)) return true;
+  cursor_ = nullptr;
+  has_ended_ = true;
+  return false;
+}
+
+void Reader::restart() {
+  cursor_ = nullptr;
+  has_ended_ = false;
+}
+
+void Reader::transfer(Archive& archive) {
+  has_ended_ = archive.holds(has_ended_);
+  if (!archive.holds(cursor_ != nullptr)) return;
+  if (!cursor_) cursor_ = dataset_.make_cursor(dataset_, pipeline_);
+  cursor_->transfer(archive);
+}
+
+void transfer_with_memories(Reader& reader, Dataset& dataset, Archive& archive) {
+  note_inputs(dataset, archive);
+  // Making cursors changes the memories, so these come last.
+  reader.transfer(archive);
+  transfer_memories(dataset, archive);
+}
+
+Tensor row_of(const Tensor& tensor, int64_t row) {
+  Tensor view{{tensor.type, Shape(tensor.shape.begin() + 1, tensor.shape.end())}, tensor.owner};
+  view.data = tensor.as<std::byte>() + (row * view.bytes());
+  return view;
+}
+
+int64_t row_count(std::span<const Tensor> components) {
+  for (const Tensor& component : components) {
+    if (component.rank() == 0) fail(ErrorKind::bad_input, "a scalar cannot be cut into rows");
+    if (component.shape[0] != components[0].shape[0]) {
+      fail(ErrorKind::bad_input, "the shapes {} and {} differ in their number of rows",
+           to_string(components[0].shape), to_string(component.shape));
+    }
+  }
+  return components[0].shape[0];
+}
+
+void infer_dataset(TypeContext& context) {
+  context.add_output({ElementType::handle, Dims{}});
+}
+
+void run_dataset(KernelContext& context, const Op& op, CursorMaker make_cursor) {
+  std::vector<Tensor> inputs;
+  for (const TensorView* input : context.inputs) {
+    if (input != nullptr) inputs.push_back(kept(*input));
+  }
+  const Tensor& handle =
+      context.resources->keep(Dataset::make(op, make_cursor, std::move(inputs), *context.fields)->handle());
+  Pipeline::note_made(handle, context.resources->state);
+  *context.output().as<HandleTarget*>() = *handle.as<HandleTarget*>();
+}
+
+}  // namespace graphmill::data

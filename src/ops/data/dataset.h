@@ -1,0 +1,108 @@
+// A dataset is a recipe: an op with copies of its inputs. A cursor follows it, one element at a time.
+#pragma once
+
+#include <array>
+
+#include "ir/kernel_context.h"
+#include "ops/data/iterator.h"
+#include "ops/data/ops.h"
+
+namespace graphmill::data {
+
+class Archive;
+class Pipeline;
+
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+
+  // Replaces `element`, or says false at the end, after which it is not called again.
+  virtual bool next(Element& element) = 0;
+  // Saves the position, or restores it into a new cursor.
+  virtual void transfer(Archive& archive) = 0;
+};
+
+using CursorMaker = std::unique_ptr<Cursor> (*)(Dataset&, Pipeline&);
+
+struct Dataset final : HandleTarget, std::enable_shared_from_this<Dataset> {
+  // Fails if datasets nest too deeply.
+  static std::shared_ptr<Dataset> make(const Op& op, CursorMaker make_cursor, std::vector<Tensor> inputs,
+                                       Attributes attributes);
+  // A handle that keeps the dataset alive.
+  Tensor handle();
+
+  // Each fails if the input is not one such value.
+  Dataset& dataset_at(size_t index) const;
+  int64_t integer_at(size_t index, std::string_view what, int64_t lowest = INT64_MIN) const;
+  // Those among the inputs.
+  std::vector<Dataset*> children() const;
+  const Subgraph& function() const;
+
+  const Op* op = nullptr;
+  CursorMaker make_cursor = nullptr;
+  std::vector<Tensor> inputs;
+  Attributes attributes;
+  // This one and those below it, counted as often as they are used.
+  int64_t extent = 1;
+  HandleTarget* self = this;
+
+  // What one pass over the dataset leaves for the next.
+  struct Memory {
+    int64_t passes = 0;
+    std::array<int64_t, 2> seeds{};
+    std::shared_ptr<const std::vector<Element>> cache;
+  } memory;
+};
+
+// Null if the tensor is not one dataset's handle.
+Dataset* dataset_in(const TensorView& tensor);
+Dataset& required_dataset(const TensorView& tensor);
+
+// A cursor that is made on first use, and freed at its end.
+class Reader {
+ public:
+  // The dataset must outlive this.
+  Reader(Dataset& dataset, Pipeline& pipeline) : dataset_(dataset), pipeline_(pipeline) {}
+
+  bool next(Element& element);
+  void restart();
+  void transfer(Archive& archive);
+
+ private:
+  Dataset& dataset_;
+  Pipeline& pipeline_;
+  std::unique_ptr<Cursor> cursor_;
+  bool has_ended_ = false;
+};
+
+// Saves or restores the reader, and the memories of its dataset and of those below.
+void transfer_with_memories(Reader& reader, Dataset& dataset, Archive& archive);
+
+// A dataset with these tensors as its elements.
+std::shared_ptr<Dataset> make_list(std::vector<Tensor> elements);
+
+// A view of one row.
+Tensor row_of(const Tensor& tensor, int64_t row);
+// Fails unless the components have the same number of rows.
+int64_t row_count(std::span<const Tensor> components);
+
+void infer_dataset(TypeContext& context);
+void run_dataset(KernelContext& context, const Op& op, CursorMaker make_cursor);
+
+template <typename CursorType>
+std::unique_ptr<Cursor> make_cursor(Dataset& dataset, Pipeline& pipeline) {
+  return std::make_unique<CursorType>(dataset, pipeline);
+}
+
+template <const Op& op, typename CursorType>
+constexpr Op dataset_op(std::string_view name, int required_inputs, int most_inputs) {
+  return {.name = name,
+          .required_inputs = required_inputs,
+          .most_inputs = most_inputs,
+          .default_attributes = defaults_of<DatasetAttributes>,
+          .infer = infer_dataset,
+          .kernel = [](KernelContext& context) { run_dataset(context, op, make_cursor<CursorType>); },
+          .has_effects = true};
+}
+
+}  // namespace graphmill::data

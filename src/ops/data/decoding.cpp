@@ -1,0 +1,166 @@
+#include "ops/data/decoding.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error_context.h"
+#include "base/files.h"
+#include "io/image.h"
+#include "ir/evaluate.h"
+#include "ir/kernel_context.h"
+#include "ops/data/locating.h"
+#include "ops/size_rules.h"
+#include "ops/strings.h"
+#include "ops/unary.h"
+
+namespace graphmill {
+namespace {
+
+void require_one_string(const TensorType& type, std::string_view what) {
+  require_element(type, ElementType::string, what);
+  require_element_count(type, 1, what);
+}
+
+void infer_matching_files(TypeContext& context) {
+  require_element(context.input(0), ElementType::string, "the patterns");
+  context.add_output({ElementType::string, Dims{Dim::unknown()}});
+}
+
+void run_matching_files(KernelContext& context) {
+  std::vector<std::string> paths;
+  for (int64_t index = 0; index < context.input(0).size(); ++index) {
+    const std::string pattern(context.input(0).string_at(index));
+    std::ranges::move(locate_matches(pattern, context.resources->state), std::back_inserter(paths));
+  }
+  std::ranges::sort(paths);
+  auto* output = context.allocate_output(0, {std::ssize(paths)}).as<StringElement>();
+  for (std::string& path : paths) *output++ = context.resources->keep_string(std::move(path));
+}
+
+void infer_read_file(TypeContext& context) {
+  require_one_string(context.input(0), "the path");
+  context.add_output({ElementType::string, Dims{}});
+}
+
+void run_read_file(KernelContext& context) {
+  const std::string path = locate_file(std::string(context.input(0).string_at(0)), context.resources->state);
+  *context.output().as<StringElement>() =
+      context.resources->keep_string(with_context(path, [&] { return std::string(map_file(path).bytes); }));
+}
+
+void infer_decode_image(TypeContext& context) {
+  const auto& attributes = context.attributes<DecodeImageAttributes>();
+  require_one_string(context.input(0), "the image");
+  if (attributes.channels < 0 || attributes.channels > 4)
+    fail(ErrorKind::bad_model, "an image cannot have {} channels", attributes.channels);
+  if (std::ranges::count(Shape{1, 2, 4, 8}, attributes.ratio) == 0)
+    fail(ErrorKind::bad_model, "the ratio must be 1, 2, 4 or 8, but is {}", attributes.ratio);
+  const Dim channels = attributes.channels != 0 ? attributes.channels : Dim::unknown();
+  context.add_output({ElementType::uint8, Dims{Dim::unknown(), Dim::unknown(), channels}});
+}
+
+void run_decode_image(KernelContext& context) {
+  const auto& attributes = context.attributes<DecodeImageAttributes>();
+  const Tensor image = decode_image(
+      context.input(0).string_at(0), attributes.channels,
+      {attributes.has_fast_transform, attributes.has_fancy_upscaling, static_cast<int>(attributes.ratio)});
+  std::memcpy(context.allocate_output(0, image.shape).data, image.data, image.bytes());
+}
+
+void infer_decode_csv(TypeContext& context) {
+  const auto& attributes = context.attributes<CsvAttributes>();
+  require_element(context.input(0), ElementType::string, "the records");
+  if (attributes.delimiter.size() != 1) fail(ErrorKind::bad_model, "the delimiter must be one character");
+  if (!attributes.columns.empty() && std::ssize(attributes.columns) != context.input_count() - 1)
+    fail(ErrorKind::bad_model, "each selected column needs a default");
+  for (int index = 1; index < context.input_count(); ++index)
+    context.add_output({context.input(index).element, context.input(0).shape});
+}
+
+// Takes a field that starts with a quote from the front of the text. Two quotes in it stand for one.
+std::string take_quoted(std::string_view& text) {
+  std::string field;
+  while (true) {
+    const size_t quote = text.find('"', 1);
+    if (quote == std::string_view::npos) fail(ErrorKind::bad_input, "a quoted field has no closing quote");
+    field += text.substr(1, quote - 1);
+    text.remove_prefix(quote + 1);
+    if (!text.starts_with('"')) return field;
+    field += '"';
+  }
+}
+
+std::vector<std::string> split_record(std::string_view text, const CsvAttributes& attributes) {
+  std::vector<std::string> fields;
+  if (text.empty()) return fields;
+  const std::string ends = attributes.delimiter + (attributes.has_quotes ? "\"\r\n" : "\r\n");
+  while (true) {
+    if (attributes.has_quotes && text.starts_with('"')) {
+      fields.push_back(take_quoted(text));
+    } else {
+      text.remove_prefix(fields.emplace_back(text.substr(0, text.find_first_of(ends))).size());
+    }
+    if (text.empty()) return fields;
+    if (!text.starts_with(attributes.delimiter))
+      fail(ErrorKind::bad_input, "field {} has a stray quote or line break", fields.size() - 1);
+    text.remove_prefix(1);
+  }
+}
+
+void store_field(const KernelContext& context, int column, int64_t record, std::string field) {
+  const TensorView& output = context.output(column);
+  const TensorView& fallback = context.input(column + 1);
+  const size_t bytes = size_of(output.type);
+  void* target = output.as<std::byte>() + (record * bytes);
+  if (field.empty() || field == context.attributes<CsvAttributes>().missing) {
+    if (fallback.size() != 1) fail(ErrorKind::bad_input, "field {} is missing, and has no default", column);
+    std::memcpy(target, fallback.data, bytes);
+  } else if (output.type == ElementType::string) {
+    output.as<StringElement>()[record] = context.resources->keep_string(std::move(field));
+  } else {
+    StringElement text = &field;
+    const TensorView view{ElementType::string, {}, static_cast<void*>(&text)};
+    std::memcpy(target, evaluate(ops::string_to_number, {view}, CastAttributes{output.type}).data, bytes);
+  }
+}
+
+void run_decode_csv(KernelContext& context) {
+  const auto& attributes = context.attributes<CsvAttributes>();
+  const Shape& columns = attributes.columns;
+  for (int64_t record = 0; record < context.input(0).size(); ++record) {
+    const std::vector<std::string> fields = split_record(context.input(0).string_at(record), attributes);
+    const auto is_there = [&](int64_t column) { return column >= 0 && column < std::ssize(fields); };
+    if (columns.empty() ? std::ssize(fields) != context.output_count()
+                        : !std::ranges::all_of(columns, is_there)) {
+      fail(ErrorKind::bad_input, "record {} has {} fields, which do not give the {} wanted", record,
+           fields.size(), context.output_count());
+    }
+    for (int column = 0; column < context.output_count(); ++column)
+      store_field(context, column, record, fields[columns.empty() ? column : columns[column]]);
+  }
+}
+
+}  // namespace
+
+const Op ops::matching_files = {.name = "MatchingFiles",
+                                .infer = infer_matching_files,
+                                .kernel = run_matching_files,
+                                .has_effects = true};
+const Op ops::read_file = {
+    .name = "ReadFile", .infer = infer_read_file, .kernel = run_read_file, .has_effects = true};
+const Op ops::decode_image = {.name = "DecodeImage",
+                              .default_attributes = defaults_of<DecodeImageAttributes>,
+                              .infer = infer_decode_image,
+                              .kernel = run_decode_image};
+const Op ops::decode_csv = {.name = "DecodeCsv",
+                            .required_inputs = 2,
+                            .most_inputs = any_number,
+                            .default_attributes = defaults_of<CsvAttributes>,
+                            .infer = infer_decode_csv,
+                            .kernel = run_decode_csv};
+
+void register_decoding_ops(OpList& list) {
+  list.insert(list.end(), {&ops::matching_files, &ops::read_file, &ops::decode_image, &ops::decode_csv});
+}
+
+}  // namespace graphmill

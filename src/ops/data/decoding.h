@@ -1,0 +1,48 @@
+// The ops with which input pipelines find, read and decode files.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+struct DecodeImageAttributes {
+  // 0 for the image's own.
+  int64_t channels = 0;
+  // The rest is for JPEG.
+  int64_t ratio = 1;
+  bool has_fast_transform = false;
+  bool has_fancy_upscaling = true;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("channels", channels);
+    visitor.field("ratio", ratio);
+    visitor.field("fast_transform", has_fast_transform);
+    visitor.field("fancy_upscaling", has_fancy_upscaling);
+  }
+};
+
+struct CsvAttributes {
+  std::string delimiter = ",";
+  bool has_quotes = true;
+  // A field with this text counts as empty.
+  std::string missing;
+  // Empty for all.
+  Shape columns;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("delimiter", delimiter);
+    visitor.field("quotes", has_quotes);
+    visitor.field("missing", missing);
+    visitor.field("columns", columns);
+  }
+};
+
+namespace ops {
+extern const Op matching_files;  // (patterns): a sorted vector of paths.
+extern const Op read_file;       // (path): a string.
+extern const Op decode_image;    // (string), DecodeImageAttributes: uint8 [height, width, channels].
+// (records, a default for each column...), CsvAttributes: the columns. An empty default makes one required.
+extern const Op decode_csv;
+}  // namespace ops
+
+void register_decoding_ops(OpList& list);
+
+}  // namespace graphmill

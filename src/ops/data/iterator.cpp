@@ -1,0 +1,120 @@
+#include "ops/data/iterator.h"
+
+#include "ops/data/archive.h"
+#include "ops/data/supply.h"
+
+namespace graphmill {
+namespace {
+
+using data::Dataset;
+
+// A position is this number as an int64, and then the archive's bytes as uint8.
+constexpr int64_t position_version = 1;
+
+void require_position(std::span<const Tensor> position) {
+  if (position.size() != 2 || position[0].type != ElementType::int64 || position[0].size() != 1 ||
+      position[1].type != ElementType::uint8)
+    fail(ErrorKind::bad_input, "the saved position is damaged");
+  if (position[0].integer_at(0) != position_version) {
+    fail(ErrorKind::unsupported, "the saved position has version {}, and only {} is supported",
+         position[0].integer_at(0), position_version);
+  }
+}
+
+// With memories of its own, so that a restore which fails half way spoils nothing.
+std::shared_ptr<Dataset> duplicate(const Dataset& dataset, std::map<const Dataset*, Tensor>& copies) {
+  std::vector<Tensor> inputs = dataset.inputs;
+  for (Tensor& input : inputs) {
+    const Dataset* child = data::dataset_in(input);
+    if (child == nullptr) continue;
+    if (!copies.contains(child)) copies[child] = duplicate(*child, copies)->handle();
+    input = copies[child];
+  }
+  return Dataset::make(*dataset.op, dataset.make_cursor, std::move(inputs), dataset.attributes);
+}
+
+}  // namespace
+
+Iterator::Iterator() = default;
+Iterator::~Iterator() = default;
+
+bool Iterator::is_initialised() {
+  const std::lock_guard lock(mutex_);
+  return supply_ || !waiting_position_.empty();
+}
+
+std::vector<Tensor> Iterator::save_position() {
+  const std::lock_guard lock(mutex_);
+  if (!waiting_position_.empty()) return waiting_position_;
+  if (!supply_) fail(ErrorKind::bad_input, "an iterator that is not initialised has no position");
+  const auto archive = std::make_shared<data::Archive>();
+  supply_->transfer(*archive);
+  const std::string& bytes = archive->saved();
+  return {Tensor::from_integers(ElementType::int64, {}, {position_version}),
+          Tensor{{ElementType::uint8, {std::ssize(bytes)}, const_cast<char*>(bytes.data())}, archive}};
+}
+
+void Iterator::restore_position(std::span<const Tensor> position) {
+  require_position(position);
+  const std::lock_guard lock(mutex_);
+  if (supply_) return restore(*supply_->dataset(), position);
+  waiting_position_ = {Tensor::copy_of(position[0]), Tensor::copy_of(position[1])};
+}
+
+void Iterator::restore(const Dataset& dataset, std::span<const Tensor> position) {
+  std::map<const Dataset*, Tensor> copies;
+  auto supply = std::make_unique<data::Supply>(duplicate(dataset, copies), *model_);
+  data::Archive archive({position[1].as<char>(), position[1].bytes()});
+  supply->transfer(archive);
+  archive.require_end();
+  supply_ = std::move(supply);
+}
+
+void Iterator::initialise(std::shared_ptr<Dataset> dataset, State& model) {
+  const std::lock_guard lock(mutex_);
+  model_ = &model;
+  if (waiting_position_.empty()) {
+    supply_ = std::make_unique<data::Supply>(std::move(dataset), model);
+    return;
+  }
+  restore(*dataset, waiting_position_);
+  waiting_position_.clear();
+}
+
+std::shared_ptr<Dataset> Iterator::dataset() {
+  const std::lock_guard lock(mutex_);
+  return supply_ ? supply_->dataset() : nullptr;
+}
+
+// Empty at the end.
+data::Element& Iterator::peek(const Resources& resources) {
+  if (!supply_)
+    fail(ErrorKind::bad_input, "the iterator is not initialised; run its initialiser with --init");
+  data::Outcome& outcome = supply_->peek(resources);
+  if (const std::exception_ptr error = outcome.error) {
+    supply_->drop();
+    std::rethrow_exception(error);
+  }
+  return outcome.element;
+}
+
+std::optional<data::Element> Iterator::next(const Resources& resources) {
+  const std::lock_guard lock(mutex_);
+  data::Element& element = peek(resources);
+  if (element.empty()) return std::nullopt;
+  std::optional<data::Element> taken = std::move(element);
+  supply_->drop();
+  return taken;
+}
+
+std::optional<std::vector<Shape>> Iterator::peek_shapes(const Resources& resources) {
+  const std::lock_guard lock(mutex_);
+  const data::Element& element = peek(resources);
+  if (element.empty()) return std::nullopt;
+  std::vector<Shape> shapes;
+  shapes.reserve(element.size() + 1);
+  for (const Tensor& component : element) shapes.push_back(component.shape);
+  return shapes;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,262 @@
+// The ops that make iterators and read from them.
+#include <algorithm>
+#include <cstring>
+
+#include "ops/data/decoding.h"
+#include "ops/data/pipeline.h"
+#include "ops/size_rules.h"
+#include "ops/variables.h"
+
+namespace graphmill {
+namespace {
+
+using data::Element;
+
+struct OptionalElement : HandleTarget {
+  std::optional<Element> element;
+};
+
+template <ElementType element>
+void infer_scalar(TypeContext& context) {
+  context.add_output({element, Dims{}});
+}
+
+void give_handle(const KernelContext& context, HandleTarget& target) {
+  *context.output().as<HandleTarget*>() = &target;
+}
+
+Iterator& iterator_at(const KernelContext& context, int index) {
+  return target_of<Iterator>(context.input(index), "an iterator");
+}
+
+void start_one_shot(Iterator& iterator, const IteratorAttributes& attributes, State& state) {
+  if (attributes.graphs.empty() || iterator.dataset()) return;
+  data::Pipeline pipeline;
+  pipeline.prepare(state);
+  const Element results = pipeline.call(attributes.graphs.front(), {});
+  iterator.initialise(data::required_dataset(results.front()).shared_from_this(), state);
+}
+
+void run_iterator(KernelContext& context) {
+  const auto& attributes = context.attributes<IteratorAttributes>();
+  Resources& resources = *context.resources;
+  if (!attributes.name.empty()) return give_handle(context, find_iterator(attributes, resources.state));
+  Iterator& iterator = *resources.keep(std::make_shared<Iterator>());
+  start_one_shot(iterator, attributes, resources.state);
+  give_handle(context, iterator);
+}
+
+void run_make_iterator(KernelContext& context) {
+  iterator_at(context, 1)
+      .initialise(data::required_dataset(context.input(0)).shared_from_this(), context.resources->state);
+  *context.output().as<bool>() = true;
+}
+
+void run_iterator_name(KernelContext& context) {
+  for (const auto& [name, iterator] : context.resources->state.all<Iterator>()) {
+    if (iterator != &iterator_at(context, 0)) continue;
+    *context.output().as<StringElement>() = context.resources->keep_string(name);
+    return;
+  }
+  fail(ErrorKind::unsupported, "an anonymous iterator has no name");
+}
+
+void infer_named_iterator(TypeContext& context) {
+  require_element(context.input(0), ElementType::string, "the name");
+  require_element_count(context.input(0), 1, "the name");
+  infer_scalar<ElementType::handle>(context);
+}
+
+void run_named_iterator(KernelContext& context) {
+  const std::string_view wanted = context.input(0).string_at(0);
+  for (const auto& [name, iterator] : context.resources->state.all<Iterator>()) {
+    if (name == wanted) return give_handle(context, *iterator);
+  }
+  fail(ErrorKind::bad_input, "there is no iterator '{}'; run its initialiser with --init", wanted);
+}
+
+void add_components(TypeContext& context, const ElementAttributes& element) {
+  if (element.types.empty()) fail(ErrorKind::bad_model, "an element needs at least one component");
+  for (const TensorType& type : element.types) {
+    std::optional<Dims> shape = type.shape;
+    if (shape)
+      std::ranges::transform(*shape, shape->begin(), [&](const Dim& dim) { return context.resolve(dim); });
+    context.add_output(checked_type(type.element, std::move(shape)));
+  }
+}
+
+void give_components(KernelContext& context, const Element& element, const std::vector<TensorType>& types) {
+  if (element.size() != types.size())
+    fail(ErrorKind::bad_model, "the element has {} components, not {}", element.size(), types.size());
+  for (int index = 0; index < std::ssize(types); ++index) {
+    const Tensor& component = element[index];
+    if (!fits(component, types[index])) {
+      fail(ErrorKind::bad_input, "component {} must be {}, but is {}{}", index, to_string(types[index]),
+           name_of(component.type), to_string(component.shape));
+    }
+    const TensorView& output = context.output(index);
+    if (!types[index].is_static() || output.shape != component.shape)
+      context.allocate_output(index, component.shape);
+    if (output.size() > 0) std::memcpy(output.data, component.data, output.bytes());
+    if (output.type == ElementType::string || output.type == ElementType::handle)
+      context.resources->keep(component);
+  }
+}
+
+void give_zeros(KernelContext& context, const std::vector<TensorType>& types) {
+  for (int index = 0; index < std::ssize(types); ++index) {
+    if (!types[index].is_static()) {
+      Shape shape;
+      for (const Dim& dim : types[index].shape.value_or(Dims()))
+        shape.push_back(dim.is_constant() ? dim.value() : 0);
+      context.allocate_output(index, shape);
+    }
+    const TensorView& output = context.output(index);
+    if (output.size() > 0) std::memset(output.data, 0, output.bytes());
+  }
+}
+
+void read(KernelContext& context, Iterator& iterator, const std::vector<TensorType>& types) {
+  const std::optional<Element> element = iterator.next(*context.resources);
+  element ? give_components(context, *element, types) : give_zeros(context, types);
+  *context.output(std::ssize(types)).as<bool>() = !element;
+}
+
+void infer_get_next(TypeContext& context) {
+  add_components(context, context.attributes<ElementAttributes>());
+  infer_scalar<ElementType::boolean>(context);
+}
+
+void run_get_next(KernelContext& context) {
+  read(context, iterator_at(context, 0), context.attributes<ElementAttributes>().types);
+}
+
+void infer_get_next_sized(TypeContext& context) {
+  add_components(context, context.attributes<NamedReadAttributes>().element);
+  infer_scalar<ElementType::boolean>(context);
+}
+
+void run_get_next_sized(KernelContext& context) {
+  const auto& [iterator, element] = context.attributes<NamedReadAttributes>();
+  read(context, find_iterator(iterator, context.resources->state), element.types);
+}
+
+std::optional<std::vector<Shape>> peek_next(const Attributes& attributes, State& state, int threads) {
+  Resources resources(state);
+  resources.threads = threads;
+  std::optional<std::vector<Shape>> shapes =
+      find_iterator(attributes.as<NamedReadAttributes>().iterator, state).peek_shapes(resources);
+  if (shapes) shapes->emplace_back();
+  return shapes;
+}
+
+void give_optional(const KernelContext& context, std::optional<Element> element) {
+  OptionalElement& optional = context.resources->keep(OptionalElement());
+  optional.element = std::move(element);
+  give_handle(context, optional);
+}
+
+void run_get_next_optional(KernelContext& context) {
+  give_optional(context, iterator_at(context, 0).next(*context.resources));
+}
+
+void run_optional_element(KernelContext& context) {
+  Element element;
+  for (const TensorView* input : context.inputs) element.push_back(Tensor::copy_of(*input));
+  give_optional(context, element.empty() ? std::nullopt : std::optional(element));
+}
+
+const std::optional<Element>& optional_of(const KernelContext& context) {
+  return target_of<OptionalElement>(context.input(0), "an optional value").element;
+}
+
+void infer_element_value(TypeContext& context) {
+  add_components(context, context.attributes<ElementAttributes>());
+}
+
+void run_element_value(KernelContext& context) {
+  if (!optional_of(context)) fail(ErrorKind::bad_input, "the optional value is absent");
+  give_components(context, *optional_of(context), context.attributes<ElementAttributes>().types);
+}
+
+void run_has_element(KernelContext& context) {
+  *context.output().as<bool>() = optional_of(context).has_value();
+}
+
+constexpr Op effect(std::string_view name, int inputs, void (*infer)(TypeContext&),
+                    void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
+  return {.name = name,
+          .required_inputs = inputs == any_number ? 0 : inputs,
+          .most_inputs = inputs,
+          .default_attributes = default_attributes,
+          .infer = infer,
+          .kernel = kernel,
+          .has_effects = true};
+}
+
+constexpr auto infer_handle = infer_scalar<ElementType::handle>;
+constexpr auto infer_bool = infer_scalar<ElementType::boolean>;
+
+const OpList& engine_ops() {
+  static const OpList list = {&ops::list_dataset,         &ops::slice_dataset,
+                              &ops::range_dataset,        &ops::random_dataset,
+                              &ops::tfrecord_dataset,     &ops::text_line_dataset,
+                              &ops::fixed_length_dataset, &ops::take_dataset,
+                              &ops::skip_dataset,         &ops::repeat_dataset,
+                              &ops::shard_dataset,        &ops::shuffle_dataset,
+                              &ops::cache_dataset,        &ops::counted_dataset,
+                              &ops::lenient_dataset,      &ops::zip_dataset,
+                              &ops::concatenate_dataset,  &ops::batch_dataset,
+                              &ops::unbatch_dataset,      &ops::window_dataset,
+                              &ops::map_dataset,          &ops::filter_dataset,
+                              &ops::take_while_dataset,   &ops::interleave_dataset,
+                              &ops::scan_dataset,         &ops::iterator,
+                              &ops::make_iterator,        &ops::iterator_name,
+                              &ops::named_iterator,       &ops::get_next,
+                              &ops::get_next_sized,       &ops::get_next_optional};
+  return list;
+}
+
+}  // namespace
+
+constinit const Op ops::iterator =
+    effect("Iterator", 0, infer_handle, run_iterator, defaults_of<IteratorAttributes>);
+constinit const Op ops::make_iterator = effect("MakeIterator", 2, infer_bool, run_make_iterator);
+constinit const Op ops::iterator_name =
+    effect("IteratorName", 1, infer_scalar<ElementType::string>, run_iterator_name);
+constinit const Op ops::named_iterator = effect("NamedIterator", 1, infer_named_iterator, run_named_iterator);
+constinit const Op ops::get_next =
+    effect("GetNext", 1, infer_get_next, run_get_next, defaults_of<ElementAttributes>);
+constinit const Op ops::get_next_sized = {.name = "GetNextSized",
+                                          .required_inputs = 0,
+                                          .most_inputs = 0,
+                                          .default_attributes = defaults_of<NamedReadAttributes>,
+                                          .infer = infer_get_next_sized,
+                                          .kernel = run_get_next_sized,
+                                          .has_effects = true,
+                                          .is_internal = true,
+                                          .peek_shapes = peek_next};
+constinit const Op ops::get_next_optional = effect("GetNextOptional", 1, infer_handle, run_get_next_optional);
+constinit const Op ops::optional_element =
+    effect("OptionalElement", any_number, infer_handle, run_optional_element);
+constinit const Op ops::element_value =
+    effect("ElementValue", 1, infer_element_value, run_element_value, defaults_of<ElementAttributes>);
+constinit const Op ops::has_element = effect("HasElement", 1, infer_bool, run_has_element);
+
+Iterator& find_iterator(const IteratorAttributes& attributes, State& state) {
+  auto& iterator = state.named<Iterator>(attributes.name);
+  start_one_shot(iterator, attributes, state);
+  return iterator;
+}
+
+bool is_data_op(const Op& op) {
+  return std::ranges::count(engine_ops(), &op) > 0;
+}
+
+void register_data_ops(OpList& list) {
+  list.insert(list.end(), engine_ops().begin(), engine_ops().end());
+  list.insert(list.end(), {&ops::optional_element, &ops::element_value, &ops::has_element});
+  register_decoding_ops(list);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,144 @@
+#include "ops/data/pipeline.h"
+
+#include <algorithm>
+
+#include "ops/control_flow.h"
+#include "ops/data/archive.h"
+#include "ops/data/locating.h"
+#include "ops/interpreter.h"
+#include "ops/random.h"
+#include "ops/variables.h"
+
+namespace graphmill::data {
+namespace {
+
+// State::named<MadeDatasets>("").
+struct MadeDatasets {
+  bool are_wanted = false;
+  std::vector<Tensor> handles;
+};
+
+std::span<const Subgraph> inner_graphs(const Node& node) {
+  if (node.fields().type() == typeid(DatasetAttributes)) return node.attributes<DatasetAttributes>().graphs;
+  return subgraphs_of(node);
+}
+
+// What a result points to is gone unless it is among these, so it is only compared.
+const Tensor* find_handle(const Tensor& result, std::span<const Tensor> handles) {
+  const auto found = std::ranges::find_if(handles, [&](const Tensor& handle) {
+    return handle.type == ElementType::handle && handle.size() == 1 && result.size() == 1 &&
+           *handle.as<HandleTarget*>() == *result.as<HandleTarget*>();
+  });
+  return found != handles.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+bool has_node(const Graph& function, bool (*test)(const Op&)) {
+  return std::ranges::any_of(function.ordered_nodes(), [&](const Node* node) {
+    return test(node->op()) || std::ranges::any_of(inner_graphs(*node), [&](const Subgraph& inner) {
+             return has_node(*inner, test);
+           });
+  });
+}
+
+bool reads_variables(const Graph& function) {
+  return has_node(function,
+                  [](const Op& op) { return &op == &ops::read_variable || &op == &ops::is_variable_set; });
+}
+
+void Pipeline::prepare(State& model) {
+  functions_.clear();
+  state_.compile_function = model.compile_function;
+  state_.named<ModelFolders>("") = model.named<ModelFolders>("");
+}
+
+Pipeline::Function& Pipeline::compiled(const Subgraph& graph) {
+  Function& function = functions_[graph];
+  if (function.code) return function;
+  if (has_node(*graph, [](const Op& op) { return op.updated_variables != nullptr; }))
+    fail(ErrorKind::unsupported, "a dataset's function may read variables, but not change them");
+  if (graph->outputs().empty()) fail(ErrorKind::bad_model, "a dataset's function has no results");
+  function.reads_variables = reads_variables(*graph);
+  if (state_.compile_function) {
+    // A variable that had a value now would become a constant.
+    lend_variables(false);
+    function.code = state_.compile_function(*graph, state_);
+  } else {
+    function.code = [this, code = std::make_shared<Interpreter>(*graph)](std::span<const Tensor> arguments) {
+      Resources resources(state_);
+      return code->run(arguments, resources, {});
+    };
+  }
+  return function;
+}
+
+void Pipeline::lend_variables(bool lends) {
+  for (const auto& [name, variable] : state_.all<Variable>()) variable->value.reset();
+  if (!lends) return;
+  if (run_ == nullptr) fail(ErrorKind::unsupported, "variables cannot be read outside a run");
+  for (const auto& [name, variable] : run_->state.all<Variable>())
+    state_.named<Variable>(name).value = variable->value;
+}
+
+Element Pipeline::call(const Subgraph& graph, std::span<const Tensor> arguments,
+                       std::span<const Tensor> captures) {
+  const Function& function = compiled(graph);
+  arguments_.assign(arguments.begin(), arguments.end());
+  arguments_.insert(arguments_.end(), captures.begin(), captures.end());
+  if (arguments_.size() != graph->inputs().size()) {
+    fail(ErrorKind::bad_model, "a dataset's function takes {} arguments, but is given {}",
+         graph->inputs().size(), arguments_.size());
+  }
+  if (function.reads_variables) lend_variables(true);
+  auto& made = state_.named<MadeDatasets>("");
+  made = {.are_wanted = true};
+  Element results;
+  for (Tensor& result : function.code(arguments_)) {
+    if (result.type == ElementType::handle) {
+      const Tensor* owned = find_handle(result, made.handles);
+      if (owned == nullptr) owned = find_handle(result, arguments_);
+      if (owned == nullptr) fail(ErrorKind::unsupported, "an element can hold only tensors and datasets");
+      result = *owned;
+    }
+    results.push_back(std::move(result));
+  }
+  made.handles.clear();
+  arguments_.clear();
+  return results;
+}
+
+void Pipeline::note_made(const Tensor& handle, State& state) {
+  auto& made = state.named<MadeDatasets>("");
+  if (made.are_wanted) made.handles.push_back(handle);
+}
+
+std::string Pipeline::locate(const std::string& path) {
+  return locate_file(path, state_);
+}
+
+Pipeline::Counters Pipeline::counters() {
+  Counters counters;
+  for (const auto& [name, counter] : state_.all<RandomCounter>()) counters.emplace_back(name, counter->value);
+  return counters;
+}
+
+void Pipeline::set_counters(const Counters& counters) {
+  for (const auto& [name, counter] : state_.all<RandomCounter>()) counter->value = 0;
+  for (const auto& [name, value] : counters) state_.named<RandomCounter>(name).value = value;
+}
+
+void Pipeline::poll() const {
+  if (is_abandoned) fail(ErrorKind::cancelled, "the iterator is gone");
+  if (run_ != nullptr) run_->stop_if_cancelled();
+}
+
+void transfer_counters(Pipeline::Counters& counters, Archive& archive) {
+  counters.resize(archive.length(counters.size()));
+  for (auto& [name, value] : counters) {
+    archive.text(name);
+    archive.number(value);
+  }
+}
+
+}  // namespace graphmill::data

@@ -1,0 +1,236 @@
+// Datasets that pass on the elements of others as they are.
+#include "ops/data/archive.h"
+#include "ops/data/dataset.h"
+
+namespace graphmill {
+namespace data {
+namespace {
+
+// For (dataset, count, ...), where the position is the input's and one number.
+class CountingCursor : public Cursor {
+ public:
+  CountingCursor(Dataset& dataset, Pipeline& pipeline)
+      : input_(dataset.dataset_at(0), pipeline), count_(dataset.integer_at(1, "the count")) {}
+
+  void transfer(Archive& archive) override {
+    input_.transfer(archive);
+    archive.count(done_);
+  }
+
+ protected:
+  bool is_below_count() const { return count_ < 0 || done_ < count_; }
+  bool read(Element& element) {
+    if (!input_.next(element)) return false;
+    ++done_;
+    return true;
+  }
+
+  Reader input_;
+  int64_t count_;
+  int64_t done_ = 0;
+};
+
+class TakeCursor final : public CountingCursor {
+ public:
+  using CountingCursor::CountingCursor;
+
+  bool next(Element& element) override { return is_below_count() && read(element); }
+};
+
+class SkipCursor final : public CountingCursor {
+ public:
+  using CountingCursor::CountingCursor;
+
+  bool next(Element& element) override {
+    if (count_ < 0) return false;
+    while (is_below_count()) {
+      if (!read(element)) return false;
+    }
+    return input_.next(element);
+  }
+};
+
+class RepeatCursor final : public CountingCursor {
+ public:
+  using CountingCursor::CountingCursor;
+
+  bool next(Element& element) override {
+    for (; is_below_count(); ++done_) {
+      const bool is_first = std::exchange(is_at_start_, false);
+      if (input_.next(element)) return true;
+      // An empty dataset would otherwise be repeated for ever.
+      if (is_first && count_ < 0) break;
+      input_.restart();
+      is_at_start_ = true;
+    }
+    return false;
+  }
+
+  void transfer(Archive& archive) override {
+    CountingCursor::transfer(archive);
+    is_at_start_ = archive.holds(is_at_start_);
+  }
+
+ private:
+  bool is_at_start_ = true;
+};
+
+class ShardCursor final : public CountingCursor {
+ public:
+  ShardCursor(Dataset& dataset, Pipeline& pipeline)
+      : CountingCursor(dataset, pipeline), index_(dataset.integer_at(2, "the index", 0)) {
+    if (index_ >= count_) fail(ErrorKind::bad_model, "there is no shard {} of {}", index_, count_);
+  }
+
+  bool next(Element& element) override {
+    while (read(element)) {
+      if ((done_ - 1) % count_ == index_) return true;
+    }
+    return false;
+  }
+
+ private:
+  int64_t index_;
+};
+
+class CountedCursor final : public CountingCursor {
+ public:
+  using CountingCursor::CountingCursor;
+
+  bool next(Element& element) override {
+    constexpr int64_t unknown = -2;
+    const bool has_element = read(element);
+    if (has_element ? count_ < 0 || done_ <= count_ : done_ == count_ || count_ == unknown)
+      return has_element;
+    fail(ErrorKind::bad_model, "the dataset has {}{} elements, which is not the number asserted",
+         has_element ? "at least " : "", done_);
+  }
+};
+
+// Only a whole pass fills the cache.
+class CacheCursor final : public Cursor {
+ public:
+  CacheCursor(Dataset& dataset, Pipeline& pipeline)
+      : input_(dataset.dataset_at(0), pipeline), cache_(dataset.memory.cache), is_filling_(!cache_) {}
+
+  bool next(Element& element) override {
+    if (!is_filling_) {
+      if (!cache_ || given_ >= std::ssize(*cache_)) return false;
+      element = (*cache_)[given_++];
+      return true;
+    }
+    if (input_.next(element)) {
+      seen_.push_back(element);
+      return true;
+    }
+    if (!cache_) cache_ = std::make_shared<std::vector<Element>>(std::move(seen_));
+    return false;
+  }
+
+  void transfer(Archive& archive) override {
+    input_.transfer(archive);
+    is_filling_ = archive.holds(is_filling_);
+    archive.count(given_);
+    archive.elements(seen_);
+  }
+
+ private:
+  Reader input_;
+  std::shared_ptr<const std::vector<Element>>& cache_;
+  bool is_filling_;
+  int64_t given_ = 0;
+  std::vector<Element> seen_;
+};
+
+class LenientCursor final : public Cursor {
+ public:
+  LenientCursor(Dataset& dataset, Pipeline& pipeline) : input_(dataset.dataset_at(0), pipeline) {}
+
+  bool next(Element& element) override {
+    // Some errors come again on every try.
+    constexpr int most_errors_in_a_row = 100'000;
+    for (int errors = 1;; ++errors) {
+      try {
+        return input_.next(element);
+      } catch (const Error& error) {
+        const bool is_about_element =
+            error.kind() == ErrorKind::bad_input || error.kind() == ErrorKind::bad_model;
+        if (!is_about_element || errors == most_errors_in_a_row) throw;
+      }
+    }
+  }
+  void transfer(Archive& archive) override { input_.transfer(archive); }
+
+ private:
+  Reader input_;
+};
+
+// For datasets whose inputs are all datasets.
+class JoiningCursor : public Cursor {
+ public:
+  JoiningCursor(Dataset& dataset, Pipeline& pipeline) {
+    for (const Tensor& input : dataset.inputs) inputs_.emplace_back(required_dataset(input), pipeline);
+  }
+
+  void transfer(Archive& archive) override {
+    for (Reader& input : inputs_) input.transfer(archive);
+  }
+
+ protected:
+  std::vector<Reader> inputs_;
+};
+
+class ZipCursor final : public JoiningCursor {
+ public:
+  using JoiningCursor::JoiningCursor;
+
+  // Every input moves on even if one fails, so that they stay aligned.
+  bool next(Element& element) override {
+    element.clear();
+    std::exception_ptr first_error;
+    bool has_ended = false;
+    for (Reader& input : inputs_) {
+      try {
+        has_ended = !input.next(part_);
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::cancelled) throw;
+        if (!first_error) first_error = std::current_exception();
+      }
+      if (has_ended) break;
+      for (Tensor& component : part_) element.push_back(std::move(component));
+    }
+    if (first_error) std::rethrow_exception(first_error);
+    return !has_ended;
+  }
+
+ private:
+  Element part_;
+};
+
+class ConcatenateCursor final : public JoiningCursor {
+ public:
+  using JoiningCursor::JoiningCursor;
+
+  bool next(Element& element) override { return inputs_[0].next(element) || inputs_[1].next(element); }
+};
+
+}  // namespace
+}  // namespace data
+
+using data::dataset_op;
+
+constinit const Op ops::take_dataset = dataset_op<take_dataset, data::TakeCursor>("TakeDataset", 2, 2);
+constinit const Op ops::skip_dataset = dataset_op<skip_dataset, data::SkipCursor>("SkipDataset", 2, 2);
+constinit const Op ops::repeat_dataset =
+    dataset_op<repeat_dataset, data::RepeatCursor>("RepeatDataset", 2, 2);
+constinit const Op ops::shard_dataset = dataset_op<shard_dataset, data::ShardCursor>("ShardDataset", 3, 3);
+constinit const Op ops::counted_dataset =
+    dataset_op<counted_dataset, data::CountedCursor>("CountedDataset", 2, 2);
+constinit const Op ops::cache_dataset = dataset_op<cache_dataset, data::CacheCursor>("CacheDataset", 1, 1);
+constinit const Op ops::lenient_dataset =
+    dataset_op<lenient_dataset, data::LenientCursor>("LenientDataset", 1, 1);
+constinit const Op ops::zip_dataset = dataset_op<zip_dataset, data::ZipCursor>("ZipDataset", 1, any_number);
+constinit const Op ops::concatenate_dataset =
+    dataset_op<concatenate_dataset, data::ConcatenateCursor>("ConcatenateDataset", 2, 2);
+
+}  // namespace graphmill
