@@ -26,6 +26,11 @@ class Command:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
         return subprocess.run([BINARY, *words], cwd=self.folder, text=True, errors="replace", **options)
 
+    def start(self, *arguments, **options) -> subprocess.Popen[str]:
+        """Starts the command and does not wait for it."""
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, **options}
+        return subprocess.Popen([BINARY, *arguments], cwd=self.folder, text=True, **options)
+
     def text(self, *arguments) -> str:
         """Standard output of a command that must succeed."""
         done = self.call(*arguments)

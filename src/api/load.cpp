@@ -6,12 +6,11 @@
 
 #include "api/compiled.h"
 #include "api/model.h"
+#include "api/start.h"
 #include "base/error_context.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
-#include "ops/data/locating.h"
-#include "runtime/executor.h"
 
 namespace graphmill {
 namespace {
@@ -28,7 +27,7 @@ Format format_in(std::string_view bytes) {
   return bytes.starts_with('\x0a') ? Format::tensorflow : Format::onnx;
 }
 
-Format format_of(const ModelSource& source, const ImportRequest& request) {
+Format format_of(const ModelSource& source) {
   if (is_compiled(source)) return Format::compiled;
   if (source.held) return format_in(source.held->bytes);
   const std::string& path = source.path;
@@ -41,22 +40,16 @@ Format format_of(const ModelSource& source, const ImportRequest& request) {
     fail(ErrorKind::bad_input,
          "is a checkpoint, which holds no graph; give the .meta or .pb file, and this with --checkpoint");
   }
-  if (!request.init_nodes.empty() || !request.checkpoint.empty() || !request.signature.empty())
-    fail(ErrorKind::bad_input, "--init, --checkpoint and --signature are only for TensorFlow models");
   return extension == ".gmir" ? Format::text : Format::onnx;
 }
 
-Graph load_tensorflow(const ModelSource& source, const ImportRequest& request) {
-  TensorFlowImport imported = import_tensorflow(source, request);
-  if (!source.held) note_model_path(source.path, *imported.graph.state);
-  for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
-    with_context(initialiser.description, [&] {
-      // It runs once, so optimising it would not pay.
-      const Program program = compile(std::move(initialiser.graph), {.reference = true}).program;
-      Executor(program, 1).run(arrange_feeds(program, {}));
-    });
-  }
-  return std::move(imported.graph);
+Format format_of(const ModelSource& source, const ImportRequest& request) {
+  const Format format = format_of(source);
+  const bool names_state =
+      !request.init_nodes.empty() || !request.checkpoint.empty() || !request.targets.empty();
+  if ((format == Format::onnx && names_state) || (format != Format::tensorflow && !request.signature.empty()))
+    fail(ErrorKind::bad_input, "--step, --init, --checkpoint and --signature are only for TensorFlow models");
+  return format;
 }
 
 // For the importers that know nothing of pins, these are first inputs of fixed shape.
@@ -86,13 +79,20 @@ void apply_pins(const std::map<std::string, Tensor>& pins, Graph& graph) {
 
 Graph load_any(const ModelSource& source, const ImportRequest& request) {
   const Format format = format_of(source, request);
-  if (format == Format::tensorflow) return load_tensorflow(source, request);
+  if (format == Format::tensorflow) return start_model(import_tensorflow(source, request), source, request);
   const auto import = format == Format::onnx   ? import_onnx
                       : format == Format::text ? import_text
                                                : import_compiled;
   Graph graph = import(source, with_pins_as_feeds(request));
   apply_pins(request.pins, graph);
-  return graph;
+  if (format == Format::onnx || (format == Format::compiled && !request.state)) return graph;
+  TensorFlowImport imported{.graph = std::move(graph)};
+  for (const std::string& name : request.init_nodes) {
+    imported.initialisers.push_back(
+        {fmt::format("init node '{}'", name),
+         import_text(source, {.targets = {name}, .custom_ops = request.custom_ops})});
+  }
+  return start_model(std::move(imported), source, request);
 }
 
 }  // namespace

@@ -26,13 +26,16 @@ struct TrainOptions {
   std::optional<int64_t> most_steps;
   // Gives the feeds for each step, or nothing at the end of the data. Unset for a graph without inputs.
   std::function<std::optional<NamedTensors>()> next_feeds;
+  // This and `save_every` go by the session's count of steps, so that a resumed run keeps the beat.
   int64_t summary_every = 1;
   // Called between steps with the step number, after every `save_every` steps if that is not 0, and at the
-  // end.
+  // end unless it has just been.
   std::function<void(int64_t step)> on_save;
   int64_t save_every = 0;
   // Asked between steps, on the caller's thread, with the whole steps so far.
   std::function<bool(int64_t steps)> should_stop;
+  // Called after each whole step with its outputs and all its summaries.
+  std::function<void(const NamedTensors& results, std::span<const Summary> summaries)> on_step;
 };
 
 // Any thread may call any function. Runs that touch the state take turns, and callbacks are called outside
@@ -49,7 +52,7 @@ class Session {
   // Waits for the asynchronous runs.
   ~Session();
 
-  // Runs the request's init nodes and restores its checkpoint. The model's own values, and the checkpoint
+  // Runs the request's init nodes, then restores its checkpoint. The model's own values, and the checkpoint
   // beside it, set only the variables that the session lacks.
   GraphId add(const std::string& path, ImportRequest request);
   // The values in the graph's own state set the variables that the session lacks.
@@ -62,7 +65,8 @@ class Session {
   // The end of a dataset is an Error of the kind end_of_data. `is_cancelled` is asked now and then, on the
   // caller's thread.
   NamedTensors run(GraphId graph, const NamedTensors& feeds, std::function<bool()> is_cancelled = {});
-  // Runs are made in the order of the calls, and `done` is called on the thread that makes them.
+  // Runs are made in the order of the calls, and `done` is called on the thread that makes them. It must
+  // not throw.
   void run_async(GraphId graph, NamedTensors feeds, Completion done);
   TrainResult train(GraphId graph, const TrainOptions& options);
   // Stops the calls that are under way or waiting: training after its present step, other runs with an Error
@@ -79,9 +83,16 @@ class Session {
   // Copies the value, converted to the variable's element type if it has one and the values fit.
   void write_variable(const std::string& name, const Tensor& value);
 
+  // The whole steps of all training, with those before the checkpoint that was restored.
+  int64_t steps() const;
+  // Numbers of the host's own that checkpoints keep, such as its place in the data.
+  std::optional<int64_t> read_mark(const std::string& name) const;
+  void write_mark(const std::string& name, int64_t value);
+
   // Writes a TensorFlow checkpoint, and beside it the step count, the iterators' positions and the random
   // counters.
   void save_checkpoint(const std::string& prefix);
+  // Sets the variables that the session knows of, so it follows `add`.
   void restore_checkpoint(const std::string& prefix);
 
  private:

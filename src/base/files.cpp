@@ -13,6 +13,7 @@
 
 #include "base/draft_file.h"
 #include "base/error.h"
+#include "base/folders.h"
 
 namespace graphmill {
 namespace {
@@ -104,6 +105,12 @@ void write_file(const std::string& path, std::string_view bytes) {
   DraftFile file(path);
   file.append(bytes);
   file.publish();
+}
+
+void sync_folder(const std::string& path) {
+  // Some file systems cannot, and say so with EINVAL.
+  if (fsync(Descriptor(path, O_RDONLY | O_DIRECTORY, "open its folder").number()) != 0 && errno != EINVAL)
+    fail_with_errno("write");
 }
 
 }  // namespace graphmill

@@ -34,11 +34,17 @@ Measurements measure(const Options& options) {
   Executor executor(program, options.threads);
   result.load_ms = milliseconds_since(start);
 
-  std::vector<double> times(options.runs);
+  std::vector<double> times;
   job.with_completed_feeds(program, [&](std::span<const Tensor> feeds) {
     result.inputs = feed_types(program, feeds);
     result.first_ms = time_run(executor, feeds);
-    for (double& time : times) time = time_run(executor, feeds);
+    try {
+      while (std::ssize(times) < options.runs) times.push_back(time_run(executor, feeds));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::end_of_data || times.empty()) throw;
+      result.runs = static_cast<int>(times.size());
+      options.request.warn(fmt::format("the data ended after {}", counted(times.size(), "timed run")));
+    }
   });
   std::ranges::sort(times);
   result.min_ms = times.front();

@@ -20,7 +20,7 @@
 namespace graphmill {
 namespace {
 
-constexpr std::array verbs = {&run_verb, &compile_verb, &bench_verb, &inspect_verb, &explain_verb, &opt_verb};
+constexpr std::array verbs = {&run_verb, &train_verb, &compile_verb, &bench_verb, &inspect_verb, &explain_verb, &opt_verb};
 constexpr int most_runs = 100'000'000;
 
 constexpr const char* overview = R"(Examples:
@@ -129,6 +129,11 @@ void add_pin(const std::string& text, Options& options) {
 }
 
 void add_tensorflow_flags(CLI::App& app, ImportRequest& request) {
+  add_value(app, "--step", "NODE",
+            "A node to run for its effects, such as a training op, or a signature. Repeatable",
+            [&](const std::string& value) { request.targets.push_back(value); })
+      ->take_all()
+      ->group("TensorFlow");
   add_value(app, "--init", "NODE",
             "Runs that node first, such as a variable initialiser. Repeatable, in order",
             [&](const std::string& value) { request.init_nodes.push_back(value); })
@@ -210,6 +215,39 @@ void add_compile_flags(CLI::App& app, Options& options) {
              options.portable_only);
 }
 
+void add_train_flags(CLI::App& app, Options& options) {
+  TrainingFlags& flags = options.training;
+  const auto add_count = [&](const char* flag, const std::string& help, int64_t lowest, auto& setting) {
+    add_value(app, flag, "N", help, [&setting, lowest](const std::string& value) {
+      const std::optional<int64_t> count = whole_number(value, lowest, std::numeric_limits<int>::max());
+      if (!count)
+        reject(fmt::format("a whole number from {} to {}", lowest, std::numeric_limits<int>::max()), value);
+      setting = *count;
+    });
+  };
+  const auto add_path = [&](const char* flag, const char* value_name, const char* help,
+                            std::string& setting) {
+    add_value(app, flag, value_name, help,
+              [&setting](const std::string& value) { setting = file_name(value); });
+  };
+  add_count("--steps", "Stops after this many steps; with --resume, this many in all", 0, flags.steps);
+  add_path("--data", "FILE.npz", "Feeds each array under its name, some rows in each step", flags.data_file);
+  add_count("--batch", fmt::format("The rows in a step. Default: {}", TrainingFlags::default_batch), 1,
+            flags.batch);
+  add_count("--epochs", "The passes over --data, in all. Default: 1, or as many as --steps takes", 1,
+            flags.epochs);
+  add_count("--shuffle", "Gives each epoch another order, which follows from this seed", 0,
+            flags.shuffle_seed);
+  add_path("--logdir", "DIR", "Writes the graph's summaries there, for TensorBoard", flags.logdir);
+  add_count("--summary-every", "Writes the summaries of every Nth step only", 1, flags.summary_every);
+  add_path("--save-checkpoint", "PREFIX", "Writes a TensorFlow checkpoint at the end", flags.checkpoint);
+  add_count("--checkpoint-every", "Also writes it after every Nth step", 1, flags.checkpoint_every);
+  add_switch(app, "--resume", "Goes on from --save-checkpoint if it exists, to finish the same command",
+             flags.resumes);
+  add_run_flags(app, options);
+  app.get_option("-o")->description("Saves the fetches under their names, or without any the variables");
+}
+
 void add_bench_flags(CLI::App& app, Options& options) {
   add_value(app, "--runs", "N", fmt::format("How many runs to time. Default: {}", options.runs),
             [&](const std::string& value) { options.runs = parse_count(value, most_runs); });
@@ -231,6 +269,7 @@ void add_verbs(CLI::App& app, Options& options) {
     add_tensorflow_flags(command, options.request);
     if (verb == &run_verb) add_run_flags(command, options);
     if (verb == &compile_verb) add_compile_flags(command, options);
+    if (verb == &train_verb) add_train_flags(command, options);
     if (verb == &bench_verb) add_bench_flags(command, options);
     if (verb == &opt_verb) add_opt_flags(command, options);
   }
@@ -275,6 +314,9 @@ std::vector<std::string> words_for_parser(int argument_count, const char* const*
 Invocation parse_command_line(int argument_count, const char* const* arguments) {
   Invocation invocation;
   invocation.options.threads = available_threads();
+  invocation.options.request.warn = [](const std::string& message) {
+    std::fprintf(stderr, "graphmill: warning: %s\n", printable(message).c_str());
+  };
   CLI::App app("Graphmill compiles neural networks and runs them on the CPU.", "graphmill");
   app.footer(overview);
   app.get_formatter()->label("SUBCOMMAND", "VERB");

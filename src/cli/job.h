@@ -14,21 +14,22 @@ class Job {
   // Reads the feeds. The options must outlive the job.
   explicit Job(const Options& options);
 
+  const ImportRequest& request() const { return request_; }
   ModelSummary summarise() const;
   Graph load() const;
   CompiledModel compile() const;
   // Writes the compiled model to the output file, and gives its size.
   uint64_t save() const;
 
-  // The user's feeds, in the order of the program's inputs.
+  // The user's feeds. The strings from --text have the rank of their inputs.
+  NamedTensors given_for(const Program& program) const;
+  // The same, in the order of the program's inputs.
   std::vector<Tensor> feeds(const Program& program) const;
   // Makes up the feeds that the user left out. If `use` fails, the error tells of them.
   void with_completed_feeds(const Program& program,
                             absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const;
 
  private:
-  // Gives the strings from --text the rank of their inputs.
-  NamedTensors given_for(const Program& program) const;
   Bindings sizes_from_fixed_shapes(const Program& program) const;
 
   const Options& options_;

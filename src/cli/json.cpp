@@ -93,6 +93,14 @@ std::string json_of(const NamedTensors& outputs) {
   return text_of({{"outputs", list_of(outputs, output_json)}});
 }
 
+std::string json_of(const TrainingReport& report) {
+  return text_of({{"steps", report.steps},
+                  {"stopped_by", report.stopped_by},
+                  {"total_steps", report.total_steps},
+                  {"seconds", report.seconds},
+                  {"outputs", list_of(report.outputs, output_json)}});
+}
+
 std::string json_of(const Measurements& measurements) {
   return text_of({{"load_ms", measurements.load_ms},
                   {"first_ms", measurements.first_ms},

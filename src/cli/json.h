@@ -2,11 +2,13 @@
 #pragma once
 
 #include "cli/bench.h"
+#include "cli/train.h"
 #include "report/explanation.h"
 
 namespace graphmill {
 
 std::string json_of(const NamedTensors& outputs);
+std::string json_of(const TrainingReport& report);
 std::string json_of(const Measurements& measurements);
 std::string json_of(const ModelSummary& summary);
 std::string json_of_file(const std::string& path, uint64_t bytes);

@@ -6,6 +6,23 @@
 
 namespace graphmill {
 
+struct TrainingFlags {
+  static constexpr int64_t default_batch = 32;
+
+  std::optional<int64_t> steps;
+  // The texts are empty where their flags are not given.
+  std::string data_file;
+  std::optional<int64_t> batch;
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> shuffle_seed;
+  std::string logdir;
+  int64_t summary_every = 1;
+  // The prefix to save under.
+  std::string checkpoint;
+  int64_t checkpoint_every = 0;
+  bool resumes = false;
+};
+
 struct Options {
   std::string model;
   // Each is NAME=FILE or FILE.
@@ -28,6 +45,7 @@ struct Options {
   bool elide_weights = false;
   bool portable_only = false;
   bool checks_weights = false;
+  TrainingFlags training;
 };
 
 struct Verb {
@@ -41,6 +59,7 @@ struct Verb {
 
 extern const Verb run_verb;
 extern const Verb compile_verb;
+extern const Verb train_verb;
 extern const Verb bench_verb;
 extern const Verb inspect_verb;
 extern const Verb explain_verb;

@@ -11,14 +11,12 @@
 
 #include "base/error_context.h"
 #include "checkpoint_schema.pb.h"
-#include "io/checksum.h"
 #include "io/tensor_bytes.h"
 
 namespace graphmill {
 namespace {
 
 namespace schema = checkpoint_schema;
-using Index = std::map<std::string, std::string>;
 
 bool is_file(const std::string& path) {
   std::error_code unreadable;
@@ -42,7 +40,7 @@ void check(const leveldb::Status& status) {
   if (!status.ok()) fail(ErrorKind::bad_model, "cannot read the index: {}", status.ToString());
 }
 
-Index read_index(const std::string& path) {
+CheckpointIndex read_index(const std::string& path) {
   const size_t size = map_file(path).bytes.size();
   leveldb::RandomAccessFile* opened_file = nullptr;
   check(leveldb::Env::Default()->NewRandomAccessFile(path, &opened_file));
@@ -57,7 +55,7 @@ Index read_index(const std::string& path) {
   leveldb::ReadOptions reading;
   reading.verify_checksums = true;
   const std::unique_ptr<leveldb::Iterator> entry(table->NewIterator(reading));
-  Index index;
+  CheckpointIndex index;
   for (entry->SeekToFirst(); entry->Valid(); entry->Next())
     index.emplace_hint(index.end(), entry->key().ToString(), entry->value().ToString());
   check(entry->status());
@@ -65,7 +63,7 @@ Index read_index(const std::string& path) {
 }
 
 template <typename Message>
-Message parse_value(const Index& index, const std::string& key) {
+Message parse_value(const CheckpointIndex& index, const std::string& key) {
   const auto found = index.find(key);
   Message message;
   if (found == index.end() || !message.ParseFromString(found->second))
@@ -88,25 +86,6 @@ void append_big_endian(std::string& key, std::uint64_t value, int bytes) {
 void append_signed(std::string& key, int64_t value) {
   const int bytes = (static_cast<int>(std::bit_width<std::uint64_t>(value < 0 ? ~value : value)) / 7) + 1;
   append_big_endian(key, value ^ (((std::uint64_t{1} << bytes) - 1) << (7 * bytes)), bytes);
-}
-
-// In TensorFlow's order-preserving code: zero, the name, the rank, and each start and length.
-std::string key_of_slice(std::string_view name, const TensorSlice& slice) {
-  std::string key(1, '\0');
-  for (const char character : name) {
-    key += character;
-    if (character == '\0' || character == '\xFF') key += static_cast<char>(~character);
-  }
-  key += {'\0', '\1'};
-  const size_t rank = slice.starts.size();
-  const int rank_bytes = (static_cast<int>(std::bit_width(rank)) + 7) / 8;
-  key += static_cast<char>(rank_bytes);
-  append_big_endian(key, rank, rank_bytes);
-  for (size_t axis = 0; axis < rank; ++axis) {
-    append_signed(key, slice.starts[axis]);
-    append_signed(key, slice.lengths[axis]);
-  }
-  return key;
 }
 
 // Checks the slice, and spells out the lengths of whole axes.
@@ -177,6 +156,33 @@ Tensor assemble(ElementType type, const TensorSlice& wanted, const std::vector<P
 
 }  // namespace
 
+// In TensorFlow's order-preserving code: zero, the name, the rank, and each start and length.
+std::string key_of_slice(std::string_view name, const TensorSlice& slice) {
+  std::string key(1, '\0');
+  for (const char character : name) {
+    key += character;
+    if (character == '\0' || character == '\xFF') key += static_cast<char>(~character);
+  }
+  key += {'\0', '\1'};
+  const size_t rank = slice.starts.size();
+  const int rank_bytes = (static_cast<int>(std::bit_width(rank)) + 7) / 8;
+  key += static_cast<char>(rank_bytes);
+  append_big_endian(key, rank, rank_bytes);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    append_signed(key, slice.starts[axis]);
+    append_signed(key, slice.lengths[axis]);
+  }
+  return key;
+}
+
+std::string shard_path(const std::string& prefix, int number, int count) {
+  return fmt::format("{}.data-{:05}-of-{:05}", prefix, number, count);
+}
+
+void add_string_length(Checksum& checksum, std::uint64_t length) {
+  checksum.add({reinterpret_cast<const char*>(&length), length >> 32 == 0 ? 4u : 8u});
+}
+
 bool Checkpoint::exists(const std::string& prefix) {
   return is_file(prefix + ".index") || is_old_checkpoint(prefix);
 }
@@ -213,45 +219,56 @@ Tensor Checkpoint::read(const std::string& key, ElementType type, const std::opt
       parts.push_back({part, read_stored(stored_key, type, part.lengths)});
   };
   if (entry.slices().empty()) add_part(key, whole);
-  for (const schema::Entry::Slice& saved : entry.slices()) {
-    TensorSlice as_saved;
-    for (const auto& extent : saved.extent()) {
-      as_saved.starts.push_back(extent.start());
-      as_saved.lengths.push_back(extent.length());
-    }
-    const TensorSlice part = within(shape, as_saved);
-    add_part(key_of_slice(key, as_saved), part);
+  for (const TensorSlice& saved : saved_slices(key)) {
+    const TensorSlice part = within(shape, saved);
+    add_part(key_of_slice(key, saved), part);
   }
   return assemble(type, wanted, parts);
 }
 
-Tensor Checkpoint::read_stored(const std::string& key, ElementType type, const Shape& shape) {
+std::vector<TensorSlice> Checkpoint::saved_slices(const std::string& key) const {
+  const auto entry = parse_value<schema::Entry>(index_, key);
+  std::vector<TensorSlice> slices;
+  for (const schema::Entry::Slice& saved : entry.slices()) {
+    TensorSlice& slice = slices.emplace_back();
+    for (const auto& extent : saved.extent()) {
+      slice.starts.push_back(extent.start());
+      slice.lengths.push_back(extent.length());
+    }
+  }
+  return slices;
+}
+
+MappedFile Checkpoint::stored_bytes(const std::string& key) {
   const auto entry = parse_value<schema::Entry>(index_, key);
   const MappedFile& file = shard(entry.shard_id());
   if (entry.offset() > file.bytes.size() || entry.size() > file.bytes.size() - entry.offset()) {
     fail(ErrorKind::bad_model, "the data file is cut off: expected {} bytes at offset {}, but it ends at {}",
          entry.size(), entry.offset(), file.bytes.size());
   }
-  std::string_view bytes = file.bytes.substr(entry.offset(), entry.size());
+  return {file.bytes.substr(entry.offset(), entry.size()), file.owner};
+}
+
+Tensor Checkpoint::read_stored(const std::string& key, ElementType type, const Shape& shape) {
+  const auto entry = parse_value<schema::Entry>(index_, key);
+  auto [bytes, owner] = stored_bytes(key);
   Checksum checksum;
   std::vector<std::uint64_t> lengths;
   if (type == ElementType::string) lengths = take_string_lengths(bytes, element_count(shape));
-  // The checksum covers the lengths as plain integers, of 32 bits where that is enough.
-  for (const std::uint64_t& length : lengths)
-    checksum.add({reinterpret_cast<const char*>(&length), length >> 32 == 0 ? 4u : 8u});
+  for (const std::uint64_t length : lengths) add_string_length(checksum, length);
   checksum.add(bytes);
   if (checksum.masked() != entry.crc32c()) {
     fail(ErrorKind::bad_model, "wrong checksum: expected {:#010x}, found {:#010x}; the data file is damaged",
          entry.crc32c(), checksum.masked());
   }
-  if (type != ElementType::string) return tensor_over(type, shape, bytes, file.owner);
+  if (type != ElementType::string) return tensor_over(type, shape, bytes, owner);
   // The lengths are followed by a checksum of their own.
   return split_strings(shape, lengths, bytes.substr(std::min(sizeof(std::uint32_t), bytes.size())));
 }
 
 const MappedFile& Checkpoint::shard(int number) {
   if (!shards_.contains(number)) {
-    const std::string path = fmt::format("{}.data-{:05}-of-{:05}", prefix_, number, shard_count_);
+    const std::string path = shard_path(prefix_, number, shard_count_);
     shards_[number] = with_context(path, [&] { return map_file(path); });
   }
   return shards_[number];

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/tensor.h"
+#include "io/checksum.h"
 
 namespace graphmill {
 
@@ -16,6 +17,15 @@ struct TensorSlice {
   Shape starts;
   Shape lengths;
 };
+
+// From keys to serialised entries.
+using CheckpointIndex = std::map<std::string, std::string>;
+
+// The key under which a part of a tensor is stored.
+std::string key_of_slice(std::string_view name, const TensorSlice& slice);
+std::string shard_path(const std::string& prefix, int number, int count);
+// The checksum of strings covers their lengths as plain integers, of 32 bits where that is enough.
+void add_string_length(Checksum& checksum, std::uint64_t length);
 
 class Checkpoint {
  public:
@@ -36,12 +46,20 @@ class Checkpoint {
   // checksums. The result may point into the mapped file.
   Tensor read(const std::string& key, ElementType type, const std::optional<TensorSlice>& slice);
 
+  // For copying a checkpoint without decoding it.
+  const std::string& prefix() const { return prefix_; }
+  int shard_count() const { return shard_count_; }
+  const CheckpointIndex& index() const { return index_; }
+  // Empty for a tensor that is stored whole.
+  std::vector<TensorSlice> saved_slices(const std::string& key) const;
+  MappedFile stored_bytes(const std::string& key);
+
  private:
   Tensor read_stored(const std::string& key, ElementType type, const Shape& shape);
   const MappedFile& shard(int number);
 
   std::string prefix_;
-  std::map<std::string, std::string> index_;
+  CheckpointIndex index_;
   int shard_count_ = 0;
   std::map<int, MappedFile> shards_;
 };

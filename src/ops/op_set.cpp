@@ -43,6 +43,7 @@
 #include "ops/special_functions.h"
 #include "ops/strided_slice.h"
 #include "ops/strings.h"
+#include "ops/summary.h"
 #include "ops/table.h"
 #include "ops/unary.h"
 #include "ops/variables.h"
@@ -93,6 +94,7 @@ OpList all_ops() {
   register_small_float_ops(list);
   register_sparse_ops(list);
   register_example_ops(list);
+  register_summary_ops(list);
   register_table_ops(list);
   register_string_ops(list);
   register_string_conversion_ops(list);

@@ -34,6 +34,8 @@ extern const Pass interpret_frames;
 extern const Pass size_reads;
 // Turns each variable that the graph never updates into a constant.
 extern const Pass freeze_variables;
+// Turns the root graph's Summary nodes into outputs of their own kind.
+extern const Pass extract_summaries;
 // Orders the effects that touch the same state, reads before updates, and drops control edges that order
 // none.
 extern const Pass order_effects;

@@ -37,6 +37,7 @@ std::vector<Stage> head_stages() {
       // Until here control edges carry deadness, so nothing may be folded or merged earlier.
       {&passes::interpret_frames},
       {&passes::size_reads},
+      {&passes::extract_summaries},
       {&passes::freeze_variables},
   };
 }
@@ -86,7 +87,7 @@ std::vector<Stage> final_stages(bool is_root) {
 bool is_required(const Pass* pass) {
   return pass == &passes::prune || pass == &passes::infer_shapes || pass == &passes::lower_trans_shape ||
          pass == &passes::place || pass == &passes::interpret_frames || pass == &passes::order_effects ||
-         pass == &passes::gate_end_of_sequence;
+         pass == &passes::gate_end_of_sequence || pass == &passes::extract_summaries;
 }
 
 Stage all_passes() {

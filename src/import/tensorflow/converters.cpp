@@ -4,6 +4,7 @@ namespace graphmill::tensorflow {
 
 // Each is defined in the file of its name in converters/.
 void add_string_converters(ConverterTable& table);
+void add_summary_converters(ConverterTable& table);
 void add_table_converters(ConverterTable& table);
 void add_example_converters(ConverterTable& table);
 void add_sparse_converters(ConverterTable& table);
@@ -65,6 +66,7 @@ const ConverterTable& all_converters() {
     add_sequence_converters(table);
     add_sparse_converters(table);
     add_example_converters(table);
+    add_summary_converters(table);
     add_table_converters(table);
     add_string_converters(table);
     return table;

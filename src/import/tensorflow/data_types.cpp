@@ -1,4 +1,7 @@
 // TensorFlow's numbers for element types.
+#include "import/tensorflow/data_types.h"
+
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -52,6 +55,13 @@ ElementType element_type_of(int64_t data_type) {
   const DataType& type = data_types[number];
   if (!type.element) fail(ErrorKind::unsupported, "the element type {} is not supported", type.name);
   return *type.element;
+}
+
+int64_t data_type_of(ElementType element) {
+  const auto* found = std::ranges::find(data_types, element, &DataType::element);
+  if (found == data_types.end())
+    fail(ErrorKind::unsupported, "TensorFlow has no element type {}", name_of(element));
+  return found - data_types.begin();
 }
 
 }  // namespace graphmill::tensorflow

@@ -3,29 +3,22 @@
 #include <set>
 
 #include "base/error_context.h"
+#include "import/summary_warning.h"
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/inputs.h"
 #include "import/tensorflow/library.h"
 #include "import/tensorflow/naming.h"
-#include "import/tensorflow/restore.h"
-#include "io/checkpoint.h"
+#include "import/tensorflow/saver.h"
+#include "import/tensorflow/summary_choice.h"
 
 namespace graphmill {
 namespace tensorflow {
 namespace {
 
-// Empty if there is no checkpoint.
-std::string checkpoint_prefix(const ModelFile& model, std::string given) {
-  constexpr std::string_view suffix = ".index";
-  if (given.ends_with(suffix)) given.resize(given.size() - suffix.size());
-  if (!given.empty()) return given;
-  // A model may have no variables, or start from its initialisers.
-  return !model.checkpoint.empty() && Checkpoint::exists(model.checkpoint) ? model.checkpoint : "";
-}
-
 // An initialiser sees the pins, since a placeholder such as `is_training` may reach it too.
 ResolvedRequest select_initialiser(const ResolvedRequest& main, const std::string& name) {
-  ResolvedRequest resolved{{.targets = {name}}, {.pins = main.request.pins}};
+  ResolvedRequest resolved{{.targets = {name}},
+                           {.pins = main.request.pins, .custom_ops = main.request.custom_ops}};
   for (const Selection::Named& input : main.selection.inputs) {
     if (main.request.pins.contains(input.name)) resolved.selection.inputs.push_back(input);
   }
@@ -67,38 +60,34 @@ size_t weight_bytes(const Nodes& nodes, const std::vector<NamedType>& variables)
 TensorFlowImport import_tensorflow(const ModelSource& source, const ImportRequest& request) {
   using namespace tensorflow;
   const ModelFile model = read_model_file(source);
-  const ResolvedRequest main = resolve_names(model, request, false);
-  const auto state = std::make_shared<State>();
-  const auto build = [&](const GraphFile& file, const ResolvedRequest& resolved) {
-    Graph graph = convert(file, resolved.selection, resolved.request);
-    graph.state = state;
-    return graph;
+  ResolvedRequest main = resolve_names(model, request, false);
+  refuse_fetched_summaries(model.graph, main);
+  if (request.with_summaries) warn_of_summaries(request, select_summaries(model.graph, main));
+  const auto build = [&](const ResolvedRequest& resolved) {
+    return convert(model.graph, resolved.selection, resolved.request);
   };
-  TensorFlowImport result{.graph = build(model.graph, main)};
-  const std::string prefix = checkpoint_prefix(model, request.checkpoint);
+  TensorFlowImport result{.graph = build(main)};
+  // A model may have no variables, or start from its initialisers.
+  if (!model.checkpoint.empty() && Checkpoint::exists(model.checkpoint))
+    result.own_checkpoint = model.checkpoint;
+  const bool needs_layout = request.state || !request.checkpoint.empty() || !result.own_checkpoint.empty();
   Nodes needed;
-  if (!prefix.empty()) add_needed_nodes(model.graph, main, needed);
+  if (needs_layout) add_needed_nodes(model.graph, main, needed);
 
-  std::vector<std::string> init_nodes = request.init_nodes;
-  if (!model.init_node.empty()) init_nodes.insert(init_nodes.begin(), model.init_node);
-  for (const std::string& name : init_nodes) {
+  const auto add_initialiser = [&](const std::string& name, bool is_own) {
     const std::string description = fmt::format("init node '{}'", name);
     const ResolvedRequest resolved = select_initialiser(main, name);
     with_context(description, [&] {
-      result.initialisers.push_back({description, build(model.graph, resolved)});
+      result.initialisers.push_back({description, build(resolved), is_own});
       add_needed_nodes(model.graph, resolved, needed);
     });
+  };
+  if (!model.init_node.empty()) add_initialiser(model.init_node, true);
+  for (const std::string& name : request.init_nodes) add_initialiser(name, false);
+  if (request.state) {
+    for (const FileNode& node : model.graph.nodes) needed.insert(&node);
   }
-  if (prefix.empty()) return result;
-
-  const std::string description = "checkpoint " + prefix;
-  with_context(description, [&] {
-    const GraphFile tables = restore(model, prefix, needed, *state);
-    ResolvedRequest everything;
-    for (const FileNode& node : tables.nodes) everything.selection.targets.push_back(node.name);
-    if (!tables.nodes.empty())
-      result.initialisers.insert(result.initialisers.begin(), {description, build(tables, everything)});
-  });
+  if (needs_layout) result.layout = layout_of(model, needed);
   return result;
 }
 

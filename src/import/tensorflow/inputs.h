@@ -24,6 +24,7 @@ class Cut {
 
   const Body& body() const { return body_; }
   const NodeIndex& nodes() const { return nodes_; }
+  const std::vector<TensorName>& tensors() const { return tensors_; }
   size_t argument_count() const { return tensors_.size(); }
   // Those that are needed, fed or pinned.
   std::vector<Input> inputs() const;

@@ -47,10 +47,14 @@ std::string tensor_named(const std::string& name, const Keys& keys, const NodeIn
 }  // namespace
 
 ResolvedRequest resolve_names(const ModelFile& model, const ImportRequest& request, bool may_lack_signature) {
-  const Signature signature =
-      choose_signature(model, request.signature, request.fetches.empty() && !may_lack_signature);
   const NodeIndex nodes(model.graph.nodes);
-  ResolvedRequest resolved{.request = {.feeds = request.feeds}};
+  const bool has_own_outputs = request.fetches.empty() && request.targets.empty();
+  const auto step = std::ranges::find_if(
+      request.targets, [&](const std::string& name) { return model.signatures.contains(name); });
+  const Signature signature =
+      choose_signature(model, step != request.targets.end() ? *step : request.signature,
+                       has_own_outputs && !may_lack_signature);
+  ResolvedRequest resolved{.request = {.feeds = request.feeds, .custom_ops = request.custom_ops}};
   Selection& selection = resolved.selection;
 
   // The first spelling of a tensor becomes its input's name.
@@ -81,10 +85,22 @@ ResolvedRequest resolve_names(const ModelFile& model, const ImportRequest& reque
   }
 
   std::vector<std::string> fetches = request.fetches;
-  if (request.fetches.empty()) {
-    for (const auto& output : signature.outputs) fetches.push_back(output.first);
+  // A signature that is the step keeps its outputs, since they are all that leads to its effects.
+  const bool is_step = step != request.targets.end();
+  if (is_step && signature.outputs.empty())
+    fail(ErrorKind::bad_input, "the signature '{}' has no outputs; make it return one, such as the loss",
+         *step);
+  for (const auto& [key, tensor] : signature.outputs) {
+    if (has_own_outputs || (is_step && request.fetches.empty())) {
+      fetches.push_back(key);
+    } else if (is_step) {
+      selection.targets.push_back(tensor_named(key, signature.outputs, nodes));
+    }
   }
-  if (fetches.empty() && model.signatures.empty()) fetches = default_fetches(model.graph);
+  for (const std::string& name : request.targets) {
+    if (!is_step || name != *step) selection.targets.push_back(tensor_named(name, signature.outputs, nodes));
+  }
+  if (has_own_outputs && model.signatures.empty()) fetches = default_fetches(model.graph);
   for (const std::string& name : fetches)
     selection.outputs.push_back({tensor_named(name, signature.outputs, nodes), name});
   return resolved;

@@ -1,14 +1,16 @@
 #include "import/tensorflow/saver.h"
 
-#include <set>
-
 #include "base/error.h"
-#include "import/tensorflow/body.h"
+#include "import/tensorflow/convert.h"
+#include "import/tensorflow/inputs.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 constexpr int deepest_calls = 16;
+
+// By the node of a variable, which has one tensor, or of a table, which has its keys and its values.
+using SavedTensors = std::unordered_map<const FileNode*, std::vector<SavedTensor>>;
 
 // The output that a tensor comes from, seen through Identity nodes and calls. The node is null for a
 // placeholder.
@@ -106,8 +108,6 @@ std::vector<std::string> restoring_nodes(const GraphFile& file, const NodeIndex&
   return names;
 }
 
-}  // namespace
-
 SavedTensors find_saved_tensors(const ModelFile& model) {
   const NodeIndex nodes(model.graph.nodes);
   const Selection saver{.targets = model.restore_node.empty() ? restoring_nodes(model.graph, nodes)
@@ -116,6 +116,48 @@ SavedTensors find_saved_tensors(const ModelFile& model) {
   SaverReader reader(model.graph);
   reader.read(select_body(nodes, saver, placeholders), {}, 0);
   return std::move(reader.saved);
+}
+
+// Unset for a kind of table that is not supported, which no graph that loads can need.
+std::optional<TableAttributes> table_at(const FileNode& node) {
+  if (find_converter(node.op) == nullptr) return std::nullopt;
+  const GraphFile alone{.nodes = {{node.name, node.op, {}, node.attributes}}};
+  const Graph graph = convert(alone, {.targets = {node.name}}, {});
+  for (const Node* added : graph.ordered_nodes()) {
+    if (added->is(ops::table)) return added->attributes<TableAttributes>();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+CheckpointLayout layout_of(const ModelFile& model, const std::set<const FileNode*>& nodes) {
+  const SavedTensors saved = find_saved_tensors(model);
+  // Several nodes may stand for one variable, and the saver knows only one of them.
+  std::map<std::string, SavedTensor> saved_variables;
+  std::set<std::string> taken_keys;
+  for (const auto& [node, tensors] : saved) {
+    if (is_variable(*node)) saved_variables[variable_name(*node)] = tensors[0];
+    taken_keys.insert(tensors[0].key);
+  }
+  CheckpointLayout layout;
+  for (const FileNode* node : nodes) {
+    if (is_variable(*node)) {
+      const std::optional<ElementType> element = declared_element(*node, 0);
+      if (!element || element == ElementType::handle) continue;
+      const std::string name = variable_name(*node);
+      const bool is_free = !taken_keys.contains(node->name);
+      const SavedTensor unsaved{is_free ? node->name : node->name + "/.unsaved"};
+      layout.variables.insert({name,
+                               {TensorType{*element, declared_shape(model.graph, *node)},
+                                saved_variables.contains(name) ? saved_variables.at(name) : unsaved,
+                                is_free && model.restore_node.empty() ? node->name : ""}});
+    } else if (saved.contains(node) && saved.at(node).size() == 2) {
+      if (const std::optional<TableAttributes> table = table_at(*node))
+        layout.tables[table->name] = {*table, saved.at(node)[0].key, saved.at(node)[1].key, true};
+    }
+  }
+  return layout;
 }
 
 }  // namespace graphmill::tensorflow

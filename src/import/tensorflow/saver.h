@@ -3,22 +3,15 @@
 // user's choice.
 #pragma once
 
-#include <unordered_map>
+#include <set>
 
+#include "import/tensorflow/checkpoint_layout.h"
 #include "import/tensorflow/model_file.h"
 
 namespace graphmill::tensorflow {
 
-struct SavedTensor {
-  std::string key;
-  // For a partition, the whole shape and then the part, as in "8 4 0,2:-". Otherwise empty.
-  std::string shape_and_slice;
-};
-
-// By the node of a variable, which has one tensor, or of a table, which has its keys and its values.
-using SavedTensors = std::unordered_map<const FileNode*, std::vector<SavedTensor>>;
-
-// Follows the model's own saver, or all savers in the graph if it names none.
-SavedTensors find_saved_tensors(const ModelFile& model);
+// For the variables and saved tables among the nodes. Follows the model's own saver, or all savers in the
+// graph if it names none. A variable that no saver knows has its node's name as its key.
+CheckpointLayout layout_of(const ModelFile& model, const std::set<const FileNode*>& nodes);
 
 }  // namespace graphmill::tensorflow

@@ -5,14 +5,74 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
+#include "import/summary_warning.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "ops/control_flow.h"
+#include "ops/effect_order.h"
+#include "ops/frames.h"
 #include "ops/op_set.h"
 #include "ops/shape.h"
+#include "ops/summary.h"
+#include "ops/variables.h"
 
 namespace graphmill {
 namespace {
+
+// By id: what the outputs and targets depend on, back edges included.
+std::vector<bool> needed_nodes(const Graph& graph) {
+  std::vector<const Node*> waiting;
+  std::multimap<std::string_view, const Node*> back_edges;
+  for (const Node* node : graph.ordered_nodes()) {
+    if (node->is_target || node->is(ops::output)) waiting.push_back(node);
+    if (node->is(ops::next_iteration))
+      back_edges.emplace(node->attributes<BackEdgeAttributes>().back_edge, node);
+  }
+  std::vector<bool> is_needed(graph.id_limit());
+  while (!waiting.empty()) {
+    const Node& node = *waiting.back();
+    waiting.pop_back();
+    if (is_needed[node.id()]) continue;
+    is_needed[node.id()] = true;
+    std::ranges::copy(predecessors_of(node), std::back_inserter(waiting));
+    if (!node.is(ops::merge)) continue;
+    const auto [first, last] = back_edges.equal_range(node.attributes<BackEdgeAttributes>().back_edge);
+    for (const auto& entry : std::ranges::subrange(first, last)) waiting.push_back(entry.second);
+  }
+  return is_needed;
+}
+
+bool only_watches(const Node& node) {
+  if (subgraphs_of(node).empty())
+    return !node.op().has_effects || node.is(ops::read_variable) || node.is(ops::summary) ||
+           node.is(ops::output);
+  return std::ranges::all_of(subgraphs_of(node), [](const Subgraph& graph) {
+    return std::ranges::all_of(graph->ordered_nodes(),
+                               [](const Node* inner) { return only_watches(*inner); });
+  });
+}
+
+// Makes targets of the summaries that need no further feed or effect, and returns the others.
+std::vector<std::string> select_summaries(const std::vector<Node*>& nodes, const std::vector<bool>& is_needed,
+                                          const ImportRequest& request) {
+  std::vector<const Node*> obstacles(is_needed.size());
+  std::vector<std::string> left_out;
+  for (Node* node : nodes) {
+    if (is_needed[node->id()]) continue;
+    const Node*& obstacle = obstacles[node->id()];
+    if (node->is(ops::input) ? !request.feeds.contains(node->output().name) : !only_watches(*node))
+      obstacle = node;
+    for (const Node* before : predecessors_of(*node)) {
+      if (obstacles[before->id()] != nullptr) obstacle = obstacles[before->id()];
+    }
+    if (!node->is(ops::summary)) continue;
+    node->is_target = obstacle == nullptr;
+    if (obstacle != nullptr)
+      left_out.push_back(fmt::format("'{}' needs '{}'", node->output().name, obstacle->output().name));
+  }
+  return left_out;
+}
 
 class Cutter {
  public:
@@ -61,6 +121,21 @@ class Cutter {
     replace_by_input(name, type);
   }
 
+  // Drops the effects and targets that neither the outputs nor these targets need.
+  void aim_at(const ImportRequest& request) {
+    const std::vector<Node*> nodes = graph_.ordered_nodes();
+    for (Node* node : nodes) node->is_target = false;
+    for (const std::string& name : request.targets) find(name)->producer().is_target = true;
+    std::vector<bool> is_needed = needed_nodes(graph_);
+    if (request.with_summaries) {
+      warn_of_summaries(request, select_summaries(nodes, is_needed, request));
+      is_needed = needed_nodes(graph_);
+    }
+    for (Node* node : std::views::reverse(nodes)) {
+      if (!is_needed[node->id()] && !node->is(ops::input)) graph_.erase(*node);
+    }
+  }
+
   void drop_unneeded(const ImportRequest& request) {
     const std::vector<Node*> nodes = graph_.ordered_nodes();
     for (Node* node : std::views::reverse(nodes)) {
@@ -101,11 +176,13 @@ class Cutter {
 }  // namespace
 
 void cut_graph(Graph& graph, const ImportRequest& request) {
-  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty()) return;
+  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty() && request.targets.empty()) return;
   Cutter cutter(graph);
-  if (!request.fetches.empty()) cutter.fetch(request.fetches);
+  const bool is_aimed = !request.fetches.empty() || !request.targets.empty();
+  if (is_aimed) cutter.fetch(request.fetches);
   for (const auto& feed : request.feeds) cutter.feed(feed.first);
   for (const auto& [name, shape] : request.shapes) cutter.fix_shape(name, shape);
+  if (is_aimed) cutter.aim_at(request);
   cutter.drop_unneeded(request);
   for (Node* node : graph.ordered_nodes()) {
     // The marks were made for the uncut graph.

@@ -1,0 +1,54 @@
+#include "api/call_queue.h"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+namespace graphmill {
+
+struct CallQueue::Shared {
+  // Empty once the queue is closed and has run dry.
+  std::function<void()> next() {
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [&] { return is_closed || !calls.empty(); });
+    if (calls.empty()) return {};
+    std::function<void()> call = std::move(calls.front());
+    calls.pop_front();
+    return call;
+  }
+
+  void serve() {
+    while (const std::function<void()> call = next()) call();
+  }
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<std::function<void()>> calls;
+  bool is_closed = false;
+};
+
+CallQueue::CallQueue() : shared_(std::make_shared<Shared>()) {}
+
+CallQueue::~CallQueue() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(shared_->mutex);
+    shared_->is_closed = true;
+  }
+  shared_->changed.notify_one();
+  if (thread_.get_id() == std::this_thread::get_id()) {
+    shared_->serve();
+    thread_.detach();
+  } else {
+    thread_.join();
+  }
+}
+
+void CallQueue::push(std::function<void()> call) {
+  const std::lock_guard lock(shared_->mutex);
+  if (!thread_.joinable()) thread_ = std::thread([shared = shared_] { shared->serve(); });
+  shared_->calls.push_back(std::move(call));
+  shared_->changed.notify_one();
+}
+
+}  // namespace graphmill

@@ -1,0 +1,128 @@
+// The progress beside a checkpoint has the arrays `steps`, `mark/NAME`, `counter/NAME` and
+// `iterator/NAME/0`, `iterator/NAME/1` and so on.
+#include "api/shared_state.h"
+
+#include <absl/strings/str_split.h>
+
+#include "base/error_context.h"
+#include "ops/data/iterator.h"
+#include "ops/random.h"
+#include "ops/variables.h"
+
+namespace graphmill {
+namespace {
+
+Tensor number(int64_t value) {
+  return Tensor::from_integers(ElementType::int64, {}, {value});
+}
+
+NamedTensors progress_of(State& state) {
+  const SessionRecord& record = record_of(state);
+  NamedTensors progress = {{"steps", number(record.steps)}};
+  for (const auto& [name, value] : record.marks) progress.emplace_back("mark/" + name, number(value));
+  for (const auto& [name, counter] : state.all<RandomCounter>())
+    progress.emplace_back("counter/" + name, number(static_cast<int64_t>(counter->value)));
+  for (const auto& [name, iterator] : state.all<Iterator>()) {
+    if (!iterator->is_initialised()) continue;
+    for (int index = 0; Tensor & part : iterator->save_position())
+      progress.emplace_back(fmt::format("iterator/{}/{}", name, index++), std::move(part));
+  }
+  return progress;
+}
+
+void restore_progress(State& state, const NamedTensors& progress) {
+  SessionRecord& record = record_of(state);
+  std::map<std::string, std::vector<Tensor>> positions;
+  record.marks.clear();
+  for (const auto& [name, counter] : state.all<RandomCounter>()) counter->value = 0;
+  for (const auto& [key, value] : progress) {
+    const auto [kind, name] =
+        std::pair<std::string, std::string>(absl::StrSplit(key, absl::MaxSplits('/', 1)));
+    const bool is_number = value.type == ElementType::int64 && value.size() == 1;
+    if (kind == "steps" && is_number) {
+      record.steps = value.integer_at(0);
+    } else if (kind == "mark" && is_number) {
+      record.marks[name] = value.integer_at(0);
+    } else if (kind == "counter" && is_number) {
+      state.named<RandomCounter>(name).value = value.integer_at(0);
+    } else if (kind == "iterator") {
+      positions[name.substr(0, name.rfind('/'))].push_back(value);
+    } else {
+      fail(ErrorKind::bad_model, "its progress has the unknown entry '{}'", key);
+    }
+  }
+  for (const auto& [name, position] : positions) {
+    with_context(fmt::format("iterator '{}'", name),
+                 [&] { state.named<Iterator>(name).restore_position(position); });
+  }
+}
+
+}  // namespace
+
+void declare_variables(State& state, const tensorflow::CheckpointLayout& layout) {
+  const std::lock_guard turn(state.turn);
+  record_of(state).layout.add(layout);
+}
+
+void adopt_variables(State& state, const Graph& graph) {
+  tensorflow::CheckpointLayout layout;
+  layout.add(graph);
+  NamedTensors values;
+  if (graph.state) {
+    const std::lock_guard turn(graph.state->turn);
+    for (const auto& [name, variable] : graph.state->all<Variable>()) {
+      if (!variable->value) continue;
+      // The two states share the elements from now on.
+      variable->is_writable = false;
+      const Tensor& value = values.emplace_back(name, *variable->value).second;
+      layout.declare(name, TensorType{value.type, dims_of(value.shape)});
+    }
+  }
+  declare_variables(state, layout);
+  const std::lock_guard turn(state.turn);
+  for (auto& [name, value] : values) {
+    auto& variable = state.named<Variable>(name);
+    if (!variable.value) variable = {std::move(value)};
+  }
+}
+
+std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,
+                                        const std::string& prefix) {
+  const std::lock_guard turn(state.turn);
+  return with_context("checkpoint " + prefix, [&] {
+    Checkpoint checkpoint(prefix);
+    std::vector<std::string> missing = restore(checkpoint, layout, state);
+    std::optional<Checkpoint>& origin = record_of(state).origin;
+    if (!origin) origin = std::move(checkpoint);
+    return missing;
+  });
+}
+
+std::vector<std::string> restore_state(State& state, const tensorflow::CheckpointLayout& layout,
+                                       const std::string& prefix) {
+  const std::lock_guard turn(state.turn);
+  return with_context("checkpoint " + prefix, [&] {
+    SessionRecord& record = record_of(state);
+    Checkpoint checkpoint(prefix);
+    const std::optional<NamedTensors> progress = read_progress(checkpoint);
+    std::vector<std::string> missing = restore(checkpoint, layout, state);
+    if (progress) restore_progress(state, *progress);
+    record.origin = std::move(checkpoint);
+    return missing;
+  });
+}
+
+void save_state(State& state, const std::string& prefix) {
+  with_context("checkpoint " + prefix, [&] {
+    CheckpointWriter writer;
+    std::unique_lock turn(state.turn);
+    SessionRecord& record = record_of(state);
+    save(record.layout, state, writer);
+    if (record.origin) writer.add_rest_of(*record.origin);
+    NamedTensors progress = progress_of(state);
+    turn.unlock();
+    writer.write(prefix, std::move(progress));
+  });
+}
+
+}  // namespace graphmill

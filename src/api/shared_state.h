@@ -1,0 +1,42 @@
+// What the graphs of a session have in common besides their variables' values, and checkpoints of it all.
+#pragma once
+
+#include <set>
+
+#include "import/tensorflow/checkpoint_layout.h"
+#include "ir/resources.h"
+
+namespace graphmill {
+
+// Guarded by the state's turn.
+struct SessionRecord {
+  tensorflow::CheckpointLayout layout;
+  // The checkpoint that was restored last. What it holds beyond the layout goes into new checkpoints too.
+  std::optional<Checkpoint> origin;
+  // The models whose own checkpoint and init node have been applied.
+  std::set<std::string> started_models;
+  // Whole training steps.
+  int64_t steps = 0;
+  // The host's own numbers.
+  std::map<std::string, int64_t> marks;
+};
+
+inline SessionRecord& record_of(State& state) {
+  return state.named<SessionRecord>("");
+}
+
+// The functions take the state's turn themselves.
+
+// Fails if a variable has another type in the state.
+void declare_variables(State& state, const tensorflow::CheckpointLayout& layout);
+// Declares the graph's variables. The values in its own state set those that `state` lacks.
+void adopt_variables(State& state, const Graph& graph);
+// Restores what the layout lists. Returns the variables that the checkpoint lacks. Errors name it.
+std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,
+                                        const std::string& prefix);
+// The same with the progress, if the checkpoint has any.
+std::vector<std::string> restore_state(State& state, const tensorflow::CheckpointLayout& layout,
+                                       const std::string& prefix);
+void save_state(State& state, const std::string& prefix);
+
+}  // namespace graphmill

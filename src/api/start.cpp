@@ -1,0 +1,81 @@
+#include "api/start.h"
+
+#include <fmt/format.h>
+
+#include "api/model.h"
+#include "api/shared_state.h"
+#include "base/error_context.h"
+#include "ops/data/locating.h"
+#include "ops/variables.h"
+#include "runtime/executor.h"
+
+namespace graphmill {
+namespace {
+
+using tensorflow::CheckpointLayout;
+
+// Unset if the state has been through the model's own start.
+std::optional<CheckpointLayout> lacking_in(State& state, CheckpointLayout layout, const ModelSource& source) {
+  const std::lock_guard turn(state.turn);
+  const SessionRecord& record = record_of(state);
+  if (record.started_models.contains(source.path)) return std::nullopt;
+  std::erase_if(layout.variables,
+                [&](const auto& entry) { return state.named<Variable>(entry.first).value.has_value(); });
+  std::erase_if(layout.tables, [&](const auto& entry) { return record.layout.tables.contains(entry.first); });
+  return layout;
+}
+
+void warn_of_missing(const ImportRequest& request, std::vector<std::string> names) {
+  constexpr size_t most_named = 10;
+  if (names.empty() || !request.warn) return;
+  const size_t count = names.size();
+  if (count > most_named) {
+    names.resize(most_named);
+    names.emplace_back("...");
+  }
+  request.warn(fmt::format("checkpoint {} lacks {} of the variables: {}", request.checkpoint, count,
+                           fmt::join(names, ", ")));
+}
+
+}  // namespace
+
+Graph start_model(TensorFlowImport imported, const ModelSource& source, const ImportRequest& request) {
+  const std::shared_ptr<State> state = request.state ? request.state : std::make_shared<State>();
+  if (!source.held) note_model_path(source.path, *state);
+  if (imported.graph.state) adopt_variables(*state, imported.graph);
+  CheckpointLayout& layout = imported.layout;
+  layout.add(imported.graph);
+  for (const TensorFlowImport::Initialiser& initialiser : imported.initialisers)
+    layout.add(initialiser.graph);
+  const std::optional<CheckpointLayout> lacking = lacking_in(*state, layout, source);
+  declare_variables(*state, layout);
+
+  constexpr std::string_view suffix = ".index";
+  std::string given = request.checkpoint;
+  if (given.ends_with(suffix)) given.resize(given.size() - suffix.size());
+  if (!given.empty()) {
+    // An init node may read what is restored.
+    if (!request.state || !imported.initialisers.empty()) restore_values(*state, layout, given);
+  } else if (lacking && !imported.own_checkpoint.empty()) {
+    restore_values(*state, *lacking, imported.own_checkpoint);
+  }
+  for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
+    if (initialiser.is_own && !lacking) continue;
+    with_context(initialiser.description, [&] {
+      initialiser.graph.state = state;
+      // It runs once, so optimising it would not pay.
+      const Program program = compile(std::move(initialiser.graph), {.reference = true}).program;
+      Executor(program, 1).run(arrange_feeds(program, {}));
+    });
+  }
+  if (request.state && !given.empty()) warn_of_missing(request, restore_state(*state, layout, given));
+
+  const std::lock_guard turn(state->turn);
+  // Whoever freezes the variables can then let go of the files.
+  if (!request.state) record_of(*state).origin.reset();
+  if (!source.held) record_of(*state).started_models.insert(source.path);
+  imported.graph.state = state;
+  return std::move(imported.graph);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,12 @@
+// Gives a model's variables and tables their first values, from its checkpoints and init nodes.
+#pragma once
+
+#include "import/tensorflow/importer.h"
+
+namespace graphmill {
+
+// Returns the graph with its state. In a state that the request brings, the user's checkpoint wins over the
+// init nodes, and what comes with the model sets only what is lacking.
+Graph start_model(TensorFlowImport imported, const ModelSource& source, const ImportRequest& request);
+
+}  // namespace graphmill

@@ -1,0 +1,38 @@
+// Cuts the arrays of `--data` into batches.
+#pragma once
+
+#include "cli/verb.h"
+
+namespace graphmill {
+
+class Batches {
+ public:
+  // Reads the file. Errors name it.
+  explicit Batches(const TrainingFlags& flags);
+
+  const NamedTensors& arrays() const { return arrays_; }
+  int64_t rows() const { return rows_; }
+  // Tells these arrays in this order from others.
+  int64_t fingerprint() const;
+  // Unset for data without end.
+  std::optional<int64_t> batches_left() const;
+
+  // An epoch's last batch may be smaller. Nothing after the last epoch.
+  std::optional<NamedTensors> next();
+
+  // The rows given out so far, over all epochs.
+  int64_t position = 0;
+
+ private:
+  const std::vector<int64_t>& order_in(int64_t epoch);
+
+  NamedTensors arrays_;
+  int64_t rows_ = 0;
+  int64_t batch_;
+  std::optional<int64_t> epochs_;
+  std::optional<int64_t> seed_;
+  std::vector<int64_t> order_;
+  int64_t ordered_epoch_ = -1;
+};
+
+}  // namespace graphmill

@@ -1,0 +1,278 @@
+#include "cli/train.h"
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+
+#include "api/session.h"
+#include "base/error_context.h"
+#include "cli/batches.h"
+#include "cli/command_line.h"
+#include "cli/job.h"
+#include "cli/json.h"
+#include "cli/progress_bar.h"
+#include "io/checkpoint_writer.h"
+#include "io/event_file.h"
+#include "ops/variables.h"
+#include "report/formatting.h"
+#include "report/preview.h"
+
+namespace graphmill {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds flush_interval(2);
+constexpr const char* position_mark = "data/position";
+constexpr const char* fingerprint_mark = "data/fingerprint";
+
+std::atomic<bool> is_interrupted = false;
+
+// The handler serves once, so a second signal ends the process as usual.
+void catch_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { is_interrupted = true; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  // A file that grows past its limit is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void check_flags(const Options& options) {
+  const TrainingFlags& flags = options.training;
+  const auto require = [](bool holds, const char* message) {
+    if (!holds) throw UsageError(fmt::format("{}; see `graphmill train --help`", message));
+  };
+  require(!options.request.targets.empty() || !options.request.signature.empty(),
+          "--step must name the node to repeat, or --signature the signature");
+  require(!flags.data_file.empty() || !(flags.batch || flags.epochs || flags.shuffle_seed),
+          "--batch, --epochs and --shuffle need --data");
+  require(!flags.checkpoint.empty() || !(flags.resumes || flags.checkpoint_every > 0),
+          "--checkpoint-every and --resume need --save-checkpoint");
+}
+
+bool same_name(const std::string& first, const std::string& second) {
+  return first == second || first == second + ":0" || first + ":0" == second;
+}
+
+const Tensor* find_named(const NamedTensors& tensors, const std::string& name) {
+  const auto found =
+      std::ranges::find_if(tensors, [&](const auto& entry) { return same_name(entry.first, name); });
+  return found != tensors.end() ? &found->second : nullptr;
+}
+
+void write_summary(EventFile& events, int64_t step, const Summary& summary) {
+  if (summary.kind == SummaryKind::scalar) events.add_scalar(step, summary.name, summary.value);
+  if (summary.kind == SummaryKind::histogram) events.add_histogram(step, summary.name, summary.value);
+  if (summary.kind == SummaryKind::image) events.add_images(step, summary.name, summary.value);
+  if (summary.kind == SummaryKind::text) events.add_text(step, summary.name, summary.value);
+}
+
+// Whatever can be wrong with the command is found before the first step.
+class Training {
+ public:
+  explicit Training(const Options& options)
+      : options_(options),
+        flags_(options.training),
+        job_(options),
+        session_({options.pipeline, options.threads}) {
+    if (!flags_.data_file.empty()) batches_.emplace(flags_);
+    add_step();
+    if (!options.request.fetches.empty()) add_fetches();
+    if (batches_) find_position();
+    if (!flags_.checkpoint.empty())
+      with_context("checkpoint " + flags_.checkpoint, [&] { CheckpointWriter::prepare(flags_.checkpoint); });
+    if (!flags_.logdir.empty()) open_events();
+  }
+
+  TrainingReport run() {
+    catch_signals();
+    const Clock::time_point start = Clock::now();
+    const TrainResult result = with_context(options_.model, [&] { return repeat_step(); });
+    constexpr std::array reasons = {"end_of_data", "step_limit", "signal"};
+    TrainingReport report{result.steps, session_.steps(), reasons.at(static_cast<size_t>(result.stopped_by)),
+                          std::chrono::duration<double>(Clock::now() - start).count()};
+    if (result.stopped_by == StopReason::end_of_data && result.steps == 0 && report.total_steps > 0)
+      options_.request.warn("no step is left: the checkpoint was saved at the end of the data");
+    session_.on_summary({});
+    if (fetch_graph_) {
+      report.outputs = with_context(options_.model + ": computing the fetches after training",
+                                    [&] { return session_.run(*fetch_graph_, fetch_feeds_); });
+    }
+    if (!options_.output_file.empty())
+      write_npz(options_.output_file, fetch_graph_ ? report.outputs : variables());
+    return report;
+  }
+
+ private:
+  const Program& build(Session::GraphId graph) {
+    return with_context(options_.model, [&] { return session_.build(graph); })->program;
+  }
+
+  bool is_batched(const std::string& name) const {
+    return batches_ && find_named(batches_->arrays(), name) != nullptr;
+  }
+
+  void add_step() {
+    ImportRequest request = job_.request();
+    request.fetches.clear();
+    std::erase_if(request.feeds, [&](const auto& feed) { return is_batched(feed.first); });
+    if (batches_) request_feeds(batches_->arrays(), request);
+    if (flags_.resumes && Checkpoint::exists(flags_.checkpoint)) request.checkpoint = flags_.checkpoint;
+    // The progress bar takes the loss from them.
+    request.with_summaries = !flags_.logdir.empty() || ProgressBar::is_wanted();
+    step_ = session_.add(options_.model, request);
+
+    const Program& program = build(step_);
+    step_feeds_ = job_.given_for(program);
+    std::erase_if(step_feeds_, [&](const auto& feed) { return is_batched(feed.first); });
+    if (batches_) check_batch_size(program);
+  }
+
+  void check_batch_size(const Program& program) const {
+    const int64_t full = std::min(batches_->rows(), flags_.batch.value_or(TrainingFlags::default_batch));
+    const int64_t last = ((batches_->rows() - 1) % full) + 1;
+    for (const Port& input : program.inputs) {
+      const TensorType& type = program.slots[input.slot].type;
+      if (!is_batched(input.name) || !type.shape || type.rank() == 0) continue;
+      if (!differ(type.dim(0), full) && !differ(type.dim(0), last)) continue;
+      fail(ErrorKind::bad_input,
+           "{}: input '{}' must be {}, but {} rows in batches of {} end with a batch of {}", options_.model,
+           input.name, to_string(type), batches_->rows(), full, last);
+    }
+  }
+
+  // They are a graph of their own, so that they run no step. An input that is not fed gets all of --data.
+  void add_fetches() {
+    ImportRequest request = job_.request();
+    request.targets.clear();
+    request.init_nodes.clear();
+    request.checkpoint.clear();
+    request.shapes.clear();
+    fetch_graph_ = session_.add(options_.model, request);
+    const Program& program = build(*fetch_graph_);
+    fetch_feeds_ = job_.given_for(program);
+    with_context(options_.model + ": for the fetches", [&] {
+      for (const Port& input : program.inputs) {
+        if (is_batched(input.name) && find_named(fetch_feeds_, input.name) == nullptr)
+          fetch_feeds_.emplace_back(input.name, *find_named(batches_->arrays(), input.name));
+      }
+      const std::vector<Tensor> feeds = arrange_feeds(program, fetch_feeds_);
+      for (size_t index = 0; index < feeds.size(); ++index) {
+        const auto& [name, slot] = program.inputs[index];
+        if (fits(feeds[index], program.slots[slot].type)) continue;
+        fail(ErrorKind::bad_input, "input '{}' must be {}, but has the shape {}", name,
+             to_string(program.slots[slot].type), to_string(feeds[index].shape));
+      }
+    });
+  }
+
+  void find_position() {
+    const int64_t fingerprint = batches_->fingerprint();
+    const std::optional<int64_t> earlier = session_.read_mark(fingerprint_mark);
+    if (earlier == fingerprint) {
+      batches_->position = std::max<int64_t>(session_.read_mark(position_mark).value_or(0), 0);
+    } else if (earlier) {
+      options_.request.warn(fmt::format(
+          "the checkpoint was trained on other data or in another order, so {} is read from its start",
+          flags_.data_file));
+    }
+    session_.write_mark(fingerprint_mark, fingerprint);
+  }
+
+  void open_events() {
+    events_.emplace(flags_.logdir);
+    session_.on_summary([this, is_first = true](int64_t step, std::span<const Summary> summaries) mutable {
+      if (std::exchange(is_first, false)) events_->add_start(step);
+      for (const Summary& summary : summaries) write_summary(*events_, step, summary);
+    });
+  }
+
+  std::optional<NamedTensors> next_feeds() {
+    std::optional<NamedTensors> feeds = batches_ ? batches_->next() : NamedTensors();
+    if (feeds) feeds->insert(feeds->end(), step_feeds_.begin(), step_feeds_.end());
+    return feeds;
+  }
+
+  void flush_events() {
+    if (events_) events_->flush();
+    flushed_ = Clock::now();
+  }
+
+  // The events go first, so that a run which resumes here leaves no gap in them.
+  void save() {
+    flush_events();
+    if (flags_.checkpoint.empty()) return;
+    if (batches_) session_.write_mark(position_mark, batches_->position);
+    session_.save_checkpoint(flags_.checkpoint);
+  }
+
+  TrainResult repeat_step() {
+    TrainOptions train{.most_steps = flags_.steps,
+                       .next_feeds = [&] { return next_feeds(); },
+                       .summary_every = flags_.summary_every,
+                       .on_save = [&](int64_t /*step*/) { save(); },
+                       .save_every = flags_.checkpoint_every,
+                       .should_stop = [](int64_t /*steps*/) { return is_interrupted.load(); }};
+    if (flags_.resumes && flags_.steps)
+      train.most_steps = std::max<int64_t>(*flags_.steps - session_.steps(), 0);
+    std::optional<int64_t> expected = batches_ ? batches_->batches_left() : std::nullopt;
+    if (train.most_steps) expected = std::min(*train.most_steps, expected.value_or(*train.most_steps));
+    std::optional<ProgressBar> bar;
+    if (ProgressBar::is_wanted()) bar.emplace(expected);
+    train.on_step = [&](const NamedTensors& results, std::span<const Summary> summaries) {
+      if (bar) bar->count_step(results, summaries);
+      if (Clock::now() - flushed_ > flush_interval) flush_events();
+    };
+    return session_.train(step_, train);
+  }
+
+  NamedTensors variables() const {
+    NamedTensors values;
+    for (const NamedType& variable : session_.variables())
+      values.emplace_back(variable.name, session_.read_variable(variable.name));
+    return values;
+  }
+
+  const Options& options_;
+  const TrainingFlags& flags_;
+  Job job_;
+  std::optional<Batches> batches_;
+  std::optional<EventFile> events_;
+  Clock::time_point flushed_;
+  Session session_;
+  Session::GraphId step_ = 0;
+  NamedTensors step_feeds_;
+  std::optional<Session::GraphId> fetch_graph_;
+  NamedTensors fetch_feeds_;
+};
+
+std::string train(const Options& options) {
+  check_flags(options);
+  const TrainingReport report = Training(options).run();
+  if (options.json) return json_of(report);
+  std::string reason = report.stopped_by;
+  std::ranges::replace(reason, '_', ' ');
+  std::string text = fmt::format("{} in {:.2f} s", counted(report.steps, "step"), report.seconds);
+  if (report.total_steps != report.steps) text += fmt::format(", {} in all", report.total_steps);
+  text += fmt::format("; stopped by {}\n", reason);
+  for (const auto& [name, tensor] : report.outputs) text += preview(name, tensor);
+  return text;
+}
+
+}  // namespace
+
+const Verb train_verb{
+    "train", "Repeats a training step until the data ends, then computes the fetches",
+    R"(Ctrl-C finishes the step, saves and exits; a second one stops at once. --checkpoint wins over --init, and
+goes on from the step and the place in the data where --save-checkpoint left off.
+
+Examples:
+  graphmill train model.pb --init init --init MakeIterator --step train_op --logdir logs
+  graphmill train model.pb --init init --step train_op --data train.npz --batch 32 --epochs 10 -o weights.npz
+  graphmill train saved_model --signature train --data train.npz --steps 5000 \
+      --save-checkpoint out/model --checkpoint-every 500 --resume)",
+    train};
+
+}  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_tests(api graphmill_api)
