@@ -55,7 +55,7 @@ int widen_all(Rewriter& rewriter) {
     if (node->is_erased() || node->output_count() == 0 || !is_half(&node->output()) || node->op().has_effects)
       continue;
     if (!computes(*node) && !(moves(*node) && std::ranges::any_of(node->inputs(), result_behind))) continue;
-    if (std::ranges::none_of(node->inputs(), is_half)) continue;
+    if (!node->is(ops::where) && !is_half(&node->input(0))) continue;
     std::vector<Value*> inputs = node->inputs();
     for (Value*& input : inputs) {
       if (!is_half(input)) continue;

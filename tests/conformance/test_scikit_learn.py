@@ -13,9 +13,12 @@ TWO_CLASSES = np.where(SIGNAL > 0, 7, 3)
 FOUR_NAMES = np.array(["a", "b", "c", "d"])[np.digitize(SIGNAL, [-1, 0, 1])]
 
 CLASSIFIERS = [
-    ensemble.RandomForestClassifier(21, random_state=0),
+    # Mixed leaves avoid ties between classes, which rounding would decide.
+    ensemble.RandomForestClassifier(21, min_samples_leaf=5, random_state=0),
     ensemble.GradientBoostingClassifier(n_estimators=10, random_state=0),
-    pipeline.make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler(), linear_model.LogisticRegression()),
+    pipeline.make_pipeline(
+        impute.SimpleImputer(), preprocessing.StandardScaler(), linear_model.LogisticRegression()
+    ),
     svm.LinearSVC(),
     svm.SVC(kernel="poly"),
     svm.SVC(probability=True, random_state=0),

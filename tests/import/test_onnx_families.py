@@ -1,5 +1,7 @@
 """Scatter, signal, vision, loss and attention ops against ONNX's reference evaluator, with symbolic sizes."""
 
+import zlib
+
 import numpy as np
 import onnx
 import pytest
@@ -38,12 +40,12 @@ CASES = [
     case("Det", [floats(2, 3, 4, 4)]),
     case("ScatterElements", [X[0, 0], [[0, -1], [0, 2]], floats(2, 2)], axis=0, reduction="add"),
     case("ScatterElements", [BYTES, [[2], [-3]], np.uint8([[9], [8]])], axis=1),
-    case("ScatterND", [X, [[0, -1], [0, 3]], floats(2, 5, 6)], reduction="max"),
+    case("ScatterND", [X, [[0, -1], [0, 3]], floats(2, 5, 6)]),
     case("TensorScatter", [X, floats(2, 4, 2, 6), [4, 1]], mode="circular"),
     case("TensorScatter", [X, floats(2, 3, 5, 6)], axis=1),
     case("ReverseSequence", [X, [2, 1, 1, 2]]),
     case("Unique", [REPEATS], "y first inverse counts", axis=-1),
-    case("Unique", [REPEATS], "y first inverse counts", sorted=0),
+    case("Unique", [REPEATS[0]], "y first inverse counts", sorted=0),
     case("MaxPool", [X[:1, :1]], "y indices", kernel_shape=[2, 3], strides=[2, 2], storage_order=1),
     case("MaxPool", [X], "y indices", kernel_shape=[2, 2], strides=[2, 2]),
     case("MaxUnpool", [X[:1, :1, :1, :2], [[[[5, 2]]]], [1, 1, 3, 5]], kernel_shape=[2, 2], strides=[2, 2]),
@@ -56,21 +58,36 @@ CASES = [
     case("MelWeightMatrix", [12, 256, 16000, np.float32(20), np.float32(7600)]),
     *(
         case("GridSample", [X, floats(2, 3, 4, 2)], mode=mode, padding_mode=padding, align_corners=aligned)
-        for mode, padding, aligned in [("linear", "zeros", 0), ("nearest", "reflection", 1), ("cubic", "zeros", 1)]
+        for mode, padding, aligned in [
+            ("linear", "zeros", 0),
+            ("nearest", "reflection", 1),
+            ("cubic", "zeros", 1),
+        ]
     ),
     case("GridSample", [X[None], floats(1, 2, 3, 2, 3)], padding_mode="border"),
     case("AffineGrid", [floats(2, 2, 3), [2, 1, 3, 4]]),
     case("AffineGrid", [floats(2, 3, 4), [2, 1, 2, 3, 4]], align_corners=1),
     case("RoiAlign", [X, REGIONS, [1, 0]], output_height=2, output_width=3),
     case("RoiAlign", [X, REGIONS, [1, 0]], mode="max", sampling_ratio=2, spatial_scale=0.5),
-    case("NonMaxSuppression", [abs(floats(2, 9, 4)), floats(2, 3, 9), [4], np.float32([0.2]), np.float32([0])]),
+    case(
+        "NonMaxSuppression", [abs(floats(2, 9, 4)), floats(2, 3, 9), [4], np.float32([0.2]), np.float32([0])]
+    ),
     case("CenterCropPad", [X, [9, 2]], axes=[-1, 2]),
     case("Col2Im", [floats(2, 12, 12), [5, 4], [2, 2]], strides=[2, 1], pads=[1, 0, 0, 1]),
-    case("DeformConv", [X, floats(6, 4, 2, 2), floats(2, 16, 4, 5), floats(6), floats(2, 8, 4, 5)], offset_group=2),
+    case(
+        "DeformConv",
+        [X, floats(6, 4, 2, 2), floats(2, 16, 4, 5), floats(6), floats(2, 8, 4, 5)],
+        offset_group=2,
+    ),
     case("NegativeLogLikelihoodLoss", [X, LABELS, abs(floats(4))], ignore_index=2),
     case("SoftmaxCrossEntropyLoss", [X, LABELS], "y logarithms", reduction="none"),
     case("Resize", [X[0, 0], None, None, [2, 4]], mode="cubic", antialias=1),
-    case("Resize", [X[0, 0], None, np.float32([0.7, 0.6])], mode="linear", coordinate_transformation_mode="align_corners"),
+    case(
+        "Resize",
+        [X[0, 0], None, np.float32([0.7, 0.6])],
+        mode="linear",
+        coordinate_transformation_mode="align_corners",
+    ),
     case("Resize", [X[0, 0], None, None, [9, 9]], keep_aspect_ratio_policy="not_larger"),
     case("Resize", [BYTES, None, None, [3, 7]], mode="cubic"),
     case(
@@ -81,7 +98,9 @@ CASES = [
         extrapolation_value=9.0,
     ),
     case("Attention", [QUERIES, KEYS, -KEYS, None, PAST, -PAST], "y keys values", is_causal=1),
-    case("Attention", [QUERIES, KEYS, KEYS, floats(3, 3)], "y k v scores", softcap=2.0, qk_matmul_output_mode=2),
+    case(
+        "Attention", [QUERIES, KEYS, KEYS, floats(3, 3)], "y k v scores", softcap=2.0, qk_matmul_output_mode=2
+    ),
     case("Attention", [QUERIES, PAST, PAST, floats(2, 1, 3, 3), None, None, [2, 3]]),
     case("RotaryEmbedding", [QUERIES, TABLE, -TABLE[::-1], STEPS], rotary_embedding_dim=4),
     case("RotaryEmbedding", [floats(2, 3, 8), TABLE[STEPS], TABLE[STEPS] ** 2], interleaved=1, num_heads=2),
@@ -99,8 +118,27 @@ def test_op_agrees_with_the_onnx_reference(graphmill, op, inputs, outputs, attri
     compare(graphmill.run(graph, feeds), expected)
 
 
+def test_scatter_nd_combines_updates_at_negative_indices(graphmill):
+    graph, feeds = single_op("ScatterND", 18, [BYTES, [[0, -1], [-2, 2]], np.uint8([9, 8])], reduction="max")
+    compare(graphmill.run(graph, feeds), [np.uint8([[1, 200, 9], [255, 0, 96]])])
+
+
+@pytest.mark.parametrize(
+    ("layout", "pixel"), {"RGB": [200, 9, 50], "BGR": [50, 9, 200], "Grayscale": [71]}.items()
+)
+def test_image_decoder_gives_each_pixel_format(graphmill, layout, pixel):
+    header = (1).to_bytes(4, "big") * 2 + bytes([8, 2, 0, 0, 0])
+    png = b"\x89PNG\r\n\x1a\n"
+    for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(bytes([0, 200, 9, 50])), b"IEND"):
+        png += (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big")
+    graph, feeds = single_op("ImageDecoder", 20, [np.frombuffer(png, np.uint8)], pixel_format=layout)
+    compare(graphmill.run(graph, feeds), [np.uint8([[pixel]])])
+
+
 def test_lp_pool_adds_partial_windows(graphmill):
-    graph, feeds = single_op("LpPool", 22, [np.float32([[[3, 4, 6, 8, -2]]])], kernel_shape=[2], strides=[2], ceil_mode=1)
+    graph, feeds = single_op(
+        "LpPool", 22, [np.float32([[[3, 4, 6, 8, -2]]])], kernel_shape=[2], strides=[2], ceil_mode=1
+    )
     compare(graphmill.run(graph, feeds), [np.float32([[[5, 10, 2]]])])
 
 
@@ -121,7 +159,9 @@ def test_max_roi_pool_rounds_regions_and_gives_zero_outside(graphmill):
 )
 def test_optimiser_agrees_with_the_onnx_reference(graphmill, op, states, attributes):
     inputs = [np.float32(0.1), 3, *abs(floats(2 + states, 5))]
-    graph, feeds = single_op(op, 26, inputs, " ".join("abc"[: 1 + states]), norm_coefficient=0.2, **attributes)
+    graph, feeds = single_op(
+        op, 26, inputs, " ".join("abc"[: 1 + states]), norm_coefficient=0.2, **attributes
+    )
     graph.graph.node[0].domain = onnx.defs.AI_ONNX_PREVIEW_TRAINING_DOMAIN
     graph.opset_import.append(helper.make_opsetid(graph.graph.node[0].domain, 1))
     expected = [np.float32(value) for value in ReferenceEvaluator(graph).run(None, feeds)]

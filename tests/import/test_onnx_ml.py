@@ -50,24 +50,39 @@ def stumps(prefix: str, weights: list[float], mode: str = "BRANCH_LEQ", **change
 @pytest.mark.parametrize("missing_is_true", [0, 1])
 @pytest.mark.parametrize(
     ("mode", "test"),
-    {"LEQ": np.less_equal, "LT": np.less, "GTE": np.greater_equal, "GT": np.greater, "EQ": np.equal, "NEQ": np.not_equal}.items(),
+    {
+        "LEQ": np.less_equal,
+        "LT": np.less,
+        "GTE": np.greater_equal,
+        "GT": np.greater,
+        "EQ": np.equal,
+        "NEQ": np.not_equal,
+    }.items(),
 )
 def test_each_mode_of_a_branch_routes_ties_and_missing_values(graphmill, mode, test, missing_is_true):
-    trees = stumps("target", [1.0, 0.0], f"BRANCH_{mode}", nodes_missing_value_tracks_true=[missing_is_true, 0, 0])
+    trees = stumps(
+        "target", [1.0, 0.0], f"BRANCH_{mode}", nodes_missing_value_tracks_true=[missing_is_true, 0, 0]
+    )
     (found,) = results(graphmill, "TreeEnsembleRegressor", [AROUND_ONE], n_targets=1, **trees)
     assert found.tolist() == (test(AROUND_ONE, 1) | (np.isnan(AROUND_ONE) & missing_is_true)).tolist()
 
 
-@pytest.mark.parametrize(("how", "expected"), {"SUM": [5, 10], "AVERAGE": [3, 5.5], "MIN": [2, 3], "MAX": [4, 8]}.items())
+@pytest.mark.parametrize(
+    ("how", "expected"), {"SUM": [5, 10], "AVERAGE": [3, 5.5], "MIN": [2, 3], "MAX": [4, 8]}.items()
+)
 def test_votes_are_aggregated_and_then_get_the_base(graphmill, how, expected):
-    trees = stumps("target", [1.0, 7.0, 3.0, 2.0], aggregate_function=how, base_values=[1.0, 0.0], n_targets=2)
+    trees = stumps(
+        "target", [1.0, 7.0, 3.0, 2.0], aggregate_function=how, base_values=[1.0, 0.0], n_targets=2
+    )
     (found,) = results(graphmill, "TreeEnsembleRegressor", [np.float64([[0], [5]])], **trees)
     assert found.tolist() == [[value, 0] for value in expected]
 
 
 def test_one_score_of_two_classes_is_a_probability_or_a_margin(graphmill):
     common = {"outputs": "label scores", "classlabels_int64s": [7, 9]}
-    labels, scores = results(graphmill, "TreeEnsembleClassifier", [ROWS], **common, **stumps("class", [0.25, 0.75]))
+    labels, scores = results(
+        graphmill, "TreeEnsembleClassifier", [ROWS], **common, **stumps("class", [0.25, 0.75])
+    )
     assert (labels.tolist(), scores.tolist()) == ([7, 9], [[0.75, 0.25], [0.25, 0.75]])
     trees = stumps("class", [0.25, -1.0], post_transform="LOGISTIC")
     labels, scores = results(graphmill, "TreeEnsembleClassifier", [ROWS], **common, **trees)
@@ -108,7 +123,9 @@ def test_a_branch_may_test_for_members_of_a_set(graphmill):
     ],
 )
 def test_a_damaged_tree_is_refused(graphmill, changes, message):
-    graph, feeds = ml_op("TreeEnsembleRegressor", [ROWS], n_targets=1, **stumps("target", [1.0, 2.0], **changes))
+    graph, feeds = ml_op(
+        "TreeEnsembleRegressor", [ROWS], n_targets=1, **stumps("target", [1.0, 2.0], **changes)
+    )
     assert message in graphmill.error("run", graph, *graphmill.feed(feeds))
 
 
@@ -121,16 +138,41 @@ SUPPORT = {"support_vectors": [1.0, 0.0, 0.0, 1.0], "coefficients": [1.0, -1.0],
         ("Scaler", [ROWS], {"offset": [1.0, 2.0], "scale": [2.0]}, [[0, -8], [4, 4]]),
         ("Normalizer", [np.float32([[0, 0], [3, -4]])], {"norm": "L2"}, [[0, 0], [0.6, -0.8]]),
         ("Binarizer", [ROWS], {"threshold": 1.0}, [[0, 0], [1, 1]]),
-        ("Imputer", [AROUND_ONE], {"imputed_value_floats": [9.0], "replaced_value_float": np.nan}, [[0], [1], [2], [9]]),
+        (
+            "Imputer",
+            [AROUND_ONE],
+            {"imputed_value_floats": [9.0], "replaced_value_float": np.nan},
+            [[0], [1], [2], [9]],
+        ),
         ("ArrayFeatureExtractor", [ROWS, [1, 1]], {}, [[-2, -2], [4, 4]]),
         ("FeatureVectorizer", [ROWS, ROWS], {"inputdimensions": [1, 3]}, [[1, 1, -2, 0], [3, 3, 4, 0]]),
         ("OneHotEncoder", [[4, 9, 2]], {"cats_int64s": [4, 2]}, [[1, 0], [0, 0], [0, 1]]),
-        ("LabelEncoder", [AROUND_ONE], {"keys_floats": [np.nan, 1.0], "values_int64s": [5, 6]}, [[-1], [6], [-1], [5]]),
-        ("CategoryMapper", [np.array(["b", "z"], object)], {"cats_strings": ["b", "a"], "cats_int64s": [3, 4]}, [3, -1]),
+        (
+            "LabelEncoder",
+            [AROUND_ONE],
+            {"keys_floats": [np.nan, 1.0], "values_int64s": [5, 6]},
+            [[-1], [6], [-1], [5]],
+        ),
+        (
+            "CategoryMapper",
+            [np.array(["b", "z"], object)],
+            {"cats_strings": ["b", "a"], "cats_int64s": [3, 4]},
+            [3, -1],
+        ),
         ("LinearRegressor", [ROWS], {"coefficients": [2.0, 1.0], "intercepts": [1.0]}, [[1], [11]]),
-        ("LinearClassifier", [ROWS], {"coefficients": [1.0, 0.0, 0.0, 1.0], "classlabels_ints": [5, 6]}, [5, 6]),
+        (
+            "LinearClassifier",
+            [ROWS],
+            {"coefficients": [1.0, 0.0, 0.0, 1.0], "classlabels_ints": [5, 6]},
+            [5, 6],
+        ),
         ("SVMRegressor", [ROWS], {**SUPPORT, "n_supports": 2}, [[3.5], [-0.5]]),
-        ("SVMClassifier", [ROWS], {**SUPPORT, "vectors_per_class": [1, 1], "classlabels_ints": [5, 6]}, [5, 6]),
+        (
+            "SVMClassifier",
+            [ROWS],
+            {**SUPPORT, "vectors_per_class": [1, 1], "classlabels_ints": [5, 6]},
+            [5, 6],
+        ),
     ],
 )
 def test_op_gives_the_worked_answer(graphmill, op, inputs, attributes, expected):

@@ -50,7 +50,7 @@ void run_read_file(KernelContext& context) {
 
 void infer_decode_image(TypeContext& context) {
   const auto& attributes = context.attributes<DecodeImageAttributes>();
-  require_one_string(context.input(0), "the image");
+  if (context.input(0).element != ElementType::uint8) require_one_string(context.input(0), "the image");
   if (attributes.channels < 0 || attributes.channels > 4)
     fail(ErrorKind::bad_model, "an image cannot have {} channels", attributes.channels);
   if (std::ranges::count(Shape{1, 2, 4, 8}, attributes.ratio) == 0)
@@ -61,8 +61,10 @@ void infer_decode_image(TypeContext& context) {
 
 void run_decode_image(KernelContext& context) {
   const auto& attributes = context.attributes<DecodeImageAttributes>();
+  const TensorView& file = context.input(0);
   const Tensor image = decode_image(
-      context.input(0).string_at(0), attributes.channels,
+      file.type == ElementType::string ? file.string_at(0) : std::string_view(file.as<char>(), file.bytes()),
+      attributes.channels,
       {attributes.has_fast_transform, attributes.has_fancy_upscaling, static_cast<int>(attributes.ratio)});
   std::memcpy(context.allocate_output(0, image.shape).data, image.data, image.bytes());
 }

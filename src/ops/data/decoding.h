@@ -38,7 +38,8 @@ struct CsvAttributes {
 namespace ops {
 extern const Op matching_files;  // (patterns): a sorted vector of paths.
 extern const Op read_file;       // (path): a string.
-extern const Op decode_image;    // (string), DecodeImageAttributes: uint8 [height, width, channels].
+// (a string or a uint8 vector), DecodeImageAttributes: uint8 [height, width, channels].
+extern const Op decode_image;
 // (records, a default for each column...), CsvAttributes: the columns. An empty default makes one required.
 extern const Op decode_csv;
 }  // namespace ops

@@ -150,28 +150,33 @@ struct Verdict {
   Value* scores;
 };
 
-// Exporters give two classes one score, listed under the first class. It is the second's probability if no
-// weight is negative, and otherwise a margin.
-Verdict judge_one_score(NodeContext& node, const NumberedTrees& trees, Value* labels, Value* score) {
+// Exporters give two classes one score, which is the second's probability if no weight is negative, and
+// otherwise a margin.
+Value* label_of_one_score(NodeContext& node, const NumberedTrees& trees, Value* labels, Value* score) {
+  return label_above(node, labels, score, trees.has_negative_weight ? 0 : 0.5);
+}
+
+Value* both_scores(NodeContext& node, const NumberedTrees& trees, Value* score) {
   const PostTransform transform = read_post_transform(node);
   if (transform == PostTransform::probit)
     fail(ErrorKind::unsupported, "PROBIT is not supported for one score of two classes");
-  if (!trees.has_negative_weight)
-    return {label_above(node, labels, score, 0.5), with_complement(node, score)};
-  return {label_above(node, labels, score, 0), with_opposite(node, score, transform)};
+  return trees.has_negative_weight ? with_opposite(node, score, transform) : with_complement(node, score);
 }
 
 Verdict judge(NodeContext& node, const NumberedTrees& trees, Value* labels) {
   const int64_t classes = length_of(labels);
   std::vector<double> base = read_reals(node, "base_values");
-  const bool has_one_score = classes == 2 && trees.voted_targets == std::set<int64_t>{0} && base.size() < 2;
-  const int64_t targets = has_one_score ? 1 : classes;
+  const bool has_one_score = classes == 2 && trees.voted_targets.size() == 1;
+  const int64_t voted = has_one_score ? *trees.voted_targets.begin() : -1;
+  const int64_t targets = voted == 0 && base.size() < 2 ? 1 : classes;
   if (targets == 2 && base.size() == 1) base.push_back(0);
+  if (voted == 0 && base.size() == 2) base.back() = 0;
   Value* scores =
       add_base(node, aggregate(node, trees.nodes, trees.roots, targets, Aggregate::sum), base, targets);
-  if (has_one_score) return judge_one_score(node, trees, labels, scores);
-  return {best_label(node, labels, scores),
-          transform_targets(node, scores, targets, read_post_transform(node))};
+  return {has_one_score ? label_of_one_score(node, trees, labels, slice_on(node, scores, 1, voted, voted + 1))
+                        : best_label(node, labels, scores),
+          targets < classes ? both_scores(node, trees, scores)
+                            : transform_targets(node, scores, targets, read_post_transform(node))};
 }
 
 Value* classifier(NodeContext& node) {

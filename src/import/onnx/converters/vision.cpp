@@ -2,6 +2,8 @@
 #include "import/onnx/converters.h"
 #include "import/onnx/layout_pieces.h"
 #include "ops/binary.h"
+#include "ops/data/decoding.h"
+#include "ops/matrix.h"
 #include "ops/movement.h"
 #include "ops/regions.h"
 #include "ops/type_rules.h"
@@ -102,12 +104,30 @@ Value* center_crop_pad(NodeContext& node) {
   return node.add(ops::pad, {x, pads, nullptr, list(node, axes)});
 }
 
+enum class PixelFormat : std::uint8_t { rgb, bgr, grey };
+
+Value* image_decoder(NodeContext& node) {
+  const auto format = node.choice<PixelFormat>(
+      "pixel_format",
+      {{"RGB", PixelFormat::rgb}, {"BGR", PixelFormat::bgr}, {"Grayscale", PixelFormat::grey}});
+  Value* image = node.add(ops::decode_image, node.inputs(), DecodeImageAttributes{.channels = 3});
+  if (format == PixelFormat::rgb) return image;
+  if (format == PixelFormat::bgr) return slice_on(node, image, 2, -1, -to_the_end, -1);
+  // The luma of BT.601 in 16-bit fixed point, which float32 holds exactly.
+  Value* weights = node.constant(Tensor::from_integers(ElementType::float32, {3, 1}, {19595, 38470, 7471}));
+  Value* luma = node.add(ops::mat_mul, {cast(node, image, ElementType::float32), weights});
+  return cast(node, with_scalar(node, ops::div, with_scalar(node, ops::add, luma, 1 << 15), 1 << 16),
+              ElementType::uint8);
+}
+
 }  // namespace
 
 ConverterTable vision_converters() {
   return {
-      {"AffineGrid", affine_grid},  {"CenterCropPad", center_crop_pad},         {"GridSample", grid_sample},
-      {"MaxRoiPool", max_roi_pool}, {"NonMaxSuppression", non_max_suppression}, {"RoiAlign", roi_align},
+      {"AffineGrid", affine_grid},  {"CenterCropPad", center_crop_pad},
+      {"GridSample", grid_sample},  {"ImageDecoder", image_decoder},
+      {"MaxRoiPool", max_roi_pool}, {"NonMaxSuppression", non_max_suppression},
+      {"RoiAlign", roi_align},
   };
 }
 
