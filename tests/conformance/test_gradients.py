@@ -34,7 +34,7 @@ def test_gradients_of_windows_match(ranked_cases) -> None:
                     filters,
                 )
     functions = {
-        "dilated": (lambda x, w: tf.nn.conv2d(x, w, 1, "SAME", dilations=2), images, (3, 3, 4, 2)),
+        "dilated": (lambda x, w: tf.nn.atrous_conv2d(x, tf.ensure_shape(w, (3, 3, 4, 2)), 2, "SAME"), images, (3, 3, 4, 2)),
         "volume": (lambda x, w: tf.nn.conv3d(x, w, [1, 2, 1, 2, 1], "SAME"), (2, 4, 5, 6, 3), (3, 2, 3, 3, 4)),
         "line": (lambda x, w: tf.nn.conv1d(x, w, 2, "VALID"), (2, 9, 3), (3, 3, 4)),
         "transposed": (lambda x, w: tf.nn.conv2d_transpose(x, w, [2, 18, 16, 3], 2), images, (3, 3, 3, 4)),
@@ -94,6 +94,23 @@ def test_gradients_of_layers_match(ranked_cases) -> None:
     for label, arguments in functions.items():
         add_gradients(ranked_cases, label, *arguments)
     ranked_cases.check()
+
+
+def test_gradients_of_recurrent_blocks_match(cases) -> None:
+    def floats(names: str, *shape: int) -> dict[str, np.ndarray]:
+        return {name: cases.floats(*shape, low=-1, high=1) for name in names.split()}
+
+    saved = "i cs f o ci co cs_grad h_grad"
+    shared = floats("cs_prev h_prev", 2, 4) | floats("w", 7, 16) | floats("wci wcf wco", 4) | floats("b", 16)
+    for peephole in (False, True):
+        cell = floats("x", 2, 3) | floats(saved, 2, 4)
+        cases.op("LSTMBlockCellGrad", **shared, **cell, use_peephole=peephole)
+        for op in ("BlockLSTMGrad", "BlockLSTMGradV2"):
+            steps = floats("x", 5, 2, 3) | floats(saved + " h", 5, 2, 4)
+            cases.op(op, 1e-4, seq_len_max=np.int64(4), **shared, **steps, use_peephole=peephole)
+    weights = floats("w_ru", 7, 8) | floats("w_c", 7, 4) | floats("b_ru", 8) | floats("b_c", 4)
+    cases.op("GRUBlockCellGrad", **floats("x", 2, 3), **floats("h_prev r u c d_h", 2, 4), **weights)
+    cases.check()
 
 
 def image_layers() -> list[keras.Layer]:

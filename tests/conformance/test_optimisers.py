@@ -46,6 +46,11 @@ def add_update(cases, op: str, variables: dict[str, np.ndarray], arguments: dict
         for role, value in variables.items()
     }
     handles = {role: variable.handle if is_resource else variable._ref() for role, variable in made.items()}
+    # A placeholder made inside the block would take the control edges, and lose them when it is fed.
+    arguments = {
+        name: cases.feed(value) if isinstance(value, np.ndarray | np.generic) else value
+        for name, value in arguments.items()
+    }
     with tf.control_dependencies([variable.initializer for variable in made.values()]):
         update = cases.build(op, **handles, **arguments)
     with tf.control_dependencies([update]):

@@ -1,8 +1,9 @@
-// The LSTM and GRU block ops, spelt out so that their products run on any engine.
+// The LSTM and GRU block ops and their gradients, spelt out so that their products run on any engine.
 #include "import/tensorflow/term.h"
 #include "ops/control_flow.h"
 #include "ops/indexing.h"
 #include "ops/matrix.h"
+#include "ops/movement.h"
 #include "ops/sequence.h"
 #include "ops/shape.h"
 
@@ -124,15 +125,174 @@ Outputs block_lstm(NodeContext& node) {
   return outputs;
 }
 
+Term times_transposed(const Term& left, Value* right) {
+  return left.apply(ops::mat_mul, {right}, MatMulAttributes{.transpose_right = true});
+}
+
+Outputs gru_cell_gradient(NodeContext& node) {
+  const auto input = [&](int index) { return Term::input(node, index); };
+  const Term state = input(1);
+  const Term reset = input(6);
+  const Term update = input(7);
+  const Term candidate = input(8);
+  const Term of_output = input(9);
+  const Term width = input(0).sizes({1});
+  // Through `project`, to x and to the state.
+  const auto back = [&](const Term& of_sums, const Term& weights) {
+    const Term both = times_transposed(of_sums, weights);
+    return std::pair(both.slice(node.integers({0}), width, {1}), both.slice(width, both.sizes({1}), {1}));
+  };
+  const Term of_candidate = of_output * (1.0 - update) * (1.0 - (candidate * candidate));
+  const auto [x_by_candidate, of_reset_state] = back(of_candidate, input(3));
+  const Term of_gates = (of_reset_state * state * reset * (1.0 - reset))
+                            .concat({of_output * (state - candidate) * update * (1.0 - update)}, 1);
+  const auto [x_by_gates, state_by_gates] = back(of_gates, input(2));
+  return {x_by_gates + x_by_candidate, state_by_gates + (of_reset_state * reset) + (of_output * update),
+          of_candidate, of_gates};
+}
+
+// The results of a step that its gradient needs.
+enum StepValue : std::uint8_t {
+  in_gate,
+  new_cell,
+  keep_gate,
+  out_gate,
+  candidate_cell,
+  squashed_cell,
+  step_values
+};
+
+// The gradients of the old cell and of the gates' sums. `saved` is indexed by StepValue.
+std::pair<Term, Term> lstm_step_gradient(NodeContext& node, const std::vector<Term>& saved,
+                                         const Term& old_cell, const Term& of_cell, const Term& of_output,
+                                         int peephole_inputs) {
+  const auto slope = [&](StepValue gate) { return saved[gate] * (1.0 - saved[gate]); };
+  const auto tanh_slope = [&](StepValue value) { return 1.0 - (saved[value] * saved[value]); };
+  const auto peep = [&](const Term& sum, const Term& of_gate, int gate) {
+    return node.flag("use_peephole") ? sum + (of_gate * Term::input(node, peephole_inputs + gate)) : sum;
+  };
+  const Term of_out = slope(out_gate) * of_output * saved[squashed_cell];
+  const Term total = peep((tanh_slope(squashed_cell) * of_output * saved[out_gate]) + of_cell, of_out, 2);
+  const Term of_in = slope(in_gate) * total * saved[candidate_cell];
+  Term second = tanh_slope(candidate_cell) * total * saved[in_gate];
+  Term third = slope(keep_gate) * total * old_cell;
+  const Term of_old_cell = peep(peep(total * saved[keep_gate], of_in, 0), third, 1);
+  if (node.op().ends_with("V2")) std::swap(second, third);
+  return {of_old_cell, of_in.concat({second, third, of_out}, 1)};
+}
+
+// Appends the gradients of the three peephole weights, which are sums over `axes`.
+void add_peephole_gradients(NodeContext& node, const Term& of_sums, const Term& old_cells, const Term& cells,
+                            const Shape& axes, Outputs& outputs) {
+  if (!node.flag("use_peephole")) {
+    outputs.insert(outputs.end(), 3, cells.scalar(0).apply(ops::expand, {cells.sizes({-1})}));
+    return;
+  }
+  const std::vector<Term> gates = of_sums.split(4, -1);
+  for (const Term& products :
+       {gates[0] * old_cells, gates[node.op().ends_with("V2") ? 1 : 2] * old_cells, gates[3] * cells})
+    outputs.push_back(products.reduce(Reduction::sum, axes));
+}
+
+Outputs lstm_cell_gradient(NodeContext& node) {
+  std::vector<Term> saved;
+  for (Value* value : node.inputs(8, step_values)) saved.emplace_back(node, value);
+  const Term old_cell = Term::input(node, 1);
+  const auto [of_old_cell, of_sums] =
+      lstm_step_gradient(node, saved, old_cell, Term::input(node, 14), Term::input(node, 15), 4);
+  Outputs outputs{of_old_cell, of_sums};
+  add_peephole_gradients(node, of_sums, old_cell, saved[new_cell], {0}, outputs);
+  return outputs;
+}
+
+// The values of the backward loop: those that it carries, then the captures.
+enum BackwardValue : std::uint8_t {
+  steps_left,
+  of_next_cell,
+  of_next_output,
+  of_all_sums,
+  recurrent_weights,
+  earlier_cells,
+  of_cells,
+  of_outputs,
+  first_saved,
+  backward_peepholes = first_saved + int{step_values},
+};
+
+Outputs has_steps_left(NodeContext& loop) {
+  const Term left = Term::input(loop, steps_left);
+  return {left.scalar(0) < left};
+}
+
+Outputs take_step_back(NodeContext& loop) {
+  const Term time = Term::input(loop, steps_left) - 1.0;
+  const auto now = [&](int index) { return Term::input(loop, index).apply(ops::gather, {time}); };
+  std::vector<Term> saved;
+  saved.reserve(step_values);
+  for (int index = first_saved; index < backward_peepholes; ++index) saved.push_back(now(index));
+  const auto [of_old_cell, of_sums] =
+      lstm_step_gradient(loop, saved, now(earlier_cells), now(of_cells) + Term::input(loop, of_next_cell),
+                         now(of_outputs) + Term::input(loop, of_next_output), backward_peepholes);
+  return {time, of_old_cell, times_transposed(of_sums, loop.input(recurrent_weights)),
+          loop.add(ops::sequence_write, {loop.input(of_all_sums), of_sums, time})};
+}
+
+// The loop finds only the gradients of the gates' sums. The rest are products over all steps at once.
+Outputs block_lstm_gradient(NodeContext& node) {
+  const auto input = [&](int index) { return Term::input(node, index); };
+  const Term x = input(1);
+  const Term weights = input(4);
+  Value* start = node.integers({0});
+  const auto delayed = [&](int initial, int all) {
+    return input(initial).unsqueeze({0}).concat({input(all)}).slice(start, x.sizes({0}), {0});
+  };
+  const Term old_cells = delayed(2, 10);
+  const TensorType sums_type{x.element(), Dims(2, Dim::unknown())};
+  const Term zeros = x.scalar(0).apply(ops::expand, {input(2).shape()});
+  std::vector<Value*> values{
+      input(0),
+      zeros,
+      zeros,
+      node.add(ops::sequence_new, {x.sizes({0}).apply(ops::squeeze)}, NewSequenceAttributes{sums_type}),
+      weights.slice(x.sizes({2}), weights.sizes({0}), {0}),
+      old_cells,
+      input(16),
+      input(17)};
+  for (Value* saved : node.inputs(9, step_values)) values.push_back(saved);
+  for (Value* peephole : node.inputs(5, 3)) values.push_back(peephole);
+  const SubgraphAttributes graphs{
+      {loop_graph(node, values, has_steps_left), loop_graph(node, values, take_step_back)}};
+  const Outputs ends = node.add_all(ops::while_loop, values, graphs);
+  const Term of_sums(
+      node, node.add(ops::sequence_gather, {ends[of_all_sums], x.sizes({1}).concat({weights.sizes({1})})},
+                     SequenceReadAttributes{sums_type}));
+  const auto as_rows = [&](const Term& steps) {
+    return steps.reshape({x.sizes({0}) * x.sizes({1}), steps.sizes({2})});
+  };
+  Outputs outputs{times_transposed(of_sums, weights.slice(start, x.sizes({2}), {0})), ends[of_next_cell],
+                  ends[of_next_output],
+                  as_rows(x.concat({delayed(3, 15)}, 2))
+                      .apply(ops::mat_mul, {as_rows(of_sums)}, MatMulAttributes{.transpose_left = true})};
+  add_peephole_gradients(node, of_sums, old_cells, input(10), {0, 1}, outputs);
+  outputs.push_back(of_sums.reduce(Reduction::sum, {0, 1}));
+  return outputs;
+}
+
 }  // namespace
 
 void add_recurrent_converters(ConverterTable& table) {
   constexpr std::string_view lstm_outputs = "i cs f o ci co h";
+  constexpr std::string_view block_gradients =
+      "x_grad cs_prev_grad h_prev_grad w_grad wci_grad wcf_grad wco_grad b_grad";
   table.insert({
       {"BlockLSTM", {block_lstm, lstm_outputs}},
+      {"BlockLSTMGrad", {block_lstm_gradient, block_gradients}},
+      {"BlockLSTMGradV2", {block_lstm_gradient, block_gradients}},
       {"BlockLSTMV2", {block_lstm, lstm_outputs}},
       {"GRUBlockCell", {gru_cell, "r u c h"}},
+      {"GRUBlockCellGrad", {gru_cell_gradient, "d_x d_h_prev d_c_bar d_r_bar_u_bar"}},
       {"LSTMBlockCell", {lstm_cell, lstm_outputs}},
+      {"LSTMBlockCellGrad", {lstm_cell_gradient, "cs_prev_grad dicfo wci_grad wcf_grad wco_grad"}},
   });
 }
 
