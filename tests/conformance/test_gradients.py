@@ -1,6 +1,7 @@
 """The graphs that TensorFlow builds for gradients, and whole training steps of Keras models."""
 
 from collections.abc import Callable
+from functools import partial
 
 import keras
 import numpy as np
@@ -24,18 +25,29 @@ def test_gradients_of_windows_match(ranked_cases) -> None:
     images = (2, 9, 8, 4)
     for padding in ("SAME", "VALID", [[0, 0], [1, 2], [3, 0], [0, 0]]):
         for stride in (1, 2):
-            label = f"{padding} {stride}"
-            for name, filters in (("conv2d", (3, 2, 4, 5)), ("depthwise_conv2d", (3, 3, 4, stride))):
+            window = {"strides": [1, stride, stride, 1], "padding": padding}
+            for function, filters in (
+                (tf.nn.conv2d, (3, 2, 4, 5)),
+                (tf.nn.depthwise_conv2d, (3, 3, 4, stride)),
+            ):
                 add_gradients(
                     ranked_cases,
-                    f"{name} {label}",
-                    lambda x, w: getattr(tf.nn, name)(x, tf.ensure_shape(w, filters), [1, stride, stride, 1], padding),  # noqa: B023
+                    f"{function.__name__} {window}",
+                    partial(function, **window),
                     images,
                     filters,
                 )
     functions = {
-        "dilated": (lambda x, w: tf.nn.atrous_conv2d(x, tf.ensure_shape(w, (3, 3, 4, 2)), 2, "SAME"), images, (3, 3, 4, 2)),
-        "volume": (lambda x, w: tf.nn.conv3d(x, w, [1, 2, 1, 2, 1], "SAME"), (2, 4, 5, 6, 3), (3, 2, 3, 3, 4)),
+        "dilated": (
+            lambda x, w: tf.nn.atrous_conv2d(x, tf.ensure_shape(w, (3, 3, 4, 2)), 2, "SAME"),
+            images,
+            (3, 3, 4, 2),
+        ),
+        "volume": (
+            lambda x, w: tf.nn.conv3d(x, w, [1, 2, 1, 2, 1], "SAME"),
+            (2, 4, 5, 6, 3),
+            (3, 2, 3, 3, 4),
+        ),
         "line": (lambda x, w: tf.nn.conv1d(x, w, 2, "VALID"), (2, 9, 3), (3, 3, 4)),
         "transposed": (lambda x, w: tf.nn.conv2d_transpose(x, w, [2, 18, 16, 3], 2), images, (3, 3, 3, 4)),
         "max pool": (lambda x: tf.nn.max_pool2d(x, 3, 2, "SAME"), images),
@@ -58,22 +70,32 @@ def test_gradients_of_windows_match(ranked_cases) -> None:
 
 def test_gradients_of_layers_match(ranked_cases) -> None:
     matrix = (5, 6)
-    for name in ("relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "softmax", "log_softmax", "l2_loss"):
+    for name in (
+        "relu",
+        "relu6",
+        "leaky_relu",
+        "elu",
+        "selu",
+        "gelu",
+        "silu",
+        "softmax",
+        "log_softmax",
+        "l2_loss",
+    ):
         add_gradients(ranked_cases, name, lambda x, name=name: getattr(tf.nn, name)(x * 4), matrix)
     for name in ("mean", "sum", "max", "prod", "logsumexp"):
         add_gradients(ranked_cases, name, lambda x, name=name: getattr(tf, "reduce_" + name)(x, 1), matrix)
     for name in ("sum", "mean", "sqrt_n"):
         for sparse in (False, True):
             reduce = getattr(tf.sparse, "segment_" + name)
-            add_gradients(
-                ranked_cases, name, lambda x: reduce(x, [4, 0, 4], [0, 0, 2], sparse_gradient=sparse), matrix  # noqa: B023
-            )
-    for training in (False, True):
-        statistics = {} if training else {"mean": tf.fill([3], 0.5), "variance": tf.fill([3], 2.0)}
+            rows = {"indices": [4, 0, 4], "segment_ids": [0, 0, 2], "sparse_gradient": sparse}
+            add_gradients(ranked_cases, name, partial(reduce, **rows), matrix)
+    for statistics in ({}, {"mean": tf.fill([3], 0.5), "variance": tf.fill([3], 2.0), "is_training": False}):
+        normalise = partial(tf.compat.v1.nn.fused_batch_norm, **statistics)
         add_gradients(
             ranked_cases,
-            f"batch norm {training}",
-            lambda *inputs: tf.compat.v1.nn.fused_batch_norm(*inputs, **statistics, is_training=training)[0],  # noqa: B023
+            "batch norm",
+            lambda *inputs, normalise=normalise: normalise(*inputs)[0],
             (2, 4, 5, 3),
             (3,),
             (3,),
@@ -83,8 +105,15 @@ def test_gradients_of_layers_match(ranked_cases) -> None:
         "pieces": (lambda x, y: tf.tile(tf.concat([x[1:, ::2], y], 0), [2, 1]), matrix, (2, 3)),
         "gather": (lambda x: tf.gather(x, [1, 4, 1]) + tf.gather(x, [0, 2, 2, 1, 5, 5], axis=1)[:3], matrix),
         "top k": (lambda x: tf.nn.top_k(x, 2).values, matrix),
-        "cross entropy": (lambda x: tf.nn.sparse_softmax_cross_entropy_with_logits([0, 5, 2, 2, 1], x), matrix),
-        "soft labels": (lambda x, y: tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(y), x), matrix, matrix),
+        "cross entropy": (
+            lambda x: tf.nn.sparse_softmax_cross_entropy_with_logits([0, 5, 2, 2, 1], x),
+            matrix,
+        ),
+        "soft labels": (
+            lambda x, y: tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(y), x),
+            matrix,
+            matrix,
+        ),
         "empty rows": (
             lambda x, y: tf.sparse.fill_empty_rows(tf.SparseTensor([[0, 1], [2, 0]], x, [4, 2]), y)[0].values,
             (2,),
@@ -129,7 +158,12 @@ def image_layers() -> list[keras.Layer]:
 
 def text_layers() -> list[keras.Layer]:
     layers = keras.layers
-    return [keras.Input((5,), dtype="int32"), layers.Embedding(9, 4), layers.LayerNormalization(), layers.LSTM(6)]
+    return [
+        keras.Input((5,), dtype="int32"),
+        layers.Embedding(9, 4),
+        layers.LayerNormalization(),
+        layers.LSTM(6),
+    ]
 
 
 @pytest.mark.parametrize(("make_layers", "optimiser"), [(image_layers, "adam"), (text_layers, "rmsprop")])
@@ -139,14 +173,19 @@ def test_two_keras_steps_match(graphmill, make_layers: Callable, optimiser: str)
     model.compile(optimiser, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     model.optimizer.build(model.trainable_variables)
     shape, dtype = model.inputs[0].shape, model.inputs[0].dtype
-    feeds = {"x": np.random.default_rng(0).uniform(0, 9, (4, *shape[1:])).astype(dtype), "y": np.int32([0, 2, 1, 2])}
+    feeds = {
+        "x": np.random.default_rng(0).uniform(0, 9, (4, *shape[1:])).astype(dtype),
+        "y": np.int32([0, 2, 1, 2]),
+    }
 
     def steps(x: tf.Tensor, y: tf.Tensor) -> dict[str, tf.Tensor]:
         for _ in range(2):
             model.train_step((x, y))
         return {f"weight{index}": tf.identity(weight) for index, weight in enumerate(model.weights)}
 
-    signature = tf.function(steps).get_concrete_function(tf.TensorSpec(shape, dtype, "x"), tf.TensorSpec([None], "int32", "y"))
+    signature = tf.function(steps).get_concrete_function(
+        tf.TensorSpec(shape, dtype, "x"), tf.TensorSpec([None], "int32", "y")
+    )
     module = tf.Module()
     module.kept = list(signature.variables)
     tf.saved_model.save(module, str(graphmill.folder / "model"), signature)

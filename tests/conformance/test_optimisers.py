@@ -63,8 +63,12 @@ def test_optimisers_match(cases, form: str, dtype: type) -> None:
     for name, slots, settings in RULES:
         if not hasattr(tf.raw_ops, form + name):
             continue
-        variables = {role: cases.floats(5, 19, low=0.1, high=1, dtype=dtype) for role in ["var", *slots.split()]}
-        arguments = {key: value if isinstance(value, bool) else dtype(value) for key, value in settings.items()}
+        variables = {
+            role: cases.floats(5, 19, low=0.1, high=1, dtype=dtype) for role in ["var", *slots.split()]
+        }
+        arguments = {
+            key: value if isinstance(value, bool) else dtype(value) for key, value in settings.items()
+        }
         if "Sparse" in form:
             arguments |= {"indices": np.array([3, 0, 3]), "grad": cases.floats(3, 19, dtype=dtype)}
         else:
