@@ -3,6 +3,7 @@
 
 #include <png.h>
 
+#include <charconv>
 #include <csetjmp>
 #include <cstdio>
 #include <cstring>
@@ -144,11 +145,58 @@ class JpegDecoder {
   Tensor image_;
 };
 
+// Rows of three bytes a pixel. Bitmaps store them from the bottom up, and blue first.
+Tensor copy_rows(std::string_view rows, int64_t height, int64_t width, int64_t row_bytes, bool is_bitmap) {
+  if (height < 1 || width < 1 || std::ssize(rows) / row_bytes < height)
+    fail(ErrorKind::bad_input, "the image is damaged");
+  require_size(height, width);
+  Tensor image = Tensor::uninitialised(ElementType::uint8, {height, width, 3});
+  char* target = image.as<char>();
+  for (int64_t row = 0; row < height; ++row) {
+    const char* source = rows.data() + ((is_bitmap ? height - 1 - row : row) * row_bytes);
+    for (int64_t index = 0; index < 3 * width; ++index)
+      *target++ = source[is_bitmap ? index + 2 - (2 * (index % 3)) : index];
+  }
+  return image;
+}
+
+Tensor decode_bitmap(std::string_view bytes) {
+  constexpr size_t header_bytes = 54;
+  const auto field = [&](size_t at) {
+    int64_t value = 0;
+    for (size_t byte = 4; byte-- > 0;) value = (value << 8) | static_cast<unsigned char>(bytes[at + byte]);
+    return value;
+  };
+  // The header's size; one plane of 24 bits; no compression.
+  if (bytes.size() < header_bytes || field(14) < 40 || field(26) != (24 << 16) + 1 || field(30) != 0)
+    fail(ErrorKind::bad_input, "a BMP image must have 24 bits a pixel, uncompressed");
+  return copy_rows(bytes.substr(std::min<size_t>(field(10), bytes.size())), field(22), field(18),
+                   ((3 * field(18)) + 3) / 4 * 4, true);
+}
+
+// "P6", then the width, the height and the highest value as text, with comments from # to the end of a line.
+Tensor decode_pixmap(std::string_view bytes) {
+  const auto skip_to = [&](size_t position) { bytes.remove_prefix(std::min(position, bytes.size())); };
+  skip_to(2);
+  int32_t fields[3] = {};
+  for (int32_t& field : fields) {
+    for (skip_to(bytes.find_first_not_of(" \t\r\n")); bytes.starts_with('#');
+         skip_to(bytes.find_first_not_of(" \t\r\n")))
+      skip_to(bytes.find('\n'));
+    skip_to(std::from_chars(bytes.data(), bytes.data() + bytes.size(), field).ptr - bytes.data());
+  }
+  if (fields[2] != 255) fail(ErrorKind::bad_input, "a PPM image must have values up to 255");
+  skip_to(1);
+  return copy_rows(bytes, fields[1], fields[0], int64_t{3} * fields[0], false);
+}
+
 }  // namespace
 
 Tensor decode_image(std::string_view bytes, int channels, const JpegOptions& jpeg) {
   if (channels < 0 || channels > 4) fail(ErrorKind::bad_input, "an image cannot have {} channels", channels);
   if (bytes.starts_with("\x89PNG")) return PngDecoder(bytes).decode(channels);
+  if (channels == 3 && bytes.starts_with("BM")) return decode_bitmap(bytes);
+  if (channels == 3 && bytes.starts_with("P6")) return decode_pixmap(bytes);
   if (!bytes.starts_with("\xff\xd8\xff")) fail(ErrorKind::bad_input, "the image is neither PNG nor JPEG");
   if (channels == 2 || channels == 4)
     fail(ErrorKind::bad_input, "a JPEG image has 1 or 3 channels, not {}", channels);

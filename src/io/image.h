@@ -1,4 +1,4 @@
-// PNG and JPEG images.
+// PNG and JPEG images, and decoding of 24-bit BMP and binary PPM to three channels.
 #pragma once
 
 #include "base/tensor.h"

@@ -1,5 +1,6 @@
 """Scatter, signal, vision, loss and attention ops against ONNX's reference evaluator, with symbolic sizes."""
 
+import struct
 import zlib
 
 import numpy as np
@@ -133,6 +134,21 @@ def test_image_decoder_gives_each_pixel_format(graphmill, layout, pixel):
         png += (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big")
     graph, feeds = single_op("ImageDecoder", 20, [np.frombuffer(png, np.uint8)], pixel_format=layout)
     compare(graphmill.run(graph, feeds), [np.uint8([[pixel]])])
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        b"P6 # a comment\n1 2\n255\n\1\2\3\4\5\6",
+        b"BM" + struct.pack("<8x4I2H24x", 54, 40, 1, 2, 1, 24) + b"\6\5\4\0\3\2\1\0",
+    ],
+    ids=["ppm", "bmp"],
+)
+def test_image_decoder_reads_plain_rows_and_refuses_too_few(graphmill, file):
+    graph, feeds = single_op("ImageDecoder", 20, [np.frombuffer(file, np.uint8)])
+    compare(graphmill.run(graph, feeds), [np.uint8([[[1, 2, 3]], [[4, 5, 6]]])])
+    graph, feeds = single_op("ImageDecoder", 20, [np.frombuffer(file[:-1], np.uint8)])
+    assert "damaged" in graphmill.error("run", graph, *graphmill.feed(feeds))
 
 
 def test_lp_pool_adds_partial_windows(graphmill):
