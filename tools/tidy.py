@@ -63,7 +63,9 @@ def choose_units(build: Path, files: list[Path]) -> list[Unit]:
     """The units of the sources among `files`, and enough others to reach each header among them."""
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in entries}
-    units = [read_unit(source, command) for source, command in commands.items() if source.suffix == ".cpp"]
+    # A generated source does not exist before the build.
+    sources = [source for source in commands if source.suffix == ".cpp" and source.exists()]
+    units = [read_unit(source, commands[source]) for source in sources]
     chosen = [unit for unit in units if unit.source in files]
     for file in files:
         if any(file in unit.project_files for unit in chosen):
