@@ -19,6 +19,7 @@ import onnxruntime
 
 from contenders import OnnxRuntime, Worker, start_worker
 from models import MODELS, fetch, token_inputs
+from start_up import HEADS, STARTS, THREADS, start_up_rows
 from transformer_models import Arrays, gpt2_inputs
 
 THREAD_COUNTS = (1, 2)
@@ -272,6 +273,12 @@ def main() -> None:
             f"{NEW_TOKENS} greedy tokens, the same as ONNX Runtime's, with a cache that grows on each call:",
             ["Model", "Threads", "Graphmill, ms a token", "ONNX Runtime, ms a token", "Speed-up"],
             (decoding(name, files[name], build, threads) for name in names for threads in THREAD_COUNTS),
+        )
+    if names := [name for name, file in files.items() if not file.is_dir()]:
+        print_table(
+            f"Start-up and memory on {THREADS} threads, median of {STARTS} fresh processes:",
+            HEADS,
+            (row for name in names for row in start_up_rows(name, files[name], MODELS[name].inputs(), build)),
         )
     if "minilm" in files:
         shapes = ", ".join(f"{batch}x{length}" for batch, length in OTHER_SHAPES)

@@ -5,10 +5,15 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "api/start.h"
 #include "base/error_context.h"
 #include "base/pages.h"
 #include "import/text/importer.h"
 #include "ir/resources.h"
+#include "ops/control_flow.h"
+#include "ops/data/iterator.h"
+#include "ops/data/locating.h"
+#include "ops/data/ops.h"
 #include "store/reader.h"
 #include "store/writer.h"
 
@@ -16,8 +21,8 @@ namespace graphmill {
 namespace {
 
 store::StoredModel open_stored(const ModelSource& source, const ImportRequest& request) {
-  if (!request.init_nodes.empty() || !request.checkpoint.empty() || !request.signature.empty())
-    fail(ErrorKind::bad_input, "is compiled already; give --init, --checkpoint and --signature to `compile`");
+  if (!request.init_nodes.empty() || !request.signature.empty())
+    fail(ErrorKind::bad_input, "is compiled already; give --init and --signature to `compile`");
   MappedFile file = source.open();
   if (!source.held) prefer_huge_pages(file.bytes);
   return {std::move(file), request.custom_ops};
@@ -71,6 +76,38 @@ bool adopt_request(const ImportRequest& request, Program& program) {
   return true;
 }
 
+bool has_op(const Graph& graph, bool (*is_wanted)(const Op&)) {
+  return std::ranges::any_of(graph.ordered_nodes(), [&](const Node* node) {
+    return is_wanted(node->op()) || std::ranges::any_of(subgraphs_of(*node), [&](const Subgraph& inner) {
+             return has_op(*inner, is_wanted);
+           });
+  });
+}
+
+// A dataset cannot be stored, but the init nodes that gave it to an iterator can.
+std::vector<Graph> iterator_initialisers(const ModelSource& source, const ImportRequest& request,
+                                         State& state) {
+  if (std::ranges::none_of(state.all<Iterator>(),
+                           [](const auto& entry) { return entry.second->is_initialised(); }))
+    return {};
+  std::vector<Graph> graphs;
+  for (TensorFlowImport::Initialiser& initialiser : import_model(source, request).initialisers) {
+    if (has_op(initialiser.graph,
+               [](const Op& op) { return &op == &ops::get_next || &op == &ops::get_next_optional; }))
+      fail(ErrorKind::unsupported, "{} reads from an iterator, whose position cannot be stored",
+           initialiser.description);
+    if (!has_op(initialiser.graph, [](const Op& op) { return &op == &ops::make_iterator; })) continue;
+    if (has_op(initialiser.graph, [](const Op& op) { return op.updated_variables != nullptr; })) {
+      fail(ErrorKind::unsupported,
+           "{} starts an iterator, so it runs at each load, but it also updates variables; give each its own "
+           "--init",
+           initialiser.description);
+    }
+    graphs.push_back(std::move(initialiser.graph));
+  }
+  return graphs;
+}
+
 store::PortableModel import_portable(const ModelSource& source, const ImportRequest& request) {
   store::PortableModel model{.targets = request.targets};
   if (request.targets.empty()) {
@@ -104,8 +141,13 @@ Graph import_compiled(const ModelSource& source, const ImportRequest& request) {
   const store::StoredModel stored = open_stored(source, request);
   Graph graph = requested_graph(stored, request);
   graph.state = request.state ? request.state : std::make_shared<State>();
+  const std::lock_guard turn(graph.state->turn);
   stored.fill(*graph.state);
   return graph;
+}
+
+std::vector<Graph> stored_initialisers(const ModelSource& source, const ImportRequest& request) {
+  return open_stored(source, request).initialisers();
 }
 
 ModelSummary summarise_compiled(const ModelSource& source, const ImportRequest& request) {
@@ -125,13 +167,16 @@ ModelSummary summarise_compiled(const ModelSource& source, const ImportRequest& 
 std::optional<CompiledModel> load_target_part(const ModelSource& source, const ImportRequest& request,
                                               const PipelineOptions& options) {
   // The target part has frozen the file's own variables, and another state may have other values.
-  if (!request.pins.empty() || !request.targets.empty() || request.state) return std::nullopt;
+  if (request.state || !request.checkpoint.empty()) return std::nullopt;
+  if (!request.pins.empty() || !request.targets.empty()) return std::nullopt;
   const store::StoredModel stored = open_stored(source, request);
   if (!stored.is_compiled_for(options)) return std::nullopt;
   const auto state = std::make_shared<State>();
   CompiledModel model{stored.program(state), stored.passes()};
   if (!adopt_request(request, model.program)) return std::nullopt;
   stored.fill(*state);
+  if (!source.held) note_model_path(source.path, *state);
+  let_compile_functions(*state, options);
   return model;
 }
 
@@ -149,8 +194,12 @@ uint64_t save_model(const ModelSource& source, const ImportRequest& request, con
   store::PortableModel model = import_portable(source, request);
   model.summary = summarise_model(source, request);
   if (is_compiled(source)) model.summary.format = open_stored(source, request).summary().format;
-  // A session compiles for itself, since it freezes no variable.
-  const bool has_target_part = !portable_only && request.targets.empty();
+  if (!model.main.state) model.main.state = std::make_shared<State>();
+  let_compile_functions(*model.main.state, options);
+  model.initialisers =
+      with_context(source.name(), [&] { return iterator_initialisers(source, request, *model.main.state); });
+  // A session compiles for itself, since it freezes no variable. Passes may look at a started iterator.
+  const bool has_target_part = !portable_only && request.targets.empty() && model.initialisers.empty();
   try {
     return store::write_model(path, std::move(model),
                               has_target_part ? std::optional(options) : std::nullopt);

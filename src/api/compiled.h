@@ -10,6 +10,7 @@ bool is_compiled(const ModelSource& source);
 
 // From the portable part.
 Graph import_compiled(const ModelSource& source, const ImportRequest& request);
+std::vector<Graph> stored_initialisers(const ModelSource& source, const ImportRequest& request);
 ModelSummary summarise_compiled(const ModelSource& source, const ImportRequest& request);
 // From the target part. Unset where there is none that suits this machine, the request and the options.
 std::optional<CompiledModel> load_target_part(const ModelSource& source, const ImportRequest& request,

@@ -77,29 +77,34 @@ void apply_pins(const std::map<std::string, Tensor>& pins, Graph& graph) {
   for (Node* node : graph.ordered_nodes()) with_context(describe(*node), [&] { graph.update_types(*node); });
 }
 
-Graph load_any(const ModelSource& source, const ImportRequest& request) {
+}  // namespace
+
+TensorFlowImport import_model(const ModelSource& source, const ImportRequest& request) {
   const Format format = format_of(source, request);
-  if (format == Format::tensorflow) return start_model(import_tensorflow(source, request), source, request);
+  if (format == Format::tensorflow) return import_tensorflow(source, request);
   const auto import = format == Format::onnx   ? import_onnx
                       : format == Format::text ? import_text
                                                : import_compiled;
   Graph graph = import(source, with_pins_as_feeds(request));
   apply_pins(request.pins, graph);
-  if (format == Format::onnx || (format == Format::compiled && !request.state)) return graph;
   TensorFlowImport imported{.graph = std::move(graph)};
+  if (format == Format::compiled) {
+    for (Graph& initialiser : stored_initialisers(source, request))
+      imported.initialisers.push_back({"a stored init node", std::move(initialiser), true});
+  }
   for (const std::string& name : request.init_nodes) {
     imported.initialisers.push_back(
         {fmt::format("init node '{}'", name),
          import_text(source, {.targets = {name}, .custom_ops = request.custom_ops})});
   }
-  return start_model(std::move(imported), source, request);
+  return imported;
 }
-
-}  // namespace
 
 Graph load_graph(const ModelSource& source, const ImportRequest& request) {
   return with_context(source.name(), [&] {
-    Graph graph = load_any(source, request);
+    TensorFlowImport imported = import_model(source, request);
+    Graph graph = format_of(source) == Format::onnx ? std::move(imported.graph)
+                                                    : start_model(std::move(imported), source, request);
     for (const Node* output : graph.outputs()) {
       if (output->input(0).type().element != ElementType::handle) continue;
       fail(ErrorKind::bad_input,

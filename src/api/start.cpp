@@ -40,9 +40,10 @@ void warn_of_missing(const ImportRequest& request, std::vector<std::string> name
 }  // namespace
 
 Graph start_model(TensorFlowImport imported, const ModelSource& source, const ImportRequest& request) {
-  const std::shared_ptr<State> state = request.state ? request.state : std::make_shared<State>();
+  std::shared_ptr<State> state = request.state ? request.state : imported.graph.state;
+  if (!state) state = std::make_shared<State>();
   if (!source.held) note_model_path(source.path, *state);
-  if (imported.graph.state) adopt_variables(*state, imported.graph);
+  if (imported.graph.state && imported.graph.state != state) adopt_variables(*state, imported.graph);
   CheckpointLayout& layout = imported.layout;
   layout.add(imported.graph);
   for (const TensorFlowImport::Initialiser& initialiser : imported.initialisers)

@@ -5,6 +5,9 @@
 
 namespace graphmill {
 
+// A model of any format, before its start. The caller adds the file to errors.
+TensorFlowImport import_model(const ModelSource& source, const ImportRequest& request);
+
 // Returns the graph with its state. In a state that the request brings, the user's checkpoint wins over the
 // init nodes, and what comes with the model sets only what is lacking.
 Graph start_model(TensorFlowImport imported, const ModelSource& source, const ImportRequest& request);

@@ -125,9 +125,10 @@ List<schema::Asset> write_assets(GraphWriter& writer, State& state) {
 
 uint64_t write_model(const std::string& path, PortableModel model,
                      const std::optional<PipelineOptions>& options) {
-  const std::shared_ptr<State> state = model.main.state ? model.main.state : std::make_shared<State>();
+  const std::shared_ptr<State> state = model.main.state;
   take_in_assets(model.main, *state);
   take_in_assets(model.step, *state);
+  for (const Graph& graph : model.initialisers) take_in_assets(graph, *state);
 
   ContainerWriter container(path);
   GraphWriter writer(container);

@@ -6,7 +6,7 @@
 
 namespace graphmill::store {
 
-// The graphs are as imported. They start with the main one's state.
+// The graphs are as imported. They start with the main one's state, which must be set.
 struct PortableModel {
   ModelSummary summary;
   // Computes the fetches.

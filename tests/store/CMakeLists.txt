@@ -1,0 +1,1 @@
+graphmill_tests(store graphmill_api)
