@@ -42,6 +42,7 @@
 #include "ops/sparse.h"
 #include "ops/special_functions.h"
 #include "ops/strided_slice.h"
+#include "ops/string_reduction.h"
 #include "ops/strings.h"
 #include "ops/summary.h"
 #include "ops/table.h"
@@ -97,6 +98,7 @@ OpList all_ops() {
   register_summary_ops(list);
   register_table_ops(list);
   register_string_ops(list);
+  register_string_reduction_ops(list);
   register_string_conversion_ops(list);
   register_shape_ops(list);
   register_axis_list_ops(list);

@@ -4,6 +4,7 @@
 
 #include "ops/data/decoding.h"
 #include "ops/data/pipeline.h"
+#include "ops/sequence_store.h"
 #include "ops/size_rules.h"
 #include "ops/variables.h"
 
@@ -11,10 +12,6 @@ namespace graphmill {
 namespace {
 
 using data::Element;
-
-struct OptionalElement : HandleTarget {
-  std::optional<Element> element;
-};
 
 template <ElementType element>
 void infer_scalar(TypeContext& context) {
@@ -150,43 +147,29 @@ std::optional<std::vector<Shape>> peek_next(const Attributes& attributes, State&
   return shapes;
 }
 
-void give_optional(const KernelContext& context, std::optional<Element> element) {
-  OptionalElement& optional = context.resources->keep(OptionalElement());
-  optional.element = std::move(element);
-  give_handle(context, optional);
+Sequence& keep_list(Resources& resources, std::span<const Tensor> items) {
+  Sequence& list = resources.keep(Sequence());
+  if (!items.empty()) list.element_type = {items.front().type};
+  list.resize(std::ssize(items));
+  for (int64_t index = 0; const Tensor& item : items) list.set(index++, item);
+  return list;
 }
 
 void run_get_next_optional(KernelContext& context) {
-  give_optional(context, iterator_at(context, 0).next(*context.resources));
-}
-
-void run_optional_element(KernelContext& context) {
-  Element element;
-  for (const TensorView* input : context.inputs) element.push_back(Tensor::copy_of(*input));
-  give_optional(context, element.empty() ? std::nullopt : std::optional(element));
-}
-
-const std::optional<Element>& optional_of(const KernelContext& context) {
-  return target_of<OptionalElement>(context.input(0), "an optional value").element;
-}
-
-void infer_element_value(TypeContext& context) {
-  add_components(context, context.attributes<ElementAttributes>());
-}
-
-void run_element_value(KernelContext& context) {
-  if (!optional_of(context)) fail(ErrorKind::bad_input, "the optional value is absent");
-  give_components(context, *optional_of(context), context.attributes<ElementAttributes>().types);
-}
-
-void run_has_element(KernelContext& context) {
-  *context.output().as<bool>() = optional_of(context).has_value();
+  Resources& resources = *context.resources;
+  Element items = iterator_at(context, 0).next(resources).value_or(Element());
+  for (size_t index = 0; items.size() > 1 && index < items.size(); ++index) {
+    Sequence& list = keep_list(resources, {&items[index], 1});
+    items[index] = Tensor::uninitialised(ElementType::handle, {});
+    *items[index].as<HandleTarget*>() = &list;
+  }
+  give_handle(context, keep_list(resources, items));
 }
 
 constexpr Op effect(std::string_view name, int inputs, void (*infer)(TypeContext&),
                     void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
   return {.name = name,
-          .required_inputs = inputs == any_number ? 0 : inputs,
+          .required_inputs = inputs,
           .most_inputs = inputs,
           .default_attributes = default_attributes,
           .infer = infer,
@@ -237,11 +220,6 @@ constinit const Op ops::get_next_sized = {.name = "GetNextSized",
                                           .is_internal = true,
                                           .peek_shapes = peek_next};
 constinit const Op ops::get_next_optional = effect("GetNextOptional", 1, infer_handle, run_get_next_optional);
-constinit const Op ops::optional_element =
-    effect("OptionalElement", any_number, infer_handle, run_optional_element);
-constinit const Op ops::element_value =
-    effect("ElementValue", 1, infer_element_value, run_element_value, defaults_of<ElementAttributes>);
-constinit const Op ops::has_element = effect("HasElement", 1, infer_bool, run_has_element);
 
 Iterator& find_iterator(const IteratorAttributes& attributes, State& state) {
   auto& iterator = state.named<Iterator>(attributes.name);
@@ -255,7 +233,6 @@ bool is_data_op(const Op& op) {
 
 void register_data_ops(OpList& list) {
   list.insert(list.end(), engine_ops().begin(), engine_ops().end());
-  list.insert(list.end(), {&ops::optional_element, &ops::element_value, &ops::has_element});
   register_decoding_ops(list);
 }
 

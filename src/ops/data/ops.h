@@ -86,11 +86,8 @@ extern const Op named_iterator;  // (string): the handle of an iterator in the S
 extern const Op get_next;
 // (), NamedReadAttributes, internal: the same, with symbols for the sizes that vary.
 extern const Op get_next_sized;
-extern const Op get_next_optional;  // (iterator): an optional element.
-extern const Op optional_element;   // (components...): an optional element, which without any is absent.
-// (optional element), ElementAttributes: the components, which must be there.
-extern const Op element_value;
-extern const Op has_element;  // (optional element): a bool.
+// (iterator): a sequence, which is empty at the end. It holds the only component, or a sequence for each.
+extern const Op get_next_optional;
 }  // namespace ops
 
 // The iterator of that name in the State. A one-shot iterator is initialised if it has not been.

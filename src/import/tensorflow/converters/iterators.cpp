@@ -1,4 +1,4 @@
-// tf.data's iterators, optional values, and the ops that consume a whole dataset.
+// tf.data's iterators, and the ops that consume a whole dataset.
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/converters/dataset_functions.h"
 #include "ops/control_flow.h"
@@ -39,10 +39,6 @@ Outputs get_next(NodeContext& node) {
   node.add(ops::end_of_sequence, {outputs.back()});
   outputs.pop_back();
   return outputs;
-}
-
-Outputs optional_value(NodeContext& node) {
-  return node.add_all(ops::element_value, node.inputs(), ElementAttributes{declared_components(node)});
 }
 
 // Reads from a new iterator over the node's first input. Gives the read's outputs.
@@ -116,9 +112,6 @@ void add_iterator_converters(ConverterTable& table) {
   table["IteratorGetNextAsOptional"] = {direct<ops::get_next_optional>};
   table["IteratorToStringHandle"] = {direct<ops::iterator_name>};
   table["IteratorFromStringHandle"] = table["IteratorFromStringHandleV2"] = {direct<ops::named_iterator>};
-  table["OptionalFromValue"] = table["OptionalNone"] = {direct<ops::optional_element>};
-  table["OptionalHasValue"] = {direct<ops::has_element>};
-  table["OptionalGetValue"] = {optional_value};
   table["DatasetToSingleElement"] = {single_element};
   table["ReduceDataset"] = {reduce, "", VariableUse::reads_or_forwards};
 }

@@ -1,4 +1,5 @@
 // TensorArrays and stacks, which become mutable sequences, and TensorLists, which become versioned ones.
+#include "import/tensorflow/converters/dataset_functions.h"
 #include "import/tensorflow/node_context.h"
 #include "ops/binary.h"
 #include "ops/frames.h"
@@ -178,20 +179,40 @@ Outputs list_element_shape(NodeContext& node) {
   return {node.cast(node.add(ops::sequence_element_shape, node.inputs()), node.type("shape_type"))};
 }
 
-// A conditional hands each value of its branches to its gradient as an optional: a list of one or none.
+Value* list_of(NodeContext& node, const std::vector<Value*>& items) {
+  NewSequenceAttributes attributes;
+  if (!items.empty()) attributes.type = {items.front()->type().element};
+  Value* list = node.add(ops::sequence_new, {integer(node, 0)}, attributes);
+  for (Value* item : items) list = node.add(ops::sequence_push, {list, item});
+  return list;
+}
+
+// A conditional hands each value of its branches to its gradient as an optional: a list of one or none. With
+// several components, whose types may differ, it is a list of such lists.
 Outputs optional_of(NodeContext& node) {
-  if (node.input_count() > 1) fail(ErrorKind::unsupported, "an optional of several tensors is not supported");
-  if (node.input_count() == 0)
-    return {node.add(ops::sequence_new, {integer(node, 0)}, NewSequenceAttributes{})};
-  Value* list = node.add(ops::sequence_new, {integer(node, 0)},
-                         NewSequenceAttributes{.type = {node.input(0)->type().element}});
-  return {node.add(ops::sequence_push, {list, node.input(0)})};
+  std::vector<Value*> items = node.inputs();
+  if (items.size() > 1) {
+    for (Value*& item : items) item = list_of(node, {item});
+  }
+  return {list_of(node, items)};
+}
+
+Outputs optional_has_value(NodeContext& node) {
+  return {node.cast(node.add(ops::sequence_size, {node.input(0)}), ElementType::boolean)};
 }
 
 Outputs optional_value(NodeContext& node) {
-  const TensorType type = {node.type("output_types"), node.shape("output_shapes")};
-  return {
-      node.add(ops::sequence_read, {node.input(0), nullptr, integer(node, 0)}, SequenceReadAttributes{type})};
+  const auto read = [&](Value* list, int index, const TensorType& type) {
+    return node.add(ops::sequence_read, {list, nullptr, integer(node, index)}, SequenceReadAttributes{type});
+  };
+  const Types types = declared_components(node);
+  Outputs outputs;
+  for (int index = 0; index < std::ssize(types); ++index) {
+    Value* list =
+        types.size() > 1 ? read(node.input(0), index, {ElementType::handle, Dims{}}) : node.input(0);
+    outputs.push_back(read(list, 0, types[index]));
+  }
+  return outputs;
 }
 
 }  // namespace
@@ -234,6 +255,7 @@ void add_sequence_converters(ConverterTable& table) {
   table["TensorListElementShape"] = {list_element_shape};
 
   table["OptionalFromValue"] = table["OptionalNone"] = {optional_of};
+  table["OptionalHasValue"] = {optional_has_value};
   table["OptionalGetValue"] = {optional_value};
 }
 

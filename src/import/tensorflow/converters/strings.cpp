@@ -2,6 +2,9 @@
 #include "ops/strings.h"
 
 #include "import/tensorflow/node_context.h"
+#include "ops/indexing.h"
+#include "ops/shape.h"
+#include "ops/string_reduction.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -29,6 +32,16 @@ Outputs join(NodeContext& node) {
   for (int index = 1; index < node.input_count(); ++index)
     parts.insert(parts.end(), {separator, node.input(index)});
   return {node.add(ops::string_join, parts)};
+}
+
+Outputs reduce_join(NodeContext& node) {
+  Value* separator = text_constant(node, node.text("separator", ""));
+  const Shape axes = node.required_integers(1, "the axes");
+  Value* joined = node.input(0);
+  for (const int64_t axis : axes)
+    joined = node.add(ops::string_reduce, {joined, separator}, AxisAttributes{axis});
+  if (node.flag("keep_dims") || axes.empty()) return {joined};
+  return {node.add(ops::squeeze, {joined, node.integers(axes)})};
 }
 
 Outputs split_at_bytes(NodeContext& node) {
@@ -89,6 +102,7 @@ void add_string_converters(ConverterTable& table) {
   table["StringStrip"] = {edit_strings<StringEdit::strip>};
   table["StringLength"] = {length};
   table["StringJoin"] = {join};
+  table["ReduceJoin"] = {reduce_join};
   table["StringSplit"] = {split_at_bytes, "indices values shape"};
   table["StringSplitV2"] = {split_at_string, "indices values shape"};
   table["StringToHashBucketFast"] = {bucket};

@@ -1,0 +1,105 @@
+"""Datasets over TFRecord files, whole and damaged."""
+
+import gzip
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from text_graphs import node, save
+
+RECORDS = [b"first", b"", b"third"]
+THIRD_OFFSET = 37
+
+
+def checked(data: bytes) -> bytes:
+    """The data with its masked CRC-32C."""
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = (crc >> 1) ^ (0x82F63B78 if crc & 1 else 0)
+    crc ^= 0xFFFFFFFF
+    return data + struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+WHOLE = b"".join(checked(struct.pack("<Q", len(record))) + checked(record) for record in RECORDS)
+
+
+def flipped(offset: int) -> bytes:
+    return WHOLE[:offset] + bytes([WHOLE[offset] ^ 1]) + WHOLE[offset + 1 :]
+
+
+def with_attributes(text: str, **values: str) -> str:
+    fields = " ".join(f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in values.items())
+    return f"{text[:-1]} {fields} }}"
+
+
+def reader(graphmill, data: bytes, compression: str = "") -> list[str]:
+    """The flags that read one batch of all records. The file lies beside the model, in another folder."""
+    strings = {
+        "output_types": "list { type: DT_STRING }",
+        "output_shapes": "list { shape { dim { size: -1 } } }",
+    }
+    tensors = {
+        "path": 'DT_STRING string_val: "data.tfrecord"',
+        "compression": f'DT_STRING string_val: "{compression}"',
+        "size": "DT_INT64 int64_val: 9",
+    }
+    model = save(
+        graphmill,
+        *(
+            with_attributes(node(name, "Const"), value=f"tensor {{ dtype: {text} }}")
+            for name, text in tensors.items()
+        ),
+        node("records", "TFRecordDataset", "path", "compression", "size"),
+        with_attributes(node("batches", "BatchDataset", "records", "size"), **strings),
+        node("iterator", "IteratorV2"),
+        node("start", "MakeIterator", "batches", "iterator"),
+        with_attributes(node("next", "IteratorGetNext", "iterator"), **strings),
+    )
+    folder = graphmill.folder / "export"
+    folder.mkdir()
+    (graphmill.folder / model).rename(folder / model)
+    (folder / "data.tfrecord").write_bytes(data)
+    return [f"export/{model}", "--init", "start", "--fetch", "next"]
+
+
+@pytest.mark.parametrize(
+    ("compression", "data"),
+    [
+        ("", WHOLE),
+        ("GZIP", gzip.compress(WHOLE[:9]) + gzip.compress(WHOLE[9:])),
+        ("ZLIB", zlib.compress(WHOLE)),
+    ],
+    ids=["plain", "gzip", "zlib"],
+)
+def test_records_are_found_beside_the_model(graphmill, compression, data):
+    model, *flags = reader(graphmill, data, compression)
+    for mode in ([], ["--reference"]):
+        assert graphmill.run(model, {}, *flags, *mode)["next"].astype(np.bytes_).tolist() == RECORDS
+
+
+DAMAGE = {
+    "its length has a wrong checksum": flipped(THIRD_OFFSET),
+    "its data has a wrong checksum": flipped(THIRD_OFFSET + 13),
+    "cut off in its length": WHOLE[: THIRD_OFFSET + 3],
+    "cut off in its data": WHOLE[:-1],
+    "is cut off": WHOLE[:THIRD_OFFSET] + checked(struct.pack("<Q", 2**63 + 1)),
+}
+
+
+@pytest.mark.parametrize("complaint", DAMAGE)
+def test_damage_names_the_file_and_the_offset(graphmill, complaint):
+    message = graphmill.error("run", *reader(graphmill, DAMAGE[complaint]))
+    assert f"data.tfrecord: the record at offset {THIRD_OFFSET}" in message
+    assert complaint in message
+
+
+def test_compressed_data_that_is_cut_off_is_not_the_end(graphmill):
+    message = graphmill.error("run", *reader(graphmill, gzip.compress(WHOLE)[:-4], "GZIP"))
+    assert "data.tfrecord: the compressed data is damaged" in message
+
+
+def test_the_batch_size_becomes_a_symbol(graphmill):
+    assert "string[read0_batch]" in graphmill.text("opt", *reader(graphmill, WHOLE))
