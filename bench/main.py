@@ -53,8 +53,8 @@ def checked_error(label: str, got: Arrays, expected: Arrays, tolerance: float = 
 
 def quantised_tolerance(model: Path, inputs: Arrays) -> float:
     """A last bit can move a value to the next level, and later layers magnify that. So the measure is how far
-    ONNX Runtime's unoptimised outputs lie from its optimised ones. Some inputs happen to meet no such flip, so
-    it takes the worst of several. Graphmill's outputs are one more draw of that noise, hence twice."""
+    ONNX Runtime's unoptimised outputs lie from its optimised ones. Some inputs happen to meet no such flip,
+    so it takes the worst of several. Graphmill's outputs are one more draw of that noise, hence twice."""
     feeds = [{name: np.roll(array, shift, -1) for name, array in inputs.items()} for shift in range(8)]
     optimised, plain = OnnxRuntime(model, 1, feeds), OnnxRuntime(model, 1, feeds, optimises=False)
     spreads = [

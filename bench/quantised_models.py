@@ -18,7 +18,7 @@ def quantise_statically(inputs: dict[str, npt.NDArray[Any]], source: Path, path:
 
     samples = iter([inputs])
 
-    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, npt.NDArray[Any]] | None:
             return next(samples, None)
 

@@ -7,6 +7,7 @@ import pytest
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
+# The average is over an odd count, since exact halves would fall either way by the order of the sum.
 NETWORK = """
 <ir_version: 9, opset_import: ["": 21]>
 network (float[batch, 3, 12, 12] x) => (float[batch, 10] y) {
@@ -20,7 +21,7 @@ network (float[batch, 3, 12, 12] x) => (float[batch, 10] y) {
     gate = Sigmoid(sum)
     gated = Mul(sum, gate)
     both = Concat<axis = 1>(gated, pooled)
-    smooth = AveragePool<kernel_shape = [2, 2]>(both)
+    smooth = AveragePool<kernel_shape = [3, 3]>(both)
     mean = GlobalAveragePool(smooth)
     row = Flatten(mean)
     hidden = MatMul(row, hidden_weights)
@@ -75,7 +76,9 @@ def check(graphmill, path, kernels: set[str]) -> None:
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_static_quantisation(graphmill, network, tmp_path, form, activations, per_channel):
     path = tmp_path / "static.onnx"
-    quantization.quantize_static(network, path, Reader(), form, per_channel=per_channel, activation_type=activations)
+    quantization.quantize_static(
+        network, path, Reader(), form, per_channel=per_channel, activation_type=activations
+    )
     check(graphmill, path, {"IntegerConv", "IntegerDense"})
 
 

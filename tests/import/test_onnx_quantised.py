@@ -1,4 +1,4 @@
-"""Quantised ops against NumPy. Scales are powers of two, so that the results are exact and ties are common."""
+"""Quantised ops against NumPy. Scales are powers of two, so results are exact and ties are common."""
 
 import numpy as np
 import pytest
@@ -50,7 +50,11 @@ STANDARD = [
     ("DequantizeLinear", [levels(np.uint16, 5), np.float16(0.125)], {}),
     ("MatMulInteger", [levels(U8, 2, 3, 70), levels(I8, 70, 5), U8(9), levels(I8, 5)], {}),
     ("MatMulInteger", [levels(I8, 2, 3, 7), levels(U8, 2, 7, 5)], {}),
-    ("ConvInteger", [levels(U8, 1, 4, 6, 5), levels(U8, 6, 2, 3, 3), U8(7), U8(100)], {"group": 2, "pads": [1] * 4}),
+    (
+        "ConvInteger",
+        [levels(U8, 1, 4, 6, 5), levels(U8, 6, 2, 3, 3), U8(7), U8(100)],
+        {"group": 2, "pads": [1] * 4},
+    ),
     ("ConvInteger", [levels(I8, 1, 2, 3, 4, 5), levels(I8, 3, 2, 2, 2, 2)], {}),
 ]
 
@@ -89,7 +93,9 @@ OPERATORS = [
 ]
 
 
-@pytest.mark.parametrize(("op", "inputs", "attributes", "result"), OPERATORS, ids=[row[0] for row in OPERATORS])
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes", "result"), OPERATORS, ids=[row[0] for row in OPERATORS]
+)
 def test_operators_round_their_float_result(graphmill, op, inputs, attributes, result):
     check(graphmill, *microsoft(op, inputs, **attributes), quantised(result, *OUT))
 
@@ -158,7 +164,11 @@ def test_a_dynamically_quantised_layer_is_one_integer_product(graphmill):
     weights = {"weights": levels(I8, 8, 5), "scales": powers(5), "bias": floats(5)}
     graph, feeds = model(nodes, [declare("x", ["n", 8])], weights=weights, opset=21), {"x": floats(3, 8)}
     check(graphmill, graph, feeds, F32(ReferenceEvaluator(graph).run(None, feeds)[0]), 1e-5)
-    steps = [line.split(" = ")[1].split("(")[0] for line in graphmill.text("opt", graph).splitlines() if " = " in line]
+    steps = [
+        line.split(" = ")[1].split("(")[0]
+        for line in graphmill.text("opt", graph).splitlines()
+        if " = " in line
+    ]
     assert [step for step in steps if step not in ("Input", "Constant")] == [
         "ChooseQuantisation",
         "Quantise",

@@ -7,6 +7,34 @@
 namespace graphmill::vector {
 namespace {
 
+// The rows of a block lie too far apart for the processor to fetch them by itself.
+void prefetch_block(const IntegerDestination& destination, Range rows, Range filters) {
+  const auto prefetch = [&](const void* tensor, ElementType type) {
+    const int64_t size = is_byte(type) ? 1 : 4;
+    for (int64_t row = rows.first; row < rows.end; ++row) {
+      const Byte* line = static_cast<const Byte*>(tensor) + row * destination.stride * size;
+      for (int64_t byte = filters.first * size; byte < filters.end * size; byte += 64)
+        __builtin_prefetch(line + byte, 0, 2);
+    }
+    // Otherwise GCC takes the loops to have no effect.
+    asm volatile("");
+  };
+  prefetch(destination.output, destination.steps.output.type);
+  if (destination.residual != nullptr && destination.residual != destination.output)
+    prefetch(destination.residual, destination.steps.residual.type);
+}
+
+// The short runs of a first layer take less time than a call.
+inline void copy_run(const Byte* source, int64_t count, Byte* target) {
+  const auto copy_ends = [&](auto size) {
+    std::memcpy(target, source, size);
+    std::memcpy(target + count - size, source + count - size, size);
+  };
+  if (count >= 16 && count <= 32) return copy_ends(std::integral_constant<int64_t, 16>());
+  if (count >= 8 && count < 16) return copy_ends(std::integral_constant<int64_t, 8>());
+  std::memcpy(target, source, count);
+}
+
 class IntegerGemmKernel final : public Kernel {
  public:
   IntegerGemmKernel(const IntegerFilters& filters, bool is_dense, Packer& packer)
@@ -73,22 +101,24 @@ class IntegerGemmKernel final : public Kernel {
   // Padding holds the zero point, which stands for 0.
   void copy_windows(const ImageGeometry& geometry, const Byte* input, Range rows, int padding,
                     Byte* target) const {
-    const ImageAxis& across = geometry.across;
-    const int64_t pixel_bytes = groups_ * channels_;
-    const int64_t line_bytes = across.window * channels_;
-    const bool taps_touch = groups_ == 1 && across.dilation == 1;
+    // Copies, since a store of bytes makes the compiler read everything else again.
+    const ImageAxis down = geometry.down;
+    const ImageAxis across = geometry.across;
+    const int64_t channels = channels_;
+    const int64_t pixel_bytes = groups_ * channels;
+    const int64_t tap_step = across.dilation * pixel_bytes;
+    const int64_t line_step = down.dilation * across.input * pixel_bytes;
     PixelWalk walk(geometry, rows.first);
     for (int64_t row = 0; row < rows.size(); ++row, walk.next(), target += byte_stride_) {
-      const Range down_taps = geometry.down.taps_inside(walk.y);
+      const Range lines = down.taps_inside(walk.y);
       const Range taps = across.taps_inside(walk.x);
-      if (down_taps.size() * taps.size() * channels_ != depth_) std::memset(target, padding, depth_);
-      const int64_t run = taps_touch ? taps.size() : 1;
-      for (int64_t line = down_taps.first; line < down_taps.end; ++line) {
+      if (lines.size() * taps.size() * channels != depth_) std::memset(target, padding, depth_);
+      const int64_t run = tap_step == channels ? taps.size() : 1;
+      const int64_t corner = walk.input_pixel(down.source(walk.y, 0), across.source(walk.x, 0)) * pixel_bytes;
+      for (int64_t line = lines.first; line < lines.end; ++line) {
         for (int64_t tap = taps.first; tap < taps.end; tap += run) {
-          const int64_t pixel =
-              walk.input_pixel(geometry.down.source(walk.y, line), across.source(walk.x, tap));
-          std::memcpy(target + line * line_bytes + tap * channels_, input + pixel * pixel_bytes,
-                      run * channels_);
+          copy_run(input + (corner + line * line_step + tap * tap_step), run * channels,
+                   target + (line * across.window + tap) * channels);
         }
       }
     }
@@ -127,12 +157,13 @@ class IntegerGemmKernel final : public Kernel {
     const int64_t end = std::min(columns_, chunks.end * block_columns);
     for (int64_t first = chunks.first * block_columns; first < end; first += block_columns) {
       const int64_t last = std::min(end, first + block_columns);
+      const Range filters{group * columns_ + first, group * columns_ + last};
+      prefetch_block(destination, rows, filters);
       for (int64_t column = first; column < last; column += leaf_.panel_width) {
         const int64_t next = column + leaf_.panel_width;
         leaf_.multiply(left, panels + column * words_, std::min(next, last) - column,
                        panels + (next < end ? next : column) * words_, sums + (column - first));
       }
-      const Range filters{group * columns_ + first, group * columns_ + last};
       loops_.finish(terms_.block(rows, filters, sums, needs_row_sums_ ? row_sums : nullptr), destination);
     }
   }

@@ -54,6 +54,26 @@ class Levels {
   HWY_INLINE void store_steps(Vector steps, Byte* target, int64_t count) const {
     store_bytes(hn::Xor(hn::Add(nearest(saturated(steps)), zero_), flip_), target, count);
   }
+  // The same for the four whole vectors steps(0), steps(lanes) and so on.
+  template <typename Steps>
+  HWY_INLINE void store_four(const Steps& steps, Byte* target) const {
+#if HWY_TARGET == HWY_AVX3
+    // Packing saturates, and NaN converts to the lowest integer. It works within 128 bits, hence the shuffle.
+    const auto integers = [&](int64_t vector) GRAPHMILL_LOOP_BODY {
+      return _mm512_maskz_cvtps_epi32(0xffff, at_most(steps(vector * lanes), highest_).raw);
+    };
+    const __m512i zero = _mm512_packs_epi32(zero_.raw, zero_.raw);
+    const __m512i low = _mm512_add_epi16(_mm512_packs_epi32(integers(0), integers(1)), zero);
+    const __m512i high = _mm512_add_epi16(_mm512_packs_epi32(integers(2), integers(3)), zero);
+    const __m512i order = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
+    const __m512i bytes = _mm512_maskz_permutexvar_epi32(0xffff, order, _mm512_packus_epi16(low, high));
+    _mm512_storeu_si512(target,
+                        _mm512_xor_si512(bytes, _mm512_set1_epi8(static_cast<char>(hn::GetLane(flip_)))));
+#else
+    for (int64_t offset = 0; offset < 4 * lanes; offset += lanes)
+      store_steps(steps(offset), target + offset, lanes);
+#endif
+  }
   HWY_INLINE Vector rounded(Vector real) const {
     return hn::Mul(hn::Round(saturated(hn::Mul(real, inverse_scale))), scale);
   }

@@ -94,6 +94,19 @@ HWY_INLINE void write_output(const SumBlock& block, const IntegerDestination& de
   }
   const Levels levels(destination.steps.output);
   auto* output = static_cast<Byte*>(destination.output);
+  if (block.columns == 4 * lanes) {
+    const int64_t stride = destination.stride;
+    const int64_t end = block.rows * block_columns;
+    int64_t at = block.first_row * stride + block.first_column;
+    for (int64_t index = 0; index < end; index += block_columns, at += stride) {
+      levels.store_four(
+          [&](int64_t column) GRAPHMILL_LOOP_BODY {
+            return hn::Mul(value(index + column, column, lanes, at + column), levels.inverse_scale);
+          },
+          output + at);
+    }
+    return;
+  }
   for_each_block_vector(block, destination.stride,
                         [&](int64_t row, int64_t column, int64_t width, int64_t at) GRAPHMILL_LOOP_BODY {
                           const Vector real = value(row * block_columns + column, column, width, at);
