@@ -45,7 +45,7 @@ class BatchCursor final : public Cursor {
     while (std::ssize(items_) < size_ && input_.next(element)) {
       if (!items_.empty() && element.size() != items_.front().size())
         fail(ErrorKind::bad_model, "the elements of a batch differ in their number of components");
-      items_.push_back(std::move(element));
+      items_.push_back(std::exchange(element, {}));
     }
     if (items_.empty() || (drops_remainder_ && std::ssize(items_) < size_)) return false;
     element.resize(items_.front().size());
@@ -170,7 +170,7 @@ class WindowCursor final : public Cursor {
         return false;
       }
     }
-    while (std::ssize(held_) <= last_ && input_.next(element)) held_.push_back(std::move(element));
+    while (std::ssize(held_) <= last_ && input_.next(element)) held_.push_back(std::exchange(element, {}));
     if (held_.empty() || (drops_remainder_ && std::ssize(held_) <= last_)) return false;
     passed_over_ = shift_;
     element.resize(held_.front().size());

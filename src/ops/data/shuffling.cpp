@@ -73,9 +73,9 @@ class ShuffleCursor final : public Cursor {
       at(held_) = std::move(element);
     }
     if (held_ == 0) return false;
-    Element& chosen = at(draws_.next() % held_);
-    element = std::move(chosen);
-    if (&chosen != &at(0)) chosen = std::move(at(0));
+    const int64_t chosen = draws_.next() % held_;
+    element = std::move(at(chosen));
+    if (chosen != 0) at(chosen) = std::move(at(0));
     first_ = (first_ + 1) % std::ssize(ring_);
     --held_;
     return true;

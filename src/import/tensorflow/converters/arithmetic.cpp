@@ -6,6 +6,7 @@
 #include "ops/sequence.h"
 #include "ops/shape.h"
 #include "ops/special_functions.h"
+#include "ops/strings.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -140,6 +141,11 @@ Outputs einsum(NodeContext& node) {
   return {compose::einsum(node, node.text("equation"), node.inputs())};
 }
 
+Outputs add_or_join(NodeContext& node) {
+  const bool are_strings = node.input(0)->type().element == ElementType::string;
+  return {node.add(are_strings ? ops::string_join : ops::add, node.inputs())};
+}
+
 }  // namespace
 
 void add_arithmetic_converters(ConverterTable& table) {
@@ -148,9 +154,9 @@ void add_arithmetic_converters(ConverterTable& table) {
       {"AccumulateNV2", {add_n}},
       {"Acos", {direct<ops::acos>}},
       {"Acosh", {direct<ops::acosh>}},
-      {"Add", {direct<ops::add>}},
+      {"Add", {add_or_join}},
       {"AddN", {add_n}},
-      {"AddV2", {direct<ops::add>}},
+      {"AddV2", {add_or_join}},
       {"Asin", {direct<ops::asin>}},
       {"Asinh", {direct<ops::asinh>}},
       {"Atan", {direct<ops::atan>}},
