@@ -241,6 +241,7 @@ std::vector<TableContents> export_tables(State& state) {
   for (const auto& [name, table] : state.all<Table>()) {
     if (!table->declared) continue;
     std::vector<std::string> keys;
+    keys.reserve(table->entries.size());
     for (const auto& entry : table->entries) keys.push_back(entry.first);
     std::ranges::sort(keys);
     std::vector<std::string> values(keys.size());
