@@ -37,6 +37,21 @@ def test_a_branch_that_cannot_run_fails_only_when_taken(graphmill, mode, shape):
     assert "faulty" in graphmill.error("run", graph, *graphmill.feed({"c": np.array(True), "x": X}), *mode)
 
 
+@MODES
+def test_what_follows_branches_of_different_ranks_knows_its_rank(graphmill, mode):
+    graph = choose(
+        [node("Squeeze", "x axes", "a")],
+        [node("Identity", "x", "b")],
+        [declare("x", ["n", "m"])],
+        {"axes": np.array([0])},
+    )
+    graph.graph.node[0].output[0] = "either"
+    graph.graph.node.append(node("Einsum", "either", "y", equation="...i->i..."))
+    np.testing.assert_array_equal(graphmill.run(graph, {"c": np.array(False), "x": X}, *mode)["y"], X.T)
+    found = graphmill.run(graph, {"c": np.array(True), "x": X[:1]}, *mode)["y"]
+    np.testing.assert_array_equal(found, X[0], strict=True)
+
+
 def test_unsupported_ops_in_a_branch_are_listed(graphmill):
     graph = choose([node("Levitate", "x", "a")], [node("Neg", "x", "b")], [declare("x", [2])])
     assert graphmill.json("inspect", graph)["unsupported_ops"] == {"Levitate": 1}

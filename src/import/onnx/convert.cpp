@@ -6,6 +6,8 @@
 #include "import/onnx/containers.h"
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
+#include "import/onnx/subgraphs.h"
+#include "ops/control_flow.h"
 #include "ops/custom.h"
 
 namespace graphmill::onnx {
@@ -14,6 +16,8 @@ namespace {
 // The last one whose changes the converters were checked against.
 constexpr int64_t newest_opset = 26;
 constexpr int64_t most_inner_nodes = 1 << 22;
+// Each one doubles the nodes that follow it.
+constexpr int most_forks = 3;
 
 bool takes_containers(std::string_view op) {
   return op.starts_with("Sequence") || op.starts_with("Optional") || op == "ConcatFromSequence" ||
@@ -86,21 +90,90 @@ void add_node(Scope& scope, const FileNode& node, const Selection& selection) {
   }
 }
 
+// The If that the node became, if its branches give different ranks.
+Node* find_if_that_loses_rank(const Scope& scope, const FileNode& node, const Selection& selection) {
+  if (node.op != "If") return nullptr;
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    if (!selection.needed_tensors.contains(node.outputs[index])) continue;
+    const Value* value = scope.find(node.outputs[index]);
+    Node& added = value->producer();
+    if (value->type().shape || !added.is(ops::if_else) || &added.input(0) != scope.find(node.inputs[0]))
+      continue;
+    const auto has_rank = [&](const Subgraph& branch) {
+      return branch->outputs()[index]->input(0).type().shape.has_value();
+    };
+    if (std::ranges::all_of(subgraphs_of(added), has_rank)) return &added;
+  }
+  return nullptr;
+}
+
+using FileNodes = std::span<const FileNode* const>;
+
+Values add_nodes(Scope& scope, const Selection& selection, FileNodes nodes, int forks);
+
+// Moves the nodes that follow an If into both of its branches, where their ranks are known. PyTorch writes
+// such an If for each squeeze(), and mostly only one rank suits what follows.
+Values fork_at(Scope& scope, const Selection& selection, const FileNode& node, FileNodes rest, int forks) {
+  std::set<std::string> read;
+  for (const FileNode* later : rest)
+    std::ranges::move(names_read_by(*later), std::inserter(read, read.end()));
+  for (const Port& output : selection.outputs) read.insert(output.tensor);
+  std::ranges::move(names_captured_by(node), std::inserter(read, read.end()));
+  for (const std::string& name : node.outputs) {
+    if (selection.needed_tensors.contains(name)) read.erase(name);
+  }
+  std::vector<std::string> names;
+  Values outer;
+  for (const std::string& name : read) {
+    if (!scope.defines(name)) continue;
+    names.push_back(name);
+    outer.push_back(scope.find(name));
+  }
+  const auto branch = [&](const char* attribute) -> Branch {
+    return [&, attribute](Scope& subgraph, const Values& captured) {
+      const FileGraph& graph = *std::get<std::shared_ptr<FileGraph>>(node.attributes.at(attribute));
+      const Values results = inline_graph(subgraph, graph, {}, names, captured);
+      Scope inner = subgraph.inlined();
+      for (size_t index = 0; index < names.size(); ++index) inner.define(names[index], captured[index]);
+      for (size_t index = 0; index < node.outputs.size(); ++index) {
+        if (selection.needed_tensors.contains(node.outputs[index]))
+          inner.define(node.outputs[index], results[index]);
+      }
+      return add_nodes(inner, selection, rest, forks + 1);
+    };
+  };
+  return add_if(scope, scope.find(node.inputs[0]), outer, branch("then_branch"), branch("else_branch"));
+}
+
+Values add_nodes(Scope& scope, const Selection& selection, FileNodes nodes, int forks) {
+  while (!nodes.empty()) {
+    const FileNode& node = *nodes.front();
+    nodes = nodes.subspan(1);
+    with_context(describe(node), [&] { add_node(scope, node, selection); });
+    if (nodes.empty() || forks == most_forks) continue;
+    if (Node* added = find_if_that_loses_rank(scope, node, selection)) {
+      scope.graph().erase(*added);
+      return fork_at(scope, selection, node, nodes, forks);
+    }
+  }
+  Values results;
+  for (const Port& output : selection.outputs) results.push_back(scope.find(output.tensor));
+  return results;
+}
+
 }  // namespace
 
 bool is_supported(const std::string& op, const ImportRequest& request) {
   return all_converters().contains(op) || (request.custom_ops && request.custom_ops->find(op));
 }
 
-void convert_selection(Scope& scope, const Selection& selection) {
+std::vector<Value*> convert_selection(Scope& scope, const Selection& selection) {
   for (const std::string& name : selection.weights) {
     if (scope.defines(name)) continue;
     with_context(fmt::format("weight '{}'", name),
                  [&] { add_weight(scope, name, *selection.definitions.at(name).weight); });
   }
-  for (const FileNode* node : selection.nodes) {
-    with_context(describe(*node), [&] { add_node(scope, *node, selection); });
-  }
+  return add_nodes(scope, selection, selection.nodes, 0);
 }
 
 std::vector<Value*> inline_graph(const Scope& scope, const FileGraph& graph,
@@ -126,11 +199,7 @@ std::vector<Value*> inline_graph(const Scope& scope, const FileGraph& graph,
   }
   for (size_t index = 0; index < arguments.size(); ++index)
     inner.define(graph.inputs[index].name, arguments[index]);
-  convert_selection(inner, selection);
-  std::vector<Value*> results;
-  results.reserve(graph.outputs.size());
-  for (const Declaration& output : graph.outputs) results.push_back(inner.find(output.name));
-  return results;
+  return convert_selection(inner, selection);
 }
 
 }  // namespace graphmill::onnx

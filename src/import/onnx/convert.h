@@ -8,8 +8,8 @@ namespace graphmill::onnx {
 
 bool is_supported(const std::string& op, const ImportRequest& request);
 
-// Adds the weights and the nodes. What else they read must be in the scope.
-void convert_selection(Scope& scope, const Selection& selection);
+// Adds the weights and the nodes, and returns the outputs. What else they read must be in the scope.
+std::vector<Value*> convert_selection(Scope& scope, const Selection& selection);
 
 // Adds the nodes of a subgraph to the scope's graph, and returns its outputs. `outer` has the values for the
 // `names` that it reads from outside.

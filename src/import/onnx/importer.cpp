@@ -69,11 +69,12 @@ Graph build_graph(const Selection& selection, std::span<const Declaration> input
     scope.source = input.name;
     scope.define(input.tensor, from_tensor(scope, &value, inputs[index]));
   }
-  convert_selection(scope, selection);
-  for (const Port& output : selection.outputs) {
+  const std::vector<Value*> results = convert_selection(scope, selection);
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Port& output = selection.outputs[index];
     scope.source = output.name;
     Value* value = with_context(fmt::format("output '{}'", output.name),
-                                [&] { return to_tensor(scope, scope.find(output.tensor)); });
+                                [&] { return to_tensor(scope, results[index]); });
     graph.add_output(output.name, *value).sources = {output.name};
   }
   return graph;

@@ -82,13 +82,6 @@ std::string quoted(const std::vector<std::string>& names, std::string_view separ
   return names.empty() ? "none" : text;
 }
 
-std::vector<std::string> names_read_by(const FileNode& node) {
-  std::vector<std::string> names = node.inputs;
-  std::erase(names, "");
-  std::ranges::move(names_captured_by(node), std::back_inserter(names));
-  return names;
-}
-
 class Selector {
  public:
   explicit Selector(const FileGraph& model) : model_(model), result_{index_definitions(model)} {}
@@ -113,6 +106,7 @@ class Selector {
     is_subgraph_ = true;
     for (const Declaration& output : model_.outputs) {
       if (output.name.empty()) fail(ErrorKind::bad_model, "an output of its graph has no name");
+      result_.outputs.push_back({output.name, output.name});
       if (is_defined(output.name)) visit(output.name);
     }
     return std::move(result_);
@@ -245,6 +239,13 @@ std::vector<std::string> names_captured_by(const FileNode& node) {
     for (const Declaration& output : graph->outputs) read(output.name);
   }
   return {names.begin(), names.end()};
+}
+
+std::vector<std::string> names_read_by(const FileNode& node) {
+  std::vector<std::string> names = node.inputs;
+  std::erase(names, "");
+  std::ranges::move(names_captured_by(node), std::back_inserter(names));
+  return names;
 }
 
 std::string describe(const FileNode& node) {

@@ -48,6 +48,8 @@ Selection select_subgraph(const FileGraph& graph);
 
 // What the node's subgraphs read from outside, once each.
 std::vector<std::string> names_captured_by(const FileNode& node);
+// Those, after its inputs.
+std::vector<std::string> names_read_by(const FileNode& node);
 
 // "node 'conv1' (Conv)", for errors.
 std::string describe(const FileNode& node);
