@@ -85,7 +85,10 @@ TensorFlowImport import_model(const ModelSource& source, const ImportRequest& re
   const auto import = format == Format::onnx   ? import_onnx
                       : format == Format::text ? import_text
                                                : import_compiled;
-  Graph graph = import(source, with_pins_as_feeds(request));
+  ImportRequest for_importer = with_pins_as_feeds(request);
+  // A session restores the checkpoint itself, so training a compiled model can be resumed.
+  if (request.state) for_importer.checkpoint.clear();
+  Graph graph = import(source, for_importer);
   apply_pins(request.pins, graph);
   TensorFlowImport imported{.graph = std::move(graph)};
   if (format == Format::compiled) {

@@ -68,8 +68,10 @@ void adopt_variables(State& state, const Graph& graph) {
   tensorflow::CheckpointLayout layout;
   layout.add(graph);
   NamedTensors values;
+  std::vector<TableContents> tables;
   if (graph.state) {
     const std::lock_guard turn(graph.state->turn);
+    if (graph.state.get() != &state) tables = export_tables(*graph.state);
     for (const auto& [name, variable] : graph.state->all<Variable>()) {
       if (!variable->value) continue;
       // The two states share the elements from now on.
@@ -80,6 +82,7 @@ void adopt_variables(State& state, const Graph& graph) {
   }
   declare_variables(state, layout);
   const std::lock_guard turn(state.turn);
+  for (const TableContents& table : tables) add_table(state, table);
   for (auto& [name, value] : values) {
     auto& variable = state.named<Variable>(name);
     if (!variable.value) variable = {std::move(value)};

@@ -29,7 +29,7 @@ inline SessionRecord& record_of(State& state) {
 
 // Fails if a variable has another type in the state.
 void declare_variables(State& state, const tensorflow::CheckpointLayout& layout);
-// Declares the graph's variables. The values in its own state set those that `state` lacks.
+// Declares the graph's variables. The variables and tables in its own state set those that `state` lacks.
 void adopt_variables(State& state, const Graph& graph);
 // Restores what the layout lists. Returns the variables that the checkpoint lacks. Errors name it.
 std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,

@@ -93,7 +93,8 @@ void verify(const Graph& graph) {
       verify_node(*node);
       if (node->is(ops::input))
         require(input_names.insert(node->output().name).second, "has another input's name");
-      if (node->is(ops::output)) {
+      // Summaries may share their names.
+      if (node->is(ops::output) && node->attributes<OutputAttributes>().summary == SummaryKind::none) {
         require(output_names.insert(node->attributes<OutputAttributes>().name).second,
                 "has another output's name");
       }

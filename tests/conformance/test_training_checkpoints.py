@@ -21,14 +21,16 @@ def test_a_saver_restores_renamed_partitioned_string_and_table_values(graphmill)
         plain = v1.get_variable("plain", initializer=[1.0, 2.0])
         idle = v1.get_variable("idle", initializer=np.float16(7))
         words = v1.get_variable("words", initializer=["a", ""])
-        parts = v1.get_variable("parts", [5, 2], initializer=v1.ones_initializer(), partitioner=v1.fixed_size_partitioner(2))
+        parts = v1.get_variable(
+            "parts", [5, 2], initializer=v1.ones_initializer(), partitioner=v1.fixed_size_partitioner(2)
+        )
         table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0, name="table")
         found = table.lookup(tf.constant(["key", "other"]))
         updates = [part.assign(part * (index + 2)) for index, part in enumerate(parts)]
         updates += [plain.assign_add([1, 1]), words.assign(words + "x" * 100), table.insert("key", 5.0)]
         tf.group(updates, name="step")
         v1.global_variables_initializer()
-        saved = {"renamed": plain, "idle": idle, "words": words, "parts": list(parts), "table": table.saveable}
+        saved = {"renamed": plain, "idle": idle, "words": words, "parts": list(parts), "table": table}
         saver = v1.train.Saver(saved)
         saver.export_meta_graph(str(graphmill.folder / "model.meta"))
         whole = parts.as_tensor()
@@ -51,7 +53,9 @@ def test_a_saver_restores_renamed_partitioned_string_and_table_values(graphmill)
 
 class Trainer(tf.Module):
     def __init__(self) -> None:
-        self.model = keras.Sequential([keras.Input([3]), keras.layers.Dense(4, "tanh"), keras.layers.Dense(1)])
+        self.model = keras.Sequential(
+            [keras.Input([3]), keras.layers.Dense(4, "tanh"), keras.layers.Dense(1)]
+        )
         self.optimiser = keras.optimizers.Adam(0.01)
         self.optimiser.build(self.model.trainable_variables)
         self.idle = tf.Variable(7.0)
@@ -137,6 +141,8 @@ def test_images_are_scaled_as_tensorflow_scales_them(graphmill):
     found = summaries(graphmill.folder / "logs")
     assert list(found) == [value.tag for value in wanted.value]
     for value in wanted.value:
-        ours, theirs = (tf.io.decode_png(item.image.encoded_image_string) for item in (found[value.tag][0], value))
+        ours, theirs = (
+            tf.io.decode_png(item.image.encoded_image_string) for item in (found[value.tag][0], value)
+        )
         # TensorFlow truncates in float32.
         np.testing.assert_allclose(ours.numpy().astype(int), theirs.numpy().astype(int), atol=1)

@@ -5,8 +5,16 @@ import time
 
 import numpy as np
 import pytest
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training_commands import FILES, FROM_FILE, FROM_ITERATOR, ITERATOR_STEPS, MODEL, save_rows, trained
+from training_commands import (
+    FILES,
+    FROM_FILE,
+    FROM_ITERATOR,
+    ITERATOR_STEPS,
+    MODEL,
+    events,
+    save_rows,
+    trained,
+)
 
 SHUFFLED = [*FROM_FILE, "--shuffle", "3", "--epochs", "10"]
 SAVING = ["--save-checkpoint", "out/model"]
@@ -33,6 +41,17 @@ def test_a_run_that_is_stopped_and_resumed_ends_with_the_same_bits(graphmill, co
     assert "no step is left" in finished.stderr
 
 
+def test_training_a_compiled_model_resumes_too(graphmill):
+    save_rows(graphmill)
+    flags = ["--step", "step", "--data", "rows.npz", "--batch", "4"]
+    graphmill.text(
+        "compile", MODEL, "--init", "init", "--step", "step", "--inputs", "rows.npz", "-o", "m.gmill"
+    )
+    graphmill.text("train", "m.gmill", *flags, *SAVING, "--steps", "2")
+    resumed = trained(graphmill, "train", "m.gmill", *flags, *SAVING, "--resume")
+    assert resumed == trained(graphmill, *FROM_FILE)
+
+
 def test_other_data_is_read_from_its_start(graphmill):
     save_rows(graphmill)
     graphmill.text(*FROM_FILE, *SAVING)
@@ -46,7 +65,7 @@ def test_steps_that_are_run_again_replace_the_earlier_ones_in_tensorboard(graphm
     graphmill.text(*FROM_ITERATOR, *SAVING, "--steps", "2", "--logdir", "logs")
     for _ in range(2):
         graphmill.text(*FROM_ITERATOR, "--checkpoint", "out/model", "--steps", "3", "--logdir", "logs")
-    points = EventAccumulator(str(graphmill.folder / "logs")).Reload().Scalars("loss")
+    points = events(graphmill).Scalars("loss")
     assert [point.step for point in points] == [1, 2, 3, 4, 5]
 
 
@@ -58,7 +77,9 @@ def test_the_latest_checkpoint_is_whole_after_a_kill_at_any_moment(graphmill):
     graphmill.text(*command, *SAVING, "--steps", "1")
     for _ in range(15):
         earlier = index.stat().st_mtime_ns
-        with graphmill.start(*command, *SAVING, "--resume", "--checkpoint-every", "1", "--steps", "999999") as process:
+        with graphmill.start(
+            *command, *SAVING, "--resume", "--checkpoint-every", "1", "--steps", "999999"
+        ) as process:
             while index.stat().st_mtime_ns == earlier:
                 assert process.poll() is None
                 time.sleep(0.002)

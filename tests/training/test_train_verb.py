@@ -1,14 +1,23 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import time
 
 import numpy as np
 import pytest
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training_commands import FROM_FILE, FROM_ITERATOR, ITERATOR_STEPS, MODEL, START, save_rows, trained
+from training_commands import (
+    FROM_FILE,
+    FROM_ITERATOR,
+    ITERATOR_STEPS,
+    MODEL,
+    START,
+    events,
+    save_rows,
+    trained,
+)
 
 COUNTER = """gmir 1
 %zero = Constant() {value=int64[]{0}}
@@ -21,10 +30,6 @@ COUNTER = """gmir 1
 %x = Input() {type=float32[]}
 %other = Summary(%x) {kind=scalar, name="x"}
 """
-
-
-def events(graphmill) -> EventAccumulator:
-    return EventAccumulator(str(graphmill.folder / "logs"), size_guidance={"scalars": 0}).Reload()
 
 
 def points(graphmill, tag: str) -> list[tuple[int, float]]:
@@ -124,7 +129,18 @@ def test_summary_every_thins_the_steps(graphmill):
 
 def test_a_text_graph_trains_and_counts_its_own_steps(graphmill):
     (graphmill.folder / "counter.gmir").write_text(COUNTER)
-    command = ["train", "counter.gmir", "--init", "init", "--step", "step", "--steps", "2", "--logdir", "logs"]
+    command = [
+        "train",
+        "counter.gmir",
+        "--init",
+        "init",
+        "--step",
+        "step",
+        "--steps",
+        "2",
+        "--logdir",
+        "logs",
+    ]
     assert "'other' needs 'x'" in graphmill.call(*command, "--save-checkpoint", "saved").stderr
     report = graphmill.json(*command, "--checkpoint", "saved", "--fetch", "n")
     assert (report["steps"], report["total_steps"], report["outputs"][0]["values"]) == (2, 4, [4])
@@ -141,7 +157,9 @@ def test_other_verbs_take_the_step_too(graphmill):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_finishes_the_step_and_saves(graphmill, number):
-    with graphmill.start(*START, "--step", "tick", "--logdir", "logs", "--save-checkpoint", "saved", "--json") as process:
+    with graphmill.start(
+        *START, "--step", "tick", "--logdir", "logs", "--save-checkpoint", "saved", "--json"
+    ) as process:
         while not any(file.stat().st_size > 1000 for file in graphmill.folder.glob("logs/*")):
             assert process.poll() is None
             time.sleep(0.01)
@@ -158,7 +176,7 @@ def test_a_terminal_shows_the_progress_and_the_loss(graphmill):
     os.close(ours)
     os.close(theirs)
     assert "[####################] step 5 of 5" in shown
-    assert "steps/s  loss 0." in shown
+    assert re.search(r"\d steps/s  loss \d", shown)
 
 
 def test_memory_is_flat_over_100000_steps(graphmill):

@@ -1,8 +1,14 @@
 """Command lines for the graph that make_files.py describes."""
 
+import sys
+import types
 from pathlib import Path
 
 import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+# TensorBoard's switch for doing without TensorFlow. It would take the folder tests/tensorflow for that.
+sys.modules["tensorboard.compat.notf"] = types.ModuleType("notf")
 
 FILES = Path(__file__).parent / "files"
 MODEL = FILES / "model.pb"
@@ -18,6 +24,12 @@ def save_rows(graphmill, count: int = 10) -> np.ndarray:
     y = x.sum(1, keepdims=True)
     np.savez(graphmill.folder / "rows.npz", x=x, y=y)
     return y
+
+
+def events(graphmill) -> EventAccumulator:
+    return EventAccumulator(
+        str(graphmill.folder / "logs"), size_guidance={"scalars": 0, "histograms": 0}
+    ).Reload()
 
 
 def trained(graphmill, *words) -> dict[str, list]:
