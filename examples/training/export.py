@@ -1,7 +1,7 @@
-"""Exports an untrained network for handwritten digits with its training step, and the data, beside this script.
+"""Exports an untrained network for handwritten digits, with its training step and data, beside this script.
 
-graph.pb   takes `image` [batch, 8, 8] with ink from 0 to 16 and `label` [batch]; has the nodes `init` and `step`,
-           and the tensors `loss`, `accuracy` and `digit`
+graph.pb   takes `image` [batch, 8, 8] with ink from 0 to 16 and `label` [batch]; has the nodes `init`
+           and `step`, and the tensors `loss`, `accuracy` and `digit`
 train.npz  1437 images with their labels
 test.npz   360 others
 

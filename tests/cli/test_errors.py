@@ -108,7 +108,7 @@ def test_running_out_of_memory_is_an_error(graphmill):
 @pytest.mark.parametrize(
     ("line", "part"),
     [
-        ("", "run, bench"),
+        ("", "run, train, compile, bench"),
         ("rnu m", "'rnu'"),
         ("run", "MODEL"),
         ("run m extra", "extra"),
