@@ -20,7 +20,8 @@
 namespace graphmill {
 namespace {
 
-constexpr std::array verbs = {&run_verb, &train_verb, &compile_verb, &bench_verb, &inspect_verb, &explain_verb, &opt_verb};
+constexpr std::array verbs = {&run_verb,     &train_verb,   &compile_verb, &bench_verb,
+                              &inspect_verb, &explain_verb, &opt_verb};
 constexpr int most_runs = 100'000'000;
 
 constexpr const char* overview = R"(Examples:

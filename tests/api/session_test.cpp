@@ -40,7 +40,9 @@ class SessionTest : public testing::TestWithParam<bool> {
     });
   }
 
-  Session::GraphId add(const std::string& nodes) { return session.add(parse_graph("gmir 1\n" + nodes, all_ops())); }
+  Session::GraphId add(const std::string& nodes) {
+    return session.add(parse_graph("gmir 1\n" + nodes, all_ops()));
+  }
   int64_t result_of(Session::GraphId graph, const NamedTensors& feeds = {}) {
     const NamedTensors results = session.run(graph, feeds);
     EXPECT_EQ(results.size(), 1);
@@ -97,8 +99,9 @@ TEST_P(SessionTest, CallbacksMayUseTheSession) {
   const Session::GraphId evaluation = add(doubling);
   std::vector<int64_t> seen;
   session.on_summary([&](int64_t, std::span<const Summary>) { seen.push_back(result_of(evaluation)); });
-  session.train(add(increment),
-                {.most_steps = 3, .on_save = [&](int64_t step) { seen.push_back(-step * count()); }, .save_every = 2});
+  session.train(
+      add(increment),
+      {.most_steps = 3, .on_save = [&](int64_t step) { seen.push_back(-step * count()); }, .save_every = 2});
   EXPECT_EQ(seen, (std::vector<int64_t>{2, 4, -4, 6, -9}));
 }
 
@@ -159,9 +162,10 @@ TEST_P(SessionTest, HundredsOfSummariesOfOneNameArriveFromPortsAbove255) {
     expected += fmt::format("0:s={} ", port);
     values.push_back(port);
   }
-  const Session::GraphId graph = add(
-      fmt::format("%x = Input() {{type=int64[{0}]}}\n{1} = Split(%x) {{parts={0}}}\n{2}", ports, parts, summaries));
-  EXPECT_TRUE(session.run(graph, {{"x", Tensor::from_integers(ElementType::int64, {ports}, values)}}).empty());
+  const Session::GraphId graph = add(fmt::format(
+      "%x = Input() {{type=int64[{0}]}}\n{1} = Split(%x) {{parts={0}}}\n{2}", ports, parts, summaries));
+  EXPECT_TRUE(
+      session.run(graph, {{"x", Tensor::from_integers(ElementType::int64, {ports}, values)}}).empty());
   EXPECT_EQ(reported, expected);
 }
 
@@ -190,7 +194,8 @@ TEST_P(SessionTest, CancellingFailsTheRunsThatWait) {
     is_queued.get_future().wait();
     session.cancel();
   });
-  session.run_async(step, {}, [&](const auto&, const auto& error) { has_failed.set_value(error != nullptr); });
+  session.run_async(step, {},
+                    [&](const auto&, const auto& error) { has_failed.set_value(error != nullptr); });
   is_queued.set_value();
   EXPECT_TRUE(has_failed.get_future().get());
   EXPECT_EQ(count(), 1);

@@ -27,7 +27,11 @@ def test_a_saver_restores_renamed_partitioned_string_and_table_values(graphmill)
         table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0, name="table")
         found = table.lookup(tf.constant(["key", "other"]))
         updates = [part.assign(part * (index + 2)) for index, part in enumerate(parts)]
-        updates += [plain.assign_add([1, 1]), words.assign(words + "x" * 100), table.insert("key", 5.0)]
+        updates += [
+            plain.assign_add([1, 1]),
+            words.assign(tf.strings.join([words, "x" * 100])),
+            table.insert("key", 5.0),
+        ]
         tf.group(updates, name="step")
         v1.global_variables_initializer()
         saved = {"renamed": plain, "idle": idle, "words": words, "parts": list(parts), "table": table}

@@ -176,7 +176,8 @@ class Cutter {
 }  // namespace
 
 void cut_graph(Graph& graph, const ImportRequest& request) {
-  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty() && request.targets.empty()) return;
+  if (request.feeds.empty() && request.fetches.empty() && request.shapes.empty() && request.targets.empty())
+    return;
   Cutter cutter(graph);
   const bool is_aimed = !request.fetches.empty() || !request.targets.empty();
   if (is_aimed) cutter.fetch(request.fetches);
