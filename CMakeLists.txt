@@ -35,6 +35,11 @@ endforeach()
 
 include(cmake/install.cmake)
 
+option(GRAPHMILL_PYTHON "Build the Python package, for an interpreter that has nanobind" OFF)
+if(GRAPHMILL_PYTHON)
+  add_subdirectory(python)
+endif()
+
 add_subdirectory(bench)
 
 find_package(GTest)

@@ -9,8 +9,8 @@
 
 namespace graphmill {
 
-// Values are numbered from 0, and the outputs of one node have neighbouring numbers. A subgraph may use the values
-// around it. The accesses to one variable happen in the order of the calls.
+// Values are numbered from 0, and the outputs of one node have neighbouring numbers. A subgraph may use the
+// values around it. The accesses to one variable happen in the order of the calls.
 class GraphBuilder {
  public:
   using ValueId = int64_t;
@@ -20,6 +20,8 @@ class GraphBuilder {
 
   // `custom_ops` may be null.
   explicit GraphBuilder(std::shared_ptr<const CustomOps> custom_ops);
+  GraphBuilder(const GraphBuilder&) = delete;
+  GraphBuilder(GraphBuilder&&) = default;
 
   // A size that is unknown gets a symbol of its own.
   ValueId input(const std::string& name, TensorType type);
@@ -35,8 +37,8 @@ class GraphBuilder {
   void set_stream_label(std::string label) { stream_label_ = std::move(label); }
   const TensorType& type_of(ValueId value) const;
 
-  // Opens the first subgraph of "If" or "Case" (inputs: the selector) or "While" (the initial values), and returns
-  // its parameters: the loop's variables, or none.
+  // Opens the first subgraph of "If" or "Case" (inputs: the selector) or "While" (the initial values), and
+  // returns its parameters: the loop's variables, or none.
   ValueIds begin(const std::string& op, std::span<const ValueId> inputs);
   // Closes the open subgraph, and opens the next.
   ValueIds next(std::span<const ValueId> results);

@@ -3,6 +3,8 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include "api/session.h"
+
 namespace graphmill {
 namespace {
 
@@ -29,6 +31,8 @@ void Settings::set(std::string_view key, const std::string& value) {
     threads = thread_count_in(value);
   } else if (key == "reference") {
     pipeline.reference = switch_in(key, value);
+  } else if (key == "check-weights") {
+    checks_weights = switch_in(key, value);
   } else if (key == "disable") {
     check_disabled_names({value});
     pipeline.disabled.push_back(value);
@@ -60,18 +64,20 @@ void Settings::add_op(const std::string& name, CustomOp op) {
   request.custom_ops = std::move(ops);
 }
 
-CompiledModel Settings::load(const std::string& path) const {
-  return load_model(path, request, pipeline);
+CompiledModel Settings::load(const ModelSource& source) const {
+  if (checks_weights) check_weights(source);
+  return load_model(source, request, pipeline);
 }
 
 CompiledModel Settings::load_bytes(std::string_view bytes) const {
-  return load_model(MappedFile{bytes, nullptr}, request, pipeline);
+  return load(MappedFile{bytes, nullptr});
 }
 
-ImportRequest Settings::session_request() const {
+int64_t Settings::add_to(Session& session, const std::string& path) const {
+  if (checks_weights) check_weights(path);
   ImportRequest with_summaries = request;
   with_summaries.with_summaries = !request.targets.empty();
-  return with_summaries;
+  return session.add(path, with_summaries);
 }
 
 std::optional<std::pair<std::string, Dims>> parse_fixed_shape(const std::string& text) {

@@ -7,19 +7,22 @@
 
 namespace graphmill {
 
+class Session;
+
 struct Settings {
   // A key that takes a list adds to it. A switch takes "true" or "false".
   void set(std::string_view key, const std::string& value);
   void add_op(const std::string& name, CustomOp op);
 
-  CompiledModel load(const std::string& path) const;
+  CompiledModel load(const ModelSource& source) const;
   // The bytes are needed only during the call.
   CompiledModel load_bytes(std::string_view bytes) const;
-  // For Session::add, where a step brings its summaries along.
-  ImportRequest session_request() const;
+  // A step brings its summaries along.
+  int64_t add_to(Session& session, const std::string& path) const;
 
   ImportRequest request;
   PipelineOptions pipeline;
+  bool checks_weights = false;
   int threads = available_threads();
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/size_labels.h"
+
 namespace graphmill::c_api {
 namespace {
 
@@ -19,7 +21,8 @@ ElementType element_in(const graphmill_tensor& tensor) {
 
 std::span<const int64_t> sizes_in(const graphmill_tensor& tensor) {
   if (tensor.rank < 0 || tensor.rank > highest_rank)
-    fail(ErrorKind::bad_input, "tensor '{}': the rank is {}, not 0 to {}", name_in(tensor), tensor.rank, highest_rank);
+    fail(ErrorKind::bad_input, "tensor '{}': the rank is {}, not 0 to {}", name_in(tensor), tensor.rank,
+         highest_rank);
   return required_items(tensor.shape, tensor.rank, "shape");
 }
 
@@ -59,7 +62,8 @@ std::string name_in(const graphmill_tensor& tensor) {
 Tensor borrow(const graphmill_tensor& tensor) {
   const std::span<const int64_t> sizes = sizes_in(tensor);
   const TensorView view{element_in(tensor), Shape(sizes.begin(), sizes.end()), tensor.data};
-  if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }) || (view.data == nullptr && view.size() > 0))
+  if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }) ||
+      (view.data == nullptr && view.size() > 0))
     fail(ErrorKind::bad_input, "tensor '{}' of shape {} has no elements", name_in(tensor), to_string(sizes));
   if (view.type != ElementType::string) return {view};
   std::vector<std::string> strings;
@@ -112,7 +116,7 @@ void graphmill_list::describe(std::string name, const TensorType& type) {
   std::vector<std::string> symbols;
   for (const Dim& dim : type.shape.value_or(Dims{})) {
     sizes.push_back(dim.is_constant() ? dim.value() : -1);
-    symbols.push_back(dim.is_constant() || !dim.is_known() ? "" : dim.symbol_name().value_or(to_string(dim)));
+    symbols.push_back(dim.is_constant() || !dim.is_known() ? "" : label_of(dim));
   }
   Entry& entry = append(*this, std::move(name), {{type.element, sizes}});
   name_sizes(entry, std::move(symbols));

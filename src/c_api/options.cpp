@@ -1,25 +1,17 @@
+#include "api/size_labels.h"
 #include "c_api/list.h"
 
 namespace graphmill::c_api {
 namespace {
 
-void call(graphmill_op_function function, void* user, const graphmill_list& inputs, const NamedTensors& attributes,
-          graphmill_list& outputs) {
+void call(graphmill_op_function function, void* user, const graphmill_list& inputs,
+          const NamedTensors& attributes, graphmill_list& outputs) {
   if (const char* message = function(user, &inputs, list_of(attributes).get(), &outputs))
     throw Error(ErrorKind::bad_input, message);
 }
 
-// Only the inputs' own sizes mean something to the graph.
-Dim size_among(std::span<const TensorType> inputs, std::string_view name) {
-  for (const TensorType& input : inputs) {
-    for (const Dim& dim : input.shape.value_or(Dims{})) {
-      if (dim.symbol_name().value_or(to_string(dim)) == name) return dim;
-    }
-  }
-  return Dim::unknown();
-}
-
-CustomOp custom_op(graphmill_op_function describe, graphmill_op_function run, const std::shared_ptr<void>& user) {
+CustomOp custom_op(graphmill_op_function describe, graphmill_op_function run,
+                   const std::shared_ptr<void>& user) {
   CustomOp op;
   if (run != nullptr) {
     op.run = [=](std::span<const Tensor> inputs, const NamedTensors& attributes) {
@@ -59,13 +51,14 @@ graphmill_status graphmill_options_create(graphmill_options** options) {
 }
 
 graphmill_status graphmill_options_set(graphmill_options* options, const char* key, const char* value) {
-  return guarded(
-      [&] { required(options, "options").settings.set(required_text(key, "key"), required_text(value, "value")); });
+  return guarded([&] {
+    required(options, "options").settings.set(required_text(key, "key"), required_text(value, "value"));
+  });
 }
 
 graphmill_status graphmill_options_add_op(graphmill_options* options, const char* name,
-                                          graphmill_op_function describe, graphmill_op_function run, void* user,
-                                          void (*release)(void*)) {
+                                          graphmill_op_function describe, graphmill_op_function run,
+                                          void* user, void (*release)(void*)) {
   return guarded([&] {
     graphmill::CustomOp op = custom_op(describe, run, own_user_data(user, release));
     required(options, "options").settings.add_op(required_text(name, "name"), std::move(op));

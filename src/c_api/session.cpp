@@ -1,8 +1,7 @@
 #include "api/session.h"
 
-#include <array>
-
 #include "api/loaded_model.h"
+#include "api/summary_kinds.h"
 #include "c_api/list.h"
 
 using namespace graphmill;
@@ -27,10 +26,12 @@ auto& session_in(Handle* handle) {
 
 TrainOptions train_options(const graphmill_training& training) {
   if (training.size != sizeof(graphmill_training))
-    fail(ErrorKind::bad_input, "the training's size is {}, but this release knows {}", training.size, sizeof(training));
+    fail(ErrorKind::bad_input, "the training's size is {}, but this release knows {}", training.size,
+         sizeof(training));
   if (training.steps < 0 || training.summary_every < 0 || training.save_every < 0)
     fail(ErrorKind::bad_input, "a count of steps is negative");
-  TrainOptions options{.summary_every = std::max<int64_t>(training.summary_every, 1), .save_every = training.save_every};
+  TrainOptions options{.summary_every = std::max<int64_t>(training.summary_every, 1),
+                       .save_every = training.save_every};
   if (training.steps > 0) options.most_steps = training.steps;
   if (training.next_feeds != nullptr) {
     options.next_feeds = [training]() -> std::optional<NamedTensors> {
@@ -40,7 +41,8 @@ TrainOptions train_options(const graphmill_training& training) {
     };
   }
   if (training.save != nullptr) options.on_save = std::bind_front(training.save, training.user);
-  if (training.should_stop != nullptr) options.should_stop = std::bind_front(training.should_stop, training.user);
+  if (training.should_stop != nullptr)
+    options.should_stop = std::bind_front(training.should_stop, training.user);
   return options;
 }
 
@@ -57,7 +59,7 @@ graphmill_status graphmill_session_add_model(graphmill_session* session, const c
                                              const graphmill_options* options, graphmill_graph_id* id) {
   return guarded([&] {
     graphmill_graph_id& result = required(id, "id");
-    result = session_in(session).add(required_text(path, "path"), settings_of(options).session_request());
+    result = settings_of(options).add_to(session_in(session), required_text(path, "path"));
   });
 }
 
@@ -69,8 +71,8 @@ graphmill_status graphmill_session_add_graph(graphmill_session* session, const g
   });
 }
 
-graphmill_status graphmill_session_build(graphmill_session* session, graphmill_graph_id id, graphmill_list** inputs,
-                                         graphmill_list** outputs) {
+graphmill_status graphmill_session_build(graphmill_session* session, graphmill_graph_id id,
+                                         graphmill_list** inputs, graphmill_list** outputs) {
   return guarded([&] {
     const std::shared_ptr<const CompiledModel> compiled = session_in(session).build(id);
     const Program& program = compiled->program;
@@ -86,7 +88,8 @@ graphmill_status graphmill_session_remove(graphmill_session* session, graphmill_
 }
 
 graphmill_status graphmill_session_run(graphmill_session* session, graphmill_graph_id id,
-                                       const graphmill_tensor* feeds, size_t feed_count, graphmill_list** results) {
+                                       const graphmill_tensor* feeds, size_t feed_count,
+                                       graphmill_list** results) {
   return guarded([&] {
     graphmill_list*& result = required(results, "results");
     result = list_of(session_in(session).run(id, borrow_all(feeds, feed_count, "feeds"))).release();
@@ -100,14 +103,15 @@ graphmill_status graphmill_session_run_async(graphmill_session* session, graphmi
     required(done, "done");
     NamedTensors copies = borrow_all(feeds, feed_count, "feeds");
     for (auto& [name, tensor] : copies) tensor = Tensor::copy_of(tensor);
-    session_in(session).run_async(id, std::move(copies), [=](NamedTensors results, const std::exception_ptr& error) {
-      graphmill_list* list = nullptr;
-      const graphmill_status status = guarded([&] {
-        if (error) std::rethrow_exception(error);
-        list = list_of(std::move(results)).release();
-      });
-      done(user, status, list);
-    });
+    session_in(session).run_async(id, std::move(copies),
+                                  [=](NamedTensors results, const std::exception_ptr& error) {
+                                    graphmill_list* list = nullptr;
+                                    const graphmill_status status = guarded([&] {
+                                      if (error) std::rethrow_exception(error);
+                                      list = list_of(std::move(results)).release();
+                                    });
+                                    done(user, status, list);
+                                  });
   });
 }
 
@@ -131,10 +135,9 @@ graphmill_status graphmill_session_on_summary(graphmill_session* session, graphm
     const std::shared_ptr<void> owned = own_user_data(user, release);
     if (callback == nullptr) return session_in(session).on_summary({});
     session_in(session).on_summary([=](int64_t step, std::span<const Summary> summaries) {
-      constexpr std::array kinds = {"none", "scalar", "histogram", "image", "text"};
       for (const Summary& summary : summaries) {
         const auto list = list_of({{summary.name, summary.value}});
-        callback(owned.get(), step, kinds.at(static_cast<size_t>(summary.kind)), graphmill_list_at(list.get(), 0));
+        callback(owned.get(), step, name_of(summary.kind), graphmill_list_at(list.get(), 0));
       }
     });
   });

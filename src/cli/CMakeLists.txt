@@ -1,9 +1,16 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libexif REQUIRED IMPORTED_TARGET GLOBAL libexif)
 
+# The Python package has the command too, so all but `main` is a library.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(graphmill ${sources})
-target_link_libraries(graphmill PRIVATE graphmill_report absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(graphmill_cli STATIC ${sources})
+target_link_libraries(graphmill_cli PUBLIC graphmill_report
+  PRIVATE absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libexif)
+add_executable(graphmill main.cpp)
+target_link_libraries(graphmill PRIVATE graphmill_cli)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS GRAPHMILL_VERSION="${PROJECT_VERSION}")
 # These two hold the header-only libraries, which are slow to optimise and never hot.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O1)

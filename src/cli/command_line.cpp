@@ -11,6 +11,7 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "api/settings.h"
 #include "base/machine.h"
@@ -150,6 +151,49 @@ void add_tensorflow_flags(CLI::App& app, ImportRequest& request) {
       ->group("TensorFlow");
 }
 
+// "0.5", "1/255" or "124,116,104".
+std::vector<double> parse_channel_values(const std::string& text) {
+  std::vector<double> values;
+  for (const std::string& part : split(text, ',')) {
+    const std::pair<std::string, std::string> fraction = absl::StrSplit(part, absl::MaxSplits('/', 1));
+    double value = 0;
+    double divisor = 1;
+    const bool is_number = absl::SimpleAtod(fraction.first, &value) &&
+                           (fraction.first == part || absl::SimpleAtod(fraction.second, &divisor));
+    if (!is_number || !std::isfinite(value / divisor))
+      reject("numbers or fractions, such as 1/255 or 124,116,104", text);
+    values.push_back(value / divisor);
+  }
+  return values;
+}
+
+void add_photo_flags(CLI::App& app, PhotoOptions& photo) {
+  add_value(app, "--size", "HEIGHTxWIDTH",
+            "Stretches the photo to that size. Default: the input's, or else its own",
+            [&](const std::string& value) {
+              constexpr int longest_side = 16384;
+              const std::vector<std::string> sides = split(value, 'x');
+              if (sides.empty() || sides.size() > 2) reject("a size such as 224 or 480x640", value);
+              photo.size = {parse_count(sides.front(), longest_side),
+                            parse_count(sides.back(), longest_side)};
+            })
+      ->group("Photos");
+  add_value(app, "--mean", "R,G,B",
+            "Is taken from the pixels, which are 0 to 255. One value serves all channels",
+            [&](const std::string& value) { photo.mean = parse_channel_values(value); })
+      ->group("Photos");
+  add_value(app, "--scale", "R,G,B", "Then multiplies them. Default: 1/255 for an input of floats, else 1",
+            [&](const std::string& value) { photo.scale = parse_channel_values(value); })
+      ->group("Photos");
+}
+
+void add_top_flags(CLI::App& app, Options& options) {
+  add_value(app, "--top", "N", "Shows the N classes with the highest scores",
+            [&](const std::string& value) { options.top = parse_count(value, largest_symbol_value); });
+  add_value(app, "--labels", "FILE", "The classes' names, one a line. Implies --top 5",
+            [&](const std::string& value) { options.labels_file = file_name(value); });
+}
+
 void add_common_flags(CLI::App& app, Options& options) {
   add_value(app, "MODEL", "",
             "An ONNX file; a TensorFlow .pb, .pbtxt or .meta file, or SavedModel folder;\na text graph "
@@ -158,7 +202,7 @@ void add_common_flags(CLI::App& app, Options& options) {
       ->required();
   add_value(app, "-i", "NAME=FILE.npy",
             "Feeds an input, or an inner tensor, where the graph is then cut. Repeatable.\n"
-            "FILE.npy alone is enough for a model with one input",
+            "A JPEG or PNG file will do too. FILE alone is enough for a model with one input",
             [&](const std::string& value) { options.feed_files.push_back(file_name(value)); })
       ->take_all();
   add_value(app, "--inputs", "FILE.npz", "Feeds each array in the file under its name. Repeatable",
@@ -268,7 +312,9 @@ void add_verbs(CLI::App& app, Options& options) {
     CLI::App& command = *app.add_subcommand(verb->name, verb->summary)->group("Verbs")->footer(verb->details);
     add_common_flags(command, options);
     add_tensorflow_flags(command, options.request);
+    add_photo_flags(command, options.photo);
     if (verb == &run_verb) add_run_flags(command, options);
+    if (verb == &run_verb) add_top_flags(command, options);
     if (verb == &compile_verb) add_compile_flags(command, options);
     if (verb == &train_verb) add_train_flags(command, options);
     if (verb == &bench_verb) add_bench_flags(command, options);

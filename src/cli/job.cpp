@@ -39,6 +39,15 @@ std::string sole_input(const Options& options, const ImportRequest& request, con
   return names.front();
 }
 
+Tensor read_photo_for(const std::string& name, const std::string& path, const Options& options,
+                      ImportRequest request) {
+  request.feeds[name];
+  for (const NamedType& input : summarise_model(options.model, request).inputs) {
+    if (input.name == name) return read_photo(path, input.type, options.photo);
+  }
+  fail(ErrorKind::bad_input, "{}: there is no input '{}' to feed {} to", options.model, name, path);
+}
+
 NamedTensors read_feeds(const Options& options, const ImportRequest& request) {
   NamedTensors feeds;
   for (const std::string& path : options.feed_archives) {
@@ -48,9 +57,11 @@ NamedTensors read_feeds(const Options& options, const ImportRequest& request) {
     const std::optional<size_t> separator = find_separator(argument);
     const std::string path = separator ? argument.substr(*separator + 1) : argument;
     if (path.empty()) fail(ErrorKind::bad_input, "-i {}: expected a .npy file after the =", argument);
-    Tensor tensor = read_npy(path);
-    feeds.emplace_back(separator ? argument.substr(0, *separator) : sole_input(options, request, path),
-                       std::move(tensor));
+    const auto name = [&] {
+      return separator ? argument.substr(0, *separator) : sole_input(options, request, path);
+    };
+    Tensor tensor = is_photo(path) ? read_photo_for(name(), path, options, request) : read_npy(path);
+    feeds.emplace_back(name(), std::move(tensor));
   }
   for (const auto& [name, strings] : options.texts) {
     const Shape shape = strings.size() == 1 ? Shape() : Shape{std::ssize(strings)};

@@ -1,6 +1,7 @@
 #include "base/error_context.h"
 #include "cli/job.h"
 #include "cli/json.h"
+#include "cli/top_classes.h"
 #include "report/preview.h"
 #include "runtime/executor.h"
 
@@ -21,8 +22,15 @@ NamedTensors compute_outputs(const Options& options) {
 }
 
 std::string run(const Options& options) {
+  const std::vector<std::string> labels =
+      options.labels_file.empty() ? std::vector<std::string>() : read_labels(options.labels_file);
   const NamedTensors outputs = compute_outputs(options);
   if (!options.output_file.empty()) write_npz(options.output_file, outputs);
+  if (options.top > 0 || !labels.empty()) {
+    const int count = options.top > 0 ? options.top : 5;
+    return options.json ? json_of(top_classes(outputs, count, labels))
+                        : describe_top_classes(outputs, count, labels);
+  }
   if (options.json) return json_of(outputs);
   std::string text;
   for (const auto& [name, tensor] : outputs) text += preview(name, tensor);
@@ -33,10 +41,10 @@ std::string run(const Options& options) {
 
 const Verb run_verb{
     "run", "Runs the model once, and prints a short view of each output",
-    R"(Feeds are NumPy files. Their values are converted to the input's element type if they fit.
+    R"(Feeds are NumPy files or photos. Their values are converted to the input's element type if they fit.
 
 Examples:
-  graphmill run model.onnx -i cat.npy
+  graphmill run model.onnx -i cat.jpg --top 5 --labels classes.txt
   graphmill run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o results.npz
   graphmill run model.onnx --inputs batch.npz --fetch conv1_output --json)",
     run};

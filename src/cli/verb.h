@@ -1,6 +1,7 @@
 // The verbs of the command, and the options that the command line gives them.
 #pragma once
 
+#include "cli/photo.h"
 #include "import/request.h"
 #include "passes/pipeline.h"
 
@@ -46,6 +47,10 @@ struct Options {
   bool portable_only = false;
   bool checks_weights = false;
   TrainingFlags training;
+  PhotoOptions photo;
+  // How many classes to show, or 0 for the usual view of the outputs.
+  int top = 0;
+  std::string labels_file;
 };
 
 struct Verb {

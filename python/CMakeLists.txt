@@ -1,0 +1,25 @@
+# The package is assembled in python/ of the build folder, so that the tests can import it from there.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN graphmill ${sources})
+target_include_directories(_native PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(_native PRIVATE graphmill_cli)
+set_source_files_properties(native/module.cpp PROPERTIES COMPILE_DEFINITIONS GRAPHMILL_VERSION="${PROJECT_VERSION}")
+# TensorFlow and ONNX Runtime share the process, so none of our symbols may meet theirs.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+target_link_options(_native PRIVATE LINKER:--version-script=${exports})
+set(package ${CMAKE_CURRENT_BINARY_DIR}/graphmill)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} LINK_DEPENDS ${exports})
+
+file(GLOB modules CONFIGURE_DEPENDS graphmill/*.py)
+file(MAKE_DIRECTORY ${package})
+foreach(module ${modules})
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+install(TARGETS _native DESTINATION graphmill COMPONENT python EXCLUDE_FROM_ALL)

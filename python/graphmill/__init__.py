@@ -1,0 +1,37 @@
+"""Compiles, runs and trains ONNX models and TensorFlow graphs on the CPU."""
+
+from graphmill._graph import Graph, Value
+from graphmill._inference_session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    NodeArg,
+    SessionOptions,
+    get_available_providers,
+)
+from graphmill._model import Model, load
+from graphmill._native import version as __version__
+from graphmill._options import CustomOp, Options
+from graphmill._session import Session, Summary, TrainingResult
+from graphmill._types import Description, Error
+
+__all__ = [
+    "CustomOp",
+    "Description",
+    "Error",
+    "ExecutionMode",
+    "Graph",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "Model",
+    "NodeArg",
+    "Options",
+    "Session",
+    "SessionOptions",
+    "Summary",
+    "TrainingResult",
+    "Value",
+    "__version__",
+    "get_available_providers",
+    "load",
+]

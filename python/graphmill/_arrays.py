@@ -1,0 +1,26 @@
+"""What the native module leaves to NumPy: arrays that it cannot share as they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphmill._types import Array, ArrayLike
+
+
+def holds_strings(array: Array) -> bool:
+    return array.dtype.kind in "OSUT"
+
+
+def dense(value: ArrayLike) -> Array:
+    """Row-major, aligned and in this machine's byte order."""
+    array = np.asarray(value)
+    if holds_strings(array):
+        # NumPy's own string types would drop the zero bytes at the end of Python's strings.
+        return np.asarray(value, dtype=object)
+    # The bfloat16 of ml_dtypes has no buffer format, and float32 holds all its values.
+    dtype = np.float32 if array.dtype.name == "bfloat16" else array.dtype.newbyteorder("=")
+    return np.require(array, dtype, "CA")
+
+
+def string_array(strings: list[str], shape: Sequence[int]) -> Array:
+    return np.array(strings, dtype=object).reshape(shape)

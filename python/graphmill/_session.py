@@ -1,0 +1,131 @@
+"""Graphs that share variables by name, and training."""
+
+import copy
+import os
+import weakref
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Literal, NamedTuple, Unpack
+
+from graphmill import _native
+from graphmill._graph import Graph
+from graphmill._options import Options, settings_for
+from graphmill._types import Array, ArrayLike, Description, Feeds, Path
+
+
+class Summary(NamedTuple):
+    step: int
+    name: str
+    kind: Literal["scalar", "histogram", "image", "text"]
+    value: Array
+    """The watched tensor itself."""
+
+
+class TrainingResult(NamedTuple):
+    steps: int
+    """How many steps were whole."""
+    stopped_by: Literal["end_of_data", "step_limit", "cancelled"]
+
+
+class Session:
+    """Any thread may call any method, and so may callbacks.
+
+    Of the options, `threads`, `reference` and `disable` count here, and the others in `add`.
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._native = _native.Session.create(settings_for(options))
+        self._on_summary: Callable[[Summary], object] | None = None
+        self._queue = ThreadPoolExecutor(1, "graphmill")
+        self._futures: set[Future[dict[str, Array]]] = set()
+
+    def add(self, model: Path | Graph, **options: Unpack[Options]) -> int:
+        """Gives the graph's number. Its own values set only the variables that the session lacks."""
+        if not isinstance(model, Graph):
+            return self._native.add_model(os.fsencode(model), settings_for(options))
+        if options:
+            raise TypeError("options are for model files, not for a Graph")
+        return self._native.add_graph(model._builder)
+
+    def build(self, graph: int) -> None:
+        """Compiles the graph, as the first use of it otherwise does."""
+        self._native.build(graph)
+
+    def remove(self, graph: int) -> None:
+        self._native.remove(graph)
+
+    def inputs(self, graph: int) -> list[Description]:
+        return [Description(*fields) for fields in self._native.build(graph)[0]]
+
+    def outputs(self, graph: int) -> list[Description]:
+        return [Description(*fields) for fields in self._native.build(graph)[1]]
+
+    def run(self, graph: int, feeds: Feeds | None = None) -> dict[str, Array]:
+        return self._native.run(graph, dict(feeds or {}))
+
+    def run_async(self, graph: int, feeds: Feeds | None = None) -> Future[dict[str, Array]]:
+        """Copies the feeds. Runs are made in the order of the calls."""
+        future = self._queue.submit(self._native.run, graph, copy.deepcopy(dict(feeds or {})))
+        self._futures.add(future)
+        future.add_done_callback(self._futures.discard)
+        return future
+
+    def train(
+        self,
+        graph: int,
+        steps: int | None = None,
+        *,
+        data: Iterable[Feeds] | None = None,
+        summary_every: int = 1,
+        save: Callable[[int], object] | None = None,
+        save_every: int = 0,
+        should_stop: Callable[[int], bool] | None = None,
+    ) -> TrainingResult:
+        """Repeats the graph until its dataset or `data`, which has each step's feeds, ends.
+
+        `save` gets the step number at the end, and after every `save_every` steps. `should_stop` gets the
+        number of whole steps between steps. Ctrl-C lets the step finish, calls `save` and then raises.
+        """
+        if steps is not None and steps < 0:
+            raise ValueError(f"steps is {steps}")
+        batches = map(dict, data if data is not None else ())
+        callbacks = (None if data is None else lambda: next(batches, None), save, should_stop)
+        most_steps = -1 if steps is None else steps
+        return TrainingResult(*self._native.train(graph, most_steps, summary_every, save_every, callbacks))
+
+    def cancel(self) -> None:
+        """Stops the calls that are under way or waiting: training after its present step, runs at once."""
+        for future in self._futures.copy():
+            future.cancel()
+        self._native.cancel()
+
+    def on_summary(self, callback: Callable[[Summary], object] | None) -> None:
+        """Replaces the function that gets the summaries of every way of running."""
+        self._on_summary = callback
+        # The collector cannot see a cycle that goes through the native session.
+        reference = weakref.ref(self)
+
+        def report(step: int, name: str, kind: _native.SummaryKind, value: Array) -> None:
+            session = reference()
+            if session is not None and session._on_summary is not None:
+                session._on_summary(Summary(step, name, kind, value))
+
+        self._native.on_summary(report if callback else None)
+
+    @property
+    def variables(self) -> list[Description]:
+        """Those that have a value."""
+        return [Description(*fields) for fields in self._native.variables()]
+
+    def read(self, variable: str) -> Array:
+        """A copy of the value."""
+        return self._native.read(variable)
+
+    def write(self, variable: str, value: ArrayLike) -> None:
+        self._native.write(variable, value)
+
+    def save_checkpoint(self, prefix: Path) -> None:
+        self._native.save_checkpoint(os.fsencode(prefix))
+
+    def restore_checkpoint(self, prefix: Path) -> None:
+        self._native.restore_checkpoint(os.fsencode(prefix))

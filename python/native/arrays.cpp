@@ -1,0 +1,158 @@
+#include "native/arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include "api/size_labels.h"
+#include "base/error.h"
+
+namespace graphmill::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Writable = nb::ndarray<nb::c_contig, nb::device::cpu>;
+
+nb::dlpack::dtype dlpack_type(ElementType type) {
+  Code code = is_signed_integer(type) ? Code::Int : Code::UInt;
+  if (is_float(type)) code = type == ElementType::bfloat16 ? Code::Bfloat : Code::Float;
+  if (type == ElementType::boolean) code = Code::Bool;
+  if (type == ElementType::complex64) code = Code::Complex;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(type)), 1};
+}
+
+std::optional<ElementType> element_type_of(nb::dlpack::dtype dtype) {
+  for (int number = static_cast<int>(ElementType::complex64); number >= 0; --number) {
+    if (dlpack_type(static_cast<ElementType>(number)) == dtype) return static_cast<ElementType>(number);
+  }
+  return std::nullopt;
+}
+
+// An ndarray takes the GIL itself when it lets go, so the tensor may die on any thread.
+template <typename Array>
+std::optional<Tensor> share(nb::handle object) {
+  Array array;
+  if (!nb::try_cast(object, array, false) || !array.is_valid()) return std::nullopt;
+  const std::optional<ElementType> type = element_type_of(array.dtype());
+  if (!type || reinterpret_cast<uintptr_t>(array.data()) % std::min<size_t>(size_of(*type), 8) != 0) return std::nullopt;
+  const TensorView view{*type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()), const_cast<void*>(array.data())};
+  return Tensor{view, std::make_shared<Array>(std::move(array))};
+}
+
+nb::object helper(const char* name) {
+  return nb::module_::import_("graphmill._arrays").attr(name);
+}
+
+nb::object strings_from(const Tensor& tensor) {
+  nb::list strings;
+  nb::list shape;
+  for (int64_t index = 0; index < tensor.size(); ++index) strings.append(text_from(tensor.string_at(index)));
+  for (const int64_t size : tensor.shape) shape.append(size);
+  return helper("string_array")(strings, shape);
+}
+
+}  // namespace
+
+Tensor tensor_from(nb::handle array) {
+  if (std::optional<Tensor> shared = share<Dense>(array)) return std::move(*shared);
+  const nb::object dense = helper("dense")(array);
+  if (std::optional<Tensor> shared = share<Dense>(dense)) return std::move(*shared);
+  if (nb::cast<bool>(helper("holds_strings")(dense))) {
+    Shape shape;
+    std::vector<std::string> strings;
+    for (const nb::handle size : dense.attr("shape")) shape.push_back(nb::cast<int64_t>(size));
+    for (const nb::handle text : dense.attr("flat")) strings.push_back(bytes_in(text));
+    return Tensor::from_strings(shape, std::move(strings));
+  }
+  fail(ErrorKind::bad_input, "an array of {} is not supported", nb::str(dense.attr("dtype")).c_str());
+}
+
+Tensor buffer_from(nb::handle array, std::string_view name) {
+  std::optional<Tensor> shared = share<Writable>(array);
+  if (!shared) fail(ErrorKind::bad_input, "the buffer for '{}' must be a writable, dense, row-major array of numbers", name);
+  return std::move(*shared);
+}
+
+NamedTensors tensors_from(const nb::dict& arrays) {
+  NamedTensors tensors;
+  tensors.reserve(arrays.size());
+  for (const auto [key, array] : arrays) {
+    std::string name = bytes_in(key);
+    try {
+      Tensor tensor = tensor_from(array);
+      tensors.emplace_back(std::move(name), std::move(tensor));
+    } catch (Error& error) {
+      error.add_context(fmt::format("'{}'", bytes_in(key)));
+      throw;
+    }
+  }
+  return tensors;
+}
+
+nb::object array_from(const Tensor& tensor) {
+  if (tensor.type == ElementType::string) return strings_from(tensor);
+  // NumPy has no bfloat16.
+  if (tensor.type == ElementType::bfloat16) return array_from(tensor.converted(ElementType::float32));
+  if (!tensor.owner) return array_from(Tensor::copy_of(tensor));
+  using Owner = std::shared_ptr<const void>;
+  const nb::capsule owner(new Owner(tensor.owner), [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
+  const absl::InlinedVector<size_t, 8> shape(tensor.shape.begin(), tensor.shape.end());
+  return nb::ndarray<nb::numpy>(tensor.data, shape.size(), shape.data(), owner, nullptr, dlpack_type(tensor.type)).cast();
+}
+
+nb::dict arrays_from(const NamedTensors& tensors) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors) arrays[text_from(name)] = array_from(tensor);
+  return arrays;
+}
+
+nb::str text_from(std::string_view bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
+
+std::string bytes_in(nb::handle text) {
+  if (PyBytes_Check(text.ptr())) return {PyBytes_AsString(text.ptr()), static_cast<size_t>(PyBytes_Size(text.ptr()))};
+  if (!PyUnicode_Check(text.ptr())) fail(ErrorKind::bad_input, "expected a string, but found {}", nb::inst_name(text).c_str());
+  const nb::object bytes = nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  if (!bytes) throw nb::python_error();
+  return bytes_in(bytes);
+}
+
+nb::tuple description_of(const std::string& name, const TensorType& type) {
+  nb::list sizes;
+  for (const Dim& dim : type.shape.value_or(Dims{})) {
+    if (dim.is_constant()) {
+      sizes.append(dim.value());
+    } else {
+      sizes.append(dim.is_known() ? nb::object(text_from(label_of(dim))) : nb::none());
+    }
+  }
+  return nb::make_tuple(text_from(name), text_from(name_of(type.element)), type.shape ? nb::object(nb::tuple(sizes)) : nb::none());
+}
+
+nb::list descriptions_of(std::span<const NamedType> types) {
+  nb::list descriptions;
+  for (const auto& [name, type] : types) descriptions.append(description_of(name, type));
+  return descriptions;
+}
+
+TensorType type_from(nb::handle description, const std::function<Dim(std::string_view)>& dim_named) {
+  const std::string name = bytes_in(description[0]);
+  const std::optional<ElementType> element = element_type_named(name);
+  if (!element || element == ElementType::handle) fail(ErrorKind::bad_input, "'{}' is no element type", name);
+  TensorType type{*element};
+  if (description[1].is_none()) return type;
+  Dims& dims = type.shape.emplace();
+  for (const nb::handle size : description[1]) {
+    if (nb::isinstance<nb::str>(size)) {
+      dims.push_back(dim_named(bytes_in(size)));
+    } else {
+      const int64_t number = size.is_none() ? -1 : nb::cast<int64_t>(size);
+      dims.push_back(number < 0 ? Dim::unknown() : Dim(number));
+    }
+  }
+  return type;
+}
+
+}  // namespace graphmill::python
