@@ -28,6 +28,7 @@
 #include "ops/pooling.h"
 #include "ops/quantisation.h"
 #include "ops/random.h"
+#include "ops/recurrent.h"
 #include "ops/reduction.h"
 #include "ops/refusal.h"
 #include "ops/regions.h"
@@ -81,6 +82,7 @@ OpList all_ops() {
   register_pooling_ops(list);
   register_quantisation_ops(list);
   register_random_ops(list);
+  register_recurrent_ops(list);
   register_reduction_ops(list);
   register_region_ops(list);
   register_warping_ops(list);

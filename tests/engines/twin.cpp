@@ -77,7 +77,7 @@ class Trial {
     for (size_t index = 0; index < inputs.size(); ++index) {
       if (inputs[index].tensor) views[index] = &*inputs[index].tensor;
     }
-    expected_ = evaluate(node.op(), views, node.fields()).front();
+    expected_ = evaluate(node.op(), views, node.fields());
   }
 
   void check(std::string_view family, Tolerance tolerance) const {
@@ -85,15 +85,16 @@ class Trial {
     if (!offer) fail(ErrorKind::internal, "there is no offer of {}", family);
     Packer packer;
     const std::unique_ptr<const Kernel> kernel = offer->build(packer);
-    if (expected_.size() == 0) return;
+    if (std::ranges::all_of(expected_, [](const Tensor& tensor) { return tensor.size() == 0; })) return;
 
-    const Tensor found = run(*offer, *kernel, 1, std::nullopt);
-    compare(found, tolerance);
-    if (!identical(found, run(*offer, *kernel, 3, std::nullopt))) {
+    const std::vector<Tensor> found = run(*offer, *kernel, 1, std::nullopt);
+    for (size_t index = 0; index < found.size(); ++index) compare(found[index], expected_[index], tolerance);
+    if (!std::ranges::equal(found, run(*offer, *kernel, 3, std::nullopt), identical)) {
       fail(ErrorKind::internal, "three workers give other bits than one");
     }
     for (int index = 0; index < node_.input_count(); ++index) {
-      if (can_overwrite(*offer, index) && !identical(found, run(*offer, *kernel, 3, index))) {
+      if (can_overwrite(*offer, index) &&
+          !std::ranges::equal(found, run(*offer, *kernel, 3, index), identical)) {
         fail(ErrorKind::internal, "running in place on input {} gives other bits", index);
       }
     }
@@ -103,10 +104,11 @@ class Trial {
   bool can_overwrite(const Offer& offer, int index) const {
     const std::optional<Tensor>& tensor = inputs_[index].tensor;
     return (offer.in_place_inputs & ~offer.packed_inputs & input_bit(index)) != 0 && tensor &&
-           tensor->type == expected_.type && tensor->shape == expected_.shape;
+           tensor->type == expected_[0].type && tensor->shape == expected_[0].shape;
   }
 
-  Tensor run(const Offer& offer, const Kernel& kernel, int threads, std::optional<int> in_place) const {
+  std::vector<Tensor> run(const Offer& offer, const Kernel& kernel, int threads,
+                          std::optional<int> in_place) const {
     std::vector<TensorView> views(inputs_.size());
     std::vector<const TensorView*> pointers(inputs_.size());
     for (size_t index = 0; index < inputs_.size(); ++index) {
@@ -114,12 +116,13 @@ class Trial {
       views[index] = {inputs_[index].tensor->type, inputs_[index].tensor->shape};
       pointers[index] = &views[index];
     }
-    TensorView output{expected_.type, expected_.shape};
+    std::vector<TensorView> outputs(expected_.begin(), expected_.end());
+    for (TensorView& output : outputs) output.data = nullptr;
     Workers workers(threads);
     const Bindings bindings;
     FixedContext context;
     context.inputs = pointers;
-    context.outputs = {&output, 1};
+    context.outputs = outputs;
     context.fields = &node_.fields();
     context.bindings = &bindings;
     context.workers = &workers;
@@ -135,7 +138,8 @@ class Trial {
       views[index].data = allocate(views[index]);
       std::copy_n(inputs_[index].tensor->as<std::byte>(), views[index].bytes(), views[index].as<std::byte>());
     }
-    output.data = in_place ? views[*in_place].data : allocate(output);
+    for (TensorView& output : outputs) output.data = allocate(output);
+    if (in_place) outputs[0].data = views[*in_place].data;
 
     kernel.run(context);
 
@@ -147,17 +151,19 @@ class Trial {
       if (!identical(views[index], *inputs_[index].tensor))
         fail(ErrorKind::internal, "input {} changed", index);
     }
-    return Tensor::copy_of(output);
+    std::vector<Tensor> results(outputs.size());
+    std::ranges::transform(outputs, results.begin(), Tensor::copy_of);
+    return results;
   }
 
-  void compare(const Tensor& found, Tolerance tolerance) const {
-    if (identical(found, expected_)) return;
+  static void compare(const Tensor& found, const Tensor& expected, Tolerance tolerance) {
+    if (identical(found, expected)) return;
     const Tensor found_doubles = found.converted(ElementType::float64);
-    const Tensor expected_doubles = expected_.converted(ElementType::float64);
+    const Tensor expecteddoubles = expected.converted(ElementType::float64);
     const int64_t count = found.size();
     for (int64_t index = 0; index < count; ++index) {
       const double value = found_doubles.as<double>()[index];
-      const double wanted = expected_doubles.as<double>()[index];
+      const double wanted = expecteddoubles.as<double>()[index];
       if (tolerance.accepts(value, wanted)) continue;
       fail(ErrorKind::internal, "element {} of {} is {}, not {}", index, to_string(found.shape), value,
            wanted);
@@ -166,7 +172,7 @@ class Trial {
 
   const Node& node_;
   const std::vector<TwinInput>& inputs_;
-  Tensor expected_;
+  std::vector<Tensor> expected_;
 };
 
 std::string describe_case(const Node& node) {

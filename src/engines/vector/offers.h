@@ -16,6 +16,8 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers);
 void offer_filter_gradient(const Node& node, std::vector<Offer>& offers);
 // "attention"
 void offer_attention(const Node& node, std::vector<Offer>& offers);
+// "recurrent": Recur, unless a gate has a function that is no Activation.
+void offer_recurrent(const Node& node, std::vector<Offer>& offers);
 // "elementwise"
 void offer_elementwise(const Node& node, std::vector<Offer>& offers);
 // "pooling"

@@ -8,9 +8,10 @@ class VectorEngine final : public Engine {
   std::string_view name() const override { return "vector"; }
 
   std::vector<std::string_view> optional_families() const override {
-    return {"gemm",         "convolution",  "depthwise",         "winograd",   "attention", "elementwise",
-            "pooling",      "softmax",      "normalisation",     "reduction",  "optimiser", "transpose",
-            "quantisation", "integer-gemm", "integer-depthwise", "block-gemm", "resize",    "forest"};
+    return {"gemm",        "convolution", "depthwise",    "winograd",      "attention",
+            "elementwise", "pooling",     "softmax",      "normalisation", "reduction",
+            "optimiser",   "transpose",   "quantisation", "integer-gemm",  "integer-depthwise",
+            "block-gemm",  "resize",      "forest",       "recurrent"};
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
@@ -18,6 +19,7 @@ class VectorEngine final : public Engine {
     vector::offer_convolution(node, offers);
     vector::offer_filter_gradient(node, offers);
     vector::offer_attention(node, offers);
+    vector::offer_recurrent(node, offers);
     vector::offer_elementwise(node, offers);
     vector::offer_pooling(node, offers);
     vector::offer_softmax(node, offers);

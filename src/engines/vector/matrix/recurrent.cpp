@@ -1,0 +1,161 @@
+// Recur. Constant weights are packed once, and others at the start of each run. Threads share the units of a
+// step, so that each keeps its part of the weights in its own cache.
+#include "engines/vector/matrix/recurrent_step.h"
+#include "engines/vector/simple_offer.h"
+
+namespace graphmill::vector {
+namespace {
+
+struct Stage {
+  RecurrentStage kind;
+  int first_gate;
+  int gates;
+};
+
+std::vector<Stage> stages_of(RecurrentCell cell) {
+  if (cell == RecurrentCell::simple) return {{RecurrentStage::simple, 0, 1}};
+  if (cell == RecurrentCell::lstm) return {{RecurrentStage::lstm, 0, 4}};
+  if (cell == RecurrentCell::gru_reset_after) return {{RecurrentStage::gru_reset_after, 0, 3}};
+  return {{RecurrentStage::gru_gates, 0, 2}, {RecurrentStage::gru_candidate, 2, 1}};
+}
+
+const float* optional_floats(const KernelContext& context, int index) {
+  return context.has_input(index) ? context.input(index).as<float>() : nullptr;
+}
+
+// A null source gives zeros.
+void pad_rows(const float* source, const RecurrentStep& step, float* target) {
+  std::fill_n(target, step.batch * step.stride, 0.0F);
+  for (int64_t row = 0; source != nullptr && row < step.batch; ++row) {
+    if (step.lengths[row] > 0) std::copy_n(source + row * step.size, step.size, target + row * step.stride);
+  }
+}
+
+void unpad_rows(const float* source, const RecurrentStep& step, float* target) {
+  for (int64_t row = 0; row < step.batch; ++row)
+    std::copy_n(source + row * step.stride, step.size, target + row * step.size);
+}
+
+class RecurrentKernel final : public Kernel {
+ public:
+  RecurrentKernel(const RecurrentAttributes& attributes, const CellFunctions& functions,
+                  const Tensor* weights, Packer& packer)
+      : functions_(functions),
+        stages_(stages_of(attributes.cell)),
+        gates_(gate_count(attributes.cell)),
+        reverse_(attributes.reverse) {
+    if (weights == nullptr) return;
+    packed_ = packer.pack(packed_size(weights->shape[1]) * sizeof(float),
+                          [&](void* memory) { pack(*weights, static_cast<float*>(memory)); });
+  }
+
+  size_t scratch_bytes(const KernelContext& context) const override {
+    const int64_t batch = context.input(recurrent_input::projections).shape[1];
+    const int64_t size = context.input(recurrent_input::weights).shape[1];
+    return (state_buffers * batch * padded(size) + (packed_ ? 0 : packed_size(size))) * sizeof(float);
+  }
+
+  void run(KernelContext& context) const override {
+    const int64_t steps = context.output().shape[0];
+    RecurrentStep step = prepare(context);
+    const auto* weights = static_cast<const float*>(packed_.get());
+    if (weights == nullptr) {
+      float* memory = reinterpret_cast<float*>(context.scratch) + state_buffers * step.batch * step.stride;
+      pack(context.input(recurrent_input::weights), memory);
+      weights = memory;
+    }
+    // Reading the weights makes one row cost as much as two.
+    const int threads = threads_for((step.batch + 1) * packed_size(step.size), context.workers->count());
+    const int64_t vectors = step.stride / leaf_.lanes;
+    for (int64_t done = 0; done < steps; ++done) {
+      step.time = reverse_ ? steps - 1 - done : done;
+      step.projections = context.input(0).as<float>() + step.time * step.batch * step.projection_stride;
+      step.output = context.output().as<float>() + step.time * step.batch * step.size;
+      for (const Stage& stage : stages_) {
+        step.weights = weights + stage.first_gate * step.stride * step.size;
+        if (threads == 1) {
+          leaf_.run(step, stage.kind, {0, vectors});
+          continue;
+        }
+        context.workers->parallel_for(threads, [&](int64_t task, int /*slot*/) {
+          leaf_.run(step, stage.kind, share_of(vectors, threads, task));
+        });
+      }
+      std::swap(step.state, step.next_state);
+    }
+    unpad_rows(step.state, step, context.output(1).as<float>());
+    if (context.output_count() > 2) unpad_rows(step.memory, step, context.output(2).as<float>());
+  }
+
+ private:
+  static constexpr int64_t state_buffers = 4;
+
+  int64_t padded(int64_t size) const { return round_up(size, leaf_.lanes); }
+  int64_t packed_size(int64_t size) const { return gates_ * padded(size) * size; }
+
+  void pack(const TensorView& weights, float* target) const {
+    const int64_t size = weights.shape[1];
+    for (const Stage& stage : stages_) {
+      for (int64_t first = 0; first < size; first += leaf_.lanes) {
+        for (int64_t index = 0; index < size; ++index) {
+          for (int64_t gate = stage.first_gate; gate < stage.first_gate + stage.gates; ++gate) {
+            for (int64_t unit = first; unit < first + leaf_.lanes; ++unit)
+              *target++ = unit < size ? weights.as<float>()[(gate * size + unit) * size + index] : 0;
+          }
+        }
+      }
+    }
+  }
+
+  // With the initial states in scratch.
+  RecurrentStep prepare(const KernelContext& context) const {
+    const int64_t batch = context.output().shape[1];
+    const int64_t size = context.output().shape[2];
+    auto* scratch = reinterpret_cast<float*>(context.scratch);
+    const int64_t buffer = batch * padded(size);
+    const RecurrentStep step{.functions = functions_,
+                             .batch = batch,
+                             .size = size,
+                             .lengths = SequenceLengths(context),
+                             .projection_stride = gates_ * size,
+                             .peepholes = optional_floats(context, recurrent_input::peepholes),
+                             .reset_bias = optional_floats(context, recurrent_input::reset_bias),
+                             .stride = padded(size),
+                             .state = scratch,
+                             .next_state = scratch + buffer,
+                             .memory = scratch + 2 * buffer,
+                             .reset_state = scratch + 3 * buffer};
+    pad_rows(optional_floats(context, recurrent_input::state), step, step.state);
+    pad_rows(optional_floats(context, recurrent_input::memory), step, step.memory);
+    return step;
+  }
+
+  RecurrentLeaf leaf_ = best_recurrent_leaf();
+  CellFunctions functions_;
+  std::vector<Stage> stages_;
+  int64_t gates_;
+  bool reverse_;
+  std::shared_ptr<void> packed_;
+};
+
+}  // namespace
+
+void offer_recurrent(const Node& node, std::vector<Offer>& offers) {
+  if (!node.is(ops::recur) || !is_float32(node.output())) return;
+  const auto& attributes = node.attributes<RecurrentAttributes>();
+  const std::optional<Activation> gate = attributes.gate.as_activation();
+  const std::optional<Activation> candidate = attributes.candidate.as_activation();
+  const std::optional<Activation> output = attributes.output.as_activation();
+  if (!gate || !candidate || !output) return;
+  const CellFunctions functions{*gate, *candidate, *output, attributes.clip, attributes.couple_gates};
+  const Tensor* weights = node.input(recurrent_input::weights).constant();
+  if (weights != nullptr && weights->size() == 0) return;
+  offers.push_back({.family = "recurrent",
+                    .cost = vector_cost,
+                    .packed_inputs = weights != nullptr ? input_bit(recurrent_input::weights) : 0,
+                    .build = [=](Packer& packer) {
+                      return std::make_unique<RecurrentKernel>(attributes, functions, weights, packer);
+                    }});
+}
+
+}  // namespace graphmill::vector

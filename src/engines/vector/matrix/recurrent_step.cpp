@@ -1,0 +1,194 @@
+#include "engines/vector/matrix/recurrent_step.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/vector/matrix/recurrent_step.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "engines/vector/matrix/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphmill::vector::HWY_NAMESPACE {
+namespace {
+
+// With four gates, their sums and values and one vector of weights fill sixteen registers.
+constexpr int most_rows = 3;
+
+template <int Rows, int Gates>
+HWY_INLINE void multiply_states(const float* states, int64_t stride, int64_t depth, const float* weights,
+                                float* results) {
+  const Floats d;
+  Tile<Rows, Gates> sums;
+  start_tile<Rows, Gates>(nullptr, lanes, sums);
+  for (int64_t index = 0; index < depth; ++index, weights += Gates * lanes) {
+    Vector values[Rows];
+    GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
+      values[row] = hn::Set(d, states[row * stride + index]);
+    }
+    GRAPHMILL_UNROLL for (int gate = 0; gate < Gates; ++gate) {
+      Vector weight = hn::LoadU(d, weights + gate * lanes);
+      keep_in_register(weight);
+      GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
+        sums[row][gate] = hn::MulAdd(values[row], weight, sums[row][gate]);
+      }
+    }
+  }
+  finish_tile<Rows, Gates>(sums, lanes, {.output = results, .stride = Gates * lanes});
+}
+
+HWY_NOINLINE Vector activate_rarely(Vector x, const Activation& activation) {
+  return activate(Floats(), x, activation);
+}
+
+template <ActivationKind Usual>
+HWY_INLINE Vector activate_usually(Vector x, const Activation& activation) {
+  if (HWY_LIKELY(activation.kind == Usual)) return ActivationFunction<Usual>{}(Floats(), x);
+  return activate_rarely(x, activation);
+}
+
+// One vector of the units of one sequence.
+struct Units {
+  const RecurrentStep& step;
+  int64_t row;
+  int64_t first;
+  // The products of the state, one vector for each gate of the stage.
+  const float* products;
+
+  // From a row that is not padded, and has the gates one after the other.
+  HWY_INLINE Vector read(const float* source, int gate) const {
+    return load_up_to(Floats(), source + gate * step.size + first, step.size - first);
+  }
+  HWY_INLINE Vector load(const float* padded) const {
+    return hn::LoadU(Floats(), padded + row * step.stride + first);
+  }
+  HWY_INLINE void store(Vector value, float* padded) const {
+    hn::StoreU(value, Floats(), padded + row * step.stride + first);
+  }
+  HWY_INLINE void finish(Vector state, Vector output) const {
+    store(state, step.next_state);
+    store_up_to(output, Floats(), step.output + row * step.size + first, step.size - first);
+  }
+
+  HWY_INLINE Vector product(int gate) const { return hn::LoadU(Floats(), products + gate * lanes); }
+  HWY_INLINE Vector projection(int gate) const {
+    return read(step.projections + row * step.projection_stride, gate);
+  }
+  HWY_INLINE Vector sum(int gate) const { return hn::Add(projection(gate), product(gate)); }
+  HWY_INLINE Vector clipped(Vector x) const {
+    const float bound = step.functions.clip;
+    return bound < infinity ? clip(Floats(), x, -bound, bound) : x;
+  }
+  HWY_INLINE Vector gate(Vector x) const {
+    return activate_usually<ActivationKind::sigmoid>(clipped(x), step.functions.gate);
+  }
+  HWY_INLINE Vector candidate(Vector x) const {
+    return activate_usually<ActivationKind::tanh>(clipped(x), step.functions.candidate);
+  }
+
+  HWY_INLINE Vector lstm_gate(int index, Vector memory) const {
+    return gate(step.peepholes != nullptr ? hn::MulAdd(read(step.peepholes, index), memory, sum(index))
+                                          : sum(index));
+  }
+  HWY_INLINE Vector lstm_state() const {
+    const Vector old = load(step.memory);
+    const Vector input = lstm_gate(0, old);
+    const Vector forget =
+        step.functions.couple_gates ? hn::Sub(hn::Set(Floats(), 1), input) : lstm_gate(2, old);
+    const Vector memory = hn::MulAdd(forget, old, hn::Mul(input, candidate(sum(3))));
+    store(memory, step.memory);
+    return hn::Mul(lstm_gate(1, memory),
+                   activate_usually<ActivationKind::tanh>(memory, step.functions.output));
+  }
+  HWY_INLINE Vector gru_state(Vector update, Vector recalled) const {
+    return hn::MulAdd(hn::Sub(hn::Set(Floats(), 1), update), candidate(hn::Add(projection(2), recalled)),
+                      hn::Mul(update, load(step.state)));
+  }
+
+  template <RecurrentStage Stage>
+  HWY_INLINE Vector next_state() const {
+    if constexpr (Stage == RecurrentStage::simple) {
+      return candidate(sum(0));
+    } else if constexpr (Stage == RecurrentStage::lstm) {
+      return lstm_state();
+    } else if constexpr (Stage == RecurrentStage::gru_candidate) {
+      return gru_state(load(step.memory), product(0));
+    } else {
+      const Vector biased =
+          step.reset_bias != nullptr ? hn::Add(product(2), read(step.reset_bias, 0)) : product(2);
+      return gru_state(gate(sum(0)), hn::Mul(gate(sum(1)), biased));
+    }
+  }
+
+  template <RecurrentStage Stage>
+  HWY_INLINE void update() const {
+    if constexpr (Stage == RecurrentStage::gru_gates) {
+      store(gate(sum(0)), step.memory);
+      store(hn::Mul(gate(sum(1)), load(step.state)), step.reset_state);
+    } else if (step.time < step.lengths[row]) {
+      const Vector state = next_state<Stage>();
+      finish(state, state);
+    } else {
+      finish(load(step.state), hn::Zero(Floats()));
+    }
+  }
+};
+
+// One vector's weights stay in the first-level cache for the whole batch.
+template <RecurrentStage Stage, int Gates>
+HWY_NOINLINE void run_stage(const RecurrentStep& step, Range vectors) {
+  const float* states = Stage == RecurrentStage::gru_candidate ? step.reset_state : step.state;
+  float products[most_rows * Gates * lanes];
+  for (int64_t first = vectors.first * lanes; first < vectors.end * lanes; first += lanes) {
+    const float* weights = step.weights + first * step.size * Gates;
+    for (int64_t top = 0; top < step.batch; top += most_rows) {
+      const int64_t rows = std::min<int64_t>(most_rows, step.batch - top);
+      const float* left = states + top * step.stride;
+      if (rows == 1) {
+        multiply_states<1, Gates>(left, step.stride, step.size, weights, products);
+      } else if (rows == 2) {
+        multiply_states<2, Gates>(left, step.stride, step.size, weights, products);
+      } else {
+        multiply_states<most_rows, Gates>(left, step.stride, step.size, weights, products);
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        const Units units{step, top + row, first, products + row * Gates * lanes};
+        units.update<Stage>();
+      }
+    }
+  }
+}
+
+void run_any_stage(const RecurrentStep& step, RecurrentStage stage, Range vectors) {
+  switch (stage) {
+    case RecurrentStage::simple:
+      return run_stage<RecurrentStage::simple, 1>(step, vectors);
+    case RecurrentStage::lstm:
+      return run_stage<RecurrentStage::lstm, 4>(step, vectors);
+    case RecurrentStage::gru_reset_after:
+      return run_stage<RecurrentStage::gru_reset_after, 3>(step, vectors);
+    case RecurrentStage::gru_gates:
+      return run_stage<RecurrentStage::gru_gates, 2>(step, vectors);
+    case RecurrentStage::gru_candidate:
+      return run_stage<RecurrentStage::gru_candidate, 1>(step, vectors);
+  }
+}
+
+RecurrentLeaf recurrent_leaf() {
+  return {lanes, run_any_stage};
+}
+
+}  // namespace
+}  // namespace graphmill::vector::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphmill::vector {
+
+HWY_EXPORT(recurrent_leaf);
+
+RecurrentLeaf best_recurrent_leaf() {
+  return HWY_DYNAMIC_DISPATCH(recurrent_leaf)();
+}
+
+}  // namespace graphmill::vector
+#endif

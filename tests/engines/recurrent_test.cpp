@@ -1,0 +1,65 @@
+#include "ops/recurrent.h"
+
+#include "engines/twin.h"
+
+namespace graphmill {
+namespace {
+
+std::vector<TwinInput> random_operands(Random& random, RecurrentCell cell, int64_t steps, int64_t batch,
+                                       int64_t size) {
+  const auto maybe = [&](bool is_allowed, const Shape& shape) {
+    return is_allowed && random.coin() ? TwinInput(random.floats(shape)) : TwinInput();
+  };
+  const float bound = 1.0F / static_cast<float>(size);
+  const Tensor weights = random.floats({gate_count(cell) * size, size}, -bound, bound);
+  std::vector<int64_t> lengths(batch);
+  for (int64_t& length : lengths) length = random.integer(0, steps);
+  return {
+      random.floats({steps, batch, gate_count(cell) * size}),
+      random.coin() ? as_constant(weights) : weights,
+      random.coin() ? TwinInput(Tensor::from_integers(ElementType::int32, {batch}, lengths)) : TwinInput(),
+      maybe(true, {batch, size}),
+      maybe(cell == RecurrentCell::lstm, {batch, size}),
+      maybe(cell == RecurrentCell::lstm, {3 * size}),
+      maybe(cell == RecurrentCell::gru_reset_after, {size})};
+}
+
+constexpr RecurrentCell cells[] = {RecurrentCell::simple, RecurrentCell::gru, RecurrentCell::gru_reset_after,
+                                   RecurrentCell::lstm};
+
+TEST(RecurrentKernel, MatchesItsTwinWithAnyOperandsAndFunctions) {
+  Random random(1);
+  for (int round = 0; round < 120; ++round) {
+    RecurrentAttributes attributes{
+        .cell = cells[round % 4], .reverse = random.coin(), .couple_gates = random.coin()};
+    if (round % 3 == 0) attributes.clip = 0.5F;
+    if (round % 5 == 0) {
+      attributes.gate = {GateKind::hard_sigmoid, 0.2F, 0.5F};
+      attributes.candidate = {GateKind::relu};
+      attributes.output = {GateKind::leaky_relu, 0.1F};
+    }
+    const int64_t steps = random.integer(0, 5);
+    const int64_t batch = random.integer(1, 8);
+    const int64_t size = random.integer(1, 35);
+    ASSERT_TRUE(matches_twin("recurrent", ops::recur,
+                             random_operands(random, attributes.cell, steps, batch, size), attributes))
+        << "round " << round;
+  }
+}
+
+TEST(RecurrentKernel, GivesTheSameBitsWhereThreadsShareAStep) {
+  Random random(2);
+  for (const RecurrentCell cell : cells) {
+    EXPECT_TRUE(matches_twin("recurrent", ops::recur, random_operands(random, cell, 3, 7, 203),
+                             RecurrentAttributes{.cell = cell}));
+  }
+}
+
+TEST(RecurrentKernel, LeavesRareFunctionsToThePlainKernel) {
+  Random random(3);
+  EXPECT_FALSE(is_offered("recurrent", ops::recur, random_operands(random, RecurrentCell::simple, 2, 1, 4),
+                          RecurrentAttributes{.candidate = {GateKind::softplus}}));
+}
+
+}  // namespace
+}  // namespace graphmill
