@@ -13,7 +13,8 @@ def holds_strings(array: Array) -> bool:
 
 def dense(value: ArrayLike) -> Array:
     """Row-major, aligned and in this machine's byte order."""
-    array = np.asarray(value)
+    has_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    array = np.from_dlpack(value) if has_only_dlpack else np.asarray(value)
     if holds_strings(array):
         # NumPy's own string types would drop the zero bytes at the end of Python's strings.
         return np.asarray(value, dtype=object)

@@ -78,7 +78,9 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return [_CPU]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Feeds, run_options: object = None) -> list[Array]:
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Feeds, run_options: object = None
+    ) -> list[Array]:
         """Gives the named outputs, or all of them."""
         if not output_names:
             return self._run(dict(input_feed))

@@ -1,5 +1,7 @@
 """What can be chosen when a model is loaded."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -63,7 +65,9 @@ def settings_for(options: Options) -> _native.Settings:
     settings = _native.Settings()
     for key, value in options.items():
         if key not in Options.__annotations__:
-            raise TypeError(f"there is no option {key!r}; the options are {', '.join(Options.__annotations__)}")
+            raise TypeError(
+                f"there is no option {key!r}; the options are {', '.join(Options.__annotations__)}"
+            )
         if key != "custom_ops" and value is not None:
             for text in _texts(key, value):
                 settings.set(key.replace("_", "-"), text)

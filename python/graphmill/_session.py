@@ -1,5 +1,7 @@
 """Graphs that share variables by name, and training."""
 
+from __future__ import annotations
+
 import copy
 import os
 import weakref

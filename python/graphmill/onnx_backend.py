@@ -53,7 +53,9 @@ class _Backend(Backend):
         feeds = {name: np.asarray(array) for name, array in zip(names, inputs, strict=True)}
         outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         graph = onnx.helper.make_graph([node], "node", [declare(*feed) for feed in feeds.items()], outputs)
-        opset = onnx.helper.make_opsetid(node.domain, kwargs.get("opset_version", onnx.defs.onnx_opset_version()))
+        opset = onnx.helper.make_opsetid(
+            node.domain, kwargs.get("opset_version", onnx.defs.onnx_opset_version())
+        )
         return cls.prepare(onnx.helper.make_model(graph, opset_imports=[opset]), device).run(feeds)
 
 

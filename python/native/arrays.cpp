@@ -33,8 +33,10 @@ std::optional<Tensor> share(nb::handle object) {
   Array array;
   if (!nb::try_cast(object, array, false) || !array.is_valid()) return std::nullopt;
   const std::optional<ElementType> type = element_type_of(array.dtype());
-  if (!type || reinterpret_cast<uintptr_t>(array.data()) % std::min<size_t>(size_of(*type), 8) != 0) return std::nullopt;
-  const TensorView view{*type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()), const_cast<void*>(array.data())};
+  if (!type || reinterpret_cast<uintptr_t>(array.data()) % std::min<size_t>(size_of(*type), 8) != 0)
+    return std::nullopt;
+  const TensorView view{*type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
+                        const_cast<void*>(array.data())};
   return Tensor{view, std::make_shared<Array>(std::move(array))};
 }
 
@@ -63,12 +65,14 @@ Tensor tensor_from(nb::handle array) {
     for (const nb::handle text : dense.attr("flat")) strings.push_back(bytes_in(text));
     return Tensor::from_strings(shape, std::move(strings));
   }
-  fail(ErrorKind::bad_input, "an array of {} is not supported", nb::str(dense.attr("dtype")).c_str());
+  fail(ErrorKind::bad_input, "an array of {} is not supported", bytes_in(dense.attr("dtype").attr("name")));
 }
 
 Tensor buffer_from(nb::handle array, std::string_view name) {
   std::optional<Tensor> shared = share<Writable>(array);
-  if (!shared) fail(ErrorKind::bad_input, "the buffer for '{}' must be a writable, dense, row-major array of numbers", name);
+  if (!shared)
+    fail(ErrorKind::bad_input, "the buffer for '{}' must be a writable, dense, row-major array of numbers",
+         name);
   return std::move(*shared);
 }
 
@@ -94,9 +98,12 @@ nb::object array_from(const Tensor& tensor) {
   if (tensor.type == ElementType::bfloat16) return array_from(tensor.converted(ElementType::float32));
   if (!tensor.owner) return array_from(Tensor::copy_of(tensor));
   using Owner = std::shared_ptr<const void>;
-  const nb::capsule owner(new Owner(tensor.owner), [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
+  const nb::capsule owner(new Owner(tensor.owner),
+                          [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
   const absl::InlinedVector<size_t, 8> shape(tensor.shape.begin(), tensor.shape.end());
-  return nb::ndarray<nb::numpy>(tensor.data, shape.size(), shape.data(), owner, nullptr, dlpack_type(tensor.type)).cast();
+  return nb::ndarray<nb::numpy>(tensor.data, shape.size(), shape.data(), owner, nullptr,
+                                dlpack_type(tensor.type))
+      .cast();
 }
 
 nb::dict arrays_from(const NamedTensors& tensors) {
@@ -112,8 +119,10 @@ nb::str text_from(std::string_view bytes) {
 }
 
 std::string bytes_in(nb::handle text) {
-  if (PyBytes_Check(text.ptr())) return {PyBytes_AsString(text.ptr()), static_cast<size_t>(PyBytes_Size(text.ptr()))};
-  if (!PyUnicode_Check(text.ptr())) fail(ErrorKind::bad_input, "expected a string, but found {}", nb::inst_name(text).c_str());
+  if (PyBytes_Check(text.ptr()))
+    return {PyBytes_AsString(text.ptr()), static_cast<size_t>(PyBytes_Size(text.ptr()))};
+  if (!PyUnicode_Check(text.ptr()))
+    fail(ErrorKind::bad_input, "expected a string, but found {}", bytes_in(nb::inst_name(text)));
   const nb::object bytes = nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
   if (!bytes) throw nb::python_error();
   return bytes_in(bytes);
@@ -128,7 +137,8 @@ nb::tuple description_of(const std::string& name, const TensorType& type) {
       sizes.append(dim.is_known() ? nb::object(text_from(label_of(dim))) : nb::none());
     }
   }
-  return nb::make_tuple(text_from(name), text_from(name_of(type.element)), type.shape ? nb::object(nb::tuple(sizes)) : nb::none());
+  return nb::make_tuple(text_from(name), text_from(name_of(type.element)),
+                        type.shape ? nb::object(nb::tuple(sizes)) : nb::none());
 }
 
 nb::list descriptions_of(std::span<const NamedType> types) {

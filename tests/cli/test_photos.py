@@ -35,11 +35,15 @@ def test_mean_and_scale_go_by_channel(graphmill, photo):
     np.testing.assert_allclose(seen[0], (PIXELS - np.float32([10, 20, 30])) * [0.5, 2, 0.1], rtol=1e-6)
 
 
-@pytest.mark.parametrize("input_type, flags", [("float32[5, 7, 3]", []), ("float32[h, w, 3]", ["--size", "5x7"])])
+@pytest.mark.parametrize(
+    "input_type, flags", [("float32[5, 7, 3]", []), ("float32[h, w, 3]", ["--size", "5x7"])]
+)
 def test_a_photo_is_resized_as_pillow_does(graphmill, photo, input_type, flags):
     planes = [Image.fromarray(PIXELS[..., channel].astype(np.float32)) for channel in range(3)]
     expected = np.stack([plane.resize((7, 5), Image.Resampling.BILINEAR) for plane in planes], axis=-1)
-    np.testing.assert_allclose(seen_by(graphmill, input_type, photo, "--scale", "1", *flags), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        seen_by(graphmill, input_type, photo, "--scale", "1", *flags), expected, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -60,14 +64,19 @@ def test_a_bad_photo_or_flag_is_refused(graphmill, photo):
 
 @pytest.mark.parametrize("start, ending", [("", "\n"), ("\ufeff", "\r\n")])
 def test_the_top_classes_have_their_labels(graphmill, start, ending):
-    Image.fromarray((np.load(ROOT / "examples" / "sample.npy")[0] * 15).astype(np.uint8)).save(graphmill.folder / "2.png")
+    Image.fromarray((np.load(ROOT / "examples" / "sample.npy")[0] * 15).astype(np.uint8)).save(
+        graphmill.folder / "2.png"
+    )
     names = ["zero", "one", "twö, deux", *"3456789"]
     (graphmill.folder / "labels.txt").write_bytes((start + ending.join([*names, "", ""])).encode())
     flags = ["-i", "2.png", "--scale", "1/15", "--labels", "labels.txt"]
     lines = graphmill.text("run", DIGITS, *flags, "--top", "3").strip().splitlines()
     assert len(lines) == 4
     assert lines[1].split(maxsplit=2)[1:] == ["2", "twö, deux"]
-    outputs = {each["name"]: each["values"] for each in graphmill.json("run", DIGITS, *flags, "--top", "99")["outputs"]}
+    outputs = {
+        each["name"]: each["values"]
+        for each in graphmill.json("run", DIGITS, *flags, "--top", "99")["outputs"]
+    }
     assert sorted(outputs["probabilities/label"]) == sorted(names)
     assert outputs["probabilities/score"] == sorted(outputs["probabilities/score"], reverse=True)
 

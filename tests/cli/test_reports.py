@@ -74,7 +74,9 @@ def test_explain_accounts_for_every_node(graphmill):
     assert all(step["engine"] == "vector" for step in report["steps"])
     assert report["plain_steps"] == []
     assert any(item["changes"] > 0 for item in report["passes"])
-    assert [(stream["name"], stream["steps"]) for stream in report["streams"]] == [("compute", len(report["steps"]))]
+    assert [(stream["name"], stream["steps"]) for stream in report["streams"]] == [
+        ("compute", len(report["steps"]))
+    ]
     assert report["events"] == []
     assert report["interpreted_nodes"] == 0
     assert "normalise" in graphmill.text("explain", dense())

@@ -4,8 +4,6 @@ onnx_backend_failures.toml lists those that fail. A listed test that passes is a
 only shrink, and one that gives a wrong answer must be listed as such.
 """
 
-import subprocess
-import tempfile
 import tomllib
 from pathlib import Path
 
@@ -15,7 +13,9 @@ import onnx.backend.base
 import onnx.backend.test
 import pytest
 
-BINARY = Path(__file__).resolve().parents[2] / "build" / "release" / "graphmill"
+import graphmill
+from graphmill import onnx_backend
+
 FAILURES = tomllib.loads(Path(__file__).with_name("onnx_backend_failures.toml").read_text())
 
 
@@ -31,8 +31,6 @@ def to_feed(value) -> np.ndarray:
             raise RefusedError("a sequence is fed as the stack of its tensors")
         return np.stack(value)
     value = np.asarray(value)
-    if value.dtype.kind == "O":
-        return value.astype(str)
     if value.dtype.type.__module__ == "numpy":
         return value
     return value.astype(np.int8 if "int" in value.dtype.name else np.float32)
@@ -43,33 +41,29 @@ def from_result(array: np.ndarray, declared: onnx.TypeProto):
         return from_result(array, declared.optional_type.elem_type)
     if declared.HasField("sequence_type"):
         return [from_result(np.asarray(item), declared.sequence_type.elem_type) for item in array]
-    if array.dtype.kind in "SU":
-        return (np.char.decode(array) if array.dtype.kind == "S" else array).astype(object)
     wanted = onnx.helper.tensor_dtype_to_np_dtype(declared.tensor_type.elem_type)
-    # NumPy's files have only NumPy's own types.
     return array if wanted.type.__module__ == "numpy" else array.astype(wanted)
 
 
+def refusing(function, argument):
+    try:
+        return function(argument)
+    except graphmill.Error as error:
+        if error.kind == "internal":
+            raise
+        raise RefusedError(str(error)) from error
+
+
 class Prepared(onnx.backend.base.BackendRep):
+    """Graphmill's backend, with sequences, optionals and narrow types in the forms that Graphmill has."""
+
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.model = model
+        self.outputs = model.graph.output
+        self.prepared = refusing(onnx_backend.prepare, model)
 
     def run(self, inputs, **_):
-        graph = self.model.graph
-        weights = {weight.name for weight in graph.initializer}
-        names = [value.name for value in graph.input if value.name not in weights]
-        with tempfile.TemporaryDirectory() as folder:
-            onnx.save(self.model, Path(folder, "model.onnx"))
-            command = [BINARY, "run", "model.onnx", "-o", "results.npz"]
-            for index, (name, value) in enumerate(zip(names, inputs, strict=True)):
-                np.save(Path(folder, f"{index}.npy"), to_feed(value))
-                command += ["-i", f"{name}={index}.npy"]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            if done.returncode == 1 and "internal error" not in done.stderr:
-                raise RefusedError(done.stderr)
-            done.check_returncode()
-            with np.load(Path(folder, "results.npz")) as results:
-                return [from_result(results[value.name], value.type) for value in graph.output]
+        results = refusing(self.prepared.run, [to_feed(value) for value in inputs])
+        return [from_result(result, value.type) for result, value in zip(results, self.outputs, strict=True)]
 
 
 class Backend(onnx.backend.base.Backend):

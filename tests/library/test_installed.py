@@ -34,7 +34,9 @@ def library_in(prefix):
 def test_a_cmake_project_finds_the_package_and_runs_a_model(prefix, tmp_path):
     shutil.copytree(ROOT / "examples" / "cpp", tmp_path / "source")
     strict = "-DCMAKE_CXX_FLAGS=-std=c++17 -Wall -Wextra -Wpedantic -Werror"
-    output_of("cmake", "-GNinja", "-Ssource", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}", strict, cwd=tmp_path)
+    output_of(
+        "cmake", "-GNinja", "-Ssource", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}", strict, cwd=tmp_path
+    )
     output_of("cmake", "--build", "build", cwd=tmp_path)
     assert output_of(tmp_path / "build" / "classify", MODEL) == "digit 1\n"
 

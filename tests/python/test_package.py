@@ -78,7 +78,13 @@ def test_a_model_describes_itself_and_its_results_outlive_it(source):
 
 class OnlyDlpack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 def unaligned(array):
@@ -88,7 +94,7 @@ def unaligned(array):
 @pytest.mark.parametrize(
     "disguise",
     [np.asfortranarray, lambda x: x.astype(">f4"), np.ndarray.tolist, lambda x: x.astype(np.uint8), unaligned]
-    + [lambda x: np.repeat(x, 2, axis=2)[:, :, ::2], OnlyDlpack],
+    + [lambda x: np.repeat(x, 2, axis=2)[:, :, ::2], OnlyDlpack, lambda x: OnlyDlpack(np.asfortranarray(x))],
 )
 def test_any_form_of_an_array_gives_the_same_result(disguise):
     model = gm.load(DIGITS)
@@ -104,11 +110,12 @@ def test_every_element_type_makes_the_round_trip(dtype, shape):
 
 
 def test_strings_keep_every_byte():
-    result = identity(str).run({"x": [["é", b"\xff\0"]]})["y"]
+    result = identity(str).run({"x": [["é".encode(), b"\xff\0"]]})["y"]
     assert result.tolist() == [["é", b"\xff\0".decode(errors="surrogateescape")]]
 
 
-def test_feeds_are_read_in_place_and_results_go_into_the_callers_array():
+@pytest.mark.parametrize("wrap", [np.asarray, OnlyDlpack])
+def test_feeds_are_read_in_place_and_results_go_into_the_callers_array(wrap):
     feed = np.zeros(2, np.float32)
 
     def change_the_feed(inputs, attributes):
@@ -119,7 +126,7 @@ def test_feeds_are_read_in_place_and_results_go_into_the_callers_array():
     x = graph.input("x", np.float32, [2])
     graph.output("y", graph.op("Add", graph.op("Meddle", x), x))
     buffer = np.empty(2, np.float32)
-    assert graph.compile().run({"x": feed}, out={"y": buffer})["y"] is buffer
+    assert graph.compile().run({"x": wrap(feed)}, out={"y": buffer})["y"] is buffer
     assert buffer.tolist() == [5, 5]
     with pytest.raises(gm.Error, match="writable, dense"):
         graph.compile().run({"x": feed}, out={"y": np.empty(4, np.float32)[::2]})
@@ -197,14 +204,19 @@ def test_a_branch_and_a_stream_are_built():
     chosen = graph.if_else(graph.input("flag", bool, []), lambda: doubled, lambda: graph.op("Neg", x))
     graph.output("y", graph.op("Cast", chosen[0], to=np.int32))
     model = graph.compile(threads=2)
-    assert [model.run({"x": [1, 2], "flag": flag})["y"].tolist() for flag in (True, False)] == [[2, 4], [-1, -2]]
+    assert [model.run({"x": [1, 2], "flag": flag})["y"].tolist() for flag in (True, False)] == [
+        [2, 4],
+        [-1, -2],
+    ]
 
 
 def test_a_session_trains_reports_saves_and_restores(tmp_path):
     session = gm.Session()
     step = session.add(accumulator())
     seen = []
-    session.on_summary(lambda summary: seen.append((summary.name, summary.value.item(), session.read("total"))))
+    session.on_summary(
+        lambda summary: seen.append((summary.name, summary.value.item(), session.read("total")))
+    )
     result = session.train(
         step, data=({"x": x} for x in (1, 2, 3)), save=lambda _: session.save_checkpoint(tmp_path / "model")
     )
