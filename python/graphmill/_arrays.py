@@ -20,7 +20,7 @@ def dense(value: ArrayLike) -> Array:
         return np.asarray(value, dtype=object)
     # The bfloat16 of ml_dtypes has no buffer format, and float32 holds all its values.
     dtype = np.float32 if array.dtype.name == "bfloat16" else array.dtype.newbyteorder("=")
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ("C", "A"))
 
 
 def string_array(strings: list[str], shape: Sequence[int]) -> Array:

@@ -27,7 +27,8 @@ class Description(NamedTuple):
 class Error(Exception):
     """A failure of Graphmill's.
 
-    `kind` is "io", "bad_model", "unsupported", "bad_input", "limit", "internal", "end_of_data" or "cancelled".
+    `kind` is "io", "bad_model", "unsupported", "bad_input", "limit", "internal", "end_of_data" or
+    "cancelled".
     """
 
     def __init__(self, message: str, kind: str = "bad_input") -> None:
