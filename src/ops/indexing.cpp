@@ -140,23 +140,39 @@ std::optional<Dims> picked_shape(const TensorType& input, const TensorType& indi
 }
 
 // Calls visit(offset in the indexed tensor, offset among the picked slices, length), in bytes, for each
-// tuple.
+// run of tuples whose slices follow each other.
 void for_each_tuple(const TensorView& indexed, const TensorView& indices, int64_t batch_axes,
                     absl::FunctionRef<void(int64_t, int64_t, int64_t)> visit) {
   const int64_t depth = indices.shape.back();
   const int64_t batches = count_in(indices.shape, 0, batch_axes);
   const int64_t tuples = count_in(indices.shape, batch_axes, indices.rank() - 1);
   const int64_t bytes = count_in(indexed.shape, batch_axes + depth, indexed.rank()) * size_of(indexed.type);
-  for (int64_t batch = 0; batch < batches; ++batch) {
-    for (int64_t tuple = batch * tuples; tuple < (batch + 1) * tuples; ++tuple) {
-      int64_t slice = batch;
-      for (int64_t entry = 0; entry < depth; ++entry) {
-        const int64_t size = indexed.shape[batch_axes + entry];
-        slice = (slice * size) + read_index(indices, (tuple * depth) + entry, size);
+  const int64_t* sizes = indexed.shape.data() + batch_axes;
+  const auto walk = [&](const auto* entries) {
+    int64_t first_slice = 0;
+    int64_t first_tuple = 0;
+    const auto finish_run = [&](int64_t end) {
+      if (end > first_tuple) visit(first_slice * bytes, first_tuple * bytes, (end - first_tuple) * bytes);
+    };
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      for (int64_t tuple = batch * tuples; tuple < (batch + 1) * tuples; ++tuple, entries += depth) {
+        int64_t slice = batch;
+        for (int64_t entry = 0; entry < depth; ++entry) {
+          const int64_t size = sizes[entry];
+          const bool is_plain = static_cast<uint64_t>(entries[entry]) < static_cast<uint64_t>(size);
+          slice = (slice * size) +
+                  (is_plain ? entries[entry] : checked_index(entries[entry], size, ErrorKind::bad_input));
+        }
+        if (slice - first_slice == tuple - first_tuple) continue;
+        finish_run(tuple);
+        first_slice = slice;
+        first_tuple = tuple;
       }
-      visit(slice * bytes, tuple * bytes, bytes);
     }
-  }
+    finish_run(batches * tuples);
+  };
+  if (indices.type == ElementType::int32) return walk(indices.as<int32_t>());
+  walk(indices.as<int64_t>());
 }
 
 void infer_gather_nd(TypeContext& context) {

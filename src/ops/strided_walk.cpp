@@ -31,10 +31,12 @@ void StridedWalk::add_axis(int64_t size, const Offsets& strides) {
 
 void StridedWalk::for_each_row(absl::FunctionRef<void(int64_t, const Offsets&)> visit) const {
   if (empty_) return;
-  absl::InlinedVector<int64_t, 16> index(outer_.size());
+  // The axis next to the rows has a loop of its own, since rows may be short.
+  const Axis inner = outer_.empty() ? Axis() : outer_.back();
+  absl::InlinedVector<int64_t, 16> index(outer_.empty() ? 0 : outer_.size() - 1);
   Offsets offsets = {};
   const auto advance = [&] {
-    for (size_t axis = outer_.size(); axis-- > 0;) {
+    for (size_t axis = index.size(); axis-- > 0;) {
       const bool wraps = ++index[axis] == outer_[axis].size;
       const int64_t steps = wraps ? 1 - outer_[axis].size : 1;
       for (int operand = 0; operand < most_operands; ++operand) {
@@ -47,8 +49,10 @@ void StridedWalk::for_each_row(absl::FunctionRef<void(int64_t, const Offsets&)> 
   };
   int64_t position = 0;
   do {
-    visit(position, offsets);
-    position += row_.size;
+    for (int64_t row = 0; row < inner.size; ++row, position += row_.size) {
+      visit(position, {offsets[0] + (row * inner.strides[0]), offsets[1] + (row * inner.strides[1]),
+                       offsets[2] + (row * inner.strides[2])});
+    }
   } while (advance());
 }
 
@@ -63,19 +67,23 @@ Shape broadcast_strides(const Shape& shape, size_t rank) {
 
 void copy_along(const StridedWalk& walk, ElementType type, const void* source, void* target) {
   with_element_size(type, [&](auto size) {
-    walk.for_each_row([&](int64_t, const StridedWalk::Offsets& offsets) {
+    const int64_t length = walk.row_length();
+    const int64_t source_step = walk.row_strides()[0] * size;
+    const int64_t target_step = walk.row_strides()[1] * size;
+    // A call of memcpy costs as much as a few moves.
+    const bool is_one_copy = source_step == size && target_step == size && length > 4;
+    walk.for_each_row([=](int64_t, const StridedWalk::Offsets& offsets) {
       const std::byte* from = static_cast<const std::byte*>(source) + (offsets[0] * size);
       std::byte* to = static_cast<std::byte*>(target) + (offsets[1] * size);
-      const int64_t length = walk.row_length();
-      const int64_t source_step = walk.row_strides()[0] * size;
-      const int64_t target_step = walk.row_strides()[1] * size;
-      if (source_step == size && target_step == size) {
+      if (is_one_copy) {
         std::memcpy(to, from, length * size);
         return;
       }
-      for (int64_t index = 0; index < length; ++index) {
-        std::memcpy(to + (index * target_step), from + (index * source_step), size);
-      }
+      // Copies, which the compiler knows that no store can change.
+      const int64_t from_step = source_step;
+      const int64_t to_step = target_step;
+      for (int64_t left = length; left > 0; --left, from += from_step, to += to_step)
+        std::memcpy(to, from, size);
     });
   });
 }

@@ -32,12 +32,6 @@ void softmax_row(const float* source, float* target, int64_t count, bool logarit
   }
 }
 
-void softmax_each_row(const float* source, float* target, int64_t rows, int64_t columns, bool logarithm) {
-  for (int64_t row = 0; row < rows; ++row) {
-    softmax_row(source + row * columns, target + row * columns, columns, logarithm);
-  }
-}
-
 // One vector's width of columns.
 HWY_INLINE void softmax_strip(const float* source, float* target, int64_t rows, int64_t width, int64_t stride,
                               bool logarithm) {
@@ -73,6 +67,29 @@ void softmax_each_column(const float* source, float* target, int64_t rows, int64
   for_each_vector(columns, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
     softmax_strip(source + index, target + index, rows, width, stride, logarithm);
   });
+}
+
+// Rows that would leave most of a vector empty are turned on their side, so that each has a lane.
+void softmax_each_row(const float* source, float* target, int64_t rows, int64_t columns, bool logarithm) {
+  if (2 * columns > lanes) {
+    for (int64_t row = 0; row < rows; ++row)
+      softmax_row(source + row * columns, target + row * columns, columns, logarithm);
+    return;
+  }
+  constexpr int64_t band = 8 * lanes;
+  float turned[lanes * band / 2];
+  for (int64_t first = 0; first < rows; first += band) {
+    const int64_t count = std::min(band, rows - first);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < count; ++row)
+        turned[column * band + row] = source[(first + row) * columns + column];
+    }
+    softmax_each_column(turned, turned, columns, count, band, logarithm);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < count; ++row)
+        target[(first + row) * columns + column] = turned[column * band + row];
+    }
+  }
 }
 
 void normalise_row(const float* source, const Run& scale, const Run& bias, float epsilon, float* target,

@@ -143,12 +143,16 @@ void convolve_line(const DepthwiseLine& line, Range pixels, const Destination& d
   const auto pixel_loop = line.turns > 1 ? convolve_pixel<true> : convolve_pixel<false>;
   // A strip may overhang the image by up to half a window.
   const int64_t middle = across.window / 2;
+  // A last strip that repeats some pixels is cheaper than two single ones.
+  const bool may_repeat = destination.addend != destination.output;
   for (int64_t pixel = pixels.first; pixel < pixels.end;) {
-    const int64_t last = pixel + strip_pixels - 1;
-    if (strip_loop != nullptr && last < pixels.end && across.contains(across.source(pixel, middle)) &&
-        across.contains(across.source(last, middle))) {
-      strip_loop(line, pixel, destination);
-      pixel += strip_pixels;
+    const int64_t first =
+        may_repeat && pixel + 1 < pixels.end ? std::min(pixel, pixels.end - strip_pixels) : pixel;
+    const int64_t last = first + strip_pixels - 1;
+    if (strip_loop != nullptr && first >= pixels.first && last < pixels.end &&
+        across.contains(across.source(first, middle)) && across.contains(across.source(last, middle))) {
+      strip_loop(line, first, destination);
+      pixel = last + 1;
     } else {
       pixel_loop(line, pixel++, destination);
     }

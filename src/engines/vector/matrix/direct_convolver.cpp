@@ -71,9 +71,8 @@ class DirectConvolver final : public Convolver {
     return align_up(tasks.most_rows() * geometry.down.window * for_window_row);
   }
 
-  // A row of the window that starts at column `first` of `line`, copied to `spare` if it needs padding.
+  // A row of the window that starts at column `first` of `line`, copied to `spare` with its padding.
   const float* joined_tap(const ImageAxis& across, const float* line, int64_t first, float*& spare) const {
-    if (first >= 0 && first + across.window <= across.input) return line + first * channels_;
     float* copy = spare;
     for (int64_t column = first; column < first + across.window; ++column) {
       spare =
@@ -106,14 +105,19 @@ class DirectConvolver final : public Convolver {
         }
         const float* line =
             input + (output_line / down.output * down.input + row) * across.input * pixel_stride;
-        int64_t column = across.source(columns.first, tap % taps_across);
-        for (int64_t index = 0; index < columns.size(); ++index, column += across.stride) {
-          if (joined) {
-            entries[index] = joined_tap(across, line, column, spare);
-          } else {
-            entries[index] = across.contains(column) ? line + column * pixel_stride : zeros_.data();
-          }
-        }
+        const int64_t start = across.source(columns.first, tap % taps_across);
+        const int64_t stride = across.stride;
+        const int64_t last_inside = across.input - (joined ? across.window : 1);
+        const auto overhanging = [&](int64_t index) {
+          return joined ? joined_tap(across, line, start + index * stride, spare) : zeros_.data();
+        };
+        int64_t first = 0;
+        int64_t end = columns.size();
+        for (; first < end && start + first * stride < 0; ++first) entries[first] = overhanging(first);
+        for (; first < end && start + (end - 1) * stride > last_inside; --end)
+          entries[end - 1] = overhanging(end - 1);
+        for (int64_t index = first; index < end; ++index)
+          entries[index] = line + (start + index * stride) * pixel_stride;
       }
     });
     return {.count = count,
