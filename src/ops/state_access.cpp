@@ -5,11 +5,23 @@
 #include <algorithm>
 
 #include "ops/control_flow.h"
+#include "ops/data/ops.h"
+#include "ops/end_of_sequence.h"
 #include "ops/random.h"
 #include "ops/variables.h"
 
 namespace graphmill {
 namespace {
+
+// A dataset's function may read any variable. Updates share this part, and an ungated read takes it whole.
+constexpr const char* any_variable = "*";
+
+// An EndOfSequence keeps the updates away from the read before it.
+bool is_ungated_read(const Node& node) {
+  if (!node.is(ops::get_next)) return node.is(ops::get_next_optional);
+  return std::ranges::none_of(node.output(node.output_count() - 1).uses(),
+                              [](const Use& use) { return use.node->is(ops::end_of_sequence); });
+}
 
 // An op finds its part of the state by a name among its attributes. Taking any text for one is on the safe
 // side.
@@ -49,12 +61,14 @@ void add_accesses(const Node& node, StateAccesses& accesses) {
   const Op& op = node.op();
   if (op.updated_variables != nullptr) {
     for (const std::string& name : op.updated_variables(node.fields())) accesses[name] = true;
+    accesses.emplace(any_variable, false);
   } else if (node.fields().type() == typeid(VariableAttributes) && !op.is_update) {
     accesses.emplace(node.attributes<VariableAttributes>().name, false);
     return;
   } else if (!node.is(ops::advance_counter)) {
     accesses[""] = true;
   }
+  if (is_ungated_read(node)) accesses[any_variable] = true;
   NameFinder finder(accesses);
   node.fields().visit(finder);
 }

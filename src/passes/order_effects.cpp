@@ -41,7 +41,9 @@ class EffectEdges {
     for (int position = 0; position < std::ssize(nodes); ++position) {
       if (needs_[position] != Need::nothing) find_frontier(position);
       for (const int earlier : frontiers_[position]) {
-        if (is_effect(position) && !conflict(earlier, position)) before[position].push_back(earlier);
+        // An effect that stands for its frontier has those edges already.
+        if (is_effect(position) && earlier != position && !conflict(earlier, position))
+          before[position].push_back(earlier);
       }
       order_accesses(position);
     }
