@@ -3,26 +3,31 @@
 #include <algorithm>
 
 #include "ops/loops.h"
+#include "ops/strided_walk.h"
 #include "ops/type_rules.h"
 
 namespace graphmill {
 namespace {
 
-constexpr int mask_input = 3;
-
-// Returns the shape of the queries, keys or values, whose heads take `width` columns from `offset` on.
-Dims check_operand(const TypeContext& context, int index, int64_t offset, int64_t width,
-                   std::string_view what) {
+// Returns the batch size and the positions of the queries, keys or values.
+Dims check_operand(const TypeContext& context, int index, int64_t offset, int64_t size, std::string_view what) {
   const TensorType& type = context.input(index);
   require_element(type, context.input(0).element, what);
-  require_rank(type, 3, what);
-  Dims dims = type.shape.value_or(Dims(3, Dim::unknown()));
+  int64_t width = context.attributes<AttentionAttributes>().heads;
+  if (type.has_rank(4)) {
+    require_equal(type.dim(1), width, "the number of heads");
+    width = size;
+  } else {
+    require_rank(type, 3, what);
+    width *= size;
+  }
+  const Dims dims = type.shape.value_or(Dims(3, Dim::unknown()));
   if (offset < 0 || offset > largest_symbol_value ||
-      (dims[2].is_constant() && offset + width > dims[2].value())) {
+      (dims.back().is_constant() && offset + width > dims.back().value())) {
     fail(ErrorKind::bad_model, "{} need {} columns from column {} on, but are {}", what, width, offset,
          to_string(type));
   }
-  return dims;
+  return {dims.front(), dims.end()[-2]};
 }
 
 void infer_attention(TypeContext& context) {
@@ -32,21 +37,23 @@ void infer_attention(TypeContext& context) {
       fail(ErrorKind::bad_model, "{} is not a valid number or size of heads", size);
   }
   require_float(context.input(0), "the queries");
-  const int64_t key_width = attributes.heads * attributes.head_size;
-  const int64_t value_width = attributes.heads * attributes.value_head_size;
-  const Dims queries = check_operand(context, 0, attributes.query_offset, key_width, "the queries");
-  const Dims keys = check_operand(context, 1, attributes.key_offset, key_width, "the keys");
-  const Dims values = check_operand(context, 2, attributes.value_offset, value_width, "the values");
+  const Dims queries = check_operand(context, 0, attributes.query_offset, attributes.head_size, "the queries");
+  const Dims keys = check_operand(context, 1, attributes.key_offset, attributes.head_size, "the keys");
+  const Dims values = check_operand(context, 2, attributes.value_offset, attributes.value_head_size, "the values");
   Dim batch = require_equal(keys[0], queries[0], "the keys' batch size");
   batch = require_equal(values[0], batch, "the values' batch size");
-  const Dim length = require_equal(values[1], keys[1], "the number of values");
-  if (context.has_input(mask_input)) {
-    const TensorType& mask = context.input(mask_input);
-    require_element(mask, context.input(0).element, "the mask");
-    if (mask.shape)
-      require_broadcasts_to(*mask.shape, {batch, attributes.heads, queries[1], length}, "the mask");
+  Dim length = keys[1];
+  for (const int index : {attention_mask_input, attention_visible_input}) {
+    if (!context.has_input(index)) continue;
+    const TensorType& mask = context.input(index);
+    require_element(mask, index == attention_mask_input ? context.input(0).element : ElementType::boolean,
+                    "the mask");
+    if (length == 1 && !mask.has_rank(0)) length = mask.shape ? mask.dim(-1) : Dim::unknown();
+    if (mask.shape) require_broadcasts_to(*mask.shape, {batch, attributes.heads, queries[1], length}, "the mask");
   }
-  context.add_output({context.input(0).element, Dims{batch, queries[1], value_width}});
+  require_equal(values[1], length, "the number of values");
+  context.add_output(
+      {context.input(0).element, Dims{batch, queries[1], attributes.heads * attributes.value_head_size}});
 }
 
 // One query of one head, and the rows that it attends to.
@@ -61,11 +68,13 @@ struct Query {
   int64_t value_stride;
   const T* mask;
   int64_t mask_stride;
+  const bool* visible;
+  int64_t visible_stride;
 
   // Rounded to T, because a mask such as -1e9 must swallow the product as it does in separate ops.
   T score(int64_t key) const {
-    const double product =
-        attributes.scale * dot(query, 1, keys + (key * key_stride), 1, attributes.head_size);
+    const double product = visible == nullptr || visible[key * visible_stride] ?
+        attributes.scale * dot(query, 1, keys + (key * key_stride), 1, attributes.head_size) : attributes.hidden_score;
     return static_cast<T>(mask != nullptr ? product + mask[key * mask_stride] : product);
   }
 };
@@ -101,44 +110,55 @@ struct Attention {
     const WideInput<T> queries(context, 0);
     const WideInput<T> keys(context, 1);
     const WideInput<T> values(context, 2);
-    const WideInput<T> mask(context, mask_input);
+    const WideInput<T> mask(context, attention_mask_input);
+    const bool* visible =
+        context.has_input(attention_visible_input) ? context.input(attention_visible_input).as<bool>() : nullptr;
     const WideOutput<T> y(context.output());
-    const int64_t rows = context.input(0).shape[1];
-    const int64_t length = context.input(1).shape[1];
-    const int64_t query_stride = context.input(0).shape[2];
-    const int64_t key_stride = context.input(1).shape[2];
-    const int64_t value_stride = context.input(2).shape[2];
-
-    Shape mask_rows = context.has_input(mask_input) ? context.input(mask_input).shape : Shape{};
-    const int64_t mask_length = mask_rows.empty() ? 1 : mask_rows.back();
-    if (!mask_rows.empty()) mask_rows.pop_back();
-    Walk walk = Walk::broadcasting(mask_rows, {context.input(0).shape[0], attributes.heads, rows});
-    for (int64_t done = 0; done < y.size(); done += attributes.value_head_size, walk.next()) {
-      const int64_t batch = walk.position()[0];
-      const int64_t head = walk.position()[1];
-      const int64_t row = (batch * rows) + walk.position()[2];
-      const int64_t column = head * attributes.head_size;
-      const int64_t value_column = head * attributes.value_head_size;
-      const Query<T> query = {
-          .attributes = attributes,
-          .length = length,
-          .query = queries.data() + (row * query_stride) + attributes.query_offset + column,
-          .keys = keys.data() + (batch * length * key_stride) + attributes.key_offset + column,
-          .key_stride = key_stride,
-          .values = values.data() + (batch * length * value_stride) + attributes.value_offset + value_column,
-          .value_stride = value_stride,
-          .mask = mask.data() + (walk.offset() * mask_length),
-          .mask_stride = mask_length == 1 ? 0 : 1};
-      attend(query, y, (row * attributes.heads * attributes.value_head_size) + value_column);
+    const int64_t rows = context.output().shape[1];
+    const auto shape_of = [&](int index) { return context.has_input(index) ? context.input(index).shape : Shape{}; };
+    for (int64_t done = 0; done < y.size() / attributes.value_head_size; ++done) {
+      const int64_t head = done % attributes.heads;
+      const int64_t row = done / attributes.heads % rows;
+      const int64_t batch = done / attributes.heads / rows;
+      const HeadLayout query(shape_of(0), attributes.query_offset, attributes.head_size, batch, head);
+      const HeadLayout key(shape_of(1), attributes.key_offset, attributes.head_size, batch, head);
+      const HeadLayout value(shape_of(2), attributes.value_offset, attributes.value_head_size, batch, head);
+      const MaskLayout added(shape_of(attention_mask_input), batch, head);
+      const MaskLayout chosen(shape_of(attention_visible_input), batch, head);
+      attend<T>({.attributes = attributes,
+                 .length = shape_of(2).end()[-2],
+                 .query = queries.data() + query.start + (row * query.stride),
+                 .keys = keys.data() + key.start,
+                 .key_stride = key.stride,
+                 .values = values.data() + value.start,
+                 .value_stride = value.stride,
+                 .mask = mask.data() + added.start + (row * added.row_stride),
+                 .mask_stride = added.column_stride,
+                 .visible = visible + chosen.start + (row * chosen.row_stride),
+                 .visible_stride = chosen.column_stride},
+                y, done * attributes.value_head_size);
     }
   }
 };
 
 }  // namespace
 
+HeadLayout::HeadLayout(const Shape& shape, int64_t offset, int64_t size, int64_t batch, int64_t head)
+    : stride(shape.end()[-2] == 1 ? 0 : shape.back()) {
+  const int64_t matrix = shape.end()[-2] * shape.back();
+  start = offset + (shape.size() == 4 ? ((batch * shape[1]) + head) * matrix : (batch * matrix) + (head * size));
+}
+
+MaskLayout::MaskLayout(const Shape& shape, int64_t batch, int64_t head) {
+  const Shape strides = broadcast_strides(shape, 4);
+  start = (batch * strides[0]) + (head * strides[1]);
+  row_stride = strides[2];
+  column_stride = strides[3];
+}
+
 const Op ops::attention = {.name = "Attention",
                            .required_inputs = 3,
-                           .most_inputs = 4,
+                           .most_inputs = 5,
                            .default_attributes = defaults_of<AttentionAttributes>,
                            .infer = infer_attention,
                            .kernel = run_on_floats<Attention>,

@@ -57,6 +57,9 @@ struct Divide {
   static Dim follow(const Dim& dividend, const Dim& divisor) {
     const Dim dividend_sign = proved_sign(dividend);
     const Dim divisor_sign = proved_sign(divisor);
+    // As in (size - 1) / 32, which is negative only for an empty axis.
+    if (!dividend_sign.is_known() && dividend.is_known() && divisor_sign == 1)
+      return floor_divide(max(dividend, 0), divisor) - floor_divide(max(0 - dividend, 0), divisor);
     return floor_divide(dividend * dividend_sign, divisor * divisor_sign) * dividend_sign * divisor_sign;
   }
 };

@@ -33,6 +33,9 @@ AxisSlice slice_axis(const Dim& size, const Dim& start, const Dim& end, const Di
   const int64_t stride = std::clamp(step.value(), -beyond_any_axis, beyond_any_axis);
   const Dim from = max(position_of(start, size), 0);
   const Dim to = position_of(end, size);
+  // Spelt as a minimum, the size of x[-1:] is seen to broadcast with that of x.
+  if (stride > 0 && to == size && start.is_constant() && start.value() < 0 && start.value() > -beyond_any_axis)
+    return {from, ceil_divide(min(size, 0 - start), stride), stride};
   if (stride > 0) return {from, ceil_divide(max(min(to, size) - from, 0), stride), stride};
   const Dim first = min(from, size - 1);
   return {first, ceil_divide(max(first - max(to, -1), 0), -stride), stride};

@@ -20,12 +20,21 @@ namespace {
 
 constexpr int longest_trace = 12;
 
+struct Mask {
+  // Null where there is none.
+  Value* value = nullptr;
+  const Value* masked = nullptr;
+};
+
 // How the weights of the values come about.
 struct Scores {
   const Node* product = nullptr;
   double scale = 1;
-  Value* mask = nullptr;
-  const Value* masked = nullptr;
+  // The condition of a Where that replaces some scores, before the mask is added.
+  Mask choice;
+  bool choice_hides = false;
+  float hidden_score = 0;
+  Mask mask;
   bool zero_nan = false;
 };
 
@@ -54,14 +63,39 @@ std::optional<Scores> match_scaled_product(const Value& scaled) {
   return scores.product != nullptr ? std::optional(scores) : std::nullopt;
 }
 
+// Whether no other operand of the node widens the scores. The last axis needs no proof, since the product
+// with the values checks it.
+bool keeps_rows_of(const Node& node, const Value& scores) {
+  if (keeps_shape_of(node, scores)) return true;
+  const TensorType& from = scores.type();
+  const TensorType& to = node.output().type();
+  if (!from.shape || from.rank() == 0 || !to.has_rank(from.rank()) || from.dim(-1) == 1) return false;
+  return std::equal(from.shape->begin(), from.shape->end() - 1, to.shape->begin());
+}
+
+std::optional<Scores> match_chosen_product(const Value& regrouped) {
+  const Value& chosen = before_regrouping(regrouped);
+  const Node* where = inner_producer_if(chosen, ops::where);
+  if (where == nullptr) return match_scaled_product(regrouped);
+  for (const int side : {1, 2}) {
+    const std::optional<double> hidden_score = scalar_of(where->input(3 - side));
+    std::optional<Scores> scores = hidden_score ? match_scaled_product(where->input(side)) : std::nullopt;
+    if (!scores || std::isnan(*hidden_score) || !keeps_rows_of(*where, where->input(side))) continue;
+    scores->choice = {.value = &where->input(0), .masked = &chosen};
+    scores->choice_hides = side == 2;
+    scores->hidden_score = static_cast<float>(*hidden_score);
+    return scores;
+  }
+  return std::nullopt;
+}
+
 std::optional<Scores> match_masked_product(const Value& masked) {
   const Node* sum = inner_producer_if(masked, ops::add);
-  if (sum == nullptr) return match_scaled_product(masked);
+  if (sum == nullptr) return match_chosen_product(masked);
   for (int side = 0; side < 2; ++side) {
-    std::optional<Scores> scores = match_scaled_product(sum->input(side));
-    if (!scores || !keeps_shape_of(*sum, sum->input(side))) continue;
-    scores->mask = &sum->input(1 - side);
-    scores->masked = &masked;
+    std::optional<Scores> scores = match_chosen_product(sum->input(side));
+    if (!scores || !keeps_rows_of(*sum, sum->input(side))) continue;
+    scores->mask = {.value = &sum->input(1 - side), .masked = &masked};
     return scores;
   }
   return std::nullopt;
@@ -152,7 +186,8 @@ Value& with_shape(Value& value, const Dims& shape, Rewriter& rewriter) {
   return rewriter.add(ops::trans_shape, {&value}, TargetShapeAttributes{shape});
 }
 
-// An input of the Attention: [batch, positions, width], with the heads side by side from `offset` on.
+// An input of the Attention: [batch, positions, width], with the heads side by side from `offset` on, or
+// [batch, heads, positions, size].
 struct Projection {
   Value* value;
   int64_t offset = 0;
@@ -169,21 +204,20 @@ class Heads {
       if (const std::optional<Projection> projection = read_in_place(operand, origin)) return *projection;
     }
     Value& heads = with_shape(*operand.value, shape_of(operand), rewriter_);
-    Value& rows = rewriter_.add(ops::transpose, {&heads}, TransposeAttributes{order_of(operand)});
-    return {.value =
-                &with_shape(rows, {batch_, operand.positions(), count_ * operand.head_size()}, rewriter_)};
+    if (!operand.is_transposed) return {.value = &heads};
+    return {.value = &rewriter_.add(ops::transpose, {&heads}, TransposeAttributes{{0, 1, 3, 2}})};
   }
 
   // Null unless the mask can be made to broadcast to [batch, heads, rows, length].
-  Value* mask_of(const Scores& scores) const {
-    const TensorType& masked = scores.masked->type();
-    const TensorType& mask = scores.mask->type();
+  Value* mask_of(const Mask& found) const {
+    const TensorType& masked = found.masked->type();
+    const TensorType& mask = found.value->type();
     if (!mask.is_static() || !masked.is_static()) return nullptr;
-    if (masked.has_rank(4) && masked.dim(0) == batch_ && masked.dim(1) == count_) return scores.mask;
+    if (masked.has_rank(4) && masked.dim(0) == batch_ && masked.dim(1) == count_) return found.value;
     if (!masked.has_rank(3)) return nullptr;
-    if (mask.rank() < 3 || mask.dim(0) == 1) return scores.mask;
+    if (mask.rank() < 3 || mask.dim(0) == 1) return found.value;
     if (mask.dim(0) != batch_ * count_) return nullptr;
-    return &with_shape(*scores.mask, {batch_, count_, mask.dim(1), mask.dim(2)}, rewriter_);
+    return &with_shape(*found.value, {batch_, count_, mask.dim(1), mask.dim(2)}, rewriter_);
   }
 
   // From [batch, rows, heads * size] to [batch, heads, rows, size].
@@ -207,6 +241,13 @@ class Heads {
     const ElementMap map = heads->transposed(order_of(operand));
     const Dim rows = batch_ * operand.positions();
     const Dim elements = product(*origin.value->type().shape);
+    const Dim matrix = operand.positions() * operand.head_size();
+    if (elements == batch_ * count_ * matrix && map.offset == 0 && map.has_stride(0, count_ * matrix) &&
+        map.has_stride(2, matrix) && map.has_stride(1, operand.head_size()) && map.has_stride(3, 1) &&
+        count_ != 1 && operand.positions() != 1) {
+      const Dims shape = {batch_, count_, operand.positions(), operand.head_size()};
+      return Projection{.value = &with_shape(*origin.value, shape, rewriter_), .scale = origin.scale};
+    }
     const Dim width = floor_divide(elements, rows);
     if (!width.is_constant() || width * rows != elements) return std::nullopt;
     if ((width - map.offset - count_ * operand.head_size()).lowest() < 0) return std::nullopt;
@@ -239,7 +280,7 @@ bool is_unbroadcast(const Node& product) {
 
 bool fit_together(const Operand& queries, const Operand& keys, const Operand& values) {
   return is_positive_constant(queries.head_size()) && is_positive_constant(values.head_size()) &&
-         queries.head_size() == keys.head_size() && keys.positions() == values.positions() &&
+         queries.head_size() == keys.head_size() && !differ(keys.positions(), values.positions()) &&
          keys.matrix_count() == values.matrix_count();
 }
 
@@ -263,8 +304,12 @@ bool fuse_heads(Node& node, Rewriter& rewriter) {
   const auto scale = static_cast<float>(scores->scale * query.scale * key.scale);
   if (!std::isnormal(scale) || scale < 0) return false;
   std::vector<Value*> inputs = {query.value, key.value, value.value};
-  if (scores->mask != nullptr) inputs.push_back(heads.mask_of(*scores));
-  if (inputs.back() == nullptr) return false;
+  for (const Mask& mask : {scores->mask, scores->choice}) {
+    inputs.push_back(mask.value != nullptr ? heads.mask_of(mask) : nullptr);
+    if (mask.value != nullptr && inputs.back() == nullptr) return false;
+  }
+  if (scores->choice_hides) inputs.back() = &rewriter.add(ops::logical_not, {inputs.back()});
+  while (inputs.back() == nullptr) inputs.pop_back();
 
   Value& joined = rewriter.add(ops::attention, inputs,
                                AttentionAttributes{.heads = count.value(),
@@ -274,7 +319,7 @@ bool fuse_heads(Node& node, Rewriter& rewriter) {
                                                    .key_offset = key.offset,
                                                    .value_offset = value.offset,
                                                    .scale = scale,
-                                                   .zero_nan = scores->zero_nan});
+                                                   .zero_nan = scores->zero_nan, .hidden_score = scores->hidden_score});
   Value& split = heads.split(joined, values.head_size());
   rewriter.replace(node, with_shape(split, *node.output().type().shape, rewriter));
   return true;

@@ -5,6 +5,7 @@
 #include "ops/convolution.h"
 #include "ops/epilogue.h"
 #include "ops/matrix.h"
+#include "ops/shape.h"
 #include "ops/variables.h"
 #include "passes/channel_constants.h"
 #include "passes/matching.h"
@@ -93,8 +94,27 @@ bool fuse_activation(Node& activate, Rewriter& rewriter) {
   return true;
 }
 
+// A Dense takes any leading axes. So a reshape of those moves in front of it, out of its epilogue's way.
+bool reshape_first(Node& reshape, Rewriter& rewriter) {
+  const std::optional<Product> product = open_product(reshape.input(0));
+  const Node* next = reshape.output().sole_consumer();
+  if (!product || product->conv || product->node->has_input(residual_input)) return false;
+  if (next == nullptr || (!next->is(ops::add) && !next->is(ops::activate))) return false;
+  const TensorType& left = product->node->input(0).type();
+  const TensorType& target = reshape.output().type();
+  if (!left.is_static() || !target.is_static() || target.rank() == 0) return false;
+  if (target.dim(-1) != reshape.input(0).type().dim(-1) || !differ(target.dim(-1), 0)) return false;
+  Dims shape = *target.shape;
+  shape.back() = left.dim(-1);
+  std::vector<Value*> inputs = product->node->inputs();
+  inputs[0] = &rewriter.add(ops::trans_shape, {inputs[0]}, TargetShapeAttributes{shape});
+  rewriter.replace(reshape, rebuild(*product, std::move(inputs), {}, rewriter));
+  return true;
+}
+
 bool fuse_epilogue(Node& node, Rewriter& rewriter) {
   if (node.is(ops::mat_mul)) return make_dense(node, rewriter);
+  if (node.is(ops::trans_shape)) return reshape_first(node, rewriter);
   if (node.is(ops::activate)) return fuse_activation(node, rewriter);
   if (!node.is(ops::add)) return false;
   return fuse_addend(node, node.input(0), node.input(1), rewriter) ||

@@ -68,6 +68,13 @@ TEST(Gemm, DenseMatchesItsTwinWhenCutIntoSlicesAndTasks) {
   }
 }
 
+TEST(Gemm, SingleRowMatchesItsTwinForEveryNumberOfPanels) {
+  Random random(19);
+  for (int64_t columns = 16; columns < 700; columns += 47) {
+    check_dense(random, {1}, random.pick({1, 70, 513, 1100}), columns, true);
+  }
+}
+
 TEST(Gemm, ReluKeepsNanAndInfinityInTheirOwnRows) {
   Random random(3);
   const Tensor x = random.with_special_values(random.floats({30, 9}), 20);
@@ -283,6 +290,37 @@ TEST(Attention, MatchesItsTwinOnRandomShapesAndMasks) {
                               heads(length, attributes.key_offset, attributes.head_size),
                               heads(length, attributes.value_offset, attributes.value_head_size),
                               trial % 5 == 0 ? TwinInput() : random.floats(mask, -3, 3)},
+                             attributes));
+  }
+}
+
+TEST(Attention, ReadsCachesAndBooleanMasksAsItsTwinDoes) {
+  Random random(18);
+  for (int trial = 0; trial < 80; ++trial) {
+    const AttentionAttributes attributes{.heads = random.integer(1, 3),
+                                         .head_size = random.integer(1, 40),
+                                         .value_head_size = random.integer(1, 90),
+                                         .key_offset = random.integer(0, 2),
+                                         .scale = 0.3F,
+                                         .zero_nan = random.coin(),
+                                         .hidden_score = random.pick({-infinity, -1e4F, 0.5F})};
+    const int64_t batch = random.integer(1, 2);
+    const int64_t rows = random.pick({1, 1, 2, 3, 4, 29});
+    const int64_t length = random.integer(trial == 0 ? 0 : 1, trial == 0 ? 0 : 70);
+    const auto heads = [&](int64_t positions, int64_t offset, int64_t size) {
+      return random.floats(random.coin() ? Shape{batch, attributes.heads, positions, offset + size}
+                                         : Shape{batch, positions, offset + attributes.heads * size});
+    };
+    Shape choice{batch, attributes.heads, rows, length};
+    for (int64_t& size : choice) size = random.integer(0, 2) == 0 ? 1 : size;
+    // Fractions become 0 as integers.
+    const Tensor visible = random.floats(choice, 0, 3).converted(ElementType::int32).converted(ElementType::boolean);
+    const int64_t keys = choice.back() == length && trial % 10 == 9 ? 1 : length;
+    EXPECT_TRUE(matches_twin("attention", ops::attention,
+                             {heads(rows, 0, attributes.head_size),
+                              heads(keys, attributes.key_offset, attributes.head_size),
+                              heads(length, 0, attributes.value_head_size),
+                              attributes.hidden_score < -1 ? TwinInput() : random.floats({rows, 1}), visible},
                              attributes));
   }
 }

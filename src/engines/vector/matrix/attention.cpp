@@ -2,25 +2,26 @@
 // a time through both products, so the scores never leave the cache and never exist for all rows at once.
 #include "ops/attention.h"
 
-#include <array>
 #include <numeric>
 
 #include "engines/vector/matrix/attention_weights.h"
 #include "engines/vector/matrix/product.h"
+#include "engines/vector/matrix/row_product.h"
 #include "engines/vector/simple_offer.h"
 
 namespace graphmill::vector {
 namespace {
 
-constexpr int mask_input = 3;
+// As few rows as a decoder asks for do not repay packing.
+constexpr int64_t most_unpacked_rows = 3;
 constexpr int64_t most_block_rows = 4 * tile_rows;
 
 // The sizes of one run, and how it is shared out.
 struct AttentionPlan {
   AttentionPlan(const KernelContext& context, const AttentionAttributes& attributes,
                 const PanelProduct& product)
-      : rows(context.input(0).shape[1]),
-        length(context.input(1).shape[1]),
+      : rows(context.output().shape[1]),
+        length(context.input(2).shape.end()[-2]),
         keys{product, attributes.head_size, length},
         values{product, length, attributes.value_head_size},
         score_stride(round_up(length, product.lanes)) {
@@ -32,9 +33,12 @@ struct AttentionPlan {
       parts = std::clamp<int64_t>(rows / most_block_rows, 1, threads / std::gcd(heads, threads));
     }
     tasks = heads * parts;
-    slot_bytes = align_up((keys.size() + values.size() + std::min(rows, most_block_rows) * score_stride) *
+    const int64_t packed = packs() ? keys.size() + values.size() : 0;
+    slot_bytes = align_up((packed + std::min(rows, most_block_rows) * score_stride) *
                           sizeof(float));
   }
+
+  bool packs() const { return rows > most_unpacked_rows; }
 
   int64_t rows;
   int64_t length;
@@ -47,26 +51,20 @@ struct AttentionPlan {
   size_t slot_bytes = 0;
 };
 
-// Along [batch, heads, rows, length], with 0 where the mask broadcasts.
-std::array<int64_t, 4> mask_strides(const TensorView& mask) {
-  std::array<int64_t, 4> strides{};
-  int64_t stride = 1;
-  for (int back = 1; back <= mask.rank(); ++back) {
-    const int64_t size = mask.shape[mask.rank() - back];
-    strides[4 - back] = size == 1 ? 0 : stride;
-    stride *= size;
-  }
-  return strides;
+StridedMatrix head_of(const TensorView& tensor, int64_t offset, int64_t size, int64_t batch, int64_t head,
+                      int64_t positions) {
+  const HeadLayout layout(tensor.shape, offset, size, batch, head);
+  return {tensor.as<float>() + layout.start, positions, size, layout.stride};
 }
 
-// The columns of one head in a tensor [batch, rows, width].
-struct Head {
-  Head(const TensorView& tensor, int64_t batch, int64_t first_column)
-      : stride(tensor.shape[2]), data(tensor.as<float>() + batch * tensor.shape[1] * stride + first_column) {}
-
-  int64_t stride;
-  float* data;
-};
+// The rows of one head's mask from `first_row` on, if there is such a mask.
+template <typename T>
+ScoreMask<T> mask_of(const KernelContext& context, int index, int64_t batch, int64_t head, int64_t first_row) {
+  if (!context.has_input(index)) return {};
+  const MaskLayout layout(context.input(index).shape, batch, head);
+  return {context.input(index).as<T>() + layout.start + first_row * layout.row_stride, layout.row_stride,
+          layout.column_stride != 0};
+}
 
 class AttentionKernel final : public Kernel {
  public:
@@ -90,42 +88,48 @@ class AttentionKernel final : public Kernel {
  private:
   void attend(const KernelContext& context, const AttentionPlan& plan, int64_t batch, int64_t head,
               Range rows, float* scratch) const {
-    const int64_t head_size = attributes_.head_size;
-    const Head queries(context.input(0), batch, attributes_.query_offset + head * head_size);
-    const Head keys(context.input(1), batch, attributes_.key_offset + head * head_size);
-    const Head values(context.input(2), batch, attributes_.value_offset + head * attributes_.value_head_size);
-    const Head output(context.output(), batch, head * attributes_.value_head_size);
+    const int64_t size = attributes_.head_size;
+    const int64_t value_size = attributes_.value_head_size;
+    const auto queries = head_of(context.input(0), attributes_.query_offset, size, batch, head, plan.rows);
+    const auto keys = head_of(context.input(1), attributes_.key_offset, size, batch, head, plan.length);
+    const auto values = head_of(context.input(2), attributes_.value_offset, value_size, batch, head, plan.length);
+    const int64_t output_stride = attributes_.heads * value_size;
+    const Destination output{
+        context.output().as<float>() + batch * plan.rows * output_stride + head * value_size, output_stride};
 
-    PackedMatrix packed_keys = plan.keys;
-    PackedMatrix packed_values = plan.values;
-    packed_keys.data = scratch;
-    packed_values.data = scratch + packed_keys.size();
-    pack_transposed(keys.data, keys.stride, packed_keys);
-    pack_rows(values.data, values.stride, packed_values);
-
-    Scores scores{.data = packed_values.data + packed_values.size(),
+    Scores scores{.data = scratch,
                   .length = plan.length,
                   .stride = plan.score_stride,
                   .scale = attributes_.scale,
-                  .zero_nan = attributes_.zero_nan};
-    for (int64_t first = rows.first; first < rows.end; first += most_block_rows) {
-      scores.rows = std::min(most_block_rows, rows.end - first);
-      if (context.has_input(mask_input)) {
-        const TensorView& mask = context.input(mask_input);
-        const std::array<int64_t, 4> strides = mask_strides(mask);
-        scores.mask = mask.as<float>() + batch * strides[0] + head * strides[1] + first * strides[2];
-        scores.mask_row_stride = strides[2];
-        scores.mask_column_stride = strides[3];
-      }
-      multiply({.count = scores.rows,
-                .depth = head_size,
-                .data = queries.data + first * queries.stride,
-                .stride = queries.stride},
-               packed_keys, {0, packed_keys.panels()}, {scores.data, scores.stride});
+                  .zero_nan = attributes_.zero_nan,
+                  .hidden_score = attributes_.hidden_score};
+    const auto weigh = [&](int64_t first, int64_t count) {
+      scores.rows = count;
+      scores.mask = mask_of<float>(context, attention_mask_input, batch, head, first);
+      scores.visible = mask_of<uint8_t>(context, attention_visible_input, batch, head, first);
       weigh_scores_(scores);
-      multiply({.count = scores.rows, .depth = plan.length, .data = scores.data, .stride = scores.stride},
-               packed_values, {0, packed_values.panels()},
-               {output.data + first * output.stride, output.stride});
+    };
+    if (!plan.packs()) {
+      for (int64_t row = rows.first; row < rows.end; ++row) {
+        multiply_row_by_transposed(queries.data + row * queries.stride, keys, scores.data);
+        weigh(row, 1);
+        multiply_row(scores.data, values, output.at(row, 0).output);
+      }
+      return;
+    }
+
+    const PackedMatrix packed_keys = plan.keys.at(scratch);
+    const PackedMatrix packed_values = plan.values.at(scratch + packed_keys.size());
+    pack_transposed(keys.data, keys.stride, packed_keys);
+    pack_rows(values.data, values.stride, packed_values);
+    scores.data = packed_values.data + packed_values.size();
+    for (int64_t first = rows.first; first < rows.end; first += most_block_rows) {
+      const int64_t count = std::min(most_block_rows, rows.end - first);
+      multiply({.count = count, .depth = size, .data = queries.data + first * queries.stride, .stride = queries.stride},
+               packed_keys, {0, packed_keys.panels()}, {scores.data, scores.stride});
+      weigh(first, count);
+      multiply({.count = count, .depth = plan.length, .data = scores.data, .stride = scores.stride},
+               packed_values, {0, packed_values.panels()}, output.at(first, 0));
     }
   }
 

@@ -15,20 +15,40 @@ HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
 namespace {
 
+// Scales a row, and replaces the scores that are not visible.
+HWY_INLINE void hide_scores(const Scores& scores, int64_t row) {
+  const Floats d;
+  const hn::Rebind<uint8_t, Floats> bytes;
+  const hn::RebindToSigned<Floats> integers;
+  float* values = scores.data + row * scores.stride;
+  const uint8_t* visible = scores.visible.data + row * scores.visible.row_stride;
+  int64_t column = 0;
+  for (; scores.visible.varies && column + lanes <= scores.length; column += lanes) {
+    const auto hidden = hn::Eq(hn::PromoteTo(integers, hn::LoadU(bytes, visible + column)), hn::Zero(integers));
+    const Vector scaled = hn::Mul(hn::LoadU(d, values + column), hn::Set(d, scores.scale));
+    hn::StoreU(hn::IfThenElse(hn::RebindMask(d, hidden), hn::Set(d, scores.hidden_score), scaled), d, values + column);
+  }
+  for (; column < scores.length; ++column) {
+    const bool is_visible = visible[scores.visible.varies ? column : 0] != 0;
+    values[column] = is_visible ? values[column] * scores.scale : scores.hidden_score;
+  }
+}
+
 // Scales and masks a row, and returns its largest value. A NaN may be missed here, but reaches the total.
 HWY_INLINE float mask_row(const Scores& scores, int64_t row) {
   const Floats d;
   float* values = scores.data + row * scores.stride;
-  const float* mask = scores.mask != nullptr ? scores.mask + row * scores.mask_row_stride : nullptr;
-  const bool mask_varies = mask != nullptr && scores.mask_column_stride != 0;
+  const float* mask = scores.mask.data != nullptr ? scores.mask.data + row * scores.mask.row_stride : nullptr;
+  const bool hides = scores.visible.data != nullptr;
+  if (hides) hide_scores(scores, row);
   const Vector fixed_mask = hn::Set(d, mask != nullptr ? *mask : 0.0F);
-  const Vector scale = hn::Set(d, scores.scale);
+  const Vector scale = hn::Set(d, hides ? 1 : scores.scale);
   const Vector lowest = hn::Set(d, -infinity);
   Vector largest = lowest;
   for (int64_t column = 0; column < scores.length; column += lanes) {
     const int64_t count = scores.length - column;
     Vector value = hn::MulAdd(hn::LoadU(d, values + column), scale,
-                              mask_varies ? load_up_to(d, mask + column, count) : fixed_mask);
+                              scores.mask.varies ? load_up_to(d, mask + column, count) : fixed_mask);
     if (count < lanes) value = hn::IfThenElse(hn::FirstN(d, count), value, lowest);
     hn::StoreU(value, d, values + column);
     largest = hn::Max(largest, value);

@@ -5,7 +5,17 @@
 
 namespace graphmill::vector {
 
-// Rows of scores, each padded to whole vectors, that become softmax(scale * score + mask) in place.
+template <typename T>
+struct ScoreMask {
+  // Null where there is no mask.
+  const T* data = nullptr;
+  int64_t row_stride = 0;
+  // Otherwise one element serves a whole row.
+  bool varies = false;
+};
+
+// Rows of scores, each padded to whole vectors, that become
+// softmax(where(visible, scale * score, hidden_score) + mask) in place.
 struct Scores {
   float* data = nullptr;
   int64_t rows = 0;
@@ -13,10 +23,9 @@ struct Scores {
   int64_t stride = 0;
   float scale = 1;
   bool zero_nan = false;
-  // May be null. A stride of 0 broadcasts; the only other column stride is 1.
-  const float* mask = nullptr;
-  int64_t mask_row_stride = 0;
-  int64_t mask_column_stride = 0;
+  float hidden_score = 0;
+  ScoreMask<float> mask;
+  ScoreMask<uint8_t> visible;
 };
 
 using WeighScores = void (*)(const Scores& scores);

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "engines/vector/matrix/panel_group.h"
 #include "engines/vector/matrix/tasks.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -101,6 +102,34 @@ void multiply_panel(const LeftRows& left, const Panel& panel, const Destination&
   activate_stored(destination, left.count, panel.columns);
 }
 
+template <int Panels>
+void multiply_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination) {
+  const Floats d;
+  constexpr int vectors = Panels * panel_vectors;
+  Tile<1, vectors> sums;
+  start_tile<1, vectors>(destination.bias, lanes, sums);
+  for (int64_t index = 0; index < depth; ++index) {
+    const Vector value = hn::Set(d, row[index]);
+    const float* first = panels.data + index * panel_vectors * lanes;
+    GRAPHMILL_UNROLL for (int vector = 0; vector < vectors; ++vector) {
+      const float* weights = first + vector / panel_vectors * panels.stride + vector % panel_vectors * lanes;
+      sums[0][vector] = hn::MulAdd(value, hn::LoadU(d, weights), sums[0][vector]);
+    }
+  }
+  finish_tile<1, vectors>(sums, lanes, destination);
+  activate_stored(destination, 1, vectors * lanes);
+}
+
+template <int... Indices>
+constexpr auto list_group_sizes(std::integer_sequence<int, Indices...> /*indices*/) {
+  return std::array{&multiply_group<Indices + 1>...};
+}
+
+void multiply_any_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination) {
+  static constexpr auto sizes = list_group_sizes(std::make_integer_sequence<int, group_vectors / panel_vectors>());
+  sizes[panels.count - 1](row, depth, panels, destination);
+}
+
 PanelProduct panel_product() {
   return {lanes, panel_vectors * lanes, multiply_panel};
 }
@@ -113,6 +142,11 @@ HWY_AFTER_NAMESPACE();
 namespace graphmill::vector {
 
 HWY_EXPORT(panel_product);
+HWY_EXPORT(multiply_any_group);
+
+void multiply_panel_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination) {
+  HWY_DYNAMIC_DISPATCH(multiply_any_group)(row, depth, panels, destination);
+}
 
 PanelProduct best_panel_product() {
   return HWY_DYNAMIC_DISPATCH(panel_product)();

@@ -1,5 +1,7 @@
 #include "engines/vector/matrix/product.h"
 
+#include "engines/vector/matrix/panel_group.h"
+
 namespace graphmill::vector {
 namespace {
 
@@ -11,6 +13,16 @@ constexpr int64_t most_resident_weights = int64_t{80} * 1024;
 // Short blocks keep the left rows in the first-level cache. Tall ones give time to fetch large weights.
 constexpr int64_t short_block = 8 * tile_rows;
 constexpr int64_t tall_block = 24 * tile_rows;
+
+// Each slice adds to the results of the one before, and the last applies the activation.
+Destination for_slice(Destination destination, int64_t slice, int64_t slices) {
+  if (slice > 0) {
+    destination.bias = nullptr;
+    destination.addend = destination.output;
+  }
+  if (slice + 1 < slices) destination.activation = {};
+  return destination;
+}
 
 void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t panel,
                         const Destination& destination) {
@@ -30,24 +42,39 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
     slice.offset += depth.first;
     if (left.table != nullptr) slice.table += taps.first * left.count;
 
-    Destination target = destination;
-    if (index > 0) {
-      target.bias = nullptr;
-      target.addend = target.output;
-    }
-    if (index + 1 < groups * parts) target.activation = {};
-
     const int64_t size = slice.taps * slice.depth * width;
     const float* upcoming = weights + size;
     right.product.multiply(
-        slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, target);
+        slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, for_slice(destination, index, groups * parts));
     weights = upcoming;
+  }
+}
+
+// Cuts the depth as multiply_in_slices does, so that a row gets the same bits alone as among others.
+void multiply_single_row(const float* row, const PackedMatrix& right, Range panels, const Destination& destination) {
+  const int64_t width = right.product.panel_width;
+  const int64_t groups = divide_up(panels.size(), most_grouped_panels(right.product));
+  const int64_t slices = divide_up(right.depth, most_slice_depth);
+  for (int64_t index = 0; index < groups; ++index) {
+    const Range group = share_of(panels.size(), groups, index);
+    const int64_t first = panels.first + group.first;
+    for (int64_t slice = 0; slice < slices; ++slice) {
+      const Range depth = share_of(right.depth, slices, slice);
+      multiply_panel_group(row + depth.first, depth.size(),
+                           {right.panel_data(first) + depth.first * width, group.size(), right.depth * width},
+                           for_slice(destination.at(0, right.first_column(first)), slice, slices));
+    }
   }
 }
 
 }  // namespace
 
 void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination) {
+  const int64_t full_end = std::min(panels.end, right.columns / right.product.panel_width);
+  if (left.count == 1 && left.table == nullptr && left.depth > 0 && full_end > panels.first) {
+    multiply_single_row(left.data + left.offset, right, {panels.first, full_end}, destination);
+    panels.first = full_end;
+  }
   for (int64_t panel = panels.first; panel < panels.end; ++panel) {
     multiply_in_slices(left, right, panel, destination.at(0, right.first_column(panel)));
   }
@@ -63,6 +90,9 @@ ProductTasks::ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& ri
   const bool resident = right.data != nullptr && right.size() <= most_resident_weights;
   row_blocks_ = divide_up(rows, resident ? short_block : tall_block);
   column_blocks_ = resident || threads_ == 1 ? 1 : panels_;
+  if (rows == 1 && column_blocks_ > 1) {
+    column_blocks_ = std::min(panels_, round_up(divide_up(panels_, most_grouped_panels(right.product)), threads_));
+  }
   // Tasks cost about the same, unless the last panel is narrow, so a few must divide evenly.
   const bool whole_panels = column_blocks_ == 1 || right.columns % right.product.panel_width == 0;
   if (count() >= int64_t{8} * threads_ || (count() % threads_ == 0 && whole_panels)) return;

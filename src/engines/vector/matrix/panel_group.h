@@ -1,0 +1,27 @@
+// The leaf loop for a single row, which uses each weight once and so is bound by memory. It reads several
+// panels side by side: each is one more stream for the processor to fetch ahead, and gives more sums to
+// overlap. Each sum has the order that PanelProduct gives it.
+#pragma once
+
+#include "engines/vector/matrix/panel_product.h"
+
+namespace graphmill::vector {
+
+// Enough to hide the latency of the additions. More streams than this needs were measured to be slower.
+constexpr int group_vectors = 8;
+
+inline int64_t most_grouped_panels(const PanelProduct& product) {
+  return group_vectors * product.lanes / product.panel_width;
+}
+
+// Neighbouring panels of full width.
+struct PanelGroup {
+  const float* data = nullptr;
+  int64_t count = 0;
+  // From one panel to the next.
+  int64_t stride = 0;
+};
+
+void multiply_panel_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination);
+
+}  // namespace graphmill::vector
