@@ -201,7 +201,7 @@ void infer_scatter_nd(TypeContext& context) {
 
 void run_scatter_nd(KernelContext& context) {
   const TensorView& output = context.output();
-  std::memcpy(output.data, context.input(0).data, output.bytes());
+  if (output.data != context.input(0).data) std::memcpy(output.data, context.input(0).data, output.bytes());
   for_each_tuple(output, context.input(1), 0, [&](int64_t indexed, int64_t picked, int64_t bytes) {
     std::memcpy(output.as<std::byte>() + indexed, context.input(2).as<std::byte>() + picked, bytes);
   });
@@ -303,7 +303,8 @@ constinit const Op ops::scatter_nd = {.name = "ScatterND",
                                       .required_inputs = 3,
                                       .most_inputs = 3,
                                       .infer = infer_scatter_nd,
-                                      .kernel = run_scatter_nd};
+                                      .kernel = run_scatter_nd,
+                                      .in_place_inputs = input_bit(0)};
 constinit const Op ops::one_hot = {.name = "OneHot",
                                    .required_inputs = 3,
                                    .most_inputs = 3,

@@ -38,4 +38,6 @@ def check(graphmill, op: str, inputs: list, outputs=1, fed=(0,), opset=17, toler
     shapes = [f"--shape={key}={'x'.join(map(str, x.shape))}" for key, x in feeds.items() if x.ndim]
     for flags in ([], ["--reference"], shapes):
         for (key, found), array in zip(graphmill.run(model, feeds, *flags).items(), wanted, strict=True):
-            np.testing.assert_allclose(found, array, tolerance, tolerance, err_msg=f"{key} {flags}", strict=True)
+            np.testing.assert_allclose(
+                found, array, tolerance, tolerance, err_msg=f"{key} {flags}", strict=True
+            )

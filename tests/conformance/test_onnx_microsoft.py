@@ -37,7 +37,9 @@ def test_skip_normalisations_also_give_the_sum(graphmill, op, vectors):
 
 
 def test_simplified_layer_normalisation(graphmill):
-    onnx_runtime_check.check(graphmill, "SimplifiedLayerNormalization", [floats(2, 8), floats(8)], epsilon=0.1)
+    onnx_runtime_check.check(
+        graphmill, "SimplifiedLayerNormalization", [floats(2, 8), floats(8)], epsilon=0.1
+    )
 
 
 @pytest.mark.parametrize("extras", [[], [PADDING], [PADDING, np.int32([[2, 0, 1]])]])
@@ -66,7 +68,12 @@ def test_attention_with_a_cache_and_a_bias(graphmill):
 def test_quantised_attention(graphmill):
     levels = [RANDOM.integers(0, 255, (2, 3, 8), np.uint8), RANDOM.integers(-60, 60, (8, 24), np.int8)]
     scales = [np.float32(0.01), np.float32(0.01)]
-    check(graphmill, "QAttention", [*levels, floats(24), *scales, PADDING, np.uint8(120), np.int8(0)], num_heads=2)
+    check(
+        graphmill,
+        "QAttention",
+        [*levels, floats(24), *scales, PADDING, np.uint8(120), np.int8(0)],
+        num_heads=2,
+    )
 
 
 @pytest.mark.parametrize("mask", [None, PADDING, np.int32([3, 1])])
@@ -114,10 +121,14 @@ def grouped_operands(length: int, pasts: list[int], room: int) -> list:
 def test_grouped_attention(graphmill, length, pasts, room, attributes):
     tables = floats(2, 9, 8) if "do_rotary" in attributes else []
     inputs = [*grouped_operands(length, pasts, room), *tables]
-    check(graphmill, "GroupQueryAttention", inputs, 3, fed=range(7), num_heads=4, kv_num_heads=2, **attributes)
+    check(
+        graphmill, "GroupQueryAttention", inputs, 3, fed=range(7), num_heads=4, kv_num_heads=2, **attributes
+    )
 
 
 def test_grouped_attention_packed_with_positions_a_bias_and_sinks(graphmill):
     inputs = [floats(1, 2, 160), None, None, *floats(2, 1, 2, 3, 16), np.int32([4]), np.int32(5)]
     inputs += [*floats(2, 9, 8), np.int64([[7, 2]]), floats(1, 6, 2, 5), floats(6)]
-    check(graphmill, "GroupQueryAttention", inputs, 3, fed=(0, 3, 4), num_heads=6, kv_num_heads=2, do_rotary=1)
+    check(
+        graphmill, "GroupQueryAttention", inputs, 3, fed=(0, 3, 4), num_heads=6, kv_num_heads=2, do_rotary=1
+    )

@@ -44,7 +44,9 @@ def test_group_norm_is_channels_last_and_may_end_in_silu(graphmill):
 def test_grouped_attention_over_a_cache_is_the_standard_causal_attention(graphmill):
     operands, caches = [floats(1, 2, 16), *floats(2, 1, 2, 8)], floats(2, 1, 2, 3, 4)
     heads = {"kv_num_heads": 2}
-    standard = single_op("Attention", 23, [*operands, None, *caches], "y k v", q_num_heads=4, is_causal=1, **heads)
+    standard = single_op(
+        "Attention", 23, [*operands, None, *caches], "y k v", q_num_heads=4, is_causal=1, **heads
+    )
     inputs = [*operands, *caches, np.int32([4]), np.int32(5)]
     found = graphmill.run(*microsoft_op("GroupQueryAttention", inputs, "y k v", num_heads=4, **heads))
     for name, wanted in graphmill.run(*standard).items():

@@ -11,8 +11,8 @@ HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
 namespace {
 
-// With four gates, their sums and values and one vector of weights fill sixteen registers.
-constexpr int most_rows = 3;
+// With four gates, their sums and values and one vector of weights fill the registers.
+constexpr int most_rows = 3 * vector_registers / 16;
 
 template <int Rows, int Gates>
 HWY_INLINE void multiply_states(const float* states, int64_t stride, int64_t depth, const float* weights,
@@ -34,6 +34,15 @@ HWY_INLINE void multiply_states(const float* states, int64_t stride, int64_t dep
     }
   }
   finish_tile<Rows, Gates>(sums, lanes, {.output = results, .stride = Gates * lanes});
+}
+
+template <int Rows, int Gates>
+HWY_INLINE void multiply_up_to(int64_t rows, const float* states, int64_t stride, int64_t depth,
+                               const float* weights, float* results) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiply_up_to<Rows - 1, Gates>(rows, states, stride, depth, weights, results);
+  }
+  multiply_states<Rows, Gates>(states, stride, depth, weights, results);
 }
 
 HWY_NOINLINE Vector activate_rarely(Vector x, const Activation& activation) {
@@ -138,18 +147,14 @@ template <RecurrentStage Stage, int Gates>
 HWY_NOINLINE void run_stage(const RecurrentStep& step, Range vectors) {
   const float* states = Stage == RecurrentStage::gru_candidate ? step.reset_state : step.state;
   float products[most_rows * Gates * lanes];
-  for (int64_t first = vectors.first * lanes; first < vectors.end * lanes; first += lanes) {
+  for (int64_t done = 0; done < vectors.size(); ++done) {
+    // Every other step goes backwards, and so starts on the weights that are still in cache.
+    const int64_t first = lanes * (step.time % 2 == 0 ? vectors.first + done : vectors.end - 1 - done);
     const float* weights = step.weights + first * step.size * Gates;
     for (int64_t top = 0; top < step.batch; top += most_rows) {
       const int64_t rows = std::min<int64_t>(most_rows, step.batch - top);
-      const float* left = states + top * step.stride;
-      if (rows == 1) {
-        multiply_states<1, Gates>(left, step.stride, step.size, weights, products);
-      } else if (rows == 2) {
-        multiply_states<2, Gates>(left, step.stride, step.size, weights, products);
-      } else {
-        multiply_states<most_rows, Gates>(left, step.stride, step.size, weights, products);
-      }
+      multiply_up_to<most_rows, Gates>(rows, states + top * step.stride, step.stride, step.size, weights,
+                                       products);
       for (int64_t row = 0; row < rows; ++row) {
         const Units units{step, top + row, first, products + row * Gates * lanes};
         units.update<Stage>();
