@@ -6,6 +6,7 @@
 
 #include "ir/kernel_context.h"
 #include "ops/contents.h"
+#include "ops/movement_regions.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -49,13 +50,6 @@ void run_transpose(KernelContext& context) {
   const TensorView& input = context.input(0);
   const Shape& permutation = context.attributes<TransposeAttributes>().permutation;
   copy_region(input, transposed_region(input.shape, context.output().shape, permutation), context.output());
-}
-
-// Where a part lies in the whole, if it begins at `start` along the axis.
-StridedRegion part_region(const Shape& whole, const Shape& part, int axis, int64_t start) {
-  StridedRegion region = {part, strides_of(whole)};
-  region.offset = start * region.strides[axis];
-  return region;
 }
 
 TensorType follow_concat(TensorType result, const TypeContext& context, int axis) {
@@ -246,6 +240,12 @@ void run_triangle(KernelContext& context) {
 }
 
 }  // namespace
+
+StridedRegion part_region(const Shape& whole, const Shape& part, int axis, int64_t start) {
+  StridedRegion region = {part, strides_of(whole)};
+  region.offset = start * region.strides[axis];
+  return region;
+}
 
 constinit const Op ops::transpose = {.name = "Transpose",
                                      .default_attributes = defaults_of<TransposeAttributes>,

@@ -4,6 +4,7 @@
 #include "ir/kernel_context.h"
 #include "ops/contents.h"
 #include "ops/movement.h"
+#include "ops/movement_regions.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -34,7 +35,8 @@ AxisSlice slice_axis(const Dim& size, const Dim& start, const Dim& end, const Di
   const Dim from = max(position_of(start, size), 0);
   const Dim to = position_of(end, size);
   // Spelt as a minimum, the size of x[-1:] is seen to broadcast with that of x.
-  if (stride > 0 && to == size && start.is_constant() && start.value() < 0 && start.value() > -beyond_any_axis)
+  if (stride > 0 && to == size && start.is_constant() && start.value() < 0 &&
+      start.value() > -beyond_any_axis)
     return {from, ceil_divide(min(size, 0 - start), stride), stride};
   if (stride > 0) return {from, ceil_divide(max(min(to, size) - from, 0), stride), stride};
   const Dim first = min(from, size - 1);
@@ -88,6 +90,12 @@ void infer_slice(TypeContext& context) {
 }
 
 void run_slice(KernelContext& context) {
+  copy_region(context.input(0), sliced_region(context), context.output());
+}
+
+}  // namespace
+
+StridedRegion sliced_region(const KernelContext& context) {
   const TensorView& input = context.input(0);
   StridedRegion region = {input.shape, strides_of(input.shape)};
   for (int64_t index = 0; index < context.input(1).size(); ++index) {
@@ -97,10 +105,8 @@ void run_slice(KernelContext& context) {
     const int64_t step = context.has_input(4) ? context.input(4).integer_at(index) : 1;
     narrow(region, axis, slice_axis(input.shape[axis], start, end, step));
   }
-  copy_region(input, region, context.output());
+  return region;
 }
-
-}  // namespace
 
 constinit const Op ops::slice = {
     .name = "Slice", .required_inputs = 3, .most_inputs = 5, .infer = infer_slice, .kernel = run_slice};

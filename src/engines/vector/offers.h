@@ -34,6 +34,8 @@ void offer_optimiser(const Node& node, std::vector<Offer>& offers);
 void offer_resize(const Node& node, std::vector<Offer>& offers);
 // "forest": float64 too.
 void offer_forest(const Node& node, std::vector<Offer>& offers);
+// "movement"
+void offer_movement(const Node& node, std::vector<Offer>& offers);
 // "transpose"
 void offer_transpose(const Node& node, std::vector<Offer>& offers);
 // "integer-gemm" and "integer-depthwise": IntegerDense and channels-last IntegerConv with constant weights.

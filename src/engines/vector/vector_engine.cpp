@@ -11,7 +11,7 @@ class VectorEngine final : public Engine {
     return {"gemm",        "convolution", "depthwise",    "winograd",      "attention",
             "elementwise", "pooling",     "softmax",      "normalisation", "reduction",
             "optimiser",   "transpose",   "quantisation", "integer-gemm",  "integer-depthwise",
-            "block-gemm",  "resize",      "forest",       "recurrent"};
+            "block-gemm",  "resize",      "forest",       "recurrent",     "movement"};
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
@@ -28,6 +28,7 @@ class VectorEngine final : public Engine {
     vector::offer_optimiser(node, offers);
     vector::offer_resize(node, offers);
     vector::offer_forest(node, offers);
+    vector::offer_movement(node, offers);
     vector::offer_transpose(node, offers);
     vector::offer_integer_product(node, offers);
     vector::offer_block_gemm(node, offers);
