@@ -26,11 +26,13 @@ LoadedModel* compile_graph(const GraphBuilder& builder, const Settings& settings
   return make_model(settings, [&] { return compile(std::move(graph), settings.pipeline); });
 }
 
-std::vector<Tensor> run(const LoadedModel& model, const nb::dict& arrays, std::span<const TensorView> buffers) {
+std::vector<Tensor> run(const LoadedModel& model, const nb::dict& arrays,
+                        std::span<const TensorView> buffers) {
   const NamedTensors feeds = tensors_from(arrays);
   SignalWatch watch;
   return watch.without_gil([&] {
-    return model.run(feeds, {.is_cancelled = [&] { return watch.is_interrupted(); }, .result_buffers = buffers});
+    return model.run(feeds,
+                     {.is_cancelled = [&] { return watch.is_interrupted(); }, .result_buffers = buffers});
   });
 }
 
@@ -43,7 +45,8 @@ nb::list run_to_list(const LoadedModel& model, const nb::dict& feeds) {
 // None stands for a result that is in its buffer.
 nb::list run_into(const LoadedModel& model, const nb::dict& feeds, const nb::dict& arrays) {
   NamedTensors buffers;
-  for (const auto [name, array] : arrays) buffers.emplace_back(bytes_in(name), buffer_from(array, bytes_in(name)));
+  for (const auto [name, array] : arrays)
+    buffers.emplace_back(bytes_in(name), buffer_from(array, bytes_in(name)));
   const std::vector<TensorView> places = model.arrange_buffers(buffers);
   nb::list results;
   for (const Tensor& result : run(model, feeds, places))

@@ -11,12 +11,14 @@ namespace {
 
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   // In the order of ErrorKind.
-  constexpr std::array kinds = {"io", "bad_model", "unsupported", "bad_input", "limit", "internal", "end_of_data", "cancelled"};
+  constexpr std::array kinds = {"io",    "bad_model", "unsupported", "bad_input",
+                                "limit", "internal",  "end_of_data", "cancelled"};
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("graphmill._types").attr("Error");
-    PyErr_SetObject(type.ptr(), type(text_from(error.what()), kinds.at(static_cast<size_t>(error.kind()))).ptr());
+    PyErr_SetObject(type.ptr(),
+                    type(text_from(error.what()), kinds.at(static_cast<size_t>(error.kind()))).ptr());
   }
 }
 

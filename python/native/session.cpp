@@ -26,18 +26,20 @@ GraphId add_graph(Session& session, const GraphBuilder& builder) {
 nb::tuple build(Session& session, GraphId graph) {
   const std::shared_ptr<const CompiledModel> compiled = without_gil([&] { return session.build(graph); });
   const Program& program = compiled->program;
-  return nb::make_tuple(descriptions_of(types_of(program, program.inputs)), descriptions_of(types_of(program, program.outputs)));
+  return nb::make_tuple(descriptions_of(types_of(program, program.inputs)),
+                        descriptions_of(types_of(program, program.outputs)));
 }
 
 nb::dict run(Session& session, GraphId graph, const nb::dict& arrays) {
   const NamedTensors feeds = tensors_from(arrays);
   SignalWatch watch;
-  return arrays_from(watch.without_gil([&] { return session.run(graph, feeds, [&] { return watch.is_interrupted(); }); }));
+  return arrays_from(
+      watch.without_gil([&] { return session.run(graph, feeds, [&] { return watch.is_interrupted(); }); }));
 }
 
 // Each callback may be None, and `most_steps` negative for no limit.
-nb::tuple train(Session& session, GraphId graph, int64_t most_steps, int64_t summary_every, int64_t save_every,
-                const nb::tuple& callbacks) {
+nb::tuple train(Session& session, GraphId graph, int64_t most_steps, int64_t summary_every,
+                int64_t save_every, const nb::tuple& callbacks) {
   const nb::object next_feeds = callbacks[0];
   const nb::object on_save = callbacks[1];
   const nb::object should_stop = callbacks[2];
@@ -82,16 +84,25 @@ void on_summary(Session& session, nb::object callback) {
 
 // A run may hold the session's locks while it waits for the GIL, so no call waits for them with the GIL.
 void bind_state(nb::class_<Session>& type) {
-  type.def("variables", [](const Session& session) { return descriptions_of(without_gil([&] { return session.variables(); })); })
-      .def("read", [](const Session& session, nb::handle name) {
-        return array_from(without_gil([&, variable = bytes_in(name)] { return session.read_variable(variable); }));
-      })
-      .def("write", [](Session& session, nb::handle name, nb::handle array) {
-        without_gil([&, variable = bytes_in(name), value = tensor_from(array)] { session.write_variable(variable, value); });
-      })
-      .def("save_checkpoint", [](Session& session, nb::handle prefix) {
-        without_gil([&, path = bytes_in(prefix)] { session.save_checkpoint(path); });
-      })
+  type.def("variables",
+           [](const Session& session) {
+             return descriptions_of(without_gil([&] { return session.variables(); }));
+           })
+      .def("read",
+           [](const Session& session, nb::handle name) {
+             return array_from(
+                 without_gil([&, variable = bytes_in(name)] { return session.read_variable(variable); }));
+           })
+      .def("write",
+           [](Session& session, nb::handle name, nb::handle array) {
+             without_gil([&, variable = bytes_in(name), value = tensor_from(array)] {
+               session.write_variable(variable, value);
+             });
+           })
+      .def("save_checkpoint",
+           [](Session& session, nb::handle prefix) {
+             without_gil([&, path = bytes_in(prefix)] { session.save_checkpoint(path); });
+           })
       .def("restore_checkpoint", [](Session& session, nb::handle prefix) {
         without_gil([&, path = bytes_in(prefix)] { session.restore_checkpoint(path); });
       });
@@ -101,7 +112,8 @@ void bind_state(nb::class_<Session>& type) {
 
 void bind_session(nb::module_& module) {
   nb::class_<Session> type(module, "Session");
-  type.def_static("create", [](const Settings& settings) { return new Session({settings.pipeline, settings.threads}); })
+  type.def_static("create",
+                  [](const Settings& settings) { return new Session({settings.pipeline, settings.threads}); })
       .def("add_model", add_model)
       .def("add_graph", add_graph)
       .def("build", build)

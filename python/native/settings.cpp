@@ -38,13 +38,15 @@ void add_op(Settings& settings, nb::handle name, nb::object run, nb::object desc
     });
   };
   if (!describe.is_none()) {
-    op.describe = [describe = shared(std::move(describe))](std::span<const TensorType> inputs, const NamedTensors& attributes) {
+    op.describe = [describe = shared(std::move(describe))](std::span<const TensorType> inputs,
+                                                           const NamedTensors& attributes) {
       return in_python([&] {
         nb::list descriptions;
         for (const TensorType& input : inputs) descriptions.append(description_of("", input));
         std::vector<TensorType> types;
         for (const nb::handle output : (*describe)(descriptions, arrays_from(copies_of(attributes))))
-          types.push_back(type_from(output, [&](std::string_view label) { return size_among(inputs, label); }));
+          types.push_back(
+              type_from(output, [&](std::string_view label) { return size_among(inputs, label); }));
         return types;
       });
     };
@@ -57,7 +59,8 @@ void add_op(Settings& settings, nb::handle name, nb::object run, nb::object desc
 void bind_settings(nb::module_& module) {
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<>())
-      .def("set", [](Settings& settings, nb::handle key, nb::handle value) { settings.set(bytes_in(key), bytes_in(value)); })
+      .def("set", [](Settings& settings, nb::handle key,
+                     nb::handle value) { settings.set(bytes_in(key), bytes_in(value)); })
       .def("add_op", add_op, nb::arg(), nb::arg(), nb::arg().none());
 }
 

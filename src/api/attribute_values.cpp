@@ -17,7 +17,8 @@ bool is_whole(ElementType type) {
 
 void require(bool holds, std::string_view expected, const Tensor& given) {
   if (holds) return;
-  fail(ErrorKind::bad_input, "expected {}, but found {}{}", expected, name_of(given.type), to_string(given.shape));
+  fail(ErrorKind::bad_input, "expected {}, but found {}{}", expected, name_of(given.type),
+       to_string(given.shape));
 }
 
 int64_t integer_in(const Tensor& given) {
@@ -90,8 +91,8 @@ class FieldSetter final : public AttributeVisitor {
     set(name, index, [&](const Tensor& given) {
       const auto chosen = std::ranges::find(names, text_in(given));
       if (chosen == names.end()) {
-        fail(ErrorKind::bad_input, "expected one of {}, but found '{}'", fmt::format("{}", fmt::join(names, ", ")),
-             text_in(given));
+        fail(ErrorKind::bad_input, "expected one of {}, but found '{}'",
+             fmt::format("{}", fmt::join(names, ", ")), text_in(given));
       }
       return static_cast<size_t>(chosen - names.begin());
     });
@@ -105,7 +106,8 @@ class FieldSetter final : public AttributeVisitor {
 
 Attributes attributes_from(const Op& op, const NamedTensors& values) {
   FieldSetter setter(values);
-  Attributes attributes = op.default_attributes != nullptr ? op.default_attributes().visit(setter) : Attributes();
+  Attributes attributes =
+      op.default_attributes != nullptr ? op.default_attributes().visit(setter) : Attributes();
   std::set<std::string_view> seen;
   for (const auto& [name, value] : values) {
     if (!seen.insert(name).second) fail(ErrorKind::bad_input, "the attribute '{}' is given twice", name);

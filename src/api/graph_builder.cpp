@@ -64,7 +64,8 @@ GraphBuilder::ValueIds GraphBuilder::op(const std::string& name, std::span<const
     const ValueIds outputs = add_node(op, inputs, attributes_from(op, with_variable_type(op, attributes)));
     Node& node = entry(outputs.front()).value->producer();
     if (op.updated_variables != nullptr) {
-      for (const std::string& variable : op.updated_variables(node.fields())) order_access(node, variable, true);
+      for (const std::string& variable : op.updated_variables(node.fields()))
+        order_access(node, variable, true);
     } else if (node.fields().type() == typeid(VariableAttributes)) {
       order_access(node, node.attributes<VariableAttributes>().name, false);
     }
@@ -129,9 +130,11 @@ GraphBuilder::ValueIds GraphBuilder::end(std::span<const ValueId> results) {
   // Their values stay readable, even if the node is refused.
   std::ranges::copy(attributes.graphs, std::back_inserter(closed_graphs_));
   if (block.op == &ops::while_loop && results.size() != block.inputs.size())
-    fail(ErrorKind::bad_input, "While: the body gives {} values for {} variables", results.size(), block.inputs.size());
+    fail(ErrorKind::bad_input, "While: the body gives {} values for {} variables", results.size(),
+         block.inputs.size());
   block.inputs.insert(block.inputs.end(), block.captures.begin(), block.captures.end());
-  ValueIds outputs = with_context(block.op->name, [&] { return add_node(*block.op, block.inputs, attributes); });
+  ValueIds outputs =
+      with_context(block.op->name, [&] { return add_node(*block.op, block.inputs, attributes); });
   for (const auto& [variable, is_update] : updates)
     order_access(entry(outputs.front()).value->producer(), variable, is_update);
   return outputs;
@@ -154,7 +157,8 @@ Graph GraphBuilder::finish() const {
 }
 
 const GraphBuilder::Entry& GraphBuilder::entry(ValueId value) const {
-  if (value < 0 || value >= std::ssize(values_)) fail(ErrorKind::bad_input, "the graph has no value {}", value);
+  if (value < 0 || value >= std::ssize(values_))
+    fail(ErrorKind::bad_input, "the graph has no value {}", value);
   return values_[value];
 }
 
@@ -174,11 +178,13 @@ Value& GraphBuilder::visible(ValueId value) {
 void GraphBuilder::add_captures(const Block& block, Scope& scope) const {
   for (size_t index = scope.captured.size(); index < block.captures.size(); ++index) {
     const TensorType& type = type_of(block.captures[index]);
-    scope.captured.push_back(&scope.graph.add_input(fmt::format("capture{}", index), {type.element, type.shape}));
+    scope.captured.push_back(
+        &scope.graph.add_input(fmt::format("capture{}", index), {type.element, type.shape}));
   }
 }
 
-GraphBuilder::ValueIds GraphBuilder::add_node(const Op& op, std::span<const ValueId> inputs, Attributes attributes) {
+GraphBuilder::ValueIds GraphBuilder::add_node(const Op& op, std::span<const ValueId> inputs,
+                                              Attributes attributes) {
   std::vector<Value*> values;
   for (const ValueId input : inputs) values.push_back(input == no_value ? nullptr : &visible(input));
   Node& node = scope().graph.add(op, std::move(values), std::move(attributes));
@@ -196,7 +202,8 @@ GraphBuilder::ValueId GraphBuilder::remember(Value& value) {
 
 void GraphBuilder::order_access(Node& node, const std::string& variable, bool updates) {
   Accesses& accesses = scope().accesses[variable];
-  if (accesses.update != nullptr && accesses.update != &node) scope().graph.add_control_edge(*accesses.update, node);
+  if (accesses.update != nullptr && accesses.update != &node)
+    scope().graph.add_control_edge(*accesses.update, node);
   if (!updates) return accesses.later_reads.push_back(&node);
   for (Node* read : accesses.later_reads) scope().graph.add_control_edge(*read, node);
   accesses = {&node, {}};
@@ -209,7 +216,8 @@ NamedTensors GraphBuilder::with_variable_type(const Op& op, NamedTensors attribu
   const std::string name = attributes_from(op, attributes).as<VariableAttributes>().name;
   if (!variables_.contains(name)) fail(ErrorKind::bad_input, "the variable '{}' has not been declared", name);
   const Tensor& initial = variables_.at(name);
-  attributes.emplace_back("type", Tensor::from_strings({}, {to_string({initial.type, dims_of(initial.shape)})}));
+  attributes.emplace_back("type",
+                          Tensor::from_strings({}, {to_string({initial.type, dims_of(initial.shape)})}));
   return attributes;
 }
 
@@ -221,8 +229,8 @@ GraphBuilder::ValueIds GraphBuilder::open_scope() {
   if (block.op != &ops::while_loop) return parameters;
   // The body may change a variable's shape. The passes find out what stays.
   for (const ValueId initial : block.inputs) {
-    parameters.push_back(
-        remember(scope().graph.add_input(fmt::format("variable{}", parameters.size()), {type_of(initial).element})));
+    parameters.push_back(remember(
+        scope().graph.add_input(fmt::format("variable{}", parameters.size()), {type_of(initial).element})));
   }
   return parameters;
 }

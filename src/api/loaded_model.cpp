@@ -14,7 +14,8 @@ std::vector<Tensor> LoadedModel::run(const NamedTensors& feeds, const RunOptions
   return run_arranged(arrange_feeds(compiled_.program, feeds), options);
 }
 
-std::vector<Tensor> LoadedModel::run_arranged(std::span<const Tensor> feeds, const RunOptions& options) const {
+std::vector<Tensor> LoadedModel::run_arranged(std::span<const Tensor> feeds,
+                                              const RunOptions& options) const {
   return executors_.run(feeds, options);
 }
 

@@ -10,7 +10,8 @@ inline std::string label_of(const Dim& size) {
   return size.symbol_name().value_or(to_string(size));
 }
 
-// The size with that label among the types, or else an unknown one: no other name means anything to the graph.
+// The size with that label among the types, or else an unknown one: no other name means anything to the
+// graph.
 inline Dim size_among(std::span<const TensorType> types, std::string_view label) {
   for (const TensorType& type : types) {
     for (const Dim& size : type.shape.value_or(Dims{})) {

@@ -18,7 +18,8 @@ graphmill_status add_values(graphmill_graph* graph, graphmill_values* values,
 graphmill_status graphmill_graph_create(const graphmill_options* options, graphmill_graph** graph) {
   return guarded([&] {
     graphmill_graph*& result = required(graph, "graph");
-    result = std::make_unique<graphmill_graph>(GraphBuilder(settings_of(options).request.custom_ops)).release();
+    result =
+        std::make_unique<graphmill_graph>(GraphBuilder(settings_of(options).request.custom_ops)).release();
   });
 }
 
@@ -47,8 +48,8 @@ graphmill_status graphmill_graph_variable(graphmill_graph* graph, const graphmil
 }
 
 graphmill_status graphmill_graph_op(graphmill_graph* graph, const char* op, const graphmill_value* inputs,
-                                    size_t input_count, const graphmill_tensor* attributes, size_t attribute_count,
-                                    graphmill_values* outputs) {
+                                    size_t input_count, const graphmill_tensor* attributes,
+                                    size_t attribute_count, graphmill_values* outputs) {
   return add_values(graph, outputs, [&](GraphBuilder& builder) {
     return builder.op(required_text(op, "op"), required_items(inputs, input_count, "inputs"),
                       borrow_all(attributes, attribute_count, "attributes"));
@@ -59,7 +60,8 @@ graphmill_status graphmill_graph_output(graphmill_graph* graph, const char* name
   return guarded([&] { required(graph, "graph").builder.output(required_text(name, "name"), value); });
 }
 
-graphmill_status graphmill_graph_control_edge(graphmill_graph* graph, graphmill_value before, graphmill_value after) {
+graphmill_status graphmill_graph_control_edge(graphmill_graph* graph, graphmill_value before,
+                                              graphmill_value after) {
   return guarded([&] { required(graph, "graph").builder.control_edge(before, after); });
 }
 
@@ -74,16 +76,18 @@ graphmill_status graphmill_graph_begin(graphmill_graph* graph, const char* op, c
   });
 }
 
-graphmill_status graphmill_graph_next(graphmill_graph* graph, const graphmill_value* results, size_t result_count,
-                                      graphmill_values* parameters) {
-  return add_values(graph, parameters,
-                    [&](GraphBuilder& builder) { return builder.next(required_items(results, result_count, "results")); });
+graphmill_status graphmill_graph_next(graphmill_graph* graph, const graphmill_value* results,
+                                      size_t result_count, graphmill_values* parameters) {
+  return add_values(graph, parameters, [&](GraphBuilder& builder) {
+    return builder.next(required_items(results, result_count, "results"));
+  });
 }
 
-graphmill_status graphmill_graph_end(graphmill_graph* graph, const graphmill_value* results, size_t result_count,
-                                     graphmill_values* outputs) {
-  return add_values(graph, outputs,
-                    [&](GraphBuilder& builder) { return builder.end(required_items(results, result_count, "results")); });
+graphmill_status graphmill_graph_end(graphmill_graph* graph, const graphmill_value* results,
+                                     size_t result_count, graphmill_values* outputs) {
+  return add_values(graph, outputs, [&](GraphBuilder& builder) {
+    return builder.end(required_items(results, result_count, "results"));
+  });
 }
 
 void graphmill_graph_free(graphmill_graph* graph) {

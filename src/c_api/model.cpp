@@ -27,7 +27,8 @@ graphmill_status make_model(const graphmill_options* options, graphmill_model** 
 }  // namespace
 
 graphmill_status graphmill_load(const char* path, const graphmill_options* options, graphmill_model** model) {
-  return make_model(options, model, [&](const Settings& settings) { return settings.load(required_text(path, "path")); });
+  return make_model(options, model,
+                    [&](const Settings& settings) { return settings.load(required_text(path, "path")); });
 }
 
 graphmill_status graphmill_load_bytes(const void* bytes, size_t size, const graphmill_options* options,
@@ -52,8 +53,8 @@ const graphmill_list* graphmill_model_outputs(const graphmill_model* model) {
   return model != nullptr ? model->outputs.get() : nullptr;
 }
 
-graphmill_status graphmill_model_run(const graphmill_model* model, const graphmill_tensor* feeds, size_t feed_count,
-                                     graphmill_list** results) {
+graphmill_status graphmill_model_run(const graphmill_model* model, const graphmill_tensor* feeds,
+                                     size_t feed_count, graphmill_list** results) {
   return guarded([&] {
     const LoadedModel& loaded = required(model, "model").loaded;
     graphmill_list*& result = required(results, "results");
@@ -65,10 +66,12 @@ graphmill_status graphmill_model_run(const graphmill_model* model, const graphmi
 }
 
 graphmill_status graphmill_model_run_into(const graphmill_model* model, const graphmill_tensor* feeds,
-                                          size_t feed_count, const graphmill_tensor* buffers, size_t buffer_count) {
+                                          size_t feed_count, const graphmill_tensor* buffers,
+                                          size_t buffer_count) {
   return guarded([&] {
     const LoadedModel& loaded = required(model, "model").loaded;
-    const std::vector<TensorView> places = loaded.arrange_buffers(borrow_all(buffers, buffer_count, "buffers"));
+    const std::vector<TensorView> places =
+        loaded.arrange_buffers(borrow_all(buffers, buffer_count, "buffers"));
     loaded.run(borrow_all(feeds, feed_count, "feeds"), {.result_buffers = places});
   });
 }

@@ -37,15 +37,18 @@ Layout layout_of(const TensorType& input) {
   if ((rank == 3 || rank == 4) && counts_channels(input.dim(-1))) return with_channels(rank - 1, rank - 3);
   if ((rank == 3 || rank == 4) && counts_channels(input.dim(-3))) return with_channels(rank - 3, rank - 2);
   if (rank == 2 || rank == 3) return {.channels = 1, .height_axis = rank - 2};
-  fail(ErrorKind::bad_input, "the input is {}, which shows no axis of 1, 3 or 4 channels; give its shape with --shape",
+  fail(ErrorKind::bad_input,
+       "the input is {}, which shows no axis of 1, 3 or 4 channels; give its shape with --shape",
        to_string(input));
 }
 
 // EXIF's number for how a camera was held, from 1 to 8.
 int orientation_of(std::string_view bytes) {
   const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()), exif_data_unref);
-  const ExifEntry* entry = data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()),
+      exif_data_unref);
+  const ExifEntry* entry =
+      data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
   if (entry == nullptr || entry->size < 2) return 1;
   const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
   return orientation <= 8 ? std::max(orientation, 1) : 1;
@@ -59,7 +62,8 @@ Tensor upright(const Tensor& stored, int orientation) {
   const int64_t rows = stored.shape[0];
   const int64_t columns = stored.shape[1];
   const int64_t channels = stored.shape[2];
-  Tensor image = Tensor::uninitialised(ElementType::float32, swaps_axes ? Shape{columns, rows, channels} : stored.shape);
+  Tensor image =
+      Tensor::uninitialised(ElementType::float32, swaps_axes ? Shape{columns, rows, channels} : stored.shape);
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = 0; column < columns; ++column) {
       const int64_t down = flips_rows ? rows - 1 - row : row;
@@ -75,7 +79,8 @@ Tensor upright(const Tensor& stored, int orientation) {
 Tensor resized(const Tensor& image, const Shape& size) {
   if (size[0] == image.shape[0] && size[1] == image.shape[1]) return image;
   const Tensor sizes = Tensor::from_integers(ElementType::int64, {2}, {size[0], size[1]});
-  ResizeAttributes attributes{.interpolation = Interpolation::linear, .exclude_outside = true, .axes = {0, 1}};
+  ResizeAttributes attributes{
+      .interpolation = Interpolation::linear, .exclude_outside = true, .axes = {0, 1}};
   attributes.antialias = true;
   return evaluate(ops::resize, std::vector<const TensorView*>{&image, nullptr, &sizes}, attributes).front();
 }
@@ -84,7 +89,8 @@ std::vector<double> for_each_channel(const std::vector<double>& given, double fa
                                      std::string_view flag) {
   if (given.size() == channels) return given;
   if (given.size() > 1)
-    fail(ErrorKind::bad_input, "{} has {} values, but the input has {} channels", flag, given.size(), channels);
+    fail(ErrorKind::bad_input, "{} has {} values, but the input has {} channels", flag, given.size(),
+         channels);
   std::vector<double> values(channels, given.empty() ? fallback : given.front());
   return values;
 }
@@ -101,7 +107,8 @@ Tensor to_input(std::string_view bytes, const TensorType& input, const PhotoOpti
 
   const bool is_real = is_float(input.element);
   const std::vector<double> mean = for_each_channel(options.mean, 0, layout.channels, "--mean");
-  const std::vector<double> scale = for_each_channel(options.scale, is_real ? 1.0 / 255 : 1, layout.channels, "--scale");
+  const std::vector<double> scale =
+      for_each_channel(options.scale, is_real ? 1.0 / 255 : 1, layout.channels, "--scale");
   Shape shape(input.rank(), 1);
   std::ranges::copy(size, shape.begin() + layout.height_axis);
   if (layout.channel_axis) shape[*layout.channel_axis] = layout.channels;

@@ -9,13 +9,15 @@ namespace graphmill {
 struct PhotoOptions {
   // Height and width. Empty for those of the input, or else of the image.
   Shape size;
-  // Each is empty, or has one value, or one for each channel. The scale's default is 1/255 for an input of floats.
+  // Each is empty, or has one value, or one for each channel. The scale's default is 1/255 for an input of
+  // floats.
   std::vector<double> mean;
   std::vector<double> scale;
 };
 
 bool is_photo(const std::string& path);
-// The input's type tells the layout and the channels. An input of strings gets the file's bytes. Errors name the file.
+// The input's type tells the layout and the channels. An input of strings gets the file's bytes. Errors name
+// the file.
 Tensor read_photo(const std::string& path, const TensorType& input, const PhotoOptions& options);
 
 }  // namespace graphmill

@@ -34,7 +34,8 @@ std::vector<Ranking> rank_outputs(const NamedTensors& outputs, int64_t count, si
   }
   if (rankings.empty()) {
     fail(ErrorKind::bad_input, "--top needs an output of floats{}, but {}",
-         label_count > 0 ? fmt::format(" with a score for each of the {} labels", label_count) : "", comma_list(types));
+         label_count > 0 ? fmt::format(" with a score for each of the {} labels", label_count) : "",
+         comma_list(types));
   }
   return rankings;
 }
@@ -47,10 +48,12 @@ std::vector<std::string> read_labels(const std::string& path) {
     if (file.bytes.find('\0') != std::string_view::npos)
       fail(ErrorKind::bad_input, "holds zero bytes, as UTF-16 does; save the labels as UTF-8");
     const std::string whole(file.bytes);
-    const absl::string_view text = absl::StripTrailingAsciiWhitespace(absl::StripPrefix(whole, "\xEF\xBB\xBF"));
+    const absl::string_view text =
+        absl::StripTrailingAsciiWhitespace(absl::StripPrefix(whole, "\xEF\xBB\xBF"));
     if (text.empty()) fail(ErrorKind::bad_input, "holds no labels");
     std::vector<std::string> labels;
-    for (const absl::string_view line : absl::StrSplit(text, '\n')) labels.emplace_back(absl::StripAsciiWhitespace(line));
+    for (const absl::string_view line : absl::StrSplit(text, '\n'))
+      labels.emplace_back(absl::StripAsciiWhitespace(line));
     return labels;
   });
 }
@@ -68,14 +71,16 @@ NamedTensors top_classes(const NamedTensors& outputs, int64_t count, const std::
   return best;
 }
 
-std::string describe_top_classes(const NamedTensors& outputs, int64_t count, const std::vector<std::string>& labels) {
+std::string describe_top_classes(const NamedTensors& outputs, int64_t count,
+                                 const std::vector<std::string>& labels) {
   std::string text;
   for (const auto& [name, scores, classes] : rank_outputs(outputs, count, labels.size())) {
     const int64_t width = scores.shape.back();
     for (int64_t first = 0; first < scores.size(); first += width) {
       Rows rows;
       for (int64_t index = first; index < first + width; ++index) {
-        rows.push_back({fmt::format("{:.4f}", scores.double_at(index)), std::to_string(classes.integer_at(index))});
+        rows.push_back(
+            {fmt::format("{:.4f}", scores.double_at(index)), std::to_string(classes.integer_at(index))});
         if (!labels.empty()) rows.back().push_back(printable(labels[classes.integer_at(index)]));
       }
       const std::string row = scores.size() > width ? fmt::format(", row {}", first / width) : "";

@@ -8,10 +8,11 @@ namespace graphmill {
 // One label a line. Errors name the file.
 std::vector<std::string> read_labels(const std::string& path);
 
-// For each output of floats whose last axis has as many classes as there are labels, or any number without labels:
-// NAME/class, NAME/score and, with labels, NAME/label, each with the best `count` along that axis.
+// For each output of floats whose last axis has as many classes as there are labels, or any number without
+// labels: NAME/class, NAME/score and, with labels, NAME/label, each with the best `count` along that axis.
 NamedTensors top_classes(const NamedTensors& outputs, int64_t count, const std::vector<std::string>& labels);
 // The same as a table for each row of each output.
-std::string describe_top_classes(const NamedTensors& outputs, int64_t count, const std::vector<std::string>& labels);
+std::string describe_top_classes(const NamedTensors& outputs, int64_t count,
+                                 const std::vector<std::string>& labels);
 
 }  // namespace graphmill

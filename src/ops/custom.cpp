@@ -89,7 +89,8 @@ std::shared_ptr<const CustomOp> CustomOps::find(std::string_view name) const {
   return found != ops_.end() ? found->second : nullptr;
 }
 
-CustomAttributes custom_attributes(const CustomOps* registered, std::string name, const NamedTensors& attributes) {
+CustomAttributes custom_attributes(const CustomOps* registered, std::string name,
+                                   const NamedTensors& attributes) {
   CustomAttributes fields{std::move(name)};
   for (const auto& [key, value] : attributes) {
     fields.keys.push_back(key);

@@ -43,7 +43,8 @@ struct CustomAttributes {
 };
 
 // Fails if `registered`, which may be null, has no op of that name.
-CustomAttributes custom_attributes(const CustomOps* registered, std::string name, const NamedTensors& attributes);
+CustomAttributes custom_attributes(const CustomOps* registered, std::string name,
+                                   const NamedTensors& attributes);
 // For attributes that were read from a file.
 CustomAttributes with_code(const CustomOps* registered, CustomAttributes attributes);
 

@@ -33,8 +33,9 @@ Outputs convert_custom(NodeContext& node) {
       fail(ErrorKind::unsupported, "a custom op cannot take the attribute '{}' of functions or shapes", name);
     attributes.emplace_back(name, value_of(attribute));
   }
-  Outputs outputs = node.add_all(ops::custom, node.inputs(),
-                                 custom_attributes(site.builder.library().custom_ops(), node.op(), attributes));
+  Outputs outputs =
+      node.add_all(ops::custom, node.inputs(),
+                   custom_attributes(site.builder.library().custom_ops(), node.op(), attributes));
   // Functions refer to outputs by names that only the op's definition knows.
   if (outputs.size() > 1 && !site.call.prefix.empty())
     fail(ErrorKind::unsupported, "inside a function, a custom op can have only one output");
