@@ -19,6 +19,7 @@ import onnxruntime
 
 from contenders import OnnxRuntime, Worker, start_worker
 from models import MODELS, fetch, token_inputs
+from python_call import python_call_rows
 from start_up import HEADS, STARTS, THREADS, start_up_rows
 from transformer_models import Arrays, gpt2_inputs
 
@@ -32,6 +33,7 @@ OTHER_SHAPES = ((1, 1), (2, 7), (3, 50), (8, 33), (1, 512))
 # "The quick brown fox"
 PROMPT = [464, 2068, 7586, 21831]
 NEW_TOKENS = 32
+START_UP_MODELS = ("resnet18", "resnet50", "mobilenetv2", "minilm", "bert-base")
 
 Row = list[str]
 Contender = Worker | OnnxRuntime
@@ -75,16 +77,16 @@ def wait_until_quiet() -> None:
 
 
 def start_peer(
-    model: Path, tensorflow_python: Path, threads: int, feeds: list[Arrays], trains: bool
+    model: Path, tensorflow_python: Path, threads: int, feeds: list[Arrays], job: str
 ) -> AbstractContextManager[Contender]:
     if not model.is_dir():
         return nullcontext(OnnxRuntime(model, threads, feeds))
     script = Path(__file__).with_name("tensorflow_worker.py")
-    if not trains:
-        return start_worker([tensorflow_python, script, "infer"], model, threads, feeds)
+    if job == "infer":
+        return start_worker([tensorflow_python, script, job], model, threads, feeds)
 
     def start(setting: str) -> AbstractContextManager[Worker]:
-        return start_worker(["env", setting, tensorflow_python, script, "train"], model, threads, feeds)
+        return start_worker(["env", setting, tensorflow_python, script, job], model, threads, feeds)
 
     def milliseconds(setting: str) -> float:
         with start(setting) as worker:
@@ -108,11 +110,10 @@ def training_error(name: str, model: Path, threads: int, build: Path) -> float:
         return checked_error(name, dict(np.load(results.name)), dict(np.load(model / "check_results.npz")))
 
 
-def race(name: str, model: Path, threads: int, options: argparse.Namespace) -> Row:
+def race(name: str, model: Path, threads: int, job: str, options: argparse.Namespace) -> Row:
     feeds = [inputs() for inputs in (MODELS[name].inputs, *MODELS[name].other_inputs)]
-    trains = MODELS[name].trains
     with (
-        start_peer(model, options.tensorflow_python, threads, feeds, trains) as peer,
+        start_peer(model, options.tensorflow_python, threads, feeds, job) as peer,
         start_worker([options.build / "bench_worker"], model, threads, feeds) as graphmill,
     ):
         tolerance = quantised_tolerance(model, feeds[0]) if MODELS[name].quantised_from else TOLERANCE
@@ -120,7 +121,7 @@ def race(name: str, model: Path, threads: int, options: argparse.Namespace) -> R
             checked_error(name, graphmill.outputs(feed), peer.outputs(feed), tolerance)
             for feed in range(len(feeds))
         )
-        if trains:
+        if MODELS[name].trains:
             error = max(error, training_error(name, model, threads, options.build))
         runs = max(2, round(TURN_MILLISECONDS / peer.milliseconds([0])[0]))
         ours: list[float] = []
@@ -135,8 +136,8 @@ def race(name: str, model: Path, threads: int, options: argparse.Namespace) -> R
     return [
         name,
         str(threads),
-        f"{min(ours):.2f} / {median(ours):.2f}",
-        f"{min(theirs):.2f} / {median(theirs):.2f}",
+        f"{min(ours):#.4g} / {median(ours):#.4g}",
+        f"{min(theirs):#.4g} / {median(theirs):#.4g}",
         f"{min(theirs) / min(ours):.2f} / {median(theirs) / median(ours):.2f}",
         f"{error:.1e}",
     ]
@@ -222,11 +223,17 @@ def print_table(caption: str, heads: Row, rows: Iterator[Row]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def print_race(peer: str, details: str, files: dict[str, Path], options: argparse.Namespace) -> None:
+def print_race(
+    peer: str, details: str, files: dict[str, Path], job: str, options: argparse.Namespace
+) -> None:
     print_table(
         f"Against {peer} {details}:",
         ["Model", "Threads", "Graphmill, ms", f"{peer}, ms", "Speed-up", "Error"],
-        (race(name, file, threads, options) for name, file in files.items() for threads in THREAD_COUNTS),
+        (
+            race(name, file, threads, job, options)
+            for name, file in files.items()
+            for threads in THREAD_COUNTS
+        ),
     )
 
 
@@ -254,15 +261,21 @@ def main() -> None:
     print("Pairs are minimum / median.")
     print("The error is against the peer, relative to the largest value.")
     if names := [name for name, file in files.items() if not file.is_dir()]:
-        print_race("ONNX Runtime", onnxruntime.__version__, {name: files[name] for name in names}, options)
-    for trains, settings in (
-        (False, "with oneDNN and without XLA, frozen where that is faster"),
-        (True, "an Adam step at batch 32 through a session's callable, with oneDNN where that is faster"),
+        print_race(
+            "ONNX Runtime", onnxruntime.__version__, {name: files[name] for name in names}, "infer", options
+        )
+    for job, settings in (
+        ("infer", "with oneDNN and without XLA, frozen where that is faster"),
+        ("train-function", "an Adam step at batch 32 as a tf.function, with oneDNN where that is faster"),
+        ("train-session", "the same through a session's private callable, its lowest overhead"),
     ):
+        trains = job != "infer"
         if names := [name for name, file in files.items() if file.is_dir() and MODELS[name].trains == trains]:
             query = "from importlib.metadata import version; print(version('tensorflow-cpu'))"
             version = subprocess.check_output([options.tensorflow_python, "-c", query], text=True).strip()
-            print_race("TensorFlow", f"{version}, {settings}", {name: files[name] for name in names}, options)
+            print_race(
+                "TensorFlow", f"{version}, {settings}", {name: files[name] for name in names}, job, options
+            )
     print_table(
         "Memory for intermediate values:",
         ["Model", "Arena, bytes", "Peak live, bytes", "Ratio"],
@@ -274,7 +287,8 @@ def main() -> None:
             ["Model", "Threads", "Graphmill, ms a token", "ONNX Runtime, ms a token", "Speed-up"],
             (decoding(name, files[name], build, threads) for name in names for threads in THREAD_COUNTS),
         )
-    if names := [name for name, file in files.items() if not file.is_dir()]:
+    print_table("A one-node model from Python:", ["Call", "µs"], iter(python_call_rows(build, rounds)))
+    if names := [name for name in files if name in START_UP_MODELS]:
         print_table(
             f"Start-up and memory on {THREADS} threads, median of {STARTS} fresh processes:",
             HEADS,

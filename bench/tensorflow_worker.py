@@ -1,4 +1,4 @@
-"""TensorFlow's side of the race. Takes "infer" or "train", then the arguments and requests of worker.cpp."""
+"""TensorFlow's side of the race. Takes a key of LOADERS, then the arguments and requests of worker.cpp."""
 
 import os
 import sys
@@ -28,7 +28,7 @@ def milliseconds(call: Callable[[], Any]) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def load_function(folder: str, threads: int, feeds: list[dict[str, Any]]) -> Loaded:
+def load_function(folder: str, threads: int, feeds: list[dict[str, Any]], may_freeze: bool) -> Loaded:
     """The concrete function as saved, or frozen, which lets Grappler fold the weights into the layers."""
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     # More would let TensorFlow use more threads in all than it is given.
@@ -38,10 +38,12 @@ def load_function(folder: str, threads: int, feeds: list[dict[str, Any]]) -> Loa
     signature = model.signatures["serving_default"]
     # The variables live only as long as the model does.
     signature.model = model
-    function = min(
-        [signature, convert_variables_to_constants_v2(signature)],
-        key=lambda form: min(milliseconds(partial(form, **tensors[0])) for _ in range(TRIAL_RUNS)),
-    )
+    function = signature
+    if may_freeze:
+        function = min(
+            [signature, convert_variables_to_constants_v2(signature)],
+            key=lambda form: min(milliseconds(partial(form, **tensors[0])) for _ in range(TRIAL_RUNS)),
+        )
     return sorted(signature.structured_outputs), [partial(function, **feed) for feed in tensors]
 
 
@@ -60,9 +62,15 @@ def load_step(folder: str, threads: int, feeds: list[dict[str, Any]]) -> Loaded:
     return outputs, [partial(step, *(feed[name] for name in inputs)) for feed in feeds]
 
 
+LOADERS: dict[str, Callable[[str, int, list[dict[str, Any]]], Loaded]] = {
+    "infer": partial(load_function, may_freeze=True),
+    "train-function": partial(load_function, may_freeze=False),
+    "train-session": load_step,
+}
+
+
 def serve(job: str, folder: str, threads: str, *input_files: str) -> None:
-    load = load_step if job == "train" else load_function
-    names, calls = load(folder, int(threads), [dict(np.load(file)) for file in input_files])
+    names, calls = LOADERS[job](folder, int(threads), [dict(np.load(file)) for file in input_files])
     for line in sys.stdin:
         verb, arguments = line.rstrip("\n").split(maxsplit=1)
         if verb == "time":
