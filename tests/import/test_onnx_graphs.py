@@ -67,6 +67,13 @@ def test_dimensions_keep_their_names_or_get_unused_ones(graphmill):
     assert "float32[batch, x_1_, x_2, x_1, 3]" in graphmill.text("inspect", graph)
 
 
+def test_an_input_that_nothing_reads_stays_an_input_of_the_whole_model(graphmill):
+    graph = model([node("Neg", "x", "y")], [INPUT, declare("mask", ["length"], np.int64)])
+    assert "int64[length]" in graphmill.text("inspect", graph)
+    assert "mask" not in graphmill.text("inspect", graph, "--fetch", "y")
+    assert graphmill.run(graph, {"x": X})["y"].tolist() == [-1, 2]
+
+
 def test_declared_inner_and_output_shapes_are_only_hints(graphmill):
     graph = model([node("Neg", "x", "inner"), node("Abs", "inner", "y")], [INPUT])
     graph.graph.value_info.append(declare("inner", [7]))

@@ -274,6 +274,15 @@ def test_inference_session_is_called_as_onnx_runtimes_is():
         session.run(["logits"], {"image": images(2)})
 
 
+def test_a_session_takes_an_input_that_the_model_declares_but_never_reads():
+    model = onnx.load(DIGITS)
+    model.graph.input.append(onnx.helper.make_tensor_value_info("mask", onnx.TensorProto.INT64, None))
+    session = gm.InferenceSession(model.SerializeToString())
+    assert [argument.name for argument in session.get_inputs()] == ["image", "mask"]
+    (found,) = session.run(["probabilities"], {"image": images(1), "mask": np.ones((1, 3), np.int64)})
+    np.testing.assert_allclose(found, probabilities(images(1)), rtol=1e-4, atol=1e-7)
+
+
 def test_the_onnx_backend_runs_a_model_and_a_node():
     outputs = onnx_backend.prepare(onnx.load(DIGITS)).run([images(1)])
     np.testing.assert_allclose(outputs["probabilities"], probabilities(images(1)), rtol=1e-4, atol=1e-7)

@@ -94,6 +94,7 @@ class Selector {
     }
     choose_outputs(request.fetches);
     for (const Port& output : result_.outputs) visit(output.tensor);
+    if (request.feeds.empty() && request.fetches.empty()) keep_unused_inputs();
     for (const auto& [name, shape] : request.shapes) fix_shape(name, shape);
     for (const Declaration& input : model_.inputs) {
       if (auto entry = inputs_.extract(input.name)) result_.inputs.push_back(std::move(entry.mapped()));
@@ -150,6 +151,14 @@ class Selector {
       if (!is_defined(output.name))
         fail(ErrorKind::bad_model, "nothing defines the output '{}'", output.name);
       add(output.name, output.name);
+    }
+  }
+
+  // Callers of the whole model feed all that it declares.
+  void keep_unused_inputs() {
+    for (const Declaration& input : model_.inputs) {
+      if (input.element && is_defined(input.name) && result_.definitions.at(input.name).weight == nullptr)
+        need(input.name);
     }
   }
 
