@@ -2,6 +2,7 @@
 
 A pass is remembered under a hash of the source, the project headers that it reaches, its flags, the
 configuration and clang-tidy's version. The checkout's path is left out, so checkouts share one cache.
+Most of the time goes to system headers, so sources are checked several at a time, as one translation unit.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+DEFINITION = re.compile(r"^(?!namespace|TEST)\w[^(={\n]*?(\w+)(?: final)?(?:\(| =| \{| : |\{)", re.MULTILINE)
+FINDING = re.compile(r"^(/.+?):\d+:\d+: error:", re.MULTILINE)
+BATCH_SIZE = 12
 
 
 @dataclass
@@ -90,19 +95,64 @@ def fingerprint(unit: Unit) -> str:
     return digest.hexdigest()
 
 
-def check(unit: Unit, build: Path, cache: Path) -> bool:
-    marker = cache / fingerprint(unit)
-    if marker.exists():
-        return True
-    result = subprocess.run([*TIDY, "-p", build, unit.source], capture_output=True, text=True)
-    print(f"clang-tidy {unit.source.relative_to(ROOT)}", flush=True)
+def flags_of(unit: Unit) -> tuple[str, ...]:
+    words = shlex.split(unit.command)
+    return tuple(words[1 : words.index("-o")])
+
+
+def make_batches(units: list[Unit]) -> list[list[Unit]]:
+    """Groups sources that have the same flags, and seem to define no name twice."""
+    batches: list[tuple[list[Unit], set[str]]] = []
+    for unit in units:
+        text = unit.source.read_text()
+        names = set(DEFINITION.findall(text))
+        # Highway has such a file include itself.
+        if "foreach_target.h" in text:
+            batches.append(([unit], set()))
+            continue
+        for members, taken in batches:
+            is_open = taken and len(members) < BATCH_SIZE and flags_of(members[0]) == flags_of(unit)
+            if is_open and taken.isdisjoint(names):
+                members.append(unit)
+                taken.update(names)
+                break
+        else:
+            batches.append(([unit], names))
+    return [members for members, _ in batches]
+
+
+def run_tidy(units: list[Unit], build: Path) -> "subprocess.CompletedProcess[str]":
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.writelines(f'#include "{unit.source}"\n' for unit in units)
+        joined.flush()
+        source = joined.name if len(units) > 1 else str(units[0].source)
+        command = [*TIDY, f"--config-file={ROOT / '.clang-tidy'}", source, "--", *flags_of(units[0])]
+        return subprocess.run(command, cwd=build, capture_output=True, text=True)
+
+
+def check(units: list[Unit], build: Path, cache: Path) -> bool:
+    before = [fingerprint(unit) for unit in units]
+    result = run_tidy(units, build)
+    findings = {Path(name).resolve() for name in FINDING.findall(result.stdout)}
+    is_checked = result.returncode == 0 or (findings and "clang-diagnostic-error" not in result.stdout)
+    if not is_checked and len(units) > 1:
+        # The sources may just not get along.
+        middle = len(units) // 2
+        return all([check(half, build, cache) for half in (units[:middle], units[middle:])])
+    print("clang-tidy", *(unit.source.relative_to(ROOT) for unit in units), flush=True)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)
-        return False
-    # A file that was edited meanwhile may not be what was checked.
-    if marker.name == fingerprint(unit):
-        marker.touch()
-    return True
+    is_located = findings <= set().union(*(unit.project_files for unit in units))
+    for unit, marker in zip(units, before, strict=True):
+        # A file that was edited meanwhile may not be what was checked.
+        if (
+            is_checked
+            and is_located
+            and findings.isdisjoint(unit.project_files)
+            and marker == fingerprint(unit)
+        ):
+            (cache / marker).touch()
+    return result.returncode == 0
 
 
 def main() -> int:
@@ -116,8 +166,9 @@ def main() -> int:
     generate_headers(options.build)
     files = [file.resolve() for file in options.files]
     units = choose_units(options.build, files)
+    batches = make_batches([unit for unit in units if not (options.cache / fingerprint(unit)).exists()])
     with ThreadPoolExecutor(options.jobs) as pool:
-        passed = list(pool.map(lambda unit: check(unit, options.build, options.cache), units))
+        passed = list(pool.map(lambda batch: check(batch, options.build, options.cache), batches))
     strays = set(files).difference(*(unit.project_files for unit in units))
     for file in sorted(strays):
         print(f"{file.relative_to(ROOT)}: error: the build neither compiles nor includes this file")
