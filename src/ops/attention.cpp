@@ -10,12 +10,15 @@ namespace graphmill {
 namespace {
 
 // Returns the batch size and the positions of the queries, keys or values.
-Dims check_operand(const TypeContext& context, int index, int64_t offset, int64_t size, std::string_view what) {
+Dims check_operand(const TypeContext& context, int index, int64_t offset, int64_t size,
+                   std::string_view what) {
   const TensorType& type = context.input(index);
   require_element(type, context.input(0).element, what);
   int64_t width = context.attributes<AttentionAttributes>().heads;
   if (type.has_rank(4)) {
-    require_equal(type.dim(1), width, "the number of heads");
+    const Dim& heads = type.dim(1);
+    if (heads.is_constant() && (heads.value() == 0 || width % heads.value() != 0))
+      fail(ErrorKind::bad_model, "{} have {} heads, which do not divide {}", what, heads.value(), width);
     width = size;
   } else {
     require_rank(type, 3, what);
@@ -37,9 +40,11 @@ void infer_attention(TypeContext& context) {
       fail(ErrorKind::bad_model, "{} is not a valid number or size of heads", size);
   }
   require_float(context.input(0), "the queries");
-  const Dims queries = check_operand(context, 0, attributes.query_offset, attributes.head_size, "the queries");
+  const Dims queries =
+      check_operand(context, 0, attributes.query_offset, attributes.head_size, "the queries");
   const Dims keys = check_operand(context, 1, attributes.key_offset, attributes.head_size, "the keys");
-  const Dims values = check_operand(context, 2, attributes.value_offset, attributes.value_head_size, "the values");
+  const Dims values =
+      check_operand(context, 2, attributes.value_offset, attributes.value_head_size, "the values");
   Dim batch = require_equal(keys[0], queries[0], "the keys' batch size");
   batch = require_equal(values[0], batch, "the values' batch size");
   Dim length = keys[1];
@@ -49,7 +54,8 @@ void infer_attention(TypeContext& context) {
     require_element(mask, index == attention_mask_input ? context.input(0).element : ElementType::boolean,
                     "the mask");
     if (length == 1 && !mask.has_rank(0)) length = mask.shape ? mask.dim(-1) : Dim::unknown();
-    if (mask.shape) require_broadcasts_to(*mask.shape, {batch, attributes.heads, queries[1], length}, "the mask");
+    if (mask.shape)
+      require_broadcasts_to(*mask.shape, {batch, attributes.heads, queries[1], length}, "the mask");
   }
   require_equal(values[1], length, "the number of values");
   context.add_output(
@@ -73,8 +79,10 @@ struct Query {
 
   // Rounded to T, because a mask such as -1e9 must swallow the product as it does in separate ops.
   T score(int64_t key) const {
-    const double product = visible == nullptr || visible[key * visible_stride] ?
-        attributes.scale * dot(query, 1, keys + (key * key_stride), 1, attributes.head_size) : attributes.hidden_score;
+    const double product =
+        visible == nullptr || visible[key * visible_stride]
+            ? attributes.scale * dot(query, 1, keys + (key * key_stride), 1, attributes.head_size)
+            : attributes.hidden_score;
     return static_cast<T>(mask != nullptr ? product + mask[key * mask_stride] : product);
   }
 };
@@ -111,18 +119,24 @@ struct Attention {
     const WideInput<T> keys(context, 1);
     const WideInput<T> values(context, 2);
     const WideInput<T> mask(context, attention_mask_input);
-    const bool* visible =
-        context.has_input(attention_visible_input) ? context.input(attention_visible_input).as<bool>() : nullptr;
+    const bool* visible = context.has_input(attention_visible_input)
+                              ? context.input(attention_visible_input).as<bool>()
+                              : nullptr;
     const WideOutput<T> y(context.output());
     const int64_t rows = context.output().shape[1];
-    const auto shape_of = [&](int index) { return context.has_input(index) ? context.input(index).shape : Shape{}; };
+    const auto shape_of = [&](int index) {
+      return context.has_input(index) ? context.input(index).shape : Shape{};
+    };
     for (int64_t done = 0; done < y.size() / attributes.value_head_size; ++done) {
       const int64_t head = done % attributes.heads;
       const int64_t row = done / attributes.heads % rows;
       const int64_t batch = done / attributes.heads / rows;
-      const HeadLayout query(shape_of(0), attributes.query_offset, attributes.head_size, batch, head);
-      const HeadLayout key(shape_of(1), attributes.key_offset, attributes.head_size, batch, head);
-      const HeadLayout value(shape_of(2), attributes.value_offset, attributes.value_head_size, batch, head);
+      const HeadLayout query(shape_of(0), attributes.heads, attributes.query_offset, attributes.head_size,
+                             batch, head);
+      const HeadLayout key(shape_of(1), attributes.heads, attributes.key_offset, attributes.head_size, batch,
+                           head);
+      const HeadLayout value(shape_of(2), attributes.heads, attributes.value_offset,
+                             attributes.value_head_size, batch, head);
       const MaskLayout added(shape_of(attention_mask_input), batch, head);
       const MaskLayout chosen(shape_of(attention_visible_input), batch, head);
       attend<T>({.attributes = attributes,
@@ -143,10 +157,12 @@ struct Attention {
 
 }  // namespace
 
-HeadLayout::HeadLayout(const Shape& shape, int64_t offset, int64_t size, int64_t batch, int64_t head)
+HeadLayout::HeadLayout(const Shape& shape, int64_t heads, int64_t offset, int64_t size, int64_t batch,
+                       int64_t head)
     : stride(shape.end()[-2] == 1 ? 0 : shape.back()) {
   const int64_t matrix = shape.end()[-2] * shape.back();
-  start = offset + (shape.size() == 4 ? ((batch * shape[1]) + head) * matrix : (batch * matrix) + (head * size));
+  start = offset + (shape.size() == 4 ? ((batch * shape[1]) + (head / (heads / shape[1]))) * matrix
+                                      : (batch * matrix) + (head * size));
 }
 
 MaskLayout::MaskLayout(const Shape& shape, int64_t batch, int64_t head) {

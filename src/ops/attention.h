@@ -6,8 +6,9 @@
 namespace graphmill {
 
 // Head h of the queries is the head_size columns from query_offset + h * head_size, and likewise for keys and
-// values. So all three inputs may be one tensor, from one product. An input of rank 4, such as a cache, has an
-// axis for the heads, and each head starts at the offset.
+// values. So all three inputs may be one tensor, from one product. An input of rank 4, such as a cache, has
+// an axis for the heads, and each head starts at the offset. It may have fewer heads, each for a group of
+// neighbours.
 struct AttentionAttributes {
   int64_t heads = 1;
   int64_t head_size = 1;
@@ -39,7 +40,7 @@ constexpr int attention_visible_input = 4;
 
 // Where one head lies in the queries, keys or values. The stride of a single position is 0, so it broadcasts.
 struct HeadLayout {
-  HeadLayout(const Shape& shape, int64_t offset, int64_t size, int64_t batch, int64_t head);
+  HeadLayout(const Shape& shape, int64_t heads, int64_t offset, int64_t size, int64_t batch, int64_t head);
 
   int64_t start;
   int64_t stride;

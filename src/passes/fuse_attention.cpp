@@ -235,19 +235,36 @@ class Heads {
     return operand.is_transposed ? Shape{0, 3, 1, 2} : Shape{0, 2, 1, 3};
   }
 
+  // The map's axes are [batch, positions, heads, size]. One head or position fits a projection as well.
+  bool has_heads_first(const Operand& operand, const ElementMap& map) const {
+    const Dim matrix = operand.positions() * operand.head_size();
+    return count_ != 1 && operand.positions() != 1 && map.offset == 0 && map.has_stride(0, count_ * matrix) &&
+           map.has_stride(1, operand.head_size()) && map.has_stride(2, matrix) && map.has_stride(3, 1);
+  }
+
+  // As [batch, heads, positions, size], but with a head that is repeated for a group of queries there once.
+  Value& without_repeats(const Operand& operand, Value& heads) const {
+    Dims shape = {batch_, count_, operand.positions(), operand.head_size()};
+    const Node* expand = bypassable_producer(heads, ops::expand);
+    if (expand != nullptr && expand->input(0).type().has_rank(5) && heads.type().has_rank(5)) {
+      const Dim& distinct = heads.type().dim(1);
+      const Dims unrepeated = {batch_, distinct, 1, operand.positions(), operand.head_size()};
+      if (expand->input(0).type().shape == unrepeated && distinct * heads.type().dim(2) == count_) {
+        shape[1] = distinct;
+        return with_shape(expand->input(0), shape, rewriter_);
+      }
+    }
+    return with_shape(heads, shape, rewriter_);
+  }
+
   std::optional<Projection> read_in_place(const Operand& operand, const Origin& origin) const {
     const std::optional<ElementMap> heads = origin.map.reshaped(shape_of(operand));
     if (!heads || !heads->offset.is_constant()) return std::nullopt;
     const ElementMap map = heads->transposed(order_of(operand));
     const Dim rows = batch_ * operand.positions();
     const Dim elements = product(*origin.value->type().shape);
-    const Dim matrix = operand.positions() * operand.head_size();
-    if (elements == batch_ * count_ * matrix && map.offset == 0 && map.has_stride(0, count_ * matrix) &&
-        map.has_stride(2, matrix) && map.has_stride(1, operand.head_size()) && map.has_stride(3, 1) &&
-        count_ != 1 && operand.positions() != 1) {
-      const Dims shape = {batch_, count_, operand.positions(), operand.head_size()};
-      return Projection{.value = &with_shape(*origin.value, shape, rewriter_), .scale = origin.scale};
-    }
+    if (elements == rows * count_ * operand.head_size() && has_heads_first(operand, map))
+      return Projection{.value = &without_repeats(operand, *origin.value), .scale = origin.scale};
     const Dim width = floor_divide(elements, rows);
     if (!width.is_constant() || width * rows != elements) return std::nullopt;
     if ((width - map.offset - count_ * operand.head_size()).lowest() < 0) return std::nullopt;
@@ -319,7 +336,8 @@ bool fuse_heads(Node& node, Rewriter& rewriter) {
                                                    .key_offset = key.offset,
                                                    .value_offset = value.offset,
                                                    .scale = scale,
-                                                   .zero_nan = scores->zero_nan, .hidden_score = scores->hidden_score});
+                                                   .zero_nan = scores->zero_nan,
+                                                   .hidden_score = scores->hidden_score});
   Value& split = heads.split(joined, values.head_size());
   rewriter.replace(node, with_shape(split, *node.output().type().shape, rewriter));
   return true;

@@ -308,20 +308,22 @@ TEST(Attention, ReadsCachesAndBooleanMasksAsItsTwinDoes) {
     const int64_t rows = random.pick({1, 1, 2, 3, 4, 29});
     const int64_t length = random.integer(trial == 0 ? 0 : 1, trial == 0 ? 0 : 70);
     const auto heads = [&](int64_t positions, int64_t offset, int64_t size) {
-      return random.floats(random.coin() ? Shape{batch, attributes.heads, positions, offset + size}
-                                         : Shape{batch, positions, offset + attributes.heads * size});
+      return random.floats(random.coin()
+                               ? Shape{batch, random.coin() ? attributes.heads : 1, positions, offset + size}
+                               : Shape{batch, positions, offset + attributes.heads * size});
     };
     Shape choice{batch, attributes.heads, rows, length};
     for (int64_t& size : choice) size = random.integer(0, 2) == 0 ? 1 : size;
     // Fractions become 0 as integers.
-    const Tensor visible = random.floats(choice, 0, 3).converted(ElementType::int32).converted(ElementType::boolean);
+    const Tensor visible =
+        random.floats(choice, 0, 3).converted(ElementType::int32).converted(ElementType::boolean);
     const int64_t keys = choice.back() == length && trial % 10 == 9 ? 1 : length;
-    EXPECT_TRUE(matches_twin("attention", ops::attention,
-                             {heads(rows, 0, attributes.head_size),
-                              heads(keys, attributes.key_offset, attributes.head_size),
-                              heads(length, 0, attributes.value_head_size),
-                              attributes.hidden_score < -1 ? TwinInput() : random.floats({rows, 1}), visible},
-                             attributes));
+    EXPECT_TRUE(matches_twin(
+        "attention", ops::attention,
+        {heads(rows, 0, attributes.head_size), heads(keys, attributes.key_offset, attributes.head_size),
+         heads(length, 0, attributes.value_head_size),
+         attributes.hidden_score < -1 ? TwinInput() : random.floats({rows, 1}), visible},
+        attributes));
   }
 }
 

@@ -34,8 +34,7 @@ struct AttentionPlan {
     }
     tasks = heads * parts;
     const int64_t packed = packs() ? keys.size() + values.size() : 0;
-    slot_bytes = align_up((packed + std::min(rows, most_block_rows) * score_stride) *
-                          sizeof(float));
+    slot_bytes = align_up((packed + std::min(rows, most_block_rows) * score_stride) * sizeof(float));
   }
 
   bool packs() const { return rows > most_unpacked_rows; }
@@ -51,15 +50,10 @@ struct AttentionPlan {
   size_t slot_bytes = 0;
 };
 
-StridedMatrix head_of(const TensorView& tensor, int64_t offset, int64_t size, int64_t batch, int64_t head,
-                      int64_t positions) {
-  const HeadLayout layout(tensor.shape, offset, size, batch, head);
-  return {tensor.as<float>() + layout.start, positions, size, layout.stride};
-}
-
 // The rows of one head's mask from `first_row` on, if there is such a mask.
 template <typename T>
-ScoreMask<T> mask_of(const KernelContext& context, int index, int64_t batch, int64_t head, int64_t first_row) {
+ScoreMask<T> mask_of(const KernelContext& context, int index, int64_t batch, int64_t head,
+                     int64_t first_row) {
   if (!context.has_input(index)) return {};
   const MaskLayout layout(context.input(index).shape, batch, head);
   return {context.input(index).as<T>() + layout.start + first_row * layout.row_stride, layout.row_stride,
@@ -90,9 +84,14 @@ class AttentionKernel final : public Kernel {
               Range rows, float* scratch) const {
     const int64_t size = attributes_.head_size;
     const int64_t value_size = attributes_.value_head_size;
-    const auto queries = head_of(context.input(0), attributes_.query_offset, size, batch, head, plan.rows);
-    const auto keys = head_of(context.input(1), attributes_.key_offset, size, batch, head, plan.length);
-    const auto values = head_of(context.input(2), attributes_.value_offset, value_size, batch, head, plan.length);
+    const auto head_of = [&](int input, int64_t offset, int64_t positions, int64_t columns) {
+      const HeadLayout layout(context.input(input).shape, attributes_.heads, offset, columns, batch, head);
+      return StridedMatrix{context.input(input).as<float>() + layout.start, positions, columns,
+                           layout.stride};
+    };
+    const StridedMatrix queries = head_of(0, attributes_.query_offset, plan.rows, size);
+    const StridedMatrix keys = head_of(1, attributes_.key_offset, plan.length, size);
+    const StridedMatrix values = head_of(2, attributes_.value_offset, plan.length, value_size);
     const int64_t output_stride = attributes_.heads * value_size;
     const Destination output{
         context.output().as<float>() + batch * plan.rows * output_stride + head * value_size, output_stride};
@@ -125,7 +124,10 @@ class AttentionKernel final : public Kernel {
     scores.data = packed_values.data + packed_values.size();
     for (int64_t first = rows.first; first < rows.end; first += most_block_rows) {
       const int64_t count = std::min(most_block_rows, rows.end - first);
-      multiply({.count = count, .depth = size, .data = queries.data + first * queries.stride, .stride = queries.stride},
+      multiply({.count = count,
+                .depth = size,
+                .data = queries.data + first * queries.stride,
+                .stride = queries.stride},
                packed_keys, {0, packed_keys.panels()}, {scores.data, scores.stride});
       weigh(first, count);
       multiply({.count = count, .depth = plan.length, .data = scores.data, .stride = scores.stride},

@@ -24,9 +24,11 @@ HWY_INLINE void hide_scores(const Scores& scores, int64_t row) {
   const uint8_t* visible = scores.visible.data + row * scores.visible.row_stride;
   int64_t column = 0;
   for (; scores.visible.varies && column + lanes <= scores.length; column += lanes) {
-    const auto hidden = hn::Eq(hn::PromoteTo(integers, hn::LoadU(bytes, visible + column)), hn::Zero(integers));
+    const auto hidden =
+        hn::Eq(hn::PromoteTo(integers, hn::LoadU(bytes, visible + column)), hn::Zero(integers));
     const Vector scaled = hn::Mul(hn::LoadU(d, values + column), hn::Set(d, scores.scale));
-    hn::StoreU(hn::IfThenElse(hn::RebindMask(d, hidden), hn::Set(d, scores.hidden_score), scaled), d, values + column);
+    hn::StoreU(hn::IfThenElse(hn::RebindMask(d, hidden), hn::Set(d, scores.hidden_score), scaled), d,
+               values + column);
   }
   for (; column < scores.length; ++column) {
     const bool is_visible = visible[scores.visible.varies ? column : 0] != 0;

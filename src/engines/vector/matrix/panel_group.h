@@ -22,6 +22,7 @@ struct PanelGroup {
   int64_t stride = 0;
 };
 
-void multiply_panel_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination);
+void multiply_panel_group(const float* row, int64_t depth, const PanelGroup& panels,
+                          const Destination& destination);
 
 }  // namespace graphmill::vector

@@ -103,7 +103,8 @@ void multiply_panel(const LeftRows& left, const Panel& panel, const Destination&
 }
 
 template <int Panels>
-void multiply_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination) {
+void multiply_group(const float* row, int64_t depth, const PanelGroup& panels,
+                    const Destination& destination) {
   const Floats d;
   constexpr int vectors = Panels * panel_vectors;
   Tile<1, vectors> sums;
@@ -125,8 +126,10 @@ constexpr auto list_group_sizes(std::integer_sequence<int, Indices...> /*indices
   return std::array{&multiply_group<Indices + 1>...};
 }
 
-void multiply_any_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination) {
-  static constexpr auto sizes = list_group_sizes(std::make_integer_sequence<int, group_vectors / panel_vectors>());
+void multiply_any_group(const float* row, int64_t depth, const PanelGroup& panels,
+                        const Destination& destination) {
+  static constexpr auto sizes =
+      list_group_sizes(std::make_integer_sequence<int, group_vectors / panel_vectors>());
   sizes[panels.count - 1](row, depth, panels, destination);
 }
 
@@ -144,7 +147,8 @@ namespace graphmill::vector {
 HWY_EXPORT(panel_product);
 HWY_EXPORT(multiply_any_group);
 
-void multiply_panel_group(const float* row, int64_t depth, const PanelGroup& panels, const Destination& destination) {
+void multiply_panel_group(const float* row, int64_t depth, const PanelGroup& panels,
+                          const Destination& destination) {
   HWY_DYNAMIC_DISPATCH(multiply_any_group)(row, depth, panels, destination);
 }
 

@@ -44,14 +44,16 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
 
     const int64_t size = slice.taps * slice.depth * width;
     const float* upcoming = weights + size;
-    right.product.multiply(
-        slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, for_slice(destination, index, groups * parts));
+    right.product.multiply(slice,
+                           {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)},
+                           for_slice(destination, index, groups * parts));
     weights = upcoming;
   }
 }
 
 // Cuts the depth as multiply_in_slices does, so that a row gets the same bits alone as among others.
-void multiply_single_row(const float* row, const PackedMatrix& right, Range panels, const Destination& destination) {
+void multiply_single_row(const float* row, const PackedMatrix& right, Range panels,
+                         const Destination& destination) {
   const int64_t width = right.product.panel_width;
   const int64_t groups = divide_up(panels.size(), most_grouped_panels(right.product));
   const int64_t slices = divide_up(right.depth, most_slice_depth);
@@ -91,7 +93,8 @@ ProductTasks::ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& ri
   row_blocks_ = divide_up(rows, resident ? short_block : tall_block);
   column_blocks_ = resident || threads_ == 1 ? 1 : panels_;
   if (rows == 1 && column_blocks_ > 1) {
-    column_blocks_ = std::min(panels_, round_up(divide_up(panels_, most_grouped_panels(right.product)), threads_));
+    column_blocks_ =
+        std::min(panels_, round_up(divide_up(panels_, most_grouped_panels(right.product)), threads_));
   }
   // Tasks cost about the same, unless the last panel is narrow, so a few must divide evenly.
   const bool whole_panels = column_blocks_ == 1 || right.columns % right.product.panel_width == 0;
