@@ -12,27 +12,31 @@ namespace graphmill {
 namespace {
 
 using example_schema::Feature;
+using example_schema::FeatureList;
 
 struct ParsedExample : HandleTarget {
   example_schema::Example message;
   std::unordered_map<std::string_view, const Feature*> features;
+  std::unordered_map<std::string_view, const FeatureList*> lists;
 };
 
-// One feature of one record. Absent where the record lacks it.
+const ParsedExample& example_at(const KernelContext& context, int64_t record) {
+  const TensorView handle = {ElementType::handle, {}, address_of(context.input(0), record)};
+  return target_of<ParsedExample>(handle, "an example");
+}
+
+// One feature of one record, or one step of a list. Absent where the record lacks it.
 class FeatureValues {
  public:
-  FeatureValues(const KernelContext& context, int64_t record, ElementType element) {
-    const TensorView handle = {ElementType::handle, {}, address_of(context.input(0), record)};
-    const auto& features = target_of<ParsedExample>(handle, "an example").features;
-    const auto found = features.find(context.input(1).string_at(0));
-    if (found == features.end() || found->second->kind_case() == Feature::KIND_NOT_SET) return;
-    feature_ = found->second;
+  FeatureValues(const Feature* feature, ElementType element, std::string_view key, int64_t record) {
+    if (feature == nullptr || feature->kind_case() == Feature::KIND_NOT_SET) return;
+    feature_ = feature;
     const ElementType held = feature_->has_strings()  ? ElementType::string
                              : feature_->has_floats() ? ElementType::float32
                                                       : ElementType::int64;
     if (held != element) {
-      fail(ErrorKind::bad_input, "the feature '{}' of record {} holds {}, not {}", found->first, record,
-           name_of(held), name_of(element));
+      fail(ErrorKind::bad_input, "the feature '{}' of record {} holds {}, not {}", key, record, name_of(held),
+           name_of(element));
     }
   }
 
@@ -56,8 +60,12 @@ class FeatureValues {
 std::vector<FeatureValues> features_of(const KernelContext& context, ElementType element) {
   std::vector<FeatureValues> features;
   features.reserve(context.input(0).size());
-  for (int64_t record = 0; record < context.input(0).size(); ++record)
-    features.emplace_back(context, record, element);
+  const std::string_view key = context.input(1).string_at(0);
+  for (int64_t record = 0; record < context.input(0).size(); ++record) {
+    const auto& held = example_at(context, record).features;
+    const auto found = held.find(key);
+    features.emplace_back(found != held.end() ? found->second : nullptr, element, key, record);
+  }
   return features;
 }
 
@@ -78,6 +86,7 @@ void run_parse(KernelContext& context) {
       fail(ErrorKind::bad_input, "record {} is not a serialised tf.train.Example", record);
     for (const auto& entry : example.message.features().entries())
       example.features[entry.key()] = &entry.feature();
+    for (const auto& entry : example.message.lists().entries()) example.lists[entry.key()] = &entry.list();
     context.output().as<HandleTarget*>()[record] = &example;
   }
 }
@@ -174,6 +183,101 @@ void run_sparse(KernelContext& context) {
   }
 }
 
+struct Lists {
+  // For each record.
+  std::vector<std::vector<FeatureValues>> steps;
+  // The records' shape, and then the length of the longest list.
+  Shape shape;
+};
+
+Lists lists_of(const KernelContext& context, ElementType element, bool may_be_missing) {
+  const std::string_view key = context.input(1).string_at(0);
+  Lists lists{.shape = context.input(0).shape};
+  lists.shape.push_back(0);
+  for (int64_t record = 0; record < context.input(0).size(); ++record) {
+    std::vector<FeatureValues>& steps = lists.steps.emplace_back();
+    const auto& held = example_at(context, record).lists;
+    if (const auto found = held.find(key); found != held.end()) {
+      for (const Feature& step : found->second->steps()) steps.emplace_back(&step, element, key, record);
+    } else if (!may_be_missing) {
+      fail(ErrorKind::bad_input, "record {} lacks the feature list '{}'", record, key);
+    }
+    lists.shape.back() = std::max<int64_t>(lists.shape.back(), std::ssize(steps));
+  }
+  return lists;
+}
+
+void infer_dense_list(TypeContext& context) {
+  const auto& [element, step] = context.attributes<DenseListAttributes>();
+  require_feature_inputs(context, element);
+  require_element(context.input(2), ElementType::boolean, "the choice to allow a missing list");
+  require_element_count(context.input(2), 1, "the choice to allow a missing list");
+  std::optional<Dims> shape = context.input(0).shape;
+  if (shape) {
+    shape->push_back(Dim::unknown());
+    shape->insert(shape->end(), step.begin(), step.end());
+  }
+  context.add_output(checked_type(element, std::move(shape)));
+  context.add_output({ElementType::int64, context.input(0).shape});
+}
+
+void run_dense_list(KernelContext& context) {
+  const auto& [element, step_shape] = context.attributes<DenseListAttributes>();
+  const Lists lists = lists_of(context, element, *context.input(2).as<bool>());
+  const int64_t unit = element_count(step_shape);
+  Shape shape = lists.shape;
+  shape.insert(shape.end(), step_shape.begin(), step_shape.end());
+  const TensorView& output = context.allocate_output(0, shape);
+  // Zero bytes are also the empty string.
+  std::fill_n(output.as<std::byte>(), output.bytes(), std::byte{0});
+  for (int64_t record = 0; record < std::ssize(lists.steps); ++record) {
+    context.output(1).as<int64_t>()[record] = std::ssize(lists.steps[record]);
+    for (int64_t place = record * lists.shape.back(); const FeatureValues& step : lists.steps[record]) {
+      if (step.size() != unit) {
+        fail(ErrorKind::bad_input, "a step of the feature list '{}' of record {} has {} values, but needs {}",
+             context.input(1).string_at(0), record, step.size(), unit);
+      }
+      step.copy_to(address_of(output, place++ * unit));
+    }
+  }
+}
+
+void infer_sparse_list(TypeContext& context) {
+  const ElementType element = context.attributes<FeatureAttributes>().element;
+  require_feature_inputs(context, element);
+  const Dim rank = context.input(0).shape ? context.input(0).rank() + 2 : Dim::unknown();
+  context.outputs = {{ElementType::int64, Dims{Dim::unknown(), rank}},
+                     {element, Dims{Dim::unknown()}},
+                     {ElementType::int64, Dims{rank}}};
+}
+
+void run_sparse_list(KernelContext& context) {
+  const Lists lists = lists_of(context, context.attributes<FeatureAttributes>().element, true);
+  Shape dense_shape = lists.shape;
+  dense_shape.push_back(0);
+  int64_t count = 0;
+  for (const std::vector<FeatureValues>& steps : lists.steps) {
+    dense_shape.back() = std::max(dense_shape.back(), longest(steps));
+    for (const FeatureValues& step : steps) count += step.size();
+  }
+  std::ranges::copy(dense_shape, context.output(2).as<int64_t>());
+  auto* indices = context.allocate_output(0, {count, std::ssize(dense_shape)}).as<int64_t>();
+  const TensorView& values = context.allocate_output(1, {count});
+  int64_t written = 0;
+  for (int64_t record = 0; record < std::ssize(lists.steps); ++record) {
+    for (int64_t time = 0; const FeatureValues& step : lists.steps[record]) {
+      step.copy_to(address_of(values, written));
+      written += step.size();
+      for (int64_t position = 0; position < step.size(); ++position) {
+        if (context.input(0).rank() == 1) *indices++ = record;
+        *indices++ = time;
+        *indices++ = position;
+      }
+      ++time;
+    }
+  }
+}
+
 }  // namespace
 
 // A handle must not outlive its run, so this counts as an effect, which keeps it from being folded.
@@ -191,9 +295,22 @@ constinit const Op ops::sparse_feature = {.name = "SparseFeature",
                                           .default_attributes = defaults_of<FeatureAttributes>,
                                           .infer = infer_sparse,
                                           .kernel = run_sparse};
+constinit const Op ops::dense_feature_list = {.name = "DenseFeatureList",
+                                              .required_inputs = 3,
+                                              .most_inputs = 3,
+                                              .default_attributes = defaults_of<DenseListAttributes>,
+                                              .infer = infer_dense_list,
+                                              .kernel = run_dense_list};
+constinit const Op ops::sparse_feature_list = {.name = "SparseFeatureList",
+                                               .required_inputs = 2,
+                                               .most_inputs = 2,
+                                               .default_attributes = defaults_of<FeatureAttributes>,
+                                               .infer = infer_sparse_list,
+                                               .kernel = run_sparse_list};
 
 void register_example_ops(OpList& list) {
-  list.insert(list.end(), {&ops::parse_examples, &ops::dense_feature, &ops::sparse_feature});
+  list.insert(list.end(), {&ops::parse_examples, &ops::dense_feature, &ops::sparse_feature,
+                           &ops::dense_feature_list, &ops::sparse_feature_list});
 }
 
 }  // namespace graphmill

@@ -1,4 +1,5 @@
-// Ops that read features from serialised tf.train.Example records, a scalar or a vector of them.
+// Ops that read features from serialised tf.train.Example or SequenceExample records, a scalar or a vector of
+// them.
 #pragma once
 
 #include "ir/op.h"
@@ -17,12 +18,27 @@ struct DenseFeatureAttributes {
   void visit(AttributeVisitor& visitor) { visitor.field("shape", shape); }
 };
 
+struct DenseListAttributes {
+  ElementType element = ElementType::float32;
+  // Of one step.
+  Shape shape;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("element", element);
+    visitor.field("shape", shape);
+  }
+};
+
 namespace ops {
 extern const Op parse_examples;  // (records): a handle for each.
 // (examples, key, default), DenseFeatureAttributes. An empty default makes the feature required.
 extern const Op dense_feature;
 // (examples, key), FeatureAttributes: the sparse indices, values and dense shape, and the int64 row splits.
 extern const Op sparse_feature;
+// (examples, key, whether it may be missing), DenseListAttributes: the steps, padded with zeros to the
+// longest list, and the int64 lengths.
+extern const Op dense_feature_list;
+// (examples, key), FeatureAttributes: the sparse indices, values and dense shape.
+extern const Op sparse_feature_list;
 }  // namespace ops
 
 void register_example_ops(OpList& list);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <numeric>
 
 #include "ir/kernel_context.h"
@@ -252,6 +253,69 @@ void run_ragged_to_dense(KernelContext& context) {
   }
 }
 
+void infer_combine_sets(TypeContext& context) {
+  const ElementType element = context.input(0).element;
+  if (element != ElementType::string) require_integer(context.input(0), "the first sets");
+  require_element(context.input(1), element, "the second sets");
+  const Dim rank = context.input(0).shape ? context.input(0).rank() : Dim::unknown();
+  context.outputs = {int64_type({Dim::unknown(), rank}), {element, Dims{Dim::unknown()}}, int64_type({rank})};
+}
+
+// Ordered by value, which is a string or an integer. The address is that of an element with the value.
+using Set = std::map<std::pair<std::string_view, int64_t>, const std::byte*>;
+
+Set set_at(const TensorView& sets, int64_t group) {
+  Set set;
+  for (int64_t index = group * sets.shape.back(); index < (group + 1) * sets.shape.back(); ++index) {
+    const bool is_text = sets.type == ElementType::string;
+    set[{is_text ? sets.string_at(index) : "", is_text ? 0 : sets.integer_at(index)}] =
+        address_of(sets, index);
+  }
+  return set;
+}
+
+Set combined(Set first, Set second, SetOperation operation) {
+  if (operation == SetOperation::either) {
+    first.merge(second);
+  } else {
+    const bool drops_shared = operation == SetOperation::difference;
+    std::erase_if(first, [&](const auto& member) { return second.contains(member.first) == drops_shared; });
+  }
+  return first;
+}
+
+void run_combine_sets(KernelContext& context) {
+  const TensorView& first = context.input(0);
+  const TensorView& second = context.input(1);
+  if (first.rank() < 2 || first.rank() != second.rank() ||
+      !std::equal(first.shape.begin(), first.shape.end() - 1, second.shape.begin())) {
+    fail(ErrorKind::bad_input,
+         "sets need two axes or more and may differ only in the last, but are {} and {}",
+         to_string(first.shape), to_string(second.shape));
+  }
+  const Shape groups(first.shape.begin(), first.shape.end() - 1);
+  const Shape strides = strides_of(groups);
+  const int64_t group_count = first.size() + second.size() > 0 ? element_count(groups) : 0;
+  std::vector<int64_t> indices;
+  std::vector<const std::byte*> members;
+  int64_t largest = 0;
+  for (int64_t group = 0; group < group_count; ++group) {
+    int64_t size = 0;
+    for (const auto& [value, member] : combined(set_at(first, group), set_at(second, group),
+                                                context.attributes<SetAttributes>().operation)) {
+      for (size_t axis = 0; axis < groups.size(); ++axis)
+        indices.push_back(group / strides[axis] % groups[axis]);
+      indices.push_back(size++);
+      members.push_back(member);
+    }
+    largest = std::max(largest, size);
+  }
+  std::ranges::copy(indices, context.allocate_output(0, {std::ssize(members), first.rank()}).as<int64_t>());
+  auto* values = context.allocate_output(1, {std::ssize(members)}).as<std::byte>();
+  for (const std::byte* member : members) values = std::copy_n(member, size_of(first.type), values);
+  *std::ranges::copy(groups, context.output(2).as<int64_t>()).out = largest;
+}
+
 }  // namespace
 
 constinit const Op ops::sparse_reshape = {.name = "SparseReshape",
@@ -272,10 +336,16 @@ constinit const Op ops::ragged_to_dense = {.name = "RaggedToDense",
                                            .most_inputs = 5,
                                            .infer = infer_ragged_to_dense,
                                            .kernel = run_ragged_to_dense};
+constinit const Op ops::combine_sets = {.name = "CombineSets",
+                                        .required_inputs = 2,
+                                        .most_inputs = 2,
+                                        .default_attributes = defaults_of<SetAttributes>,
+                                        .infer = infer_combine_sets,
+                                        .kernel = run_combine_sets};
 
 void register_sparse_ops(OpList& list) {
   list.insert(list.end(), {&ops::sparse_reshape, &ops::sparse_order, &ops::sparse_slice,
-                           &ops::sparse_fill_empty_rows, &ops::ragged_to_dense});
+                           &ops::sparse_fill_empty_rows, &ops::ragged_to_dense, &ops::combine_sets});
 }
 
 }  // namespace graphmill

@@ -6,6 +6,15 @@
 
 namespace graphmill {
 
+enum class SetOperation : std::uint8_t { difference, intersection, either };
+
+struct SetAttributes {
+  SetOperation operation = SetOperation::difference;
+  void visit(AttributeVisitor& visitor) {
+    visitor.choice("operation", operation, {"difference", "intersection", "union"});
+  }
+};
+
 namespace ops {
 // (indices, shape, new shape): the new indices, and the new shape with its -1 filled in.
 extern const Op sparse_reshape;
@@ -19,6 +28,9 @@ extern const Op sparse_fill_empty_rows;
 // (shape, values, default, partition, row count?): the rows, cut or padded to the shape, where -1 or a scalar
 // means as large as needed. The partition is each value's row if there is a count, or else the row splits.
 extern const Op ragged_to_dense;
+// (first, second), SetAttributes, of integers or strings, with a set along each last axis: the indices,
+// values and dense shape of the resulting sets, each in ascending order.
+extern const Op combine_sets;
 }  // namespace ops
 
 void register_sparse_ops(OpList& list);

@@ -133,6 +133,71 @@ def test_functions(cases):
     )
 
 
+def test_groups(cases):
+    numbers = Dataset.range(11)
+    rows = numbers.map(lambda n: (tf.range(1 + n % 5), n))
+    modulus, size, shift = (tf.constant(value, tf.int64) + 1 for value in (2, 1, 99))
+    check(
+        cases,
+        {
+            "buckets": rows.bucket_by_sequence_length(lambda row, _: tf.size(row), [2, 4], [3, 2, 4]),
+            "captures": numbers.group_by_window(
+                lambda n: -(n % modulus),
+                lambda key, group: group.map(lambda n: n + key * shift).batch(2),
+                window_size_func=lambda key: size - key,
+            ),
+        },
+    )
+
+
+def test_sparse_components(cases):
+    rows = Dataset.range(7).map(lambda n: (tf.sparse.from_dense(tf.range(n % 4) * n), n))
+
+    def dense(dataset):
+        return dataset.map(lambda sparse, n: (tf.sparse.to_dense(sparse), sparse.indices, n))
+
+    check(
+        cases,
+        {
+            "single": dense(rows.filter(lambda sparse, _: tf.size(sparse.values) != 1)),
+            "batched": dense(rows.shuffle(3, seed=1).batch(3)),
+            "batched twice": dense(rows.take(4).batch(2).batch(2)),
+        },
+    )
+
+
+def test_sequence_examples(cases):
+    def record(length: int) -> bytes:
+        example = tf.train.SequenceExample()
+        example.context.feature["label"].int64_list.value.append(length)
+        for step in range(length):
+            lists = example.feature_lists.feature_list
+            lists["pairs"].feature.add().float_list.value.extend([step, length])
+            lists["words"].feature.add().bytes_list.value.append(b"w" * step)
+            lists["tags"].feature.add().int64_list.value.extend(range(step))
+        return example.SerializeToString()
+
+    context = {"label": tf.io.FixedLenFeature([], tf.int64), "absent": tf.io.VarLenFeature(tf.float32)}
+    lists = {
+        "pairs": tf.io.FixedLenSequenceFeature([2], tf.float32, allow_missing=True),
+        "words": tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True),
+        "tags": tf.io.VarLenFeature(tf.int64),
+    }
+
+    def parts(parse):
+        return lambda records: tuple(tf.nest.flatten(parse(records, context, lists), expand_composites=True))
+
+    records = Dataset.from_tensor_slices([record(length) for length in (2, 0, 3)])
+    single = records.map(parts(tf.io.parse_single_sequence_example))
+    check(cases, {"single": single, "batched": records.batch(2).map(parts(tf.io.parse_sequence_example))})
+
+
+def test_contrast(cases):
+    for shape in ((4, 5, 3), (2, 4, 5, 1)):
+        cases.add("contrast", tf.image.adjust_contrast(cases.feed(cases.floats(*shape)), 1.5))
+    cases.check()
+
+
 def test_one_shot_iterators(cases):
     rows = Dataset.from_tensor_slices(cases.floats(5, 2)).map(lambda row: row * 2)
     check(cases, {"rows": rows.shuffle(3, seed=1).batch(2)}, v1.data.make_one_shot_iterator)
@@ -172,6 +237,22 @@ def test_images(cases):
             cases.add(f"JPEG as {channels}", tf.io.decode_jpeg(tf.constant(jpeg), channels))
         cases.add("halved", tf.io.decode_jpeg(tf.constant(jpeg), ratio=2, dct_method="INTEGER_ACCURATE"))
         cases.add("any format", tf.io.decode_image(tf.constant(jpeg), expand_animations=False))
+    cases.check()
+
+
+def test_a_for_loop_changes_variables(cases):
+    weights = v1.get_variable("weights", [2], use_resource=True)
+
+    @tf.function
+    def fit(rows):
+        weights.assign([1.0, 2.0])
+        total = 0.0
+        for batch in Dataset.from_tensor_slices(rows).batch(2):
+            total += tf.reduce_sum(batch * weights)
+            weights.assign_sub(0.1 * total * tf.reduce_mean(batch, 0))
+        return total, weights.read_value()
+
+    cases.add("fitted", list(fit(cases.feed(cases.floats(5, 2)))))
     cases.check()
 
 

@@ -50,6 +50,14 @@ def test_scatters_partitions_and_counts(shaped_cases):
     cases.check()
 
 
+def test_sets(shaped_cases):
+    first, second = np.int32([[[3, -1, 2, 3], [5, 5, 5, 5]]]), np.int32([[[2, 9], [5, 5]]])
+    for operation in ("a-b", "b-a", "intersection", "union"):
+        for one, other in ((first, second), (first.astype(str), second.astype(str))):
+            shaped_cases.op("DenseToDenseSetOperation", set1=one, set2=other, set_operation=operation)
+    shaped_cases.check()
+
+
 def test_sparse_and_ragged_tensors(shaped_cases):
     cases = shaped_cases
     indices, shape, values = np.int64([[0, 1], [2, 0], [2, 2]]), np.int64([4, 3]), cases.floats(3)

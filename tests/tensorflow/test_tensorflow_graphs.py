@@ -200,3 +200,14 @@ def calling(count: int, calls_each: int) -> list[str]:
 )
 def test_calls_without_end_are_refused(graphmill, functions, words):
     assert words in graphmill.error("run", save(graphmill, X, node("y", "f0", "x"), functions=functions))
+
+
+def test_what_is_printed_need_not_be_formatted(graphmill):
+    model = save(
+        graphmill,
+        constant("x", 2.0),
+        node("text", "StringFormat", "x"),
+        node("print", "PrintV2", "text"),
+        node("y", "Neg", "x", "^print"),
+    )
+    assert results(graphmill, model, {}, *fetch("y")) == {"y": -2.0}

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 from training_commands import (
-    FROM_FILE,
+    FROM_FILE, FROM_GROUPS,
     FROM_ITERATOR,
     ITERATOR_STEPS,
     MODEL,
@@ -179,12 +179,13 @@ def test_a_terminal_shows_the_progress_and_the_loss(graphmill):
     assert re.search(r"\d steps/s  loss \d", shown)
 
 
-def test_memory_is_flat_over_100000_steps(graphmill):
+@pytest.mark.parametrize("command", [[*FROM_FILE, "--threads", "1"], [*FROM_GROUPS, "--threads", "2"]])
+def test_memory_is_flat_over_100000_steps(graphmill, command):
     save_rows(graphmill)
 
     def peak_kilobytes(steps: int) -> int:
-        flags = ["--steps", str(steps), "--logdir", "logs", "--summary-every", "100", "--threads", "1"]
-        with graphmill.start(*FROM_FILE, *flags, stdout=subprocess.DEVNULL) as process:
+        flags = ["--steps", str(steps), "--logdir", "logs", "--summary-every", "100"]
+        with graphmill.start(*command, *flags, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
         assert status == 0
         return usage.ru_maxrss

@@ -15,6 +15,7 @@ MODEL = FILES / "model.pb"
 START = ["train", MODEL, "--init", "init"]
 FROM_ITERATOR = [*START, "--init", "MakeIterator", "--step", "step"]
 FROM_FILE = [*START, "--step", "step", "--data", "rows.npz", "--batch", "4"]
+FROM_GROUPS = ["train", FILES / "groups.gmir", "--step", "step"]
 ITERATOR_STEPS = 30
 
 

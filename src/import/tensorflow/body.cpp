@@ -83,6 +83,16 @@ class Walk {
     visit.inputs.push_back(input);
   }
 
+  // A PrintV2 prints nothing, so it waits for the values and not for their formatting.
+  std::vector<std::string> inputs_of(const FileNode& node) const {
+    std::vector<std::string> inputs = node.inputs;
+    if (node.op != "PrintV2" || inputs.empty() || inputs.front().starts_with('^')) return inputs;
+    const FileNode* format = lookup_.tensor(inputs.front()).node;
+    if (format == nullptr || format->op != "StringFormat") return inputs;
+    inputs.insert(inputs.erase(inputs.begin()), format->inputs.begin(), format->inputs.end());
+    return inputs;
+  }
+
   void open(const FileNode* node) {
     if (node == nullptr) return;
     const auto [entry, is_new] = steps_.try_emplace(node);
@@ -90,7 +100,7 @@ class Walk {
     if (!is_new) fail(ErrorKind::bad_model, "the graph has a cycle through {}", describe(*node));
     Visit& visit = path_.emplace_back(Visit{.step = {.node = node}});
     try {
-      for (const std::string& text : node->inputs) add_input(visit, text);
+      for (const std::string& text : inputs_of(*node)) add_input(visit, text);
     } catch (Error& error) {
       error.add_context(describe(*node));
       throw;

@@ -78,8 +78,8 @@ class Reader {
 // Saves or restores the reader, and the memories of its dataset and of those below.
 void transfer_with_memories(Reader& reader, Dataset& dataset, Archive& archive);
 
-// A dataset with these tensors as its elements.
-std::shared_ptr<Dataset> make_list(std::vector<Tensor> elements);
+// A dataset whose elements are `width` of these tensors at a time.
+std::shared_ptr<Dataset> make_list(std::vector<Tensor> components, size_t width = 1);
 
 // A view of one row.
 Tensor row_of(const Tensor& tensor, int64_t row);

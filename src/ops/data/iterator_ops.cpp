@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "ops/data/decoding.h"
+#include "ops/data/grouping.h"
+#include "ops/data/packing.h"
 #include "ops/data/pipeline.h"
 #include "ops/sequence_store.h"
 #include "ops/size_rules.h"
@@ -196,7 +198,8 @@ const OpList& engine_ops() {
                               &ops::scan_dataset,         &ops::iterator,
                               &ops::make_iterator,        &ops::iterator_name,
                               &ops::named_iterator,       &ops::get_next,
-                              &ops::get_next_sized,       &ops::get_next_optional};
+                              &ops::get_next_sized,       &ops::get_next_optional,
+                              &ops::group_dataset};
   return list;
 }
 
@@ -233,6 +236,7 @@ bool is_data_op(const Op& op) {
 
 void register_data_ops(OpList& list) {
   list.insert(list.end(), engine_ops().begin(), engine_ops().end());
+  list.insert(list.end(), {&ops::pack_sparse, &ops::unpack_sparse});
   register_decoding_ops(list);
 }
 

@@ -77,9 +77,10 @@ class RangeCursor final : public Cursor {
 
 }  // namespace
 
-std::shared_ptr<Dataset> make_list(std::vector<Tensor> elements) {
-  DatasetAttributes attributes{.types = {{elements.front().type}}};
-  return Dataset::make(ops::list_dataset, make_cursor<ListCursor>, std::move(elements),
+std::shared_ptr<Dataset> make_list(std::vector<Tensor> components, size_t width) {
+  DatasetAttributes attributes;
+  for (size_t index = 0; index < width; ++index) attributes.types.push_back({components[index].type});
+  return Dataset::make(ops::list_dataset, make_cursor<ListCursor>, std::move(components),
                        std::move(attributes));
 }
 

@@ -20,8 +20,12 @@ Types declared_components(const NodeContext& node) {
   const Shape& elements = node.list(node.has("output_types") ? "output_types" : "Toutput_types").integers;
   const auto& shapes = node.list("output_shapes").shapes;
   Types types(elements.size());
-  for (size_t index = 0; index < types.size(); ++index)
+  for (size_t index = 0; index < types.size(); ++index) {
     types[index] = {element_type_of(elements[index]), index < shapes.size() ? shapes[index] : std::nullopt};
+    // Datasets and lists declare a rank. Without one, this is a packed sparse tensor.
+    if (types[index].element == ElementType::handle && index < shapes.size() && !shapes[index])
+      types[index].element = ElementType::string;
+  }
   return types;
 }
 
@@ -37,8 +41,9 @@ Types FunctionGraph::element_types(size_t states, size_t captures) const {
   const Types declared = components_of(node_.input(0));
   Types types;
   for (size_t index = 0; states + index + captures < parameters.size(); ++index) {
-    types.push_back({element_type_of(parameters[states + index].data_type),
-                     index < declared.size() ? declared[index].shape : std::nullopt});
+    types.push_back(index < declared.size()
+                        ? declared[index]
+                        : TensorType{element_type_of(parameters[states + index].data_type)});
   }
   return types;
 }

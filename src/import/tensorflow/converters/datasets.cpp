@@ -2,7 +2,9 @@
 #include "import/tensorflow/converters/dataset_functions.h"
 #include "import/tensorflow/converters/random_seed.h"
 #include "ops/data/decoding.h"
+#include "ops/data/grouping.h"
 #include "ops/data/ops.h"
+#include "ops/data/packing.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/random.h"
@@ -150,6 +152,44 @@ Outputs scan(NodeContext& node) {
                       {element_function(node, "f", states, rest)})};
 }
 
+Subgraph function_of(const NodeContext& node, std::string_view attribute, const Types& types,
+                     const Values& captured) {
+  FunctionGraph function(node, attribute);
+  const Values parameters = function.add_components(types);
+  return function.finish(function.call(joined(parameters, function.add_captures(captured))));
+}
+
+Outputs group_by_window(NodeContext& node) {
+  const Values for_key = listed_inputs(node, 1, "Tkey_func_other_arguments");
+  const Values for_group = listed_inputs(node, 1 + std::ssize(for_key), "Treduce_func_other_arguments");
+  const Values for_size = listed_inputs(node, 1 + std::ssize(for_key) + std::ssize(for_group),
+                                        "Twindow_size_func_other_arguments");
+  const Values settings = {node.input(0), scalar(node, std::ssize(for_key)),
+                           scalar(node, std::ssize(for_group))};
+  const TensorType key{ElementType::int64, Dims{}};
+  return {add_dataset(node, ops::group_dataset,
+                      joined(joined(settings, for_key), joined(for_group, for_size)),
+                      {element_function(node, "key_func", {}, for_key),
+                       function_of(node, "reduce_func", {key, {ElementType::handle, Dims{}}}, for_group),
+                       function_of(node, "window_size_func", {key}, for_size)})};
+}
+
+// As strings, sparse tensors would have TensorFlow's bytes, which a user can see.
+void require_variant(const NodeContext& node, std::string_view attribute) {
+  if (node.type(attribute, ElementType::string) != ElementType::handle)
+    fail(ErrorKind::unsupported, "sparse tensors can be serialised only as a dataset's components");
+}
+
+Outputs pack_sparse(NodeContext& node) {
+  require_variant(node, "out_type");
+  return {node.add(ops::pack_sparse, node.inputs())};
+}
+
+Outputs unpack_sparse(NodeContext& node) {
+  require_variant(node, "Tserialized");
+  return node.add_all(ops::unpack_sparse, node.inputs(), UnpackSparseAttributes{node.type("dtype")});
+}
+
 }  // namespace
 
 void add_dataset_converters(ConverterTable& table) {
@@ -186,6 +226,8 @@ void add_dataset_converters(ConverterTable& table) {
   add({padded_batch}, {"PaddedBatchDataset", "PaddedBatchDatasetV2"});
   add({plain<ops::unbatch_dataset>}, {"UnbatchDataset", "ExperimentalUnbatchDataset"});
   add({plain<ops::window_dataset>}, {"WindowDataset"});
+  add({pack_sparse}, {"SerializeSparse"});
+  add({unpack_sparse, "sparse_indices sparse_values sparse_shape"}, {"DeserializeSparse"});
 
   constexpr VariableUse reads = VariableUse::reads_or_forwards;
   add({map, "", reads},
@@ -196,6 +238,7 @@ void add_dataset_converters(ConverterTable& table) {
   add({with_predicate<ops::take_while_dataset>, "", reads},
       {"TakeWhileDataset", "ExperimentalTakeWhileDataset"});
   add({scan, "", reads}, {"ScanDataset", "ExperimentalScanDataset"});
+  add({group_by_window, "", reads}, {"GroupByWindowDataset", "ExperimentalGroupByWindowDataset"});
   add({flat_map, "", reads}, {"FlatMapDataset"});
   add({interleave, "", reads},
       {"InterleaveDataset", "ParallelInterleaveDataset", "ParallelInterleaveDatasetV2",

@@ -1,4 +1,4 @@
-// Resizing, cropping and non-maximum suppression.
+// Resizing, cropping, contrast and non-maximum suppression.
 #include "ops/image.h"
 
 #include "import/tensorflow/term.h"
@@ -25,6 +25,12 @@ Outputs crop_and_resize(NodeContext& node) {
     fail(ErrorKind::bad_model, "there is no method '{}'", method);
   const CropAndResizeAttributes attributes{method == "nearest", node.real("extrapolation_value", 0)};
   return {floats_at(node, 0).apply(ops::crop_and_resize, node.inputs(1, 3), attributes)};
+}
+
+Outputs adjust_contrast(NodeContext& node) {
+  const Term images = Term::input(node, 0);
+  const Term mean = images.reduce(Reduction::mean, {-3, -2}).unsqueeze({-3, -2});
+  return {((images - mean) * Term::input(node, 1).cast(images.element())) + mean};
 }
 
 // Each version adds inputs or outputs to the one before.
@@ -54,6 +60,7 @@ Outputs suppress(NodeContext& node) {
 
 void add_image_converters(ConverterTable& table) {
   table.insert({
+      {"AdjustContrastv2", {adjust_contrast}},
       {"CropAndResize", {crop_and_resize}},
       {"NonMaxSuppression", {suppress<1>}},
       {"NonMaxSuppressionV2", {suppress<2>}},

@@ -1,9 +1,13 @@
 // tf.data's iterators, and the ops that consume a whole dataset.
+#include <algorithm>
+
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/converters/dataset_functions.h"
 #include "ops/control_flow.h"
 #include "ops/data/ops.h"
 #include "ops/end_of_sequence.h"
+#include "ops/shape.h"
+#include "ops/state_access.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -41,9 +45,9 @@ Outputs get_next(NodeContext& node) {
   return outputs;
 }
 
-// Reads from a new iterator over the node's first input. Gives the read's outputs.
-Values read_first(NodeContext& node, Value* iterator, const Types& types) {
-  Value* made = node.add(ops::make_iterator, {node.input(0), iterator});
+// Reads from a new iterator over the dataset. Gives the read's outputs.
+Values read_first(NodeContext& node, Value* dataset, Value* iterator, const Types& types) {
+  Value* made = node.add(ops::make_iterator, {dataset, iterator});
   Values first = node.add_all(ops::get_next, {iterator}, ElementAttributes{types});
   node.site().builder.graph().add_control_edge(made->producer(), first.front()->producer());
   return first;
@@ -52,7 +56,7 @@ Values read_first(NodeContext& node, Value* iterator, const Types& types) {
 Outputs single_element(NodeContext& node) {
   const Types types = declared_components(node);
   Value* iterator = node.add(ops::iterator, {});
-  Values first = read_first(node, iterator, types);
+  Values first = read_first(node, node.input(0), iterator, types);
   const Values second = node.add_all(ops::get_next, {iterator}, ElementAttributes{types});
   node.site().builder.graph().add_control_edge(first.front()->producer(), second.front()->producer());
   Value* complaint = node.constant(Tensor::from_strings({}, {"the dataset must have exactly one element"}));
@@ -62,38 +66,102 @@ Outputs single_element(NodeContext& node) {
   return first;
 }
 
-// A loop over (states..., components..., is_exhausted), so the function may change variables as any body may.
+// What `reduce` reads. AutoGraph puts the body of a `for` loop in a scan before it. If that changes
+// variables, the loop reads the scan's input and calls the function itself.
+struct Reduced {
+  Value* dataset;
+  Types types;
+  // The scan's.
+  Subgraph function;
+  Values states;
+  Values captures;
+};
+
+std::optional<Reduced> updating_scan(const Value* dataset) {
+  const Node* scan = &dataset->producer();
+  while (scan->is(ops::identity)) scan = &scan->input(0).producer();
+  if (!scan->is(ops::scan_dataset)) return std::nullopt;
+  const Subgraph& function = scan->attributes<DatasetAttributes>().graphs.front();
+  if (std::ranges::all_of(function->ordered_nodes(),
+                          [](const Node* node) { return variables_updated_by(*node).empty(); }))
+    return std::nullopt;
+  const Values& inputs = scan->inputs();
+  const auto captures = inputs.begin() + 2 + scan->input(1).constant()->integer_at(0);
+  Reduced reduced{inputs.front(), {}, function, {inputs.begin() + 2, captures}, {captures, inputs.end()}};
+  for (size_t index = reduced.states.size(); index + reduced.captures.size() < function->inputs().size();
+       ++index)
+    reduced.types.push_back(function->inputs()[index]->output().type());
+  return reduced;
+}
+
+Values outputs_of(const Node& node) {
+  Values outputs;
+  for (int index = 0; index < node.output_count(); ++index) outputs.push_back(&node.output(index));
+  return outputs;
+}
+
+// An If with a constant condition, which the passes inline.
+Values call_subgraph(Graph& graph, const Subgraph& function, const Values& arguments) {
+  Value& always = graph.add_constant(Tensor::from_integers(ElementType::boolean, {}, {1}));
+  return outputs_of(
+      graph.add(ops::if_else, joined({&always}, arguments), SubgraphAttributes{{function, function}}));
+}
+
+// A loop over (states..., a scan's states..., components..., is_exhausted), so the function may change
+// variables as any body may.
 Outputs reduce(NodeContext& node) {
   const Values states = listed_inputs(node, 1, "Tstate");
   const Values captures = listed_inputs(node, 1 + std::ssize(states), "Targuments");
   FunctionGraph condition(node, "f");
   FunctionGraph body(node, "f");
-  const Types types = body.element_types(states.size(), captures.size());
+  const Reduced source =
+      updating_scan(node.input(0))
+          .value_or(Reduced{node.input(0), body.element_types(states.size(), captures.size())});
   Value* iterator = node.add(ops::iterator, {});
-  const Values first = read_first(node, iterator, types);
+  const Values first = read_first(node, source.dataset, iterator, source.types);
 
   struct Parameters {
-    Values of_function;
+    Values states;
+    Values scan_states;
+    Values components;
     Value* is_exhausted;
     Value* iterator;
+    Values captures;
+    Values scan_captures;
   };
+  // Braces fix the order of these calls.
   const auto add_parameters = [&](FunctionGraph& graph) {
-    Values own = graph.add_states(states);
-    own = joined(own, graph.add_components(types));
-    const Values others = graph.add_captures({first.back(), iterator});
-    return Parameters{joined(own, graph.add_captures(captures)), others[0], others[1]};
+    return Parameters{graph.add_states(states),
+                      graph.add_states(source.states),
+                      graph.add_components(source.types),
+                      graph.add_captures({first.back()}).front(),
+                      graph.add_captures({iterator}).front(),
+                      graph.add_captures(captures),
+                      graph.add_captures(source.captures)};
   };
   Value* is_exhausted = add_parameters(condition).is_exhausted;
   Value* goes_on = &condition.graph().add(ops::logical_not, {is_exhausted}).output();
   const Parameters parameters = add_parameters(body);
-  Values next = body.call(parameters.of_function);
+  Values element = parameters.components;
+  Values scan_states;
+  if (source.function) {
+    element = call_subgraph(body.graph(), source.function,
+                            joined(joined(parameters.scan_states, element), parameters.scan_captures));
+    if (element.size() <= source.states.size())
+      fail(ErrorKind::bad_model, "a scan's function gives too few results");
+    scan_states.assign(element.begin(), element.begin() + std::ssize(source.states));
+    element.erase(element.begin(), element.begin() + std::ssize(source.states));
+  }
+  const Values next = body.call(joined(joined(parameters.states, element), parameters.captures));
   if (next.size() != states.size())
     fail(ErrorKind::bad_model, "the function gives {} results for {} states", next.size(), states.size());
-  const Node& read = body.graph().add(ops::get_next, {parameters.iterator}, ElementAttributes{types});
-  for (int index = 0; index < read.output_count(); ++index) next.push_back(&read.output(index));
+  const Node& read = body.graph().add(ops::get_next, {parameters.iterator}, ElementAttributes{source.types});
 
-  Outputs outputs = node.add_all(ops::while_loop, joined(joined(states, first), joined({iterator}, captures)),
-                                 SubgraphAttributes{{condition.finish({goes_on}), body.finish(next)}});
+  const Values carried = joined(joined(states, source.states), first);
+  Outputs outputs =
+      node.add_all(ops::while_loop, joined(joined(carried, {iterator}), joined(captures, source.captures)),
+                   SubgraphAttributes{{condition.finish({goes_on}),
+                                       body.finish(joined(joined(next, scan_states), outputs_of(read)))}});
   outputs.resize(states.size());
   return outputs;
 }

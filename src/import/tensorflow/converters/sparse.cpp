@@ -67,6 +67,23 @@ Outputs ragged_to_dense(NodeContext& node) {
   return {node.add(ops::ragged_to_dense, inputs)};
 }
 
+// The losses and metrics of TensorFlow 1 check the shape of their weights with this.
+Outputs combine_sets(NodeContext& node) {
+  const std::string name = node.text("set_operation");
+  std::vector<Value*> inputs = node.inputs(0, 2);
+  SetAttributes attributes;
+  if (name == "intersection") {
+    attributes.operation = SetOperation::intersection;
+  } else if (name == "union") {
+    attributes.operation = SetOperation::either;
+  } else if (name == "b-a") {
+    std::swap(inputs[0], inputs[1]);
+  } else if (name != "a-b") {
+    fail(ErrorKind::bad_model, "there is no set operation '{}'", name);
+  }
+  return node.add_all(ops::combine_sets, inputs, attributes);
+}
+
 }  // namespace
 
 void add_sparse_converters(ConverterTable& table) {
@@ -78,6 +95,7 @@ void add_sparse_converters(ConverterTable& table) {
   table["SparseSlice"] = {slice, "output_indices output_values output_shape"};
   table["SparseFillEmptyRows"] = {direct<ops::sparse_fill_empty_rows>,
                                   "output_indices output_values empty_row_indicator reverse_index_map"};
+  table["DenseToDenseSetOperation"] = {combine_sets, "result_indices result_values result_shape"};
   table["RaggedTensorToTensor"] = {ragged_to_dense};
 }
 

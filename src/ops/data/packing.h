@@ -1,0 +1,21 @@
+// A sparse tensor travels through a dataset as one string, so that it can be shuffled, batched and saved like
+// any component. The bytes are private to these ops.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+struct UnpackSparseAttributes {
+  ElementType element = ElementType::float32;
+  void visit(AttributeVisitor& visitor) { visitor.field("element", element); }
+};
+
+namespace ops {
+extern const Op pack_sparse;  // (indices, values, dense shape): a string.
+// (strings), UnpackSparseAttributes: the indices, values and dense shape of their stack, whose inner sizes
+// are the largest among them.
+extern const Op unpack_sparse;
+}  // namespace ops
+
+}  // namespace graphmill
