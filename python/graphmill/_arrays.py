@@ -11,6 +11,13 @@ def holds_strings(array: Array) -> bool:
     return array.dtype.kind in "OSUT"
 
 
+def settled(value: ArrayLike) -> ArrayLike:
+    """PyTorch conjugates and negates lazily, which DLPack cannot tell. This copies only where it must."""
+    if hasattr(value, "resolve_conj"):
+        return value.detach().resolve_conj().resolve_neg().contiguous()
+    return value
+
+
 def dense(value: ArrayLike) -> Array:
     """Row-major, aligned and in this machine's byte order."""
     has_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")

@@ -1,10 +1,9 @@
 """Loading and running a model."""
 
-import os
 from typing import Unpack
 
 from graphmill import _native
-from graphmill._options import Options, settings_for
+from graphmill._options import Options, encoded, settings_for
 from graphmill._types import Array, Description, Feeds, Path
 
 
@@ -38,4 +37,4 @@ def load(model: Path | bytes, **options: Unpack[Options]) -> Model:
     settings = settings_for(options)
     if isinstance(model, bytes | bytearray | memoryview):
         return Model(_native.Model.load_bytes(bytes(model), settings))
-    return Model(_native.Model.load_path(os.fsencode(model), settings))
+    return Model(_native.Model.load_path(encoded(model), settings))

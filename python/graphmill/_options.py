@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+import numpy as np
+
 from graphmill import _native
 from graphmill._types import Array, ArrayLike, Description, Path
 
@@ -51,12 +53,19 @@ def _add_op(settings: _native.Settings, name: str, op: CustomOp) -> None:
     settings.add_op(name, run, describe if op.describe else None)
 
 
+def encoded(path: Path) -> bytes:
+    name = os.fsencode(path)
+    if b"\0" in name:
+        raise ValueError(f"the path {path!r} holds a zero byte")
+    return name
+
+
 def _texts(key: str, value: Any) -> list[str | bytes]:
     if key == "shape":
         return [f"{name}={'x'.join(map(str, sizes))}" for name, sizes in value.items()]
     if key == "checkpoint":
-        return [os.fsencode(value)]
-    if isinstance(value, int):
+        return [encoded(value)]
+    if isinstance(value, int | np.integer | np.bool_):
         return [str(value).lower()]
     return [value] if isinstance(value, str) else list(value)
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Unpack
 
 from graphmill import _native
 from graphmill._graph import Graph
-from graphmill._options import Options, settings_for
+from graphmill._options import Options, encoded, settings_for
 from graphmill._types import Array, ArrayLike, Description, Feeds, Path
 
 
@@ -38,13 +38,14 @@ class Session:
     def __init__(self, **options: Unpack[Options]) -> None:
         self._native = _native.Session.create(settings_for(options))
         self._on_summary: Callable[[Summary], object] | None = None
-        self._queue = ThreadPoolExecutor(1, "graphmill")
+        # By process, since the child of a fork lacks its parent's thread.
+        self._queues: dict[int, ThreadPoolExecutor] = {}
         self._futures: set[Future[dict[str, Array]]] = set()
 
     def add(self, model: Path | Graph, **options: Unpack[Options]) -> int:
         """Gives the graph's number. Its own values set only the variables that the session lacks."""
         if not isinstance(model, Graph):
-            return self._native.add_model(os.fsencode(model), settings_for(options))
+            return self._native.add_model(encoded(model), settings_for(options))
         if options:
             raise TypeError("options are for model files, not for a Graph")
         return self._native.add_graph(model._builder)
@@ -67,7 +68,8 @@ class Session:
 
     def run_async(self, graph: int, feeds: Feeds | None = None) -> Future[dict[str, Array]]:
         """Copies the feeds. Runs are made in the order of the calls."""
-        future = self._queue.submit(self._native.run, graph, copy.deepcopy(dict(feeds or {})))
+        queue = self._queues.setdefault(os.getpid(), ThreadPoolExecutor(1, "graphmill"))
+        future = queue.submit(self._native.run, graph, copy.deepcopy(dict(feeds or {})))
         self._futures.add(future)
         future.add_done_callback(self._futures.discard)
         return future
@@ -127,7 +129,7 @@ class Session:
         self._native.write(variable, value)
 
     def save_checkpoint(self, prefix: Path) -> None:
-        self._native.save_checkpoint(os.fsencode(prefix))
+        self._native.save_checkpoint(encoded(prefix))
 
     def restore_checkpoint(self, prefix: Path) -> None:
-        self._native.restore_checkpoint(os.fsencode(prefix))
+        self._native.restore_checkpoint(encoded(prefix))

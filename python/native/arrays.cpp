@@ -4,6 +4,7 @@
 
 #include "api/size_labels.h"
 #include "base/error.h"
+#include "native/gil.h"
 
 namespace graphmill::python {
 namespace {
@@ -27,7 +28,7 @@ std::optional<ElementType> element_type_of(nb::dlpack::dtype dtype) {
   return std::nullopt;
 }
 
-// An ndarray takes the GIL itself when it lets go, so the tensor may die on any thread.
+// The tensor may die on any thread.
 template <typename Array>
 std::optional<Tensor> share(nb::handle object) {
   Array array;
@@ -37,7 +38,7 @@ std::optional<Tensor> share(nb::handle object) {
     return std::nullopt;
   const TensorView view{*type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
                         const_cast<void*>(array.data())};
-  return Tensor{view, std::make_shared<Array>(std::move(array))};
+  return Tensor{view, shared(std::move(array))};
 }
 
 nb::object helper(const char* name) {
@@ -49,16 +50,20 @@ nb::object strings_from(const Tensor& tensor) {
   nb::list shape;
   for (int64_t index = 0; index < tensor.size(); ++index) strings.append(text_from(tensor.string_at(index)));
   for (const int64_t size : tensor.shape) shape.append(size);
-  return helper("string_array")(strings, shape);
+  return call(helper("string_array"), strings, shape);
 }
 
 }  // namespace
 
-Tensor tensor_from(nb::handle array) {
+Tensor tensor_from(nb::handle given) {
+  if (PyBytes_Check(given.ptr())) return Tensor::from_strings({}, {bytes_in(given)});
+  // NumPy's arrays, which have a buffer, are spared the call.
+  const nb::object array =
+      PyObject_CheckBuffer(given.ptr()) != 0 ? nb::borrow(given) : call(helper("settled"), given);
   if (std::optional<Tensor> shared = share<Dense>(array)) return std::move(*shared);
-  const nb::object dense = helper("dense")(array);
+  const nb::object dense = call(helper("dense"), array);
   if (std::optional<Tensor> shared = share<Dense>(dense)) return std::move(*shared);
-  if (nb::cast<bool>(helper("holds_strings")(dense))) {
+  if (nb::cast<bool>(call(helper("holds_strings"), dense))) {
     Shape shape;
     std::vector<std::string> strings;
     for (const nb::handle size : dense.attr("shape")) shape.push_back(nb::cast<int64_t>(size));

@@ -11,7 +11,7 @@ namespace nb = nanobind;
 
 // Shares the elements of a dense NumPy or DLPack array, and keeps it alive. Anything else is copied into one
 // first.
-Tensor tensor_from(nb::handle array);
+Tensor tensor_from(nb::handle given);
 // The same, but refuses what would need a copy, or cannot be written.
 Tensor buffer_from(nb::handle array, std::string_view name);
 NamedTensors tensors_from(const nb::dict& arrays);

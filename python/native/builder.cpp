@@ -19,7 +19,11 @@ void bind_builder(nb::module_& module) {
                        nb::handle type) { return self.input(name, type_from(type, Dim::symbol)); })
       .def("constant", [](GraphBuilder& self, nb::handle array) { return self.constant(tensor_from(array)); })
       .def("variable",
-           [](GraphBuilder& self, Name name, nb::handle array) { self.variable(name, tensor_from(array)); })
+           [](GraphBuilder& self, Name name, nb::handle array) {
+             const Tensor initial = tensor_from(array);
+             self.variable(name, initial);
+             return text_from(name_of(initial.type));
+           })
       .def("op", [](GraphBuilder& self, Name name, const Ids& inputs,
                     const nb::dict& attributes) { return self.op(name, inputs, tensors_from(attributes)); })
       .def("output", &GraphBuilder::output)

@@ -1,24 +1,12 @@
-// Calls across the GIL: from Graphmill's threads into Python, and long ones that Ctrl-C must reach.
+// Long calls that Ctrl-C must reach, and the parts of the module.
 #pragma once
-
-#include <nanobind/nanobind.h>
 
 #include <chrono>
 #include <exception>
-#include <functional>
-#include <memory>
+
+#include "native/gil.h"
 
 namespace graphmill::python {
-
-namespace nb = nanobind;
-
-// An object that may be copied and dropped without the GIL.
-inline std::shared_ptr<const nb::object> shared(nb::object object) {
-  return {new nb::object(std::move(object)), [](const nb::object* kept) {
-            const nb::gil_scoped_acquire gil;
-            delete kept;
-          }};
-}
 
 // Runs Python's signal handlers now and then, and keeps what they raise.
 class SignalWatch {
@@ -31,7 +19,7 @@ class SignalWatch {
     if (last_look_ == decltype(last_look_)()) last_look_ = now;
     if (raised_ || now - last_look_ < interval) return raised_ != nullptr;
     last_look_ = now;
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     if (PyErr_CheckSignals() != 0) raised_ = std::make_exception_ptr(nb::python_error());
     return raised_ != nullptr;
   }
@@ -40,7 +28,7 @@ class SignalWatch {
   template <typename Action>
   auto without_gil(const Action& action) {
     try {
-      const nb::gil_scoped_release released;
+      const ReleasedGil released;
       auto result = action();
       if (!raised_) return result;
     } catch (...) {
@@ -53,12 +41,6 @@ class SignalWatch {
   std::chrono::steady_clock::time_point last_look_;
   std::exception_ptr raised_;
 };
-
-template <typename Action>
-auto without_gil(const Action& action) {
-  const nb::gil_scoped_release released;
-  return action();
-}
 
 void bind_settings(nb::module_& module);
 void bind_model(nb::module_& module);

@@ -1,3 +1,5 @@
+#include <nanobind/stl/shared_ptr.h>
+
 #include "api/graph_builder.h"
 #include "api/loaded_model.h"
 #include "api/settings.h"
@@ -8,20 +10,20 @@ namespace graphmill::python {
 namespace {
 
 template <typename Make>
-LoadedModel* make_model(const Settings& settings, const Make& make) {
-  return without_gil([&] { return new LoadedModel(make(), settings.threads); });
+std::shared_ptr<LoadedModel> make_model(const Settings& settings, const Make& make) {
+  return owned_by_python(without_gil([&] { return new LoadedModel(make(), settings.threads); }));
 }
 
-LoadedModel* load_path(nb::handle path, const Settings& settings) {
+std::shared_ptr<LoadedModel> load_path(nb::handle path, const Settings& settings) {
   return make_model(settings, [&, name = bytes_in(path)] { return settings.load(name); });
 }
 
-LoadedModel* load_bytes(const nb::bytes& bytes, const Settings& settings) {
+std::shared_ptr<LoadedModel> load_bytes(const nb::bytes& bytes, const Settings& settings) {
   const std::string_view view(bytes.c_str(), bytes.size());
   return make_model(settings, [&] { return settings.load_bytes(view); });
 }
 
-LoadedModel* compile_graph(const GraphBuilder& builder, const Settings& settings) {
+std::shared_ptr<LoadedModel> compile_graph(const GraphBuilder& builder, const Settings& settings) {
   Graph graph = builder.finish();
   return make_model(settings, [&] { return compile(std::move(graph), settings.pipeline); });
 }
@@ -65,7 +67,7 @@ void bind_model(nb::module_& module) {
       .def("outputs", [](const LoadedModel& model) { return descriptions_of(model.outputs()); })
       .def("run", run_to_list)
       .def("run_into", run_into)
-      .def("release_memory", &LoadedModel::release_memory, nb::call_guard<nb::gil_scoped_release>());
+      .def("release_memory", &LoadedModel::release_memory, nb::call_guard<ReleasedGil>());
 }
 
 }  // namespace graphmill::python

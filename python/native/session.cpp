@@ -1,5 +1,7 @@
 #include "api/session.h"
 
+#include <nanobind/stl/shared_ptr.h>
+
 #include <array>
 
 #include "api/graph_builder.h"
@@ -48,22 +50,22 @@ nb::tuple train(Session& session, GraphId graph, int64_t most_steps, int64_t sum
   if (most_steps >= 0) options.most_steps = most_steps;
   if (!next_feeds.is_none()) {
     options.next_feeds = [&]() -> std::optional<NamedTensors> {
-      const nb::gil_scoped_acquire gil;
-      const nb::object feeds = next_feeds();
+      const HeldGil gil;
+      const nb::object feeds = call(next_feeds);
       return feeds.is_none() ? std::nullopt : std::optional(tensors_from(nb::cast<nb::dict>(feeds)));
     };
   }
   if (!on_save.is_none()) {
     options.on_save = [&](int64_t step) {
-      const nb::gil_scoped_acquire gil;
-      on_save(step);
+      const HeldGil gil;
+      call(on_save, step);
     };
   }
   options.should_stop = [&](int64_t steps) {
     if (watch.is_interrupted()) return true;
     if (should_stop.is_none()) return false;
-    const nb::gil_scoped_acquire gil;
-    return static_cast<bool>(nb::bool_(should_stop(steps)));
+    const HeldGil gil;
+    return static_cast<bool>(nb::bool_(call(should_stop, steps)));
   };
   const TrainResult result = watch.without_gil([&] { return session.train(graph, options); });
   constexpr std::array reasons = {"end_of_data", "step_limit", "cancelled"};
@@ -74,9 +76,9 @@ void on_summary(Session& session, nb::object callback) {
   Session::SummaryCallback report;
   if (!callback.is_none()) {
     report = [callback = shared(std::move(callback))](int64_t step, std::span<const Summary> summaries) {
-      const nb::gil_scoped_acquire gil;
+      const HeldGil gil;
       for (const auto& [name, kind, value] : summaries)
-        (*callback)(step, text_from(name), name_of(kind), array_from(Tensor::copy_of(value)));
+        call(*callback, step, text_from(name), name_of(kind), array_from(Tensor::copy_of(value)));
     };
   }
   without_gil([&] { session.on_summary(std::move(report)); });
@@ -113,14 +115,16 @@ void bind_state(nb::class_<Session>& type) {
 void bind_session(nb::module_& module) {
   nb::class_<Session> type(module, "Session");
   type.def_static("create",
-                  [](const Settings& settings) { return new Session({settings.pipeline, settings.threads}); })
+                  [](const Settings& settings) {
+                    return owned_by_python(new Session({settings.pipeline, settings.threads}));
+                  })
       .def("add_model", add_model)
       .def("add_graph", add_graph)
       .def("build", build)
-      .def("remove", &Session::remove, nb::call_guard<nb::gil_scoped_release>())
+      .def("remove", &Session::remove, nb::call_guard<ReleasedGil>())
       .def("run", run)
       .def("train", train)
-      .def("cancel", &Session::cancel, nb::call_guard<nb::gil_scoped_release>())
+      .def("cancel", &Session::cancel, nb::call_guard<ReleasedGil>())
       .def("on_summary", on_summary, nb::arg().none());
   bind_state(type);
 }

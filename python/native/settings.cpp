@@ -10,7 +10,7 @@ namespace {
 // The compiler handles only its own kind of failure, and adds the node's name to it.
 template <typename Action>
 auto in_python(const Action& action) {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   try {
     return action();
   } catch (const nb::python_error& error) {
@@ -32,7 +32,7 @@ void add_op(Settings& settings, nb::handle name, nb::object run, nb::object desc
       nb::list arrays;
       for (const Tensor& input : inputs) arrays.append(array_from(Tensor::copy_of(input)));
       std::vector<Tensor> results;
-      for (const nb::handle result : (*run)(arrays, arrays_from(copies_of(attributes))))
+      for (const nb::handle result : call(*run, arrays, arrays_from(copies_of(attributes))))
         results.push_back(tensor_from(result));
       return results;
     });
@@ -44,7 +44,7 @@ void add_op(Settings& settings, nb::handle name, nb::object run, nb::object desc
         nb::list descriptions;
         for (const TensorType& input : inputs) descriptions.append(description_of("", input));
         std::vector<TensorType> types;
-        for (const nb::handle output : (*describe)(descriptions, arrays_from(copies_of(attributes))))
+        for (const nb::handle output : call(*describe, descriptions, arrays_from(copies_of(attributes))))
           types.push_back(
               type_from(output, [&](std::string_view label) { return size_among(inputs, label); }));
         return types;

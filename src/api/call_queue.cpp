@@ -30,6 +30,7 @@ struct CallQueue::Shared {
 CallQueue::CallQueue() : shared_(std::make_shared<Shared>()) {}
 
 CallQueue::~CallQueue() {
+  abandon_inherited_thread();
   if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(shared_->mutex);
@@ -44,7 +45,19 @@ CallQueue::~CallQueue() {
   }
 }
 
+// The calls that were waiting are the parent's to make. The lost thread's reference keeps them from being
+// destroyed.
+void CallQueue::abandon_inherited_thread() {
+  static std::mutex renewal;
+  const std::lock_guard lock(renewal);
+  if (!process_.is_inherited()) return;
+  std::construct_at(&thread_);
+  shared_ = std::make_shared<Shared>();
+  process_ = {};
+}
+
 void CallQueue::push(std::function<void()> call) {
+  abandon_inherited_thread();
   const std::lock_guard lock(shared_->mutex);
   if (!thread_.joinable()) thread_ = std::thread([shared = shared_] { shared->serve(); });
   shared_->calls.push_back(std::move(call));

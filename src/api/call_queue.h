@@ -5,6 +5,8 @@
 #include <memory>
 #include <thread>
 
+#include "base/fork.h"
+
 namespace graphmill {
 
 class CallQueue {
@@ -19,10 +21,13 @@ class CallQueue {
   void push(std::function<void()> call);
 
  private:
+  void abandon_inherited_thread();
+
   struct Shared;
 
   std::shared_ptr<Shared> shared_;
   std::thread thread_;
+  ProcessMark process_;
 };
 
 }  // namespace graphmill

@@ -28,6 +28,14 @@ const Op& block_op(const std::string& name) {
   fail(ErrorKind::bad_input, "expected If, Case or While, but found '{}'", name);
 }
 
+// A custom op gets its attributes in one form, whether they come from here or from an importer.
+NamedTensors scalars_as_vectors(NamedTensors attributes) {
+  for (auto& [name, value] : attributes) {
+    if (value.rank() == 0) value = value.reshaped({1});
+  }
+  return attributes;
+}
+
 }  // namespace
 
 GraphBuilder::GraphBuilder(std::shared_ptr<const CustomOps> custom_ops) : custom_ops_(std::move(custom_ops)) {
@@ -59,7 +67,8 @@ GraphBuilder::ValueIds GraphBuilder::op(const std::string& name, std::span<const
     fail(ErrorKind::bad_input, "there is no op '{}'", name);
   return with_context(name, [&] {
     if (!ops_.contains(name))
-      return add_node(ops::custom, inputs, custom_attributes(custom_ops_.get(), name, attributes));
+      return add_node(ops::custom, inputs,
+                      custom_attributes(custom_ops_.get(), name, scalars_as_vectors(attributes)));
     const Op& op = *ops_.at(name);
     const ValueIds outputs = add_node(op, inputs, attributes_from(op, with_variable_type(op, attributes)));
     Node& node = entry(outputs.front()).value->producer();

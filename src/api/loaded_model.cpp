@@ -1,6 +1,7 @@
 #include "api/loaded_model.h"
 
 #include <algorithm>
+#include <cstddef>
 
 namespace graphmill {
 
@@ -29,6 +30,9 @@ std::vector<TensorView> LoadedModel::arrange_buffers(const NamedTensors& buffers
     TensorView& place = arranged[output - outputs_.begin()];
     if (place.data != nullptr) fail(ErrorKind::bad_input, "output '{}' is given two buffers", name);
     place = static_cast<const TensorView&>(buffer);
+    // An empty buffer may have no address, which would pass for no buffer.
+    static std::max_align_t nowhere;
+    if (place.data == nullptr) place.data = &nowhere;
   }
   return arranged;
 }

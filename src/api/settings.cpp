@@ -3,6 +3,8 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
+
 #include "api/session.h"
 
 namespace graphmill {
@@ -37,7 +39,7 @@ void Settings::set(std::string_view key, const std::string& value) {
     check_disabled_names({value});
     pipeline.disabled.push_back(value);
   } else if (key == "fetch") {
-    request.fetches.push_back(value);
+    if (std::ranges::count(request.fetches, value) == 0) request.fetches.push_back(value);
   } else if (key == "feed") {
     request.feeds[value];
   } else if (key == "shape") {
@@ -84,7 +86,8 @@ std::optional<std::pair<std::string, Dims>> parse_fixed_shape(const std::string&
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos || equals == 0) return std::nullopt;
   Dims dims;
-  const std::vector<std::string> parts = absl::StrSplit(text.substr(equals + 1), 'x');
+  std::vector<std::string> parts;
+  if (equals + 1 < text.size()) parts = absl::StrSplit(text.substr(equals + 1), 'x');
   for (const std::string& part : parts) {
     int64_t size = 0;
     if (!absl::SimpleAtoi(part, &size) || size < 0 || size > largest_symbol_value) return std::nullopt;

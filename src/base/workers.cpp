@@ -1,5 +1,7 @@
 #include "base/workers.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -133,6 +135,9 @@ struct Pool {
 
 constinit Pool pool;
 
+// The child of a fork has none of the helpers' threads, and starts its own.
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { std::construct_at(&pool); });
+
 }  // namespace
 
 Workers::Workers(int count) : count_(count) {
@@ -151,6 +156,7 @@ void Workers::parallel_for(std::int64_t tasks, absl::FunctionRef<void(std::int64
     for (std::int64_t task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
+  if (pool.size < slots - 1) pool.grow_to(slots - 1);
   Job& job = *job_;
   job.body = &body;
   job.slots = slots;

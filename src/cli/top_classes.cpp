@@ -1,5 +1,6 @@
 #include "cli/top_classes.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
@@ -52,7 +53,7 @@ std::vector<std::string> read_labels(const std::string& path) {
         absl::StripTrailingAsciiWhitespace(absl::StripPrefix(whole, "\xEF\xBB\xBF"));
     if (text.empty()) fail(ErrorKind::bad_input, "holds no labels");
     std::vector<std::string> labels;
-    for (const absl::string_view line : absl::StrSplit(text, '\n'))
+    for (const absl::string_view line : absl::StrSplit(text, absl::StrContains(text, '\n') ? '\n' : '\r'))
       labels.emplace_back(absl::StripAsciiWhitespace(line));
     return labels;
   });

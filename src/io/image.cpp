@@ -95,6 +95,23 @@ class PngDecoder {
   png_infop info_ = png_create_info_struct(png_);
 };
 
+// The library leaves CMYK as it is. Adobe's files store the inks inverted.
+Tensor light_from_inks(const Tensor& inks, bool are_inverted, bool is_grey) {
+  Tensor image = Tensor::uninitialised(ElementType::uint8, {inks.shape[0], inks.shape[1], is_grey ? 1 : 3});
+  uint8_t* target = image.as<uint8_t>();
+  for (int64_t first = 0; first < inks.size(); first += 4) {
+    const uint8_t* pixel = inks.as<uint8_t>() + first;
+    const auto unabsorbed = [&](int ink) { return are_inverted ? pixel[ink] : 255 - pixel[ink]; };
+    const auto light = [&](int ink) { return unabsorbed(ink) * unabsorbed(3) / 255; };
+    if (is_grey) {
+      *target++ = ((299 * light(0)) + (587 * light(1)) + (114 * light(2)) + 500) / 1000;
+    } else {
+      for (int ink = 0; ink < 3; ++ink) *target++ = light(ink);
+    }
+  }
+  return image;
+}
+
 class JpegDecoder {
  public:
   JpegDecoder() {
@@ -116,7 +133,10 @@ class JpegDecoder {
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_read_header(&jpeg_, TRUE);
     require_size(jpeg_.image_height, jpeg_.image_width);
-    jpeg_.out_color_space = (channels != 0 ? channels : jpeg_.num_components) == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    const bool is_grey = (channels != 0 ? channels : jpeg_.num_components) == 1;
+    const bool has_inks = jpeg_.jpeg_color_space == JCS_CMYK || jpeg_.jpeg_color_space == JCS_YCCK;
+    jpeg_.out_color_space = is_grey ? JCS_GRAYSCALE : JCS_RGB;
+    if (has_inks) jpeg_.out_color_space = JCS_CMYK;
     jpeg_.dct_method = options.has_fast_transform ? JDCT_IFAST : JDCT_ISLOW;
     jpeg_.do_fancy_upsampling = static_cast<boolean>(options.has_fancy_upscaling);
     jpeg_.scale_num = 1;
@@ -128,7 +148,7 @@ class JpegDecoder {
       JSAMPROW row = image_.as<JSAMPLE>() + (jpeg_.output_scanline * image_.shape[1] * image_.shape[2]);
       jpeg_read_scanlines(&jpeg_, &row, 1);
     }
-    return image_;
+    return has_inks ? light_from_inks(image_, jpeg_.saw_Adobe_marker != 0, is_grey) : image_;
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error_context.h"
+#include "base/fork.h"
 #include "runtime/results.h"
 #include "runtime/shapes.h"
 #include "runtime/stream_threads.h"
@@ -26,6 +27,9 @@ class Executor::Run {
     if (first_update != program.steps.end()) last_cancellable_step_ = absent;
     stream_threads_ = std::make_unique<StreamThreads>(program, lanes_);
   }
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() { abandon_inherited_threads(); }
 
   void bind(std::span<const Tensor> feeds) {
     const std::unique_lock turn = take_turn();
@@ -35,6 +39,7 @@ class Executor::Run {
 
   std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options) {
     const std::unique_lock turn = take_turn();
+    if (abandon_inherited_threads()) stream_threads_ = std::make_unique<StreamThreads>(program_, lanes_);
     begin_run(options);
     peek();
     if (!is_bound_to(feeds)) bind_anew(feeds);
@@ -64,6 +69,12 @@ class Executor::Run {
       made.back()->resources.threads = threads_;
     }
     return made;
+  }
+
+  // Says whether there were any.
+  bool abandon_inherited_threads() {
+    return stream_threads_ && std::exchange(process_, {}).is_inherited() &&
+           stream_threads_.release() != nullptr;
   }
 
   std::unique_lock<std::mutex> take_turn() const {
@@ -150,6 +161,7 @@ class Executor::Run {
   ProgramRun root_;
   // Null where the caller runs all streams.
   std::unique_ptr<StreamThreads> stream_threads_;
+  ProcessMark process_;
 };
 
 Executor::Executor(const Program& program, int threads) : run_(std::make_unique<Run>(program, threads)) {}

@@ -7,7 +7,8 @@ namespace {
 
 bool overlap(const TensorView& first, const TensorView& second) {
   const std::less<const std::byte*> before;
-  return before(first.as<std::byte>(), second.as<std::byte>() + second.bytes()) &&
+  return first.size() > 0 && second.size() > 0 &&
+         before(first.as<std::byte>(), second.as<std::byte>() + second.bytes()) &&
          before(second.as<std::byte>(), first.as<std::byte>() + first.bytes());
 }
 

@@ -55,6 +55,24 @@ def test_a_cameras_photo_is_turned_upright(graphmill, orientation):
     np.testing.assert_array_equal(seen_by(graphmill, "uint8[h, w, 3]", "camera.jpg"), expected)
 
 
+@pytest.mark.parametrize(
+    "mode, name, options",
+    [(mode, "photo.png", {}) for mode in ("1", "L", "LA", "P", "RGBA")]
+    + [("L", "photo.jpg", {}), ("CMYK", "photo.jpg", {}), ("RGB", "photo.jpg", {"progressive": True})],
+)
+@pytest.mark.parametrize("wanted, input_type", [("RGB", "uint8[h, w, 3]"), ("L", "uint8[h, w]")])
+def test_every_kind_of_photo_gives_pillows_pixels(graphmill, mode, name, options, wanted, input_type):
+    # Mild colours, since a JPEG's own grey is from before they are clipped.
+    Image.fromarray(PIXELS // 2 + 64).convert(mode).save(graphmill.folder / name, **options)
+    expected = np.asarray(Image.open(graphmill.folder / name).convert(wanted), int)
+    np.testing.assert_allclose(seen_by(graphmill, input_type, name), expected, atol=1)
+
+
+def test_sixteen_bits_are_brought_to_eight(graphmill):
+    Image.fromarray(PIXELS[..., 0] * np.uint16(257)).save(graphmill.folder / "deep.png")
+    np.testing.assert_array_equal(seen_by(graphmill, "uint8[h, w]", "deep.png"), PIXELS[..., 0])
+
+
 def test_a_bad_photo_or_flag_is_refused(graphmill, photo):
     (graphmill.folder / "cut.png").write_bytes((graphmill.folder / photo).read_bytes()[:200])
     assert "cut.png" in graphmill.error("run", DIGITS, "-i", "cut.png")
@@ -62,7 +80,7 @@ def test_a_bad_photo_or_flag_is_refused(graphmill, photo):
     assert "1/0" in graphmill.error("run", DIGITS, "-i", photo, "--scale", "1/0", status=2)
 
 
-@pytest.mark.parametrize("start, ending", [("", "\n"), ("\ufeff", "\r\n")])
+@pytest.mark.parametrize("start, ending", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
 def test_the_top_classes_have_their_labels(graphmill, start, ending):
     Image.fromarray((np.load(ROOT / "examples" / "sample.npy")[0] * 15).astype(np.uint8)).save(
         graphmill.folder / "2.png"

@@ -84,6 +84,15 @@ TEST(Model, WritesIntoTheCallersBuffers) {
   EXPECT_EQ(buffer, written);
 }
 
+TEST(Model, ChecksAnEmptyBufferThatHasNoAddress) {
+  Graph graph;
+  graph.output("y", graph.op("Neg", {vector_input(graph)}));
+  const Model model = graph.compile();
+  model.run_into({{"x", Floats{}}}, {{"y", Floats{}}});
+  EXPECT_TRUE(
+      says(error_of([&] { model.run_into({{"x", Floats{1}}}, {{"y", Floats{}}}); }), "its buffer is"));
+}
+
 TEST(Model, GivesEightThreadsWithDifferentShapesTheRightAnswers) {
   const Model model = Model::load(digits, {.threads = 2});
   const Model alone = Model::load(digits, {.threads = 1});

@@ -97,6 +97,7 @@ void Supply::work_ahead() {
       return must_stop_ || (queue_.size() < most_queued_elements && queued_bytes_ < most_queued_bytes);
     });
     if (must_stop_) return;
+    is_producing_ = true;
     lock.unlock();
     Outcome outcome = produce();
     const size_t bytes = bytes_of(outcome.element);
@@ -104,6 +105,7 @@ void Supply::work_ahead() {
     lock.lock();
     queue_.push_back(std::move(outcome));
     queued_bytes_ += bytes;
+    is_producing_ = false;
     has_changed_.notify_one();
     if (is_last) return;
   }
@@ -115,7 +117,21 @@ void Supply::collect() {
   queued_bytes_ = 0;
 }
 
+// After a fork. What the thread may have been using is made anew, and not destroyed.
+void Supply::abandon_inherited_thread() {
+  if (!std::exchange(process_, {}).is_inherited() || !thread_.joinable()) return;
+  std::construct_at(&thread_);
+  std::construct_at(&mutex_);
+  std::construct_at(&has_changed_);
+  made_on_demand_ = 0;
+  if (!is_producing_.exchange(false)) return collect();
+  std::construct_at(&queue_);
+  std::construct_at(&reader_, *dataset_, pipeline_);
+  is_torn_ = true;
+}
+
 void Supply::stop_working() {
+  abandon_inherited_thread();
   if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
@@ -129,6 +145,7 @@ void Supply::stop_working() {
 }
 
 Outcome& Supply::peek(const Resources& resources) {
+  abandon_inherited_thread();
   if (!ready_.empty()) return ready_.front();
   if (thread_.joinable() && resources.threads > 1) {
     std::unique_lock lock(mutex_);
@@ -145,7 +162,9 @@ Outcome& Supply::peek(const Resources& resources) {
   }
   stop_working();
   if (!ready_.empty()) return ready_.front();
-  if (is_torn_) fail(ErrorKind::bad_input, "a read was cancelled, so the iterator must be initialised again");
+  if (is_torn_)
+    fail(ErrorKind::bad_input,
+         "a read was cancelled or cut short by a fork, so the iterator must be initialised again");
   // The model may have been compiled, and with other options, since the dataset was made.
   if (!std::exchange(has_started_, true)) pipeline_.prepare(resources.state);
   pipeline_.work_for(&resources);
@@ -160,7 +179,9 @@ Outcome& Supply::peek(const Resources& resources) {
 
 void Supply::transfer(Archive& archive) {
   stop_working();
-  if (is_torn_) fail(ErrorKind::bad_input, "a read was cancelled, so the position in the data is lost");
+  if (is_torn_)
+    fail(ErrorKind::bad_input,
+         "a read was cancelled or cut short by a fork, so the position in the data is lost");
   transfer_with_memories(reader_, *dataset_, archive);
   Pipeline::Counters counters = pipeline_.counters();
   transfer_counters(counters, archive);

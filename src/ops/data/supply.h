@@ -1,10 +1,12 @@
 // The elements of one pass over a dataset, made on demand or ahead of time by a thread of its own.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <thread>
 
+#include "base/fork.h"
 #include "ops/data/pipeline.h"
 
 namespace graphmill::data {
@@ -33,6 +35,7 @@ class Supply {
   void work_ahead();
   void collect();
   void stop_working();
+  void abandon_inherited_thread();
 
   std::shared_ptr<Dataset> dataset_;
   // While there is a thread, only it touches these two and the datasets' memories.
@@ -45,6 +48,9 @@ class Supply {
   // A read was cancelled half way, which loses elements.
   bool is_torn_ = false;
   std::thread thread_;
+  ProcessMark process_;
+  // The thread is between the start of an element and its place in the queue.
+  std::atomic<bool> is_producing_ = false;
 
   // Guards the rest. The owner takes all of the queue at once, so that the thread is woken rarely.
   std::mutex mutex_;

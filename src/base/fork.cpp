@@ -1,0 +1,21 @@
+#include "base/fork.h"
+
+#include <pthread.h>
+
+namespace graphmill {
+namespace {
+
+// Changes only while the process has one thread.
+std::int64_t forks = 0;
+
+}  // namespace
+
+ProcessMark::ProcessMark() : forks_(forks) {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+}
+
+bool ProcessMark::is_inherited() const {
+  return forks_ != forks;
+}
+
+}  // namespace graphmill
