@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from graphmill._model import load
+import numpy as np
+
+from graphmill._model import Model, load
 from graphmill._options import Options
 from graphmill._types import Array, Description, Error, Feeds, Path
 
@@ -66,7 +68,9 @@ class InferenceSession:
         if sess_options is not None and sess_options.intra_op_num_threads > 0:
             options["threads"] = sess_options.intra_op_num_threads
         self._model = load(path_or_bytes, **options)
-        self._run = self._model._native.run
+        self._source = path_or_bytes
+        self._options = options
+        self._models_by_feeds: dict[frozenset[str], Model] = {}
         self._positions = {output.name: position for position, output in enumerate(self._model.outputs)}
 
     def get_inputs(self) -> list[NodeArg]:
@@ -83,10 +87,35 @@ class InferenceSession:
     ) -> list[Array]:
         """Gives the named outputs, or all of them."""
         if not output_names:
-            return self._run(dict(input_feed))
+            return self._run(input_feed)
         try:
             positions = [self._positions[name] for name in output_names]
         except KeyError as unknown:
             raise Error(f"the model has no output {unknown}; it has {list(self._positions)}") from None
-        results = self._run(dict(input_feed))
+        results = self._run(input_feed)
         return [results[position] for position in positions]
+
+    def _run(self, feeds: Feeds) -> list[Array]:
+        try:
+            return self._model._native.run(dict(feeds))
+        except Error:
+            if not self._needs_own_model(feeds):
+                raise
+        names = frozenset(feeds)
+        if names not in self._models_by_feeds:
+            options: Options = {**self._options, "feed": list(feeds)}
+            self._models_by_feeds[names] = load(self._source, **options)
+        return self._models_by_feeds[names]._native.run(dict(feeds))
+
+    def _needs_own_model(self, feeds: Feeds) -> bool:
+        """ONNX Runtime lets feeds replace weights, and give different sizes to axes of one name."""
+        shapes = {description.name: description.shape or () for description in self._model.inputs}
+        if feeds.keys() != shapes.keys():
+            return feeds.keys() > shapes.keys()
+        sizes = {
+            (symbol, size)
+            for name, shape in shapes.items()
+            for symbol, size in zip(shape, np.shape(feeds[name]), strict=False)
+            if isinstance(symbol, str)
+        }
+        return len(sizes) > len(dict(sizes))

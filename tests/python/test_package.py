@@ -283,6 +283,22 @@ def test_a_session_takes_an_input_that_the_model_declares_but_never_reads():
     np.testing.assert_allclose(found, probabilities(images(1)), rtol=1e-4, atol=1e-7)
 
 
+def test_a_session_lets_feeds_contradict_a_named_size_and_replace_a_weight():
+    helper = onnx.helper
+    ports = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n"]) for name in "abwy"]
+    weight = onnx.numpy_helper.from_array(np.float32([9]), "w")
+    node = helper.make_node("Concat", list("abw"), ["y"], axis=0)
+    model = helper.make_model(helper.make_graph([node], "join", ports[:3], ports[3:], [weight]))
+    session = gm.InferenceSession(model.SerializeToString())
+    one, two = np.float32([1]), np.float32([2, 3])
+    assert session.run(None, {"a": one, "b": two})[0].tolist() == [1, 2, 3, 9]
+    assert session.run(None, {"a": two, "b": one})[0].tolist() == [2, 3, 1, 9]
+    assert session.run(None, {"a": one, "b": one, "w": two})[0].tolist() == [1, 1, 2, 3]
+    assert session.run(None, {"a": one, "b": one})[0].tolist() == [1, 1, 9]
+    with pytest.raises(gm.Error, match="'typo'"):
+        session.run(None, {"a": one, "b": one, "typo": one})
+
+
 def test_the_onnx_backend_runs_a_model_and_a_node():
     outputs = onnx_backend.prepare(onnx.load(DIGITS)).run([images(1)])
     np.testing.assert_allclose(outputs["probabilities"], probabilities(images(1)), rtol=1e-4, atol=1e-7)

@@ -61,7 +61,7 @@ Graph build_graph(const Selection& selection, std::span<const Declaration> input
   Graph graph;
   Conversion conversion{request};
   Scope scope(graph, conversion);
-  const std::vector<TensorType> types = choose_input_types(selection, inputs);
+  const std::vector<TensorType> types = choose_input_types(selection, inputs, request);
   for (size_t index = 0; index < types.size(); ++index) {
     const Port& input = selection.inputs[index];
     Value& value = graph.add_input(input.name, types[index]);
@@ -138,7 +138,7 @@ ModelSummary summarise(const ModelFile& model, Selection selection, const Import
     return !can_show(describe_tensor(model, selection, input.tensor, request), input, summary);
   });
   const std::vector<TensorType> types =
-      choose_input_types(selection, describe_inputs(model, selection, request));
+      choose_input_types(selection, describe_inputs(model, selection, request), request);
   for (size_t index = 0; index < types.size(); ++index) {
     summary.inputs.push_back({selection.inputs[index].name, types[index]});
   }

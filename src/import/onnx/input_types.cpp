@@ -50,7 +50,8 @@ ElementType choose_element(const Port& input, const Declaration& known) {
 
 }  // namespace
 
-std::vector<TensorType> choose_input_types(const Selection& selection, std::span<const Declaration> known) {
+std::vector<TensorType> choose_input_types(const Selection& selection, std::span<const Declaration> known,
+                                           const ImportRequest& request) {
   std::vector<TensorType> types;
   SymbolSizes sizes;
   for (size_t index = 0; index < known.size(); ++index) {
@@ -65,11 +66,13 @@ std::vector<TensorType> choose_input_types(const Selection& selection, std::span
   for (size_t index = 0; index < types.size(); ++index) {
     if (!types[index].shape) continue;
     Dims& shape = *types[index].shape;
+    const Port& input = selection.inputs[index];
+    const bool is_fed_later = request.feeds.contains(input.name) && !input.fed_type;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       // Exporters often give one name to axes that are unrelated, and other runtimes let that pass.
       const std::optional<std::string> symbol = shape[axis].symbol_name();
-      if (!shape[axis].is_known() || (symbol && sizes.at(*symbol).size() > 1)) {
-        shape[axis] = fresh_symbol(selection.inputs[index].name, axis, taken);
+      if (!shape[axis].is_known() || (symbol && (is_fed_later || sizes.at(*symbol).size() > 1))) {
+        shape[axis] = fresh_symbol(input.name, axis, taken);
       }
     }
   }

@@ -6,6 +6,7 @@
 namespace graphmill::onnx {
 
 // `known` has an entry for each input of the selection. Each dimension of a result is a constant or a symbol.
-std::vector<TensorType> choose_input_types(const Selection& selection, std::span<const Declaration> known);
+std::vector<TensorType> choose_input_types(const Selection& selection, std::span<const Declaration> known,
+                                           const ImportRequest& request);
 
 }  // namespace graphmill::onnx
