@@ -29,6 +29,7 @@ void infer_custom(TypeContext& context) {
   const auto& attributes = context.attributes<CustomAttributes>();
   if (!attributes.code) fail_unregistered(attributes.name);
   std::vector<TensorType> inputs;
+  inputs.reserve(context.input_count());
   for (int index = 0; index < context.input_count(); ++index)
     inputs.push_back({context.input(index).element, context.input(index).shape});
   std::ranges::for_each(inputs, require_plain);

@@ -126,11 +126,9 @@ double unscale(const ResizeAxis& axis, double position) {
   return scale == std::floor(scale) ? position / scale : static_cast<float>(position / scale);
 }
 
-// Spreads the output over the input, with the first and the last positions on each other. The output's length
-// is the input's times the scale, which need not be whole.
+// Spreads the output over the input, with the first and the last positions on each other.
 double spread(const ResizeAxis& axis, double position) {
-  const double length = axis.scale ? static_cast<float>(*axis.scale * axis.input_size) : axis.output_size;
-  return length > 1 ? position * (axis.input_size - 1) / (length - 1) : 0;
+  return axis.output_size > 1 ? position * (axis.input_size - 1) / (axis.output_size - 1) : 0;
 }
 
 double source_position(Coordinates coordinates, const ResizeAxis& axis, double position) {

@@ -85,7 +85,7 @@ CASES = [
     case("Resize", [X[0, 0], None, None, [2, 4]], mode="cubic", antialias=1),
     case(
         "Resize",
-        [X[0, 0], None, np.float32([0.7, 0.6])],
+        [X[0, 0], None, np.float32([2, 3])],
         mode="linear",
         coordinate_transformation_mode="align_corners",
     ),
