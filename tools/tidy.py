@@ -138,7 +138,8 @@ def check(units: list[Unit], build: Path, cache: Path) -> bool:
     if not is_checked and len(units) > 1:
         # The sources may just not get along.
         middle = len(units) // 2
-        return all([check(half, build, cache) for half in (units[:middle], units[middle:])])
+        passed = [check(half, build, cache) for half in (units[:middle], units[middle:])]
+        return all(passed)
     print("clang-tidy", *(unit.source.relative_to(ROOT) for unit in units), flush=True)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)
