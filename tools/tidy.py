@@ -59,7 +59,7 @@ def read_unit(source: Path, command: str) -> Unit:
 
 def generate_headers(build: Path) -> None:
     targets = subprocess.check_output(["ninja", "-C", build, "-t", "targets", "all"], text=True)
-    headers = re.findall(r"^(.+\.pb\.h):", targets, re.MULTILINE)
+    headers = re.findall(r"^(.+\.h): CUSTOM_COMMAND", targets, re.MULTILINE)
     if headers:
         subprocess.run(["ninja", "-C", build, "--quiet", *headers], check=True)
 
