@@ -99,7 +99,9 @@ class Graph:
                 numbers = [
                     self._number(
                         operand,
-                        like if _kind(operand) != "i" or np.ndim(operand) <= highest_data_rank else (),
+                        like
+                        if _kind(operand) != "i" or np.asarray(operand).ndim <= highest_data_rank
+                        else (),
                     )
                     for operand in inputs
                 ]
