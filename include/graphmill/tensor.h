@@ -61,7 +61,7 @@ class Tensor {
   // These own their elements. The shape's default is that of a vector.
   // NOLINTBEGIN(google-explicit-constructor): an attribute reads best as {"axis", 1}.
   template <typename T>
-  Tensor(std::vector<T> values, std::optional<Shape> shape = std::nullopt)
+  Tensor(std::vector<T> values, const std::optional<Shape>& shape = std::nullopt)
       : shape_(shape.value_or(Shape{static_cast<std::int64_t>(values.size())})) {
     if (size() != static_cast<std::int64_t>(values.size()))
       throw Error(GRAPHMILL_BAD_INPUT, "the number of values does not suit the shape");
@@ -108,7 +108,7 @@ class Tensor {
     data_ = kept->data();
     owner_ = kept;
   }
-  void own(const std::vector<bool>& values) {
+  void own(std::vector<bool>&& values) {
     own(std::vector<std::uint8_t>(values.begin(), values.end()));
     type_ = GRAPHMILL_BOOL;
   }

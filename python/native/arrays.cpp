@@ -118,7 +118,8 @@ nb::dict arrays_from(const NamedTensors& tensors) {
 }
 
 nb::str text_from(std::string_view bytes) {
-  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape");
+  PyObject* text =
+      PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "surrogateescape");
   if (text == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(text);
 }

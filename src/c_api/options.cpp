@@ -31,6 +31,7 @@ CustomOp custom_op(graphmill_op_function describe, graphmill_op_function run,
     for (const TensorType& input : inputs) given.describe("", input);
     call(describe, user.get(), given, attributes, outputs);
     std::vector<TensorType> types;
+    types.reserve(outputs.entries.size());
     for (const auto& entry : outputs.entries)
       types.push_back(type_in(entry->view, [&](std::string_view name) { return size_among(inputs, name); }));
     return types;

@@ -264,10 +264,10 @@ void add_train_flags(CLI::App& app, Options& options) {
   TrainingFlags& flags = options.training;
   const auto add_count = [&](const char* flag, const std::string& help, int64_t lowest, auto& setting) {
     add_value(app, flag, "N", help, [&setting, lowest](const std::string& value) {
-      const std::optional<int64_t> count = whole_number(value, lowest, std::numeric_limits<int>::max());
-      if (!count)
+      const int64_t count = whole_number(value, lowest, std::numeric_limits<int>::max()).value_or(-1);
+      if (count < 0)
         reject(fmt::format("a whole number from {} to {}", lowest, std::numeric_limits<int>::max()), value);
-      setting = *count;
+      setting = count;
     });
   };
   const auto add_path = [&](const char* flag, const char* value_name, const char* help,

@@ -1,4 +1,6 @@
 // Counts calls to the C library's allocator, through which `new` and Graphmill's own blocks both go.
+// A sanitizer brings an allocator of its own, so there is nothing to count under one.
+#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
 #include <gtest/gtest.h>
 
 #include <atomic>
@@ -127,3 +129,4 @@ Output(%y) {name="y"})",
 
 }  // namespace
 }  // namespace graphmill
+#endif
