@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from training_commands import (
     FILES,
-    FROM_FILE, FROM_GROUPS,
+    FROM_FILE,
+    FROM_GROUPS,
     FROM_ITERATOR,
     ITERATOR_STEPS,
     MODEL,
@@ -44,7 +45,9 @@ def test_a_run_that_is_stopped_and_resumed_ends_with_the_same_bits(graphmill, co
 @pytest.mark.parametrize("threads", ["1", "2"])
 def test_groups_come_as_they_fill_up_and_resume_at_any_batch(graphmill, threads):
     flags = ["--save-checkpoint", "model", "--resume", "--threads", threads]
-    batches = [trained(graphmill, *FROM_GROUPS, *flags, "--steps", str(steps))["batch"] for steps in range(1, 7)]
+    batches = [
+        trained(graphmill, *FROM_GROUPS, *flags, "--steps", str(steps))["batch"] for steps in range(1, 7)
+    ]
     assert batches == [[0, 3], [1, 4, 7], [6, 9], [2, 5, 8], [11], [12, 15]]
 
 

@@ -9,7 +9,8 @@ import time
 import numpy as np
 import pytest
 from training_commands import (
-    FROM_FILE, FROM_GROUPS,
+    FROM_FILE,
+    FROM_GROUPS,
     FROM_ITERATOR,
     ITERATOR_STEPS,
     MODEL,
