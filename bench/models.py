@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from overhead_models import write_chain, write_loop
 from quantised_models import quantise_dynamically, quantise_statically
 from transformer_models import TRANSFORMERS, Arrays
 
@@ -137,6 +138,8 @@ MODELS = {
     "minilm-int8": Model(quantise_dynamically, token_inputs, "minilm"),
     "resnet50-int8": Model(partial(quantise_statically, image_inputs()), image_inputs, "resnet50"),
     "forest": Model(export_forest, table_inputs),
+    "tiny-chain": Model(write_chain, loop_inputs),
+    "onnx-loop": Model(write_loop, loop_inputs),
     "keras-mobilenetv2": Model(None, pixel_inputs),
     "keras-resnet50": Model(None, pixel_inputs),
     "keras-efficientnetb0": Model(None, pixel_inputs),

@@ -16,6 +16,7 @@
 #include "ops/example.h"
 #include "ops/forest.h"
 #include "ops/frames.h"
+#include "ops/fused_elementwise.h"
 #include "ops/gradients.h"
 #include "ops/image.h"
 #include "ops/indexing.h"
@@ -70,6 +71,7 @@ OpList all_ops() {
   register_coupling_ops(list);
   register_forest_ops(list);
   register_frame_ops(list);
+  register_fused_elementwise_ops(list);
   register_gradient_ops(list);
   register_image_ops(list);
   register_indexing_ops(list);

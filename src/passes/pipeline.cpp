@@ -7,6 +7,7 @@
 
 #include "ops/branching.h"
 #include "ops/control_flow.h"
+#include "passes/fuse_elementwise.h"
 #include "passes/pass_runner.h"
 #include "passes/quantisation_passes.h"
 #include "passes/splice.h"
@@ -72,6 +73,8 @@ std::vector<Stage> optimising_stages() {
       {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections, &passes::keep_quantised,
        &passes::fuse_integer_epilogues},
       {&passes::prune},
+      // Only what no product has taken.
+      {&passes::fuse_elementwise},
   };
 }
 

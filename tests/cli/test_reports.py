@@ -171,7 +171,7 @@ Output(%y) {name="y"}
 def test_explain_shows_the_steps_and_the_arena_of_a_loop(graphmill, tmp_path):
     model = tmp_path / "loop.gmir"
     model.write_text(LOOP)
-    report = graphmill.json("explain", model)
+    report = graphmill.json("explain", model, "--disable", "fuse-elementwise")
     places = [(step["op"], step["depth"], step["part"]) for step in report["steps"]]
     assert places[:3] == [("While", 0, ""), ("Less", 1, "condition"), ("Exp", 1, "body")]
     assert report["memory"]["arena_bytes"] > 0
@@ -189,11 +189,12 @@ def test_explain_lists_streams_and_events(graphmill, tmp_path):
 Output(%y) {name="y"}
 """
     )
-    report = graphmill.json("explain", model)
+    report = graphmill.json("explain", model, "--disable", "fuse-elementwise")
     assert report["streams"] == [
         {"name": "compute", "engines": ["vector"], "steps": 2},
         {"name": "side", "engines": ["vector"], "steps": 1},
     ]
     assert [step["stream"] for step in report["steps"]] == ["side", "compute", "compute"]
     assert report["events"] == [{"from": 0, "to": 2}]
-    assert "#2 Add on compute  waits for  #0 Exp on side" in graphmill.text("explain", model)
+    text = graphmill.text("explain", model, "--disable", "fuse-elementwise")
+    assert "#2 Add on compute  waits for  #0 Exp on side" in text

@@ -1,8 +1,13 @@
-// The "elementwise" family: float32 functions of one input, and of two or three broadcast ones.
+// The "elementwise" family: float32 functions of one input, of two or three broadcast ones, and programs of
+// such functions.
+#include <algorithm>
+#include <variant>
+
 #include "engines/vector/elementwise_loops.h"
 #include "engines/vector/gradient_loops.h"
 #include "engines/vector/simple_offer.h"
 #include "ops/binary.h"
+#include "ops/fused_elementwise.h"
 #include "ops/gradients.h"
 #include "ops/unary.h"
 
@@ -62,58 +67,151 @@ class WhereKernel final : public Kernel {
   }
 };
 
-std::optional<UnaryFunction> power_function(const Tensor* exponent) {
-  if (exponent == nullptr || exponent->size() != 1) return std::nullopt;
-  const double value = exponent->double_at(0);
-  if (value == 2) return UnaryFunction::square;
-  if (value == 3) return UnaryFunction::cube;
-  if (value == 0.5) return UnaryFunction::power_half;
-  if (value == -1) return UnaryFunction::reciprocal;
+using AnyFunction = std::variant<Activation, UnaryFunction, BinaryFunction>;
+
+// Takes a tile through all instructions before the next, so that inner values stay in the nearest cache. The
+// loops are those of the single ops, and so are the bits.
+class FusedKernel final : public Kernel {
+ public:
+  struct Instruction {
+    AnyFunction function;
+    int target;
+    std::array<FusedOperand, 2> operands;
+  };
+
+  explicit FusedKernel(std::vector<Instruction> instructions) : instructions_(std::move(instructions)) {}
+
+  void run(KernelContext& context) const override {
+    const int64_t count = context.output().size();
+    if (count <= tile_size) return run_tile(context, 0, count);
+    const int64_t tiles = (count + tile_size - 1) / tile_size;
+    for_each_range(*context.workers, tiles, tile_size * std::ssize(instructions_),
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t first = begin * tile_size; first < end * tile_size; first += tile_size)
+                       run_tile(context, first, std::min(tile_size, count - first));
+                   });
+  }
+
+ private:
+  static constexpr int64_t tile_size = 1024;
+
+  static void execute(const AnyFunction& function, const Runs& runs, float* target, int64_t count) {
+    if (const auto* binary = std::get_if<BinaryFunction>(&function))
+      return apply(*binary, runs, target, count);
+    const auto* source = static_cast<const float*>(runs[0].data);
+    if (runs[0].repeats) {
+      std::fill_n(target, count, *source);
+      source = target;
+    }
+    if (const auto* unary = std::get_if<UnaryFunction>(&function))
+      return apply(*unary, source, target, count);
+    apply(std::get<Activation>(function), source, target, count);
+  }
+
+  void run_tile(const KernelContext& context, int64_t first, int64_t count) const {
+    alignas(buffer_alignment) float registers[most_fused_values][tile_size];
+    std::array<Run, most_fused_values> inputs;
+    for (int index = 0; index < context.input_count(); ++index) {
+      const TensorView& input = context.input(index);
+      inputs[index] = input.size() == 1 ? Run{input.data, true} : Run{input.as<float>() + first};
+    }
+    const auto run_of = [&](const FusedOperand& operand) {
+      if (operand.kind == FusedOperand::Kind::in_register) return Run{registers[operand.index]};
+      return operand.kind == FusedOperand::Kind::input ? inputs[operand.index] : Run{&operand.number, true};
+    };
+    float* const output = context.output().as<float>() + first;
+    Runs runs;
+    for (const Instruction& instruction : instructions_) {
+      runs[0] = run_of(instruction.operands[0]);
+      runs[1] = run_of(instruction.operands[1]);
+      const bool is_last = &instruction == &instructions_.back();
+      execute(instruction.function, runs, is_last ? output : registers[instruction.target], count);
+    }
+  }
+
+  std::vector<Instruction> instructions_;
+};
+
+std::optional<UnaryFunction> power_function(double exponent) {
+  if (exponent == 2) return UnaryFunction::square;
+  if (exponent == 3) return UnaryFunction::cube;
+  if (exponent == 0.5) return UnaryFunction::power_half;
+  if (exponent == -1) return UnaryFunction::reciprocal;
   return std::nullopt;
 }
 
-std::optional<UnaryFunction> unary_function(const Node& node) {
-  if (node.is(ops::neg)) return UnaryFunction::neg;
-  if (node.is(ops::abs)) return UnaryFunction::abs;
-  if (node.is(ops::floor)) return UnaryFunction::floor;
-  if (node.is(ops::ceil)) return UnaryFunction::ceil;
-  if (node.is(ops::round)) return UnaryFunction::round;
-  if (node.is(ops::reciprocal)) return UnaryFunction::reciprocal;
-  if (node.is(ops::sqrt)) return UnaryFunction::sqrt;
-  if (node.is(ops::exp)) return UnaryFunction::exp;
-  if (node.is(ops::log)) return UnaryFunction::log;
-  if (node.is(ops::erf)) return UnaryFunction::erf;
-  if (node.is(ops::softplus)) return UnaryFunction::softplus;
-  if (node.is(ops::pow)) return power_function(node.input(1).constant());
+// `exponent` is Pow's, where it is one known number.
+std::optional<AnyFunction> function_of(const Op& op, const Attributes& attributes,
+                                       std::optional<double> exponent) {
+  if (&op == &ops::activate) return attributes.as<Activation>();
+  if (&op == &ops::neg) return UnaryFunction::neg;
+  if (&op == &ops::abs) return UnaryFunction::abs;
+  if (&op == &ops::floor) return UnaryFunction::floor;
+  if (&op == &ops::ceil) return UnaryFunction::ceil;
+  if (&op == &ops::round) return UnaryFunction::round;
+  if (&op == &ops::reciprocal) return UnaryFunction::reciprocal;
+  if (&op == &ops::sqrt) return UnaryFunction::sqrt;
+  if (&op == &ops::exp) return UnaryFunction::exp;
+  if (&op == &ops::log) return UnaryFunction::log;
+  if (&op == &ops::erf) return UnaryFunction::erf;
+  if (&op == &ops::softplus) return UnaryFunction::softplus;
+  if (&op == &ops::add) return BinaryFunction::add;
+  if (&op == &ops::sub) return BinaryFunction::sub;
+  if (&op == &ops::mul) return BinaryFunction::mul;
+  if (&op == &ops::div) return BinaryFunction::div;
+  if (&op == &ops::max) return BinaryFunction::max;
+  if (&op == &ops::min) return BinaryFunction::min;
+  if (&op == &ops::prelu) return BinaryFunction::prelu;
+  if (&op == &ops::pow && exponent) return power_function(*exponent);
   return std::nullopt;
 }
 
-std::optional<BinaryFunction> binary_function(const Node& node) {
-  if (node.is(ops::add)) return BinaryFunction::add;
-  if (node.is(ops::sub)) return BinaryFunction::sub;
-  if (node.is(ops::mul)) return BinaryFunction::mul;
-  if (node.is(ops::div)) return BinaryFunction::div;
-  if (node.is(ops::max)) return BinaryFunction::max;
-  if (node.is(ops::min)) return BinaryFunction::min;
-  if (node.is(ops::prelu)) return BinaryFunction::prelu;
-  return std::nullopt;
+std::optional<AnyFunction> function_of(const Node& node) {
+  const Tensor* exponent = node.is(ops::pow) ? node.input(1).constant() : nullptr;
+  const bool is_number = exponent != nullptr && exponent->size() == 1;
+  return function_of(node.op(), node.fields(),
+                     is_number ? std::optional(exponent->double_at(0)) : std::nullopt);
+}
+
+void offer_fused(const Node& node, std::vector<Offer>& offers) {
+  std::vector<FusedKernel::Instruction> instructions;
+  for (const FusedInstruction& instruction : node.attributes<FusedElementwiseAttributes>().instructions) {
+    const FusedOperand& second = instruction.operands[1];
+    const bool is_number = second.kind == FusedOperand::Kind::number;
+    const std::optional<AnyFunction> function =
+        function_of(*instruction.op, instruction.attributes,
+                    is_number ? std::optional<double>(second.number) : std::nullopt);
+    if (!function) return;
+    instructions.push_back({*function, instruction.target, instruction.operands});
+  }
+  offers.push_back({.family = family,
+                    .cost = vector_cost,
+                    .in_place_inputs = node.op().in_place_inputs,
+                    .build = [program = std::move(instructions)](Packer& /*packer*/) {
+                      return std::make_unique<const FusedKernel>(program);
+                    }});
+}
+
+Offer offer_of(const AnyFunction& function) {
+  if (const auto* binary = std::get_if<BinaryFunction>(&function))
+    return simple_offer<BinaryKernel>(family, input_bit(0) | input_bit(1), *binary);
+  if (const auto* unary = std::get_if<UnaryFunction>(&function))
+    return simple_offer<MapKernel<UnaryFunction>>(family, input_bit(0), *unary);
+  return simple_offer<MapKernel<Activation>>(family, input_bit(0), std::get<Activation>(function));
 }
 
 }  // namespace
 
 void offer_elementwise(const Node& node, std::vector<Offer>& offers) {
   if (node.output_count() != 1 || !is_float32(node.output())) return;
-  if (node.is(ops::activate)) {
-    offers.push_back(
-        simple_offer<MapKernel<Activation>>(family, input_bit(0), node.attributes<Activation>()));
+  if (node.is(ops::fused_elementwise)) {
+    offer_fused(node, offers);
   } else if (node.is(ops::relu_gradient)) {
     offers.push_back(simple_offer<ReluGradientKernel>(family, input_bit(0) | input_bit(1)));
   } else if (node.is(ops::where)) {
     offers.push_back(simple_offer<WhereKernel>(family, input_bit(1) | input_bit(2)));
-  } else if (const auto unary = unary_function(node)) {
-    offers.push_back(simple_offer<MapKernel<UnaryFunction>>(family, input_bit(0), *unary));
-  } else if (const auto binary = binary_function(node)) {
-    offers.push_back(simple_offer<BinaryKernel>(family, input_bit(0) | input_bit(1), *binary));
+  } else if (const std::optional<AnyFunction> function = function_of(node)) {
+    offers.push_back(offer_of(*function));
   }
 }
 

@@ -1,0 +1,11 @@
+// The pass that makes one step of a region of elementwise ops.
+#pragma once
+
+#include "passes/pass.h"
+
+namespace graphmill::passes {
+
+// A graph pass: turns each region of float32 elementwise nodes of one shape into a FusedElementwise.
+extern const Pass fuse_elementwise;
+
+}  // namespace graphmill::passes

@@ -1,0 +1,40 @@
+#include "ops/fused_elementwise.h"
+
+#include "engines/twin.h"
+#include "ops/activation.h"
+#include "ops/binary.h"
+#include "ops/unary.h"
+
+namespace graphmill {
+namespace {
+
+// Ops that round exactly, on three inputs and on every register.
+FusedElementwiseAttributes random_program(Random& random) {
+  FusedElementwiseAttributes program;
+  std::vector<FusedOperand> readable = {{.number = 0.75F}};
+  for (const int index : {0, 1, 2}) readable.push_back({FusedOperand::Kind::input, index});
+  for (int64_t left = random.integer(1, 20); left > 0; --left) {
+    FusedInstruction& instruction = program.instructions.emplace_back();
+    instruction.op = random.pick({&ops::add, &ops::sub, &ops::mul, &ops::div, &ops::prelu, &ops::neg,
+                                  &ops::sqrt, &ops::floor, &ops::activate});
+    if (instruction.op == &ops::activate) instruction.attributes = Activation{ActivationKind::clip, -1, 2};
+    instruction.operands = {readable.back(), readable[random.integer(0, std::ssize(readable) - 1)]};
+    if (random.coin()) std::swap(instruction.operands[0], instruction.operands[1]);
+    instruction.target = static_cast<int>(random.integer(0, most_fused_values - 1));
+    readable.push_back({FusedOperand::Kind::in_register, instruction.target});
+  }
+  return program;
+}
+
+TEST(VectorFusedElementwise, MatchesItsTwinAcrossTilesAndThreads) {
+  Random random(1);
+  for (int round = 0; round < 60; ++round) {
+    const Shape shape = {random.pick({1, 3, 8, 17, 1024, 1025, 20'001})};
+    const std::vector<TwinInput> inputs = {random.with_special_values(random.floats(shape), 20),
+                                           random.floats({1}), random.floats(shape)};
+    EXPECT_TRUE(matches_twin("elementwise", ops::fused_elementwise, inputs, random_program(random), {}));
+  }
+}
+
+}  // namespace
+}  // namespace graphmill
