@@ -151,7 +151,7 @@ def memory(name: str, model: Path, build: Path) -> Row:
         )
     sizes = json.loads(report)["memory"]
     arena, live = sizes["arena_bytes"], sizes["peak_live_bytes"]
-    return [name, f"{arena:,}", f"{live:,}", f"{arena / live:.3f}"]
+    return [name, f"{arena:,}", f"{live:,}", f"{arena / live:.3f}" if live else ""]
 
 
 def changing_length(model: Path, build: Path, threads: int, rounds: int) -> Row:
