@@ -1,6 +1,7 @@
 // Writes the text form.
 #include <absl/functional/function_ref.h>
 #include <absl/strings/escaping.h>
+#include <algorithm>
 
 #include <unordered_map>
 #include <unordered_set>
@@ -79,8 +80,9 @@ std::string print_fields(const Op& op, const Attributes& attributes, const Print
   attributes.visit(actual);
   op.default_attributes().visit(defaults);
   std::string text;
-  for (size_t index = 0; index < actual.fields.size(); ++index) {
-    if (actual.fields[index] != defaults.fields[index]) append_item(text, actual.fields[index]);
+  // A list has a field for each item, so the two need not line up.
+  for (const std::string& field : actual.fields) {
+    if (std::ranges::count(defaults.fields, field) == 0) append_item(text, field);
   }
   return text;
 }

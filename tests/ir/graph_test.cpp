@@ -4,6 +4,7 @@
 #include "ir/rewriter.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "ops/custom.h"
 #include "ops/op_set.h"
 #include "ops/unary.h"
 #include "support/error_of.h"
@@ -100,6 +101,11 @@ Output(%b) {name="y"})");
 Output(%b) {name="y"}
 %c = Neg(%x) : float32[2] after(%x, %wait)
 )");
+}
+
+TEST(Text, PrintsAListsItemsAndNoDefaultAfterThem) {
+  EXPECT_EQ(print_attributes(ops::custom, CustomAttributes{.keys = {"a", "b"}}),
+            R"(keys=2, keys0="a", keys1="b")");
 }
 
 TEST(Verifier, FindsCyclesStaleTypesAndBadMarks) {
