@@ -13,7 +13,7 @@ namespace graphmill {
 namespace {
 
 CompiledModel compile_graph(Graph graph, const PipelineOptions& options) {
-  const Target target(options.reference, options.disabled);
+  const Target target = options.target();
   std::vector<PassReport> passes = run_pipeline(graph, target, options);
   return {plan(std::move(graph), target, !options.reference), std::move(passes)};
 }
@@ -35,8 +35,12 @@ CompiledFunction compile_function(const Graph& function, State& state, const Pip
 
 void let_compile_functions(State& state, const PipelineOptions& options) {
   const std::lock_guard turn(state.turn);
-  state.compile_function = [options](const Graph& function, State& own) {
-    return compile_function(function, own, options);
+  // Functions are compiled during runs, when whoever watched the model's compilation is gone.
+  PipelineOptions unwatched = options;
+  unwatched.observer = nullptr;
+  unwatched.on_progress = nullptr;
+  state.compile_function = [unwatched](const Graph& function, State& own) {
+    return compile_function(function, own, unwatched);
   };
 }
 

@@ -3,6 +3,7 @@
 
 #include "api/model.h"
 #include "base/machine.h"
+#include "base/run_limits.h"
 #include "ops/custom.h"
 
 namespace graphmill {
@@ -22,6 +23,7 @@ struct Settings {
 
   ImportRequest request;
   PipelineOptions pipeline;
+  RunLimits limits;
   bool checks_weights = false;
   int threads = available_threads();
 };

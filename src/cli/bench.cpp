@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "cli/job.h"
 #include "cli/json.h"
+#include "cli/shared_flags.h"
 #include "report/formatting.h"
 #include "runtime/executor.h"
 
@@ -67,6 +68,10 @@ std::string bench(const Options& options) {
       byte_size(result.peak_rss_bytes));
 }
 
+void add_flags(Flags& flags, Options& options) {
+  add_runs_flag(flags, options);
+}
+
 }  // namespace
 
 const Verb bench_verb{
@@ -78,6 +83,6 @@ Examples:
   graphmill bench model.onnx
   graphmill bench model.onnx --shape image=8x3x224x224 --threads 1 --runs 100
   graphmill bench bert.onnx --inputs batch.npz --json)",
-    bench};
+    bench, add_flags};
 
 }  // namespace graphmill

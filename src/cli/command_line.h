@@ -1,16 +1,9 @@
 // Turns the command's arguments into a verb and its options.
 #pragma once
 
-#include <stdexcept>
-
 #include "cli/verb.h"
 
 namespace graphmill {
-
-// The command line itself is wrong, whatever the files hold.
-struct UsageError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 struct Invocation {
   // Null for --help and --version, whose answer is then in `text`.

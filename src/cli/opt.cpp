@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "engines/target.h"
 #include "ir/text.h"
+#include "report/formatting.h"
 
 namespace graphmill {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 std::vector<PassReport> transform(Graph& graph, const Options& options) {
   PipelineOptions pipeline = options.pipeline;
   pipeline.verify = true;
-  const Target target(pipeline.reference, pipeline.disabled);
+  const Target target = pipeline.target();
   if (!options.passes) return run_pipeline(graph, target, pipeline);
   std::vector<std::string> names = *options.passes;
   for (const std::string& name : pipeline.disabled) std::erase(names, name);
@@ -28,6 +29,26 @@ std::string opt(const Options& options) {
   return options.json ? json_of(passes, std::nullopt) : "";
 }
 
+std::vector<std::string> parse_passes(const std::string& text) {
+  const std::vector<std::string_view> known = pass_names();
+  std::vector<std::string> names = split(text, ',');
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw UsageError(
+        fmt::format("'{}' is not a pass; the passes are {}", name, comma_list({known.begin(), known.end()})));
+  }
+  return names;
+}
+
+void add_flags(Flags& flags, Options& options) {
+  flags.add("--passes", "A,B", "The passes to run, in order; \"\" for none. Default: the whole pipeline",
+            [&](const std::string& value) { options.passes = parse_passes(value); });
+  flags.add_switch("--elide-weights", "Writes ... for large constants; such text cannot be read back",
+                   options.elide_weights);
+  flags.add("-o", "FILE.gmir", "Saves the text, and does not print it",
+            [&](const std::string& value) { options.output_file = file_name(value); });
+}
+
 }  // namespace
 
 const Verb opt_verb{"opt", "Prints the graph as text, after some or all of the compiler's passes",
@@ -37,6 +58,6 @@ Examples:
   graphmill opt model.onnx --elide-weights
   graphmill opt model.onnx --passes "" -o imported.gmir
   graphmill opt imported.gmir --passes fold-constants,prune)",
-                    opt};
+                    opt, add_flags};
 
 }  // namespace graphmill

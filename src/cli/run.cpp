@@ -1,6 +1,7 @@
 #include "base/error_context.h"
 #include "cli/job.h"
 #include "cli/json.h"
+#include "cli/shared_flags.h"
 #include "cli/top_classes.h"
 #include "report/preview.h"
 #include "runtime/executor.h"
@@ -37,6 +38,14 @@ std::string run(const Options& options) {
   return text;
 }
 
+void add_flags(Flags& flags, Options& options) {
+  add_results_flag(flags, "Saves the outputs under their names", options);
+  flags.add("--top", "N", "Shows the N classes with the highest scores",
+            [&](const std::string& value) { options.top = parse_count(value, largest_symbol_value); });
+  flags.add("--labels", "FILE", "The classes' names, one a line. Implies --top 5",
+            [&](const std::string& value) { options.labels_file = file_name(value); });
+}
+
 }  // namespace
 
 const Verb run_verb{
@@ -47,6 +56,6 @@ Examples:
   graphmill run model.onnx -i cat.jpg --top 5 --labels classes.txt
   graphmill run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o results.npz
   graphmill run model.onnx --inputs batch.npz --fetch conv1_output --json)",
-    run};
+    run, add_flags};
 
 }  // namespace graphmill

@@ -11,6 +11,7 @@
 #include "cli/job.h"
 #include "cli/json.h"
 #include "cli/progress_bar.h"
+#include "cli/shared_flags.h"
 #include "io/checkpoint_writer.h"
 #include "io/event_file.h"
 #include "ops/variables.h"
@@ -261,6 +262,32 @@ std::string train(const Options& options) {
   return text;
 }
 
+void add_flags(Flags& flags, Options& options) {
+  TrainingFlags& training = options.training;
+  const auto add_count = [&](const char* flag, const std::string& help, int lowest, auto& setting) {
+    flags.add(flag, "N", help, [&setting, lowest](const std::string& value) {
+      setting = parse_count(value, std::numeric_limits<int>::max(), lowest);
+    });
+  };
+  add_count("--steps", "Stops after this many steps; with --resume, this many in all", 0, training.steps);
+  flags.add_path("--data", "FILE.npz", "Feeds each array under its name, some rows in each step",
+                 training.data_file);
+  add_count("--batch", fmt::format("The rows in a step. Default: {}", TrainingFlags::default_batch), 1,
+            training.batch);
+  add_count("--epochs", "The passes over --data, in all. Default: 1, or as many as --steps takes", 1,
+            training.epochs);
+  add_count("--shuffle", "Gives each epoch another order, which follows from this seed", 0,
+            training.shuffle_seed);
+  flags.add_path("--logdir", "DIR", "Writes the graph's summaries there, for TensorBoard", training.logdir);
+  add_count("--summary-every", "Writes the summaries of every Nth step only", 1, training.summary_every);
+  flags.add_path("--save-checkpoint", "PREFIX", "Writes a TensorFlow checkpoint at the end",
+                 training.checkpoint);
+  add_count("--checkpoint-every", "Also writes it after every Nth step", 1, training.checkpoint_every);
+  flags.add_switch("--resume", "Goes on from --save-checkpoint if it exists, to finish the same command",
+                   training.resumes);
+  add_results_flag(flags, "Saves the fetches under their names, or without any the variables", options);
+}
+
 }  // namespace
 
 const Verb train_verb{
@@ -273,6 +300,6 @@ Examples:
   graphmill train model.pb --init init --step train_op --data train.npz --batch 32 --epochs 10 -o weights.npz
   graphmill train saved_model --signature train --data train.npz --steps 5000 \
       --save-checkpoint out/model --checkpoint-every 500 --resume)",
-    train};
+    train, add_flags};
 
 }  // namespace graphmill

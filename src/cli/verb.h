@@ -1,6 +1,8 @@
 // The verbs of the command, and the options that the command line gives them.
 #pragma once
 
+#include "base/run_limits.h"
+#include "cli/flags.h"
 #include "cli/photo.h"
 #include "import/request.h"
 #include "passes/pipeline.h"
@@ -22,6 +24,7 @@ struct TrainingFlags {
   std::string checkpoint;
   int64_t checkpoint_every = 0;
   bool resumes = false;
+  bool is_data_parallel = false;
 };
 
 struct Options {
@@ -51,6 +54,15 @@ struct Options {
   // How many classes to show, or 0 for the usual view of the outputs.
   int top = 0;
   std::string labels_file;
+  RunLimits limits;
+  bool profiles = false;
+  bool checks_finite = false;
+  // These three are empty where their flags are not given.
+  std::string trace_file;
+  std::string dump_folder;
+  std::string expected_file;
+  // For `verify`, as a share of an output's largest value. Unset for the default of its element type.
+  std::optional<double> tolerance;
 };
 
 struct Verb {
@@ -60,6 +72,8 @@ struct Verb {
   const char* details;
   // Returns the text for standard output, so that a failure prints none of it.
   std::string (*act)(const Options& options);
+  // Those beyond the flags that every verb has. May be null.
+  void (*add_flags)(Flags& flags, Options& options) = nullptr;
 };
 
 extern const Verb run_verb;
@@ -68,6 +82,7 @@ extern const Verb train_verb;
 extern const Verb bench_verb;
 extern const Verb inspect_verb;
 extern const Verb explain_verb;
+extern const Verb verify_verb;
 extern const Verb opt_verb;
 
 }  // namespace graphmill

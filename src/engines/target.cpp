@@ -8,7 +8,9 @@
 
 namespace graphmill {
 
-Target::Target(bool reference_only, std::vector<std::string> disabled) : disabled_(std::move(disabled)) {
+Target::Target(bool reference_only, std::vector<std::string> disabled,
+               std::vector<std::shared_ptr<const Engine>> extra_engines)
+    : disabled_(std::move(disabled)) {
   engines_.push_back(make_meta_engine());
   engines_.push_back(make_reference_engine());
   engines_.push_back(make_data_engine());
@@ -18,6 +20,7 @@ Target::Target(bool reference_only, std::vector<std::string> disabled) : disable
   } else {
     engines_.push_back(make_vector_engine());
   }
+  std::ranges::move(extra_engines, std::back_inserter(engines_));
 }
 
 Target::Choice Target::choose(const Node& node) const {

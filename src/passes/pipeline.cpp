@@ -49,8 +49,8 @@ std::vector<Stage> tidying_stages() {
 }
 
 // For each graph before its subgraphs, which by then know all that it can tell them.
-std::vector<Stage> optimising_stages() {
-  return {
+std::vector<Stage> optimising_stages(const Stage& extra_passes = {}) {
+  std::vector<Stage> stages = {
       simplify_and({}),
       // An inlined branch leaves control edges behind that only its effects need.
       {&passes::order_effects},
@@ -76,6 +76,8 @@ std::vector<Stage> optimising_stages() {
       // Only what no product has taken.
       {&passes::fuse_elementwise},
   };
+  for (const Pass* pass : extra_passes) stages.push_back({pass});
+  return stages;
 }
 
 // For each graph after its subgraphs.
@@ -119,7 +121,7 @@ class Pipeline {
     run(root, head_stages());
     run(root, tidying_stages());
     tidy_subgraphs(root);
-    run(root, optimising_stages());
+    run(root, optimising_stages(options_.extra_passes));
     finish(root);
     return runner_.reports();
   }
@@ -138,7 +140,7 @@ class Pipeline {
   void tidy_subgraphs(Graph& graph) { rewrite_subgraphs(graph, tidying_stages(), &Pipeline::tidy_subgraphs); }
 
   void finish(Graph& graph) {
-    rewrite_subgraphs(graph, optimising_stages(), &Pipeline::finish);
+    rewrite_subgraphs(graph, optimising_stages(options_.extra_passes), &Pipeline::finish);
     run(graph, final_stages(&graph == root_));
   }
 

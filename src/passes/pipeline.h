@@ -5,6 +5,8 @@
 
 namespace graphmill {
 
+class PassObserver;
+
 struct PipelineOptions {
   // Only the passes that correctness needs.
   bool reference = false;
@@ -12,6 +14,16 @@ struct PipelineOptions {
   std::vector<std::string> disabled;
   // Runs the verifier after each pass that changed something.
   bool verify = false;
+  // Beside the built-in ones, such as a plug-in's. They serve with `reference` too.
+  std::vector<std::shared_ptr<const Engine>> extra_engines;
+  // Optional passes that follow the built-in optimisations, each as a stage of its own.
+  std::vector<const Pass*> extra_passes;
+  // Sees the graphs and each change to them. May be null.
+  PassObserver* observer = nullptr;
+  // Is told what the compiler is at, and how many of that activity's items are done. May be unset.
+  std::function<void(std::string_view activity, size_t done, size_t total)> on_progress;
+
+  Target target() const { return Target(reference, disabled, extra_engines); }
 };
 
 struct PassReport {

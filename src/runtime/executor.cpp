@@ -56,6 +56,7 @@ class Executor::Run {
   }
 
   ProgramRun& root() { return root_; }
+  std::unique_ptr<Run> fresh_copy() const { return std::make_unique<Run>(program_, threads_); }
 
  private:
   // The caller's kernels may use all threads. Those of another lane get its share.
@@ -85,6 +86,7 @@ class Executor::Run {
   void begin_run(const RunOptions& options) {
     if (options.is_cancelled && options.is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
     for (size_t stream = 0; stream < environments_.size(); ++stream) {
+      environments_[stream]->observer = options.observer;
       Resources& resources = environments_[stream]->resources;
       resources.end_run();
       resources.summaries.clear();
@@ -174,6 +176,10 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> feeds, const RunOption
 
 void Executor::bind(std::span<const Tensor> feeds) {
   run_->bind(feeds);
+}
+
+void Executor::release_memory() {
+  run_ = run_->fresh_copy();
 }
 
 MemoryLayouts Executor::memory_layouts() {

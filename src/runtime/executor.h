@@ -1,10 +1,13 @@
 // Runs a program.
 #pragma once
 
+#include "base/run_limits.h"
 #include "plan/arena.h"
 #include "plan/program.h"
 
 namespace graphmill {
+
+class StepObserver;
 
 // One program's memory: a shape for each slot, and a block for each buffer and then for each step's scratch.
 struct MemoryLayout {
@@ -23,6 +26,9 @@ struct RunOptions {
   // Empty, or one for each result: where `data` is set, the result goes there, and must have that type and
   // shape.
   std::span<const TensorView> result_buffers;
+  // May be null.
+  StepObserver* observer = nullptr;
+  RunLimits limits;
 };
 
 // One thread's means of running a program, which must outlive it: it holds the arena and the binding.
@@ -41,6 +47,8 @@ class Executor {
   void bind(std::span<const Tensor> feeds);
   // Of the latest binding, for the program and its subprograms, except those that do not bear the shapes.
   MemoryLayouts memory_layouts();
+  // Frees the arena and all else that is kept from run to run. The next run gets it anew.
+  void release_memory();
 
  private:
   class Run;

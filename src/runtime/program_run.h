@@ -8,6 +8,8 @@
 
 namespace graphmill {
 
+class StepObserver;
+
 // Each stream of the root program has its own.
 struct RunEnvironment {
   RunEnvironment(int threads, State& state, const Bindings& bindings)
@@ -16,6 +18,8 @@ struct RunEnvironment {
   Workers workers;
   Resources resources;
   const Bindings& bindings;
+  // Of the present run. May be null.
+  StepObserver* observer = nullptr;
 };
 
 using Arguments = std::span<const TensorView* const>;

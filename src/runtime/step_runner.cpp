@@ -4,12 +4,13 @@
 
 #include "ops/variables.h"
 #include "runtime/shapes.h"
+#include "runtime/step_observer.h"
 #include "runtime/subprogram_step.h"
 
 namespace graphmill {
 
 ProgramRun::StepRunner::StepRunner(ProgramRun& run, RunEnvironment& environment)
-    : run_(run), program_(run.program) {
+    : run_(run), program_(run.program), environment_(environment) {
   workers = &environment.workers;
   resources = &environment.resources;
   bindings = &environment.bindings;
@@ -26,7 +27,10 @@ void ProgramRun::StepRunner::run(BoundStep& step) {
   enter(step);
   for (const int slot : step_->outputs) run_.values[slot].data = run_.memory_[program_.slots[slot].buffer];
   try {
+    StepObserver* observer = environment_.observer;
+    if (observer != nullptr) observer->before(run_, *step_, *this);
     dispatch(step);
+    if (observer != nullptr) observer->after(run_, *step_, *this);
   } catch (Error& error) {
     error.add_context(step_->description);
     throw;

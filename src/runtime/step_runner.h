@@ -48,6 +48,7 @@ class ProgramRun::StepRunner final : private KernelContext {
 
   ProgramRun& run_;
   const Program& program_;
+  const RunEnvironment& environment_;
   const Step* step_ = nullptr;
 };
 

@@ -35,7 +35,7 @@ class RecordingPacker final : public Packer {
 };
 
 std::string write_target_part(ContainerWriter& container, Graph graph, const PipelineOptions& options) {
-  const Target target(options.reference, options.disabled);
+  const Target target = options.target();
   const std::vector<PassReport> reports = run_pipeline(graph, target, options);
   graph = as_read_back(graph);
   GraphWriter writer(container, packed_constants(graph, target));
