@@ -2,25 +2,26 @@
 
 import shutil
 import subprocess
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from model import Model
 from overhead_models import write_chain, write_loop
+from public_models import public_models
 from quantised_models import quantise_dynamically, quantise_statically
-from transformer_models import TRANSFORMERS, Arrays
+from transformer_models import TRANSFORMERS, Arrays, gpt2_inputs
 
 OPSET = 17
-IMAGE_SHAPE = (1, 3, 224, 224)
+IMAGE_SHAPE = (3, 224, 224)
+LARGE_BATCH = 8
 VOCABULARY_SIZE = 30522
 
 
-def image_inputs() -> Arrays:
-    return {"image": np.random.default_rng(0).standard_normal(IMAGE_SHAPE, dtype=np.float32)}
+def image_inputs(batch: int = 1) -> Arrays:
+    return {"image": np.random.default_rng(0).standard_normal((batch, *IMAGE_SHAPE), dtype=np.float32)}
 
 
 def token_inputs(batch: int = 1, length: int = 128) -> Arrays:
@@ -86,7 +87,7 @@ def export_mobilenet(path: Path) -> None:
     # statistics the activations would shrink to nothing, and agreement on the outputs would prove little.
     network = torchvision.models.mobilenet_v2(norm_layer=partial(torch.nn.BatchNorm2d, momentum=None))
     with torch.no_grad():
-        network.train()(torch.randn(4, *IMAGE_SHAPE[1:]))
+        network.train()(torch.randn(4, *IMAGE_SHAPE))
     export(network, image_inputs(), ["logits"], path)
 
 
@@ -116,47 +117,64 @@ def download(name: str, path: Path) -> None:
     shutil.copyfile(huggingface_hub.hf_hub_download(name, "onnx/model.onnx"), path)
 
 
-@dataclass(frozen=True)
-class Model:
-    # None for a SavedModel, which tensorflow_models.py writes. Takes the path to write, after that of the
-    # float model if there is one.
-    write: Callable[..., None] | None
-    inputs: Callable[[], Arrays]
-    quantised_from: str | None = None
-    # Whether a run is a step that changes the variables.
-    trains: bool = False
-    # Of other shapes, on which only the answers are compared.
-    other_inputs: tuple[Callable[[], Arrays], ...] = ()
+def with_large_batch(source: Path, path: Path) -> None:
+    import onnx
+
+    model = onnx.load(source)
+    del model.graph.value_info[:]
+    for port in (*model.graph.input, *model.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_value = LARGE_BATCH
+    path.write_bytes(model.SerializeToString())
 
 
 MODELS = {
-    "resnet18": Model(partial(export_timm, "timm/resnet18.a1_in1k"), image_inputs),
-    "resnet50": Model(partial(export_timm, "timm/resnet50.a1_in1k"), image_inputs),
-    "mobilenetv2": Model(export_mobilenet, image_inputs),
-    "minilm": Model(partial(download, "Xenova/all-MiniLM-L6-v2"), token_inputs),
-    "bert-base": Model(partial(export_bert, "google-bert/bert-base-uncased"), token_inputs),
-    "minilm-int8": Model(quantise_dynamically, token_inputs, "minilm"),
-    "resnet50-int8": Model(partial(quantise_statically, image_inputs()), image_inputs, "resnet50"),
-    "forest": Model(export_forest, table_inputs),
-    "tiny-chain": Model(write_chain, loop_inputs),
-    "onnx-loop": Model(write_loop, loop_inputs),
-    "keras-mobilenetv2": Model(None, pixel_inputs),
-    "keras-resnet50": Model(None, pixel_inputs),
-    "keras-efficientnetb0": Model(None, pixel_inputs),
-    "tiny-loop": Model(None, loop_inputs),
-    "train-mlp": Model(None, digit_inputs, trains=True),
-    "train-cnn": Model(None, digit_inputs, trains=True),
+    "resnet18": Model("main", partial(export_timm, "timm/resnet18.a1_in1k"), image_inputs),
+    "resnet50": Model("main", partial(export_timm, "timm/resnet50.a1_in1k"), image_inputs),
+    "mobilenetv2": Model("main", export_mobilenet, image_inputs),
+    "minilm": Model("main", partial(download, "Xenova/all-MiniLM-L6-v2"), token_inputs),
+    "bert-base": Model("main", partial(export_bert, "google-bert/bert-base-uncased"), token_inputs),
+    **{
+        f"{name}-batch8": Model("shapes", with_large_batch, partial(image_inputs, LARGE_BATCH), name)
+        for name in ("resnet18", "resnet50", "mobilenetv2")
+    },
+    "minilm-batch8": Model("shapes", None, partial(token_inputs, LARGE_BATCH), "minilm"),
+    "bert-base-batch8": Model("shapes", None, partial(token_inputs, LARGE_BATCH), "bert-base"),
+    "gpt2-batch8": Model("shapes", None, partial(gpt2_inputs, LARGE_BATCH, 1, 127), "gpt2"),
+    "minilm-16": Model("shapes", None, partial(token_inputs, length=16), "minilm"),
+    "minilm-512": Model("shapes", None, partial(token_inputs, length=512), "minilm"),
+    "minilm-int8": Model("int8", quantise_dynamically, token_inputs, "minilm"),
+    "resnet50-int8": Model("int8", partial(quantise_statically, image_inputs()), image_inputs, "resnet50"),
+    **public_models(),
+    "tiny-chain": Model("overhead", write_chain, loop_inputs),
+    "onnx-loop": Model("overhead", write_loop, loop_inputs),
+    "forest": Model("exports", export_forest, table_inputs),
+    "keras-mobilenetv2": Model("saved", None, pixel_inputs),
+    "keras-resnet50": Model("saved", None, pixel_inputs),
+    "keras-efficientnetb0": Model("saved", None, pixel_inputs),
+    "tiny-loop": Model("saved", None, loop_inputs),
+    "train-mlp": Model("training", None, digit_inputs),
+    "train-cnn": Model("training", None, digit_inputs),
 }
 for name, transformer in TRANSFORMERS.items():
     raced, *others = (partial(transformer.inputs, *sizes) for sizes in transformer.sizes)
-    MODELS[name] = Model(partial(transformer.export, False), raced, other_inputs=tuple(others))
-    MODELS[f"{name}-dynamo"] = Model(partial(transformer.export, True), raced, other_inputs=tuple(others))
+    MODELS[name] = Model(
+        "main" if name == "gpt2" else "exports",
+        partial(transformer.export, False),
+        raced,
+        other_inputs=tuple(others),
+    )
+    MODELS[f"{name}-dynamo"] = Model(
+        "exports", partial(transformer.export, True), raced, other_inputs=tuple(others)
+    )
 
 
 def fetch(name: str, cache: Path, tensorflow_python: Path) -> Path:
-    """The model's ONNX file or SavedModel folder, made on first use."""
-    write, source = MODELS[name].write, MODELS[name].quantised_from
-    path = cache / (f"{name}.onnx" if write else name)
+    """The model's file or SavedModel folder, made on first use."""
+    write, source = MODELS[name].write, MODELS[name].source
+    if source and not write:
+        return fetch(source, cache, tensorflow_python)
+    suffix = ".pb" if MODELS[name].table == "frozen" else ".onnx"
+    path = cache / (name + suffix if write else name)
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".partial")

@@ -4,7 +4,6 @@ As a program, this is ONNX Runtime's side, and prints the fields that `graphmill
 """
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from statistics import median
 
 import numpy as np
 
+from serving import memory_bytes
 from transformer_models import Arrays
 
 THREADS = 2
@@ -22,18 +22,12 @@ STARTS = 5
 HEADS = ["Model", "Loaded by", "Load, ms", "Load and first run, ms", "Peak memory, MiB"]
 
 
-def memory_bytes(field: str) -> int:
-    found = re.search(rf"^{field}:\s*(\d+) kB", Path("/proc/self/status").read_text(), re.MULTILINE)
-    assert found
-    return int(found[1]) * 1024
-
-
 def measure_onnx_runtime(model: Path, inputs: Path) -> dict[str, float]:
     with np.load(inputs) as archive:
         feeds = dict(archive)
     # Python and NumPy are not held against it.
     before = memory_bytes("VmRSS")
-    from contenders import OnnxRuntime
+    from onnx_runtime import OnnxRuntime
 
     start = time.perf_counter()
     peer = OnnxRuntime(model, THREADS, [feeds])

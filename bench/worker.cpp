@@ -1,11 +1,13 @@
 // Graphmill's side of the race: keeps one model compiled, and runs it when contenders.py asks.
 //
-//   bench_worker MODEL THREADS INPUTS.npz...
+//   bench_worker MODEL THREADS FETCHES INPUTS.npz...
 //
+// FETCHES has names with spaces between them, or is empty for the model's own outputs.
 // Each line on standard input is a request, and gets one line in reply. A FEED is an index into the INPUTS.
 //   time FEED...     runs each in turn, and replies with the milliseconds of each run
 //   save FEED FILE   runs it, and writes the outputs to FILE
 //   load FEED FILE   replaces it with the inputs in FILE
+//   peak             replies with the most bytes that have been resident
 #include <chrono>
 #include <cstdio>
 #include <iostream>
@@ -13,6 +15,7 @@
 
 #include "api/model.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "runtime/executor.h"
 
 namespace graphmill {
@@ -48,8 +51,12 @@ void save_outputs(const Program& program, Executor& executor, const Feeds& feeds
   write_npz(path, outputs);
 }
 
-void serve(const std::string& model, int threads, std::span<char*> input_files) {
-  const Program program = compile(load_graph(model, {}), {}).program;
+void serve(const std::string& model, int threads, const std::string& fetches, std::span<char*> input_files) {
+  ImportRequest import_request;
+  std::istringstream names(fetches);
+  for (std::string name; names >> name;) import_request.fetches.push_back(name);
+  request_feeds(read_npz(input_files.front()), import_request);
+  const Program program = load_model(model, import_request, {}).program;
   Executor executor(program, threads);
   Feeds feeds;
   for (const char* file : input_files) feeds.push_back(arrange_feeds(program, read_npz(file)));
@@ -64,6 +71,8 @@ void serve(const std::string& model, int threads, std::span<char*> input_files) 
       save_outputs(program, executor, feeds, request);
     } else if (verb == "load") {
       load_feed(program, feeds, request);
+    } else if (verb == "peak") {
+      std::cout << peak_resident_bytes();
     } else {
       fail(ErrorKind::bad_input, "unknown request '{}'", line);
     }
@@ -75,12 +84,12 @@ void serve(const std::string& model, int threads, std::span<char*> input_files) 
 }  // namespace graphmill
 
 int main(int count, char** arguments) {
-  if (count < 4) {
-    std::fputs("usage: bench_worker MODEL THREADS INPUTS.npz...\n", stderr);
+  if (count < 5) {
+    std::fputs("usage: bench_worker MODEL THREADS FETCHES INPUTS.npz...\n", stderr);
     return 2;
   }
   try {
-    graphmill::serve(arguments[1], std::stoi(arguments[2]), {arguments + 3, arguments + count});
+    graphmill::serve(arguments[1], std::stoi(arguments[2]), arguments[3], {arguments + 4, arguments + count});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "bench_worker: %s\n", error.what());
     return 1;

@@ -1,0 +1,150 @@
+"""One model at one thread count: the contenders' answers are compared, and then they take turns."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from answers import TOLERANCE, checked_error, quantised_tolerance
+from contenders import Worker, start_worker
+from model import Model
+from onnx_runtime import OnnxRuntime
+
+TURN_MILLISECONDS = 150
+TRIAL_TURNS = 3
+FOLDER = Path(__file__).parent
+
+Command = list[str | Path]
+
+
+@dataclass
+class Result:
+    times: list[float] = field(default_factory=list)
+    peak_bytes: int = 0
+
+    def summary(self) -> str:
+        return f"{min(self.times):#.4g} / {median(self.times):#.4g}"
+
+
+@dataclass
+class Race:
+    name: str
+    threads: int
+    ours: Result
+    peers: list[Result]
+    error: float
+    share_of_peak: str
+
+    def speed_up(self, peer: int) -> tuple[float, float]:
+        """By the minimum, and by the median."""
+        ours, theirs = self.ours.times, self.peers[peer].times
+        return min(theirs) / min(ours), median(theirs) / median(ours)
+
+
+def onnx_peer(*jobs: str) -> list[Command]:
+    """A peer is a list of ways to start it, of which the fastest races."""
+    return [[sys.executable, FOLDER / "onnx_worker.py", job] for job in jobs]
+
+
+def tensorflow_peer(python: Path, job: str) -> list[Command]:
+    script = FOLDER / "tensorflow_worker.py"
+    return [["env", f"TF_ENABLE_ONEDNN_OPTS={uses}", python, script, job] for uses in (0, 1)]
+
+
+def take_turns(workers: list[Worker], rounds: int) -> list[Result]:
+    turns = []
+    for worker in workers:
+        runs = max(1, round(TURN_MILLISECONDS / min(worker.milliseconds([0, 0]))))
+        turns.append((worker, runs, Result()))
+    for round_number in range(rounds):
+        for worker, runs, result in turns[:: -1 if round_number % 2 else 1]:
+            # The first run wakes the threads and refills the caches, which a long run does not notice.
+            warm_up = 1 if runs > 1 else 0
+            result.times += worker.milliseconds([0] * (warm_up + runs))[warm_up:]
+    for worker, _, result in turns:
+        result.peak_bytes = worker.peak_bytes()
+    return [result for _, _, result in turns]
+
+
+def fastest(workers: list[Worker]) -> Worker:
+    if len(workers) == 1:
+        return workers[0]
+    best = [min(result.times) for result in take_turns(workers, TRIAL_TURNS)]
+    return workers[best.index(min(best))]
+
+
+@cache
+def machine_peak(build: Path, threads: int) -> tuple[float, float]:
+    """Floating-point operations, and bytes read from memory, in a second."""
+    flops, bytes_read = subprocess.check_output([build / "bench_peak", str(threads)]).split()
+    return float(flops), float(bytes_read)
+
+
+@cache
+def work_of(model: Model, path: Path, build: Path) -> tuple[float, float]:
+    """The operations of a run, and the bytes that its steps read and write."""
+    with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
+        np.savez(inputs.name, allow_pickle=False, **model.inputs())
+        flags = ["--inputs", inputs.name, "--runs", "1", "--profile", "--json"]
+        profile = json.loads(subprocess.check_output([build / "graphmill", "bench", path, *flags]))
+    return profile["flops"], profile["bytes"]
+
+
+def share_of_peak(model: Model, path: Path, build: Path, threads: int, milliseconds: float) -> str:
+    if not model.fills_machine:
+        return ""
+    arithmetic, memory = np.divide(work_of(model, path, build), machine_peak(build, threads))
+    return f"{max(arithmetic, memory) * 1000 / milliseconds:.0%}{' of memory' if memory > arithmetic else ''}"
+
+
+def training_error(name: str, path: Path, threads: int, build: Path) -> float:
+    """Compares the variables after a few steps with TensorFlow's."""
+    with tempfile.NamedTemporaryFile(suffix=".npz") as results:
+        command: Command = [build / "graphmill", "run", path, "--inputs", path / "check_inputs.npz"]
+        flags = ["--signature", "check", "--threads", str(threads), "-o", results.name]
+        subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
+        return checked_error(name, dict(np.load(results.name)), dict(np.load(path / "check_results.npz")))
+
+
+def error_at_other_shapes(name: str, model: Model, path: Path, threads: int, build: Path) -> float:
+    feeds = [inputs() for inputs in model.other_inputs]
+    peer = OnnxRuntime(path, threads, feeds)
+    with start_worker([build / "bench_worker"], path, threads, feeds) as ours:
+        return max(checked_error(name, ours.outputs(feed), peer.outputs(feed)) for feed in range(len(feeds)))
+
+
+def race(
+    name: str, model: Model, path: Path, threads: int, peers: list[list[Command]], options: argparse.Namespace
+) -> Race:
+    """Everyone's outputs must agree with those of the first peer."""
+    feed = model.inputs()
+    tolerance = quantised_tolerance(path, feed) if model.is_quantised else TOLERANCE
+    error = 0.0
+    if model.trains:
+        error = training_error(name, path, threads, options.build)
+    if model.other_inputs:
+        error = error_at_other_shapes(name, model, path, threads, options.build)
+    with ExitStack() as stack:
+
+        def start(command: Command) -> Worker:
+            return stack.enter_context(start_worker(command, path, threads, [feed], model.fetches))
+
+        ours = start([options.build / "bench_worker"])
+        settings = [[start(command) for command in commands] for commands in peers]
+        expected, *others = [worker.outputs(0) for workers in settings for worker in workers]
+        for outputs in others:
+            checked_error(f"{name}, among the peers", outputs, expected, tolerance)
+        error = max(error, checked_error(name, ours.outputs(0), expected, tolerance))
+        result, *theirs = take_turns([ours, *map(fastest, settings)], options.rounds)
+    share = (
+        "" if options.races_only else share_of_peak(model, path, options.build, threads, min(result.times))
+    )
+    return Race(name, threads, result, theirs, error, share)
