@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/error_context.h"
+#include "base/files.h"
 #include "base/machine.h"
 #include "cli/job.h"
 #include "cli/json.h"
 #include "cli/shared_flags.h"
 #include "report/formatting.h"
+#include "report/profile_text.h"
+#include "report/trace.h"
 #include "runtime/executor.h"
 
 namespace graphmill {
@@ -27,49 +31,86 @@ double time_run(Executor& executor, std::span<const Tensor> feeds) {
   return milliseconds_since(start);
 }
 
-Measurements measure(const Options& options) {
-  Measurements result{.threads = options.threads, .runs = options.runs};
+// The runs that --profile and --trace watch. They alternate with the timed ones, which nothing watches.
+struct Watchers {
+  static constexpr int most_traced_runs = 3;
+
+  Watchers(const Program& program, const Options& options) {
+    if (options.profiles) profile.emplace(program);
+    if (!options.trace_file.empty()) trace.emplace(program);
+  }
+
+  void run(Executor& executor, std::span<const Tensor> feeds) {
+    if (profile) {
+      executor.run(feeds, {.observer = &*profile});
+      profile->finish_run();
+    }
+    if (trace && !trace->is_full() && traced_runs++ < most_traced_runs)
+      executor.run(feeds, {.observer = &*trace});
+  }
+
+  std::optional<Profile> profile;
+  std::optional<Trace> trace;
+  int traced_runs = 0;
+};
+
+void measure(const Options& options, Executor& executor, std::span<const Tensor> feeds, Watchers& watchers,
+             Measurements& result) {
+  std::vector<double> times;
+  result.first_ms = time_run(executor, feeds);
+  try {
+    while (std::ssize(times) < options.runs) {
+      times.push_back(time_run(executor, feeds));
+      watchers.run(executor, feeds);
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::end_of_data || times.empty()) throw;
+    options.request.warn(fmt::format("the data ended after {}", counted(times.size(), "timed run")));
+  }
+  std::ranges::sort(times);
+  result.runs = static_cast<int>(times.size());
+  result.min_ms = times.front();
+  result.median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+  result.peak_rss_bytes = peak_resident_bytes();
+}
+
+std::string describe(const Measurements& result) {
+  const auto time = [](double milliseconds) { return fmt::format("{:10.3f} ms", milliseconds); };
+  return fmt::format(
+      "{}\n{}\nPeak resident memory: {}\n{}", type_table("Inputs", result.inputs),
+      table(fmt::format("Time, for {} on {}", counted(result.runs, "run"), counted(result.threads, "thread")),
+            {{"load and compile", time(result.load_ms)},
+             {"warm-up run", time(result.first_ms)},
+             {"fastest run", time(result.min_ms)},
+             {"median run", time(result.median_ms)}}),
+      byte_size(result.peak_rss_bytes),
+      result.profile != nullptr ? "\n" + describe_profile(*result.profile) : "");
+}
+
+std::string bench(const Options& options) {
+  Measurements result{.threads = options.threads};
   const Job job(options);
   const Clock::time_point start = Clock::now();
   const Program program = job.compile().program;
   Executor executor(program, options.threads);
   result.load_ms = milliseconds_since(start);
 
-  std::vector<double> times;
+  Watchers watchers(program, options);
   job.with_completed_feeds(program, [&](std::span<const Tensor> feeds) {
     result.inputs = feed_types(program, feeds);
-    result.first_ms = time_run(executor, feeds);
-    try {
-      while (std::ssize(times) < options.runs) times.push_back(time_run(executor, feeds));
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::end_of_data || times.empty()) throw;
-      result.runs = static_cast<int>(times.size());
-      options.request.warn(fmt::format("the data ended after {}", counted(times.size(), "timed run")));
-    }
+    measure(options, executor, feeds, watchers, result);
   });
-  std::ranges::sort(times);
-  result.min_ms = times.front();
-  result.median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  result.peak_rss_bytes = peak_resident_bytes();
-  return result;
-}
-
-std::string bench(const Options& options) {
-  const Measurements result = measure(options);
-  if (options.json) return json_of(result);
-  const auto time = [](double milliseconds) { return fmt::format("{:10.3f} ms", milliseconds); };
-  return fmt::format(
-      "{}\n{}\nPeak resident memory: {}\n", type_table("Inputs", result.inputs),
-      table(fmt::format("Time, for {} on {}", counted(result.runs, "run"), counted(result.threads, "thread")),
-            {{"load and compile", time(result.load_ms)},
-             {"warm-up run", time(result.first_ms)},
-             {"fastest run", time(result.min_ms)},
-             {"median run", time(result.median_ms)}}),
-      byte_size(result.peak_rss_bytes));
+  if (watchers.profile) result.profile = &*watchers.profile;
+  if (watchers.trace)
+    with_context(options.trace_file, [&] { write_file(options.trace_file, json_of(*watchers.trace)); });
+  return options.json ? json_of(result) : describe(result);
 }
 
 void add_flags(Flags& flags, Options& options) {
   add_runs_flag(flags, options);
+  flags.add_switch("--profile", "Also shows the costliest steps, from runs of their own", options.profiles);
+  flags.add_path("--trace", "FILE.json", "Writes when each step ran, as a trace that Perfetto opens",
+                 options.trace_file);
 }
 
 }  // namespace
@@ -82,6 +123,7 @@ model leaves open is 1, unless --shape or a fed input sets it.
 Examples:
   graphmill bench model.onnx
   graphmill bench model.onnx --shape image=8x3x224x224 --threads 1 --runs 100
+  graphmill bench model.onnx --profile --trace trace.json
   graphmill bench bert.onnx --inputs batch.npz --json)",
     bench, add_flags};
 

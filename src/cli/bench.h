@@ -5,6 +5,8 @@
 
 namespace graphmill {
 
+class Profile;
+
 struct Measurements {
   std::vector<NamedType> inputs;
   int threads = 0;
@@ -16,6 +18,8 @@ struct Measurements {
   double min_ms = 0;
   double median_ms = 0;
   size_t peak_rss_bytes = 0;
+  // Of other runs than the timed ones. May be null.
+  const Profile* profile = nullptr;
 };
 
 }  // namespace graphmill

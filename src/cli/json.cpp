@@ -3,6 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "report/profile_text.h"
+#include "report/trace.h"
+
 namespace graphmill {
 namespace {
 
@@ -87,6 +90,56 @@ Json event_json(const EventReport& event) {
   return {{"from", event.from}, {"to", event.to}};
 }
 
+Json with_cost(Json object, const StepCost& cost, const StepCost& total) {
+  object.update({{"calls", cost.calls},
+                 {"ms", cost.milliseconds},
+                 {"share", total.milliseconds > 0 ? cost.milliseconds / total.milliseconds : 0},
+                 {"flops", cost.work.flops},
+                 {"bytes", cost.work.bytes},
+                 {"gflops_per_second", cost.gigaflops_per_second()},
+                 {"gb_per_second", cost.gigabytes_per_second()}});
+  return object;
+}
+
+Json profile_json(const Profile& profile) {
+  const StepCost total = profile.total();
+  const auto shape_json = [](const Shape& shape) { return std::vector(shape.begin(), shape.end()); };
+  const auto cost_json = [&](const StepCost& cost) {
+    return with_cost({{"op", cost.step->op->name},
+                      {"kernel", cost.step->family},
+                      {"sources", cost.step->sources},
+                      {"input_shapes", list_of(cost.input_shapes, shape_json)},
+                      {"output_shapes", list_of(cost.output_shapes, shape_json)}},
+                     cost, total);
+  };
+  const auto family_json = [&](const auto& family) {
+    return with_cost({{"kernel", family.first}}, family.second, total);
+  };
+  return {{"runs", profile.runs()},
+          {"ms", total.milliseconds},
+          {"steps", list_of(profile.costliest(), cost_json)},
+          {"families", list_of(profile.families(), family_json)}};
+}
+
+Json slice_json(const Trace::Event& event, int track) {
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  const Step& step = *event.step;
+  Json arguments = {{"op", step.op->name}, {"sources", step.sources}};
+  if (event.omitted_steps > 0) arguments["omitted_steps"] = event.omitted_steps;
+  return {{"name", name_of(step)},
+          {"cat", step.family},
+          {"ph", "X"},
+          {"ts", Microseconds(event.start).count()},
+          {"dur", Microseconds(event.end - event.start).count()},
+          {"pid", 1},
+          {"tid", track},
+          {"args", arguments}};
+}
+
+Json track_name_json(const char* kind, int track, std::string_view name) {
+  return {{"name", kind}, {"ph", "M"}, {"pid", 1}, {"tid", track}, {"args", {{"name", name}}}};
+}
+
 }  // namespace
 
 std::string json_of(const NamedTensors& outputs) {
@@ -102,14 +155,30 @@ std::string json_of(const TrainingReport& report) {
 }
 
 std::string json_of(const Measurements& measurements) {
-  return text_of({{"load_ms", measurements.load_ms},
-                  {"first_ms", measurements.first_ms},
-                  {"min_ms", measurements.min_ms},
-                  {"median_ms", measurements.median_ms},
-                  {"peak_rss_bytes", measurements.peak_rss_bytes},
-                  {"runs", measurements.runs},
-                  {"threads", measurements.threads},
-                  {"inputs", list_of(measurements.inputs, named_type_json)}});
+  Json object = {{"load_ms", measurements.load_ms},
+                 {"first_ms", measurements.first_ms},
+                 {"min_ms", measurements.min_ms},
+                 {"median_ms", measurements.median_ms},
+                 {"peak_rss_bytes", measurements.peak_rss_bytes},
+                 {"runs", measurements.runs},
+                 {"threads", measurements.threads},
+                 {"inputs", list_of(measurements.inputs, named_type_json)}};
+  if (measurements.profile != nullptr) {
+    object["flops"] = measurements.profile->total().work.flops;
+    object["profile"] = profile_json(*measurements.profile);
+  }
+  return text_of(object);
+}
+
+// An event a line, so that no tree of them all is built.
+std::string json_of(const Trace& trace) {
+  std::string text = "{\"traceEvents\":[\n" + text_of(track_name_json("process_name", 1, "graphmill"));
+  for (int stream = 0; stream < std::ssize(trace.program.streams); ++stream) {
+    text += "," + text_of(track_name_json("thread_name", stream + 1, trace.program.streams[stream].name));
+    for (const Trace::Event& event : trace.events(stream))
+      text += "," + text_of(slice_json(event, stream + 1));
+  }
+  return text + "]}\n";
 }
 
 std::string json_of(const ModelSummary& summary) {

@@ -7,9 +7,13 @@
 
 namespace graphmill {
 
+class Trace;
+
 std::string json_of(const NamedTensors& outputs);
 std::string json_of(const TrainingReport& report);
 std::string json_of(const Measurements& measurements);
+// Chrome trace events.
+std::string json_of(const Trace& trace);
 std::string json_of(const ModelSummary& summary);
 std::string json_of_file(const std::string& path, uint64_t bytes);
 std::string json_of(const Explanation& explanation);
