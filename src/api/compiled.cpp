@@ -169,6 +169,8 @@ std::optional<CompiledModel> load_target_part(const ModelSource& source, const I
   // The target part has frozen the file's own variables, and another state may have other values.
   if (request.state || !request.checkpoint.empty()) return std::nullopt;
   if (!request.pins.empty() || !request.targets.empty()) return std::nullopt;
+  // An observer wants to see the passes run.
+  if (options.observer != nullptr) return std::nullopt;
   const store::StoredModel stored = open_stored(source, request);
   if (!stored.is_compiled_for(options)) return std::nullopt;
   const auto state = std::make_shared<State>();

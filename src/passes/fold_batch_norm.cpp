@@ -10,6 +10,7 @@
 #include "ops/type_rules.h"
 #include "passes/channel_constants.h"
 #include "passes/matching.h"
+#include "passes/observer.h"
 #include "passes/pass.h"
 
 namespace graphmill {
@@ -147,7 +148,8 @@ bool fold(Node& node, const Layer& layer, Affine affine, Rewriter& rewriter) {
     affine.shift[channel] += layer.bias[channel] * affine.scale[channel];
   const auto bias = finite_tensor(node.output().type().element, {std::ssize(affine.shift)}, affine.shift);
   const auto weights = bias && scales ? scaled_weights(layer, affine.scale) : std::nullopt;
-  if (!bias || (scales && !weights)) return false;
+  if (!bias || (scales && !weights))
+    return decline(node, "the new weights would not be finite, or would be a large copy of shared ones");
 
   const bool shifts = std::ranges::any_of(affine.shift, [](double shift) { return shift != 0; });
   std::vector<Value*> inputs = {&product.input(0), scales ? &rewriter.constant(*weights) : &product.input(1)};
@@ -164,11 +166,14 @@ bool fold_into_weights(Node& node, Rewriter& rewriter) {
   // Narrower floats would round or overflow in the new weights.
   const TensorType& type = node.output().type();
   if (!type.shape || (type.element != ElementType::float32 && type.element != ElementType::float64))
-    return false;
+    return node.is(ops::batch_norm) && decline(node, "it is not float32 or float64 of a known rank");
   for (int index = 0; index < (either_side ? 2 : 1); ++index) {
     const std::optional<Layer> layer = match_layer(node.input(index));
     std::optional<Affine> affine = layer ? match_affine(node, index, layer->channel_axis) : std::nullopt;
     if (affine) return fold(node, *layer, std::move(*affine), rewriter);
+    if (!node.is(ops::batch_norm)) continue;
+    decline(node, layer ? "its statistics are not constants, or not along the product's channels"
+                        : "it is not the only reader of a convolution or product with constant weights");
   }
   return false;
 }

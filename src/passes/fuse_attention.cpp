@@ -13,6 +13,7 @@
 #include "ops/unary.h"
 #include "passes/element_map.h"
 #include "passes/matching.h"
+#include "passes/observer.h"
 #include "passes/pass.h"
 
 namespace graphmill {
@@ -305,25 +306,32 @@ bool fuse_heads(Node& node, Rewriter& rewriter) {
   if (!node.is(ops::mat_mul) || node.output().type().element != ElementType::float32) return false;
   const auto& weighting = node.attributes<MatMulAttributes>();
   const std::optional<Scores> scores = weighting.transpose_left ? std::nullopt : match_scores(node.input(0));
-  if (!scores || !is_unbroadcast(node) || !is_unbroadcast(*scores->product)) return false;
+  if (!scores) {
+    return producer_if(node.input(0), ops::softmax) != nullptr &&
+           decline(node, "its softmax is not that of a scaled and masked product which nothing else reads");
+  }
+  if (!is_unbroadcast(node) || !is_unbroadcast(*scores->product))
+    return decline(node, "the operands are not known to have rank 3 or 4 and the same leading axes");
 
   const auto& scoring = scores->product->attributes<MatMulAttributes>();
   const Operand queries = {.value = &scores->product->input(0), .is_transposed = scoring.transpose_left};
   const Operand keys = {.value = &scores->product->input(1), .is_transposed = !scoring.transpose_right};
   const Operand values = {.value = &node.input(1), .is_transposed = weighting.transpose_right};
   const Dim count = count_heads(queries);
-  if (!fit_together(queries, keys, values) || !is_positive_constant(count)) return false;
+  if (!fit_together(queries, keys, values) || !is_positive_constant(count))
+    return decline(node, "the heads of queries, keys and values differ, or their sizes are not constants");
 
   const Heads heads(floor_divide(queries.matrix_count(), count), count, rewriter);
   const Projection query = heads.projection_of(queries, true);
   const Projection key = heads.projection_of(keys, true);
   const Projection value = heads.projection_of(values, false);
   const auto scale = static_cast<float>(scores->scale * query.scale * key.scale);
-  if (!std::isnormal(scale) || scale < 0) return false;
+  if (!std::isnormal(scale) || scale < 0) return decline(node, "the scale is not a positive number");
   std::vector<Value*> inputs = {query.value, key.value, value.value};
   for (const Mask& mask : {scores->mask, scores->choice}) {
     inputs.push_back(mask.value != nullptr ? heads.mask_of(mask) : nullptr);
-    if (mask.value != nullptr && inputs.back() == nullptr) return false;
+    if (mask.value != nullptr && inputs.back() == nullptr)
+      return decline(node, "the mask's shape does not suit the heads");
   }
   if (scores->choice_hides) inputs.back() = &rewriter.add(ops::logical_not, {inputs.back()});
   while (inputs.back() == nullptr) inputs.pop_back();

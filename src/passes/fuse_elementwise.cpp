@@ -11,6 +11,7 @@
 #include "ops/binary.h"
 #include "ops/fused_elementwise.h"
 #include "passes/matching.h"
+#include "passes/observer.h"
 
 namespace graphmill {
 namespace {
@@ -28,20 +29,26 @@ bool is_single_element(const TensorType& type) {
 }
 
 bool can_fuse(const Node& node, const Target& target) {
-  if (!is_fusable(node.op()) || node.has_control_edges() || !node.engine.empty()) return false;
+  if (!is_fusable(node.op()))
+    return node.op().is_elementwise && decline(node, "the fused kernel lacks this op");
+  if (node.has_control_edges()) return decline(node, "it has control edges");
+  if (!node.engine.empty()) return decline(node, "its engine is chosen already");
   const TensorType& result = node.output().type();
-  if (result.element != ElementType::float32 || !result.is_static()) return false;
-  if (target.choose(node).offer.family != "elementwise") return false;
-  if (node.is(ops::pow) && !number_of(node.input(1))) return false;
+  if (result.element != ElementType::float32) return decline(node, "it is not float32");
+  if (!result.is_static()) return decline(node, "its shape is known only while running");
+  if (target.choose(node).offer.family != "elementwise")
+    return decline(node, "the vector engine's elementwise kernels do not run it");
+  if (node.is(ops::pow) && !number_of(node.input(1)))
+    return decline(node, "its exponent is not a constant number");
   // Numbers have no shape, so another operand must give the result its own.
   bool has_whole_operand = false;
   for (const Value* input : node.inputs()) {
     if (number_of(*input)) continue;
     const bool is_whole = same_type(input->type(), result);
-    if (!is_whole && !is_single_element(input->type())) return false;
+    if (!is_whole && !is_single_element(input->type())) return decline(node, "an operand is broadcast");
     has_whole_operand = has_whole_operand || is_whole;
   }
-  return has_whole_operand;
+  return has_whole_operand || decline(node, "no operand has the result's shape");
 }
 
 struct Region {
@@ -57,7 +64,8 @@ struct Region {
     for (const Value* input : node.inputs()) {
       if (!number_of(*input) && std::ranges::count(grown, input) == 0) grown.push_back(input);
     }
-    if (std::ssize(grown) > most_fused_values) return false;
+    if (std::ssize(grown) > most_fused_values)
+      return decline(node, "with its readers it would have too many inputs");
     inputs = std::move(grown);
     nodes.push_back(&node);
     return true;
@@ -67,14 +75,20 @@ struct Region {
 // The region that holds all the node's readers, if the node fits in with it.
 Region* region_of_readers(const Node& node, const std::vector<Region*>& regions_by_id) {
   const std::vector<Use>& uses = node.output().uses();
-  if (uses.empty() || node.is_target) return nullptr;
+  if (uses.empty()) return nullptr;
   Region* region = regions_by_id[uses.front().node->id()];
   const auto is_inside = [&](const Use& use) { return regions_by_id[use.node->id()] == region; };
-  if (region == nullptr || !std::ranges::all_of(uses, is_inside)) return nullptr;
-  const Node& last = *region->nodes.front();
-  const bool fits =
-      node.stream_label == last.stream_label && same_type(node.output().type(), last.output().type());
-  return fits ? region : nullptr;
+  const auto fits = [&] {
+    if (node.is_target) return decline(node, "it is asked for as a step");
+    if (!std::ranges::all_of(uses, is_inside))
+      return decline(node, "its readers are not all in one fused step");
+    if (region == nullptr) return decline(node, "what reads it cannot be part of a fused elementwise step");
+    const Node& last = *region->nodes.front();
+    if (node.stream_label != last.stream_label) return decline(node, "its readers are on another stream");
+    return same_type(node.output().type(), last.output().type()) ||
+           decline(node, "its readers have another shape");
+  };
+  return fits() ? region : nullptr;
 }
 
 // Later regions come first.

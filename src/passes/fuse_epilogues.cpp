@@ -9,6 +9,7 @@
 #include "ops/variables.h"
 #include "passes/channel_constants.h"
 #include "passes/matching.h"
+#include "passes/observer.h"
 #include "passes/pass.h"
 
 namespace graphmill {
@@ -23,17 +24,26 @@ struct Product {
   int channel_axis() const { return conv && !conv->window.channels_last ? 1 : -1; }
 };
 
-std::optional<Product> open_product(const Value& value) {
+std::optional<Product> open_product(const Value& value, const Node& reader) {
   const Node& node = value.producer();
-  if (value.sole_consumer() == nullptr || value.type().element != ElementType::float32) return std::nullopt;
-  if (node.is(ops::conv)) return Product{&node, node.attributes<ConvAttributes>()};
-  if (node.is(ops::fused_conv)) {
-    const auto& attributes = node.attributes<FusedConvAttributes>();
-    if (attributes.activation.kind == ActivationKind::none) return Product{&node, attributes.conv};
+  Product product{&node};
+  ActivationKind activation = ActivationKind::none;
+  if (node.is(ops::conv)) {
+    product.conv = node.attributes<ConvAttributes>();
+  } else if (node.is(ops::fused_conv)) {
+    product.conv = node.attributes<FusedConvAttributes>().conv;
+    activation = node.attributes<FusedConvAttributes>().activation.kind;
+  } else if (node.is(ops::dense)) {
+    activation = node.attributes<DenseAttributes>().activation.kind;
+  } else {
+    return std::nullopt;
   }
-  if (node.is(ops::dense) && node.attributes<DenseAttributes>().activation.kind == ActivationKind::none)
-    return Product{&node, std::nullopt};
-  return std::nullopt;
+  const auto is_open = [&] {
+    if (value.type().element != ElementType::float32) return decline(reader, "the product is not float32");
+    if (value.sole_consumer() == nullptr) return decline(reader, shared_product);
+    return activation == ActivationKind::none || decline(reader, "the product ends in an activation already");
+  };
+  return is_open() ? std::optional(product) : std::nullopt;
 }
 
 Value& rebuild(const Product& product, std::vector<Value*> inputs, const Activation& activation,
@@ -58,17 +68,20 @@ bool is_variable_bias(const Value& addend, const Product& product) {
 bool make_dense(Node& mat_mul, Rewriter& rewriter) {
   const auto& attributes = mat_mul.attributes<MatMulAttributes>();
   const Value& weights = mat_mul.input(1);
-  if (!is_parameter(weights) || weights.type().element != ElementType::float32 || !weights.type().has_rank(2))
-    return false;
-  if (attributes.transpose_left) return false;
+  if (!is_parameter(weights))
+    return decline(mat_mul, "its right operand is neither a constant nor a variable");
+  if (weights.type().element != ElementType::float32 || !weights.type().has_rank(2))
+    return decline(mat_mul, "its weights are not a float32 matrix");
+  if (attributes.transpose_left) return decline(mat_mul, "its left operand is transposed");
   rewriter.replace(mat_mul,
                    rewriter.add(ops::dense, mat_mul.inputs(), DenseAttributes{attributes.transpose_right}));
   return true;
 }
 
 bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewriter) {
-  const std::optional<Product> product = open_product(result);
-  if (!product || product->node->has_input(residual_input)) return false;
+  const std::optional<Product> product = open_product(result, add);
+  if (!product) return false;
+  if (product->node->has_input(residual_input)) return decline(add, "the product adds a residual already");
   std::vector<Value*> inputs = product->node->inputs();
   inputs.resize(bias_input + 1);
   const auto bias = channel_constants(addend, result.type(), product->channel_axis());
@@ -80,14 +93,14 @@ bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewrit
   } else if (same_type(addend.type(), result.type())) {
     inputs.push_back(&addend);
   } else {
-    return false;
+    return decline(add, "the addend is neither the product's first bias nor of the product's shape");
   }
   rewriter.replace(add, rebuild(*product, std::move(inputs), {}, rewriter));
   return true;
 }
 
 bool fuse_activation(Node& activate, Rewriter& rewriter) {
-  const std::optional<Product> product = open_product(activate.input(0));
+  const std::optional<Product> product = open_product(activate.input(0), activate);
   if (!product) return false;
   rewriter.replace(activate,
                    rebuild(*product, product->node->inputs(), activate.attributes<Activation>(), rewriter));
@@ -96,10 +109,10 @@ bool fuse_activation(Node& activate, Rewriter& rewriter) {
 
 // A Dense takes any leading axes. So a reshape of those moves in front of it, out of its epilogue's way.
 bool reshape_first(Node& reshape, Rewriter& rewriter) {
-  const std::optional<Product> product = open_product(reshape.input(0));
   const Node* next = reshape.output().sole_consumer();
-  if (!product || product->conv || product->node->has_input(residual_input)) return false;
   if (next == nullptr || (!next->is(ops::add) && !next->is(ops::activate))) return false;
+  const std::optional<Product> product = open_product(reshape.input(0), *next);
+  if (!product || product->conv || product->node->has_input(residual_input)) return false;
   const TensorType& left = product->node->input(0).type();
   const TensorType& target = reshape.output().type();
   if (!left.is_static() || !target.is_static() || target.rank() == 0) return false;

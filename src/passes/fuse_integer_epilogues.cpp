@@ -4,6 +4,7 @@
 #include "ops/integer_product.h"
 #include "passes/channel_constants.h"
 #include "passes/matching.h"
+#include "passes/observer.h"
 #include "passes/quantisation_passes.h"
 #include "passes/quantised_values.h"
 
@@ -32,15 +33,19 @@ struct Product {
   }
 };
 
-std::optional<Product> product_of(const Value& value) {
+std::optional<Product> product_of(const Value& value, const Node& reader) {
   const Node& node = value.producer();
   if (!node.is(ops::integer_dense) && !node.is(ops::integer_conv)) return std::nullopt;
-  if (value.sole_consumer() == nullptr || value.type().element == ElementType::int32) return std::nullopt;
+  if (value.sole_consumer() == nullptr || value.type().element == ElementType::int32) {
+    decline(reader,
+            value.sole_consumer() == nullptr ? shared_product : "the product gives unscaled int32 sums");
+    return std::nullopt;
+  }
   return Product{&node.op(), node.inputs(), node.attributes<IntegerProductAttributes>()};
 }
 
 bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewriter) {
-  std::optional<Product> product = product_of(result);
+  std::optional<Product> product = product_of(result, add);
   if (!product || result.type().element != ElementType::float32) return false;
   const auto bias =
       channel_constants(addend, result.type(), channel_axis_of(*product->op, product->attributes));
@@ -49,7 +54,10 @@ bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewrit
         &rewriter.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(*bias)}, *bias));
     return product->replace(add, rewriter);
   }
-  if (product->last_step() >= Step::residual || !same_type(addend.type(), result.type())) return false;
+  if (product->last_step() >= Step::residual)
+    return decline(add, "the product has a residual or an activation already");
+  if (!same_type(addend.type(), result.type()))
+    return decline(add, "the addend is neither the product's first bias nor of the product's shape");
   const Node* dequantise = whole_dequantise(addend);
   const auto quantisation = dequantise != nullptr ? constant_quantisation(*dequantise) : std::nullopt;
   product->inputs[residual_input] = quantisation ? &dequantise->input(0) : &addend;
@@ -63,16 +71,18 @@ bool fuse_epilogue(Node& node, Rewriter& rewriter) {
            fuse_addend(node, node.input(1), node.input(0), rewriter);
   }
   if (!node.is(ops::activate) && !node.is(ops::quantise) && !node.is(ops::dequantise)) return false;
-  std::optional<Product> product = product_of(node.input(0));
+  std::optional<Product> product = product_of(node.input(0), node);
   if (!product) return false;
   IntegerProductAttributes& steps = product->attributes;
   if (node.is(ops::activate)) {
-    if (product->last_step() >= Step::activation) return false;
+    if (product->last_step() >= Step::activation)
+      return decline(node, "the product ends in an activation already");
     steps.activation = node.attributes<Activation>();
     return product->replace(node, rewriter);
   }
   const std::optional<Quantisation> quantisation = constant_quantisation(node);
-  if (!quantisation) return false;
+  if (!quantisation)
+    return decline(node, "its scale and zero point are not single constants of the usual range");
   if (node.is(ops::quantise)) {
     steps.output = *quantisation;
     return product->replace(node, rewriter);

@@ -8,6 +8,7 @@
 #include "ops/type_rules.h"
 #include "ops/unary.h"
 #include "passes/matching.h"
+#include "passes/observer.h"
 #include "passes/pass.h"
 
 namespace graphmill {
@@ -69,13 +70,17 @@ bool fuse_normalisation(Node& node, const Value& centred, const Value* radicand,
   if (!rows || radicand == nullptr) return false;
   // In half precision the squares overflow where LayerNorm's do not.
   const ElementType type = centred.type().element;
-  if (type != ElementType::float32 && type != ElementType::float64) return false;
+  if (type != ElementType::float32 && type != ElementType::float64)
+    return decline(node, "it is not float32 or float64");
   const std::optional<ScalarOperation> epsilon = scalar_operation(radicand->producer(), ops::add);
-  if (!epsilon || !fits_float(epsilon->scalar)) return false;
+  if (!epsilon || !fits_float(epsilon->scalar))
+    return decline(node, "no float32 constant is added under the root");
   const std::optional<Rows> squares = match_mean(*epsilon->operand);
-  if (!squares || squares->axis != rows->axis) return false;
+  if (!squares || squares->axis != rows->axis)
+    return decline(node, "what is under the root is no mean over the same axes");
   const Value* deviations = base_of_square(*squares->value);
-  if (deviations == nullptr || match_centred(*deviations) != rows) return false;
+  if (deviations == nullptr || match_centred(*deviations) != rows)
+    return decline(node, "what is under the root is not the variance of the same rows");
   const NormAttributes attributes = {.axis = rows->axis, .epsilon = static_cast<float>(epsilon->scalar)};
   rewriter.replace(node, rewriter.add(ops::layer_norm, {rows->value}, attributes));
   return true;

@@ -6,7 +6,7 @@
 
 #include "ops/effect_order.h"
 #include "ops/variables.h"
-#include "passes/pass.h"
+#include "passes/observer.h"
 
 namespace graphmill {
 namespace {
@@ -50,18 +50,32 @@ bool tolerates_overwriting(const Node& node, InputSet tolerated, const Value& ro
   return true;
 }
 
+bool is_spare(const Node& node, const Value& root, size_t position, InputSet tolerated,
+              const Families& families) {
+  const Node& source = root.producer();
+  if (source.is(ops::input))
+    return decline(node, "an operand is an input of the graph, which is never written");
+  if (source.is(ops::constant)) return decline(node, "an operand is a constant");
+  if (source.is(ops::read_variable)) return decline(node, "an operand is a variable's value");
+  if (families.last_read(root) != position)
+    return decline(node, "an operand is read again later, or is an output of the graph");
+  return tolerates_overwriting(node, tolerated, root, families) ||
+         decline(node,
+                 "an operand differs from the result in type or shape, or is also read in a way that bears "
+                 "no overlap");
+}
+
 std::optional<int> first_spare_input(const Node& node, size_t position, const Families& families,
                                      const Target& target) {
-  if (node.output_count() != 1 || node.op().is_view) return std::nullopt;
-  const InputSet tolerated = target.choose(node).offer.in_place_inputs;
+  if (node.output_count() == 0 || node.op().is_view) return std::nullopt;
+  const InputSet tolerated = node.output_count() == 1 ? target.choose(node).offer.in_place_inputs : 0;
+  bool has_candidate = false;
   for (int index = 0; index < node.input_count(); ++index) {
     if (!node.has_input(index) || (tolerated & input_bit(index)) == 0) continue;
-    const Value& root = families.root_of(node.input(index));
-    const Node& source = root.producer();
-    if (source.is(ops::input) || source.is(ops::constant) || source.is(ops::read_variable)) continue;
-    if (families.last_read(root) == position && tolerates_overwriting(node, tolerated, root, families))
-      return index;
+    if (is_spare(node, families.root_of(node.input(index)), position, tolerated, families)) return index;
+    has_candidate = true;
   }
+  if (!has_candidate) decline(node, "its kernel cannot write over any of its operands");
   return std::nullopt;
 }
 

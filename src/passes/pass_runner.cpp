@@ -60,8 +60,10 @@ void PassRunner::run(Graph& graph, const std::vector<const Pass*>& stage) {
   for (const Pass* pass : stage) record(*pass, 0);
   Rewriter rewriter(graph);
   const Pass& first = *stage.front();
+  DeclineListener listener(observer_, first);
+  if (observer_ != nullptr) observer_->begin_stage(graph, first);
   if (first.rewrite != nullptr) {
-    run_work_list(stage, rewriter);
+    run_work_list(stage, rewriter, listener);
   } else {
     const int changes = first.run != nullptr ? first.run(rewriter) : first.run_for_target(rewriter, target_);
     rewriter.finish_rewrite();
@@ -69,6 +71,7 @@ void PassRunner::run(Graph& graph, const std::vector<const Pass*>& stage) {
     if (changes > 0) verify_after(graph, {first.name});
   }
   for (std::string& text : rewriter.remarks) remark(first, std::move(text));
+  if (observer_ != nullptr) observer_->end_stage(graph, first);
   graph.sweep();
 }
 
@@ -77,16 +80,19 @@ void PassRunner::remark(const Pass& pass, std::string text) {
   std::ranges::find(reports_, pass.name, &PassReport::name)->remarks.push_back(std::move(text));
 }
 
-void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter) {
+void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter,
+                               DeclineListener& listener) {
   WorkList work;
   std::set<std::string_view> changers;
   work.push_front(rewriter.graph().ordered_nodes());
   while (Node* node = work.pop()) {
     for (const Pass* pass : stage) {
+      listener.pass = pass;
       const bool changed = try_rewrite(*pass, *node, rewriter);
       std::vector<Node*> around = rewriter.finish_rewrite();
       if (!changed) continue;
       if (!node->is_erased()) around.push_back(node);
+      if (observer_ != nullptr) observer_->rewrote(*pass, *node, around);
       work.push_front(around);
       record(*pass, 1);
       changers.insert(pass->name);

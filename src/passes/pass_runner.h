@@ -3,13 +3,15 @@
 
 #include <set>
 
+#include "passes/observer.h"
 #include "passes/pipeline.h"
 
 namespace graphmill {
 
 class PassRunner {
  public:
-  PassRunner(const Target& target, bool verifies) : target_(target), verifies_(verifies) {}
+  PassRunner(const Target& target, bool verifies, PassObserver* observer = nullptr)
+      : target_(target), verifies_(verifies), observer_(observer) {}
 
   // One graph pass, or node passes that share a work list.
   void run(Graph& graph, const std::vector<const Pass*>& stage);
@@ -17,12 +19,13 @@ class PassRunner {
   const std::vector<PassReport>& reports() const { return reports_; }
 
  private:
-  void run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter);
+  void run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter, DeclineListener& listener);
   void record(const Pass& pass, int changes);
   void verify_after(const Graph& graph, const std::set<std::string_view>& changers) const;
 
   const Target& target_;
   bool verifies_;
+  PassObserver* observer_;
   std::vector<PassReport> reports_;
 };
 

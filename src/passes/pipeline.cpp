@@ -114,15 +114,17 @@ std::vector<std::string_view> names_of(const Stage& stage) {
 class Pipeline {
  public:
   Pipeline(const Target& target, const PipelineOptions& options)
-      : target_(target), options_(options), runner_(target, options.verify) {}
+      : target_(target), options_(options), runner_(target, options.verify, options.observer) {}
 
   std::vector<PassReport> compile(Graph& root) {
     root_ = &root;
+    if (options_.observer != nullptr) options_.observer->begin(root);
     run(root, head_stages());
     run(root, tidying_stages());
     tidy_subgraphs(root);
     run(root, optimising_stages(options_.extra_passes));
     finish(root);
+    if (options_.observer != nullptr) options_.observer->end(root);
     return runner_.reports();
   }
 

@@ -42,24 +42,28 @@ std::vector<int> last_needs(const Program& program, const StreamOrder& order, st
   return last;
 }
 
+}  // namespace
+
 // A mark may come from a text file or from another order of steps, so nothing about it is taken on trust.
-bool can_take_over(const Program& program, int step_index) {
+const char* obstacle_to_taking_over(const Program& program, int step_index, int marked_input) {
   const Step& step = program.steps[step_index];
-  if (!program.reuses_memory || !step.in_place_input || !step.kernel) return false;
-  const int wanted = program.slots[step.inputs[*step.in_place_input]].buffer;
+  if (!program.reuses_memory) return "no memory is reused";
+  if (!step.kernel) return "it has no kernel";
+  const int wanted = program.slots[step.inputs[marked_input]].buffer;
   const Buffer& buffer = program.buffers[wanted];
-  if (buffer.storage != Storage::arena || buffer.last_step != step_index) return false;
+  if (buffer.storage != Storage::arena) return "the operand is not in the arena";
+  if (buffer.last_step != step_index) return "the operand lives on after this step, or on another stream";
   for (int index = 0; index < static_cast<int>(step.inputs.size()); ++index) {
     if (step.inputs[index] == absent) continue;
     const Slot& input = program.slots[step.inputs[index]];
     if (input.buffer != wanted) continue;
-    if ((step.tolerated_overlaps & input_bit(index)) == 0) return false;
-    if (!same_type(input.type, program.slots[step.outputs[0]].type)) return false;
+    if ((step.tolerated_overlaps & input_bit(index)) == 0)
+      return "the kernel bears no overlap with the operand";
+    if (!same_type(input.type, program.slots[step.outputs[0]].type))
+      return "the operand differs from the result in type or shape";
   }
-  return true;
+  return nullptr;
 }
-
-}  // namespace
 
 void assign_buffers(Program& program) {
   const StreamOrder order(program);
@@ -83,7 +87,8 @@ void assign_buffers(Program& program) {
 
   for (int index = 0; index < static_cast<int>(program.steps.size()); ++index) {
     Step& step = program.steps[index];
-    if (!can_take_over(program, index)) step.in_place_input.reset();
+    if (step.in_place_input && obstacle_to_taking_over(program, index, *step.in_place_input) != nullptr)
+      step.in_place_input.reset();
     if (step.is_view() || step.in_place_input) {
       const int shared = program.slots[step.inputs[step.in_place_input.value_or(0)]].buffer;
       program.slots[step.outputs[0]].buffer = shared;

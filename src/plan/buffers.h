@@ -9,4 +9,7 @@ namespace graphmill {
 // permission, and stays only where it is taken up.
 void assign_buffers(Program& program);
 
+// Why the step's output cannot have the buffer of that input, or null if it can.
+const char* obstacle_to_taking_over(const Program& program, int step_index, int marked_input);
+
 }  // namespace graphmill
