@@ -1,5 +1,6 @@
 """Compiles, runs and trains ONNX models and TensorFlow graphs on the CPU."""
 
+from graphmill._explain import Explanation, explain
 from graphmill._graph import Graph, Value
 from graphmill._inference_session import (
     ExecutionMode,
@@ -20,6 +21,7 @@ __all__ = [
     "Description",
     "Error",
     "ExecutionMode",
+    "Explanation",
     "Graph",
     "GraphOptimizationLevel",
     "InferenceSession",
@@ -32,6 +34,7 @@ __all__ = [
     "TrainingResult",
     "Value",
     "__version__",
+    "explain",
     "get_available_providers",
     "load",
 ]

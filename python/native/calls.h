@@ -44,6 +44,7 @@ class SignalWatch {
 
 void bind_settings(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_explain(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_session(nb::module_& module);
 

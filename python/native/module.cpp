@@ -43,5 +43,6 @@ NB_MODULE(_native, module) {
   bind_settings(module);
   bind_builder(module);
   bind_model(module);
+  bind_explain(module);
   bind_session(module);
 }

@@ -81,10 +81,11 @@ Shape shape_for_texts(const Dims& dims, int64_t count) {
 
 }  // namespace
 
-Job::Job(const Options& options) : options_(options), request_(options.request) {
+Job::Job(const Options& options, const NamedTensors& feeds) : options_(options), request_(options.request) {
   if (options.checks_weights) check_weights(options.model);
   for (const auto& [name, path] : options.pin_files) request_.pins[name] = read_npy(path);
   given_ = read_feeds(options, request_);
+  given_.insert(given_.end(), feeds.begin(), feeds.end());
   request_feeds(given_, request_);
 }
 

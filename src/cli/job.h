@@ -11,8 +11,8 @@ namespace graphmill {
 // Every error from here names the file at fault.
 class Job {
  public:
-  // Reads the feeds. The options must outlive the job.
-  explicit Job(const Options& options);
+  // Reads the feeds, which join those given here. The options must outlive the job.
+  explicit Job(const Options& options, const NamedTensors& feeds = {});
 
   const ImportRequest& request() const { return request_; }
   ModelSummary summarise() const;

@@ -6,7 +6,6 @@
 
 #include "ops/control_flow.h"
 #include "report/formatting.h"
-#include "runtime/executor.h"
 
 namespace graphmill {
 namespace {
@@ -16,6 +15,7 @@ constexpr std::string_view plain_engine = "reference";
 // `layout` is null for a subprogram that cannot run on these shapes.
 StepReport report_step(const Step& step, const Program& program, const MemoryLayout* layout) {
   StepReport report{
+      .step = &step,
       .op = std::string(step.op->name),
       .engine = step.engine,
       .family = step.family,
@@ -30,12 +30,6 @@ StepReport report_step(const Step& step, const Program& program, const MemoryLay
     report.outputs.push_back({type.element, is_bound ? dims_of(layout->shapes[slot]) : type.shape});
   }
   return report;
-}
-
-std::string part_name(const Step& step, size_t index) {
-  if (step.op == &ops::while_loop) return index == 0 ? "condition" : "body";
-  if (step.op == &ops::if_else) return index == 0 ? "then" : "else";
-  return fmt::format("branch {}", index);
 }
 
 int count_nodes(std::span<const Subgraph> graphs) {
@@ -77,7 +71,7 @@ void add_program(const Program& program, const MemoryLayouts& layouts, int depth
     report.part = part;
     report.stream = explanation.streams[stream].name;
     for (size_t index = 0; index < step.programs.size(); ++index)
-      add_program(step.programs[index], layouts, depth + 1, part_name(step, index), stream, explanation);
+      add_program(step.programs[index], layouts, depth + 1, part_name(*step.op, index), stream, explanation);
   }
 }
 
@@ -95,9 +89,22 @@ std::string_view storage_note(const StepReport& step) {
   return step.is_late ? "sized at run time" : "";
 }
 
-std::string step_table(const std::vector<StepReport>& steps) {
+std::vector<std::string> cost_cells(const StepCost& cost) {
+  if (cost.calls == 0) return {"not run", "", ""};
+  return {fmt::format("{:9.3f}", cost.milliseconds), fmt::format("{:7.1f}", cost.gigaflops_per_second()),
+          fmt::format("{:6.1f}", cost.gigabytes_per_second())};
+}
+
+std::string step_table(const Explanation& explanation) {
+  const std::vector<StepReport>& steps = explanation.steps;
   Rows rows;
-  if (!steps.empty()) rows.push_back({"#", "op", "engine", "kernel", "output", "memory", "from nodes"});
+  const auto add_costs_to_row = [&](const std::vector<std::string>& cells) {
+    if (explanation.profiled_runs > 0) rows.back().insert(rows.back().end() - 1, cells.begin(), cells.end());
+  };
+  if (!steps.empty()) {
+    rows.push_back({"#", "op", "engine", "kernel", "output", "memory", "from nodes"});
+    add_costs_to_row({"       ms", "GFLOP/s", "  GB/s"});
+  }
   for (size_t index = 0; index < steps.size(); ++index) {
     const StepReport& step = steps[index];
     std::vector<std::string> outputs;
@@ -106,8 +113,12 @@ std::string step_table(const std::vector<StepReport>& steps) {
     const std::string place = step.depth > 0 ? fmt::format("{:{}}{}: ", "", 2 * step.depth, step.part) : "";
     rows.push_back({std::to_string(index), place + step.op, step.engine, step.family, comma_list(outputs),
                     std::string(storage_note(step)), first_few(step.sources)});
+    add_costs_to_row(cost_cells(step.cost));
   }
-  return table("Steps", rows);
+  if (explanation.profiled_runs == 0) return table("Steps", rows);
+  return table(fmt::format("Steps, which take {:.3f} ms in the mean of {}",
+                           explanation.total_cost.milliseconds, counted(explanation.profiled_runs, "run")),
+               rows);
 }
 
 std::string pass_table(const std::vector<PassReport>& passes) {
@@ -167,14 +178,28 @@ Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, i
   executor.bind(feeds);
   Explanation explanation{.inputs = feed_types(program, feeds), .passes = model.passes};
   for (const Stream& stream : program.streams) explanation.streams.push_back({stream.name});
-  add_program(program, executor.memory_layouts(), 0, "", 0, explanation);
+  explanation.layouts = executor.memory_layouts();
+  add_program(program, explanation.layouts, 0, "", 0, explanation);
   return explanation;
+}
+
+void add_costs(const Profile& profile, Explanation& explanation) {
+  for (StepReport& report : explanation.steps) report.cost = profile.of(*report.step);
+  explanation.profiled_runs = profile.runs();
+  explanation.total_cost = profile.total();
+}
+
+std::string part_name(const Op& op, size_t index) {
+  if (&op == &ops::while_loop) return index == 0 ? "condition" : "body";
+  if (&op == &ops::if_else) return index == 0 ? "then" : "else";
+  if (&op == &ops::interpret) return "interpreted";
+  return fmt::format("{} {}", &op == &ops::switch_case ? "branch" : "function", index);
 }
 
 std::string to_string(const Explanation& explanation) {
   return fmt::format(
       "{}\n{}\n{}\n{}\n{}\n{}", type_table("Inputs", explanation.inputs), pass_table(explanation.passes),
-      remark_table(explanation.passes) + step_table(explanation.steps), plain_step_table(explanation),
+      remark_table(explanation.passes) + step_table(explanation), plain_step_table(explanation),
       stream_table(explanation), memory_table(explanation.memory));
 }
 

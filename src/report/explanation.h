@@ -2,11 +2,13 @@
 #pragma once
 
 #include "api/model.h"
-#include "plan/arena.h"
+#include "report/profile.h"
+#include "runtime/executor.h"
 
 namespace graphmill {
 
 struct StepReport {
+  const Step* step = nullptr;
   std::string op;
   std::string engine;
   std::string family;
@@ -22,6 +24,7 @@ struct StepReport {
   int depth = 0;
   std::string part;
   std::string stream;
+  StepCost cost;
 };
 
 struct StreamReport {
@@ -37,6 +40,7 @@ struct EventReport {
   int to = 0;
 };
 
+// Points into the program, which must outlive it.
 struct Explanation {
   // The shapes that the steps and the memory are given for.
   std::vector<NamedType> inputs;
@@ -46,15 +50,23 @@ struct Explanation {
   std::vector<int> plain_steps;
   // With the arenas of the subprograms.
   ArenaSizes memory;
+  MemoryLayouts layouts;
   // The nodes that are left to the token interpreter.
   int interpreted_nodes = 0;
   std::vector<StreamReport> streams;
   std::vector<EventReport> events;
+  // The runs that the costs come from: none without a profile.
+  int profiled_runs = 0;
+  StepCost total_cost;
 };
 
 // Plans for the feeds' shapes, and runs nothing. The number of threads decides the kernels' scratch memory.
 Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, int threads);
+void add_costs(const Profile& profile, Explanation& explanation);
 std::string to_string(const Explanation& explanation);
+
+// What the op's subgraph at this place is for, such as "body".
+std::string part_name(const Op& op, size_t index);
 
 // The feeds' types under the names of the program's inputs.
 std::vector<NamedType> feed_types(const Program& program, std::span<const Tensor> feeds);
