@@ -1,6 +1,7 @@
 """Fixtures for tests that drive the built command. Each test runs in a folder of its own."""
 
 import json
+import resource
 import subprocess
 from pathlib import Path
 
@@ -54,15 +55,24 @@ class Command:
         with np.load(self.folder / "results.npz") as results:
             return dict(results)
 
-    def error(self, *arguments, status: int = 1) -> str:
+    def error(self, *arguments, status: int = 1, **options) -> str:
         """The message of a command that must fail with that status, one line of error and no output."""
-        done = self.call(*arguments)
+        done = self.call(*arguments, **options)
         assert done.returncode == status, done.stderr
         assert done.stdout == ""
         assert done.stderr.startswith("graphmill: error: "), done.stderr
         assert done.stderr.count("\n") == 1, done.stderr
         assert "internal error" not in done.stderr
         return done.stderr
+
+    def refusal(self, *arguments) -> str:
+        """The same, from a command that gets 4 GB of address space and 10 s of processor time."""
+
+        def set_caps() -> None:
+            resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9))
+            resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+
+        return self.error(*arguments, preexec_fn=set_caps)
 
 
 @pytest.fixture

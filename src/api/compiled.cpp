@@ -1,5 +1,6 @@
 #include "api/compiled.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -131,7 +132,7 @@ store::PortableModel import_portable(const ModelSource& source, const ImportRequ
 }  // namespace
 
 bool is_compiled(const ModelSource& source) {
-  if (source.path.ends_with(".gmill")) return true;
+  if (absl::EndsWithIgnoreCase(source.path, ".gmill")) return true;
   std::error_code unreadable;
   return (source.held || std::filesystem::is_regular_file(source.path, unreadable)) &&
          store::has_signature(source.open().bytes);

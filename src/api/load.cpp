@@ -8,6 +8,7 @@
 #include "api/model.h"
 #include "api/start.h"
 #include "base/error_context.h"
+#include "base/file_marks.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
@@ -19,6 +20,8 @@ enum class Format { onnx, tensorflow, text, compiled };
 
 // A GraphDef starts with a node, which is field 1 as a message. In an ONNX model that field is a number.
 Format format_in(std::string_view bytes) {
+  refuse_lfs_pointer(bytes);
+  bytes = without_byte_order_mark(bytes);
   constexpr std::string_view blanks = " \t\r\n";
   size_t start = bytes.find_first_not_of(blanks);
   while (start < bytes.size() && bytes[start] == '#')

@@ -13,6 +13,7 @@
 
 #include "base/draft_file.h"
 #include "base/error.h"
+#include "base/file_marks.h"
 #include "base/folders.h"
 
 namespace graphmill {
@@ -59,8 +60,10 @@ MappedFile map_file(const std::string& path) {
   if (size == 0) return {};
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (memory == MAP_FAILED) fail_with_errno("read");
-  return {{static_cast<const char*>(memory), size},
-          std::shared_ptr<void>(memory, [size](void* start) { munmap(start, size); })};
+  MappedFile mapped{{static_cast<const char*>(memory), size},
+                    std::shared_ptr<void>(memory, [size](void* start) { munmap(start, size); })};
+  refuse_lfs_pointer(mapped.bytes);
+  return mapped;
 }
 
 struct DraftFile::Open : Descriptor {

@@ -146,7 +146,8 @@ void add_photo_flags(Flags& flags, PhotoOptions& photo) {
 
 void add_results_flag(Flags& flags, const char* help, Options& options) {
   flags.add("-o", "FILE.npz", help, [&](const std::string& value) {
-    if (value.ends_with(".npy")) reject("a .npz file, which holds the outputs by name", value);
+    if (absl::EndsWithIgnoreCase(value, ".npy"))
+      reject("a .npz file, which holds the outputs by name", value);
     options.output_file = file_name(value);
   });
 }

@@ -2,9 +2,9 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 
 #include "base/error_context.h"
+#include "base/file_marks.h"
 #include "base/files.h"
 #include "ir/evaluate.h"
 #include "ops/reduction.h"
@@ -46,11 +46,10 @@ std::vector<Ranking> rank_outputs(const NamedTensors& outputs, int64_t count, si
 std::vector<std::string> read_labels(const std::string& path) {
   return with_context(path, [&] {
     const MappedFile file = map_file(path);
-    if (file.bytes.find('\0') != std::string_view::npos)
+    const std::string whole(without_byte_order_mark(file.bytes));
+    if (whole.find('\0') != std::string_view::npos)
       fail(ErrorKind::bad_input, "holds zero bytes, as UTF-16 does; save the labels as UTF-8");
-    const std::string whole(file.bytes);
-    const absl::string_view text =
-        absl::StripTrailingAsciiWhitespace(absl::StripPrefix(whole, "\xEF\xBB\xBF"));
+    const absl::string_view text = absl::StripTrailingAsciiWhitespace(whole);
     if (text.empty()) fail(ErrorKind::bad_input, "holds no labels");
     std::vector<std::string> labels;
     for (const absl::string_view line : absl::StrSplit(text, absl::StrContains(text, '\n') ? '\n' : '\r'))

@@ -1,9 +1,5 @@
 #include "io/checkpoint.h"
 
-#include <leveldb/env.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -11,6 +7,7 @@
 
 #include "base/error_context.h"
 #include "checkpoint_schema.pb.h"
+#include "io/sorted_table.h"
 #include "io/tensor_bytes.h"
 
 namespace graphmill {
@@ -25,7 +22,6 @@ bool is_file(const std::string& path) {
 
 // An old checkpoint is one LevelDB table, or one for each shard.
 bool is_old_checkpoint(const std::string& prefix) {
-  constexpr std::string_view table_magic = "\x57\xFB\x80\x8B\x24\x75\x47\xDB";
   if (is_file(prefix)) return map_file(prefix).bytes.ends_with(table_magic);
   const std::filesystem::path first_shard = prefix + "-00000-of-";
   std::error_code unreadable;
@@ -34,32 +30,6 @@ bool is_old_checkpoint(const std::string& prefix) {
   return std::ranges::any_of(files, [&](const std::filesystem::path& file) {
     return file.filename().string().starts_with(first_shard.filename().string());
   });
-}
-
-void check(const leveldb::Status& status) {
-  if (!status.ok()) fail(ErrorKind::bad_model, "cannot read the index: {}", status.ToString());
-}
-
-CheckpointIndex read_index(const std::string& path) {
-  const size_t size = map_file(path).bytes.size();
-  leveldb::RandomAccessFile* opened_file = nullptr;
-  check(leveldb::Env::Default()->NewRandomAccessFile(path, &opened_file));
-  const std::unique_ptr<leveldb::RandomAccessFile> file(opened_file);
-
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* opened_table = nullptr;
-  check(leveldb::Table::Open(options, file.get(), size, &opened_table));
-  const std::unique_ptr<leveldb::Table> table(opened_table);
-
-  leveldb::ReadOptions reading;
-  reading.verify_checksums = true;
-  const std::unique_ptr<leveldb::Iterator> entry(table->NewIterator(reading));
-  CheckpointIndex index;
-  for (entry->SeekToFirst(); entry->Valid(); entry->Next())
-    index.emplace_hint(index.end(), entry->key().ToString(), entry->value().ToString());
-  check(entry->status());
-  return index;
 }
 
 template <typename Message>
@@ -195,7 +165,7 @@ Checkpoint::Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {
         "it is in the old single-file format; to convert it, restore it in TensorFlow and save it again with "
         "tf.compat.v1.train.Saver(write_version=2), which writes an .index and a .data file");
   }
-  index_ = with_context(path, [&] { return read_index(path); });
+  index_ = with_context(path, [&] { return decode_table(map_file(path).bytes); });
   const auto header = parse_value<schema::Header>(index_, "");
   if (header.endianness() != 0) fail(ErrorKind::unsupported, "big-endian checkpoints are not supported");
   shard_count_ = header.num_shards();

@@ -5,8 +5,6 @@
 
 #include <absl/strings/escaping.h>
 #include <google/protobuf/io/coded_stream.h>
-#include <leveldb/env.h>
-#include <leveldb/table_builder.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -16,6 +14,7 @@
 #include "checkpoint_schema.pb.h"
 #include "io/checksum.h"
 #include "io/numpy.h"
+#include "io/sorted_table.h"
 
 namespace graphmill {
 namespace {
@@ -25,32 +24,12 @@ namespace schema = checkpoint_schema;
 
 constexpr int64_t progress_version = 1;
 
-class StringFile final : public leveldb::WritableFile {
- public:
-  leveldb::Status Append(const leveldb::Slice& more) override {
-    bytes.append(more.data(), more.size());
-    return {};
-  }
-  leveldb::Status Close() override { return {}; }
-  leveldb::Status Flush() override { return {}; }
-  leveldb::Status Sync() override { return {}; }
-
-  std::string bytes;
-};
-
-std::string index_file(const CheckpointIndex& index, int shard_count) {
+std::string index_file(CheckpointIndex index, int shard_count) {
   schema::Header header;
   header.set_num_shards(shard_count);
   header.mutable_version()->set_producer(1);
-  leveldb::Options options;
-  options.compression = leveldb::kNoCompression;
-  StringFile file;
-  leveldb::TableBuilder table(options, &file);
-  table.Add("", header.SerializeAsString());
-  for (const auto& [key, entry] : index) table.Add(key, entry);
-  const leveldb::Status status = table.Finish();
-  GRAPHMILL_ASSERT(status.ok());
-  return std::move(file.bytes);
+  index[""] = header.SerializeAsString();
+  return encode_table(index);
 }
 
 // Ties the progress to the tensors, whose checksums are in the entries.

@@ -9,6 +9,7 @@ namespace graphmill {
 namespace {
 
 constexpr size_t block_bytes = size_t{1} << 16;
+constexpr size_t most_inflated_record_bytes = size_t{1} << 30;
 
 }  // namespace
 
@@ -59,6 +60,7 @@ std::int64_t FileStream::skip_to_end() {
 }
 
 std::string FileStream::read(std::uint64_t count) {
+  check_record_size(count);
   std::string bytes;
   while (bytes.size() < count && refill()) bytes += take(count - bytes.size());
   return bytes;
@@ -66,8 +68,19 @@ std::string FileStream::read(std::uint64_t count) {
 
 std::string FileStream::read_line() {
   std::string line;
-  while (!line.ends_with('\n') && refill()) line += take(std::min(unread_.find('\n'), unread_.size()) + 1);
+  while (!line.ends_with('\n') && refill()) {
+    const std::string_view more = take(std::min(unread_.find('\n'), unread_.size()) + 1);
+    check_record_size(line.size() + more.size());
+    line += more;
+  }
   return line;
+}
+
+void FileStream::check_record_size(std::uint64_t bytes) const {
+  if (inflater_ && bytes > most_inflated_record_bytes) {
+    fail(ErrorKind::limit, "the record around offset {} unpacks to more than the limit of {} GiB", offset_,
+         most_inflated_record_bytes >> 30);
+  }
 }
 
 bool FileStream::refill() {

@@ -9,7 +9,8 @@
 
 namespace graphmill {
 
-// Offsets count inflated bytes. Errors give the cause alone; the caller adds the path.
+// Offsets count inflated bytes, and one read may inflate up to 1 GiB. Errors give the cause alone; the caller
+// adds the path.
 class FileStream {
  public:
   // `compression` is "", "GZIP" or "ZLIB".
@@ -29,6 +30,7 @@ class FileStream {
  private:
   struct Inflater;
 
+  void check_record_size(std::uint64_t bytes) const;
   // Says whether there are unread bytes.
   bool refill();
   std::string_view take(std::uint64_t most);

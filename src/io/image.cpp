@@ -19,6 +19,8 @@ namespace graphmill {
 namespace {
 
 constexpr int64_t most_pixels = int64_t{1} << 28;
+// Each scan of a progressive JPEG may take a few bytes, yet visits every pixel. Encoders write about ten.
+constexpr int most_scans = 100;
 
 void require_size(int64_t height, int64_t width) {
   if (height * width > most_pixels)
@@ -37,6 +39,9 @@ class PngDecoder {
   Tensor decode(int channels) {
     if (setjmp(png_jmpbuf(png_)) != 0) fail(ErrorKind::bad_input, "the PNG image is damaged: {}", complaint_);
     png_set_read_fn(png_, this, read);
+    // These would be inflated and kept, and no pixel depends on them.
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, reinterpret_cast<png_const_bytep>("zTXt\0iTXt"),
+                                2);
     png_read_info(png_, info_);
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
@@ -130,6 +135,7 @@ class JpegDecoder {
   Tensor decode(std::string_view bytes, int channels, const JpegOptions& options) {
     if (setjmp(way_out_) != 0) fail(ErrorKind::bad_input, "the JPEG image cannot be read: {}", +complaint_);
     jpeg_create_decompress(&jpeg_);
+    jpeg_.progress = &progress_;
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_read_header(&jpeg_, TRUE);
     require_size(jpeg_.image_height, jpeg_.image_width);
@@ -152,6 +158,14 @@ class JpegDecoder {
   }
 
  private:
+  static void limit_scans(j_common_ptr jpeg) {
+    auto& decoder = *static_cast<JpegDecoder*>(jpeg->client_data);
+    if (decoder.jpeg_.input_scan_number <= most_scans) return;
+    std::snprintf(decoder.complaint_, sizeof complaint_, "it has more than the limit of %d scans",
+                  most_scans);
+    std::longjmp(decoder.way_out_, 1);
+  }
+
   static void complain(j_common_ptr jpeg) {
     auto& decoder = *static_cast<JpegDecoder*>(jpeg->client_data);
     jpeg->err->format_message(jpeg, decoder.complaint_);
@@ -160,6 +174,7 @@ class JpegDecoder {
 
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{.progress_monitor = limit_scans};
   std::jmp_buf way_out_{};
   char complaint_[JMSG_LENGTH_MAX]{};
   Tensor image_;

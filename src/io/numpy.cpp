@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view member_suffix = ".npy";
 constexpr std::string_view zip_magic = "PK";
+constexpr size_t most_growth_bytes = size_t{4} << 30;
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
@@ -38,20 +39,44 @@ Archive open_archive(const Source& source, int flags) {
   fail(ErrorKind::io, "cannot {}: {}", action, zip_error_strerror(error));
 }
 
-Tensor read_member(zip_t* archive, zip_uint64_t index) {
-  const Member member(zip_fopen_index(archive, index, 0), zip_fclose);
-  if (!member) fail_in_libzip("unpack", zip_get_error(archive));
-  // The stated size may be false, so memory grows only with what is really there.
-  constexpr size_t chunk_bytes = size_t{1} << 16;
-  std::string bytes;
-  for (zip_int64_t count = 1; count > 0;) {
-    const size_t filled = bytes.size();
-    bytes.resize(filled + chunk_bytes);
-    count = zip_fread(member.get(), bytes.data() + filled, chunk_bytes);
-    if (count < 0) fail_in_libzip("unpack", zip_file_get_error(member.get()));
-    bytes.resize(filled + count);
+zip_stat_t describe_member(zip_t* archive, zip_uint64_t index) {
+  zip_stat_t member;
+  if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &member) != 0)
+    fail_in_libzip("unpack", zip_get_error(archive));
+  return member;
+}
+
+std::vector<zip_stat_t> list_members(zip_t* archive, size_t archive_bytes) {
+  std::vector<zip_stat_t> members;
+  size_t room = archive_bytes + most_growth_bytes;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
+    const size_t size = members.emplace_back(describe_member(archive, index)).size;
+    if (size > room) {
+      fail(ErrorKind::limit,
+           "unpacking would add more than the limit of {} GiB; save such arrays with numpy.savez, "
+           "uncompressed",
+           most_growth_bytes >> 30);
+    }
+    room -= size;
   }
-  return decode_npy(bytes);
+  return members;
+}
+
+Tensor read_member(zip_t* archive, const zip_stat_t& stated) {
+  const Member member(zip_fopen_index(archive, stated.index, 0), zip_fclose);
+  if (!member) fail_in_libzip("unpack", zip_get_error(archive));
+  // Asking for one byte more finds a member that is longer than stated, and has libzip check the CRC.
+  const size_t room = stated.size + 1;
+  const std::shared_ptr<void> memory = allocate_bytes(room);
+  char* const bytes = static_cast<char*>(memory.get());
+  size_t filled = 0;
+  for (zip_int64_t count = 1; count > 0 && filled < room; filled += count) {
+    count = zip_fread(member.get(), bytes + filled, room - filled);
+    if (count < 0) fail_in_libzip("unpack", zip_file_get_error(member.get()));
+  }
+  if (filled != stated.size)
+    fail(ErrorKind::bad_input, "is damaged: it does not unpack to the stated {} bytes", stated.size);
+  return decode_npy({bytes, filled});
 }
 
 NamedTensors decode_npz(std::string_view bytes) {
@@ -60,13 +85,11 @@ NamedTensors decode_npz(std::string_view bytes) {
   const Archive archive = open_archive(source_of(bytes), ZIP_RDONLY);
   if (!archive) fail(ErrorKind::bad_input, "the archive is cut off or damaged");
   NamedTensors tensors;
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    const char* member_name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);
-    if (member_name == nullptr) fail_in_libzip("unpack", zip_get_error(archive.get()));
-    std::string_view name = member_name;
+  for (const zip_stat_t& member : list_members(archive.get(), bytes.size())) {
+    std::string_view name = member.name;
     if (name.ends_with(member_suffix)) name.remove_suffix(member_suffix.size());
     with_context(fmt::format("array '{}'", name),
-                 [&] { tensors.emplace_back(name, read_member(archive.get(), index)); });
+                 [&] { tensors.emplace_back(name, read_member(archive.get(), member)); });
   }
   return tensors;
 }

@@ -11,7 +11,9 @@ namespace {
   fail(ErrorKind::bad_model, "the strings' lengths do not match their bytes");
 }
 
-std::uint64_t take_varint(std::string_view& bytes) {
+}  // namespace
+
+std::optional<std::uint64_t> take_varint(std::string_view& bytes) {
   std::uint64_t value = 0;
   for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
     const auto byte = static_cast<std::uint8_t>(bytes.front());
@@ -19,10 +21,8 @@ std::uint64_t take_varint(std::string_view& bytes) {
     value |= std::uint64_t{byte & 0x7Fu} << shift;
     if (byte < 0x80) return value;
   }
-  fail_on_strings();
+  return std::nullopt;
 }
-
-}  // namespace
 
 Tensor tensor_over(ElementType type, const Shape& shape, std::string_view bytes,
                    std::shared_ptr<const void> owner) {
@@ -42,7 +42,11 @@ Tensor tensor_over(ElementType type, const Shape& shape, std::string_view bytes,
 std::vector<std::uint64_t> take_string_lengths(std::string_view& bytes, int64_t count) {
   if (count > std::ssize(bytes)) fail_on_strings();
   std::vector<std::uint64_t> lengths(count);
-  for (std::uint64_t& length : lengths) length = take_varint(bytes);
+  for (std::uint64_t& length : lengths) {
+    const std::optional<std::uint64_t> taken = take_varint(bytes);
+    if (!taken) fail_on_strings();
+    length = *taken;
+  }
   return lengths;
 }
 

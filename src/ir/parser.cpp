@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
+#include "base/file_marks.h"
 #include "ir/nesting.h"
 #include "ir/scanner.h"
 #include "ir/text.h"
@@ -262,8 +263,7 @@ class TextParser {
 }  // namespace
 
 Graph parse_graph(std::string_view text, const OpList& known_ops) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  text = without_byte_order_mark(text);
   TextParser parser(known_ops);
   bool has_header = false;
   for (int line = 1; !text.empty(); ++line) {

@@ -6,21 +6,11 @@ import zlib
 
 import numpy as np
 import pytest
+from checksums import checked
 from text_graphs import node, save
 
 RECORDS = [b"first", b"", b"third"]
 THIRD_OFFSET = 37
-
-
-def checked(data: bytes) -> bytes:
-    """The data with its masked CRC-32C."""
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc >> 1) ^ (0x82F63B78 if crc & 1 else 0)
-    crc ^= 0xFFFFFFFF
-    return data + struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 WHOLE = b"".join(checked(struct.pack("<Q", len(record))) + checked(record) for record in RECORDS)
@@ -99,6 +89,23 @@ def test_damage_names_the_file_and_the_offset(graphmill, complaint):
 def test_compressed_data_that_is_cut_off_is_not_the_end(graphmill):
     message = graphmill.error("run", *reader(graphmill, gzip.compress(WHOLE)[:-4], "GZIP"))
     assert "data.tfrecord: the compressed data is damaged" in message
+
+
+def test_a_compressed_record_has_a_limit(graphmill):
+    flags = reader(graphmill, gzip.compress(checked(struct.pack("<Q", 2**30 + 1))), "GZIP")
+    assert "more than the limit of 1 GiB" in graphmill.refusal("run", *flags)
+
+
+def test_a_compressed_line_has_a_limit(graphmill):
+    model, *flags = reader(graphmill, gzip.compress(b"x" * 2**20) * 5000, "GZIP")
+    path = graphmill.folder / model
+    path.write_text(path.read_text().replace("TFRecordDataset", "TextLineDataset"))
+    assert "more than the limit of 1 GiB" in graphmill.refusal("run", model, *flags)
+
+
+def test_a_git_lfs_pointer_is_not_taken_for_records(graphmill):
+    message = graphmill.refusal("run", *reader(graphmill, b"version https://git-lfs.github.com/spec/v1\n"))
+    assert "data.tfrecord: is a Git LFS pointer" in message
 
 
 def test_the_batch_size_becomes_a_symbol(graphmill):

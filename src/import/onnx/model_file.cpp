@@ -215,7 +215,6 @@ ModelFile read_model_file(const ModelSource& source) {
   const std::string& path = source.path;
   const MappedFile file = source.open();
   if (file.bytes.empty()) fail(ErrorKind::bad_model, "is empty");
-  refuse_lfs_pointer(file.bytes);
   if (file.bytes.size() > std::numeric_limits<int>::max()) {
     fail(ErrorKind::limit, "is larger than 2 GiB, the most that an ONNX file holds without external data");
   }

@@ -89,7 +89,6 @@ Tensor read_external(const schema::Tensor& message, const std::string& model_pat
   try {
     const std::string path = locate_external(model_path, *location);
     const MappedFile file = map_file(path);
-    refuse_lfs_pointer(file.bytes);
     const ByteRange range{size_entry(message, "offset", 0), size_entry(message, "length", expected.bytes())};
     if (range.offset > file.bytes.size() || range.length > file.bytes.size() - range.offset) {
       fail(ErrorKind::bad_model, "has {} bytes, but {} are needed from offset {}; it may be cut off",
@@ -227,12 +226,6 @@ StoredTensor store_sparse_tensor(schema::SparseTensor&& message, const std::stri
                       read_tensor(kept->indices(), model_path, std::nullopt), shape);
   };
   return stored;
-}
-
-void refuse_lfs_pointer(std::string_view bytes) {
-  if (bytes.starts_with("version https://git-lfs")) {
-    fail(ErrorKind::bad_model, "is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
-  }
 }
 
 }  // namespace graphmill::onnx

@@ -23,7 +23,4 @@ StoredTensor store_tensor(schema::Tensor&& message, const std::string& model_pat
 // Reads as a dense tensor.
 StoredTensor store_sparse_tensor(schema::SparseTensor&& message, const std::string& model_path);
 
-// Fails if the bytes are what a clone without Git LFS has in place of a large file.
-void refuse_lfs_pointer(std::string_view bytes);
-
 }  // namespace graphmill::onnx

@@ -8,7 +8,8 @@
 #include <filesystem>
 #include <limits>
 
-#include "base/error.h"
+#include "base/error_context.h"
+#include "base/file_marks.h"
 #include "base/files.h"
 #include "import/tensorflow/body.h"
 #include "import/tensorflow/tensor_data.h"
@@ -40,9 +41,8 @@ bool is_text(std::string_view bytes) {
 
 // Text is either well-formed or an error. Binary that does not parse may be another kind of message.
 bool parse(std::string_view bytes, protobuf::Message& message) {
+  bytes = without_byte_order_mark(bytes);
   if (!is_text(bytes)) return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (bytes.starts_with(byte_order_mark)) bytes.remove_prefix(byte_order_mark.size());
   protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
   SyntaxErrors errors;
   protobuf::TextFormat::Parser parser;
@@ -220,7 +220,9 @@ path file_of(const path& given) {
 
 ModelFile read_model_file(const ModelSource& source) {
   const std::filesystem::path file = file_of(source.path);
-  const MappedFile mapped = source.held ? *source.held : map_file(file);
+  const MappedFile mapped = file == source.path
+                                ? source.open()
+                                : with_context(file.filename().string(), [&] { return map_file(file); });
   if (mapped.bytes.empty()) fail(ErrorKind::bad_model, "the file is empty");
   if (mapped.bytes.size() > std::numeric_limits<int>::max())
     fail(ErrorKind::limit, "the file is larger than the 2 GiB that Protobuf allows");

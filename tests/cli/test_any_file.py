@@ -1,0 +1,172 @@
+"""Files of every format: as people keep them, and cut off, damaged or blown up."""
+
+import io
+import random
+import shutil
+import struct
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from sample_models import dense, dense_result, identity
+
+ROOT = Path(__file__).resolve().parents[2]
+X = np.ones((2, 3), np.float32)
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 24\n"
+TEXT_GRAPHS = {
+    "model.gmir": 'gmir 1\n%x = Input() {type=float32[2, 3]}\n%y = Abs(%x)\nOutput(%y) {name="y"}\n',
+    "model.pbtxt": 'node {\n name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }\n}\n'
+    'node {\n name: "y" op: "Relu" input: "x"\n}\n',
+}
+# For each file, a command that reads it.
+READERS = {
+    "model.onnx": "run model.onnx -i x.npy",
+    "model.gmill": "run model.gmill -i x.npy",
+    "model.gmir": "run model.gmir -i x.npy",
+    "model.pbtxt": "run model.pbtxt -i x.npy",
+    "x.npy": "run model.onnx -i x.npy",
+    "x.npz": "run model.onnx --inputs x.npz",
+    "photo.png": "run digits.onnx -i photo.png",
+    "photo.jpg": "run digits.onnx -i photo.jpg",
+    "dense.pb": "run dense.pb --checkpoint dense --fetch bias",
+    "dense.meta": "run dense.meta --fetch bias",
+    "dense.index": "run dense.meta --fetch bias",
+    "dense.data-00000-of-00001": "run dense.meta --fetch bias --fetch weights --fetch labels --fetch flags",
+    "saved_2/saved_model.pb": "run saved_2 --signature encode --text words=one",
+}
+
+
+@pytest.fixture(autouse=True)
+def files(graphmill):
+    folder = graphmill.folder
+    shutil.copytree(ROOT / "tests" / "tensorflow" / "files", folder, dirs_exist_ok=True)
+    shutil.copy(ROOT / "examples" / "digits.onnx", folder)
+    graphmill.text("compile", dense(), "-o", "model.gmill")
+    for name, text in TEXT_GRAPHS.items():
+        (folder / name).write_text(text)
+    np.save(folder / "x.npy", X)
+    np.savez_compressed(folder / "x.npz", x=X)
+    for name in ("photo.png", "photo.jpg"):
+        Image.linear_gradient("L").resize((32, 32)).save(folder / name)
+
+
+@pytest.mark.parametrize("name", [name for name in READERS if not name.startswith(("dense", "saved"))])
+def test_a_name_may_have_capitals_spaces_and_accents(graphmill, name):
+    words = READERS[name].split()
+    wanted = graphmill.json(*words)["outputs"]
+    moved = f"Mes modèles (2)/ÉTÉ {name.upper()}"
+    (graphmill.folder / moved).parent.mkdir()
+    (graphmill.folder / name).rename(graphmill.folder / moved)
+    assert graphmill.json(*(moved if word == name else word for word in words))["outputs"] == wanted
+
+
+def test_tensorflow_finds_its_files_in_a_folder_with_spaces_and_accents(graphmill):
+    shutil.copytree(ROOT / "tests" / "tensorflow" / "files", graphmill.folder / "Größe [1] *")
+    (graphmill.folder / "Größe [1] */dense.meta").rename(graphmill.folder / "Größe [1] */dense.META")
+    assert graphmill.run("Größe [1] */dense.META", {}, "--fetch", "bias")["bias"].tolist() == [10, 20, 30]
+    flags = ["--signature", "encode", "--text", "words=two"]
+    assert graphmill.run("Größe [1] */saved_2/", {}, *flags)["ids"].tolist() == [2]
+
+
+def test_a_compressed_archive_may_hold_big_endian_columns(graphmill):
+    x = np.arange(6).reshape(2, 3).astype(">f4", order="F")
+    np.savez_compressed(graphmill.folder / "x.npz", x=x)
+    result = graphmill.run("model.onnx", {}, "--inputs", "x.npz")["y"]
+    np.testing.assert_allclose(result, dense_result(x), rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", TEXT_GRAPHS)
+def test_text_graphs_may_come_from_windows(graphmill, name):
+    path = graphmill.folder / name
+    path.write_text(TEXT_GRAPHS[name], encoding="utf-8-sig", newline="\r\n")
+    assert graphmill.run(name, {"x": X})["y"].tolist() == X.tolist()
+    path.write_text(TEXT_GRAPHS[name], encoding="utf-16")
+    assert f"{name}: is in UTF-16; save it as UTF-8" in graphmill.refusal(*READERS[name].split())
+
+
+POINTED_AT = {
+    **READERS,
+    "labels.txt": "run model.onnx -i x.npy --top 1 --labels labels.txt",
+    "saved_2/assets/words.txt": READERS["saved_2/saved_model.pb"],
+}
+
+
+@pytest.mark.parametrize("name", POINTED_AT)
+def test_a_git_lfs_pointer_is_named_as_such(graphmill, name):
+    (graphmill.folder / name).write_bytes(LFS_POINTER)
+    assert f"{Path(name).name}: is a Git LFS pointer" in graphmill.refusal(*POINTED_AT[name].split())
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_file_that_is_cut_off_or_noise_is_refused_by_name(graphmill, name):
+    words = READERS[name].split()
+    graphmill.text(*words)
+    path = graphmill.folder / name
+    whole = path.read_bytes()
+    noise = random.Random(0).randbytes(len(whole))
+    for contents in (b"", whole[:3], whole[: len(whole) // 3], noise, whole[:12] + noise[12:]):
+        path.write_bytes(contents)
+        # A shard is named by its checkpoint, and a SavedModel by its folder.
+        assert name.split("/")[0].split(".data")[0] in graphmill.refusal(*words)
+
+
+def archive_stating(size: int) -> bytes:
+    """Its one member has 1,000 bytes."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("x.npy", bytes(1000))
+        archive.getinfo("x.npy").file_size = size
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("size", "complaint"),
+    [(10, "array 'x': "), (2**30, "array 'x': "), (2**33, "limit of 4 GiB"), (2**62, "limit of 4 GiB")],
+)
+def test_the_stated_size_of_an_array_is_checked(graphmill, size, complaint):
+    (graphmill.folder / "x.npz").write_bytes(archive_stating(size))
+    message = graphmill.refusal("run", identity(), "--inputs", "x.npz")
+    assert complaint in message
+    assert "not a .npy file" not in message
+
+
+def png_chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+@pytest.mark.parametrize(("side", "complaint"), [(16_000, "is damaged"), (60_000, "the limit is 2^28")])
+def test_the_stated_size_of_a_png_is_checked(graphmill, side, complaint):
+    path = graphmill.folder / "photo.png"
+    whole = path.read_bytes()
+    path.write_bytes(
+        whole[:8] + png_chunk(b"IHDR", struct.pack(">II", side, side) + whole[24:29]) + whole[33:]
+    )
+    assert complaint in graphmill.refusal(*READERS["photo.png"].split())
+
+
+def test_compressed_comments_in_a_png_are_not_unpacked(graphmill):
+    path = graphmill.folder / "photo.png"
+    comments = png_chunk(b"zTXt", b"Comment\0\0" + zlib.compress(b"x" * 7_000_000)) * 900
+    path.write_bytes(path.read_bytes()[:33] + comments)
+    assert "it is cut off" in graphmill.refusal(*READERS["photo.png"].split())
+
+
+def test_the_stated_size_of_a_jpeg_is_checked(graphmill):
+    path = graphmill.folder / "photo.jpg"
+    path.write_bytes(
+        path.read_bytes().replace(struct.pack(">HH", 32, 32), struct.pack(">HH", 60_000, 60_000))
+    )
+    assert "the limit is 2^28" in graphmill.refusal(*READERS["photo.jpg"].split())
+
+
+def test_a_jpeg_has_a_limit_on_its_scans(graphmill):
+    path = graphmill.folder / "photo.jpg"
+    Image.linear_gradient("L").save(path, progressive=True)
+    graphmill.text(*READERS["photo.jpg"].split())
+    whole = path.read_bytes()
+    last_scan = whole[whole.rindex(b"\xff\xda") : -2]
+    path.write_bytes(whole[:-2] + last_scan * 100 + whole[-2:])
+    assert "limit of 100 scans" in graphmill.refusal(*READERS["photo.jpg"].split())
