@@ -84,9 +84,9 @@ void graphmill_list_free(graphmill_list* list);
 typedef struct graphmill_options graphmill_options;
 
 graphmill_status graphmill_options_create(graphmill_options** options);
-/* The keys are the command's flags: "threads", "checkpoint" and "signature"; "reference" and "check-weights",
- * which take "true" or "false"; and "fetch", "feed", "shape", "init", "step" and "disable", which add to a
- * list. */
+/* The keys are the command's flags: "threads", "memory-limit", "time-limit", "checkpoint" and "signature";
+ * "reference" and "check-weights", which take "true" or "false"; and "fetch", "feed", "shape", "init", "step"
+ * and "disable", which add to a list. */
 graphmill_status graphmill_options_set(graphmill_options* options, const char* key, const char* value);
 void graphmill_options_free(graphmill_options* options);
 
@@ -226,6 +226,8 @@ graphmill_status graphmill_session_train(graphmill_session* session, graphmill_g
 /* Stops the calls that are under way or waiting: training after its present step, runs with
  * GRAPHMILL_CANCELLED. */
 void graphmill_session_cancel(graphmill_session* session);
+/* Frees the working memory that no run is using. Variables and iterators stay. */
+void graphmill_session_release_memory(graphmill_session* session);
 
 /* `kind` is "scalar", "histogram", "image" or "text", and `value` the watched tensor, under the summary's
  * name. */

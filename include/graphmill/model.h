@@ -34,6 +34,9 @@ struct Options {
   bool check_weights = false;
   // By TensorFlow's op type, or by ONNX's, with "domain." before it outside the default domain.
   std::map<std::string, CustomOp> custom_ops = {};
+  // For each run, in bytes and in seconds. 0 for none.
+  std::size_t memory_limit = 0;
+  double time_limit = 0;
 };
 
 namespace detail {
@@ -88,6 +91,12 @@ inline std::shared_ptr<graphmill_options> handle_for(const Options& options) {
     check(graphmill_options_set(handle, key, value.c_str()));
   };
   if (options.threads != 0) set("threads", std::to_string(options.threads));
+  if (options.memory_limit != 0) set("memory-limit", std::to_string(options.memory_limit));
+  // Without a decimal point, which the locale would choose.
+  if (options.time_limit != 0) {
+    const std::string nanoseconds = std::to_string(options.time_limit * 1e9);
+    set("time-limit", nanoseconds.substr(0, nanoseconds.find_first_of(".,")) + "e-9");
+  }
   if (options.reference) set("reference", "true");
   if (options.check_weights) set("check-weights", "true");
   set("checkpoint", options.checkpoint);

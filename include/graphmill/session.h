@@ -152,6 +152,8 @@ class Session {
   }
   // Stops the calls that are under way or waiting: training after its present step, runs with an Error.
   void cancel() { graphmill_session_cancel(handle_.get()); }
+  // Frees the working memory that no run is using. Variables and iterators stay.
+  void release_memory() { graphmill_session_release_memory(handle_.get()); }
 
   void on_summary(SummaryCallback callback) {
     const graphmill_summary_callback function = callback ? report : nullptr;

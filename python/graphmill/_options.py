@@ -37,6 +37,8 @@ class Options(TypedDict, total=False):
     checkpoint: Path
     signature: str
     check_weights: bool
+    memory_limit: int | str
+    time_limit: float
     custom_ops: Mapping[str, CustomOp]
 
 
@@ -65,7 +67,7 @@ def _texts(key: str, value: Any) -> list[str | bytes]:
         return [f"{name}={'x'.join(map(str, sizes))}" for name, sizes in value.items()]
     if key == "checkpoint":
         return [encoded(value)]
-    if isinstance(value, int | np.integer | np.bool_):
+    if isinstance(value, int | float | np.number | np.bool_):
         return [str(value).lower()]
     return [value] if isinstance(value, str) else list(value)
 

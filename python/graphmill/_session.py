@@ -32,7 +32,7 @@ class TrainingResult(NamedTuple):
 class Session:
     """Any thread may call any method, and so may callbacks.
 
-    Of the options, `threads`, `reference` and `disable` count here, and the others in `add`.
+    Of the options, `threads`, `reference`, `disable` and the limits count here, and the others in `add`.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
@@ -102,6 +102,10 @@ class Session:
         for future in self._futures.copy():
             future.cancel()
         self._native.cancel()
+
+    def release_memory(self) -> None:
+        """Frees the working memory that no run is using. Variables and iterators stay."""
+        self._native.release_memory()
 
     def on_summary(self, callback: Callable[[Summary], object] | None) -> None:
         """Replaces the function that gets the summaries of every way of running."""

@@ -11,7 +11,8 @@ namespace {
 
 template <typename Make>
 std::shared_ptr<LoadedModel> make_model(const Settings& settings, const Make& make) {
-  return owned_by_python(without_gil([&] { return new LoadedModel(make(), settings.threads); }));
+  return owned_by_python(
+      without_gil([&] { return new LoadedModel(make(), settings.threads, settings.limits); }));
 }
 
 std::shared_ptr<LoadedModel> load_path(nb::handle path, const Settings& settings) {

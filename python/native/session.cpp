@@ -114,16 +114,18 @@ void bind_state(nb::class_<Session>& type) {
 
 void bind_session(nb::module_& module) {
   nb::class_<Session> type(module, "Session");
-  type.def_static("create",
-                  [](const Settings& settings) {
-                    return owned_by_python(new Session({settings.pipeline, settings.threads}));
-                  })
+  type.def_static(
+          "create",
+          [](const Settings& settings) {
+            return owned_by_python(new Session({settings.pipeline, settings.threads, settings.limits}));
+          })
       .def("add_model", add_model)
       .def("add_graph", add_graph)
       .def("build", build)
       .def("remove", &Session::remove, nb::call_guard<ReleasedGil>())
       .def("run", run)
       .def("train", train)
+      .def("release_memory", &Session::release_memory, nb::call_guard<ReleasedGil>())
       .def("cancel", &Session::cancel, nb::call_guard<ReleasedGil>())
       .def("on_summary", on_summary, nb::arg().none());
   bind_state(type);

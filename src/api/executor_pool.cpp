@@ -1,10 +1,12 @@
 #include "api/executor_pool.h"
 
 #include <absl/cleanup/cleanup.h>
+#include "base/pages.h"
 
 namespace graphmill {
 
-std::vector<Tensor> ExecutorPool::run(std::span<const Tensor> feeds, const RunOptions& options) {
+std::vector<Tensor> ExecutorPool::run(std::span<const Tensor> feeds, RunOptions options) {
+  options.limits = limits_;
   std::unique_ptr<Executor> executor = take();
   const absl::Cleanup afterwards = [&] { give_back(std::move(executor)); };
   return executor->run(feeds, options);
@@ -13,6 +15,7 @@ std::vector<Tensor> ExecutorPool::run(std::span<const Tensor> feeds, const RunOp
 void ExecutorPool::clear() {
   const std::lock_guard lock(mutex_);
   idle_.clear();
+  return_free_pages();
 }
 
 // The latest to come back is the likeliest to be bound to the caller's shapes, and to be in its cache.

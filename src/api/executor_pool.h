@@ -7,11 +7,12 @@ namespace graphmill {
 
 class ExecutorPool {
  public:
-  // The program must outlive the pool.
-  ExecutorPool(const Program& program, int threads) : program_(program), threads_(threads) {}
+  // The program must outlive the pool. The limits are those of every run.
+  ExecutorPool(const Program& program, int threads, const RunLimits& limits)
+      : program_(program), threads_(threads), limits_(limits) {}
 
-  std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options);
-  // Frees the executors that are not running.
+  std::vector<Tensor> run(std::span<const Tensor> feeds, RunOptions options);
+  // Frees the executors that are not running, and returns their pages to the system.
   void clear();
 
  private:
@@ -20,6 +21,7 @@ class ExecutorPool {
 
   const Program& program_;
   int threads_;
+  RunLimits limits_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Executor>> idle_;
 };

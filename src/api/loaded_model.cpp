@@ -5,19 +5,18 @@
 
 namespace graphmill {
 
-LoadedModel::LoadedModel(CompiledModel compiled, int threads)
+LoadedModel::LoadedModel(CompiledModel compiled, int threads, const RunLimits& limits)
     : compiled_(std::move(compiled)),
       inputs_(types_of(compiled_.program, compiled_.program.inputs)),
       outputs_(types_of(compiled_.program, compiled_.program.outputs)),
-      executors_(compiled_.program, threads) {}
+      executors_(compiled_.program, threads, limits) {}
 
-std::vector<Tensor> LoadedModel::run(const NamedTensors& feeds, const RunOptions& options) const {
-  return run_arranged(arrange_feeds(compiled_.program, feeds), options);
+std::vector<Tensor> LoadedModel::run(const NamedTensors& feeds, RunOptions options) const {
+  return run_arranged(arrange_feeds(compiled_.program, feeds), std::move(options));
 }
 
-std::vector<Tensor> LoadedModel::run_arranged(std::span<const Tensor> feeds,
-                                              const RunOptions& options) const {
-  return executors_.run(feeds, options);
+std::vector<Tensor> LoadedModel::run_arranged(std::span<const Tensor> feeds, RunOptions options) const {
+  return executors_.run(feeds, std::move(options));
 }
 
 std::vector<TensorView> LoadedModel::arrange_buffers(const NamedTensors& buffers) const {

@@ -8,16 +8,16 @@ namespace graphmill {
 
 class LoadedModel {
  public:
-  LoadedModel(CompiledModel compiled, int threads);
+  LoadedModel(CompiledModel compiled, int threads, const RunLimits& limits);
 
   const CompiledModel& compiled() const { return compiled_; }
   const std::vector<NamedType>& inputs() const { return inputs_; }
   const std::vector<NamedType>& outputs() const { return outputs_; }
 
   // The results come in the order of the outputs.
-  std::vector<Tensor> run(const NamedTensors& feeds, const RunOptions& options = {}) const;
+  std::vector<Tensor> run(const NamedTensors& feeds, RunOptions options = {}) const;
   // For feeds that have the order and the element types of the inputs.
-  std::vector<Tensor> run_arranged(std::span<const Tensor> feeds, const RunOptions& options = {}) const;
+  std::vector<Tensor> run_arranged(std::span<const Tensor> feeds, RunOptions options = {}) const;
   // For RunOptions::result_buffers. An unknown or repeated name is an error.
   std::vector<TensorView> arrange_buffers(const NamedTensors& buffers) const;
   // Frees the working memory that no run is using.

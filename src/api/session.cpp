@@ -6,6 +6,7 @@
 #include "api/call_queue.h"
 #include "api/executor_pool.h"
 #include "api/shared_state.h"
+#include "api/start_limits.h"
 #include "ops/control_flow.h"
 #include "ops/variables.h"
 
@@ -38,7 +39,7 @@ class SessionGraph {
     if (!compiled_ && !error_) {
       try {
         compiled_ = std::make_shared<CompiledModel>(compile(std::move(graph_), options_.pipeline));
-        executors_.emplace(compiled_->program, options_.threads);
+        executors_.emplace(compiled_->program, options_.threads, options_.limits);
       } catch (...) {
         error_ = std::current_exception();
       }
@@ -47,14 +48,19 @@ class SessionGraph {
     return compiled_;
   }
 
-  NamedTensors run(const NamedTensors& feeds, const RunOptions& options) {
+  NamedTensors run(const NamedTensors& feeds, RunOptions options) {
     const Program& program = build()->program;
-    std::vector<Tensor> values = executors_->run(arrange_feeds(program, feeds), options);
+    std::vector<Tensor> values = executors_->run(arrange_feeds(program, feeds), std::move(options));
     NamedTensors results;
     results.reserve(values.size());
     for (size_t index = 0; index < values.size(); ++index)
       results.emplace_back(program.outputs[index].name, std::move(values[index]));
     return results;
+  }
+
+  void release_memory() {
+    const std::lock_guard lock(mutex_);
+    if (executors_) executors_->clear();
   }
 
   const std::string step_counter;
@@ -90,6 +96,13 @@ class Session::Parts {
     if (!graphs_.contains(id)) fail(ErrorKind::bad_input, "the session has no graph {}", id);
     return removes ? std::move(graphs_.extract(id).mapped()) : graphs_.at(id);
   }
+
+  std::map<GraphId, std::shared_ptr<SessionGraph>> graphs() {
+    const std::lock_guard lock(mutex_);
+    return graphs_;
+  }
+
+  const RunLimits& limits() const { return options_.limits; }
 
   // Says whether cancel() has been called since this call.
   std::function<bool()> watch_for_cancel() {
@@ -156,6 +169,7 @@ Session::~Session() {
 
 Session::GraphId Session::add(const std::string& path, ImportRequest request) {
   request.state = parts_->state;
+  const StartLimits limits(parts_->limits());
   return parts_->insert(load_graph(path, request));
 }
 
@@ -238,6 +252,10 @@ TrainResult Session::train(GraphId graph, const TrainOptions& options) {
 
 void Session::cancel() {
   ++parts_->cancellations;
+}
+
+void Session::release_memory() {
+  for (const auto& [id, graph] : parts_->graphs()) graph->release_memory();
 }
 
 void Session::on_summary(SummaryCallback callback) {

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "api/model.h"
+#include "base/run_limits.h"
 
 namespace graphmill {
 
@@ -11,6 +12,8 @@ struct SessionOptions {
   // Variables are never frozen, whatever this says.
   PipelineOptions pipeline;
   int threads = 1;
+  // For each run, and each step of training.
+  RunLimits limits;
 };
 
 enum class StopReason : std::uint8_t { end_of_data, step_limit, cancelled };
@@ -72,6 +75,8 @@ class Session {
   // Stops the calls that are under way or waiting: training after its present step, other runs with an Error
   // of the kind cancelled. Later calls are not affected.
   void cancel();
+  // Frees the working memory that no run is using. Variables and iterators stay.
+  void release_memory();
 
   // Gets the summaries of every way of running.
   void on_summary(SummaryCallback callback);

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "api/session.h"
+#include "api/start_limits.h"
+#include "base/run_budget.h"
 
 namespace graphmill {
 namespace {
@@ -31,6 +33,12 @@ int thread_count_in(const std::string& value) {
 void Settings::set(std::string_view key, const std::string& value) {
   if (key == "threads") {
     threads = thread_count_in(value);
+  } else if (key == "memory-limit") {
+    limits.memory_bytes = parse_memory_limit(value);
+    if (!limits.memory_bytes) reject(key, "a size such as 512M or 2G", value);
+  } else if (key == "time-limit") {
+    limits.seconds = parse_time_limit(value);
+    if (!limits.seconds) reject(key, "a positive number of seconds", value);
   } else if (key == "reference") {
     pipeline.reference = switch_in(key, value);
   } else if (key == "check-weights") {
@@ -68,6 +76,7 @@ void Settings::add_op(const std::string& name, CustomOp op) {
 
 CompiledModel Settings::load(const ModelSource& source) const {
   if (checks_weights) check_weights(source);
+  const StartLimits start_limits(limits);
   return load_model(source, request, pipeline);
 }
 

@@ -4,6 +4,7 @@
 
 #include "api/model.h"
 #include "api/shared_state.h"
+#include "api/start_limits.h"
 #include "base/error_context.h"
 #include "ops/data/locating.h"
 #include "ops/variables.h"
@@ -66,7 +67,7 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
       initialiser.graph.state = state;
       // It runs once, so optimising it would not pay.
       const Program program = compile(std::move(initialiser.graph), {.reference = true}).program;
-      Executor(program, 1).run(arrange_feeds(program, {}));
+      Executor(program, 1).run(arrange_feeds(program, {}), {.limits = StartLimits::current()});
     });
   }
   if (request.state && !given.empty()) warn_of_missing(request, restore_state(*state, layout, given));

@@ -1,5 +1,6 @@
 #include "base/pages.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include "base/error.h"
@@ -15,6 +16,10 @@ std::shared_ptr<void> map_zeros(size_t bytes) {
 
 void prefer_huge_pages(std::string_view mapping) {
   madvise(const_cast<char*>(mapping.data()), mapping.size(), MADV_HUGEPAGE);
+}
+
+void return_free_pages() {
+  malloc_trim(0);
 }
 
 }  // namespace graphmill

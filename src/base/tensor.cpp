@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <tuple>
 #include "base/error.h"
 #include "base/pages.h"
+#include "base/run_budget.h"
 
 namespace graphmill {
 namespace {
@@ -23,8 +25,15 @@ Tensor from_elements(ElementType type, const Shape& shape, ElementType from, con
   return tensor;
 }
 
+constexpr size_t bytes_of_string = sizeof(std::string) + sizeof(StringElement);
+
 std::vector<std::string> strings_of(const TensorView& view) {
-  std::vector<std::string> strings(view.size());
+  // Many elements may point to one long string, so the limit is asked before any is copied.
+  const int64_t count = view.size();
+  size_t bytes = 0;
+  for (int64_t index = 0; index < count; ++index) bytes += bytes_of_string + view.string_at(index).size();
+  const MemoryCharge charge(bytes);
+  std::vector<std::string> strings(count);
   for (size_t index = 0; index < strings.size(); ++index) strings[index] = view.string_at(index);
   return strings;
 }
@@ -60,13 +69,15 @@ std::string to_string(std::span<const int64_t> shape) {
 }
 
 std::shared_ptr<void> allocate_bytes(size_t bytes) {
+  MemoryCharge charge(block_cost(bytes));
   const bool huge = bytes >= huge_page_bytes;
   void* memory = nullptr;
   if (posix_memalign(&memory, huge ? huge_page_bytes : buffer_alignment, std::max<size_t>(bytes, 1)) != 0) {
     fail(ErrorKind::limit, "out of memory: {} bytes are needed", bytes);
   }
   if (huge) madvise(memory, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
-  return {memory, std::free};
+  if (RunBudget::current() == nullptr) return {memory, std::free};
+  return {memory, [charge = std::move(charge)](void* start) { std::free(start); }};
 }
 
 double TensorView::double_at(int64_t index) const {
@@ -95,8 +106,11 @@ Tensor Tensor::uninitialised(ElementType type, const Shape& shape) {
 
 Tensor Tensor::from_strings(const Shape& shape, std::vector<std::string> values) {
   GRAPHMILL_ASSERT(element_count(shape) == std::ssize(values));
-  const auto storage = std::make_shared<std::pair<std::vector<std::string>, std::vector<StringElement>>>();
-  auto& [strings, elements] = *storage;
+  size_t bytes = 0;
+  for (const std::string& text : values) bytes += bytes_of_string + text.size();
+  using Storage = std::tuple<MemoryCharge, std::vector<std::string>, std::vector<StringElement>>;
+  const auto storage = std::make_shared<Storage>(bytes, 0, 0);
+  auto& [charge, strings, elements] = *storage;
   strings = std::move(values);
   // Room for one more keeps `data` from being null, which would mean that there is no value.
   elements.reserve(strings.size() + 1);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/run_budget.h"
 
 namespace graphmill {
 
@@ -24,10 +25,14 @@ struct Workers::Job {
   explicit Job(int count) : shares(count) {}
 
   void work(int slot) {
+    const RunBudget::Scope scope(budget);
     try {
       for (int turn = 0; turn < slots; ++turn) {
         Share& share = shares[(slot + turn) % slots];
-        for (std::int64_t task = share.next++; task < share.end; task = share.next++) (*body)(task, slot);
+        for (std::int64_t task = share.next++; task < share.end; task = share.next++) {
+          if (budget != nullptr) budget->check_time();
+          (*body)(task, slot);
+        }
       }
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
@@ -36,6 +41,7 @@ struct Workers::Job {
 
   std::vector<Share> shares;
   const absl::FunctionRef<void(std::int64_t, int)>* body = nullptr;
+  RunBudget* budget = nullptr;
   int slots = 0;
   std::atomic<int> next_slot;
   std::atomic<bool> failed;
@@ -153,12 +159,16 @@ Workers::~Workers() = default;
 void Workers::parallel_for(std::int64_t tasks, absl::FunctionRef<void(std::int64_t, int)> body) {
   const int slots = static_cast<int>(std::min<std::int64_t>(count_, tasks));
   if (slots <= 1) {
-    for (std::int64_t task = 0; task < tasks; ++task) body(task, 0);
+    for (std::int64_t task = 0; task < tasks; ++task) {
+      if (task > 0) check_run_time();
+      body(task, 0);
+    }
     return;
   }
   if (pool.size < slots - 1) pool.grow_to(slots - 1);
   Job& job = *job_;
   job.body = &body;
+  job.budget = RunBudget::current();
   job.slots = slots;
   job.next_slot.store(1, std::memory_order_relaxed);
   job.failed.store(false, std::memory_order_relaxed);

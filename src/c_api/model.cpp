@@ -6,7 +6,8 @@ using namespace graphmill::c_api;
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C interface declares it.
 struct graphmill_model {
-  graphmill_model(CompiledModel compiled, int threads) : loaded(std::move(compiled), threads) {}
+  graphmill_model(CompiledModel compiled, const Settings& settings)
+      : loaded(std::move(compiled), settings.threads, settings.limits) {}
 
   LoadedModel loaded;
   std::unique_ptr<graphmill_list> inputs = descriptions_of(loaded.inputs());
@@ -20,7 +21,7 @@ graphmill_status make_model(const graphmill_options* options, graphmill_model** 
   return guarded([&] {
     graphmill_model*& result = required(model, "model");
     const Settings settings = settings_of(options);
-    result = std::make_unique<graphmill_model>(make(settings), settings.threads).release();
+    result = std::make_unique<graphmill_model>(make(settings), settings).release();
   });
 }
 

@@ -9,7 +9,8 @@ using namespace graphmill::c_api;
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C interface declares it.
 struct graphmill_session {
-  explicit graphmill_session(const Settings& settings) : session({settings.pipeline, settings.threads}) {}
+  explicit graphmill_session(const Settings& settings)
+      : session({settings.pipeline, settings.threads, settings.limits}) {}
 
   Session session;
 };
@@ -127,6 +128,10 @@ graphmill_status graphmill_session_train(graphmill_session* session, graphmill_g
 
 void graphmill_session_cancel(graphmill_session* session) {
   if (session != nullptr) session->session.cancel();
+}
+
+void graphmill_session_release_memory(graphmill_session* session) {
+  if (session != nullptr) session->session.release_memory();
 }
 
 graphmill_status graphmill_session_on_summary(graphmill_session* session, graphmill_summary_callback callback,

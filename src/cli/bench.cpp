@@ -25,9 +25,9 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-double time_run(Executor& executor, std::span<const Tensor> feeds) {
+double time_run(Executor& executor, std::span<const Tensor> feeds, const RunLimits& limits) {
   const Clock::time_point start = Clock::now();
-  executor.run(feeds);
+  executor.run(feeds, {.limits = limits});
   return milliseconds_since(start);
 }
 
@@ -35,20 +35,21 @@ double time_run(Executor& executor, std::span<const Tensor> feeds) {
 struct Watchers {
   static constexpr int most_traced_runs = 3;
 
-  Watchers(const Program& program, const Options& options) {
+  Watchers(const Program& program, const Options& options) : limits(options.limits) {
     if (options.profiles) profile.emplace(program);
     if (!options.trace_file.empty()) trace.emplace(program);
   }
 
   void run(Executor& executor, std::span<const Tensor> feeds) {
     if (profile) {
-      executor.run(feeds, {.observer = &*profile});
+      executor.run(feeds, {.observer = &*profile, .limits = limits});
       profile->finish_run();
     }
     if (trace && !trace->is_full() && traced_runs++ < most_traced_runs)
-      executor.run(feeds, {.observer = &*trace});
+      executor.run(feeds, {.observer = &*trace, .limits = limits});
   }
 
+  RunLimits limits;
   std::optional<Profile> profile;
   std::optional<Trace> trace;
   int traced_runs = 0;
@@ -57,10 +58,10 @@ struct Watchers {
 void measure(const Options& options, Executor& executor, std::span<const Tensor> feeds, Watchers& watchers,
              Measurements& result) {
   std::vector<double> times;
-  result.first_ms = time_run(executor, feeds);
+  result.first_ms = time_run(executor, feeds, options.limits);
   try {
     while (std::ssize(times) < options.runs) {
-      times.push_back(time_run(executor, feeds));
+      times.push_back(time_run(executor, feeds, options.limits));
       watchers.run(executor, feeds);
     }
   } catch (const Error& error) {

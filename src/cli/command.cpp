@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <system_error>
 
+#include "api/start_limits.h"
 #include "base/error.h"
 #include "cli/command_line.h"
 #include "report/formatting.h"
@@ -32,6 +33,7 @@ int report_error(std::string_view message, int status) {
 int run_command(int argument_count, const char* const* arguments) {
   try {
     const Invocation invocation = parse_command_line(argument_count, arguments);
+    const StartLimits limits(invocation.options.limits);
     print(invocation.verb != nullptr ? invocation.verb->act(invocation.options) : invocation.text);
     return 0;
   } catch (const UsageError& error) {

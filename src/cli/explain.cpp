@@ -17,6 +17,7 @@ namespace {
 Profile profile_of(const Program& program, std::span<const Tensor> feeds, const Options& options,
                    RunOptions run_options) {
   Executor executor(program, options.threads);
+  run_options.limits = options.limits;
   executor.run(feeds, run_options);
   Profile profile(program);
   run_options.observer = &profile;

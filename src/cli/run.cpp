@@ -13,8 +13,9 @@ NamedTensors compute_outputs(const Options& options) {
   const Job job(options);
   const Program program = job.compile().program;
   const std::vector<Tensor> feeds = job.feeds(program);
-  const std::vector<Tensor> results =
-      with_context(options.model, [&] { return Executor(program, options.threads).run(feeds); });
+  const std::vector<Tensor> results = with_context(options.model, [&] {
+    return Executor(program, options.threads).run(feeds, {.limits = options.limits});
+  });
   NamedTensors outputs;
   for (size_t index = 0; index < results.size(); ++index) {
     outputs.emplace_back(program.outputs[index].name, results[index]);

@@ -77,7 +77,7 @@ class Training {
       : options_(options),
         flags_(options.training),
         job_(options),
-        session_({options.pipeline, options.threads}) {
+        session_({options.pipeline, options.threads, options.limits}) {
     if (!flags_.data_file.empty()) batches_.emplace(flags_);
     add_step();
     if (!options.request.fetches.empty()) add_fetches();

@@ -1,5 +1,7 @@
 #include "ir/resources.h"
 
+#include "base/run_budget.h"
+
 namespace graphmill {
 
 void* State::find_or_make(const std::type_info& type, std::string_view name,
@@ -16,6 +18,7 @@ State::Objects State::objects_of(const std::type_info& type) {
 }
 
 void Resources::stop_if_cancelled() const {
+  check_run_time();
   if (is_cancelled && is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
 }
 

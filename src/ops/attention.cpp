@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/loops.h"
 #include "ops/strided_walk.h"
 #include "ops/type_rules.h"
@@ -128,6 +129,7 @@ struct Attention {
       return context.has_input(index) ? context.input(index).shape : Shape{};
     };
     for (int64_t done = 0; done < y.size() / attributes.value_head_size; ++done) {
+      check_run_time();
       const int64_t head = done % attributes.heads;
       const int64_t row = done / attributes.heads % rows;
       const int64_t batch = done / attributes.heads / rows;

@@ -5,6 +5,7 @@
 #include "ir/kernel_context.h"
 #include "ops/branching.h"
 #include "ops/interpreter.h"
+#include "ops/kept.h"
 
 namespace graphmill {
 namespace {
@@ -119,8 +120,7 @@ void deliver(KernelContext& context, std::span<const Tensor> results) {
       continue;
     }
     for (int64_t position = 0; position < result.size(); ++position)
-      output.as<StringElement>()[position] =
-          context.resources->keep_string(std::string(result.string_at(position)));
+      output.as<StringElement>()[position] = keep_text(context, std::string(result.string_at(position)));
   }
 }
 

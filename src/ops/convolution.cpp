@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/epilogue.h"
 #include "ops/size_rules.h"
 #include "ops/sliding.h"
@@ -205,6 +206,7 @@ void convolve_as(const KernelContext& context, const Convolution& conv) {
     for (int64_t first = 0; first < conv.output.channels; first += block_size) {
       const int64_t count = std::min(block_size, conv.output.channels - first);
       for (int64_t pixel = 0; pixel < conv.output.pixels; ++pixel, walk.next()) {
+        check_run_time();
         std::fill_n(sums.begin(), count, 0);
         if (conv.group_inputs > 0)
           add_products(conv, source, weights.data(), walk.position(), first, count, sums);

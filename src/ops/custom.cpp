@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
+#include "ops/kept.h"
 
 namespace graphmill {
 namespace {
@@ -47,7 +48,7 @@ void deliver(const Tensor& result, int index, KernelContext& context) {
   const TensorView& output = context.allocate_output(index, result.shape);
   // The run must own the bytes of strings.
   const Tensor& source =
-      result.type == ElementType::string ? context.resources->keep(Tensor::copy_of(result)) : result;
+      result.type == ElementType::string ? keep_object(context, Tensor::copy_of(result)) : result;
   std::copy_n(source.as<std::byte>(), source.bytes(), output.as<std::byte>());
 }
 

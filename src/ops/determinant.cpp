@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/loops.h"
 #include "ops/type_rules.h"
 
@@ -21,6 +22,7 @@ void infer_determinant(TypeContext& context) {
 double eliminate(double* matrix, int64_t size) {
   double result = 1;
   for (int64_t column = 0; column < size; ++column) {
+    check_run_time();
     double* row = matrix + (column * size);
     double* pivot = row;
     for (double* other = row + size; other < matrix + (size * size); other += size) {
@@ -39,6 +41,7 @@ void run_determinant(KernelContext& context) {
   const int64_t size = context.input(0).shape.back();
   const WideInput<double> x(context, 0);
   const WideOutput<double> y(context.output());
+  const MemoryCharge charge(size * size * sizeof(double));
   std::vector<double> matrix(size * size);
   for (int64_t index = 0; index < y.size(); ++index) {
     std::copy_n(x.data() + (index * size * size), size * size, matrix.data());

@@ -5,6 +5,7 @@
 
 #include "example_schema.pb.h"
 #include "ir/kernel_context.h"
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 #include "ops/strided_walk.h"
 
@@ -81,7 +82,7 @@ void infer_parse(TypeContext& context) {
 void run_parse(KernelContext& context) {
   for (int64_t record = 0; record < context.input(0).size(); ++record) {
     const std::string_view bytes = context.input(0).string_at(record);
-    ParsedExample& example = context.resources->keep(ParsedExample{});
+    ParsedExample& example = keep_object(context, ParsedExample{});
     if (!std::in_range<int>(bytes.size()) || !example.message.ParseFromArray(bytes.data(), bytes.size()))
       fail(ErrorKind::bad_input, "record {} is not a serialised tf.train.Example", record);
     for (const auto& entry : example.message.features().entries())

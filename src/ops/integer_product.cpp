@@ -1,5 +1,6 @@
 #include "ops/integer_product.h"
 
+#include "base/run_budget.h"
 #include "ir/evaluate.h"
 #include "ops/loops.h"
 #include "ops/matrix.h"
@@ -100,6 +101,7 @@ void run_product(KernelContext& context) {
   const WideInput<float> residual(context, residual_input);
   const WideOutput<double> y(context.output());
   for (int64_t index = 0; index < y.size(); ++index) {
+    check_run_time();
     const auto sum = static_cast<int32_t>(static_cast<int64_t>(sums.as<double>()[index]));
     if (attributes.output.type == ElementType::int32) {
       y.set(index, sum);

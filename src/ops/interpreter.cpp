@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ir/evaluate.h"
 #include "ops/frames.h"
 #include "ops/interpreter_layout.h"
@@ -80,12 +81,15 @@ class TokenRun {
   void run_node(const Node& node, const Carried& carried) {
     if (node.is(ops::input) || node.is(ops::output)) return;
     try {
+      if (RunBudget* budget = RunBudget::current()) {
+        if (node.op().updated_variables != nullptr) budget->allow_for_updates();
+        budget->check_time();
+      }
       Tokens tokens = node.is(ops::merge) ? merge(node, carried) : fire(node, carried.empty());
       // An Exit keeps the value of the one trip in which it was live.
       if (!tokens.empty() || !node.is(ops::exit)) tokens_[node.id()] = std::move(tokens);
-    } catch (Error& error) {
-      error.add_context(describe(node));
-      throw;
+    } catch (...) {
+      rethrow_in(describe(node));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/epilogue.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
@@ -76,6 +77,7 @@ void multiply(const Product& product, const T* left, const T* right, const auto&
   for (int64_t first = 0; first < product.columns; first += block_size) {
     const int64_t count = std::min(block_size, product.columns - first);
     for (int64_t row = 0; row < product.rows; ++row) {
+      check_run_time();
       const T* factors = left + (product.depth > 0 ? row * row_stride : 0);
       if (product.layout.transpose_right) {
         for (int64_t index = 0; index < count; ++index)

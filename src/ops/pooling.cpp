@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/sliding.h"
 #include "ops/type_rules.h"
 
@@ -61,6 +62,7 @@ struct Pool {
     TapRuns runs(taps.size());
     Walk walk(output.spatial);
     for (int64_t place = 0; place < output.batch * output.pixels; ++place, walk.next()) {
+      check_run_time();
       const int64_t image = place / output.pixels;
       int64_t divisor = 1;
       for (size_t axis = 0; axis < taps.size(); ++axis) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/run_budget.h"
 #include "ops/loops.h"
 #include "ops/type_rules.h"
 
@@ -160,6 +161,7 @@ struct Recur {
         cell.memory[unit] = length > 0 ? first_memory.at_or((row * size) + unit, 0) : 0;
       }
       for (int64_t step = 0; step < length; ++step) {
+        check_run_time();
         const int64_t start = (((attributes.reverse ? length - 1 - step : step) * batch) + row) * size;
         cell.step(projections.data() + (start * gate_count(attributes.cell)));
         for (int64_t unit = 0; unit < size; ++unit) states.set(start + unit, cell.state[unit]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/resize.h"
 #include "ops/size_rules.h"
 #include "ops/sliding.h"
@@ -89,6 +90,7 @@ struct AlignRegions {
       const std::vector<ResizeTerms> rows = sample_bins<T>(context, region, 0);
       const std::vector<ResizeTerms> columns = sample_bins<T>(context, region, 1);
       for (int64_t channel = 0; channel < input.channels; ++channel) {
+        check_run_time();
         const T* plane = x.data() + input.offset(image, channel, 0);
         for (const ResizeTerms& row : rows) {
           for (const ResizeTerms& column : columns)
@@ -140,6 +142,7 @@ struct PoolRegions {
       const auto [top, bottom] = span_of<T>(context, region, 0, bin / output.spatial[1]);
       const auto [left, right] = span_of<T>(context, region, 1, bin % output.spatial[1]);
       for (int64_t channel = 0; channel < input.channels; ++channel) {
+        check_run_time();
         T best = top < bottom && left < right ? -std::numeric_limits<T>::infinity() : 0;
         for (int64_t row = top; row < bottom; ++row) {
           const T* line = x.data() + input.offset(image, channel, row * input.spatial[1]);
@@ -195,6 +198,7 @@ void run_select_boxes(KernelContext& context) {
     };
     std::make_heap(heap.begin(), heap.end(), is_worse);
     for (; !heap.empty() && std::ssize(kept) < most; heap.pop_back()) {
+      check_run_time();
       std::pop_heap(heap.begin(), heap.end(), is_worse);
       const float* box = boxes + (4 * heap.back());
       if (std::ranges::any_of(kept,

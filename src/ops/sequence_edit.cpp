@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/branching.h"
+#include "ops/kept.h"
 #include "ops/sequence_operands.h"
 #include "ops/size_rules.h"
 
@@ -90,7 +91,7 @@ void run_cut(KernelContext& context) {
   const TensorView& x = context.input(0);
   const int axis = normalise_axis(fields.axis, x.rank());
   const int64_t rows = element_count(std::span(x.shape).first(axis));
-  Sequence& sequence = give_sequence(context, context.resources->keep(Sequence{}));
+  Sequence& sequence = give_sequence(context, keep_object(context, Sequence{}));
   sequence.element_type = {x.type};
   const auto* source = x.as<const std::byte>();
   for (const int64_t length : piece_lengths(context.input(1), x.shape[axis])) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -58,7 +59,7 @@ Sequence& give_sequence(const KernelContext& context, Sequence& sequence) {
 
 Sequence& changed_sequence(const KernelContext& context) {
   Sequence& sequence = sequence_at(context);
-  return give_sequence(context, sequence.is_mutable ? sequence : context.resources->keep(sequence));
+  return give_sequence(context, sequence.is_mutable ? sequence : keep_object(context, sequence));
 }
 
 }  // namespace graphmill

@@ -2,6 +2,7 @@
 
 #include "ir/evaluate.h"
 #include "ops/binary.h"
+#include "ops/kept.h"
 #include "ops/sequence.h"
 #include "ops/sequence_operands.h"
 #include "ops/size_rules.h"
@@ -42,7 +43,7 @@ void infer_new(TypeContext& context) {
 
 void run_new(KernelContext& context) {
   const auto& attributes = context.attributes<NewSequenceAttributes>();
-  Sequence& sequence = give_sequence(context, context.resources->keep(Sequence{}));
+  Sequence& sequence = give_sequence(context, keep_object(context, Sequence{}));
   sequence.element_type = {attributes.type.element,
                            merge_element_shapes(attributes.type.shape, given_element_shape(context, 1))};
   sequence.is_mutable = attributes.is_mutable;
@@ -122,7 +123,7 @@ void run_resize(KernelContext& context) {
 
 // A new sequence of as many elements of the same type, all unset.
 Sequence& unset_like(const Sequence& original, const KernelContext& context) {
-  Sequence& sequence = context.resources->keep(Sequence{});
+  Sequence& sequence = keep_object(context, Sequence{});
   sequence.element_type = original.element_type;
   sequence.resize(original.size());
   return sequence;

@@ -2,6 +2,7 @@
 
 #include "ir/kernel_context.h"
 #include "ops/indexing.h"
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -28,7 +29,7 @@ void run_string_reduce(KernelContext& context) {
       if (step > 0) text += context.input(1).string_at(0);
       text += x.string_at(first + (step * stride));
     }
-    context.output().as<StringElement>()[index] = context.resources->keep_string(std::move(text));
+    context.output().as<StringElement>()[index] = keep_text(context, std::move(text));
   }
 }
 

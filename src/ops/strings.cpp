@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -29,7 +30,7 @@ void map_strings(KernelContext& context, const Function& function) {
   for (int64_t index = 0; index < count; ++index) {
     auto result = function(std::string(context.input(0).string_at(index)));
     if constexpr (std::is_same_v<decltype(result), std::string>) {
-      context.output().as<StringElement>()[index] = context.resources->keep_string(std::move(result));
+      context.output().as<StringElement>()[index] = keep_text(context, std::move(result));
     } else {
       context.output().as<decltype(result)>()[index] = result;
     }
@@ -111,7 +112,7 @@ void run_join(KernelContext& context) {
   for (int64_t index = 0; index < count; ++index) {
     std::string text;
     for (const TensorView* part : context.inputs) text += part->string_at(part->rank() == 0 ? 0 : index);
-    context.output().as<StringElement>()[index] = context.resources->keep_string(std::move(text));
+    context.output().as<StringElement>()[index] = keep_text(context, std::move(text));
   }
 }
 
@@ -160,7 +161,7 @@ void run_split(KernelContext& context) {
   }
   std::ranges::copy(indices, context.allocate_output(0, {std::ssize(tokens), 2}).as<int64_t>());
   auto* values = context.allocate_output(1, {std::ssize(tokens)}).as<StringElement>();
-  for (const std::string_view token : tokens) *values++ = context.resources->keep_string(std::string(token));
+  for (const std::string_view token : tokens) *values++ = keep_text(context, std::string(token));
   std::ranges::copy(Shape{rows, longest}, context.output(2).as<int64_t>());
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ops/kept.h"
 #include "ops/operands.h"
 #include "ops/size_rules.h"
 #include "ops/strings.h"
@@ -40,7 +41,7 @@ struct NumberToString {
     for (int64_t index = 0; index < context.output().size(); ++index) {
       std::string text = input[index] != 0 ? "true" : "false";
       if (!is_boolean) text = fmt::sprintf(format, input[index]);
-      context.output().as<StringElement>()[index] = context.resources->keep_string(std::move(text));
+      context.output().as<StringElement>()[index] = keep_text(context, std::move(text));
     }
   }
 };

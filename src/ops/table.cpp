@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 #include "ops/strided_walk.h"
 #include "ops/strings.h"
@@ -34,7 +35,7 @@ std::string bytes_at(const TensorView& tensor, int64_t index) {
 void store_bytes(const KernelContext& context, const TensorView& tensor, int64_t index,
                  const std::string& bytes) {
   if (tensor.type == ElementType::string) {
-    tensor.as<StringElement>()[index] = context.resources->keep_string(bytes);
+    tensor.as<StringElement>()[index] = keep_text(context, bytes);
   } else {
     std::memcpy(address_of(tensor, index), bytes.data(), bytes.size());
   }

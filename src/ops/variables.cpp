@@ -5,6 +5,7 @@
 
 #include "ir/kernel_context.h"
 #include "ir/text.h"
+#include "ops/kept.h"
 #include "ops/type_rules.h"
 
 namespace graphmill {
@@ -46,7 +47,7 @@ void run_read(KernelContext& context) {
   if (!fits(*value, attributes.type)) fail_on_type(attributes, TensorType::of(*value));
   if (!attributes.type.is_static()) context.allocate_output(0, value->shape);
   // The snapshot's strings must outlast a later assignment.
-  if (value->type == ElementType::string) context.resources->keep(*value);
+  if (value->type == ElementType::string) keep_object(context, *value);
   convert_elements(value->type, value->data, value->type, context.output().data, value->size());
 }
 
@@ -66,6 +67,8 @@ void run_assign(KernelContext& context) {
     if (value.data != variable.value->data)
       convert_elements(value.type, value.data, value.type, variable.value->data, value.size());
   } else {
+    // A variable is not the run's memory, and a limit must not stop a run between two updates.
+    const RunBudget::Scope unlimited(nullptr);
     variable = {Tensor::copy_of(value), value.type != ElementType::string};
   }
   set_flag(context);

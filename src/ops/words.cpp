@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "ir/kernel_context.h"
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -72,7 +73,7 @@ void run_normalise(KernelContext& context) {
   std::vector<StringElement> kept;
   for (int64_t index = 0; index < words.size(); ++index) {
     if (!stop_words.empty() && stop_words.contains(change_case(words.string_at(index), folding))) continue;
-    kept.push_back(context.resources->keep_string(change_case(words.string_at(index), fields.change)));
+    kept.push_back(keep_text(context, change_case(words.string_at(index), fields.change)));
   }
   if (kept.empty()) kept.push_back(nullptr);
   Shape shape = words.shape;
@@ -117,7 +118,7 @@ void run_split(KernelContext& context) {
   shape.push_back(longest);
   auto* target = context.allocate_output(0, shape).as<StringElement>();
   for (const std::vector<std::string_view>& words : rows) {
-    for (const std::string_view word : words) *target++ = context.resources->keep_string(std::string(word));
+    for (const std::string_view word : words) *target++ = keep_text(context, std::string(word));
     target = std::fill_n(target, longest - std::ssize(words), nullptr);
   }
 }

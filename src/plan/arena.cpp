@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "base/tensor.h"
@@ -23,20 +24,16 @@ size_t room_for(const Block& block) {
   return align_up(block.bytes);
 }
 
-size_t peak_live_bytes(std::span<const Block> blocks) {
-  std::vector<int64_t> changes;
+// For each step, and one more.
+std::vector<int64_t> live_bytes(std::span<const Block> blocks) {
+  std::vector<int64_t> changes(1);
   for (const Block& block : blocks) {
     changes.resize(std::max<size_t>(changes.size(), block.last_step + 2));
     changes[block.first_step] += static_cast<int64_t>(room_for(block));
     changes[block.last_step + 1] -= static_cast<int64_t>(room_for(block));
   }
-  int64_t live = 0;
-  int64_t peak = 0;
-  for (const int64_t change : changes) {
-    live += change;
-    peak = std::max(peak, live);
-  }
-  return peak;
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return changes;
 }
 
 Conflicts find_conflicts(std::span<const Block> blocks, const std::vector<int>& by_birth) {
@@ -96,7 +93,7 @@ size_t place_in_order(std::span<Block> blocks, const std::vector<int>& order, co
 }
 
 ArenaSizes lay_out_stream(std::span<Block> blocks, bool reuse) {
-  ArenaSizes sizes{.peak_live_bytes = peak_live_bytes(blocks)};
+  ArenaSizes sizes{.peak_live_bytes = static_cast<size_t>(std::ranges::max(live_bytes(blocks)))};
   std::vector<int> order;
   for (int index = 0; index < static_cast<int>(blocks.size()); ++index) {
     Block& block = blocks[index];
@@ -128,6 +125,11 @@ ArenaSizes lay_out_stream(std::span<Block> blocks, bool reuse) {
 }
 
 }  // namespace
+
+int step_at_peak(std::span<const Block> blocks) {
+  const std::vector<int64_t> live = live_bytes(blocks);
+  return static_cast<int>(std::ranges::max_element(live) - live.begin());
+}
 
 ArenaSizes lay_out(std::span<Block> blocks, bool reuse) {
   if (std::ranges::all_of(blocks, [](const Block& block) { return block.stream == 0; }))

@@ -26,4 +26,7 @@ struct ArenaSizes {
 // meet.
 ArenaSizes lay_out(std::span<Block> blocks, bool reuse);
 
+// The first step during which the most bytes are alive.
+int step_at_peak(std::span<const Block> blocks);
+
 }  // namespace graphmill

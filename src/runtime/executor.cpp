@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <absl/cleanup/cleanup.h>
 #include "base/error_context.h"
 #include "base/fork.h"
+#include "base/pages.h"
+#include "base/run_budget.h"
 #include "runtime/results.h"
 #include "runtime/shapes.h"
 #include "runtime/stream_threads.h"
@@ -40,9 +43,17 @@ class Executor::Run {
   std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options) {
     const std::unique_lock turn = take_turn();
     if (abandon_inherited_threads()) stream_threads_ = std::make_unique<StreamThreads>(program_, lanes_);
+    // A run inside another, as of a dataset's function, is under that one's limits.
+    const bool has_limits = options.limits.memory_bytes || options.limits.seconds;
+    const auto budget = has_limits ? std::make_shared<RunBudget>(options.limits) : nullptr;
+    const RunBudget::Scope scope(has_limits ? budget.get() : RunBudget::current());
+    const absl::Cleanup at_end = [&] {
+      for (const auto& environment : environments_) environment->resources.end_run();
+    };
     begin_run(options);
     peek();
     if (!is_bound_to(feeds)) bind_anew(feeds);
+    if (options.limits.memory_bytes) root_.start_memory_count();
     choose_destinations(root_, feeds, options.result_buffers, destinations_);
     arguments_.clear();
     for (const Tensor& feed : feeds) arguments_.push_back(&feed);
@@ -50,9 +61,7 @@ class Executor::Run {
     run_steps(options);
     // Results come last, since they may go over a feed that a summary shows.
     if (options.summaries != nullptr) report_summaries(*options.summaries);
-    std::vector<Tensor> results = collect_results(root_, options.result_buffers);
-    for (const auto& environment : environments_) environment->resources.end_run();
-    return results;
+    return collect_results(root_, options.result_buffers);
   }
 
   ProgramRun& root() { return root_; }
@@ -82,13 +91,12 @@ class Executor::Run {
     return program_.has_effects ? std::unique_lock(program_.state->turn) : std::unique_lock<std::mutex>();
   }
 
-  // Also clears away what a failed run has left.
   void begin_run(const RunOptions& options) {
     if (options.is_cancelled && options.is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
     for (size_t stream = 0; stream < environments_.size(); ++stream) {
       environments_[stream]->observer = options.observer;
+      environments_[stream]->budget = RunBudget::current();
       Resources& resources = environments_[stream]->resources;
-      resources.end_run();
       resources.summaries.clear();
       if (stream_threads_) {
         resources.is_cancelled = [this, lane = lanes_[stream]] { return stream_threads_->should_stop(lane); };
@@ -108,7 +116,11 @@ class Executor::Run {
       root_.run_step(index);
     };
     if (stream_threads_) {
-      stream_threads_->run(run_step, options.is_cancelled);
+      const auto run_within_budget = [&](int index) {
+        const RunBudget::Scope scope(environments_.front()->budget);
+        run_step(index);
+      };
+      stream_threads_->run(run_within_budget, options.is_cancelled);
     } else {
       for (int index = 0; index < std::ssize(program_.steps); ++index) run_step(index);
     }
@@ -180,6 +192,7 @@ void Executor::bind(std::span<const Tensor> feeds) {
 
 void Executor::release_memory() {
   run_ = run_->fresh_copy();
+  return_free_pages();
 }
 
 MemoryLayouts Executor::memory_layouts() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/branching.h"
 #include "runtime/shapes.h"
 #include "runtime/step_runner.h"
@@ -117,7 +118,12 @@ void ProgramRun::take_arguments(Arguments arguments) {
 
 void ProgramRun::provide_memory(std::span<void* const> destinations) {
   if (!has_arena_) {
-    arena_.reserve(sizes.arena_bytes);
+    try {
+      arena_.reserve(sizes.arena_bytes);
+    } catch (...) {
+      if (steps_.empty()) throw;
+      rethrow_in(describe_arena_peak());
+    }
     for (size_t index = 0; index < program.buffers.size(); ++index) {
       if (program.buffers[index].storage == Storage::arena)
         memory_[index] = static_cast<std::byte*>(arena_.memory.get()) + blocks[index].offset;
@@ -134,10 +140,41 @@ void ProgramRun::provide_memory(std::span<void* const> destinations) {
       memory_[slot.buffer] = destinations[index];
   }
   for (const auto& [buffer, bytes] : static_results_) {
-    if (memory_[buffer] == nullptr) memory_[buffer] = loans_[buffer].reserve(bytes);
+    try {
+      if (memory_[buffer] == nullptr) memory_[buffer] = loans_[buffer].reserve(bytes);
+    } catch (...) {
+      rethrow_in(program.steps[program.buffers[buffer].first_step].description);
+    }
   }
   for (const int buffer : pooled_results_)
     runners_[stream_of(program.buffers[buffer])]->pool.give_back(loans_[buffer]);
+}
+
+void ProgramRun::start_memory_count() {
+  free_loans();
+  // A failure to allocate it anew names the step.
+  if (has_arena_ && arena_.capacity == sizes.arena_bytes &&
+      RunBudget::current()->has_room_for(block_cost(arena_.capacity)))
+    return charge_until_run_ends(block_cost(arena_.capacity));
+  arena_ = {};
+  has_arena_ = false;
+}
+
+void ProgramRun::free_loans() {
+  std::ranges::fill(loans_, BlockPool::Loan{});
+  for (const auto& runner : runners_) runner->pool = {};
+  for (const BoundStep& step : steps_) {
+    if (step.subprograms) step.subprograms->free_loans();
+  }
+  for (ProgramRun* child : children()) {
+    child->free_loans();
+    child->arena_ = {};
+    child->has_arena_ = false;
+  }
+}
+
+const std::string& ProgramRun::describe_arena_peak() const {
+  return program.steps[std::min<size_t>(step_at_peak(blocks), steps_.size() - 1)].description;
 }
 
 int ProgramRun::stream_of(const Buffer& buffer) const {

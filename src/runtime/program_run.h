@@ -8,6 +8,7 @@
 
 namespace graphmill {
 
+class RunBudget;
 class StepObserver;
 
 // Each stream of the root program has its own.
@@ -18,8 +19,9 @@ struct RunEnvironment {
   Workers workers;
   Resources resources;
   const Bindings& bindings;
-  // Of the present run. May be null.
+  // These are the present run's, and may be null.
   StepObserver* observer = nullptr;
+  RunBudget* budget = nullptr;
 };
 
 using Arguments = std::span<const TensorView* const>;
@@ -53,6 +55,10 @@ class ProgramRun {
   // The memory that the result has to itself, which the caller may take or exchange. Otherwise null.
   BlockPool::Loan* loan_of_result(size_t index);
 
+  // Frees what earlier runs have left, here and in subprograms, so that a memory limit counts all that the
+  // next run uses. An arena of just the right size stays, and is charged to the current budget.
+  void start_memory_count();
+
   // The runs of the steps' subprograms.
   std::vector<ProgramRun*> children() const;
 
@@ -69,6 +75,8 @@ class ProgramRun {
 
   void take_arguments(Arguments arguments);
   void provide_memory(std::span<void* const> destinations);
+  void free_loans();
+  const std::string& describe_arena_peak() const;
   int stream_of(const Buffer& buffer) const;
 
   const Bindings& bindings_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
+
 namespace graphmill {
 namespace {
 
@@ -28,7 +30,12 @@ Tensor take_result(ProgramRun& run, size_t index) {
   const Buffer& buffer = program.buffers[program.slots[program.outputs[index].slot].buffer];
   const bool is_whole =
       loan != nullptr && buffer.storage == Storage::result && value.type != ElementType::string;
-  return is_whole ? Tensor{value, std::exchange(*loan, {}).memory} : Tensor::copy_of(value);
+  if (is_whole) return {value, std::exchange(*loan, {}).memory};
+  try {
+    return Tensor::copy_of(value);
+  } catch (...) {
+    rethrow_in(fmt::format("output '{}'", program.outputs[index].name));
+  }
 }
 
 }  // namespace

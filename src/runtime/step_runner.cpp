@@ -2,12 +2,23 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ops/variables.h"
 #include "runtime/shapes.h"
 #include "runtime/step_observer.h"
 #include "runtime/subprogram_step.h"
 
 namespace graphmill {
+namespace {
+
+// A step with subgraphs leaves it to the update inside to ask for more time.
+void check_time(RunBudget& budget, const Step& step) {
+  budget.check_time();
+  const bool updates = step.assigned_variable || (!step.updated_variables.empty() && step.programs.empty());
+  if (updates) budget.allow_for_updates();
+}
+
+}  // namespace
 
 ProgramRun::StepRunner::StepRunner(ProgramRun& run, RunEnvironment& environment)
     : run_(run), program_(run.program), environment_(environment) {
@@ -27,13 +38,13 @@ void ProgramRun::StepRunner::run(BoundStep& step) {
   enter(step);
   for (const int slot : step_->outputs) run_.values[slot].data = run_.memory_[program_.slots[slot].buffer];
   try {
+    if (environment_.budget != nullptr) check_time(*environment_.budget, *step_);
     StepObserver* observer = environment_.observer;
     if (observer != nullptr) observer->before(run_, *step_, *this);
     dispatch(step);
     if (observer != nullptr) observer->after(run_, *step_, *this);
-  } catch (Error& error) {
-    error.add_context(step_->description);
-    throw;
+  } catch (...) {
+    rethrow_in(step_->description);
   }
   for (const int buffer : step_->releases) pool.give_back(run_.loans_[buffer]);
 }

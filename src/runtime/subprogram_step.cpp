@@ -34,6 +34,10 @@ void SubprogramStep::run(KernelContext& context) {
   }
 }
 
+void SubprogramStep::free_loans() {
+  std::ranges::fill(variables_, LoopVariable{});
+}
+
 void SubprogramStep::run_branch(KernelContext& context) {
   ProgramRun& branch = *runs[chosen_branch(context.input(0), runs.size())];
   branch.run(context.inputs.subspan(1));

@@ -10,6 +10,7 @@ class SubprogramStep {
   SubprogramStep(const Step& step, RunEnvironment& environment);
 
   void run(KernelContext& context);
+  void free_loans();
 
   // One for each of the step's programs.
   std::vector<std::unique_ptr<ProgramRun>> runs;

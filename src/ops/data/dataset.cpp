@@ -2,6 +2,7 @@
 
 #include "ops/data/archive.h"
 #include "ops/data/pipeline.h"
+#include "ops/kept.h"
 #include "ops/table.h"
 
 namespace graphmill::data {
@@ -153,7 +154,7 @@ void run_dataset(KernelContext& context, const Op& op, CursorMaker make_cursor) 
     if (input != nullptr) inputs.push_back(kept(*input));
   }
   const Tensor& handle =
-      context.resources->keep(Dataset::make(op, make_cursor, std::move(inputs), *context.fields)->handle());
+      keep_object(context, Dataset::make(op, make_cursor, std::move(inputs), *context.fields)->handle());
   Pipeline::note_made(handle, context.resources->state);
   *context.output().as<HandleTarget*>() = *handle.as<HandleTarget*>();
 }

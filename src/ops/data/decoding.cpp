@@ -9,6 +9,7 @@
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
 #include "ops/data/locating.h"
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 #include "ops/strings.h"
 #include "ops/unary.h"
@@ -34,7 +35,7 @@ void run_matching_files(KernelContext& context) {
   }
   std::ranges::sort(paths);
   auto* output = context.allocate_output(0, {std::ssize(paths)}).as<StringElement>();
-  for (std::string& path : paths) *output++ = context.resources->keep_string(std::move(path));
+  for (std::string& path : paths) *output++ = keep_text(context, std::move(path));
 }
 
 void infer_read_file(TypeContext& context) {
@@ -45,7 +46,7 @@ void infer_read_file(TypeContext& context) {
 void run_read_file(KernelContext& context) {
   const std::string path = locate_file(std::string(context.input(0).string_at(0)), context.resources->state);
   *context.output().as<StringElement>() =
-      context.resources->keep_string(with_context(path, [&] { return std::string(map_file(path).bytes); }));
+      keep_text(context, with_context(path, [&] { return std::string(map_file(path).bytes); }));
 }
 
 void infer_decode_image(TypeContext& context) {
@@ -118,7 +119,7 @@ void store_field(const KernelContext& context, int column, int64_t record, std::
     if (fallback.size() != 1) fail(ErrorKind::bad_input, "field {} is missing, and has no default", column);
     std::memcpy(target, fallback.data, bytes);
   } else if (output.type == ElementType::string) {
-    output.as<StringElement>()[record] = context.resources->keep_string(std::move(field));
+    output.as<StringElement>()[record] = keep_text(context, std::move(field));
   } else {
     StringElement text = &field;
     const TensorView view{ElementType::string, {}, static_cast<void*>(&text)};

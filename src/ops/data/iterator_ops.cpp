@@ -6,6 +6,7 @@
 #include "ops/data/grouping.h"
 #include "ops/data/packing.h"
 #include "ops/data/pipeline.h"
+#include "ops/kept.h"
 #include "ops/sequence_store.h"
 #include "ops/size_rules.h"
 #include "ops/variables.h"
@@ -54,7 +55,7 @@ void run_make_iterator(KernelContext& context) {
 void run_iterator_name(KernelContext& context) {
   for (const auto& [name, iterator] : context.resources->state.all<Iterator>()) {
     if (iterator != &iterator_at(context, 0)) continue;
-    *context.output().as<StringElement>() = context.resources->keep_string(name);
+    *context.output().as<StringElement>() = keep_text(context, name);
     return;
   }
   fail(ErrorKind::unsupported, "an anonymous iterator has no name");
@@ -98,7 +99,7 @@ void give_components(KernelContext& context, const Element& element, const std::
       context.allocate_output(index, component.shape);
     if (output.size() > 0) std::memcpy(output.data, component.data, output.bytes());
     if (output.type == ElementType::string || output.type == ElementType::handle)
-      context.resources->keep(component);
+      keep_object(context, component);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "ir/kernel_context.h"
 #include "ops/data/archive.h"
+#include "ops/kept.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -22,7 +23,7 @@ void run_pack(KernelContext& context) {
   for (const TensorView* input : context.inputs) parts.push_back({*input, nullptr});
   data::Archive archive;
   archive.element(parts);
-  *context.output().as<StringElement>() = context.resources->keep_string(archive.saved());
+  *context.output().as<StringElement>() = keep_text(context, archive.saved());
 }
 
 void infer_unpack(TypeContext& context) {
@@ -76,7 +77,7 @@ void run_unpack(KernelContext& context) {
       indices = std::copy_n(parts[0].as<int64_t>() + (entry * inner_rank), inner_rank, indices);
     }
     values = std::copy_n(parts[1].as<std::byte>(), parts[1].bytes(), values);
-    if (element == ElementType::string) context.resources->keep(parts[1]);
+    if (element == ElementType::string) keep_object(context, parts[1]);
     ++index;
   }
 }

@@ -1,4 +1,5 @@
 // Datasets that pass on the elements of others as they are.
+#include "base/run_budget.h"
 #include "ops/data/archive.h"
 #include "ops/data/dataset.h"
 
@@ -193,7 +194,7 @@ class ZipCursor final : public JoiningCursor {
       try {
         has_ended = !input.next(part_);
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::cancelled) throw;
+        if (stops_run(error)) throw;
         if (!first_error) first_error = std::current_exception();
       }
       if (has_ended) break;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/run_budget.h"
 #include "ops/data/archive.h"
 #include "ops/table.h"
 
@@ -64,7 +65,7 @@ Outcome Supply::produce() {
   try {
     if (!reader_.next(outcome.element)) outcome.element.clear();
   } catch (const Error& error) {
-    is_torn_ = error.kind() == ErrorKind::cancelled;
+    is_torn_ = stops_run(error);
     // A read inside a function must not pass for the end of this dataset.
     const bool is_end = error.kind() == ErrorKind::end_of_data;
     outcome = {{},
