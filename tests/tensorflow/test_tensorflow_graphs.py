@@ -211,3 +211,8 @@ def test_what_is_printed_need_not_be_formatted(graphmill):
         node("y", "Neg", "x", "^print"),
     )
     assert results(graphmill, model, {}, *fetch("y")) == {"y": -2.0}
+
+
+def test_a_placeholder_that_is_read_twice_and_not_fed_is_one_input(graphmill):
+    nodes = [node("a", "Neg", "x"), node("b", "Neg", "a"), node("y", "Sub", "b", "x")]
+    assert graphmill.text("opt", save(graphmill, placeholder("x", [2]), *nodes)).count("Input()") == 1

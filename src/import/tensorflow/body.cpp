@@ -250,7 +250,8 @@ Body select_body(const NodeIndex& nodes, const Selection& selection, std::vector
     const FileNode& node = required_node(nodes, name.node);
     if (is_placeholder(node) && !arguments.contains(name)) {
       if (name.port != 0) fail(ErrorKind::bad_model, "{} has no output {}", describe(node), name.port);
-      arguments[name] = std::ssize(cuts);
+      // The key must outlive the text.
+      arguments[{node.name}] = std::ssize(cuts);
       cuts.push_back({node.name});
     }
     return arguments.contains(name) ? Endpoint{nullptr, arguments.at(name)} : Endpoint{&node, name.port};
