@@ -5,6 +5,8 @@
 namespace graphmill {
 namespace {
 
+constexpr size_t most_nodes = size_t{1} << 22;
+
 std::vector<TensorType> infer_for(const Op& op, const Attributes& attributes,
                                   const std::vector<Value*>& inputs) {
   std::vector<TypeContext::Input> known;
@@ -24,11 +26,47 @@ bool say_the_same(const std::optional<Dims>& first, const std::optional<Dims>& s
   });
 }
 
-// Data inputs first, then control inputs. Null for an input that is left out.
-Node* predecessor(const Node& node, size_t index) {
-  if (index >= node.inputs().size()) return node.control_inputs()[index - node.inputs().size()];
-  return node.inputs()[index] != nullptr ? &node.inputs()[index]->producer() : nullptr;
-}
+// The edges by node id, in arrays that stay in the cache. Following the nodes' own pointers depth first would
+// wait for memory several times at each node.
+struct Predecessors {
+  struct Entry {
+    Node* node = nullptr;
+    // Its range of `ids`: data inputs first, then control inputs.
+    int next = 0;
+    int end = 0;
+  };
+
+  Predecessors(std::span<const std::unique_ptr<Node>> nodes, int id_limit) : entries(id_limit) {
+    ids.reserve(2 * nodes.size());
+    for (size_t index = 0; index < nodes.size(); ++index) {
+      prefetch(nodes.subspan(index));
+      Node& node = *nodes[index];
+      if (node.is_erased()) continue;
+      const int first = static_cast<int>(ids.size());
+      for (const Value* input : node.inputs()) {
+        if (input != nullptr) ids.push_back(input->producer().id());
+      }
+      for (const Node* before : node.control_inputs()) ids.push_back(before->id());
+      entries[node.id()] = {&node, first, static_cast<int>(ids.size())};
+    }
+  }
+
+  // Each pointer on the way to a producer is asked for a few nodes before it is followed.
+  [[gnu::always_inline]] static void prefetch(std::span<const std::unique_ptr<Node>> coming) {
+    constexpr size_t gap = 6;
+    if (coming.size() <= 4 * gap) return;
+    const auto* bytes = reinterpret_cast<const char*>(coming[4 * gap].get());
+    for (size_t offset = 0; offset < sizeof(Node); offset += 64) __builtin_prefetch(bytes + offset);
+    __builtin_prefetch(coming[3 * gap]->inputs().data());
+    for (const Value* input : coming[2 * gap]->inputs()) __builtin_prefetch(input);
+    for (const Value* input : coming[gap]->inputs()) {
+      if (input != nullptr) __builtin_prefetch(&input->producer());
+    }
+  }
+
+  std::vector<Entry> entries;
+  std::vector<int> ids;
+};
 
 }  // namespace
 
@@ -42,6 +80,7 @@ Node* Value::sole_consumer() const {
 }
 
 Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+  if (nodes_.size() >= most_nodes) fail(ErrorKind::limit, "a graph may have at most {} nodes", most_nodes);
   const Attributes defaults = op.default_attributes != nullptr ? op.default_attributes() : Attributes();
   if (attributes.empty()) attributes = defaults;
   GRAPHMILL_ASSERT(attributes.type() == defaults.type());
@@ -136,31 +175,34 @@ void Graph::sweep() {
 std::vector<Node*> Graph::ordered_nodes() const {
   enum class Mark : std::uint8_t { unseen, open, done };
   std::vector<Mark> marks(next_id_, Mark::unseen);
+  Predecessors predecessors(nodes_, next_id_);
   std::vector<Node*> order;
-  std::vector<std::pair<Node*, size_t>> path;
-  const auto enter = [&](Node* node) {
-    if (node == nullptr || node->erased_ || marks[node->id_] == Mark::done) return;
-    if (marks[node->id_] == Mark::open)
+  order.reserve(nodes_.size());
+  std::vector<int> path;
+  const auto enter = [&](int id) {
+    const Node* node = predecessors.entries[id].node;
+    if (node == nullptr || marks[id] == Mark::done) return;
+    if (marks[id] == Mark::open)
       fail(ErrorKind::bad_model, "the graph has a cycle through {}", describe(*node));
-    marks[node->id_] = Mark::open;
-    path.emplace_back(node, 0);
+    marks[id] = Mark::open;
+    path.push_back(id);
   };
-  const auto visit = [&](Node* root) {
+  const auto visit = [&](int root) {
     enter(root);
     while (!path.empty()) {
-      auto& [node, next] = path.back();
-      if (next < node->inputs_.size() + node->control_inputs_.size()) {
-        enter(predecessor(*node, next++));
+      Predecessors::Entry& entry = predecessors.entries[path.back()];
+      if (entry.next < entry.end) {
+        enter(predecessors.ids[entry.next++]);
         continue;
       }
-      marks[node->id_] = Mark::done;
-      order.push_back(node);
+      marks[path.back()] = Mark::done;
+      order.push_back(entry.node);
       path.pop_back();
     }
   };
-  for (Node* input : inputs_) visit(input);
-  for (Node* output : outputs_) visit(output);
-  for (const auto& node : nodes_) visit(node.get());
+  for (const Node* input : inputs_) visit(input->id_);
+  for (const Node* output : outputs_) visit(output->id_);
+  for (int id = 0; id < next_id_; ++id) visit(id);
   return order;
 }
 

@@ -1,6 +1,11 @@
 #include "ir/op.h"
 
 namespace graphmill {
+namespace {
+
+constexpr int highest_rank = 64;
+
+}  // namespace
 
 std::vector<TensorType> infer_types(const Op& op, const Attributes& attributes,
                                     std::span<const TypeContext::Input> inputs, const Bindings* bindings) {
@@ -15,6 +20,8 @@ std::vector<TensorType> infer_types(const Op& op, const Attributes& attributes,
   }
   op.infer(context);
   for (const TensorType& type : context.outputs) {
+    if (type.shape && type.rank() > highest_rank)
+      fail(ErrorKind::limit, "the rank is {}, and the limit is {}", type.rank(), highest_rank);
     if (const std::optional<Shape> shape = type.constant_shape()) element_count(*shape);
   }
   return std::move(context.outputs);

@@ -1,6 +1,7 @@
 // A node that reads only constants is computed once, unless that would blow the model up.
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ir/evaluate.h"
 #include "passes/pass.h"
 #include "passes/quantised_values.h"
@@ -10,6 +11,9 @@ namespace {
 
 // Counts elements and not bytes, so that weights stored in a narrow type still widen.
 constexpr int64_t most_added_elements = int64_t{1} << 18;
+// A count of elements bounds neither the length of strings nor the work of a product or a pool.
+constexpr size_t most_bytes_for_an_element = 256;
+constexpr double most_seconds = 10;
 
 bool is_foldable(const Node& node) {
   if (node.op().kernel == nullptr || node.op().has_effects) return false;
@@ -50,6 +54,9 @@ std::vector<Tensor> compute(const Node& node) {
   if (foreseen_elements(node) > allowance) return {};
   std::vector<const TensorView*> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(input != nullptr ? input->constant() : nullptr);
+  const auto budget =
+      std::make_shared<RunBudget>(RunLimits{allowance * most_bytes_for_an_element, most_seconds});
+  const RunBudget::Scope scope(budget.get());
   std::vector<Tensor> results = evaluate(node.op(), inputs, node.fields());
   int64_t count = 0;
   for (const Tensor& result : results) count += result.size();

@@ -146,6 +146,10 @@ int order_graph(Rewriter& rewriter) {
   const Graph& graph = rewriter.graph();
   const std::vector<Node*> nodes = graph.ordered_nodes();
   if (std::ranges::any_of(nodes, [](const Node* node) { return is_frame_op(*node); })) return 0;
+  const auto needs_order = [](const Node* node) {
+    return node->has_control_edges() || (node->op().has_effects && !node->is(ops::output));
+  };
+  if (std::ranges::none_of(nodes, needs_order)) return 0;
   const EffectEdges edges(graph);
   const int changes = count_changes(edges);
   if (changes == 0) return 0;

@@ -112,10 +112,10 @@ def test_an_endless_init_node_meets_the_time_limit(graphmill):
     assert "init node 'set'" in graphmill.error("explain", path, "--init", "set", "--time-limit", "0.05")
 
 
-@pytest.mark.parametrize("mode", [["--threads", "2"], ["--reference"]])
+@pytest.mark.parametrize("mode", [["--threads", "1"], ["--threads", "2"], ["--reference"]])
 def test_one_long_product_is_stopped(graphmill, mode):
     nodes = '\n%x = Input() {type=float32[4096, 4096]}\n%y = MatMul(%x, %x)\nOutput(%y) {name="y"}'
-    assert "node 'y'" in graphmill.error("bench", model(graphmill, nodes), "--time-limit", "0.05", *mode)
+    assert "node 'y'" in graphmill.error("bench", model(graphmill, nodes), "--runs", "1", "--time-limit", "0.05", *mode)
 
 
 def test_memory_that_the_system_refuses_names_the_node(graphmill):

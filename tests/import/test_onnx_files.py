@@ -81,7 +81,7 @@ def test_external_data_may_be_linked_as_in_a_hugging_face_cache(graphmill, tmp_p
     np.testing.assert_array_equal(graphmill.run("snapshot/model.onnx", {})["y"], WEIGHT)
 
 
-@pytest.mark.parametrize("location", ["../inner-data", "{folder}/inner-data", "link"])
+@pytest.mark.parametrize("location", ["../inner-data", "{folder}/inner-data", "link", "missing/../link"])
 def test_external_data_must_stay_in_the_folder(graphmill, tmp_path, location):
     (tmp_path / "inner").mkdir()
     (tmp_path / "inner-data").write_bytes(WEIGHT.tobytes())

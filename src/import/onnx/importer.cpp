@@ -80,27 +80,44 @@ Graph build_graph(const Selection& selection, std::span<const Declaration> input
   return graph;
 }
 
-// Converts what leads up to the tensor, for the sake of its type.
-std::optional<TensorType> infer_type(const ModelFile& model, const std::string& tensor,
-                                     const ImportRequest& request) {
+using TypesByName = std::map<std::string, TensorType>;
+
+// Converts what leads up to the tensors, for the sake of their types. Empty if that fails.
+TypesByName infer_tensors(const ModelFile& model, const std::vector<std::string>& tensors,
+                          const ImportRequest& request) {
   try {
-    const Selection selection = select(model, {.fetches = {tensor}});
+    const Selection selection = select(model, {.fetches = tensors});
     require_support(selection, request);
     std::vector<Declaration> inputs;
     inputs.reserve(selection.inputs.size());
     for (const Port& input : selection.inputs) {
       inputs.push_back(*selection.definitions.at(input.tensor).declaration);
     }
-    return build_graph(selection, inputs, request).outputs().front()->input(0).type();
+    const Graph graph = build_graph(selection, inputs, request);
+    TypesByName types;
+    for (const Node* output : graph.outputs())
+      types[output->attributes<OutputAttributes>().name] = output->input(0).type();
+    return types;
   } catch (const Error&) {
     // Such a fault may be the very reason why the user cuts the graph here.
-    return std::nullopt;
+    return {};
   }
 }
 
-// All that the model tells about a tensor's type.
+// All at once, since one by one would take quadratic time.
+TypesByName infer_undeclared_outputs(const ModelFile& model, const Selection& selection,
+                                     const ImportRequest& request) {
+  std::vector<std::string> tensors;
+  for (const Port& output : selection.outputs) {
+    const Declaration* declared = selection.definitions.at(output.tensor).declaration;
+    if (declared == nullptr || !declared->element) tensors.push_back(output.tensor);
+  }
+  return tensors.size() > 1 ? infer_tensors(model, tensors, request) : TypesByName();
+}
+
+// All that the model tells about a tensor's type, which may be among those `inferred` already.
 Declaration describe_tensor(const ModelFile& model, const Selection& selection, const std::string& tensor,
-                            const ImportRequest& request) {
+                            const ImportRequest& request, const TypesByName& inferred = {}) {
   const Definition& definition = selection.definitions.at(tensor);
   Declaration known = definition.declaration != nullptr ? *definition.declaration : Declaration{tensor};
   // A ZipMap's maps come out as a tensor.
@@ -109,8 +126,10 @@ Declaration describe_tensor(const ModelFile& model, const Selection& selection, 
     return {tensor, find_holder_type(definition.weight->data_type), dims_of(definition.weight->shape),
             definition.weight->data_type};
   }
-  const std::optional<TensorType> inferred = infer_type(model, tensor, request);
-  return inferred ? Declaration{tensor, inferred->element, inferred->shape} : known;
+  const TypesByName types = inferred.contains(tensor) ? TypesByName{*inferred.find(tensor)}
+                                                      : infer_tensors(model, {tensor}, request);
+  if (types.empty()) return known;
+  return {tensor, types.begin()->second.element, types.begin()->second.shape};
 }
 
 std::vector<Declaration> describe_inputs(const ModelFile& model, const Selection& selection,
@@ -142,8 +161,9 @@ ModelSummary summarise(const ModelFile& model, Selection selection, const Import
   for (size_t index = 0; index < types.size(); ++index) {
     summary.inputs.push_back({selection.inputs[index].name, types[index]});
   }
+  const TypesByName inferred = infer_undeclared_outputs(model, selection, request);
   for (const Port& output : selection.outputs) {
-    const Declaration known = describe_tensor(model, selection, output.tensor, request);
+    const Declaration known = describe_tensor(model, selection, output.tensor, request, inferred);
     if (can_show(known, output, summary))
       summary.outputs.push_back({output.name, {*known.element, known.shape}});
   }

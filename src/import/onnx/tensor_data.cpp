@@ -73,7 +73,8 @@ fs::path locate_external(const std::string& model_path, const std::string& locat
   std::error_code ignored;
   const fs::path model = fs::absolute(model_path, ignored);
   const fs::path folder = fs::canonical(model.parent_path(), ignored);
-  fs::path file = fs::weakly_canonical(folder / location, ignored);
+  // The first round drops "missing/.." by its text, and so may leave a link that it has not followed.
+  fs::path file = fs::weakly_canonical(fs::weakly_canonical(folder / location, ignored), ignored);
   const bool is_inside =
       lies_inside(file, folder) || lies_inside(file, fs::canonical(model, ignored).parent_path());
   if (!is_inside) fail(ErrorKind::bad_model, "lies outside the model's folder");

@@ -1,5 +1,6 @@
 #include "engines/vector/matrix/product.h"
 
+#include "base/run_budget.h"
 #include "engines/vector/matrix/panel_group.h"
 
 namespace graphmill::vector {
@@ -78,6 +79,7 @@ void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, con
     panels.first = full_end;
   }
   for (int64_t panel = panels.first; panel < panels.end; ++panel) {
+    check_run_time();
     multiply_in_slices(left, right, panel, destination.at(0, right.first_column(panel)));
   }
 }
