@@ -52,7 +52,7 @@ void History::end(const Graph& root) {
 void History::add_standings(const Graph& graph, int depth, Standings& standings) {
   for (const Node* node : graph.ordered_nodes()) {
     for (const Subgraph& inner : subgraphs_of(*node)) add_standings(*inner, depth + 1, standings);
-    for (const std::string& source : node->sources) {
+    for (const std::string& source : sources_of(*node)) {
       Standing& standing = standings[source];
       standing.ops.insert(node->op().name);
       standing.types.insert(types_of(*node));
@@ -69,7 +69,7 @@ std::string History::difference(const Standing& was, const Standing& is) {
   if (was.ops != is.ops) return exchange_of(was.ops, is.ops);
   const std::string names = op_list(is.ops);
   if (was.depth != is.depth)
-    return fmt::format("moved {} {} a loop or branch", names, is.depth > was.depth ? "into" : "out of");
+    return fmt::format("moved {} {} a subgraph", names, is.depth > was.depth ? "into" : "out of");
   if (was.types != is.types)
     return fmt::format("{} now gives {}", names, comma_list({is.types.begin(), is.types.end()}));
   if (was.control_edges != is.control_edges)
@@ -118,7 +118,7 @@ void History::rewrote(const Pass& pass, const Node& node, std::span<Node* const>
   std::set<std::string_view> named;
   const auto involve = [&](const Node& involved) {
     if (involved.is(ops::constant) && &involved != &node) return;
-    for (const std::string& source : involved.sources) {
+    for (const std::string& source : sources_of(involved)) {
       if (named.insert(source).second) note.sources.push_back(source);
     }
   };
@@ -155,7 +155,10 @@ void History::declined(const Pass& pass, const Node& node, std::string_view reas
     in_place_reasons_[&node].emplace(reason);
     return;
   }
-  PassNote note{std::string(pass.name), fmt::format("{}: {}", node.op().name, reason), node.sources};
+  const std::span<const std::string> sources = sources_of(node);
+  PassNote note{std::string(pass.name),
+                fmt::format("{}: {}", node.op().name, reason),
+                {sources.begin(), sources.end()}};
   if (pass.rewrite != nullptr) {
     open_declines_[{node.id(), pass.name}] = {&node, std::move(note)};
   } else {

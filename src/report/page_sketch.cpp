@@ -4,6 +4,7 @@
 #include "ops/control_flow.h"
 #include "ops/effect_order.h"
 #include "ops/frames.h"
+#include "passes/splice.h"
 
 namespace graphmill {
 namespace {
@@ -36,6 +37,12 @@ void close_loops(const std::vector<Node*>& order, GraphSketch& graph) {
 
 }  // namespace
 
+std::span<const std::string> sources_of(const Node& node) {
+  const bool goes_by_value = node.sources.empty() && !is_boundary(node) && !node.output().name.empty();
+  return goes_by_value ? std::span<const std::string>(&node.output().name, 1)
+                       : std::span<const std::string>(node.sources);
+}
+
 std::string type_text(const TensorType& type) {
   return to_string(TensorType{type.element, type.shape});
 }
@@ -47,9 +54,10 @@ GraphSketch sketch(const Graph& graph, const InPlaceReasons& reasons) {
   GraphSketch result;
   for (const Node* node : order) {
     const int place = places[node->id()] = static_cast<int>(result.nodes.size());
+    const std::span<const std::string> sources = sources_of(*node);
     NodeSketch drawn{.op = &node->op(),
                      .name = name_of(*node),
-                     .sources = node->sources,
+                     .sources = {sources.begin(), sources.end()},
                      .attributes = attributes_of(*node),
                      .in_place_input = node->in_place_input};
     for (const Value* input : node->inputs()) {

@@ -44,6 +44,8 @@ struct GraphSketch {
 using InPlaceReasons = std::unordered_map<const Node*, std::set<std::string>>;
 
 GraphSketch sketch(const Graph& graph, const InPlaceReasons& reasons);
+// A text graph need not give sources. Its nodes then go by the names of their values.
+std::span<const std::string> sources_of(const Node& node);
 // Without the elements that are known.
 std::string type_text(const TensorType& type);
 

@@ -31,7 +31,11 @@ function replaceContent(element, ...children) {
 function button(label, onclick, properties = {}) { return html('button', {onclick, ...properties}, label); }
 
 function link(label, onclick, properties = {}) {
-  return button(label, onclick, {class: 'link', ...properties});
+  const follow = event => {
+    event.preventDefault();
+    onclick?.();
+  };
+  return html('a', {href: '#', class: 'link', onclick: follow, ...properties}, label);
 }
 
 function muted(...children) { return html('span', {class: 'muted'}, children); }

@@ -32,7 +32,7 @@ class GraphView {
   }
 
   start() {
-    this.tree.openUpTo(70);
+    this.tree.openUpTo(36);
     this.draw();
     this.showTop();
   }
@@ -69,7 +69,7 @@ class GraphView {
     if (this.camera.scale >= leastReadable) return;
     const {width, children} = this.tree.root;
     const scale = this.camera.scale = Math.max(leastReadable, Math.min(1, this.canvas.clientWidth / width));
-    const spare = Math.max(0, (width * scale - this.canvas.clientWidth) / 2);
+    const spare = Math.abs(width * scale - this.canvas.clientWidth) / 2;
     const first = children.reduce((best, item) => item.y < best.y ? item : best);
     this.pan(Math.max(-spare, Math.min(spare, -first.x * scale)), 0);
   }
@@ -106,7 +106,10 @@ class GraphView {
       this.paths.set(segment, path);
       return path;
     };
-    return [[...group.segments.values()].map(drawSegment), group.children.map(item => this.drawItem(item))];
+    return [
+      svg('g', {}, [...group.segments.values()].map(drawSegment)),
+      group.children.map(item => this.drawItem(item))
+    ];
   }
 
   drawItem(item) {

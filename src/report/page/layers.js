@@ -151,8 +151,9 @@ function assignRows(layers, margins) {
     for (const box of layer) box.y = box.isPort ? row.top : (row.top + row.bottom - box.height) / 2;
     const reach =
         largest(layer.flatMap(box => box.below.map(pull => pull.box.x + pull.shift - box.x)), Math.abs);
+    const hasTurn = [...layer, ...layers[index + 1] ?? []].some(box => box.beside);
     const isBorder = index === 0 || index === layers.length - 2;
-    y = row.bottom + (isBorder ? 14 : 22) + Math.min(60, reach / 10);
+    y = row.bottom + (isBorder ? 14 : 22) + (hasTurn ? 10 : 0) + Math.min(60, reach / 10);
     return row;
   });
 }

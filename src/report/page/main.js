@@ -57,7 +57,7 @@ class App {
   select(node, clickedView = null) {
     this.selection = node;
     const panel = document.getElementById('panel');
-    replaceContent(panel, node ? nodePanel(this, node) : [modelPanel(this), costliestPanel(this)]);
+    replaceContent(panel, node ? nodePanel(this, node) : modelPanel(this));
     panel.scrollTop = 0;
     if (!node || clickedView) {
       this.views.get(this.tab).highlight?.();
@@ -72,7 +72,9 @@ class App {
   }
 
   nodeLink(node) {
-    return link([html('b', {}, node.op), ' ', shortened(printable(node.name), 40)], () => this.select(node));
+    return link(
+        [html('b', {}, node.op), ' ', shortened(printable(node.name), Math.max(20, 36 - node.op.length))],
+        () => this.select(node));
   }
 
   sourceLink(source) {

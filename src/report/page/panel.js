@@ -17,7 +17,8 @@ function panelList(heading, items, show) {
   return items.length > 0 && panelSection(heading, list(items, show));
 }
 
-function modelPanel({report}) {
+function modelPanel(app) {
+  const {report} = app;
   const {before, after, steps, memory, profile} = report;
   const size = side => counted(side.nodes.filter(node => kindOf(node) !== 'boundary').length, 'node');
   return [
@@ -43,8 +44,10 @@ function modelPanel({report}) {
     ]),
     panelList(
         'Inputs', report.inputs, input => [printable(input.name), ' ', muted(printable(typeText(input)))]),
+    costliestPanel(app),
     panelList('Remarks', report.passes.flatMap(pass => pass.remarks), printable),
-    steps.length > 0 && panelSection('Steps', opCounts(steps.map(step => step.node))),
+    steps.length > 0 &&
+        panelSection('Steps', opCounts(steps.map(step => step.node)).replace(/(?<=\d) /g, '\xa0')),
   ];
 }
 
@@ -79,7 +82,8 @@ function bufferPanel(app, node) {
       `${byteSize(buffer.bytes)} at offset ${byteSize(buffer.offset)}, from ${number(buffer.first)} to ${
           number(buffer.last)}. `,
       buffer.bytes > 0 && link('Show in memory', () => app.show('memory'), {class: 'link to-memory'}),
-      list(sharers, other => [muted('shared with '), app.nodeLink(other)], 4),
+      sharers.length > 0 &&
+          [html('div', {class: 'muted'}, 'Shared with'), list(sharers, other => app.nodeLink(other), 4)],
     ];
   };
   return panelList('Buffer', node.buffers, describe);
@@ -88,7 +92,11 @@ function bufferPanel(app, node) {
 function reasonsPanel(app, node) {
   const {report} = app;
   const declines = report.notesOn(node, report.declinesBySource);
-  const isUnfused = node.step && !node.step.view && node.sources.length <= 1;
+  // A product's neighbours join it, so it is they that a pass turns down.
+  const onReaders = (kindOf(node) === 'product' ? node.readers : [])
+                        .flatMap(reader => report.notesOn(reader, report.declinesBySource))
+                        .filter(note => /epilogues|batch-norm/.test(note.pass) && !declines.includes(note));
+  const isUnfused = onReaders.length === 0 && node.step && !node.step.view && node.sources.length <= 1;
   const notInPlace = node.step && !node.step.view && !node.step.in_place && !node.computes_into_variable;
   const isDisabled = report.reference || report.disabled.includes('mark-in-place');
   const reasons = isDisabled ? ['mark-in-place was left out'] : node.not_in_place;
@@ -96,10 +104,13 @@ function reasonsPanel(app, node) {
       'With --reference, no pass fuses.' :
       report.disabled.length > 0 && `These were left out: ${report.disabled.join(', ')}.`;
   return [
-    declines.length > 0 ? panelList('Why it was not fused further', declines, note => app.noteLine(note)) :
+    declines.length > 0 ? panelList(
+                              `Why it was not fused${node.sources.length > 1 ? ' further' : ''}`, declines,
+                              note => app.noteLine(note)) :
                           isUnfused &&
             panelSection('Why it was not fused', 'No pass that ran found one of its patterns here. ',
                          leftOut),
+    panelList('Why what reads it was not fused', onReaders, note => app.noteLine(note)),
     notInPlace && panelList('Why it does not run in place', reasons, reason => reason),
   ];
 }
@@ -123,8 +134,8 @@ function nodePanel(app, node) {
             {title: 'Back to the model (Esc)', 'aria-label': 'Back to the model'})),
     html('div', {class: 'names'}, list(node.sources.length > 0 ? node.sources : [node.name], printable, 6)),
     facts([
-      ['Type', printable(node.types.join(', '))], ['Inside', owner && [`${part} of `, toNode(owner)]],
-      ...stepFacts(node)
+      ['Type', node.types.length <= 2 && printable(node.types.join(', '))],
+      ['Inside', owner && [`${part} of `, toNode(owner)]], ...stepFacts(node)
     ]),
     bufferPanel(app, node),
     reasonsPanel(app, node),

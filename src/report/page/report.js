@@ -62,7 +62,8 @@ class Side {
 // One of the user's nodes can become several, of which most only serve the main one.
 function weightOf(node) {
   if (node.op === 'Constant') return 0;
-  return ['boundary', 'movement'].includes(kindOf(node)) ? 1 : 2;
+  // Of two fused nodes, the one that stands for less is nearer to each of its sources.
+  return (['boundary', 'movement'].includes(kindOf(node)) ? 1 : 2) + 1 / (2 + node.sources.length);
 }
 
 // Decides only colours and the order of lists.
@@ -71,7 +72,8 @@ function kindOf(node) {
   if (node.subgraphs.length > 0 || /^(Enter|Exit|Switch|Merge|NextIteration|LoopCond)$/.test(node.op))
     return 'flow';
   if (/Conv(?!ert)|Dense|MatMul|Attention|Recur/.test(node.op)) return 'product';
-  if (/Transpose|Shape|shape|queeze|Flatten|Identity|Slice|Concat|Split|Pad|Gather|Expand|Tile/.test(node.op))
+  if (/Transpose|[Ss]hape|queeze|Flatten|Identity|Memcpy|Slice|Concat|Split|Pad|Gather|Expand|Tile/.test(
+          node.op))
     return 'movement';
   return 'other';
 }

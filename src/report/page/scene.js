@@ -13,10 +13,11 @@ function textWidth(text, font) {
 // The bold start and the rest of the first line, and the second line.
 function captionOf(item) {
   const {node} = item;
-  const cost = item.share > 0 && percentage(item.share);
+  const cost = item.share >= 0.0005 && percentage(item.share);
   const label = printable(item.label);
   if (!node) {
-    const ops = opCounts(item.nodes).split(', ');
+    const work = item.nodes.filter(inner => kindOf(inner) !== 'boundary');
+    const ops = opCounts(work).split(', ');
     const summary = ops.slice(0, 2).join(', ') + (ops.length > 2 ? ', …' : '');
     return {head: shortened(label, 44), name: counted(item.nodes.length, 'node'), detail: [summary, cost]};
   }

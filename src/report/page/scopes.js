@@ -4,8 +4,10 @@
 const mostChildren = 120;
 const shortestRun = 24;
 
-// A constant is shown in its readers' details, unless it has a part in the order of the graph.
+// A constant is shown in its readers' details, unless it has a part in the order of the graph. A loop's
+// condition has a parameter for each variable, and reads few.
 function isDrawn(node) {
+  if (node.op === 'Input' && node.graph.owner) return node.readers.length + node.followers.length > 0;
   return node.op !== 'Constant' || node.readers.length === 0 ||
       node.control_inputs.length + node.followers.length > 0;
 }
@@ -134,6 +136,6 @@ class ScopeTree {
     return shown;
   }
 
-  // For a constant that is not drawn, its first reader's.
-  leafOf(node) { return this.leaves.get(node) ?? this.leaves.get(node.readers[0]); }
+  // For a node that is not drawn, that of its first reader or its owner.
+  leafOf(node) { return this.leaves.get(node) ?? this.leaves.get(node.readers[0] ?? node.graph.owner); }
 }

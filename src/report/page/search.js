@@ -17,8 +17,11 @@ function findNodes(sides, query) {
       if (!rival || (rival.side === node.side && weightOf(node) > weightOf(rival))) found.set(name, node);
     }
   }
-  const rank = ([name, node]) =>
-      name === query ? 0 : (node.op === 'Constant' ? 3 : 1 + sides.indexOf(node.side));
+  const rank = ([name, node]) => {
+    if (name === query) return 0;
+    const isItsEnd = name.toLowerCase().endsWith(wanted);
+    return (node.op === 'Constant' ? 5 : 1) + (isItsEnd ? 0 : 2) + sides.indexOf(node.side);
+  };
   return [...found].sort((a, b) => rank(a) - rank(b));
 }
 

@@ -10,7 +10,7 @@ function memoryNote(step) {
 function stepColumns(report) {
   const op = step => [step.depth > 0 && muted(`${'· '.repeat(step.depth)}${step.part}: `), step.op];
   const name = step => html(
-      'span', {title: step.sources.map(printable).join('\n')}, shortened(printable(step.node.name), 44),
+      'span', {title: step.sources.map(printable).join('\n')}, shortened(printable(step.node.name), 34),
       step.sources.length > 1 && muted(` +${step.sources.length - 1}`));
   const mostShare = largest(report.steps, step => step.share ?? 0);
   const costs = [
@@ -35,7 +35,7 @@ function stepColumns(report) {
     {title: 'GB/s', isNumber: true, key: step => step.gb_per_second, cell: step => rate(step.gb_per_second)},
   ];
   return [
-    {title: '#', key: step => step.number, cell: step => link(`#${step.number}`, null)},
+    {title: '#', key: step => step.number, cell: step => link(`#${step.number}`)},
     {title: 'Op', key: step => step.op, cell: op},
     {title: 'From nodes', key: step => step.node.name, cell: name},
     ...(report.profile ? costs : []),

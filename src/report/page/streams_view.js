@@ -1,7 +1,7 @@
 // A column of steps for each stream, with an arrow for each event.
 
 const streamColumn = {
-  width: 270,
+  width: 340,
   gap: 60,
   top: 52,
   rowHeight: 28
@@ -29,7 +29,7 @@ class StreamsView {
     const box = step => {
       const {x, y} = place(step);
       const cost = step.calls > 0 ? duration(step.ms) : '';
-      const room = 34 - step.op.length - cost.length - String(step.number).length;
+      const room = 38 - step.op.length - cost.length - String(step.number).length;
       const drawn =
           svg('g', {class: `node ${kindOf(step.node)}`, transform: `translate(${x + 6} ${y})`},
               svg('g', {class: 'face', onclick: () => this.app.select(step.node, this)},
