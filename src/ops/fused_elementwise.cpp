@@ -9,6 +9,7 @@
 #include "ops/binary.h"
 #include "ops/elementwise.h"
 #include "ops/elementwise_rules.h"
+#include "ops/strided_walk.h"
 #include "ops/type_rules.h"
 #include "ops/unary.h"
 
@@ -17,10 +18,12 @@ namespace {
 
 using Kind = FusedOperand::Kind;
 
-constexpr std::array fusable_ops = {&ops::activate, &ops::neg,        &ops::abs,  &ops::floor, &ops::ceil,
-                                    &ops::round,    &ops::reciprocal, &ops::sqrt, &ops::exp,   &ops::log,
-                                    &ops::erf,      &ops::softplus,   &ops::pow,  &ops::add,   &ops::sub,
-                                    &ops::mul,      &ops::div,        &ops::max,  &ops::min,   &ops::prelu};
+constexpr std::array fusable_ops = {
+    &ops::activate, &ops::neg,        &ops::abs,  &ops::floor,         &ops::ceil,
+    &ops::round,    &ops::reciprocal, &ops::sqrt, &ops::exp,           &ops::log,
+    &ops::erf,      &ops::softplus,   &ops::pow,  &ops::add,           &ops::sub,
+    &ops::mul,      &ops::div,        &ops::max,  &ops::min,           &ops::prelu,
+    &ops::is_nan,   &ops::equal,      &ops::less, &ops::less_or_equal, &ops::where};
 
 std::span<const FusedOperand> operands_of(const FusedInstruction& instruction) {
   return std::span(instruction.operands).first(instruction.op->required_inputs);
@@ -102,16 +105,22 @@ void infer_fused(TypeContext& context) {
   check_program(context.attributes<FusedElementwiseAttributes>().instructions, context.input_count());
   for (int index = 0; index < context.input_count(); ++index) {
     if (!context.has_input(index)) fail(ErrorKind::bad_model, "input {} is missing", index);
-    require_element(context.input(index), ElementType::float32, "each input");
+    if (context.input(index).element != ElementType::boolean)
+      require_element(context.input(index), ElementType::float32, "each input that is not bool");
   }
   context.add_output(broadcast_type(context, ElementType::float32));
-  const std::optional<Shape> result = context.outputs.front().constant_shape();
-  for (int index = 0; result && index < context.input_count(); ++index) {
-    const std::optional<Shape> shape = context.input(index).constant_shape();
-    if (shape && element_count(*shape) != 1 && element_count(*shape) != element_count(*result)) {
-      fail(ErrorKind::bad_model, "input {} must have one element or the shape {}, but is {}", index,
-           to_string(*result), to_string(*shape));
-    }
+}
+
+// The elements of `source` that broadcast to a stretch of the result.
+void read_broadcast(const TensorView& source, const Shape& result, int64_t begin, std::span<float> target) {
+  const Shape strides = broadcast_strides(source.shape, result.size());
+  for (size_t index = 0; index < target.size(); ++index) {
+    int64_t position = begin + static_cast<int64_t>(index);
+    int64_t offset = 0;
+    for (size_t axis = result.size(); axis-- > 0; position /= result[axis])
+      offset += position % result[axis] * strides[axis];
+    target[index] =
+        source.type == ElementType::boolean ? source.as<bool>()[offset] : source.as<float>()[offset];
   }
 }
 
@@ -127,10 +136,13 @@ class ChunkContext final : public KernelContext {
 
   void run(int64_t begin, int64_t count) {
     const auto& instructions = whole_.attributes<FusedElementwiseAttributes>().instructions;
+    for (int index = 0; index < whole_.input_count(); ++index)
+      read_broadcast(whole_.input(index), whole_.output().shape, begin, std::span(inputs_[index], count));
     for (const FusedInstruction& instruction : instructions) {
-      const std::array views = {view_of(instruction.operands[0], begin, count),
-                                view_of(instruction.operands[1], begin, count)};
-      const std::array pointers = {&views[0], &views[1]};
+      const std::array views = {view_of(instruction.operands[0], count),
+                                view_of(instruction.operands[1], count),
+                                view_of(instruction.operands[2], count)};
+      const std::array pointers = {&views[0], &views[1], &views[2]};
       const bool is_last = &instruction == &instructions.back();
       inputs = std::span(pointers).first(instruction.op->required_inputs);
       result_ = {ElementType::float32,
@@ -143,16 +155,15 @@ class ChunkContext final : public KernelContext {
   }
 
  private:
-  TensorView view_of(const FusedOperand& operand, int64_t begin, int64_t count) {
+  TensorView view_of(const FusedOperand& operand, int64_t count) {
     if (operand.kind == Kind::number) return {ElementType::float32, {}, const_cast<float*>(&operand.number)};
-    if (operand.kind == Kind::in_register) return {ElementType::float32, {count}, registers_[operand.index]};
-    const TensorView& source = whole_.input(operand.index);
-    if (source.size() == 1) return {ElementType::float32, {}, source.data};
-    return {ElementType::float32, {count}, source.as<float>() + begin};
+    return {
+        ElementType::float32, {count}, (operand.kind == Kind::input ? inputs_ : registers_)[operand.index]};
   }
 
   const KernelContext& whole_;
   TensorView result_;
+  float inputs_[most_fused_values][elementwise_chunk];
   float registers_[most_fused_values][elementwise_chunk];
 };
 

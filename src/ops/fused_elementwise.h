@@ -1,5 +1,5 @@
 // A region of float32 elementwise ops as one op. Its attribute is a small program, whose registers each hold
-// a stretch of elements.
+// a stretch of floats. There, a truth value is 1 or 0.
 #pragma once
 
 #include <array>
@@ -19,13 +19,15 @@ struct FusedOperand {
   float number = 0;
 };
 
+using FusedOperands = std::array<FusedOperand, 3>;
+
 struct FusedInstruction {
   const Op* op = nullptr;
   Attributes attributes;
   // A register. The last instruction writes the output instead, so no input changes before it is read.
   int target = 0;
   // As many as the op requires.
-  std::array<FusedOperand, 2> operands;
+  FusedOperands operands;
 };
 
 struct FusedElementwiseAttributes {
@@ -40,7 +42,7 @@ struct FusedElementwiseAttributes {
 bool is_fusable(const Op& op);
 
 namespace ops {
-// (x...), FusedElementwiseAttributes. Each input has one element, or as many as the output.
+// (x...), FusedElementwiseAttributes. The inputs are float32 or bool, and broadcast to the float32 output.
 extern const Op fused_elementwise;
 }  // namespace ops
 

@@ -1,6 +1,7 @@
 #include "ops/image.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <queue>
@@ -83,6 +84,28 @@ std::vector<Taps> resizing_taps(const ResizeImageAttributes& attributes, int64_t
   return taps;
 }
 
+// One output row between two input rows, as linear interpolation has it. Leaves out pixels with other taps.
+void blend_bilinearly(const float* image, int64_t width, int64_t channels, const Taps& rows,
+                      const std::vector<Taps>& columns, float* result) {
+  const float* upper = image + (rows[0].position * width * channels);
+  const float* lower = image + (rows[1].position * width * channels);
+  const std::array heights = {rows[0].weight, rows[1].weight};
+  for (const Taps& taps : columns) {
+    if (taps.size() == 2) {
+      const int64_t left = taps[0].position * channels;
+      const int64_t right = taps[1].position * channels;
+      const std::array weights = {heights[0] * taps[0].weight, heights[0] * taps[1].weight,
+                                  heights[1] * taps[0].weight, heights[1] * taps[1].weight};
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        result[channel] = 0.0F + (weights[0] * upper[left + channel]) +
+                          (weights[1] * upper[right + channel]) + (weights[2] * lower[left + channel]) +
+                          (weights[3] * lower[right + channel]);
+      }
+    }
+    result += channels;
+  }
+}
+
 // Writes output image `target` from input image `source`.
 void resample(const KernelContext& context, int64_t source, int64_t target, const std::vector<Taps>& rows,
               const std::vector<Taps>& columns, float outside) {
@@ -96,11 +119,16 @@ void resample(const KernelContext& context, int64_t source, int64_t target, cons
   std::byte* result =
       context.output().as<std::byte>() + (target * rows.size() * columns.size() * pixel_bytes);
   for (const Taps& row_taps : rows) {
+    const bool is_bilinear = row_taps.size() == 2;
+    if (is_bilinear) {
+      blend_bilinearly(reinterpret_cast<const float*>(pixel_at({}, {})), images.shape[2], channels, row_taps,
+                       columns, reinterpret_cast<float*>(result));
+    }
     for (const Taps& column_taps : columns) {
       const size_t tap_count = row_taps.size() * column_taps.size();
       if (tap_count == 1) {
         std::memcpy(result, pixel_at(row_taps[0], column_taps[0]), pixel_bytes);
-      } else {
+      } else if (!is_bilinear || column_taps.size() != 2) {
         auto* sums = reinterpret_cast<float*>(result);
         std::fill_n(sums, channels, tap_count == 0 ? outside : 0);
         for (const Tap& row : row_taps) {

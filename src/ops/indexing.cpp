@@ -11,15 +11,17 @@
 namespace graphmill {
 namespace {
 
-int64_t checked_index(int64_t index, int64_t size, ErrorKind kind) {
-  if (index < -size || index >= size) {
-    fail(kind, "index {} is out of range [{}, {}] for an axis of size {}", index, -size, size - 1, size);
-  }
+[[noreturn]] void fail_on_index(int64_t index, int64_t size, ErrorKind kind) {
+  fail(kind, "index {} is out of range [{}, {}] for an axis of size {}", index, -size, size - 1, size);
+}
+
+inline int64_t checked_index(int64_t index, int64_t size, ErrorKind kind) {
+  if (index < -size || index >= size) fail_on_index(index, size, kind);
   return index < 0 ? index + size : index;
 }
 
 // Reads an int32 or int64 index into an axis of this size.
-int64_t read_index(const TensorView& indices, int64_t position, int64_t size) {
+inline int64_t read_index(const TensorView& indices, int64_t position, int64_t size) {
   const bool narrow = indices.type == ElementType::int32;
   const int64_t index = narrow ? indices.as<int32_t>()[position] : indices.as<int64_t>()[position];
   return checked_index(index, size, ErrorKind::bad_input);
@@ -71,14 +73,16 @@ void run_gather(KernelContext& context) {
   const int64_t size = input.shape[axis];
   const int64_t row_bytes = count_in(input.shape, axis + 1, input.rank()) * size_of(input.type);
   const int64_t count = indices.size();
-  auto* target = context.output().as<std::byte>();
-  for (int64_t block = 0; block < outer; ++block) {
-    for (int64_t position = 0; position < count; ++position) {
-      const int64_t row = (block * size) + read_index(indices, position, size);
-      std::memcpy(target, input.as<std::byte>() + (row * row_bytes), row_bytes);
-      target += row_bytes;
+  const auto gather_rows = [&](auto bytes) {
+    auto* target = context.output().as<std::byte>();
+    const auto* source = input.as<std::byte>();
+    for (int64_t block = 0; block < outer; ++block, source += size * bytes) {
+      for (int64_t position = 0; position < count; ++position, target += bytes)
+        std::memcpy(target, source + (read_index(indices, position, size) * bytes), bytes);
     }
-  }
+  };
+  if (std::cmp_equal(row_bytes, size_of(input.type))) return with_element_size(input.type, gather_rows);
+  gather_rows(row_bytes);
 }
 
 void infer_gather_elements(TypeContext& context) {
@@ -158,10 +162,7 @@ void for_each_tuple(const TensorView& indexed, const TensorView& indices, int64_
       for (int64_t tuple = batch * tuples; tuple < (batch + 1) * tuples; ++tuple, entries += depth) {
         int64_t slice = batch;
         for (int64_t entry = 0; entry < depth; ++entry) {
-          const int64_t size = sizes[entry];
-          const bool is_plain = static_cast<uint64_t>(entries[entry]) < static_cast<uint64_t>(size);
-          slice = (slice * size) +
-                  (is_plain ? entries[entry] : checked_index(entries[entry], size, ErrorKind::bad_input));
+          slice = (slice * sizes[entry]) + checked_index(entries[entry], sizes[entry], ErrorKind::bad_input);
         }
         if (slice - first_slice == tuple - first_tuple) continue;
         finish_run(tuple);

@@ -96,15 +96,33 @@ void infer_concat(TypeContext& context) {
   context.add_output(follow_concat(checked_type(element, std::move(sizes)), context, joined));
 }
 
+void copy_rows(int64_t rows, int64_t length, ElementType type, const void* source, int64_t source_stride,
+               void* target, int64_t target_stride) {
+  if (length == 0) return;
+  if (rows == 1) {
+    std::memcpy(target, source, length * size_of(type));
+    return;
+  }
+  StridedWalk walk;
+  walk.add_axis(rows, {source_stride, target_stride});
+  walk.add_axis(length, {1, 1});
+  copy_along(walk, type, source, target);
+}
+
+// Concat and Split see each tensor as rows, which hold the joined axis and all after it.
+int64_t rows_before(const TensorView& whole, int64_t axis) {
+  return element_count(std::span(whole.shape).first(normalise_axis(axis, whole.rank())));
+}
+
 void run_concat(KernelContext& context) {
-  const TensorView& output = context.output();
-  const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, output.rank());
+  const TensorView& whole = context.output();
+  const int64_t rows = rows_before(whole, context.attributes<AxisAttributes>().axis);
+  const int64_t whole_row = whole.size() / rows;
   int64_t start = 0;
   for (const TensorView* part : context.inputs) {
-    const StridedRegion region = part_region(output.shape, part->shape, axis, start);
-    const StridedWalk walk(part->shape, std::array{strides_of(part->shape), region.strides});
-    copy_along(walk, output.type, part->data, address_of(output, region.offset));
-    start += part->shape[axis];
+    const int64_t row = part->size() / rows;
+    copy_rows(rows, row, whole.type, part->data, row, address_of(whole, start), whole_row);
+    start += row;
   }
 }
 
@@ -155,12 +173,14 @@ void infer_split(TypeContext& context) {
 }
 
 void run_split(KernelContext& context) {
-  const TensorView& input = context.input(0);
-  const int axis = normalise_axis(context.attributes<SplitAttributes>().axis, input.rank());
+  const TensorView& whole = context.input(0);
+  const int64_t rows = rows_before(whole, context.attributes<SplitAttributes>().axis);
+  const int64_t whole_row = whole.size() / rows;
   int64_t start = 0;
   for (const TensorView& part : context.outputs) {
-    copy_region(input, part_region(input.shape, part.shape, axis, start), part);
-    start += part.shape[axis];
+    const int64_t row = part.size() / rows;
+    copy_rows(rows, row, whole.type, address_of(whole, start), whole_row, part.data, row);
+    start += row;
   }
 }
 

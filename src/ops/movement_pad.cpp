@@ -75,15 +75,32 @@ void repeat_into_margins(const TensorView& output, StridedRegion complete, const
   }
 }
 
+// As repeat_into_margins, with one element for all.
+void fill_margins(const TensorView& output, StridedRegion complete, const Shape& margins,
+                  const void* element) {
+  for (int axis = output.rank(); axis-- > 0;) {
+    const int64_t kept = complete.shape[axis];
+    const int64_t stride = complete.strides[axis];
+    const auto fill = [&](int64_t first, int64_t end) {
+      if (first == end) return;
+      complete.shape[axis] = end - first;
+      copy_along(StridedWalk(complete.shape, std::array{Shape(output.rank()), complete.strides}), output.type,
+                 element, address_of(output, complete.offset + (first * stride)));
+    };
+    fill(-margins[axis], 0);
+    fill(kept, output.shape[axis] - margins[axis]);
+    complete.shape[axis] = output.shape[axis];
+    complete.offset -= margins[axis] * stride;
+  }
+}
+
 void run_pad(KernelContext& context) {
   const TensorView& input = context.input(0);
   const TensorView& pads = context.input(1);
   const TensorView& output = context.output();
   const PadMode mode = context.attributes<PadAttributes>().mode;
-  if (mode == PadMode::constant) {
-    const int64_t zero = 0;
-    fill_with(context.has_input(2) ? static_cast<const void*>(context.input(2).data) : &zero, output);
-  }
+  const int64_t zero = 0;
+  const void* element = context.has_input(2) ? static_cast<const void*>(context.input(2).data) : &zero;
   const Shape source_strides = strides_of(input.shape);
   int64_t source_offset = 0;
   StridedRegion kept = {input.shape, strides_of(output.shape)};
@@ -94,14 +111,15 @@ void run_pad(KernelContext& context) {
     const int64_t begin = pads.integer_at(index);
     const int64_t cropped = std::max<int64_t>(-begin, 0);
     kept.shape[axis] += std::min<int64_t>(pads.integer_at(count + index), 0) - cropped;
-    if (kept.shape[axis] <= 0) return;
+    if (kept.shape[axis] <= 0) return fill_with(element, output);
     margins[axis] = std::max<int64_t>(begin, 0);
     source_offset += cropped * source_strides[axis];
     kept.offset += margins[axis] * kept.strides[axis];
   }
   const StridedWalk walk(kept.shape, std::array{source_strides, kept.strides});
   copy_along(walk, input.type, address_of(input, source_offset), address_of(output, kept.offset));
-  if (mode != PadMode::constant) repeat_into_margins(output, kept, margins, mode);
+  if (mode == PadMode::constant) return fill_margins(output, kept, margins, element);
+  repeat_into_margins(output, kept, margins, mode);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Slice. The type rule and the kernel share one piece of arithmetic, which is symbolic.
+// Slice. The type rule works out the sizes, symbolically, which leaves only the first element to the kernel.
 #include <algorithm>
 
 #include "ir/kernel_context.h"
@@ -44,12 +44,11 @@ AxisSlice slice_axis(const Dim& size, const Dim& start, const Dim& end, const Di
 }
 
 // Narrows an axis that the region still covers whole.
-void narrow(StridedRegion& region, int axis, const AxisSlice& slice) {
-  const int64_t count = slice.count.value();
+void narrow(StridedRegion& region, int axis, int64_t first, int64_t count, int64_t step) {
   region.shape[axis] = count;
-  if (count > 0) region.offset += slice.start.value() * region.strides[axis];
+  if (count > 0) region.offset += first * region.strides[axis];
   // A step that is never taken may be large enough to overflow.
-  if (count > 1) region.strides[axis] *= slice.step;
+  if (count > 1) region.strides[axis] *= step;
 }
 
 TensorType slice_type(const TensorType& input, const Shape& axes, const Dims& starts, const Dims& ends,
@@ -63,7 +62,10 @@ TensorType slice_type(const TensorType& input, const Shape& axes, const Dims& st
   if (!std::ranges::all_of(slices, &Dim::is_constant, &AxisSlice::start)) return result;
   return follow_region(std::move(result), input, [&](const Shape& from, const Shape&) {
     StridedRegion region = {from, strides_of(from)};
-    for (size_t index = 0; index < axes.size(); ++index) narrow(region, axes[index], slices[index]);
+    for (size_t index = 0; index < axes.size(); ++index) {
+      const AxisSlice& slice = slices[index];
+      narrow(region, axes[index], slice.start.value(), slice.count.value(), slice.step);
+    }
     return region;
   });
 }
@@ -101,9 +103,10 @@ StridedRegion sliced_region(const KernelContext& context) {
   for (int64_t index = 0; index < context.input(1).size(); ++index) {
     const int axis = listed_axis(context, 3, index, input.rank());
     const int64_t start = context.input(1).integer_at(index);
-    const int64_t end = context.input(2).integer_at(index);
+    const int64_t size = input.shape[axis];
+    const int64_t first = std::min(std::max<int64_t>(start < 0 ? start + size : start, 0), size - 1);
     const int64_t step = context.has_input(4) ? context.input(4).integer_at(index) : 1;
-    narrow(region, axis, slice_axis(input.shape[axis], start, end, step));
+    narrow(region, axis, first, context.output().shape[axis], step);
   }
   return region;
 }

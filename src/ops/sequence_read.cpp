@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "ops/sequence.h"
@@ -88,7 +89,17 @@ void infer_read(TypeContext& context) {
 }
 
 void run_read(KernelContext& context) {
-  Reader(context, sequence_at(context)).read(context.input(2).integer_at(0), 0);
+  const Sequence& sequence = sequence_at(context);
+  const int64_t index = context.input(2).integer_at(0);
+  // A recurrent cell reads on every trip. Where the output is sized already, it stands for the declared type.
+  const TensorView& output = context.output();
+  const bool is_sized = context.attributes<SequenceReadAttributes>().type.is_static();
+  const Tensor* element = is_sized ? sequence.find(index) : nullptr;
+  if (element != nullptr && element->type == output.type && element->shape == output.shape) {
+    std::copy_n(element->as<std::byte>(), output.bytes(), output.as<std::byte>());
+    return;
+  }
+  Reader(context, sequence).read(index, 0);
 }
 
 void infer_pop(TypeContext& context) {

@@ -1,8 +1,23 @@
 #include "ops/strided_walk.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace graphmill {
+namespace {
+
+constexpr int64_t fill_block_bytes = 64;
+
+// Writes blocks of a fixed size, which take a few vector moves. The last overlaps the one before it.
+template <int64_t Size>
+void fill_row(const std::byte* element, std::byte* target, int64_t bytes) {
+  std::byte block[fill_block_bytes];
+  for (int64_t done = 0; done < fill_block_bytes; done += Size) std::memcpy(block + done, element, Size);
+  for (int64_t done = 0; done < bytes; done += fill_block_bytes)
+    std::memcpy(target + std::min(done, bytes - fill_block_bytes), block, fill_block_bytes);
+}
+
+}  // namespace
 
 StridedWalk::StridedWalk(const Shape& shape, std::span<const Shape> operand_strides) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -72,6 +87,7 @@ void copy_along(const StridedWalk& walk, ElementType type, const void* source, v
     const int64_t target_step = walk.row_strides()[1] * size;
     // A call of memcpy costs as much as a few moves.
     const bool is_one_copy = source_step == size && target_step == size && length > 4;
+    const bool is_fill = source_step == 0 && target_step == size && length * size >= fill_block_bytes;
     walk.for_each_row([=](int64_t, const StridedWalk::Offsets& offsets) {
       const std::byte* from = static_cast<const std::byte*>(source) + (offsets[0] * size);
       std::byte* to = static_cast<std::byte*>(target) + (offsets[1] * size);
@@ -79,6 +95,7 @@ void copy_along(const StridedWalk& walk, ElementType type, const void* source, v
         std::memcpy(to, from, length * size);
         return;
       }
+      if (is_fill) return fill_row<decltype(size)::value>(from, to, length * size);
       // Copies, which the compiler knows that no store can change.
       const int64_t from_step = source_step;
       const int64_t to_step = target_step;

@@ -10,6 +10,8 @@
 
 #include "ops/binary.h"
 #include "ops/fused_elementwise.h"
+#include "ops/type_rules.h"
+#include "ops/unary.h"
 #include "passes/matching.h"
 #include "passes/observer.h"
 
@@ -23,32 +25,58 @@ std::optional<float> number_of(const Value& value) {
   return static_cast<float>(*scalar);
 }
 
-bool is_single_element(const TensorType& type) {
-  const std::optional<Shape> shape = type.constant_shape();
-  return shape && element_count(*shape) == 1;
+bool is_boolean(const Value& value) {
+  return value.type().element == ElementType::boolean;
+}
+
+// A program holds truth values as 1 and 0, so arithmetic does their logic. Null for what it cannot compute.
+const Op* instruction_for(const Node& node) {
+  if (node.is(ops::logical_and)) return &ops::min;
+  if (node.is(ops::logical_or)) return &ops::max;
+  // With 0.
+  if (node.is(ops::logical_not)) return &ops::equal;
+  if (node.is(ops::cast) && is_boolean(node.input(0))) return &ops::abs;
+  return is_fusable(node.op()) ? &node.op() : nullptr;
+}
+
+// Sizes that are known only while running are taken to be equal. If they are not, some work is repeated.
+bool look_alike(std::span<const Dim> first, std::span<const Dim> second) {
+  return std::ranges::equal(first, second, [](const Dim& one, const Dim& other) {
+    return one == other || (!one.is_known() && !other.is_known());
+  });
+}
+
+std::span<const Dim> without_leading_ones(const Dims& shape) {
+  return {std::ranges::find_if_not(shape, [](const Dim& size) { return size == 1; }), shape.end()};
+}
+
+// Whether the operands that are no numbers broadcast to the result's shape. All ranks are known.
+bool give_shape(std::span<Value* const> operands, const Value& result) {
+  std::optional<Dims> shape;
+  for (const Value* operand : operands) {
+    if (!number_of(*operand)) shape = broadcast_shapes(shape.value_or(Dims{}), *operand->type().shape);
+  }
+  return shape && look_alike(*shape, *result.type().shape);
 }
 
 bool can_fuse(const Node& node, const Target& target) {
-  if (!is_fusable(node.op()))
+  if (instruction_for(node) == nullptr)
     return node.op().is_elementwise && decline(node, "the fused kernel lacks this op");
   if (node.has_control_edges()) return decline(node, "it has control edges");
   if (!node.engine.empty()) return decline(node, "its engine is chosen already");
-  const TensorType& result = node.output().type();
-  if (result.element != ElementType::float32) return decline(node, "it is not float32");
-  if (!result.is_static()) return decline(node, "its shape is known only while running");
-  if (target.choose(node).offer.family != "elementwise")
-    return decline(node, "the vector engine's elementwise kernels do not run it");
   if (node.is(ops::pow) && !number_of(node.input(1)))
     return decline(node, "its exponent is not a constant number");
-  // Numbers have no shape, so another operand must give the result its own.
-  bool has_whole_operand = false;
-  for (const Value* input : node.inputs()) {
-    if (number_of(*input)) continue;
-    const bool is_whole = same_type(input->type(), result);
-    if (!is_whole && !is_single_element(input->type())) return decline(node, "an operand is broadcast");
-    has_whole_operand = has_whole_operand || is_whole;
-  }
-  return has_whole_operand || decline(node, "no operand has the result's shape");
+  const auto is_held = [](const Value* value) {
+    return value->type().element == ElementType::float32 || is_boolean(*value);
+  };
+  if (!is_held(&node.output()) || !is_held(&node.input(0))) return decline(node, "it is not float32");
+  const auto has_rank = [](const Value* value) { return value->type().shape.has_value(); };
+  if (!has_rank(&node.output()) || !std::ranges::all_of(node.inputs(), has_rank))
+    return decline(node, "a rank is known only while running");
+  const bool has_vector_twin = !is_boolean(node.output()) && !node.is(ops::cast);
+  if (target.choose(node).offer.family != (has_vector_twin ? "elementwise" : "plain"))
+    return decline(node, "the vector engine's elementwise kernels do not run it");
+  return give_shape(node.inputs(), node.output()) || decline(node, "a number gives the result its shape");
 }
 
 struct Region {
@@ -85,7 +113,8 @@ Region* region_of_readers(const Node& node, const std::vector<Region*>& regions_
     if (region == nullptr) return decline(node, "what reads it cannot be part of a fused elementwise step");
     const Node& last = *region->nodes.front();
     if (node.stream_label != last.stream_label) return decline(node, "its readers are on another stream");
-    return same_type(node.output().type(), last.output().type()) ||
+    return look_alike(without_leading_ones(*node.output().type().shape),
+                      without_leading_ones(*last.output().type().shape)) ||
            decline(node, "its readers have another shape");
   };
   return fits() ? region : nullptr;
@@ -100,6 +129,8 @@ std::deque<Region> find_regions(const Graph& graph, const Target& target) {
     if (!can_fuse(*node, target)) continue;
     Region* region = region_of_readers(*node, regions_by_id);
     if (region == nullptr || !region->try_to_add(*node)) {
+      // Only floats can leave a program.
+      if (is_boolean(node->output())) continue;
       region = &regions.emplace_back();
       region->try_to_add(*node);
     }
@@ -112,7 +143,8 @@ std::deque<Region> find_regions(const Graph& graph, const Target& target) {
 class Assembler {
  public:
   void add(const Node& node) {
-    FusedInstruction instruction{.op = &node.op(), .attributes = node.fields()};
+    FusedInstruction instruction{.op = instruction_for(node)};
+    if (instruction.op == &node.op()) instruction.attributes = node.fields();
     for (int index = 0; index < node.input_count(); ++index)
       instruction.operands[index] = read(node.input(index));
     const auto spare = std::ranges::find(reads_left_, 0U);
@@ -149,6 +181,8 @@ int fuse_regions(Rewriter& rewriter, const Target& target) {
     if (region.nodes.size() < 2) continue;
     Assembler assembler;
     for (const Node* node : std::views::reverse(region.nodes)) assembler.add(*node);
+    // Symbolic sizes that are broadcast in another order may get another spelling.
+    if (!give_shape(assembler.inputs, region.nodes.front()->output())) continue;
     rewriter.replace(*region.nodes.front(),
                      rewriter.add(ops::fused_elementwise, assembler.inputs, std::move(assembler.program)));
     rewriter.finish_rewrite();

@@ -5,7 +5,8 @@
 
 namespace graphmill::passes {
 
-// A graph pass: turns each region of float32 elementwise nodes of one shape into a FusedElementwise.
+// A graph pass: turns each region of elementwise nodes of one shape, on float32 and bool, into a
+// FusedElementwise.
 extern const Pass fuse_elementwise;
 
 }  // namespace graphmill::passes

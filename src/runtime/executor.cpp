@@ -53,15 +53,24 @@ class Executor::Run {
     begin_run(options);
     peek();
     if (!is_bound_to(feeds)) bind_anew(feeds);
-    if (options.limits.memory_bytes) root_.start_memory_count();
-    choose_destinations(root_, feeds, options.result_buffers, destinations_);
+    // A memory limit counts what the run allocates.
+    if (options.limits.memory_bytes) {
+      recycler_ = {};
+      root_.start_memory_count();
+    }
+    const std::span<const TensorView> buffers = options.limits.memory_bytes
+                                                    ? options.result_buffers
+                                                    : recycler_.complete(root_, options.result_buffers);
+    choose_destinations(root_, feeds, buffers, destinations_);
     arguments_.clear();
     for (const Tensor& feed : feeds) arguments_.push_back(&feed);
     root_.begin(arguments_, destinations_);
     run_steps(options);
     // Results come last, since they may go over a feed that a summary shows.
     if (options.summaries != nullptr) report_summaries(*options.summaries);
-    return collect_results(root_, options.result_buffers);
+    std::vector<Tensor> results = collect_results(root_, buffers);
+    recycler_.hand_over(results);
+    return results;
   }
 
   ProgramRun& root() { return root_; }
@@ -172,6 +181,7 @@ class Executor::Run {
   std::vector<PeekedRead> reads_;
   std::vector<const TensorView*> arguments_;
   std::vector<void*> destinations_;
+  ResultRecycler recycler_;
   ProgramRun root_;
   // Null where the caller runs all streams.
   std::unique_ptr<StreamThreads> stream_threads_;

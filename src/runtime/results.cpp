@@ -1,6 +1,7 @@
 #include "runtime/results.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/run_budget.h"
 
@@ -38,7 +39,89 @@ Tensor take_result(ProgramRun& run, size_t index) {
   }
 }
 
+bool is_worth_recycling(const ProgramRun& run, size_t index) {
+  // The C library keeps smaller blocks itself, and larger ones are too much to hold on to.
+  constexpr size_t least_bytes = size_t{128} * 1024;
+  constexpr size_t most_bytes = size_t{256} * 1024 * 1024;
+  const Slot& slot = run.program.slots[run.program.outputs[index].slot];
+  if (!slot.type.is_static() || slot.type.element == ElementType::string) return false;
+  const size_t bytes = run.result(index).bytes();
+  return run.program.buffers[slot.buffer].storage == Storage::result && bytes >= least_bytes &&
+         bytes <= most_bytes;
+}
+
 }  // namespace
+
+// Nobody waits for the mutex, which a fork may leave locked.
+struct ResultRecycler::Spares {
+  void keep(BlockPool::Loan loan) {
+    const std::unique_lock lock(mutex, std::try_to_lock);
+    if (lock && loans.size() < most) loans.push_back(std::move(loan));
+  }
+
+  std::mutex mutex;
+  // With room for `most`, so that keeping one cannot fail.
+  std::vector<BlockPool::Loan> loans;
+  size_t most = 0;
+};
+
+std::span<const TensorView> ResultRecycler::complete(const ProgramRun& run,
+                                                     std::span<const TensorView> buffers) {
+  const size_t count = run.program.outputs.size();
+  blocks_.clear();
+  if (!buffers.empty() && buffers.size() != count) return buffers;
+  const auto needs_block = [&](size_t index) {
+    return (buffers.empty() || buffers[index].data == nullptr) && is_worth_recycling(run, index);
+  };
+  size_t needed = 0;
+  for (size_t index = 0; index < count; ++index) needed += needs_block(index) ? 1 : 0;
+  if (!spares_ || spares_->most != needed) {
+    spares_.reset();
+    if (needed == 0) return buffers;
+    spares_ = std::make_shared<Spares>();
+    spares_->most = needed;
+    spares_->loans.reserve(needed);
+  }
+  buffers_.assign(buffers.begin(), buffers.end());
+  buffers_.resize(count);
+  blocks_.resize(count);
+  for (size_t index = 0; index < count; ++index) {
+    if (!needs_block(index)) continue;
+    const TensorView& result = run.result(index);
+    blocks_[index] = borrow(result.bytes());
+    buffers_[index] = {result.type, result.shape, blocks_[index].get()};
+  }
+  return buffers_;
+}
+
+void ResultRecycler::hand_over(std::span<Tensor> results) {
+  for (size_t index = 0; index < blocks_.size(); ++index) {
+    if (blocks_[index]) results[index].owner = std::move(blocks_[index]);
+  }
+}
+
+std::shared_ptr<void> ResultRecycler::borrow(size_t bytes) {
+  BlockPool::Loan loan;
+  size_t wanted = bytes;
+  if (const std::unique_lock lock(spares_->mutex, std::try_to_lock); lock && !spares_->loans.empty()) {
+    std::vector<BlockPool::Loan>& loans = spares_->loans;
+    const auto fitting = std::ranges::find_if(loans, [&](const BlockPool::Loan& spare) {
+      return spare.capacity >= bytes && spare.capacity / 2 < bytes;
+    });
+    if (fitting != loans.end()) {
+      loan = std::move(*fitting);
+    } else {
+      // Sizes change, as where a cache grows on each run, so the new block leaves room.
+      wanted += bytes / 8;
+    }
+    loans.erase(fitting != loans.end() ? fitting : loans.begin());
+  }
+  void* memory = loan.memory ? loan.memory.get() : loan.reserve(wanted);
+  return {memory, [loan = std::move(loan), home = std::weak_ptr(spares_)](void* /*memory*/) mutable {
+            BlockPool::Loan dropped = std::move(loan);
+            if (const std::shared_ptr<Spares> spares = home.lock()) spares->keep(std::move(dropped));
+          }};
+}
 
 void choose_destinations(const ProgramRun& run, std::span<const Tensor> feeds,
                          std::span<const TensorView> buffers, std::vector<void*>& destinations) {

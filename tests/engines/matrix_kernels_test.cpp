@@ -305,7 +305,7 @@ TEST(Attention, ReadsCachesAndBooleanMasksAsItsTwinDoes) {
                                          .zero_nan = random.coin(),
                                          .hidden_score = random.pick({-infinity, -1e4F, 0.5F})};
     const int64_t batch = random.integer(1, 2);
-    const int64_t rows = random.pick({1, 1, 2, 3, 4, 29});
+    const int64_t rows = random.pick({1, 1, 2, 3, 5, 8, 9, 29});
     const int64_t length = random.integer(trial == 0 ? 0 : 1, trial == 0 ? 0 : 70);
     const auto heads = [&](int64_t positions, int64_t offset, int64_t size) {
       return random.floats(random.coin()

@@ -55,6 +55,16 @@ TEST(RecurrentKernel, GivesTheSameBitsWhereThreadsShareAStep) {
   }
 }
 
+TEST(RecurrentKernel, TakesSeveralVectorsOfASingleSequenceAtOnce) {
+  Random random(4);
+  for (const RecurrentCell cell : cells) {
+    for (const int64_t size : {17, 48, 70, 113, 370}) {
+      EXPECT_TRUE(matches_twin("recurrent", ops::recur, random_operands(random, cell, 4, 1, size),
+                               RecurrentAttributes{.cell = cell}));
+    }
+  }
+}
+
 TEST(RecurrentKernel, LeavesRareFunctionsToThePlainKernel) {
   Random random(3);
   EXPECT_FALSE(is_offered("recurrent", ops::recur, random_operands(random, RecurrentCell::simple, 2, 1, 4),

@@ -59,6 +59,27 @@ void expect_only_the_result_is_allocated(const std::string& text, const Tensor& 
   }
 }
 
+TEST(SteadyRun, ReusesALargeResultOnlyOnceItIsDropped) {
+  const Program program =
+      compile_text("%x = Input() {type=float32[n]}\n%y = Neg(%x)\nOutput(%y) {name=\"y\"}");
+  const auto run = [](Executor& executor, const Tensor& feed) { return executor.run({&feed, 1})[0]; };
+  Tensor kept;
+  {
+    Executor executor(program, 1);
+    kept = run(executor, filled(ElementType::float32, {100'000}));
+    const void* second = run(executor, kept).data;
+    EXPECT_NE(second, kept.data);
+    allocations = 0;
+    const Tensor third = run(executor, kept);
+    EXPECT_EQ(allocations, 2) << "the list and the owner";
+    EXPECT_EQ(third.data, second);
+    EXPECT_EQ(third.double_at(99'999), 1);
+    for (const int64_t size : {150'000, 150'001, 40'000, 5})
+      EXPECT_EQ(run(executor, filled(ElementType::float32, {size})).double_at(size - 1), -1);
+  }
+  EXPECT_EQ(kept.double_at(99'999), -1);
+}
+
 TEST(SteadyRun, OfALoopAllocatesOnlyItsResult) {
   const std::string parameters = R"(
 %i = Input() {type=int32[]}

@@ -11,13 +11,23 @@ struct Run {
   bool repeats = false;
 };
 
-using Runs = std::array<Run, most_operands>;
+constexpr int most_run_operands = 8;
+using Runs = std::array<Run, most_run_operands>;
+using RunBody = absl::FunctionRef<void(const Runs& runs, float* target, int64_t count)>;
 
-// Calls body(runs, target, count) for stretches that cover the float32 output once, on several threads if
-// it is large. The inputs' elements have one or four bytes. An input with the output's shape may be the
-// output.
+// A few stretches of this many floats fit the first-level cache together.
+constexpr int64_t longest_tile = 1024;
+
+// What a body does with each element.
+struct RunWork {
+  int64_t operations = 1;
+  // Whether no run may be longer than longest_tile.
+  bool needs_tiles = false;
+};
+
+// Calls the body for stretches that cover the float32 output once, on several threads if it is large. The
+// inputs' elements have one or four bytes. An input with the output's shape may be the output.
 void for_each_broadcast_run(Workers& workers, std::span<const TensorView* const> inputs,
-                            const TensorView& output,
-                            absl::FunctionRef<void(const Runs& runs, float* target, int64_t count)> body);
+                            const TensorView& output, RunBody body, RunWork work = {});
 
 }  // namespace graphmill::vector

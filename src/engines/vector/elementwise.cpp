@@ -67,7 +67,8 @@ class WhereKernel final : public Kernel {
   }
 };
 
-using AnyFunction = std::variant<Activation, UnaryFunction, BinaryFunction>;
+struct Choice {};
+using AnyFunction = std::variant<Activation, UnaryFunction, BinaryFunction, Choice>;
 
 // Takes a tile through all instructions before the next, so that inner values stay in the nearest cache. The
 // loops are those of the single ops, and so are the bits.
@@ -76,28 +77,25 @@ class FusedKernel final : public Kernel {
   struct Instruction {
     AnyFunction function;
     int target;
-    std::array<FusedOperand, 2> operands;
+    FusedOperands operands;
   };
 
   explicit FusedKernel(std::vector<Instruction> instructions) : instructions_(std::move(instructions)) {}
 
   void run(KernelContext& context) const override {
-    const int64_t count = context.output().size();
-    if (count <= tile_size) return run_tile(context, 0, count);
-    const int64_t tiles = (count + tile_size - 1) / tile_size;
-    for_each_range(*context.workers, tiles, tile_size * std::ssize(instructions_),
-                   [&](int64_t begin, int64_t end) {
-                     for (int64_t first = begin * tile_size; first < end * tile_size; first += tile_size)
-                       run_tile(context, first, std::min(tile_size, count - first));
-                   });
+    for_each_broadcast_run(
+        *context.workers, context.inputs, context.output(),
+        [&](const Runs& inputs, float* output, int64_t count) { run_tile(context, inputs, output, count); },
+        {.operations = std::ssize(instructions_), .needs_tiles = true});
   }
 
  private:
-  static constexpr int64_t tile_size = 1024;
+  static_assert(most_fused_values <= most_run_operands);
 
   static void execute(const AnyFunction& function, const Runs& runs, float* target, int64_t count) {
     if (const auto* binary = std::get_if<BinaryFunction>(&function))
       return apply(*binary, runs, target, count);
+    if (std::holds_alternative<Choice>(function)) return choose_by_floats(runs, target, count);
     const auto* source = static_cast<const float*>(runs[0].data);
     if (runs[0].repeats) {
       std::fill_n(target, count, *source);
@@ -108,22 +106,24 @@ class FusedKernel final : public Kernel {
     apply(std::get<Activation>(function), source, target, count);
   }
 
-  void run_tile(const KernelContext& context, int64_t first, int64_t count) const {
-    alignas(buffer_alignment) float registers[most_fused_values][tile_size];
-    std::array<Run, most_fused_values> inputs;
+  void run_tile(const KernelContext& context, Runs inputs, float* output, int64_t count) const {
+    alignas(buffer_alignment) float registers[most_fused_values][longest_tile];
+    alignas(buffer_alignment) float widened[most_fused_values][longest_tile];
+    static constexpr float truths[] = {0, 1};
     for (int index = 0; index < context.input_count(); ++index) {
-      const TensorView& input = context.input(index);
-      inputs[index] = input.size() == 1 ? Run{input.data, true} : Run{input.as<float>() + first};
+      if (context.input(index).type != ElementType::boolean) continue;
+      choose({inputs[index], {&truths[1], true}, {&truths[0], true}}, widened[index], count);
+      inputs[index] = {widened[index]};
     }
     const auto run_of = [&](const FusedOperand& operand) {
       if (operand.kind == FusedOperand::Kind::in_register) return Run{registers[operand.index]};
       return operand.kind == FusedOperand::Kind::input ? inputs[operand.index] : Run{&operand.number, true};
     };
-    float* const output = context.output().as<float>() + first;
     Runs runs;
     for (const Instruction& instruction : instructions_) {
       runs[0] = run_of(instruction.operands[0]);
       runs[1] = run_of(instruction.operands[1]);
+      if (std::holds_alternative<Choice>(instruction.function)) runs[2] = run_of(instruction.operands[2]);
       const bool is_last = &instruction == &instructions_.back();
       execute(instruction.function, runs, is_last ? output : registers[instruction.target], count);
     }
@@ -155,6 +155,11 @@ std::optional<AnyFunction> function_of(const Op& op, const Attributes& attribute
   if (&op == &ops::log) return UnaryFunction::log;
   if (&op == &ops::erf) return UnaryFunction::erf;
   if (&op == &ops::softplus) return UnaryFunction::softplus;
+  if (&op == &ops::is_nan) return UnaryFunction::is_nan;
+  if (&op == &ops::equal) return BinaryFunction::equal;
+  if (&op == &ops::less) return BinaryFunction::less;
+  if (&op == &ops::less_or_equal) return BinaryFunction::less_or_equal;
+  if (&op == &ops::where) return Choice{};
   if (&op == &ops::add) return BinaryFunction::add;
   if (&op == &ops::sub) return BinaryFunction::sub;
   if (&op == &ops::mul) return BinaryFunction::mul;
@@ -193,6 +198,8 @@ void offer_fused(const Node& node, std::vector<Offer>& offers) {
 }
 
 Offer offer_of(const AnyFunction& function) {
+  if (std::holds_alternative<Choice>(function))
+    return simple_offer<WhereKernel>(family, input_bit(1) | input_bit(2));
   if (const auto* binary = std::get_if<BinaryFunction>(&function))
     return simple_offer<BinaryKernel>(family, input_bit(0) | input_bit(1), *binary);
   if (const auto* unary = std::get_if<UnaryFunction>(&function))
@@ -208,8 +215,6 @@ void offer_elementwise(const Node& node, std::vector<Offer>& offers) {
     offer_fused(node, offers);
   } else if (node.is(ops::relu_gradient)) {
     offers.push_back(simple_offer<ReluGradientKernel>(family, input_bit(0) | input_bit(1)));
-  } else if (node.is(ops::where)) {
-    offers.push_back(simple_offer<WhereKernel>(family, input_bit(1) | input_bit(2)));
   } else if (const std::optional<AnyFunction> function = function_of(node)) {
     offers.push_back(offer_of(*function));
   }

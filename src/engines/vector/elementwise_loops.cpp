@@ -58,6 +58,8 @@ HWY_INLINE Vector compute(Floats d, Vector x) {
       return erf(d, x);
     case UnaryFunction::softplus:
       return softplus(d, x);
+    case UnaryFunction::is_nan:
+      return hn::IfThenElseZero(hn::IsNaN(x), hn::Set(d, 1));
     case UnaryFunction::square:
       return hn::Mul(x, x);
     case UnaryFunction::cube:
@@ -82,6 +84,12 @@ HWY_INLINE Vector compute(Floats d, Vector left, Vector right) {
       return maximum(left, right);
     case BinaryFunction::min:
       return minimum(left, right);
+    case BinaryFunction::equal:
+      return hn::IfThenElseZero(hn::Eq(left, right), hn::Set(d, 1));
+    case BinaryFunction::less:
+      return hn::IfThenElseZero(hn::Lt(left, right), hn::Set(d, 1));
+    case BinaryFunction::less_or_equal:
+      return hn::IfThenElseZero(hn::Le(left, right), hn::Set(d, 1));
     case BinaryFunction::prelu:
       return hn::IfThenElse(hn::Lt(left, hn::Zero(d)), hn::Mul(left, right), left);
   }
@@ -149,6 +157,19 @@ void choose_floats(const Runs& runs, float* target, int64_t count) {
   });
 }
 
+void choose_unless_zero(const Runs& runs, float* target, int64_t count) {
+  const Floats d;
+  float spread[3][lanes];
+  const RunReader conditions(runs[0], spread[0]);
+  const RunReader if_true(runs[1], spread[1]);
+  const RunReader if_false(runs[2], spread[2]);
+  for_each_vector(count, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
+    const auto fails = hn::Eq(conditions.load(index, width), hn::Zero(d));
+    const Vector chosen = hn::IfThenElse(fails, if_false.load(index, width), if_true.load(index, width));
+    store_up_to(chosen, d, target + index, width);
+  });
+}
+
 }  // namespace
 }  // namespace graphmill::vector::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -160,6 +181,7 @@ HWY_EXPORT(activate_floats);
 HWY_EXPORT(apply_unary);
 HWY_EXPORT(apply_binary);
 HWY_EXPORT(choose_floats);
+HWY_EXPORT(choose_unless_zero);
 
 void apply(const Activation& activation, const float* source, float* target, int64_t count) {
   HWY_DYNAMIC_DISPATCH(activate_floats)(source, target, count, activation);
@@ -175,6 +197,10 @@ void apply(BinaryFunction function, const Runs& runs, float* target, int64_t cou
 
 void choose(const Runs& runs, float* target, int64_t count) {
   HWY_DYNAMIC_DISPATCH(choose_floats)(runs, target, count);
+}
+
+void choose_by_floats(const Runs& runs, float* target, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(choose_unless_zero)(runs, target, count);
 }
 
 }  // namespace graphmill::vector

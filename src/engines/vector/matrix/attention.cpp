@@ -12,8 +12,6 @@
 namespace graphmill::vector {
 namespace {
 
-// As few rows as a decoder asks for do not repay packing.
-constexpr int64_t most_unpacked_rows = 3;
 constexpr int64_t most_block_rows = 4 * tile_rows;
 
 // The sizes of one run, and how it is shared out.
@@ -26,8 +24,8 @@ struct AttentionPlan {
         values{product, length, attributes.value_head_size},
         score_stride(round_up(length, product.lanes)) {
     const int64_t heads = context.output().shape[0] * attributes.heads;
-    threads = threads_for(heads * round_up(rows, tile_rows) * (keys.size() + values.size()),
-                          context.workers->count());
+    threads =
+        threads_for(heads * costed_rows(rows) * (keys.size() + values.size()), context.workers->count());
     // Threads that share a head each pack it, so that is only for heads that do not go round.
     if (heads < int64_t{4} * threads) {
       parts = std::clamp<int64_t>(rows / most_block_rows, 1, threads / std::gcd(heads, threads));
@@ -109,11 +107,11 @@ class AttentionKernel final : public Kernel {
       weigh_scores_(scores);
     };
     if (!plan.packs()) {
-      for (int64_t row = rows.first; row < rows.end; ++row) {
-        multiply_row_by_transposed(queries.data + row * queries.stride, keys, scores.data);
-        weigh(row, 1);
-        multiply_row(scores.data, values, output.at(row, 0).output);
-      }
+      multiply_rows_by_transposed(
+          {queries.data + rows.first * queries.stride, rows.size(), size, queries.stride}, keys,
+          {scores.data, scores.stride});
+      weigh(rows.first, rows.size());
+      multiply_rows({scores.data, rows.size(), plan.length, scores.stride}, values, output.at(rows.first, 0));
       return;
     }
 

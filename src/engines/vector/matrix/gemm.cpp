@@ -1,6 +1,8 @@
-// Dense and MatMul. Constant weights are packed once, and any other right side one panel at a time.
+// Dense and MatMul. Constant weights are packed once, and any other right side one panel at a time, or for a
+// few rows not at all.
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/product.h"
+#include "engines/vector/matrix/row_product.h"
 #include "engines/vector/simple_offer.h"
 #include "ops/matrix.h"
 
@@ -88,7 +90,7 @@ class BatchedProduct {
         rows_(shares_right_ ? element_count(batch_shape_) * left_.length : left_.length),
         unpacked_{product, right_.depth, right_.length},
         tasks_(shares_right_ ? 1 : element_count(batch_shape_), rows_, unpacked_, context.workers->count()),
-        panel_bytes_(align_up(right_.depth * unpacked_.padded_width(0) * sizeof(float))),
+        panel_bytes_(packs() ? align_up(right_.depth * unpacked_.padded_width(0) * sizeof(float)) : 0),
         slot_bytes_(panel_bytes_ +
                     (left_.depth_last ? 0 : align_up(tasks_.most_rows() * left_.depth * sizeof(float)))) {}
 
@@ -103,6 +105,8 @@ class BatchedProduct {
       std::byte* scratch = context.scratch + slot * slot_bytes_;
       const LeftRows left = left_rows(batch, rows, reinterpret_cast<float*>(scratch + panel_bytes_));
       const float* right = right_.matrix(batch, batch_shape_);
+      if (!packs())
+        return multiply_unpacked(left, right, panels, destination.at(batch * rows_ + rows.first, 0));
       for (int64_t panel = panels.first; panel < panels.end; ++panel) {
         const PackedMatrix packed{unpacked_.product, right_.depth, unpacked_.columns_in(panel),
                                   reinterpret_cast<float*>(scratch)};
@@ -114,6 +118,21 @@ class BatchedProduct {
   }
 
  private:
+  bool packs() const { return rows_ > most_unpacked_rows; }
+
+  void multiply_unpacked(const LeftRows& left, const float* right, Range panels,
+                         const Destination& destination) const {
+    const StridedMatrix rows{left.data, left.count, left.depth, left.stride};
+    const int64_t first = unpacked_.first_column(panels.first);
+    const int64_t columns = std::min(unpacked_.first_column(panels.end), right_.length) - first;
+    if (right_.depth_last) {
+      multiply_rows_by_transposed(rows, {right + first * left.depth, columns, left.depth, left.depth},
+                                  destination.at(0, first));
+    } else {
+      multiply_rows(rows, {right + first, left.depth, columns, right_.length}, destination.at(0, first));
+    }
+  }
+
   LeftRows left_rows(int64_t batch, Range rows, float* scratch) const {
     const float* matrix = left_.matrix(batch, batch_shape_);
     const int64_t depth = left_.depth;

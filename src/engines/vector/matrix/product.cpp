@@ -88,8 +88,7 @@ ProductTasks::ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& ri
     : batches_(batches),
       rows_(rows),
       panels_(right.panels()),
-      // Reading the weights makes a few rows cost as much as a whole tile.
-      threads_(threads_for(batches * round_up(rows, tile_rows) * right.size(), threads)) {
+      threads_(threads_for(batches * costed_rows(rows) * right.size(), threads)) {
   if (batches == 0 || rows == 0 || panels_ == 0) return;
   const bool resident = right.data != nullptr && right.size() <= most_resident_weights;
   row_blocks_ = divide_up(rows, resident ? short_block : tall_block);

@@ -8,6 +8,11 @@ namespace graphmill::vector {
 // Multiplies by some of the panels, on the calling thread. `destination` starts at the matrix's first column.
 void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination);
 
+// Reading the right side costs about as much as one more row.
+constexpr int64_t costed_rows(int64_t rows) {
+  return rows + 1;
+}
+
 // Cuts `batches` products of one shape into tasks. No sum is cut, so the bits do not depend on `threads`.
 class ProductTasks {
  public:

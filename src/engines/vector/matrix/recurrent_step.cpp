@@ -45,6 +45,28 @@ HWY_INLINE void multiply_up_to(int64_t rows, const float* states, int64_t stride
   multiply_states<Rows, Gates>(states, stride, depth, weights, results);
 }
 
+// A single state has too few sums to hide their latency, so it takes several vectors of units at once.
+template <int Blocks, int Gates>
+HWY_INLINE void multiply_state(int64_t blocks, const float* state, int64_t depth, const float* weights,
+                               float* results) {
+  if constexpr (Blocks > 1) {
+    if (blocks < Blocks) return multiply_state<Blocks - 1, Gates>(blocks, state, depth, weights, results);
+  }
+  const Floats d;
+  Tile<Blocks, Gates> sums;
+  start_tile<Blocks, Gates>(nullptr, lanes, sums);
+  for (int64_t index = 0; index < depth; ++index, weights += Gates * lanes) {
+    const Vector value = hn::Set(d, state[index]);
+    GRAPHMILL_UNROLL for (int block = 0; block < Blocks; ++block) {
+      GRAPHMILL_UNROLL for (int gate = 0; gate < Gates; ++gate) {
+        const Vector weight = hn::LoadU(d, weights + (block * depth * Gates + gate) * lanes);
+        sums[block][gate] = hn::MulAdd(value, weight, sums[block][gate]);
+      }
+    }
+  }
+  finish_tile<Blocks, Gates>(sums, lanes, {.output = results, .stride = Gates * lanes});
+}
+
 HWY_NOINLINE Vector activate_rarely(Vector x, const Activation& activation) {
   return activate(Floats(), x, activation);
 }
@@ -145,18 +167,27 @@ struct Units {
 // One vector's weights stay in the first-level cache for the whole batch.
 template <RecurrentStage Stage, int Gates>
 HWY_NOINLINE void run_stage(const RecurrentStep& step, Range vectors) {
+  constexpr int most_blocks = std::min<int>(4, divide_up(8, Gates));
   const float* states = Stage == RecurrentStage::gru_candidate ? step.reset_state : step.state;
-  float products[most_rows * Gates * lanes];
-  for (int64_t done = 0; done < vectors.size(); ++done) {
+  float products[std::max(most_rows, most_blocks) * Gates * lanes];
+  const int64_t group = step.batch == 1 ? most_blocks : 1;
+  for (int64_t done = 0; done < vectors.size(); done += group) {
+    const int64_t blocks = std::min(group, vectors.size() - done);
     // Every other step goes backwards, and so starts on the weights that are still in cache.
-    const int64_t first = lanes * (step.time % 2 == 0 ? vectors.first + done : vectors.end - 1 - done);
+    const int64_t first = lanes * (step.time % 2 == 0 ? vectors.first + done : vectors.end - blocks - done);
     const float* weights = step.weights + first * step.size * Gates;
     for (int64_t top = 0; top < step.batch; top += most_rows) {
       const int64_t rows = std::min<int64_t>(most_rows, step.batch - top);
-      multiply_up_to<most_rows, Gates>(rows, states + top * step.stride, step.stride, step.size, weights,
-                                       products);
-      for (int64_t row = 0; row < rows; ++row) {
-        const Units units{step, top + row, first, products + row * Gates * lanes};
+      const bool is_single = blocks > 1;
+      if (is_single) {
+        multiply_state<most_blocks, Gates>(blocks, states, step.size, weights, products);
+      } else {
+        multiply_up_to<most_rows, Gates>(rows, states + top * step.stride, step.stride, step.size, weights,
+                                         products);
+      }
+      for (int64_t index = 0; index < rows * blocks; ++index) {
+        const Units units{step, is_single ? 0 : top + index, is_single ? first + index * lanes : first,
+                          products + index * Gates * lanes};
         units.update<Stage>();
       }
     }

@@ -1,9 +1,13 @@
-// Leaf loops for one row times a matrix that is not packed, since packing would cost more than the product.
+// Leaf loops for a few rows times a matrix that is not packed, since packing would cost more than the
+// product.
 #pragma once
 
-#include "base/element_type.h"
+#include "engines/vector/matrix/destination.h"
 
 namespace graphmill::vector {
+
+// Packing starts to pay beyond this many rows.
+constexpr int64_t most_unpacked_rows = 8;
 
 struct StridedMatrix {
   const float* data = nullptr;
@@ -12,10 +16,9 @@ struct StridedMatrix {
   int64_t stride = 0;
 };
 
-// `row` has an element for each row of the matrix, and `output` gets one for each column.
-void multiply_row(const float* row, const StridedMatrix& matrix, float* output);
-
-// `row` has an element for each column of the matrix, and `output` gets one for each row.
-void multiply_row_by_transposed(const float* row, const StridedMatrix& matrix, float* output);
+// A sum's order depends on nothing but the depth.
+void multiply_rows(const StridedMatrix& left, const StridedMatrix& right, const Destination& destination);
+void multiply_rows_by_transposed(const StridedMatrix& left, const StridedMatrix& right,
+                                 const Destination& destination);
 
 }  // namespace graphmill::vector
