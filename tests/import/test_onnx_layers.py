@@ -7,7 +7,8 @@ import onnx
 import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import floats, single_op
+from onnx_models import declare, floats, node, single_op
+from onnx_models import model as model_of
 
 
 def microsoft_op(op: str, inputs: list, outputs: str = "y", **attributes) -> tuple[onnx.ModelProto, dict]:
@@ -56,6 +57,12 @@ def test_grouped_attention_over_a_cache_is_the_standard_causal_attention(graphmi
 def test_attention_reaches_the_fused_kernel(graphmill):
     model, _ = microsoft_op("Attention", [floats(2, 3, 8), floats(8, 24), floats(24)], num_heads=2)
     assert "fuse-attention" in graphmill.text("explain", model)
+
+
+def test_attention_refuses_keys_of_unknown_rank(graphmill):
+    inputs = [declare("q", [1, 2, 3, 4]), declare("k", None)]
+    graph = model_of([node("Attention", "q k k", "y")], inputs, opset=23)
+    assert "the rank of 'k' must be known" in graphmill.error("explain", graph)
 
 
 def test_attention_refuses_a_shared_cache(graphmill):

@@ -7,12 +7,17 @@ namespace graphmill::vector {
 namespace {
 
 // Every supported processor has vectors of four floats, so packing needs no dispatch.
-using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+using Quad = float __attribute__((vector_size(16)));
 
 void transpose_quads(const float* source, int64_t stride, const std::array<float*, 4>& targets,
                      int64_t column) {
-  const auto load = [&](int row) { return *reinterpret_cast<const Quad*>(source + row * stride); };
-  const auto store = [&](int row, Quad quad) { *reinterpret_cast<Quad*>(targets[row] + column) = quad; };
+  // The rows need not be aligned.
+  const auto load = [&](int row) {
+    Quad quad;
+    std::memcpy(&quad, source + row * stride, sizeof quad);
+    return quad;
+  };
+  const auto store = [&](int row, Quad quad) { std::memcpy(targets[row] + column, &quad, sizeof quad); };
   const Quad upper_left = __builtin_shufflevector(load(0), load(1), 0, 4, 1, 5);
   const Quad upper_right = __builtin_shufflevector(load(0), load(1), 2, 6, 3, 7);
   const Quad lower_left = __builtin_shufflevector(load(2), load(3), 0, 4, 1, 5);

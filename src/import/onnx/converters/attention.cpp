@@ -15,8 +15,9 @@ namespace {
 Value* by_heads(NodeContext& node, int index, std::string_view count_name) {
   Value* x = node.input(index);
   if (rank_of(node.input(0)) == 4) {
-    require_rank(x->type(), 4, "each of the keys and values");
-    if (const int64_t heads = node.integer(count_name, 0); heads != 0 && x->type().shape)
+    if (rank_of(x) != 4)
+      fail(ErrorKind::bad_model, "the keys and values must have rank 4, as the queries do");
+    if (const int64_t heads = node.integer(count_name, 0); heads != 0)
       require_equal(x->type().dim(1), heads, count_name);
     return x;
   }
