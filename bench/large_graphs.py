@@ -168,8 +168,8 @@ class TextWriter(StatefulWriter):
         self.lines += [parameter, "%p = Input() {type=bool[]}"]
 
     def node(self, op: str, inputs: Sequence[str], rest: str = "") -> str:
-        if op in ("Tanh", "Relu"):
-            op, rest = "Activate", f"{{activation={op.lower()}}} {rest}"
+        if activation := {"Tanh": "tanh", "Relu": "clip, beta=inf"}.get(op):
+            op, rest = "Activate", f"{{activation={activation}}} {rest}"
         self.lines.append(f"%{self.name()} = {op}({', '.join(f'%{name}' for name in inputs)}) {rest}")
         return f"n{self.count}"
 
@@ -195,7 +195,9 @@ class TextWriter(StatefulWriter):
 
     def store(self, value: str) -> str:
         variable = f'{{name="v{self.count}", type=float32{list(SHAPE)}}}'
-        return self.node("ReadVariable", [], f"{variable} after(%{self.node('AssignVariable', [value], variable)})")
+        return self.node(
+            "ReadVariable", [], f"{variable} after(%{self.node('AssignVariable', [value], variable)})"
+        )
 
     def encode(self, outputs: list[str]) -> bytes:
         return "\n".join(self.lines + [f'Output(%{name}) {{name="{name}"}}' for name in outputs]).encode()
@@ -237,7 +239,9 @@ def reshape_chain(writer: Writer, nodes: int) -> list[str]:
 
 def convolution_chain(writer: Writer, nodes: int) -> list[str]:
     shape = (1, 1, 4, 4) if isinstance(writer, GraphDefWriter) else (4, 4, 1, 1)
-    return repeated(writer, nodes, lambda x: writer.op("Relu", writer.op("Conv", x, writer.floats(shape))))[-1:]
+    return repeated(writer, nodes, lambda x: writer.op("Relu", writer.op("Conv", x, writer.floats(shape))))[
+        -1:
+    ]
 
 
 def many_outputs(writer: Writer, nodes: int) -> list[str]:

@@ -61,7 +61,9 @@ def model(graphmill, nodes: str) -> str:
 
 def test_an_arena_beyond_the_limit_names_the_step_at_its_peak(graphmill):
     feeds = {"x": np.float32([3])}
-    message = graphmill.error("run", model(graphmill, STATIC), *graphmill.feed(feeds), "--memory-limit", "20M")
+    message = graphmill.error(
+        "run", model(graphmill, STATIC), *graphmill.feed(feeds), "--memory-limit", "20M"
+    )
     assert "node 'peak'" in message
     assert f"memory limit of {20 << 20} bytes" in message
     assert graphmill.run("model.gmir", feeds, "--memory-limit", "0.1GiB")["y"].item() == 3
@@ -107,7 +109,9 @@ def test_an_endless_loop_meets_the_time_limit(graphmill, mode):
 
 
 def test_an_endless_init_node_meets_the_time_limit(graphmill):
-    nodes = loop("float32", ONE, "%next = Neg(%v)") + '%set = AssignVariable(%last) {name="w", type=float32[1]}\n'
+    nodes = (
+        loop("float32", ONE, "%next = Neg(%v)") + '%set = AssignVariable(%last) {name="w", type=float32[1]}\n'
+    )
     path = model(graphmill, nodes + 'Output(%zero) {name="y"}')
     assert "init node 'set'" in graphmill.error("explain", path, "--init", "set", "--time-limit", "0.05")
 
@@ -115,7 +119,9 @@ def test_an_endless_init_node_meets_the_time_limit(graphmill):
 @pytest.mark.parametrize("mode", [["--threads", "1"], ["--threads", "2"], ["--reference"]])
 def test_one_long_product_is_stopped(graphmill, mode):
     nodes = '\n%x = Input() {type=float32[4096, 4096]}\n%y = MatMul(%x, %x)\nOutput(%y) {name="y"}'
-    assert "node 'y'" in graphmill.error("bench", model(graphmill, nodes), "--runs", "1", "--time-limit", "0.05", *mode)
+    assert "node 'y'" in graphmill.error(
+        "bench", model(graphmill, nodes), "--runs", "1", "--time-limit", "0.05", *mode
+    )
 
 
 def test_memory_that_the_system_refuses_names_the_node(graphmill):

@@ -106,3 +106,38 @@ for _ in range(3):
 print(has_worked.wait())
 """
     assert output_of(script) == ["True"]
+
+
+def test_resident_memory_is_flat_and_can_be_given_back():
+    script = """
+def resident():
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+graph = gm.Graph()
+x = graph.input("x", "float32", ["rows"])
+graph.output("y", graph.op("Reduce", graph.op("Concat", x, x, axis=0)))
+session = gm.Session(memory_limit="100M", time_limit=60.5)
+number = session.add(graph)
+
+def run(rows):
+    assert session.run(number, {"x": np.ones(rows, np.float32)})["y"].item() == 2 * rows
+
+def resident_after(runs):
+    for rows in np.random.default_rng(0).integers(1, 2000, runs):
+        run(rows)
+    return resident()
+
+warm = resident_after(2000)
+print(resident_after(20_000) - warm < 2**20)
+try:
+    run(2**24)
+except gm.Error as error:
+    print(error.kind)
+run(2**23)
+before = resident()
+session.release_memory()
+print(before - resident() > 2**25)
+run(5)
+"""
+    assert output_of(script) == ["True", "limit", "True"]
