@@ -67,8 +67,10 @@ class OnnxWriter(Writer):
 
     def op(self, op: str, *inputs: str) -> str:
         node = self.graph.node.add(op_type=op, input=inputs, output=[self.name()])
-        for name, value in {"Concat": [("axis", 0)], "Transpose": [("perm", [0, 2, 1, 3])]}.get(op, []):
-            node.attribute.append(helper.make_attribute(name, value))
+        if op == "Concat":
+            node.attribute.append(helper.make_attribute("axis", 0))
+        if op == "Transpose":
+            node.attribute.append(helper.make_attribute("perm", [0, 2, 1, 3]))
         return f"n{self.count}"
 
     def choose(self, value: str) -> str:
@@ -83,7 +85,8 @@ class OnnxWriter(Writer):
 
     def encode(self, outputs: list[str]) -> bytes:
         self.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-        return helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+        model = helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", 17)])
+        return bytes(model.SerializeToString())
 
 
 class StatefulWriter(Writer):
@@ -292,7 +295,7 @@ def write(graph: Callable[..., list[str]], kind: type[Writer], nodes: int, folde
 
 def measure(model: Path, build: Path) -> tuple[float, int]:
     """Seconds to load, compile and run once, and the peak of resident bytes."""
-    command = [build / "graphmill", "bench", model, "--runs", "1", "--threads", "1", "--json"]
+    command = [str(build / "graphmill"), "bench", str(model), "--runs", "1", "--threads", "1", "--json"]
     report = json.loads(subprocess.check_output(command))
     return (report["load_ms"] + report["first_ms"]) / 1000, report["peak_rss_bytes"]
 

@@ -124,6 +124,31 @@ def test_one_long_product_is_stopped(graphmill, mode):
     )
 
 
+def test_a_run_that_has_begun_to_update_is_still_stopped(graphmill):
+    update = '%set = AssignVariable(%v) {name="w", type=float32[1]}\n%next = Neg(%v)'
+    nodes = loop("float32", ONE, update) + LAST
+    assert "time limit" in graphmill.error("run", model(graphmill, nodes), "--time-limit", "0.05")
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_search_for_an_element_meets_the_time_limit(graphmill, threads):
+    nodes = f"""
+%zero = Constant() {{value=int64[]{{0}}}}
+%one = Constant() {{value=int64[]{{1}}}}
+%many = Constant() {{value=int64[]{{{2**62}}}}}
+%numbers = RangeDataset(%zero, %many, %one) {{types=1, types0=int64[]}}
+%rest = SkipDataset(%numbers, %many) {{types=1, types0=int64[]}}
+%iterator = Iterator() {{name="numbers"}}
+%start = MakeIterator(%rest, %iterator)
+%number, %ended = GetNext(%iterator) {{types=1, types0=int64[]}}
+Output(%number) {{name="y"}}
+"""
+    flags = ["--init", "start", "--fetch", "number", "--threads", threads, "--time-limit", "1"]
+    message = graphmill.error("run", model(graphmill, nodes), *flags)
+    assert "node 'number'" in message
+    assert "time limit" in message
+
+
 def test_memory_that_the_system_refuses_names_the_node(graphmill):
     feed = graphmill.feed({"n": np.int64([2**31])})
     done = graphmill.call(
