@@ -76,7 +76,7 @@ struct LayerNorm {
       const double factor = 1 / std::sqrt((squares / length) + attributes.epsilon);
       for (int64_t at = begin; at < end; ++at) {
         y.set(at, ((x[at] - mean) * factor * scale.at_or(scale_walk.offset(), 1)) +
-                      bias.at_or(bias_walk.offset(), 0));
+                      bias.at_or(bias_walk.offset(), -0.0));
         scale_walk.next();
         bias_walk.next();
       }

@@ -62,7 +62,8 @@ class LayerNormKernel final : public Kernel {
  public:
   void run(KernelContext& context) const override {
     static constexpr float neutral_scale = 1;
-    static constexpr float neutral_bias = 0;
+    // Adding +0 would turn -0 into +0.
+    static constexpr float neutral_bias = -0.F;
     const auto& attributes = context.attributes<NormAttributes>();
     const TensorView& input = context.input(0);
     const int axis = normalise_axis(attributes.axis, input.rank());

@@ -75,7 +75,8 @@ class Levels {
 #endif
   }
   HWY_INLINE Vector rounded(Vector real) const {
-    return hn::Mul(hn::Round(saturated(hn::Mul(real, inverse_scale))), scale);
+    // An integer has no -0, and adding +0 removes it.
+    return hn::Mul(hn::Add(hn::Round(saturated(hn::Mul(real, inverse_scale))), hn::Zero(Floats())), scale);
   }
 
   Vector scale;
