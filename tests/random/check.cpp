@@ -1,0 +1,130 @@
+#include "random/check.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "api/model.h"
+#include "ir/text.h"
+#include "ops/op_set.h"
+#include "random/fields.h"
+#include "random/noise.h"
+
+namespace graphmill::random_graphs {
+namespace {
+
+// One or two explain most differences. A rounding that crosses a jump may take many.
+constexpr int most_noisy_sessions = 96;
+
+void count_steps(const Program& program, Tally& tally) {
+  for (const Step& step : program.steps) {
+    ++tally[step.family];
+    for (const Program& inner : step.programs) count_steps(inner, tally);
+  }
+}
+
+Outcomes run_reference(Graph graph, const Trial& trial) {
+  return run_session(compile(std::move(graph), {.reference = true}).program, trial, {.repeats = false});
+}
+
+Program stored_program(const Trial& trial, const PipelineOptions& options) {
+  const std::string path =
+      std::filesystem::temp_directory_path() / fmt::format("random-graph-{}.gmill", getpid());
+  save_model(MappedFile{trial.text}, {}, options, path, false);
+  const MappedFile file = map_file(path);
+  std::filesystem::remove(path);
+  return load_model(file, {}, options).program;
+}
+
+// Two threads and a stored file must give the same bits.
+Outcomes run_optimised(const Trial& trial, const PipelineOptions& options, const Program& program) {
+  Outcomes outcomes = run_session(program, trial, {.is_suspicious = true});
+  // A state is used up. Without an observer, the executor takes the paths that users get.
+  const std::optional<CompiledModel> fresh =
+      program.has_effects ? std::optional(compile(graph_of(trial), options)) : std::nullopt;
+  require_identical(outcomes, run_session(fresh ? fresh->program : program, trial, {.threads = 2}),
+                    "a second thread");
+  if (trial.is_stored)
+    require_identical(outcomes, run_session(stored_program(trial, options), trial, {}), "the .gmill file");
+  return outcomes;
+}
+
+std::optional<std::string> compare(const Trial& trial, const Outcomes& reference, const Outcomes& found,
+                                   bool has_winograd, Statistics& statistics) {
+  Comparison comparison(reference, found);
+  Noise noise{.has_winograd = has_winograd};
+  const Graph graph = comparison.difference() ? graph_of(trial) : Graph();
+  for (int session = 0; session < most_noisy_sessions && comparison.difference(); ++session) {
+    noise.strength = session < 8 ? 1 : 1. / (1 << (session % 4));
+    comparison.explain(run_reference(with_noise(graph, noise), trial));
+  }
+  statistics.values.identical += comparison.counts.identical;
+  statistics.values.rounded += comparison.counts.rounded;
+  statistics.values.unstable += comparison.counts.unstable;
+  statistics.graphs_with_unstable_values += comparison.counts.unstable > 0 ? 1 : 0;
+  if (!comparison.difference() || noise.listed_difference.empty()) return comparison.difference();
+  ++statistics.listed_differences[noise.listed_difference];
+  statistics.values_of_listed_differences += comparison.open_values();
+  return std::nullopt;
+}
+
+std::optional<std::string> check_or_throw(const Trial& trial, PipelineOptions options,
+                                          Statistics& statistics) {
+  Outcomes reference = reference_outcomes(trial);
+  reference.erase(
+      std::ranges::find_if(reference, [](const Outcome& outcome) { return outcome.error.has_value(); }),
+      reference.end());
+  ++(reference.empty() ? statistics.invalid_graphs : statistics.graphs);
+  if (reference.empty()) return std::nullopt;
+  statistics.runs += std::ssize(reference);
+  statistics.stored_graphs += trial.is_stored ? 1 : 0;
+
+  options.disabled = trial.disabled;
+  options.verify = true;
+  Graph graph = graph_of(trial);
+  count_nodes(graph, statistics.nodes_by_op);
+  const CompiledModel model = compile(std::move(graph), options);
+  for (const PassReport& pass : model.passes) statistics.rewrites_by_pass[pass.name] += pass.changes;
+  Tally steps;
+  count_steps(model.program, steps);
+  for (const auto& [family, count] : steps) statistics.steps_by_family[family] += count;
+  return compare(trial, reference, run_optimised(trial, options, model.program), steps.contains("winograd"),
+                 statistics);
+}
+
+}  // namespace
+
+std::optional<std::string> check(const Trial& trial, const PipelineOptions& options, Statistics& statistics) {
+  try {
+    return check_or_throw(trial, options, statistics);
+  } catch (const Error& error) {
+    return fmt::format("{}: {}",
+                       error.kind() == ErrorKind::internal ? "a check fails" : "it cannot be optimised",
+                       error.what());
+  }
+}
+
+Outcomes reference_outcomes(const Trial& trial) {
+  try {
+    return run_reference(graph_of(trial), trial);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::internal) throw;
+    return {{.error = error.what()}};
+  }
+}
+
+void count_nodes(const Graph& graph, Tally& tally) {
+  SubgraphVisitor visitor([&](Subgraph& subgraph) { count_nodes(*subgraph, tally); });
+  for (const Node* node : graph.ordered_nodes()) {
+    ++tally[std::string(node->op().name)];
+    node->fields().visit(visitor);
+  }
+}
+
+Graph graph_of(const Trial& trial) {
+  static const OpList ops = all_ops();
+  return parse_graph(trial.text, ops);
+}
+
+}  // namespace graphmill::random_graphs

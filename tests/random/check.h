@@ -1,0 +1,36 @@
+// Puts one trial through the reference and the optimised pipeline.
+#pragma once
+
+#include "passes/pipeline.h"
+#include "random/comparison.h"
+
+namespace graphmill::random_graphs {
+
+using Tally = std::map<std::string, int64_t>;
+
+// What the checks have reached, and what they could not judge.
+struct Statistics {
+  int64_t graphs = 0;
+  // Not among the graphs: their first run fails on the reference.
+  int64_t invalid_graphs = 0;
+  int64_t runs = 0;
+  int64_t stored_graphs = 0;
+  int64_t graphs_with_unstable_values = 0;
+  ValueCounts values;
+  // The graphs that differ in a way that the documentation allows, by its name.
+  Tally listed_differences;
+  int64_t values_of_listed_differences = 0;
+  Tally nodes_by_op;
+  Tally rewrites_by_pass;
+  Tally steps_by_family;
+};
+
+// Describes the fault, if there is one. The words before the first colon say which kind it is. Only the extra
+// passes and engines are taken from the options.
+std::optional<std::string> check(const Trial& trial, const PipelineOptions& options, Statistics& statistics);
+Outcomes reference_outcomes(const Trial& trial);
+Graph graph_of(const Trial& trial);
+// By op, those of subgraphs too.
+void count_nodes(const Graph& graph, Tally& tally);
+
+}  // namespace graphmill::random_graphs

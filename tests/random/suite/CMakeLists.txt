@@ -1,0 +1,1 @@
+graphmill_tests(random graphmill_random)
