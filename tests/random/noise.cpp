@@ -170,8 +170,10 @@ class NoisyCall {
     if (&op_ == &ops::reduce)
       return attributes_.fields.as<ReduceAttributes>().reduction == Reduction::log_sum_exp ? unit : 0;
     if (&op_ != &ops::activate) return 0;
-    // One plus erf or tanh, which is 0 from -6 on.
     const ActivationKind kind = attributes_.fields.as<Activation>().kind;
+    // Its sigmoid is flushed to zero from -87 on.
+    if (kind == ActivationKind::silu) return first_.largest_finite > 87 ? 88 * 0x1p-126 : 0;
+    // One plus erf or tanh.
     return kind == ActivationKind::gelu || kind == ActivationKind::gelu_tanh
                ? unit * std::min(first_.largest_finite, 2.)
                : 0;
