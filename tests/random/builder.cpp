@@ -28,7 +28,7 @@ bool is_affordable(const World& world, const Node& node) {
         elements(node.input(1)) / std::max<int64_t>(1, world.elements_of({shape_of(node.input(1), 1)[0]}));
   if (node.is(ops::mat_mul) && node.input(0).type().shape)
     terms = world.elements_of({node.input(0).type().dim(-1)});
-  return terms * elements(node.output()) <= (world.is_large ? 1'500'000 : 60'000);
+  return terms * elements(node.output()) <= (world.is_large ? 1'500'000 : 150'000);
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ struct World {
   std::array<Bindings, 2> bindings;
   std::array<Feeds, 2> feeds;
   std::vector<VariableAttributes> variables;
+  Feeds initial_values;
   // Templates' names for state and frames would clash, so a graph takes only one that has such.
   bool has_stateful_template = false;
   int names = 0;

@@ -1,5 +1,6 @@
 #include "random/check.h"
 
+#include <hwy/targets.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,14 +9,30 @@
 #include "api/model.h"
 #include "ir/text.h"
 #include "ops/op_set.h"
+#include "ops/variables.h"
+#include "random/builder.h"
 #include "random/fields.h"
 #include "random/noise.h"
 
 namespace graphmill::random_graphs {
 namespace {
 
-// One or two explain most differences. A rounding that crosses a jump may take many.
-constexpr int most_noisy_sessions = 96;
+class InstructionSetChoice {
+ public:
+  explicit InstructionSetChoice(size_t position) {
+    static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+    hwy::SetSupportedTargetsForTest(targets[std::min(position, targets.size() - 1)]);
+  }
+  InstructionSetChoice(const InstructionSetChoice&) = delete;
+  InstructionSetChoice& operator=(const InstructionSetChoice&) = delete;
+  ~InstructionSetChoice() { hwy::SetSupportedTargetsForTest(0); }
+};
+
+CompiledModel compile_with_state(Graph graph, const Trial& trial, const PipelineOptions& options) {
+  graph.state = std::make_shared<State>();
+  for (const auto& [name, value] : trial.variables) graph.state->named<Variable>(name).value = value;
+  return compile(std::move(graph), options);
+}
 
 void count_steps(const Program& program, Tally& tally) {
   for (const Step& step : program.steps) {
@@ -25,7 +42,8 @@ void count_steps(const Program& program, Tally& tally) {
 }
 
 Outcomes run_reference(Graph graph, const Trial& trial) {
-  return run_session(compile(std::move(graph), {.reference = true}).program, trial, {.repeats = false});
+  return run_session(compile_with_state(std::move(graph), trial, {.reference = true}).program, trial,
+                     {.repeats = false});
 }
 
 Program stored_program(const Trial& trial, const PipelineOptions& options) {
@@ -42,7 +60,7 @@ Outcomes run_optimised(const Trial& trial, const PipelineOptions& options, const
   Outcomes outcomes = run_session(program, trial, {.is_suspicious = true});
   // A state is used up. Without an observer, the executor takes the paths that users get.
   const std::optional<CompiledModel> fresh =
-      program.has_effects ? std::optional(compile(graph_of(trial), options)) : std::nullopt;
+      program.has_effects ? std::optional(compile_with_state(graph_of(trial), trial, options)) : std::nullopt;
   require_identical(outcomes, run_session(fresh ? fresh->program : program, trial, {.threads = 2}),
                     "a second thread");
   if (trial.is_stored)
@@ -51,11 +69,11 @@ Outcomes run_optimised(const Trial& trial, const PipelineOptions& options, const
 }
 
 std::optional<std::string> compare(const Trial& trial, const Outcomes& reference, const Outcomes& found,
-                                   bool has_winograd, Statistics& statistics) {
+                                   bool has_winograd, Statistics& statistics, int patience) {
   Comparison comparison(reference, found);
   Noise noise{.has_winograd = has_winograd};
   const Graph graph = comparison.difference() ? graph_of(trial) : Graph();
-  for (int session = 0; session < most_noisy_sessions && comparison.difference(); ++session) {
+  for (int session = 0; session < patience && comparison.difference(); ++session) {
     noise.strength = session < 8 ? 1 : 1. / (1 << (session % 4));
     comparison.explain(run_reference(with_noise(graph, noise), trial));
   }
@@ -69,35 +87,44 @@ std::optional<std::string> compare(const Trial& trial, const Outcomes& reference
   return std::nullopt;
 }
 
-std::optional<std::string> check_or_throw(const Trial& trial, PipelineOptions options,
-                                          Statistics& statistics) {
+std::optional<std::string> check_or_throw(const Trial& trial, PipelineOptions options, Statistics& statistics,
+                                          int patience) {
+  const InstructionSetChoice choice(trial.instruction_set);
+  options.disabled = trial.disabled;
+  options.verify = true;
   Outcomes reference = reference_outcomes(trial);
   reference.erase(
       std::ranges::find_if(reference, [](const Outcome& outcome) { return outcome.error.has_value(); }),
       reference.end());
   ++(reference.empty() ? statistics.invalid_graphs : statistics.graphs);
-  if (reference.empty()) return std::nullopt;
+  if (reference.empty()) {
+    // It may be refused at any stage, but must not crash.
+    attempt([&] {
+      run_session(compile_with_state(graph_of(trial), trial, options).program, trial,
+                  {.is_suspicious = true});
+    });
+    return std::nullopt;
+  }
   statistics.runs += std::ssize(reference);
   statistics.stored_graphs += trial.is_stored ? 1 : 0;
 
-  options.disabled = trial.disabled;
-  options.verify = true;
   Graph graph = graph_of(trial);
   count_nodes(graph, statistics.nodes_by_op);
-  const CompiledModel model = compile(std::move(graph), options);
+  const CompiledModel model = compile_with_state(std::move(graph), trial, options);
   for (const PassReport& pass : model.passes) statistics.rewrites_by_pass[pass.name] += pass.changes;
   Tally steps;
   count_steps(model.program, steps);
   for (const auto& [family, count] : steps) statistics.steps_by_family[family] += count;
   return compare(trial, reference, run_optimised(trial, options, model.program), steps.contains("winograd"),
-                 statistics);
+                 statistics, patience);
 }
 
 }  // namespace
 
-std::optional<std::string> check(const Trial& trial, const PipelineOptions& options, Statistics& statistics) {
+std::optional<std::string> check(const Trial& trial, const PipelineOptions& options, Statistics& statistics,
+                                 int patience) {
   try {
-    return check_or_throw(trial, options, statistics);
+    return check_or_throw(trial, options, statistics, patience);
   } catch (const Error& error) {
     return fmt::format("{}: {}",
                        error.kind() == ErrorKind::internal ? "a check fails" : "it cannot be optimised",

@@ -187,11 +187,15 @@ void frame_loop(Builder& builder) {
   }
 }
 
-// Only the first run sets it, so later ones see what the earlier have left.
+// It starts with a value, or the first run sets it. Later runs see what the earlier have left.
 VariableAttributes new_variable(Builder& builder, const TensorType& type) {
   need(builder.depth == 0 && type.constant_shape());
   VariableAttributes variable{builder.world.new_name("variable"), {type.element, type.shape}};
   const Tensor initial = positive_tensor(builder.dice, type.element, *type.constant_shape());
+  if (builder.dice.percent(60)) {
+    builder.world.initial_values[variable.name] = initial;
+    return builder.world.variables.emplace_back(variable);
+  }
   std::vector<Subgraph> graphs;
   for (const bool is_set : {true, false}) {
     graphs.push_back(
@@ -219,7 +223,7 @@ void variable_updates(Builder& builder) {
   const VariableAttributes variable = variables.empty() || dice.percent(20)
                                           ? new_variable(builder, builder.floats().type())
                                           : dice.among(variables);
-  for (int64_t left = dice.between(1, 3); left > 0; --left) {
+  for (int64_t left = dice.between(0, 3); left > 0; --left) {
     Value* value = &read(builder, variable);
     if (dice.percent(30)) grow(builder, 1);
     value = &result_like(builder, *value, false);

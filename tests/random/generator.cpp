@@ -75,10 +75,12 @@ Trial generate(uint64_t seed, std::span<const Template> templates) {
   add_obstacles(builder);
   add_outputs(builder);
   if (graph.outputs().empty()) graph.add_output("y", *builder.pool.back());
-  return {print_graph(graph),
-          {world.feeds.begin(), world.feeds.end()},
-          pick_disabled(world.dice),
-          world.dice.percent(10)};
+  return {.text = print_graph(graph),
+          .feeds = {world.feeds.begin(), world.feeds.end()},
+          .disabled = pick_disabled(world.dice),
+          .is_stored = world.dice.percent(10) && world.initial_values.empty(),
+          .variables = world.initial_values,
+          .instruction_set = world.dice.pick<size_t>({0, 0, 0, 0, 1, 1, 2})};
 }
 
 }  // namespace graphmill::random_graphs

@@ -135,7 +135,18 @@ Image activated(Builder& builder, const Image& image) {
   return builder.dice.percent(80) ? image.with(add_activation(builder, *image.value)) : image;
 }
 
-// With enough channels, this is for Winograd's method.
+// Just wide enough for Winograd's method.
+void wide_convolution(Builder& builder) {
+  Dice& dice = builder.dice;
+  const auto size = [&] {
+    return builder.depth == 0 && dice.percent(25) ? builder.world.symbol("height") : Dim(dice.between(5, 9));
+  };
+  const Image image{&builder.fresh(builder.world.real, {1, size(), size(), dice.pick({16, 16, 17})}), true};
+  const Window window{.pads = {dice.between(0, 2), dice.between(0, 1), dice.between(0, 1), 1},
+                      .channels_last = true};
+  add_epilogue(builder, *convolved(builder, image, dice.pick({16, 17, 20}), {3, 3}, {window}).value, 3);
+}
+
 void residual_block(Builder& builder) {
   const Image image = pick_image(builder);
   const Image inner = activated(builder, same_convolution(builder, image, random_channels(builder), 3));
@@ -251,11 +262,17 @@ void local_response(Builder& builder) {
 }  // namespace
 
 std::vector<Recipe> image_recipes() {
-  return {{convolution, 10},          {quantised_convolutions, 3},
-          {residual_block, 3},        {inverted_residual_block, 3},
-          {joined_branches, 3},       {transposed_convolution, 2},
-          {convolution_gradients, 1}, {pooling, 4},
-          {channel_gate, 1},          {resize, 2},
+  return {{convolution, 10},
+          {wide_convolution, 1},
+          {quantised_convolutions, 3},
+          {residual_block, 3},
+          {inverted_residual_block, 3},
+          {joined_branches, 3},
+          {transposed_convolution, 2},
+          {convolution_gradients, 1},
+          {pooling, 4},
+          {channel_gate, 1},
+          {resize, 2},
           {local_response, 1}};
 }
 

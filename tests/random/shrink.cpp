@@ -53,7 +53,8 @@ void cut(Graph& graph, Node& node, Trial& trial) {
   need(node.input_count() > 0 && node.output_count() > 0 && element_of(node.output()) != ElementType::handle);
   const std::string name = "cut_" + node.output().name;
   Node& output = graph.add_output(name, node.output());
-  const Outcomes outcomes = reference_outcomes({print_graph(graph), trial.feeds});
+  const Outcomes outcomes =
+      reference_outcomes({.text = print_graph(graph), .feeds = trial.feeds, .variables = trial.variables});
   graph.erase(output);
   for (size_t run = 0; run < trial.feeds.size(); ++run) {
     need(run + 1 < outcomes.size() && !outcomes[run + 1].error);
@@ -94,36 +95,48 @@ int64_t weight_of(const Graph& graph) {
 
 class Shrinker {
  public:
-  Shrinker(Trial trial, const PipelineOptions& options)
-      : best(std::move(trial)), options_(options), kind_(kind_of(best)) {}
+  Shrinker(Trial trial, const PipelineOptions& options, int patience)
+      : best_(std::move(trial)), options_(options), patience_(patience), kind_(kind_of(best_)) {}
+
+  Trial shrink() {
+    for (bool has_shrunk = !kind_.empty(); has_shrunk;) {
+      has_shrunk = false;
+      for (const Edit edit : {keep_only_output, fetch_alone, drop, drop_notes, bypass, cut})
+        has_shrunk = apply_everywhere(edit) || has_shrunk;
+      simplify_settings();
+    }
+    return best_;
+  }
+
+ private:
+  void try_change(absl::FunctionRef<void(Trial&)> change) {
+    Trial candidate = best_;
+    change(candidate);
+    try_candidate(candidate);
+  }
 
   void simplify_settings() {
-    try_candidate({best.text, best.feeds, best.disabled, false});
-    for (const std::string& name : std::vector(best.disabled)) {
-      Trial candidate = best;
-      std::erase(candidate.disabled, name);
-      try_candidate(candidate);
-    }
-    for (const Feeds& feeds : std::vector(best.feeds)) {
-      if (best.feeds.size() > 1) try_candidate({best.text, {feeds}, best.disabled, best.is_stored});
+    if (best_.is_stored) try_change([](Trial& trial) { trial.is_stored = false; });
+    if (best_.instruction_set > 0) try_change([](Trial& trial) { trial.instruction_set = 0; });
+    for (const std::string& name : std::vector(best_.disabled))
+      try_change([&](Trial& trial) { std::erase(trial.disabled, name); });
+    for (const Feeds& feeds : std::vector(best_.feeds)) {
+      if (best_.feeds.size() > 1) try_change([&](Trial& trial) { trial.feeds = {feeds}; });
     }
   }
 
   bool apply_everywhere(Edit edit) {
     bool has_shrunk = false;
-    for (size_t position = 0; position < graph_of(best).ordered_nodes().size(); ++position) {
+    for (size_t position = 0; position < graph_of(best_).ordered_nodes().size(); ++position) {
       while (apply(edit, position)) has_shrunk = true;
     }
     return has_shrunk;
   }
 
-  Trial best;
-
- private:
   bool apply(Edit edit, size_t position) {
-    Trial candidate = best;
+    Trial candidate = best_;
     return attempt([&] {
-      Graph graph = graph_of(best);
+      Graph graph = graph_of(best_);
       const std::vector<Node*> nodes = graph.ordered_nodes();
       need(position < nodes.size());
       const int64_t weight = weight_of(graph);
@@ -136,37 +149,39 @@ class Shrinker {
 
   std::string kind_of(const Trial& trial) const {
     Statistics ignored;
-    const std::string fault = check(trial, options_, ignored).value_or("");
+    const std::string fault = check(trial, options_, ignored, patience_).value_or("");
     return fault.substr(0, fault.find(':'));
   }
 
   bool try_candidate(const Trial& candidate) {
     if (kind_of(candidate) != kind_) return false;
-    best = candidate;
+    best_ = candidate;
     return true;
   }
 
+  Trial best_;
   const PipelineOptions& options_;
+  int patience_;
   std::string kind_;
 };
 
 }  // namespace
 
-Trial shrink(Trial trial, const PipelineOptions& options) {
-  Shrinker shrinker(std::move(trial), options);
-  for (bool has_shrunk = true; has_shrunk;) {
-    has_shrunk = false;
-    shrinker.simplify_settings();
-    for (const Edit edit : {keep_only_output, fetch_alone, drop, drop_notes, bypass, cut})
-      has_shrunk = shrinker.apply_everywhere(edit) || has_shrunk;
-  }
-  return shrinker.best;
+// Little patience is much faster, but may slip from the fault to a rare rounding.
+Trial shrink(const Trial& trial, const PipelineOptions& options) {
+  Trial shrunk = Shrinker(trial, options, 8).shrink();
+  Statistics ignored;
+  return check(shrunk, options, ignored) ? shrunk : Shrinker(trial, options, full_patience).shrink();
 }
 
 std::string print_case(const Trial& trial, std::string_view name) {
   std::string text = fmt::format("# case: {}\n", name);
   for (const std::string& disabled : trial.disabled) text += fmt::format("# With --disable {}.\n", disabled);
   if (trial.is_stored) text += "# Through a .gmill file.\n";
+  if (trial.instruction_set > 0)
+    text += fmt::format("# {} below the best instruction set.\n", trial.instruction_set);
+  for (const auto& [variable, value] : trial.variables)
+    text += fmt::format("# {} starts as {}.\n", variable, print_tensor(value));
   text += trial.text.substr(trial.text.find('\n') + 1);
   const Graph graph = graph_of(trial);
   for (const Feeds& feeds : trial.feeds) {

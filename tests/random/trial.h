@@ -18,6 +18,10 @@ struct Trial {
   std::vector<std::string> disabled;
   // Whether it also goes through a .gmill file.
   bool is_stored = false;
+  // What variables start with, as from a checkpoint. Text cannot hold them, so it then is not stored.
+  Feeds variables;
+  // 0 for the best instruction set of the machine, 1 for the next, and so on as far as it has any.
+  size_t instruction_set = 0;
 };
 
 }  // namespace graphmill::random_graphs

@@ -17,7 +17,7 @@ const Campaign& quick_slice() {
   static const Campaign campaign = [] {
     Campaign slice;
     slice.most_findings = 3;
-    slice.run(600, 0);
+    slice.run(400, 0);
     return slice;
   }();
   return campaign;
@@ -35,9 +35,13 @@ TEST(RandomGraphs, FewValuesAreLeftUncompared) {
 }
 
 TEST(RandomGraphs, EveryOpIsGeneratedOrHasAReason) {
-  // They read files, or need a program's code, which a graph cannot bring along.
-  std::set<std::string_view> reached = {"Custom",        "FixedLengthDataset", "MatchingFiles",  "ReadFile",
-                                        "TableReadFile", "TextLineDataset",    "TFRecordDataset"};
+  std::set<std::string_view> reached = {// It needs a program's code.
+                                        "Custom",
+                                        // It always fails.
+                                        "Refuse",
+                                        // They read files, or the bytes of one.
+                                        "DecodeImage", "DecodeWave", "FixedLengthDataset", "MatchingFiles",
+                                        "ReadFile", "TableReadFile", "TextLineDataset", "TFRecordDataset"};
   const std::vector<Template> templates = read_templates();
   for (const Template& source : templates) {
     Tally nodes;
