@@ -15,8 +15,11 @@ from graphmill._native import version as __version__
 from graphmill._options import CustomOp, Options
 from graphmill._session import Session, Summary, TrainingResult
 from graphmill._types import Description, Error
+from graphmill._verify import ComparedTensor, Culprit, Verification, verify
 
 __all__ = [
+    "ComparedTensor",
+    "Culprit",
     "CustomOp",
     "Description",
     "Error",
@@ -33,8 +36,10 @@ __all__ = [
     "Summary",
     "TrainingResult",
     "Value",
+    "Verification",
     "__version__",
     "explain",
     "get_available_providers",
     "load",
+    "verify",
 ]

@@ -47,5 +47,6 @@ void bind_model(nb::module_& module);
 void bind_explain(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_session(nb::module_& module);
+void bind_verify(nb::module_& module);
 
 }  // namespace graphmill::python

@@ -45,4 +45,5 @@ NB_MODULE(_native, module) {
   bind_model(module);
   bind_explain(module);
   bind_session(module);
+  bind_verify(module);
 }

@@ -1,9 +1,6 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "api/compiled.h"
 #include "api/model.h"
+#include "api/optional_parts.h"
 #include "base/error_context.h"
 #include "passes/splice.h"
 #include "plan/planner.h"
@@ -12,10 +9,32 @@
 namespace graphmill {
 namespace {
 
+// Packing is what takes the planner long.
+class ReportingPacker final : public Packer {
+ public:
+  explicit ReportingPacker(const PipelineOptions& options) : options_(options) {}
+
+  std::shared_ptr<void> pack(size_t bytes, absl::FunctionRef<void(void* memory)> fill) override {
+    if (options_.on_progress) options_.on_progress("packing weights", ++count_, 0);
+    return Packer::pack(bytes, fill);
+  }
+
+ private:
+  const PipelineOptions& options_;
+  size_t count_ = 0;
+};
+
+// An empty activity says that the model is ready.
+CompiledModel finished(CompiledModel model, const PipelineOptions& options) {
+  if (options.on_progress) options.on_progress("", 0, 0);
+  return model;
+}
+
 CompiledModel compile_graph(Graph graph, const PipelineOptions& options) {
   const Target target = options.target();
   std::vector<PassReport> passes = run_pipeline(graph, target, options);
-  return {plan(std::move(graph), target, !options.reference), std::move(passes)};
+  ReportingPacker packer(options);
+  return finished({plan(std::move(graph), target, !options.reference, packer), std::move(passes)}, options);
 }
 
 CompiledFunction compile_function(const Graph& function, State& state, const PipelineOptions& options) {
@@ -44,20 +63,8 @@ void let_compile_functions(State& state, const PipelineOptions& options) {
   };
 }
 
-void check_disabled_names(const std::vector<std::string>& names) {
-  const std::vector<std::string_view> passes = optional_pass_names();
-  const std::vector<std::string_view> families = Target().optional_families();
-  for (const std::string& name : names) {
-    if (std::ranges::count(passes, name) > 0 || std::ranges::count(families, name) > 0) continue;
-    throw Error(
-        ErrorKind::bad_input,
-        fmt::format("'{}' cannot be disabled; the optional passes are {}, and the kernel families are {}",
-                    name, fmt::join(passes, ", "), fmt::join(families, ", ")));
-  }
-}
-
 CompiledModel compile(Graph graph, const PipelineOptions& options) {
-  check_disabled_names(options.disabled);
+  check_disabled_parts(options);
   if (!graph.state) graph.state = std::make_shared<State>();
   let_compile_functions(*graph.state, options);
   return compile_graph(std::move(graph), options);
@@ -68,7 +75,7 @@ CompiledModel load_model(const ModelSource& source, const ImportRequest& request
   std::optional<CompiledModel> ready = with_context(source.name(), [&] {
     return is_compiled(source) ? load_target_part(source, request, options) : std::nullopt;
   });
-  if (ready) return std::move(*ready);
+  if (ready) return finished(std::move(*ready), options);
   Graph graph = load_graph(source, request);
   return with_context(source.name(), [&] { return compile(std::move(graph), options); });
 }

@@ -8,6 +8,7 @@
 
 #include "api/start.h"
 #include "base/error_context.h"
+#include "base/names.h"
 #include "base/pages.h"
 #include "import/text/importer.h"
 #include "ir/resources.h"
@@ -44,11 +45,6 @@ Graph requested_graph(const store::StoredModel& stored, ImportRequest request) {
          stored_targets.front());
   cut_graph(graph, request);
   return graph;
-}
-
-// `x` and `x:0` are one name.
-bool are_one_name(const std::string& first, const std::string& second) {
-  return first == second || first == second + ":0" || first + ":0" == second;
 }
 
 Port* find_input(Program& program, const std::string& name) {

@@ -5,6 +5,7 @@
 
 #include "api/call_queue.h"
 #include "api/executor_pool.h"
+#include "api/optional_parts.h"
 #include "api/shared_state.h"
 #include "api/start_limits.h"
 #include "ops/control_flow.h"
@@ -79,12 +80,13 @@ class SessionGraph {
 class Session::Parts {
  public:
   explicit Parts(SessionOptions options) : options_(std::move(options)) {
-    check_disabled_names(options_.pipeline.disabled);
+    check_disabled_parts(options_.pipeline);
     options_.pipeline.disabled.emplace_back(passes::freeze_variables.name);
   }
 
   GraphId insert(Graph graph) {
     graph.state = state;
+    if (options_.prepare) options_.prepare(graph);
     auto added = std::make_shared<SessionGraph>(std::move(graph), options_);
     const std::lock_guard lock(mutex_);
     graphs_.emplace(next_id_, std::move(added));

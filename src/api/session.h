@@ -14,6 +14,8 @@ struct SessionOptions {
   int threads = 1;
   // For each run, and each step of training.
   RunLimits limits;
+  // May change each graph as it is added. May be unset.
+  std::function<void(Graph& graph)> prepare;
 };
 
 enum class StopReason : std::uint8_t { end_of_data, step_limit, cancelled };

@@ -9,6 +9,8 @@
 #include "api/start_limits.h"
 #include "base/error.h"
 #include "cli/command_line.h"
+#include "cli/compile_progress.h"
+#include "cli/progress_bar.h"
 #include "report/formatting.h"
 
 namespace graphmill {
@@ -28,14 +30,37 @@ int report_error(std::string_view message, int status) {
   return status;
 }
 
+std::string act(const Verb& verb, Options options) {
+  if (!ProgressBar::is_wanted()) return verb.act(options);
+  CompileProgress progress;
+  options.pipeline.on_progress = [&](std::string_view activity, size_t done, size_t total) {
+    progress.show(activity, done, total);
+  };
+  options.request.warn = [&, warn = options.request.warn](const std::string& message) {
+    const std::unique_lock lock = progress.make_way();
+    warn(message);
+  };
+  progress.show("reading the model", 0, 0);
+  return verb.act(options);
+}
+
+int answer(const Invocation& invocation) {
+  try {
+    print(invocation.verb != nullptr ? act(*invocation.verb, invocation.options) : invocation.text);
+    return 0;
+  } catch (const FailedCheck& check) {
+    print(check.what());
+    return failure_status;
+  }
+}
+
 }  // namespace
 
 int run_command(int argument_count, const char* const* arguments) {
   try {
     const Invocation invocation = parse_command_line(argument_count, arguments);
     const StartLimits limits(invocation.options.limits);
-    print(invocation.verb != nullptr ? invocation.verb->act(invocation.options) : invocation.text);
-    return 0;
+    return answer(invocation);
   } catch (const UsageError& error) {
     return report_error(error.what(), usage_status);
   } catch (const std::bad_alloc&) {

@@ -14,7 +14,7 @@ namespace graphmill {
 namespace {
 
 constexpr std::array verbs = {&run_verb,     &train_verb,   &compile_verb, &bench_verb,
-                              &inspect_verb, &explain_verb, &opt_verb};
+                              &inspect_verb, &explain_verb, &verify_verb,  &opt_verb};
 
 constexpr const char* overview = R"(Examples:
   graphmill inspect model.onnx

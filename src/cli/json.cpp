@@ -1,10 +1,13 @@
 #include "cli/json.h"
 
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "report/dump.h"
 #include "report/profile_text.h"
 #include "report/trace.h"
+#include "report/verification.h"
 
 namespace graphmill {
 namespace {
@@ -140,6 +143,31 @@ Json track_name_json(const char* kind, int track, std::string_view name) {
   return {{"name", kind}, {"ph", "M"}, {"pid", 1}, {"tid", track}, {"args", {{"name", name}}}};
 }
 
+Json file_json(const Dump::File& file) {
+  const WatchedValue& watched = file.value->watched;
+  Json object = named_type_json({watched.name, {watched.element, dims_of(file.shape)}});
+  object.update(
+      {{"node", watched.node}, {"file", file.name}, {"trip", file.trip}, {"trips", file.value->trips}});
+  return object;
+}
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json compared_json(const ComparedTensor& tensor) {
+  return {{"name", tensor.name},
+          {"node", text_or_null(tensor.node)},
+          {"deviation", std::isinf(tensor.deviation) ? Json("Infinity") : Json(tensor.deviation)},
+          {"allowed", tensor.allowed},
+          {"differs", tensor.differs()},
+          {"worst", text_or_null(tensor.worst)}};
+}
+
+Json culprit_json(const Culprit& culprit) {
+  return {{"name", culprit.name}, {"kind", culprit.is_pass ? "pass" : "kernel"}, {"nodes", culprit.nodes}};
+}
+
 }  // namespace
 
 std::string json_of(const NamedTensors& outputs) {
@@ -179,6 +207,30 @@ std::string json_of(const Trace& trace) {
       text += "," + text_of(slice_json(event, stream + 1));
   }
   return text + "]}\n";
+}
+
+std::string json_of(const Dump& dump) {
+  std::string lines;
+  for (const Dump::File& file : dump.files()) lines += (lines.empty() ? " " : ",") + text_of(file_json(file));
+  return "{\"values\":[\n" + lines + "]}\n";
+}
+
+std::string json_of(const Verification& verification) {
+  // In the order of Verification::Cause.
+  constexpr std::array causes = {"",       "pass_or_kernel", "reference", "compiled_file", "buffer_reuse",
+                                 "unknown"};
+  const ComparedTensor* first = verification.first_difference();
+  const std::optional<ComparedTensor>& of_reference = verification.reference_difference;
+  return text_of({{"agrees", verification.agrees()},
+                  {"inputs", list_of(verification.inputs, named_type_json)},
+                  {"tensors", list_of(verification.tensors, compared_json)},
+                  {"first_difference", first != nullptr ? compared_json(*first) : Json()},
+                  {"failure", text_or_null(verification.failure)},
+                  {"cause", text_or_null(causes.at(static_cast<size_t>(verification.cause)))},
+                  {"culprits", list_of(verification.culprits, culprit_json)},
+                  {"flags", text_or_null(verification.flags())},
+                  {"needs_buffer_reuse", verification.needs_buffer_reuse},
+                  {"reference_difference", of_reference ? compared_json(*of_reference) : Json()}});
 }
 
 std::string json_of(const ModelSummary& summary) {

@@ -7,13 +7,18 @@
 
 namespace graphmill {
 
+class Dump;
 class Trace;
+struct Verification;
 
 std::string json_of(const NamedTensors& outputs);
 std::string json_of(const TrainingReport& report);
 std::string json_of(const Measurements& measurements);
 // Chrome trace events.
 std::string json_of(const Trace& trace);
+// Its index.
+std::string json_of(const Dump& dump);
+std::string json_of(const Verification& verification);
 std::string json_of(const ModelSummary& summary);
 std::string json_of_file(const std::string& path, uint64_t bytes);
 std::string json_of(const Explanation& explanation);

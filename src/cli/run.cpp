@@ -3,15 +3,15 @@
 #include "cli/json.h"
 #include "cli/shared_flags.h"
 #include "cli/top_classes.h"
+#include "report/dump.h"
+#include "report/finite_check.h"
 #include "report/preview.h"
 #include "runtime/executor.h"
 
 namespace graphmill {
 namespace {
 
-NamedTensors compute_outputs(const Options& options) {
-  const Job job(options);
-  const Program program = job.compile().program;
+NamedTensors compute_outputs(const Options& options, const Job& job, const Program& program) {
   const std::vector<Tensor> feeds = job.feeds(program);
   const std::vector<Tensor> results = with_context(options.model, [&] {
     return Executor(program, options.threads).run(feeds, {.limits = options.limits});
@@ -23,10 +23,46 @@ NamedTensors compute_outputs(const Options& options) {
   return outputs;
 }
 
+// The dump comes first, so that it has the value at which the check stops.
+NamedTensors compute_watched(const Options& options, const Job& job) {
+  Graph graph = job.load();
+  std::optional<Dump> dump;
+  if (!options.dump_folder.empty()) dump.emplace(options.dump_folder);
+  FiniteCheck check(options.request.warn);
+  const auto choose = [&](const WatchedValue& watched) -> Look {
+    Look save = dump ? dump->look_at(watched) : Look();
+    Look inspect = options.checks_finite ? check.look_at(watched) : Look();
+    if (!save || !inspect) return save ? save : inspect;
+    return [save, inspect](const TensorView& value, std::span<const TensorView* const> operands) {
+      save(value, operands);
+      inspect(value, operands);
+    };
+  };
+  NamedTensors outputs;
+  std::exception_ptr failure;
+  try {
+    const Program program = with_context(options.model, [&] {
+      watch_values(graph, choose);
+      return compile(std::move(graph), options.pipeline).program;
+    });
+    outputs = compute_outputs(options, job, program);
+  } catch (const WatchStop& stop) {
+    failure = std::make_exception_ptr(Error(ErrorKind::bad_input, options.model + ": " + stop.what()));
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  if (dump && (!failure || !dump->files().empty())) dump->write_index(json_of(*dump));
+  if (failure) std::rethrow_exception(failure);
+  return outputs;
+}
+
 std::string run(const Options& options) {
   const std::vector<std::string> labels =
       options.labels_file.empty() ? std::vector<std::string>() : read_labels(options.labels_file);
-  const NamedTensors outputs = compute_outputs(options);
+  const Job job(options);
+  const NamedTensors outputs = options.checks_finite || !options.dump_folder.empty()
+                                   ? compute_watched(options, job)
+                                   : compute_outputs(options, job, job.compile().program);
   if (!options.output_file.empty()) write_npz(options.output_file, outputs);
   if (options.top > 0 || !labels.empty()) {
     const int count = options.top > 0 ? options.top : 5;
@@ -45,6 +81,9 @@ void add_flags(Flags& flags, Options& options) {
             [&](const std::string& value) { options.top = parse_count(value, largest_symbol_value); });
   flags.add("--labels", "FILE", "The classes' names, one a line. Implies --top 5",
             [&](const std::string& value) { options.labels_file = file_name(value); });
+  flags.add_path("--dump", "DIR", "Saves every value of the model there, as .npy files with an index.json",
+                 options.dump_folder);
+  add_check_finite_flag(flags, options);
 }
 
 }  // namespace
@@ -56,7 +95,8 @@ const Verb run_verb{
 Examples:
   graphmill run model.onnx -i cat.jpg --top 5 --labels classes.txt
   graphmill run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o results.npz
-  graphmill run model.onnx --inputs batch.npz --fetch conv1_output --json)",
+  graphmill run model.onnx --inputs batch.npz --fetch conv1_output --json
+  graphmill run model.onnx --inputs batch.npz --check-finite --dump values)",
     run, add_flags};
 
 }  // namespace graphmill

@@ -163,6 +163,11 @@ void add_results_flag(Flags& flags, const char* help, Options& options) {
   });
 }
 
+void add_check_finite_flag(Flags& flags, Options& options) {
+  flags.add_switch("--check-finite", "Stops at the first NaN or new infinity, and names its node",
+                   options.checks_finite);
+}
+
 void add_runs_flag(Flags& flags, Options& options) {
   constexpr int most_runs = 100'000'000;
   flags.add("--runs", "N", fmt::format("How many runs to time. Default: {}", options.runs),

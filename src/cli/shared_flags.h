@@ -12,6 +12,7 @@ void add_photo_flags(Flags& flags, PhotoOptions& photo);
 
 // -o FILE.npz
 void add_results_flag(Flags& flags, const char* help, Options& options);
+void add_check_finite_flag(Flags& flags, Options& options);
 void add_runs_flag(Flags& flags, Options& options);
 
 }  // namespace graphmill

@@ -6,6 +6,7 @@
 
 #include "api/session.h"
 #include "base/error_context.h"
+#include "base/names.h"
 #include "cli/batches.h"
 #include "cli/command_line.h"
 #include "cli/job.h"
@@ -15,6 +16,7 @@
 #include "io/checkpoint_writer.h"
 #include "io/event_file.h"
 #include "ops/variables.h"
+#include "report/finite_check.h"
 #include "report/formatting.h"
 #include "report/preview.h"
 
@@ -53,16 +55,6 @@ void check_flags(const Options& options) {
           "--checkpoint-every and --resume need --save-checkpoint");
 }
 
-bool same_name(const std::string& first, const std::string& second) {
-  return first == second || first == second + ":0" || first + ":0" == second;
-}
-
-const Tensor* find_named(const NamedTensors& tensors, const std::string& name) {
-  const auto found =
-      std::ranges::find_if(tensors, [&](const auto& entry) { return same_name(entry.first, name); });
-  return found != tensors.end() ? &found->second : nullptr;
-}
-
 void write_summary(EventFile& events, int64_t step, const Summary& summary) {
   if (summary.kind == SummaryKind::scalar) events.add_scalar(step, summary.name, summary.value);
   if (summary.kind == SummaryKind::histogram) events.add_histogram(step, summary.name, summary.value);
@@ -77,7 +69,8 @@ class Training {
       : options_(options),
         flags_(options.training),
         job_(options),
-        session_({options.pipeline, options.threads, options.limits}) {
+        finite_check_(options.request.warn),
+        session_({options.pipeline, options.threads, options.limits, [this](Graph& graph) { add_checks(graph); }}) {
     if (!flags_.data_file.empty()) batches_.emplace(flags_);
     add_step();
     if (!options.request.fetches.empty()) add_fetches();
@@ -107,6 +100,11 @@ class Training {
   }
 
  private:
+  void add_checks(Graph& graph) {
+    if (options_.checks_finite)
+      watch_values(graph, [&](const WatchedValue& value) { return finite_check_.look_at(value); });
+  }
+
   const Program& build(Session::GraphId graph) {
     return with_context(options_.model, [&] { return session_.build(graph); })->program;
   }
@@ -204,6 +202,10 @@ class Training {
   // The events go first, so that a run which resumes here leaves no gap in them.
   void save() {
     flush_events();
+    // No step has read what the last one wrote.
+    if (options_.checks_finite) {
+      for (const auto& [name, value] : variables()) finite_check_.check_variable(name, value);
+    }
     if (flags_.checkpoint.empty()) return;
     if (batches_) session_.write_mark(position_mark, batches_->position);
     session_.save_checkpoint(flags_.checkpoint);
@@ -226,7 +228,11 @@ class Training {
       if (bar) bar->count_step(results, summaries);
       if (Clock::now() - flushed_ > flush_interval) flush_events();
     };
-    return session_.train(step_, train);
+    try {
+      return session_.train(step_, train);
+    } catch (const WatchStop& stop) {
+      fail(ErrorKind::bad_input, "after {}: {}", counted(session_.steps(), "step"), stop.what());
+    }
   }
 
   NamedTensors variables() const {
@@ -242,6 +248,7 @@ class Training {
   std::optional<Batches> batches_;
   std::optional<EventFile> events_;
   Clock::time_point flushed_;
+  FiniteCheck finite_check_;
   Session session_;
   Session::GraphId step_ = 0;
   NamedTensors step_feeds_;
@@ -285,6 +292,7 @@ void add_flags(Flags& flags, Options& options) {
   add_count("--checkpoint-every", "Also writes it after every Nth step", 1, training.checkpoint_every);
   flags.add_switch("--resume", "Goes on from --save-checkpoint if it exists, to finish the same command",
                    training.resumes);
+  add_check_finite_flag(flags, options);
   add_results_flag(flags, "Saves the fetches under their names, or without any the variables", options);
 }
 

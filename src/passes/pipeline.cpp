@@ -135,6 +135,8 @@ class Pipeline {
         return !is_required(pass) &&
                (options_.reference || std::ranges::count(options_.disabled, pass->name) > 0);
       });
+      if (options_.on_progress && !stage.empty())
+        options_.on_progress(fmt::format("running the pass {}", stage.back()->name), 0, 0);
       runner_.run(graph, stage);
     }
   }

@@ -1,0 +1,226 @@
+#include "report/blame.h"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "report/comparison.h"
+#include "runtime/executor.h"
+#include "runtime/program_run.h"
+#include "runtime/step_observer.h"
+
+namespace graphmill {
+namespace {
+
+// Past these, a fault in a late trip is put down to its loop.
+constexpr size_t most_trips = 1000;
+constexpr size_t most_bytes = size_t{2} << 30;
+
+bool are_twins(const Step& first, const Step& second) {
+  return first.op == second.op && first.sources == second.sources;
+}
+
+// A program's steps, with those of its subprograms, and copies of what they gave in one run.
+class Recording final : public StepObserver {
+ public:
+  struct Entry {
+    const Step* step = nullptr;
+    const Program* program = nullptr;
+    // Those of its inputs, and of its subprograms' results and updates.
+    std::vector<const Entry*> producers;
+    // The outputs of each call, and when that ended.
+    std::vector<std::vector<Tensor>> trips;
+    std::vector<int64_t> times;
+  };
+
+  Recording(const Program& program, const NamedTensors& feeds, const VerifyOptions& options) : root_(program) {
+    index();
+    try {
+      Executor(program, options.threads).run(arrange_feeds(program, feeds), {.observer = this, .limits = options.limits});
+    } catch (const Error&) {
+      has_failed = true;
+    }
+  }
+
+  void before(const ProgramRun& /*run*/, const Step& step, const KernelContext& /*context*/) override {
+    const std::lock_guard lock(mutex_);
+    unfinished.push_back(&entries_.at(&step));
+  }
+
+  void after(const ProgramRun& /*run*/, const Step& step, const KernelContext& context) override {
+    const std::lock_guard lock(mutex_);
+    Entry& entry = entries_.at(&step);
+    std::erase(unfinished, &entry);
+    if (entry.trips.size() == most_trips || bytes_ > most_bytes || step.op->is_update) return;
+    entry.times.push_back(++clock_);
+    std::vector<Tensor>& outputs = entry.trips.emplace_back();
+    for (const TensorView& output : context.outputs) {
+      outputs.push_back(output.type == ElementType::handle ? Tensor{{output.type}} : Tensor::copy_of(output));
+      bytes_ += output.bytes();
+    }
+  }
+
+  // The steps that give the output, or update the variable.
+  std::vector<const Entry*> behind(const std::string& result) const {
+    std::vector<const Entry*> found;
+    const auto output = std::ranges::find(root_.outputs, result, &Port::name);
+    for (const Step& step : root_.steps) {
+      const bool gives_it = output != root_.outputs.end()
+                                ? std::ranges::count(step.outputs, output->slot) > 0
+                                : std::ranges::count(step.updated_variables, result) > 0;
+      if (gives_it) found.push_back(&entries_.at(&step));
+    }
+    return found;
+  }
+
+  // Those that may have the same value: with that name, or at the end of the same node of the user's.
+  std::vector<const Entry*> namesakes(const Entry& other) const {
+    std::vector<const Entry*> found;
+    for (const std::string& key : keys_of(other)) {
+      if (const auto group = by_key_.find(key); group != by_key_.end())
+        found.insert(found.end(), group->second.begin(), group->second.end());
+    }
+    return found;
+  }
+
+  bool has_twin_of(const Entry& other) const {
+    return std::ranges::any_of(namesakes(other),
+                               [&](const Entry* entry) { return are_twins(*entry->step, *other.step); });
+  }
+
+  bool has_failed = false;
+  // Outermost first.
+  std::vector<const Entry*> unfinished;
+
+ private:
+  static std::vector<std::string> keys_of(const Entry& entry) {
+    std::vector<std::string> keys;
+    for (const int slot : entry.step->outputs) {
+      const std::string& name = entry.program->slots[slot].name;
+      if (!name.empty()) keys.push_back("value " + name);
+    }
+    if (!entry.step->sources.empty()) keys.push_back("node " + entry.step->sources.back());
+    return keys;
+  }
+
+  void index() {
+    std::vector<std::pair<const Program*, Entry*>> waiting = {{&root_, nullptr}};
+    while (!waiting.empty()) {
+      const auto [program, owner] = waiting.back();
+      waiting.pop_back();
+      std::vector<const Entry*> producers(program->slots.size());
+      for (const Step& step : program->steps) {
+        Entry& entry = entries_[&step] = {&step, program};
+        for (const int slot : step.inputs) {
+          if (slot != absent && producers[slot] != nullptr) entry.producers.push_back(producers[slot]);
+        }
+        for (const int slot : step.outputs) producers[slot] = &entry;
+        for (const std::string& key : keys_of(entry)) by_key_[key].push_back(&entry);
+        for (const Program& part : step.programs) waiting.emplace_back(&part, &entry);
+        // A loop may leave its results in a sequence or a variable, so any of its steps can matter.
+        if (owner != nullptr) owner->producers.push_back(&entry);
+      }
+    }
+  }
+
+  const Program& root_;
+  std::mutex mutex_;
+  std::unordered_map<const Step*, Entry> entries_;
+  std::unordered_map<std::string, std::vector<const Entry*>> by_key_;
+  int64_t clock_ = 0;
+  size_t bytes_ = 0;
+};
+
+using Entry = Recording::Entry;
+
+// A text graph may name only its values.
+std::vector<std::string> nodes_of(const Entry& entry) {
+  const std::string& name = entry.program->slots[entry.step->outputs.front()].name;
+  return entry.step->sources.empty() && !name.empty() ? std::vector{name} : entry.step->sources;
+}
+
+struct Verdict {
+  // Neither is set where the other program has nothing to compare the step with.
+  bool agrees = false;
+  std::optional<int64_t> time_of_difference;
+  const Entry* counterpart = nullptr;
+};
+
+// Unset where the two have no outputs of one kind. Otherwise the number of trips in which they agree.
+std::optional<size_t> agreeing_trips(const Entry& entry, const Entry& other,
+                                     std::optional<double> tolerance) {
+  const size_t trips = std::min(entry.trips.size(), other.trips.size());
+  if (trips == 0 || entry.trips[0].size() != other.trips[0].size()) return std::nullopt;
+  bool has_values = false;
+  for (size_t trip = 0; trip < trips; ++trip) {
+    for (size_t index = 0; index < entry.trips[trip].size(); ++index) {
+      const Tensor& found = entry.trips[trip][index];
+      const Tensor& expected = other.trips[trip][index];
+      if (found.type == ElementType::handle) continue;
+      if (trip == 0 && (found.type != expected.type || found.shape != expected.shape)) return std::nullopt;
+      has_values = true;
+      const double usual = default_tolerance(found.type);
+      if (deviation_of(found, expected).size > (usual > 0 ? tolerance.value_or(usual) : 0)) return trip;
+    }
+  }
+  return has_values ? std::optional(entry.trips.size()) : std::nullopt;
+}
+
+Verdict judge(const Entry& entry, const Recording& other, std::optional<double> tolerance) {
+  Verdict verdict;
+  size_t longest = 0;
+  for (const Entry* candidate : other.namesakes(entry)) {
+    const std::optional<size_t> trips = agreeing_trips(entry, *candidate, tolerance);
+    if (trips == entry.trips.size()) return {.agrees = true};
+    if (!trips || (verdict.counterpart != nullptr && *trips <= longest)) continue;
+    longest = *trips;
+    verdict = {false, entry.times[longest], candidate};
+  }
+  return verdict;
+}
+
+}  // namespace
+
+std::vector<std::string> blame_nodes(const Program& faulty, const Program& sound, const NamedTensors& feeds,
+                                     const std::string& result, const VerifyOptions& options) {
+  const Recording right(sound, feeds, options);
+  const Recording wrong(faulty, feeds, options);
+  const std::vector<const Entry*> ends = wrong.has_failed ? wrong.unfinished : wrong.behind(result);
+
+  // Going back from the result leaves out the values that only seem wrong, such as those in another layout.
+  const Entry* first = nullptr;
+  Verdict first_verdict;
+  std::vector<const Entry*> waiting = ends;
+  std::unordered_set<const Entry*> seen(ends.begin(), ends.end());
+  while (!waiting.empty()) {
+    const Entry& entry = *waiting.back();
+    waiting.pop_back();
+    const Verdict verdict = judge(entry, right, options.tolerance);
+    if (verdict.agrees && std::ranges::count(ends, &entry) == 0) continue;
+    if (verdict.time_of_difference &&
+        (first == nullptr || verdict.time_of_difference < first_verdict.time_of_difference)) {
+      first = &entry;
+      first_verdict = verdict;
+    }
+    for (const Entry* producer : entry.producers) {
+      if (seen.insert(producer).second) waiting.push_back(producer);
+    }
+  }
+
+  if (first == nullptr) {
+    const std::vector<const Entry*> last = wrong.has_failed ? ends : right.behind(result);
+    return last.empty() ? std::vector<std::string>() : nodes_of(*last.back());
+  }
+  // A step that both programs have may be wrong only because the step before it is gone.
+  if (right.has_twin_of(*first) && first->step->family == first_verdict.counterpart->step->family) {
+    for (const Entry* producer : first_verdict.counterpart->producers) {
+      if (!wrong.has_twin_of(*producer) && !judge(*producer, wrong, options.tolerance).agrees &&
+          !nodes_of(*producer).empty())
+        return nodes_of(*producer);
+    }
+  }
+  return nodes_of(nodes_of(*first).empty() ? *first_verdict.counterpart : *first);
+}
+
+}  // namespace graphmill

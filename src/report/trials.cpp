@@ -1,0 +1,166 @@
+#include "report/trials.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error_context.h"
+#include "base/names.h"
+#include "ops/variables.h"
+#include "plan/planner.h"
+#include "report/comparison.h"
+#include "report/rounding_noise.h"
+#include "runtime/executor.h"
+
+namespace graphmill {
+namespace {
+
+constexpr int most_noisy_runs = 3;
+// A few noisy runs do not show the worst that rounding can do.
+constexpr double spread_margin = 4;
+
+}  // namespace
+
+Trials::Trials(const ModelSource& source, ImportRequest request, const VerifyOptions& options)
+    : source_(source), request_(std::move(request)), options_(options) {
+  Graph graph = load_graph(source_, request_);
+  request_.warn = nullptr;
+  for (const Node* node : graph.ordered_nodes()) {
+    for (int index = 0; index < node->output_count(); ++index) {
+      for (const Use& use : node->output(index).uses()) {
+        if (!use.node->is(ops::output)) continue;
+        const std::string& name = use.node->attributes<OutputAttributes>().name;
+        outputs_.emplace_back(name, node->sources.empty() ? name : node->sources.front());
+      }
+    }
+  }
+  const Program& program = fresh_reference_.emplace(
+      with_context(source_.name(), [&] { return compile_reference(std::move(graph)); }));
+  for (const Step& step : program.steps) {
+    for (const std::string& name : step.updated_variables) {
+      const std::optional<Tensor>& value = program.state->named<Variable>(name).value;
+      variables_[name] = value ? std::optional(Tensor::copy_of(*value)) : std::nullopt;
+    }
+  }
+  feeds_ = options.feeds_for(program);
+  with_context(source_.name(), [&] { arrange_feeds(program, feeds_); });
+}
+
+Program Trials::compile_reference(Graph graph) const {
+  return graphmill::compile(std::move(graph), {.reference = true}).program;
+}
+
+Program Trials::compile(const std::vector<std::string>& disabled, Way way) const {
+  PipelineOptions pipeline = options_.pipeline;
+  pipeline.on_progress = nullptr;
+  pipeline.disabled.insert(pipeline.disabled.end(), disabled.begin(), disabled.end());
+  if (way == Way::as_loaded) return load_model(source_, request_, pipeline).program;
+  Graph graph = load_graph(source_, request_);
+  if (way == Way::from_graph) return graphmill::compile(std::move(graph), pipeline).program;
+  if (graph.state) let_compile_functions(*graph.state, pipeline);
+  const Target target = pipeline.target();
+  run_pipeline(graph, target, pipeline);
+  return plan(std::move(graph), target, false);
+}
+
+NamedTensors Trials::execute(const Program& program) {
+  if (options_.pipeline.on_progress) options_.pipeline.on_progress("trial", ++runs_, 0);
+  const std::vector<Tensor> results = Executor(program, options_.threads).run(arrange_feeds(program, feeds_), {.limits = options_.limits});
+  std::map<std::string_view, const Tensor*> by_name;
+  for (size_t index = 0; index < results.size(); ++index)
+    by_name[program.outputs[index].name] = &results[index];
+  NamedTensors values;
+  for (const auto& [name, node] : outputs_) {
+    if (by_name.contains(name)) values.emplace_back(name, *by_name.at(name));
+  }
+  for (const auto& [name, start] : variables_) {
+    // A pass may have frozen it, having found that no update can run.
+    const std::optional<Tensor>& value = program.state->named<Variable>(name).value;
+    if (!by_name.contains(name) && (value || start)) values.emplace_back(name, value ? *value : *start);
+  }
+  return values;
+}
+
+Outcome Trials::run(const std::vector<std::string>& disabled, Way way) {
+  try {
+    return {execute(compile(disabled, way))};
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::cancelled) throw;
+    return {.failure = error.what()};
+  }
+}
+
+const NamedTensors& Trials::reference() {
+  if (fresh_reference_) {
+    reference_ = with_context(source_.name(), [&] { return execute(*fresh_reference_); });
+    fresh_reference_.reset();
+  }
+  return reference_;
+}
+
+void Trials::require_repeatable() {
+  for (const auto& [name, again] : execute(compile_reference(load_graph(source_, request_)))) {
+    const Tensor* first = find_named(reference(), name);
+    if (first != nullptr && deviation_of(again, *first).size == 0) continue;
+    fail(ErrorKind::bad_model, "{}: '{}' is different in each run of the reference, so it cannot be verified",
+         source_.name(), name);
+  }
+}
+
+const Tensor* Trials::expected_of(const std::string& name) {
+  return find_named(options_.expected ? *options_.expected : reference(), name);
+}
+
+// One step moves a variable so little that a wrong gradient would vanish beside its size.
+std::optional<double> Trials::scale_of(const std::string& name, const Tensor& expected) const {
+  constexpr double least_share = 0.01;
+  const auto variable = variables_.find(name);
+  if (variable == variables_.end() || !variable->second) return std::nullopt;
+  const Tensor& start = *variable->second;
+  if (start.shape != expected.shape || !is_float(start.type) || !is_float(expected.type)) return std::nullopt;
+  const double largest = largest_magnitude(expected);
+  const double least = size_of(start.type) == 2 ? largest : least_share * largest;
+  return std::clamp(largest_magnitude(expected, &start), least, largest);
+}
+
+void Trials::add_noisy_run() {
+  Graph graph = load_graph(source_, request_);
+  add_rounding_noise(graph, ++noisy_runs_);
+  try {
+    for (const auto& [name, noisy] : execute(compile_reference(std::move(graph)))) {
+      const Tensor* exact = find_named(reference(), name);
+      const double spread = exact != nullptr ? deviation_of(noisy, *exact, scale_of(name, *exact)).size : 0;
+      if (std::isfinite(spread)) spreads_[name] = std::max(spreads_[name], spread);
+    }
+  } catch (const Error& error) {
+    // Noise may trip a model's own assertion, and then explains nothing.
+    if (error.kind() == ErrorKind::cancelled) throw;
+    noisy_runs_ = most_noisy_runs;
+  }
+}
+
+std::vector<ComparedTensor> Trials::compare(const NamedTensors& values) {
+  const std::map<std::string, std::string> nodes(outputs_.begin(), outputs_.end());
+  std::vector<ComparedTensor> tensors;
+  for (const auto& [name, value] : values) {
+    const Tensor* expected = expected_of(name);
+    if (expected == nullptr) continue;
+    Deviation deviation = deviation_of(value, *expected, scale_of(name, *expected));
+    const double usual = std::max(default_tolerance(value.type), default_tolerance(expected->type));
+    const auto allowed = [&, &name = name] {
+      if (options_.tolerance) return usual > 0 ? *options_.tolerance : 0;
+      return std::max(usual, spread_margin * spreads_[name]);
+    };
+    while (!options_.tolerance && std::isfinite(deviation.size) && deviation.size > allowed() &&
+           noisy_runs_ < most_noisy_runs)
+      add_noisy_run();
+    tensors.push_back({name, nodes.contains(name) ? nodes.at(name) : "", deviation.size,
+                       std::move(deviation.worst), allowed()});
+  }
+  return tensors;
+}
+
+bool Trials::agrees(const Outcome& outcome) {
+  return outcome.failure.empty() && std::ranges::none_of(compare(outcome.values), &ComparedTensor::differs);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,79 @@
+// Compares a compiled model with the reference or with given results, and finds what makes them differ.
+#pragma once
+
+#include "api/model.h"
+#include "base/run_limits.h"
+
+namespace graphmill {
+
+struct VerifyOptions {
+  // Its `on_progress` is told of each trial.
+  PipelineOptions pipeline;
+  int threads = 1;
+  // For each trial. With them, a loop that a fault makes endless is a failure like any other.
+  RunLimits limits;
+  // Gives the feeds. It is asked once for each set of fetches.
+  std::function<NamedTensors(const Program& program)> feeds_for;
+  // Outputs, inner tensors and, with a step, variables. Unset to compare with the reference.
+  std::optional<NamedTensors> expected;
+  // For floats. Unset for the type's default, widened as far as the model magnifies rounding.
+  std::optional<double> tolerance;
+};
+
+struct ComparedTensor {
+  std::string name;
+  // The user's node that gives it. Empty for a variable.
+  std::string node;
+  // As Deviation has them.
+  double deviation = 0;
+  std::string worst;
+  double allowed = 0;
+
+  bool differs() const { return deviation > allowed; }
+};
+
+struct Culprit {
+  // As --disable takes it.
+  std::string name;
+  bool is_pass = false;
+  // The user's nodes behind the first wrong step. Empty where they are unknown.
+  std::vector<std::string> nodes;
+};
+
+struct Verification {
+  enum class Cause : std::uint8_t {
+    none,
+    culprits,       // Without them the results agree.
+    reference,      // The reference differs from the given results too.
+    compiled_file,  // Only the program that the file holds differs.
+    buffer_reuse,   // No pass or kernel is at fault.
+    unknown,        // Only the reference agrees.
+  };
+
+  bool has_expected = false;
+  std::vector<NamedType> inputs;
+  // Each comes after those that it is computed from. Empty if the compiled model fails.
+  std::vector<ComparedTensor> tensors;
+  // Why it fails, or else empty.
+  std::string failure;
+  Cause cause = Cause::none;
+  std::vector<Culprit> culprits;
+  // Whether the results agree once no buffer is reused.
+  bool needs_buffer_reuse = false;
+  // For Cause::reference: the first tensor in which it differs.
+  std::optional<ComparedTensor> reference_difference;
+
+  bool agrees() const { return cause == Cause::none; }
+  // Null where there is none.
+  const ComparedTensor* first_difference() const;
+  // Those with which the results were seen to agree. Empty where none helps.
+  std::string flags() const;
+};
+
+// Each trial starts from the model's file, with a state of its own. Fails if the reference is needed and
+// fails.
+Verification verify_model(const ModelSource& source, const ImportRequest& request,
+                          const VerifyOptions& options);
+std::string describe_verification(const Verification& verification);
+
+}  // namespace graphmill

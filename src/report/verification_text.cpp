@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "report/explanation.h"
+#include "report/formatting.h"
+#include "report/verification.h"
+
+namespace graphmill {
+namespace {
+
+using Cause = Verification::Cause;
+
+std::string describe_difference(const ComparedTensor& tensor) {
+  return printable(tensor.node.empty()
+                       ? fmt::format("the variable '{}' has {}", tensor.name, tensor.worst)
+                       : fmt::format("'{}', from node '{}', has {}", tensor.name, tensor.node, tensor.worst));
+}
+
+std::string tensor_table(const std::vector<ComparedTensor>& tensors) {
+  constexpr size_t most_rows = 30;
+  const auto differing = std::ranges::count_if(tensors, &ComparedTensor::differs);
+  Rows rows = {{"tensor", "deviation", "allowed"}};
+  for (const ComparedTensor& tensor : tensors) {
+    if (rows.size() > most_rows || (tensors.size() > most_rows && differing > 0 && !tensor.differs()))
+      continue;
+    rows.push_back({tensor.name, fmt::format("{:.2g}", tensor.deviation),
+                    fmt::format("{:.2g}", tensor.allowed), tensor.differs() ? "differs" : ""});
+  }
+  if (rows.size() <= tensors.size())
+    rows.push_back({fmt::format("and {} more", tensors.size() + 1 - rows.size())});
+  return table("Compared", rows) + "\n";
+}
+
+std::string describe_culprit(const Culprit& culprit) {
+  std::string text =
+      fmt::format("At fault: the {} {}", culprit.is_pass ? "pass" : "kernel family", culprit.name);
+  if (!culprit.nodes.empty()) text += fmt::format(", at node '{}'", culprit.nodes.front());
+  if (culprit.nodes.size() > 1)
+    text += fmt::format(" (one step with {})", comma_list({culprit.nodes.begin() + 1, culprit.nodes.end()}));
+  return printable(text) + ".\n";
+}
+
+std::string describe_cause(const Verification& result) {
+  if (result.reference_difference) {
+    return fmt::format(
+        "The reference differs from them too, so no flag helps: {}.\nCheck the inputs and the other engine. "
+        "If they "
+        "are right, that node or one before it is imported or defined wrongly.\n",
+        describe_difference(*result.reference_difference));
+  }
+  if (result.cause == Cause::compiled_file)
+    return "At fault: the program that the file holds. Compiled anew, the model agrees, so write the file "
+           "again.\n";
+  std::string text;
+  for (const Culprit& culprit : result.culprits) text += describe_culprit(culprit);
+  if (result.cause == Cause::buffer_reuse) {
+    text += "At fault: the reuse of buffers, and no optional pass or kernel family.\n";
+  } else if (result.cause == Cause::unknown) {
+    text += "No optional pass or kernel family explains it.\n";
+  } else if (result.needs_buffer_reuse) {
+    text += "The fault shows only where buffers are reused.\n";
+  }
+  return text + fmt::format("The results agree with: {}\n", result.flags());
+}
+
+}  // namespace
+
+std::string describe_verification(const Verification& verification) {
+  const char* standard = verification.has_expected ? "the expected results" : "the reference";
+  std::string text = type_table("Inputs", verification.inputs) + "\n";
+  if (!verification.tensors.empty()) text += tensor_table(verification.tensors);
+  if (verification.agrees()) return text + fmt::format("The compiled model agrees with {}.\n", standard);
+  if (const ComparedTensor* first = verification.first_difference()) {
+    text += fmt::format("The compiled model differs from {}. First, {}.\n", standard,
+                        describe_difference(*first));
+  } else {
+    text += fmt::format("The compiled model fails, and the reference does not: {}\n",
+                        printable(verification.failure));
+  }
+  return text + describe_cause(verification);
+}
+
+}  // namespace graphmill

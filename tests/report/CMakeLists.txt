@@ -1,0 +1,1 @@
+graphmill_tests(report graphmill_report)
