@@ -1,6 +1,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "api/settings.h"
+#include "api/start_limits.h"
 #include "cli/json.h"
 #include "cli/made_up_feeds.h"
 #include "native/arrays.h"
@@ -17,7 +18,10 @@ nb::tuple verify(nb::handle path, const Settings& settings, const nb::dict& arra
   const NamedTensors given = tensors_from(arrays);
   ImportRequest request = settings.request;
   request_feeds(given, request);
-  VerifyOptions options{.pipeline = settings.pipeline, .threads = settings.threads, .limits = settings.limits, .tolerance = tolerance};
+  VerifyOptions options{.pipeline = settings.pipeline,
+                        .threads = settings.threads,
+                        .limits = settings.limits,
+                        .tolerance = tolerance};
   if (expected) options.expected = tensors_from(*expected);
   options.feeds_for = [&](const Program& program) {
     NamedTensors feeds = options.expected ? NamedTensors() : make_up_feeds(program, given, {});
@@ -29,6 +33,7 @@ nb::tuple verify(nb::handle path, const Settings& settings, const nb::dict& arra
     if (watch.is_interrupted()) fail(ErrorKind::cancelled, "interrupted");
   };
   const Verification result = watch.without_gil([&] {
+    const StartLimits limits(settings.limits);
     if (settings.checks_weights) check_weights(model);
     return verify_model(model, request, options);
   });

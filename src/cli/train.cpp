@@ -70,7 +70,8 @@ class Training {
         flags_(options.training),
         job_(options),
         finite_check_(options.request.warn),
-        session_({options.pipeline, options.threads, options.limits, [this](Graph& graph) { add_checks(graph); }}) {
+        session_({options.pipeline, options.threads, options.limits,
+                  [this](Graph& graph) { add_checks(graph); }}) {
     if (!flags_.data_file.empty()) batches_.emplace(flags_);
     add_step();
     if (!options.request.fetches.empty()) add_fetches();

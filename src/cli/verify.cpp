@@ -12,8 +12,10 @@ namespace {
 
 std::string verify(const Options& options) {
   const Job job(options);
-  VerifyOptions verifying{
-      .pipeline = options.pipeline, .threads = options.threads, .limits = options.limits, .tolerance = options.tolerance};
+  VerifyOptions verifying{.pipeline = options.pipeline,
+                          .threads = options.threads,
+                          .limits = options.limits,
+                          .tolerance = options.tolerance};
   if (!options.expected_file.empty()) verifying.expected = read_npz(options.expected_file);
   bool has_made_up = false;
   verifying.feeds_for = [&](const Program& program) {

@@ -34,10 +34,12 @@ class Recording final : public StepObserver {
     std::vector<int64_t> times;
   };
 
-  Recording(const Program& program, const NamedTensors& feeds, const VerifyOptions& options) : root_(program) {
+  Recording(const Program& program, const NamedTensors& feeds, const VerifyOptions& options)
+      : root_(program) {
     index();
     try {
-      Executor(program, options.threads).run(arrange_feeds(program, feeds), {.observer = this, .limits = options.limits});
+      Executor(program, options.threads)
+          .run(arrange_feeds(program, feeds), {.observer = this, .limits = options.limits});
     } catch (const Error&) {
       has_failed = true;
     }

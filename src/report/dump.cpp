@@ -2,6 +2,8 @@
 
 #include <absl/strings/ascii.h>
 
+#include <cerrno>
+#include <cstdio>
 #include <filesystem>
 
 #include "base/error_context.h"
@@ -20,6 +22,17 @@ std::string safe_stem(std::string_view name) {
     if (!absl::ascii_isalnum(character) && character != '.' && character != '-') character = '_';
   }
   return stem.empty() || stem.front() == '.' || stem.front() == '-' ? fmt::format("_{}", stem) : stem;
+}
+
+// Not write_file, whose wait for the disk would make a dump of thousands of small values take minutes.
+void write_new_file(const std::string& path, std::string_view bytes) {
+  std::FILE* file = std::fopen(path.c_str(), "wbxe");
+  if (file == nullptr) fail(ErrorKind::io, "cannot create: {}", std::generic_category().message(errno));
+  const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  if (std::fclose(file) == 0 && is_written) return;
+  const int cause = errno;
+  std::remove(path.c_str());
+  fail(ErrorKind::io, "cannot write: {}", std::generic_category().message(cause));
 }
 
 }  // namespace
@@ -63,7 +76,7 @@ void Dump::save(Value& value, const TensorView& tensor) {
   if (trip == 0) value.stem = claim_stem(value.watched.name);
   std::string name = trip == 0 ? value.stem + ".npy" : fmt::format("{}@{}.npy", value.stem, trip);
   const std::string path = fmt::format("{}/{}", folder_, name);
-  with_context(path, [&] { write_file(path, encode_npy({tensor})); });
+  with_context(path, [&] { write_new_file(path, encode_npy({tensor})); });
   files_.push_back({&value, std::move(name), trip, tensor.shape});
 }
 

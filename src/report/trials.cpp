@@ -64,7 +64,8 @@ Program Trials::compile(const std::vector<std::string>& disabled, Way way) const
 
 NamedTensors Trials::execute(const Program& program) {
   if (options_.pipeline.on_progress) options_.pipeline.on_progress("trial", ++runs_, 0);
-  const std::vector<Tensor> results = Executor(program, options_.threads).run(arrange_feeds(program, feeds_), {.limits = options_.limits});
+  const std::vector<Tensor> results =
+      Executor(program, options_.threads).run(arrange_feeds(program, feeds_), {.limits = options_.limits});
   std::map<std::string_view, const Tensor*> by_name;
   for (size_t index = 0; index < results.size(); ++index)
     by_name[program.outputs[index].name] = &results[index];

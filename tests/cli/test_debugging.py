@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import select
 
 import numpy as np
 import pytest
@@ -282,15 +281,16 @@ def test_verify_refuses_what_it_cannot_compare(graphmill):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_a_slow_start_shows_progress_on_a_terminal_only(graphmill, is_terminal):
-    # Opening a named pipe keeps the command waiting, and then makes it fail.
-    os.mkfifo(graphmill.folder / "slow.npy")
+    # The loop is an init node, so it runs while the model is read, until the limit ends it.
+    endless = LOOP.replace("\n%n = Input() {type=int32[]}", "\n%n = Constant() {value=int32[]{2000000000}}")
+    endless = endless.replace("\n%x = Input() {type=float32[2]}", "\n%x = Constant() {value=float32[2]{0, 0}}")
     ours, theirs = pty.openpty() if is_terminal else os.pipe()
-    process = graphmill.start("run", graphmill.save(dense()), "-i", "x=slow.npy", stderr=theirs)
-    select.select([ours], [], [], 30 if is_terminal else 1)
-    os.close(os.open(graphmill.folder / "slow.npy", os.O_RDWR))
-    process.communicate(timeout=30)
-    shown = os.read(ours, 1 << 16).decode()
+    graphmill.call("run", written(graphmill, endless), "--init", "y", "--time-limit", "1.5", stderr=theirs)
+    os.write(theirs, b"the end")
+    shown = b""
+    while not shown.endswith(b"the end"):
+        shown += os.read(ours, 1 << 16)
     os.close(ours)
     os.close(theirs)
-    before, _, _ = shown.partition("graphmill: error:")
-    assert before.endswith("reading the model\x1b[K\r\x1b[K") if is_terminal else before == ""
+    before = shown.partition(b"graphmill: error:")[0]
+    assert before.endswith(b" s  reading the model\x1b[K\r\x1b[K") if is_terminal else before == b""
