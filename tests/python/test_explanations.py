@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-import graphmill
 import numpy as np
 import pytest
+
+import graphmill
 
 MODEL = Path(__file__).resolve().parents[2] / "examples" / "digits.onnx"
 
