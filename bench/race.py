@@ -69,8 +69,6 @@ def take_turns(workers: list[Worker], rounds: int) -> list[Result]:
             # The first run wakes the threads and refills the caches, which a long run does not notice.
             warm_up = 1 if runs > 1 else 0
             result.times += worker.milliseconds([0] * (warm_up + runs))[warm_up:]
-    for worker, _, result in turns:
-        result.peak_bytes = worker.peak_bytes()
     return [result for _, _, result in turns]
 
 
@@ -144,6 +142,9 @@ def race(
             checked_error(f"{name}, among the peers", outputs, expected, tolerance)
         error = max(error, checked_error(name, ours.outputs(0), expected, tolerance))
         result, *theirs = take_turns([ours, *map(fastest, settings)], options.rounds)
+        # A peer gets the least of any of its settings.
+        for contender, workers in zip((result, *theirs), ([ours], *settings), strict=True):
+            contender.peak_bytes = min(worker.peak_bytes() for worker in workers)
     share = (
         "" if options.races_only else share_of_peak(model, path, options.build, threads, min(result.times))
     )
