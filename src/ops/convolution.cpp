@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "ops/conv_chain.h"
 #include "ops/epilogue.h"
 #include "ops/size_rules.h"
 #include "ops/sliding.h"
@@ -299,7 +300,7 @@ const Op ops::conv_input_gradient = {.name = "ConvInputGradient",
                                      .kernel = run_input_gradient};
 
 void register_convolution_ops(OpList& list) {
-  list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose, &ops::conv_input_gradient});
+  list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose, &ops::conv_input_gradient, &ops::conv_chain});
 }
 
 }  // namespace graphmill

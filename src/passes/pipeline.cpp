@@ -7,6 +7,7 @@
 
 #include "ops/branching.h"
 #include "ops/control_flow.h"
+#include "passes/chain_convolutions.h"
 #include "passes/fuse_elementwise.h"
 #include "passes/pass_runner.h"
 #include "passes/quantisation_passes.h"
@@ -82,7 +83,7 @@ std::vector<Stage> optimising_stages(const Stage& extra_passes = {}) {
 
 // For each graph after its subgraphs.
 std::vector<Stage> final_stages(bool is_root) {
-  std::vector<Stage> stages = {{&passes::infer_shapes, &passes::lower_trans_shape}, {&passes::place}};
+  std::vector<Stage> stages = {{&passes::infer_shapes, &passes::lower_trans_shape}, {&passes::chain_convolutions}, {&passes::place}};
   // A subgraph runs on one stream, where the order of its steps is gate enough.
   if (is_root) stages.push_back({&passes::gate_end_of_sequence});
   stages.push_back({&passes::mark_in_place});

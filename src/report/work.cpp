@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ops/attention.h"
+#include "ops/conv_chain.h"
 #include "ops/fused_elementwise.h"
 #include "ops/gradients.h"
 #include "ops/indexing.h"
@@ -30,6 +31,14 @@ double row_elements(const TensorView& tensor) {
 
 double convolution(const KernelContext& step) {
   return 2 * elements(step.output()) * row_elements(step.input(1));
+}
+
+double chained_convolutions(const KernelContext& step) {
+  const std::vector<Shape> shapes = chained_shapes(step);
+  double flops = 0;
+  for (size_t layer = 0; layer < shapes.size(); ++layer)
+    flops += 2 * static_cast<double>(element_count(shapes[layer])) * row_elements(step.input(chain_weights_input(layer)));
+  return flops;
 }
 
 double transposed_convolution(const KernelContext& step) {
@@ -84,6 +93,7 @@ double flops_of(const Op& op, const KernelContext& step) {
   static const std::unordered_map<const Op*, double (*)(const KernelContext&)> counters = {
       {&ops::conv, convolution},
       {&ops::fused_conv, convolution},
+      {&ops::conv_chain, chained_convolutions},
       {&ops::integer_conv, convolution},
       {&ops::conv_transpose, transposed_convolution},
       {&ops::conv_input_gradient, transposed_convolution},

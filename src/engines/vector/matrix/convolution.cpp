@@ -2,6 +2,7 @@
 // run.
 #include "ops/convolution.h"
 
+#include "engines/vector/matrix/conv_chain.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/split_convolution.h"
 #include "engines/vector/offers.h"
@@ -59,12 +60,6 @@ bool all_ones(const Shape& values) {
   return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
 }
 
-// Alone, such a group would leave most of a panel's lanes or sums unused.
-bool has_narrow_groups(const Filters& filters) {
-  return filters.groups > 1 && filters.count == filters.groups * filters.channels &&
-         8 % filters.channels == 0;
-}
-
 // The tile size with which Winograd's method is fastest, or 0 where it does not beat the direct one. It saves
 // multiplications, but adds transforms and has more weights to read, which a small image cannot repay.
 int choose_winograd_tile(const Filters& filters, const Window& window, const TensorType& output) {
@@ -77,7 +72,9 @@ int choose_winograd_tile(const Filters& filters, const Window& window, const Ten
     return output.shape && output.dim(axis).is_constant() ? output.dim(axis).value() : likely_size;
   };
   // In multiplications for each pair of channels. Reading a weight from memory takes as long as about ten.
-  const auto cost = [](int64_t rows, int64_t weights) { return std::max<int64_t>(rows, 10) * weights; };
+  const bool has_batch = output.has_rank(4) && output.dim(0).is_constant();
+  const int64_t batch = has_batch ? std::clamp<int64_t>(output.dim(0).value(), 1, 10) : 1;
+  const auto cost = [&](int64_t rows, int64_t weights) { return std::max<int64_t>(batch * rows, 10) * weights; };
   const auto tiled_cost = [&](int64_t tile) {
     return cost(divide_up(size(-3), tile) * divide_up(size(-2), tile), (tile + 2) * (tile + 2));
   };
@@ -108,6 +105,7 @@ std::optional<ConvolutionNode> describe_convolution(const Node& node) {
 }  // namespace
 
 void offer_convolution(const Node& node, std::vector<Offer>& offers) {
+  offer_conv_chain(node, offers);
   const std::optional<ConvolutionNode> found = describe_convolution(node);
   if (!found) return;
   const Filters filters = found->filters();

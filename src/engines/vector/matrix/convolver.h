@@ -20,6 +20,11 @@ struct Filters {
   int64_t taps() const { return height * width; }
 };
 
+// Alone, such a group would leave most of a panel's lanes or sums unused.
+inline bool has_narrow_groups(const Filters& filters) {
+  return filters.groups > 1 && filters.count == filters.groups * filters.channels && 8 % filters.channels == 0;
+}
+
 // How the window moves along one axis of the image.
 struct ImageAxis {
   int64_t input = 1;
@@ -43,7 +48,10 @@ struct ImageGeometry {
   int64_t batch = 0;
   ImageAxis down;
   ImageAxis across;
+  // If not 0, the input is one image of which only this many rows are kept, in a ring. Not for Winograd.
+  int64_t ring_rows = 0;
 
+  int64_t stored_row(int64_t row) const { return ring_rows == 0 ? row : row % ring_rows; }
   int64_t output_pixels() const { return batch * down.output * across.output; }
 };
 

@@ -22,6 +22,7 @@ HWY_INLINE Vector in_turn(Vector value, int64_t turn) {
 
 // A sweep is one turn over one row of the window.
 struct Sweep {
+  int64_t start;
   int64_t row = 0;
   int64_t turn = 0;
   int64_t index = 0;
@@ -32,6 +33,8 @@ struct Sweep {
     if (Grouped && ++turn < line.turns) return;
     turn = 0;
     ++row;
+    start += line.row_stride;
+    if (start >= line.image_floats) start -= line.image_floats;
   }
 };
 
@@ -44,10 +47,10 @@ HWY_INLINE void convolve_channels(const DepthwiseLine& line, int64_t pixel, Rang
   const int64_t padded_channels = round_up(line.channels, lanes);
   Tile<1, Vectors> sums;
   start_tile<1, Vectors>(target.bias, last_lanes, sums);
-  for (Sweep sweep; sweep.row < line.rows; sweep.advance<Grouped>(line)) {
+  for (Sweep sweep{line.first_row}; sweep.row < line.rows; sweep.advance<Grouped>(line)) {
     for (int64_t tap = taps.first; tap < taps.end; ++tap) {
       const float* input =
-          line.input + sweep.row * line.row_stride + line.across.source(pixel, tap) * line.channels + channel;
+          line.input + sweep.start + line.across.source(pixel, tap) * line.channels + channel;
       const float* weights =
           line.weights + (sweep.index * line.across.window + tap) * padded_channels + channel;
       GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
@@ -87,12 +90,12 @@ HWY_INLINE void convolve_strip_channels(const DepthwiseLine& line, int64_t pixel
   const int64_t first_column = line.across.source(pixel, 0);
   Tile<strip_pixels, 1> sums;
   start_tile<strip_pixels, 1>(target.bias, count, sums);
-  for (Sweep sweep; sweep.row < line.rows; sweep.advance<Grouped>(line)) {
+  for (Sweep sweep{line.first_row}; sweep.row < line.rows; sweep.advance<Grouped>(line)) {
     Vector weights[Window];
     GRAPHMILL_UNROLL for (int tap = 0; tap < Window; ++tap) {
       weights[tap] = hn::LoadU(d, line.weights + (sweep.index * Window + tap) * padded_channels + channel);
     }
-    int64_t offset = sweep.row * line.row_stride + first_column * line.channels + channel;
+    int64_t offset = sweep.start + first_column * line.channels + channel;
     constexpr int columns = (strip_pixels - 1) * Stride + Window;
     GRAPHMILL_UNROLL for (int column = 0; column < columns; ++column, offset += line.channels) {
       if (column < Window / 2 && first_column + column < 0) continue;
@@ -110,49 +113,50 @@ HWY_INLINE void convolve_strip_channels(const DepthwiseLine& line, int64_t pixel
 
 // The arguments are copies, which the compiler knows that no store can change.
 template <bool Grouped, int Window, int Stride>
-void convolve_strip(DepthwiseLine line, int64_t pixel, Destination destination) {
-  int64_t channel = 0;
-  for (; channel + lanes <= line.channels; channel += lanes) {
-    convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, lanes, destination);
-  }
-  if (channel < line.channels) {
-    convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, line.channels - channel,
-                                                     destination);
+void convolve_strips(DepthwiseLine line, Range pixels, Destination destination) {
+  for (int64_t pixel = pixels.first; pixel < pixels.end; pixel += strip_pixels) {
+    int64_t channel = 0;
+    for (; channel + lanes <= line.channels; channel += lanes) {
+      convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, lanes, destination);
+    }
+    if (channel < line.channels) {
+      convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, line.channels - channel, destination);
+    }
   }
 }
 
-using ConvolveStrip = void (*)(DepthwiseLine line, int64_t pixel, Destination destination);
+using ConvolveStrips = void (*)(DepthwiseLine line, Range pixels, Destination destination);
 
-ConvolveStrip find_strip_loop(const DepthwiseLine& line) {
+ConvolveStrips find_strip_loop(const DepthwiseLine& line) {
   const ImageAxis& across = line.across;
   if (across.dilation != 1 || across.stride > 2) return nullptr;
   if (line.turns > 1) {
     if (across.window != 3) return nullptr;
-    return across.stride == 1 ? convolve_strip<true, 3, 1> : convolve_strip<true, 3, 2>;
+    return across.stride == 1 ? convolve_strips<true, 3, 1> : convolve_strips<true, 3, 2>;
   }
   if (across.window == 3)
-    return across.stride == 1 ? convolve_strip<false, 3, 1> : convolve_strip<false, 3, 2>;
+    return across.stride == 1 ? convolve_strips<false, 3, 1> : convolve_strips<false, 3, 2>;
   if (across.window == 5)
-    return across.stride == 1 ? convolve_strip<false, 5, 1> : convolve_strip<false, 5, 2>;
-  return across.window == 7 && across.stride == 1 ? convolve_strip<false, 7, 1> : nullptr;
+    return across.stride == 1 ? convolve_strips<false, 5, 1> : convolve_strips<false, 5, 2>;
+  return across.window == 7 && across.stride == 1 ? convolve_strips<false, 7, 1> : nullptr;
 }
 
 void convolve_line(const DepthwiseLine& line, Range pixels, const Destination& destination) {
   const ImageAxis& across = line.across;
-  const ConvolveStrip strip_loop = find_strip_loop(line);
+  const ConvolveStrips strip_loop = find_strip_loop(line);
   const auto pixel_loop = line.turns > 1 ? convolve_pixel<true> : convolve_pixel<false>;
   // A strip may overhang the image by up to half a window.
   const int64_t middle = across.window / 2;
   // A last strip that repeats some pixels is cheaper than two single ones.
   const bool may_repeat = destination.addend != destination.output;
+  int64_t strips_end = pixels.end;
+  while (strips_end > pixels.first && across.source(strips_end - 1, middle) >= across.input) --strips_end;
   for (int64_t pixel = pixels.first; pixel < pixels.end;) {
-    const int64_t first =
-        may_repeat && pixel + 1 < pixels.end ? std::min(pixel, pixels.end - strip_pixels) : pixel;
-    const int64_t last = first + strip_pixels - 1;
-    if (strip_loop != nullptr && first >= pixels.first && last < pixels.end &&
-        across.contains(across.source(first, middle)) && across.contains(across.source(last, middle))) {
-      strip_loop(line, first, destination);
-      pixel = last + 1;
+    const int64_t first = may_repeat && pixel + 1 < strips_end ? std::min(pixel, strips_end - strip_pixels) : pixel;
+    const int64_t strips = (strips_end - first) / strip_pixels;
+    if (strip_loop != nullptr && strips > 0 && first >= pixels.first && across.source(first, middle) >= 0) {
+      pixel = first + strips * strip_pixels;
+      strip_loop(line, {first, pixel}, destination);
     } else {
       pixel_loop(line, pixel++, destination);
     }

@@ -11,8 +11,11 @@ struct DepthwiseLine {
   ImageAxis across;
   int64_t channels = 0;
   int64_t turns = 1;  // A power of two, and at most the number of lanes.
-  // The rows of the window that lie inside the image: the first, their number, and the distance between them.
   const float* input = nullptr;
+  int64_t image_floats = 0;
+  // The rows of the window that lie inside the image: where the first starts, their number, and the distance
+  // between them. They go on at the start of an image that is kept as a ring.
+  int64_t first_row = 0;
   int64_t rows = 0;
   int64_t row_stride = 0;
   // [row, turn, tap, channel] from that first row on, with the channels padded to whole vectors.

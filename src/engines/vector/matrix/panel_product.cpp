@@ -27,12 +27,34 @@ struct Prefetcher {
   int64_t step;
 };
 
+// Where the upper half of a vector is only padding, leaving it out halves the work of a processor that takes
+// 512 bits in two steps. The instruction clears that half.
+template <bool IsHalf>
+HWY_INLINE void add_product(Vector value, Vector weights, Vector& sum) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (IsHalf) {
+    asm("vfmadd231ps %t2, %t1, %t0" : "+v"(sum.raw) : "v"(value.raw), "v"(weights.raw));
+    return;
+  }
+#endif
+  sum = hn::MulAdd(value, weights, sum);
+}
+
+template <bool IsHalf>
+HWY_INLINE Vector broadcast(float value) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (IsHalf) return Vector{_mm512_castps256_ps512(_mm256_set1_ps(value))};
+#endif
+  return hn::Set(Floats(), value);
+}
+
 // Unrolling this loop makes GCC spill sums where there are only sixteen registers.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool EndsInHalf>
 HWY_INLINE void accumulate(const std::array<const float*, Rows>& rows, int64_t depth, const float*& panel,
                            Prefetcher& prefetcher, Tile<Rows, Vectors>& sums) {
   const Floats d;
-  for (int64_t index = 0; index < depth; ++index) {
+  int64_t index = 0;
+  do {
     Vector weights[Vectors];
     GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
       weights[vector] = hn::LoadU(d, panel + vector * lanes);
@@ -48,53 +70,79 @@ HWY_INLINE void accumulate(const std::array<const float*, Rows>& rows, int64_t d
       // Otherwise GCC loads the values of all rows first, and spills sums to make room for them.
       asm volatile("");
 #endif
-      const Vector value = hn::Set(d, rows[row][index]);
-      GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-        sums[row][vector] = hn::MulAdd(value, weights[vector], sums[row][vector]);
+      const Vector value = broadcast<(EndsInHalf && Vectors == 1)>(rows[row][index]);
+      GRAPHMILL_UNROLL for (int vector = 0; vector + 1 < Vectors; ++vector) {
+        add_product<false>(value, weights[vector], sums[row][vector]);
       }
+      add_product<EndsInHalf>(value, weights[Vectors - 1], sums[row][Vectors - 1]);
     }
-  }
+  } while (++index < depth);
 }
 
-// Multiplies `tiles` tiles of Rows rows each, from row `first` on.
-template <int Rows, int Vectors>
+// Multiplies `tiles` tiles of Rows rows each, from row `first` on. With a small depth the work between two
+// tiles counts. It is least, and GCC spills nothing, with no loop that could be skipped, and with the bias and
+// the bounds of a clip read again for each tile.
+template <bool HasTable, int Rows, int Vectors, bool EndsInHalf>
 void multiply_tiles(const LeftRows& left, int64_t first, int64_t tiles, const Panel& panel,
                     const Destination& destination, Prefetcher& shared_prefetcher) {
+  const int64_t last_lanes = ((panel.columns - 1) & (lanes - 1)) + 1;
   Prefetcher prefetcher = shared_prefetcher;
-  const int64_t last_lanes = panel.columns - (Vectors - 1) * lanes;
   for (; tiles > 0; --tiles, first += Rows) {
-    const Destination target = destination.at(first, 0);
-    prefetch_tile<Rows, Vectors>(target.addend != nullptr ? target.addend : target.output, target.stride);
+    const float* wanted = destination.addend != nullptr ? destination.addend : destination.output;
+    prefetch_tile<Rows, Vectors>(wanted + first * destination.stride, destination.stride);
     Tile<Rows, Vectors> sums;
-    start_tile<Rows, Vectors>(target.bias, last_lanes, sums);
+    start_tile<Rows, Vectors>(destination.bias, last_lanes, sums);
     const float* weights = panel.data;
-    for (int64_t tap = 0; tap < left.taps; ++tap) {
-      std::array<const float*, Rows> rows;
-      GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
-        rows[row] = left.table != nullptr ? left.table[tap * left.count + first + row] + left.offset
-                                          : left.data + (first + row) * left.stride + left.offset;
-      }
-      accumulate<Rows, Vectors>(rows, left.depth, weights, prefetcher, sums);
+    std::array<const float*, Rows> rows;
+    if constexpr (HasTable) {
+      const float* const* entries = left.table + first;
+      int64_t taps = left.taps;
+      do {
+        GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) rows[row] = entries[row] + left.offset;
+        accumulate<Rows, Vectors, EndsInHalf>(rows, left.depth, weights, prefetcher, sums);
+        entries += left.count;
+      } while (--taps > 0);
+    } else {
+      const float* start = left.data + first * left.stride + left.offset;
+      GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row, step_row(start, left.stride)) rows[row] = start;
+      accumulate<Rows, Vectors, EndsInHalf>(rows, left.depth, weights, prefetcher, sums);
     }
-    finish_tile<Rows, Vectors>(sums, last_lanes, target);
+    finish_tile<Rows, Vectors>(sums, last_lanes, destination.at(first, 0));
   }
   shared_prefetcher = prefetcher;
 }
 
-template <int... Indices>
+// Only the shapes that gain much from a half vector get code for it.
+template <bool HasTable, int Rows, int Halves>
+constexpr auto tile_shape = &multiply_tiles<HasTable, Rows, (Halves + 1) / 2, (lanes == 16 && Halves % 2 == 1 && Halves < 7 && Rows > 4)>;
+
+template <bool HasTable, int... Indices>
 constexpr auto list_tile_shapes(std::integer_sequence<int, Indices...> /*indices*/) {
-  return std::array{&multiply_tiles<Indices % tile_rows + 1, Indices / tile_rows + 1>...};
+  return std::array{tile_shape<HasTable, Indices % tile_rows + 1, Indices / tile_rows + 1>...};
+}
+
+void finish_empty_sums(int64_t rows, int64_t columns, const Destination& destination) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; column += lanes) {
+      const Destination target = destination.at(row, column);
+      Tile<1, 1> sum;
+      start_tile<1, 1>(target.bias, columns - column, sum);
+      finish_tile<1, 1>(sum, columns - column, target);
+    }
+  }
+  activate_stored(destination, rows, columns);
 }
 
 void multiply_panel(const LeftRows& left, const Panel& panel, const Destination& destination) {
-  static constexpr auto shapes =
-      list_tile_shapes(std::make_integer_sequence<int, tile_rows * panel_vectors>());
-  const auto* by_rows = &shapes[(panel.columns - 1) / lanes * tile_rows];
+  if (left.depth == 0 || left.taps == 0) return finish_empty_sums(left.count, panel.columns, destination);
+  constexpr auto indices = std::make_integer_sequence<int, tile_rows * 2 * panel_vectors>();
+  static constexpr std::array shapes{list_tile_shapes<false>(indices), list_tile_shapes<true>(indices)};
+  const auto* by_rows = &shapes[left.table != nullptr ? 1 : 0][(divide_up(2 * panel.columns, lanes) - 1) * tile_rows];
   // Rows are spread evenly, since a last tile of one or two rows would wait on its own sums.
   const int64_t tiles = divide_up(left.count, tile_rows);
   const int64_t rows = left.count / tiles;
   const int64_t taller = left.count % tiles;
-  const int64_t steps = std::max<int64_t>(1, tiles * left.taps * left.depth);
+  const int64_t steps = tiles * left.taps * left.depth;
   Prefetcher prefetcher{reinterpret_cast<const char*>(panel.upcoming_count > 0 ? panel.upcoming : panel.data),
                         panel.upcoming_count * int64_t{sizeof(float)} / steps};
   if (taller > 0) by_rows[rows](left, 0, taller, panel, destination, prefetcher);

@@ -30,10 +30,17 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
   const int64_t width = right.padded_width(panel);
   const float* weights = right.panel_data(panel);
   const float* end = right.data + right.size();
+  const auto multiply_slice = [&](const LeftRows& slice, const Destination& target) {
+    const int64_t size = slice.taps * slice.depth * width;
+    const float* upcoming = weights + size;
+    right.product.multiply(slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, target);
+    weights = upcoming;
+  };
+  // Small products would notice the divisions below.
+  if (left.taps * left.depth <= most_slice_depth) return multiply_slice(left, destination);
   // A slice is either several whole taps or a part of one.
-  const int64_t tap_depth = std::max<int64_t>(1, left.depth);
-  const int64_t parts = divide_up(tap_depth, most_slice_depth);
-  const int64_t groups = divide_up(left.taps, std::max<int64_t>(1, most_slice_depth / tap_depth));
+  const int64_t parts = divide_up(left.depth, most_slice_depth);
+  const int64_t groups = divide_up(left.taps, std::max<int64_t>(1, most_slice_depth / left.depth));
   for (int64_t index = 0; index < groups * parts; ++index) {
     const Range taps = share_of(left.taps, groups, index / parts);
     const Range depth = share_of(left.depth, parts, index % parts);
@@ -42,13 +49,7 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
     slice.depth = depth.size();
     slice.offset += depth.first;
     if (left.table != nullptr) slice.table += taps.first * left.count;
-
-    const int64_t size = slice.taps * slice.depth * width;
-    const float* upcoming = weights + size;
-    right.product.multiply(slice,
-                           {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)},
-                           for_slice(destination, index, groups * parts));
-    weights = upcoming;
+    multiply_slice(slice, for_slice(destination, index, groups * parts));
   }
 }
 

@@ -30,22 +30,43 @@ HWY_INLINE void keep_in_register([[maybe_unused]] Vector& vector) {
 #endif
 }
 
+// Steps to the next row. Otherwise GCC works out every row's offset ahead of the loop around, and spills them.
+template <typename T>
+HWY_INLINE void step_row(T*& values, int64_t stride) {
+  values += stride;
+  asm("" : "+r"(values));
+}
+
 template <int Rows, int Vectors>
 HWY_INLINE void prefetch_tile(const float* values, int64_t stride) {
-  GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
+  GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row, step_row(values, stride)) {
     GRAPHMILL_UNROLL for (int column = 0; column < Vectors * lanes; column += line_floats) {
-      __builtin_prefetch(values + row * stride + column);
+      __builtin_prefetch(values + column);
     }
   }
 }
 
-// Here and below, `last_lanes` is how much of each row's last vector is in use.
+// Here and below, `last_lanes` is how much of each row's last vector is in use. With AVX-512 a mask costs less
+// than a branch around it.
+HWY_INLINE bool is_masked(bool is_last, int64_t last_lanes) {
+  if (lanes == 16 && __builtin_constant_p(last_lanes) == 0) return is_last;
+  return is_last && last_lanes < lanes;
+}
+
+HWY_INLINE Vector load_in_row(const float* source, bool is_last, int64_t last_lanes) {
+  return is_masked(is_last, last_lanes) ? load_partial(Floats(), source, last_lanes) : hn::LoadU(Floats(), source);
+}
+
+HWY_INLINE void store_in_row(Vector value, float* target, bool is_last, int64_t last_lanes) {
+  if (is_masked(is_last, last_lanes)) return store_partial(value, Floats(), target, last_lanes);
+  hn::StoreU(value, Floats(), target);
+}
+
 template <int Rows, int Vectors>
 HWY_INLINE void start_tile(const float* bias, int64_t last_lanes, Tile<Rows, Vectors>& sums) {
   GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-    const int64_t count = vector + 1 < Vectors ? lanes : last_lanes;
-    const Vector start =
-        bias != nullptr ? load_up_to(Floats(), bias + vector * lanes, count) : hn::Zero(Floats());
+const Vector start =
+        bias != nullptr ? load_in_row(bias + vector * lanes, vector + 1 == Vectors, last_lanes) : hn::Zero(Floats());
     GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) sums[row][vector] = start;
   }
 }
@@ -55,39 +76,45 @@ template <int Rows, int Vectors>
 HWY_INLINE void finish_tile(Tile<Rows, Vectors>& sums, int64_t last_lanes, const Destination& destination) {
   const Floats d;
   if (destination.addend != nullptr) {
-    GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
-      const float* addend = destination.addend + row * destination.stride;
+    const float* addend = destination.addend;
+    GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row, step_row(addend, destination.stride)) {
       GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-        const int64_t count = vector + 1 < Vectors ? lanes : last_lanes;
-        sums[row][vector] = hn::Add(sums[row][vector], load_up_to(d, addend + vector * lanes, count));
+        sums[row][vector] = hn::Add(sums[row][vector], load_in_row(addend + vector * lanes, vector + 1 == Vectors, last_lanes));
       }
     }
   }
-  if (destination.activation.kind == ActivationKind::clip) {
-    GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
-      GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-        sums[row][vector] =
-            clip(d, sums[row][vector], destination.activation.alpha, destination.activation.beta);
-      }
-    }
-  }
-  GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
-    float* output = destination.output + row * destination.stride;
+  // On x86 a clip hides behind the stores between which it lies, so it costs less than a branch.
+  constexpr bool always_clips = HWY_ARCH_X86 && lanes > 1;
+  const bool clips = destination.activation.kind == ActivationKind::clip;
+  const float lowest = clips ? destination.activation.alpha : -infinity;
+  const float highest = clips ? destination.activation.beta : infinity;
+  const int64_t stride = destination.stride;
+  float* output = destination.output;
+  GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row, step_row(output, stride)) {
     GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-      store_up_to(sums[row][vector], d, output + vector * lanes, vector + 1 < Vectors ? lanes : last_lanes);
+      const Vector sum = sums[row][vector];
+      store_in_row(always_clips || clips ? clip(d, sum, lowest, highest) : sum, output + vector * lanes,
+                   vector + 1 == Vectors, last_lanes);
+      // Otherwise GCC clips all the sums before it stores one.
+      if constexpr (always_clips && Rows > 1) asm volatile("");
     }
   }
+}
+
+HWY_NOINLINE inline void activate_rows(float* values, int64_t stride, int64_t rows, int64_t columns,
+                                       const Activation& activation) {
+  with_activation(activation, [=](auto function) HWY_ATTR {
+    for (int64_t row = 0; row < rows; ++row) map_floats(values + row * stride, values + row * stride, columns, function);
+  });
 }
 
 // Applies the activations that finish_tile leaves out, while its results are still in cache. Their
 // constants would not fit in the registers beside a tile, and each tile shape would need its own copy.
 inline void activate_stored(const Destination& destination, int64_t rows, int64_t columns) {
-  const Activation activation = destination.activation;
+  const Activation& activation = destination.activation;
   if (activation.kind == ActivationKind::none || activation.kind == ActivationKind::clip) return;
-  for (int64_t row = 0; row < rows; ++row) {
-    float* values = destination.output + row * destination.stride;
-    activate_floats(values, values, columns, activation);
-  }
+  if (columns == destination.stride) return activate_rows(destination.output, 0, 1, rows * columns, activation);
+  activate_rows(destination.output, destination.stride, rows, columns, activation);
 }
 
 }  // namespace graphmill::vector::HWY_NAMESPACE
