@@ -255,6 +255,34 @@ TEST(Winograd, MatchesItsTwinWhenCutIntoBlocksAndPanels) {
   check_convolution(random, "winograd", {{1, 13, 13, 17}, 135, {3, 3}});
 }
 
+TEST(Winograd, MatchesItsTwinAlongEitherSingleAxis) {
+  Random random(20);
+  for (int trial = 0; trial < 24; ++trial) {
+    const int64_t taps = 3 + trial % 3;
+    // A wide dilation, or padding beside the line, is left to the direct method.
+    const int64_t dilation = random.pick({1, 1, 2, 3, 40});
+    const int64_t beside = trial % 8 == 7 ? 1 : 0;
+    const int64_t length = random.integer(50, 90) + (taps - 1) * dilation;
+    const int64_t before = random.pick({0, 2, 11});
+    const int64_t after = random.integer(0, 3);
+    const int64_t batch = random.integer(1, 2);
+    const int64_t channels = random.integer(40, 50);
+    const int64_t filters = random.integer(60, 80);
+    const ConvCase cases[] = {
+        {{batch, length, channels}, filters, {taps}, {.dilations = {dilation}, .pads = {before, after}}},
+        {{batch, length, 2, channels}, filters, {taps, 1}, {.dilations = {dilation, 1}, .pads = {before, 0, after, beside}}},
+        {{batch, 2, length, channels}, filters, {1, taps}, {.dilations = {1, dilation}, .pads = {beside, before, 0, after}}}};
+    check_convolution(random, "winograd", cases[trial / 3 % 3]);
+  }
+}
+
+TEST(Winograd, IsNotOfferedForAShortLine) {
+  Random random(21);
+  EXPECT_FALSE(is_offered("winograd", ops::conv,
+                          {random.floats({1, 6, 64}), as_constant(random.floats({64, 64, 3}))},
+                          ConvAttributes{{.channels_last = true}}));
+}
+
 TEST(Winograd, IsNotOfferedForStridesOrDilations) {
   Random random(14);
   const std::vector<TwinInput> inputs{random.floats({1, 32, 32, 16}),

@@ -4,6 +4,7 @@
 
 #include "engines/vector/matrix/conv_chain.h"
 #include "engines/vector/matrix/epilogue.h"
+#include "engines/vector/matrix/line_winograd.h"
 #include "engines/vector/matrix/split_convolution.h"
 #include "engines/vector/offers.h"
 
@@ -82,6 +83,17 @@ int choose_winograd_tile(const Filters& filters, const Window& window, const Ten
   return 4 * tiled_cost(tile) < 3 * cost(size(-3) * size(-2), 9) ? tile : 0;
 }
 
+// Where a size is not known yet, the convolver decides on each run.
+bool may_gain_from_line_winograd(const ConvolutionNode& node, const TensorType& output) {
+  const Filters filters = node.filters();
+  if (node.is_transposed() || node.weights_shape.size() == 5) return false;
+  if (!suits_line_winograd(filters) || !all_ones(node.conv.window.strides)) return false;
+  const std::optional<Shape> shape = output.constant_shape();
+  if (!shape) return true;
+  const int64_t length = shape->end()[filters.height > 1 ? -3 : -2];
+  return length > 0 && line_winograd_pays(filters, element_count(*shape) / filters.count / length, length);
+}
+
 std::optional<ConvolutionNode> describe_convolution(const Node& node) {
   FusedConvAttributes attributes;
   if (node.is(ops::conv) || node.is(ops::conv_input_gradient)) {
@@ -124,6 +136,8 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
   // Winograd's rounding blurs exact zeros and ties, which in training decide where the gradients of ReLU and
   // max pooling go.
   if (!is_constant && !node.is(ops::conv_input_gradient)) return;
+  if (may_gain_from_line_winograd(*found, node.output().type()))
+    add_offer("winograd", vector_cost / 2, make_line_winograd_convolver);
   if (const int tile = choose_winograd_tile(filters, found->conv.window, node.output().type()); tile != 0)
     add_offer("winograd", vector_cost / 2,
               [tile](const Filters& all) { return make_winograd_convolver(all, tile); });
