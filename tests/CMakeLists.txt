@@ -1,3 +1,6 @@
+# All that CTest runs.
+add_custom_target(cpp_tests)
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)

@@ -1,6 +1,14 @@
 // Counts calls to the C library's allocator, through which `new` and Graphmill's own blocks both go.
 // A sanitizer brings an allocator of its own, so there is nothing to count under one.
-#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+#define GRAPHMILL_SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer) || __has_feature(address_sanitizer)
+#define GRAPHMILL_SANITIZED
+#endif
+#endif
+
+#ifndef GRAPHMILL_SANITIZED
 #include <gtest/gtest.h>
 
 #include <atomic>
