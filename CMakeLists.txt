@@ -29,7 +29,7 @@ find_package(Threads REQUIRED)
 
 include(GNUInstallDirs)
 include(cmake/layers.cmake)
-foreach(layer base io ir ops import/compose import/onnx import/tensorflow import/text engines passes plan runtime store api c_api report cli)
+foreach(layer base io ir ops import/compose import/onnx import/tensorflow import/text engines passes plan runtime store api c_api report cli mpi)
   add_subdirectory(src/${layer})
 endforeach()
 

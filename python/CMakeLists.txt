@@ -22,4 +22,10 @@ foreach(module ${modules})
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
 
+# The wheel goes without the MPI plug-in, which has to match the machine's own MPI.
+if(TARGET graphmill_mpi)
+  set(plugin libgraphmill-mpi-${PROJECT_VERSION}.so)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/${plugin} ${package}/${plugin} SYMBOLIC)
+endif()
+
 install(TARGETS _native DESTINATION graphmill COMPONENT python EXCLUDE_FROM_ALL)

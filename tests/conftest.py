@@ -9,6 +9,11 @@ import numpy as np
 import pytest
 
 BINARY = Path(__file__).resolve().parents[1] / "build" / "release" / "graphmill"
+# Jobs stay on this machine. Ranks may outnumber the cores, so one that waits must let the others run.
+MPIRUN = (
+    "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca pml ob1"
+    " --mca oob_tcp_if_include lo --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0"
+).split()
 
 
 class Command:
@@ -31,6 +36,21 @@ class Command:
         """Starts the command and does not wait for it."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, **options}
         return subprocess.Popen([BINARY, *arguments], cwd=self.folder, text=True, **options)
+
+    def launch(self, ranks: int, *arguments, over: str = "vader", program=BINARY) -> subprocess.Popen[str]:
+        """Starts an MPI job, whose ranks talk over shared memory or over "tcp" on the loopback interface."""
+        words = [*MPIRUN, "--mca", "btl", f"self,{over}", "-n", str(ranks), program, *arguments]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(words, cwd=self.folder, text=True, **pipes)
+
+    def on_ranks(self, ranks: int, *arguments, **options) -> subprocess.CompletedProcess[str]:
+        """Runs such a job, whatever its status."""
+        with self.launch(ranks, *arguments, **options) as job:
+            try:
+                output = job.communicate(timeout=120)
+            finally:
+                job.terminate()
+        return subprocess.CompletedProcess(job.args, job.returncode, *output)
 
     def text(self, *arguments) -> str:
         """Standard output of a command that must succeed."""

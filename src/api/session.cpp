@@ -312,6 +312,10 @@ void Session::write_mark(const std::string& name, int64_t value) {
   parts_->record.marks[name] = value;
 }
 
+State& Session::state() {
+  return *parts_->state;
+}
+
 void Session::save_checkpoint(const std::string& prefix) {
   const std::lock_guard lock(parts_->file_mutex);
   save_state(*parts_->state, prefix);

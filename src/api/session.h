@@ -102,6 +102,9 @@ class Session {
   // Sets the variables that the session knows of, so it follows `add`.
   void restore_checkpoint(const std::string& prefix);
 
+  // What the graphs share, for a host that no other thread of the session disturbs.
+  State& state();
+
  private:
   class Parts;
   std::unique_ptr<Parts> parts_;

@@ -1,12 +1,14 @@
 #include "base/machine.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <string>
 
+#include "base/launcher.h"
 #include "base/workers.h"
 
 namespace graphmill {
@@ -38,12 +40,21 @@ int threads_allowed_by_cgroup() {
   return threads;
 }
 
+int cores_of(pid_t process) {
+  cpu_set_t cores;
+  return sched_getaffinity(process, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
 }  // namespace
 
 int available_threads() {
-  cpu_set_t cores;
-  const int allowed = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return std::min(allowed, threads_allowed_by_cgroup());
+  const int own = cores_of(0);
+  const int quota = threads_allowed_by_cgroup();
+  const std::optional<Launch> launch = find_launch();
+  if (!launch) return std::min(own, quota);
+  // Ranks that are not bound, or are bound to a socket, share their cores. The launcher has those of all.
+  const int of_all_ranks = std::min(std::max(own, cores_of(getppid())), quota);
+  return std::clamp(of_all_ranks / launch->ranks_on_this_machine, 1, own);
 }
 
 // getrusage would count what the parent process had when it started this one.

@@ -5,7 +5,7 @@
 
 namespace graphmill {
 
-// The cores that the affinity mask and the cgroup quota allow.
+// The cores that the affinity mask and the cgroup quota allow. Under mpirun, this rank's share of them.
 int available_threads();
 std::size_t peak_resident_bytes();
 

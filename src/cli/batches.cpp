@@ -42,10 +42,10 @@ int64_t Batches::fingerprint() const {
   return checksum.masked();
 }
 
-std::optional<int64_t> Batches::batches_left() const {
+std::optional<int64_t> Batches::batches_left(int64_t together) const {
   if (!epochs_) return std::nullopt;
   const int64_t later_epochs = *epochs_ - (position / rows_) - 1;
-  const auto batches_in = [&](int64_t rows) { return (rows + batch_ - 1) / batch_; };
+  const auto batches_in = [&](int64_t rows) { return (rows + (together * batch_) - 1) / (together * batch_); };
   return later_epochs < 0 ? 0 : batches_in(rows_ - (position % rows_)) + (later_epochs * batches_in(rows_));
 }
 
@@ -62,11 +62,17 @@ const std::vector<int64_t>& Batches::order_in(int64_t epoch) {
   return order_;
 }
 
+int64_t Batches::skip() {
+  const int64_t rows = std::min(batch_, rows_ - (position % rows_));
+  position += rows;
+  return rows;
+}
+
 std::optional<NamedTensors> Batches::next() {
   if (batches_left() == 0) return std::nullopt;
   const int64_t first = position % rows_;
-  const auto chosen = std::span(order_in(position / rows_)).subspan(first, std::min(batch_, rows_ - first));
-  position += std::ssize(chosen);
+  const std::span order = order_in(position / rows_);
+  const auto chosen = order.subspan(first, skip());
   NamedTensors batch;
   for (const auto& [name, array] : arrays_) {
     Shape shape = array.shape;

@@ -14,11 +14,13 @@ class Batches {
   int64_t rows() const { return rows_; }
   // Tells these arrays in this order from others.
   int64_t fingerprint() const;
-  // Unset for data without end.
-  std::optional<int64_t> batches_left() const;
+  // Unset for data without end. Up to `together` batches of one epoch count as one.
+  std::optional<int64_t> batches_left(int64_t together = 1) const;
 
   // An epoch's last batch may be smaller. Nothing after the last epoch.
   std::optional<NamedTensors> next();
+  // Passes over the next batch, which must exist, and gives its rows.
+  int64_t skip();
 
   // The rows given out so far, over all epochs.
   int64_t position = 0;

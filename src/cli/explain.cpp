@@ -45,6 +45,8 @@ std::string act(const Options& options) {
 }
 
 void add_flags(Flags& flags, Options& options) {
+  flags.add_switch("--data-parallel", "Shows the step as one rank of `train --data-parallel` runs it",
+                   options.training.is_data_parallel);
   flags.add_path("-o", "FILE.html", "Writes a page that works offline, in place of the text",
                  options.output_file);
   flags.add_switch("--profile", "Runs the model, and adds each step's time, GFLOP/s and GB/s",

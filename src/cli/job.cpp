@@ -5,6 +5,8 @@
 
 #include "base/error_context.h"
 #include "cli/made_up_feeds.h"
+#include "ir/resources.h"
+#include "passes/data_parallel.h"
 #include "report/formatting.h"
 
 namespace graphmill {
@@ -94,11 +96,17 @@ ModelSummary Job::summarise() const {
 }
 
 Graph Job::load() const {
-  return load_graph(options_.model, request_);
+  Graph graph = load_graph(options_.model, request_);
+  if (!options_.training.is_data_parallel) return graph;
+  if (!graph.state) graph.state = std::make_shared<State>();
+  graph.state->named<DataParallel>("").is_wanted = true;
+  return graph;
 }
 
 CompiledModel Job::compile() const {
-  return load_model(options_.model, request_, options_.pipeline);
+  if (!options_.training.is_data_parallel) return load_model(options_.model, request_, options_.pipeline);
+  Graph graph = load();
+  return with_context(options_.model, [&] { return graphmill::compile(std::move(graph), options_.pipeline); });
 }
 
 uint64_t Job::save() const {

@@ -20,6 +20,8 @@ std::vector<PassReport> transform(Graph& graph, const Options& options) {
 }
 
 std::string opt(const Options& options) {
+  if (options.passes && options.training.is_data_parallel)
+    throw UsageError("--data-parallel needs the whole pipeline, so it cannot go with --passes");
   Graph graph = Job(options).load();
   const std::vector<PassReport> passes =
       with_context(options.model, [&] { return transform(graph, options); });
@@ -41,6 +43,8 @@ std::vector<std::string> parse_passes(const std::string& text) {
 }
 
 void add_flags(Flags& flags, Options& options) {
+  flags.add_switch("--data-parallel", "Shows the step as one rank of `train --data-parallel` runs it",
+                   options.training.is_data_parallel);
   flags.add("--passes", "A,B", "The passes to run, in order; \"\" for none. Default: the whole pipeline",
             [&](const std::string& value) { options.passes = parse_passes(value); });
   flags.add_switch("--elide-weights", "Writes ... for large constants; such text cannot be read back",

@@ -13,6 +13,8 @@
 #include "cli/json.h"
 #include "cli/progress_bar.h"
 #include "cli/shared_flags.h"
+#include "cli/team.h"
+#include "engines/collective/collective_engine.h"
 #include "io/checkpoint_writer.h"
 #include "io/event_file.h"
 #include "ops/variables.h"
@@ -65,9 +67,12 @@ void write_summary(EventFile& events, int64_t step, const Summary& summary) {
 // Whatever can be wrong with the command is found before the first step.
 class Training {
  public:
-  explicit Training(const Options& options)
+  // The team is null for one process on its own.
+  Training(const Options& options, Team* team, bool shows_progress)
       : options_(options),
         flags_(options.training),
+        team_(team),
+        shows_progress_(shows_progress),
         job_(options),
         finite_check_(options.request.warn),
         session_({options.pipeline, options.threads, options.limits,
@@ -76,6 +81,7 @@ class Training {
     add_step();
     if (!options.request.fetches.empty()) add_fetches();
     if (batches_) find_position();
+    if (!writes()) return;
     if (!flags_.checkpoint.empty())
       with_context("checkpoint " + flags_.checkpoint, [&] { CheckpointWriter::prepare(flags_.checkpoint); });
     if (!flags_.logdir.empty()) open_events();
@@ -83,6 +89,7 @@ class Training {
 
   TrainingReport run() {
     catch_signals();
+    if (team_ != nullptr) team_->start(session_);
     const Clock::time_point start = Clock::now();
     const TrainResult result = with_context(options_.model, [&] { return repeat_step(); });
     constexpr std::array reasons = {"end_of_data", "step_limit", "signal"};
@@ -90,6 +97,7 @@ class Training {
                           std::chrono::duration<double>(Clock::now() - start).count()};
     if (result.stopped_by == StopReason::end_of_data && result.steps == 0 && report.total_steps > 0)
       options_.request.warn("no step is left: the checkpoint was saved at the end of the data");
+    if (!writes()) return report;
     session_.on_summary({});
     if (fetch_graph_) {
       report.outputs = with_context(options_.model + ": computing the fetches after training",
@@ -106,6 +114,8 @@ class Training {
       watch_values(graph, [&](const WatchedValue& value) { return finite_check_.look_at(value); });
   }
 
+  bool writes() const { return team_ == nullptr || team_->is_leader(); }
+
   const Program& build(Session::GraphId graph) {
     return with_context(options_.model, [&] { return session_.build(graph); })->program;
   }
@@ -121,10 +131,16 @@ class Training {
     if (batches_) request_feeds(batches_->arrays(), request);
     if (flags_.resumes && Checkpoint::exists(flags_.checkpoint)) request.checkpoint = flags_.checkpoint;
     // The progress bar takes the loss from them.
-    request.with_summaries = !flags_.logdir.empty() || ProgressBar::is_wanted();
+    request.with_summaries = !flags_.logdir.empty() || shows_progress_;
     step_ = session_.add(options_.model, request);
 
+    if (team_ != nullptr) team_->prepare(session_, batches_ ? &*batches_ : nullptr, options_.threads);
     const Program& program = build(step_);
+    if (team_ != nullptr && team_->size() > 1 && team_->has_fixed_batch()) {
+      options_.request.warn(
+          "the batch's size is fixed in the graph, so sums over the batch are averaged across the ranks; that is "
+          "right for a loss that is a mean");
+    }
     step_feeds_ = job_.given_for(program);
     std::erase_if(step_feeds_, [&](const auto& feed) { return is_batched(feed.first); });
     if (batches_) check_batch_size(program);
@@ -152,6 +168,8 @@ class Training {
     request.shapes.clear();
     fetch_graph_ = session_.add(options_.model, request);
     const Program& program = build(*fetch_graph_);
+    if (team_ != nullptr && std::ranges::count(program.steps, collective_engine_name, &Step::engine) > 0)
+      fail(ErrorKind::unsupported, "{}: rank 0 alone computes the fetches, so they can have no collective op", options_.model);
     fetch_feeds_ = job_.given_for(program);
     with_context(options_.model + ": for the fetches", [&] {
       for (const Port& input : program.inputs) {
@@ -190,7 +208,12 @@ class Training {
   }
 
   std::optional<NamedTensors> next_feeds() {
-    std::optional<NamedTensors> feeds = batches_ ? batches_->next() : NamedTensors();
+    std::optional<NamedTensors> feeds = NamedTensors();
+    if (team_ != nullptr) {
+      feeds = team_->next_feeds(is_interrupted);
+    } else if (batches_) {
+      feeds = batches_->next();
+    }
     if (feeds) feeds->insert(feeds->end(), step_feeds_.begin(), step_feeds_.end());
     return feeds;
   }
@@ -207,7 +230,8 @@ class Training {
     if (options_.checks_finite) {
       for (const auto& [name, value] : variables()) finite_check_.check_variable(name, value);
     }
-    if (flags_.checkpoint.empty()) return;
+    if (team_ != nullptr) Team::require_same_variables(session_);
+    if (flags_.checkpoint.empty() || !writes()) return;
     if (batches_) session_.write_mark(position_mark, batches_->position);
     session_.save_checkpoint(flags_.checkpoint);
   }
@@ -218,13 +242,13 @@ class Training {
                        .summary_every = flags_.summary_every,
                        .on_save = [&](int64_t /*step*/) { save(); },
                        .save_every = flags_.checkpoint_every,
-                       .should_stop = [](int64_t /*steps*/) { return is_interrupted.load(); }};
+                       .should_stop = [&](int64_t /*steps*/) { return team_ != nullptr ? team_->should_stop() : is_interrupted.load(); }};
     if (flags_.resumes && flags_.steps)
       train.most_steps = std::max<int64_t>(*flags_.steps - session_.steps(), 0);
-    std::optional<int64_t> expected = batches_ ? batches_->batches_left() : std::nullopt;
+    std::optional<int64_t> expected = batches_ ? batches_->batches_left(team_ != nullptr ? team_->size() : 1) : std::nullopt;
     if (train.most_steps) expected = std::min(*train.most_steps, expected.value_or(*train.most_steps));
     std::optional<ProgressBar> bar;
-    if (ProgressBar::is_wanted()) bar.emplace(expected);
+    if (shows_progress_ && writes()) bar.emplace(expected);
     train.on_step = [&](const NamedTensors& results, std::span<const Summary> summaries) {
       if (bar) bar->count_step(results, summaries);
       if (Clock::now() - flushed_ > flush_interval) flush_events();
@@ -245,6 +269,8 @@ class Training {
 
   const Options& options_;
   const TrainingFlags& flags_;
+  Team* team_;
+  bool shows_progress_;
   Job job_;
   std::optional<Batches> batches_;
   std::optional<EventFile> events_;
@@ -257,9 +283,31 @@ class Training {
   NamedTensors fetch_feeds_;
 };
 
+// Unset on the ranks that have nothing to say. A fault in the command is on all, so the first reports it.
+std::optional<TrainingReport> train_in_team(Options options) {
+  Team team;
+  if (!team.is_leader()) options.request.warn = [](const std::string& /*message*/) {};
+  // Summaries need sums of their own, so the ranks must all have them or all lack them.
+  const bool shows_progress = Team::leader_says(ProgressBar::is_wanted());
+  std::optional<Training> training;
+  try {
+    training.emplace(options, &team, shows_progress);
+  } catch (const std::exception&) {
+    if (Team::first_to_say(true) == team.rank()) throw;
+    return std::nullopt;
+  }
+  if (Team::first_to_say(false)) return std::nullopt;
+  TrainingReport report = training->run();
+  return team.is_leader() ? std::optional(std::move(report)) : std::nullopt;
+}
+
 std::string train(const Options& options) {
   check_flags(options);
-  const TrainingReport report = Training(options).run();
+  const std::optional<TrainingReport> outcome = options.training.is_data_parallel
+                                                    ? train_in_team(options)
+                                                    : Training(options, nullptr, ProgressBar::is_wanted()).run();
+  if (!outcome) return "";
+  const TrainingReport& report = *outcome;
   if (options.json) return json_of(report);
   std::string reason = report.stopped_by;
   std::ranges::replace(reason, '_', ' ');
@@ -294,6 +342,8 @@ void add_flags(Flags& flags, Options& options) {
   flags.add_switch("--resume", "Goes on from --save-checkpoint if it exists, to finish the same command",
                    training.resumes);
   add_check_finite_flag(flags, options);
+  flags.add_switch("--data-parallel", "Under mpirun: each rank takes a batch, and a step learns from them all",
+                   training.is_data_parallel);
   add_results_flag(flags, "Saves the fetches under their names, or without any the variables", options);
 }
 
@@ -308,7 +358,8 @@ Examples:
   graphmill train model.pb --init init --init MakeIterator --step train_op --logdir logs
   graphmill train model.pb --init init --step train_op --data train.npz --batch 32 --epochs 10 -o weights.npz
   graphmill train saved_model --signature train --data train.npz --steps 5000 \
-      --save-checkpoint out/model --checkpoint-every 500 --resume)",
+      --save-checkpoint out/model --checkpoint-every 500 --resume
+  mpirun -n 4 graphmill train saved_model --signature train --data train.npz --data-parallel)",
     train, add_flags};
 
 }  // namespace graphmill

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engines/collective/collective_engine.h"
 #include "engines/data/data_engine.h"
 #include "ops/branching.h"
 #include "ops/shape.h"
@@ -14,6 +15,7 @@ Target::Target(bool reference_only, std::vector<std::string> disabled,
   engines_.push_back(make_meta_engine());
   engines_.push_back(make_reference_engine());
   engines_.push_back(make_data_engine());
+  engines_.push_back(make_collective_engine());
   if (reference_only) {
     disabled_.emplace_back("view");
     disabled_.emplace_back(subgraph_family);

@@ -5,6 +5,7 @@
 #include "ops/attention.h"
 #include "ops/axis_lists.h"
 #include "ops/binary.h"
+#include "ops/collective.h"
 #include "ops/complex.h"
 #include "ops/control_flow.h"
 #include "ops/convolution.h"
@@ -62,6 +63,7 @@ OpList all_ops() {
   register_activation_ops(list);
   register_attention_ops(list);
   register_binary_ops(list);
+  register_collective_ops(list);
   register_complex_ops(list);
   register_control_flow_ops(list);
   register_convolution_ops(list);

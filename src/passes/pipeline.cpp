@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/resources.h"
 #include "ops/branching.h"
 #include "ops/control_flow.h"
 #include "passes/chain_convolutions.h"
+#include "passes/data_parallel.h"
 #include "passes/fuse_elementwise.h"
 #include "passes/pass_runner.h"
 #include "passes/quantisation_passes.h"
@@ -49,9 +51,9 @@ std::vector<Stage> tidying_stages() {
   return {{&passes::order_effects}, {&passes::prune}, {&passes::infer_shapes, &passes::remove_no_ops}};
 }
 
-// For each graph before its subgraphs, which by then know all that it can tell them.
-std::vector<Stage> optimising_stages(const Stage& extra_passes = {}) {
-  std::vector<Stage> stages = {
+// They leave each op as the model has it, with types as precise as they get.
+std::vector<Stage> simplifying_stages() {
+  return {
       simplify_and({}),
       // An inlined branch leaves control edges behind that only its effects need.
       {&passes::order_effects},
@@ -62,6 +64,11 @@ std::vector<Stage> optimising_stages(const Stage& extra_passes = {}) {
       {&passes::widen_halves},
       // Patterns that read one value twice are found only once duplicates have merged.
       {&passes::cse},
+  };
+}
+
+std::vector<Stage> fusing_stages(const Stage& extra_passes) {
+  std::vector<Stage> stages = {
       {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised,
        &passes::use_integer_products},
       {&passes::infer_shapes, &passes::fold_constants, &passes::expand_weights},
@@ -78,6 +85,13 @@ std::vector<Stage> optimising_stages(const Stage& extra_passes = {}) {
       {&passes::fuse_elementwise},
   };
   for (const Pass* pass : extra_passes) stages.push_back({pass});
+  return stages;
+}
+
+// For each graph before its subgraphs, which by then know all that it can tell them.
+std::vector<Stage> optimising_stages(const Stage& extra_passes = {}) {
+  std::vector<Stage> stages = simplifying_stages();
+  std::ranges::move(fusing_stages(extra_passes), std::back_inserter(stages));
   return stages;
 }
 
@@ -120,10 +134,16 @@ class Pipeline {
   std::vector<PassReport> compile(Graph& root) {
     root_ = &root;
     if (options_.observer != nullptr) options_.observer->begin(root);
+    const bool is_data_parallel = root.state && root.state->named<DataParallel>("").is_wanted;
+    // That pass needs structured control flow and precise types, even for the reference.
+    skips_optional_ = options_.reference && !is_data_parallel;
     run(root, head_stages());
     run(root, tidying_stages());
     tidy_subgraphs(root);
-    run(root, optimising_stages(options_.extra_passes));
+    run(root, simplifying_stages());
+    if (is_data_parallel) runner_.run(root, {&passes::data_parallel});
+    skips_optional_ = options_.reference;
+    run(root, fusing_stages(options_.extra_passes));
     finish(root);
     if (options_.observer != nullptr) options_.observer->end(root);
     return runner_.reports();
@@ -134,7 +154,7 @@ class Pipeline {
     for (Stage& stage : stages) {
       std::erase_if(stage, [&](const Pass* pass) {
         return !is_required(pass) &&
-               (options_.reference || std::ranges::count(options_.disabled, pass->name) > 0);
+               (skips_optional_ || std::ranges::count(options_.disabled, pass->name) > 0);
       });
       if (options_.on_progress && !stage.empty())
         options_.on_progress(fmt::format("running the pass {}", stage.back()->name), 0, 0);
@@ -184,6 +204,7 @@ class Pipeline {
   const PipelineOptions& options_;
   PassRunner runner_;
   const Graph* root_ = nullptr;
+  bool skips_optional_ = false;
 };
 
 }  // namespace

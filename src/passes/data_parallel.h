@@ -1,0 +1,35 @@
+// Turns a training step that was written for one process into the step of one rank among many.
+#pragma once
+
+#include <set>
+
+#include "ops/data/ops.h"
+#include "passes/pass.h"
+
+namespace graphmill {
+
+// An iterator whose elements the host is to feed, since it alone knows which are this rank's.
+struct SharedRead {
+  IteratorAttributes iterator;
+  // One for each component.
+  std::vector<std::string> inputs;
+};
+
+// State::named<DataParallel>(""): what the host asks of the pass, and learns from it.
+struct DataParallel {
+  // The pipeline runs the pass on the next graph with this state, and on no later one.
+  bool is_wanted = false;
+  // The inputs that get a batch. Unset for all that have an axis.
+  std::optional<std::set<std::string>> batched_inputs;
+
+  std::vector<SharedRead> reads;
+  // Whether the graph holds the batch's size as a constant. Its sums over the batch are then averaged.
+  bool has_fixed_batch = false;
+};
+
+namespace passes {
+// For a root graph with a state and structured control flow. Fails if the graph is not fit for it.
+extern const Pass data_parallel;
+}  // namespace passes
+
+}  // namespace graphmill

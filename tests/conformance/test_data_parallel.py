@@ -1,0 +1,139 @@
+"""Ranks that train TensorFlow's own graphs end where one process does with the combined batch."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+v1 = tf.compat.v1
+RANDOM = np.random.default_rng(0)
+ROWS = {
+    "images": RANDOM.normal(size=(48, 6, 6, 2)).astype(np.float32),
+    "words": RANDOM.integers(0, 11, (48, 5)).astype(np.int32),
+    "labels": RANDOM.integers(0, 3, 48).astype(np.int32),
+}
+
+
+def weights(name, *shape):
+    values = np.random.default_rng(len(name)).normal(0, 0.3, shape).astype(np.float32)
+    return v1.get_variable(name, initializer=values)
+
+
+def losses(features, labels):
+    logits = tf.nn.bias_add(features @ weights("out", features.shape[1], 3), weights("bias", 3))
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+
+
+def convolved(rows):
+    return tf.nn.conv2d(rows["images"], weights("filters", 3, 3, 2, 4), 1, "SAME")
+
+
+def pooled(features):
+    return tf.reshape(tf.nn.max_pool2d(tf.nn.relu(features), 2, 2, "VALID"), [-1, 36])
+
+
+def cnn_with_weight_decay(rows):
+    loss = tf.reduce_mean(losses(pooled(convolved(rows)), rows["labels"]))
+    return loss + 0.1 * tf.add_n([tf.nn.l2_loss(variable) for variable in v1.trainable_variables()])
+
+
+def batch_norm(rows):
+    features = convolved(rows)
+    mean, variance = tf.nn.moments(features, [0, 1, 2])
+    moving = v1.get_variable("moving", initializer=tf.ones(4), trainable=False)
+    with tf.control_dependencies([moving.assign_sub(0.1 * (moving - variance))]):
+        features = tf.nn.batch_normalization(features, mean, variance, None, weights("scale", 4), 1e-3)
+    return tf.reduce_mean(losses(pooled(features), rows["labels"]))
+
+
+def embedded(rows):
+    return tf.nn.embedding_lookup(weights("table", 11, 4), rows["words"])
+
+
+def embedding_with_masked_loss(rows):
+    each = losses(tf.reduce_mean(embedded(rows), 1), rows["labels"])
+    return v1.losses.compute_weighted_loss(each, tf.cast(rows["words"][:, 0] > 2, tf.float32))
+
+
+def recurrent(rows):
+    steps = tf.transpose(embedded(rows), [1, 0, 2])
+    kernel, shift = weights("kernel", 8, 4), weights("shift", 4)
+    states = tf.scan(lambda state, x: tf.tanh(tf.concat([state, x], 1) @ kernel + shift), steps)
+    return tf.reduce_mean(losses(states[-1], rows["labels"]))
+
+
+def write_graph(path, network, optimiser, batch, is_fixed):
+    with tf.Graph().as_default() as graph:
+        count = 48 if is_fixed else 41
+        data = tf.data.Dataset.from_tensor_slices(ROWS).take(count).batch(batch, drop_remainder=is_fixed)
+        loss = network(v1.data.make_one_shot_iterator(data).get_next())
+        gradients, variables = zip(*optimiser.compute_gradients(loss), strict=True)
+        clipped, _ = tf.clip_by_global_norm(gradients, 0.3)
+        update = optimiser.apply_gradients(zip(clipped, variables, strict=True), v1.train.create_global_step())
+        tf.group(update, name="step")
+        v1.global_variables_initializer()
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+
+
+def check(graphmill, ranks, shared, combined):
+    done = graphmill.on_ranks(ranks, "train", *shared, "--data-parallel", "-o", "found.npz")
+    assert done.returncode == 0, done.stderr
+    graphmill.text("train", *combined, "-o", "wanted.npz")
+    with np.load(graphmill.folder / "found.npz") as found, np.load(graphmill.folder / "wanted.npz") as wanted:
+        for name in wanted:
+            np.testing.assert_allclose(found[name], wanted[name], atol=1e-4, rtol=0, err_msg=name)
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+@pytest.mark.parametrize(
+    ("network", "optimiser"),
+    [
+        (cnn_with_weight_decay, lambda: v1.train.MomentumOptimizer(0.1, 0.9)),
+        (batch_norm, lambda: v1.train.GradientDescentOptimizer(0.5)),
+        (embedding_with_masked_loss, lambda: v1.train.AdamOptimizer(0.05, epsilon=1e-3)),
+        (embedding_with_masked_loss, lambda: v1.train.GradientDescentOptimizer(0.5)),
+        (recurrent, lambda: v1.train.AdagradOptimizer(0.3)),
+    ],
+)
+def test_tensorflow_1_with_clipping_by_global_norm(graphmill, network, optimiser, is_fixed):
+    for batch in (4, 12):
+        write_graph(graphmill.folder / f"{batch}.pb", network, optimiser(), batch, is_fixed)
+    flags = ["--init", "init", "--step", "step"]
+    check(graphmill, 3, ["4.pb", *flags], ["12.pb", *flags])
+
+
+LAYERS = {
+    "images": lambda: [
+        keras.layers.Conv2D(4, 3, kernel_regularizer="l2"),
+        keras.layers.BatchNormalization(),
+        keras.layers.ReLU(),
+        keras.layers.GlobalAveragePooling2D(),
+    ],
+    "words": lambda: [keras.layers.Embedding(11, 4), keras.layers.LSTM(4), keras.layers.LayerNormalization()],
+}
+
+
+@pytest.mark.parametrize("key", LAYERS)
+def test_keras_with_clipnorm_and_a_metric(graphmill, key):
+    keras.utils.set_random_seed(1)
+    rows = ROWS[key]
+    trainer = tf.Module()
+    model = keras.Sequential([keras.Input(rows.shape[1:], dtype=rows.dtype), *LAYERS[key](), keras.layers.Dense(3)])
+    optimiser = keras.optimizers.AdamW(0.02, clipnorm=0.1, epsilon=1e-3)
+    optimiser.build(model.trainable_variables)
+    metric = keras.metrics.SparseCategoricalAccuracy()
+    trainer.parts = [variable.value for part in (model, optimiser, metric) for variable in part.variables]
+
+    @tf.function(input_signature=[tf.TensorSpec([None, *rows.shape[1:]], rows.dtype), tf.TensorSpec([None], tf.int32)])
+    def train(x, y):
+        with tf.GradientTape() as tape:
+            logits = model(x, training=True)
+            loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)(y, logits) + sum(model.losses)
+        optimiser.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        metric.update_state(y, logits)
+        return {"loss": loss}
+
+    tf.saved_model.save(trainer, str(graphmill.folder / "saved"), {"train": train})
+    np.savez(graphmill.folder / "rows.npz", x=rows[:43], y=ROWS["labels"][:43])
+    flags = ["saved", "--step", "train", "--data", "rows.npz", "--epochs", "2", "--shuffle", "1", "--batch"]
+    check(graphmill, 2, [*flags, "4"], [*flags, "8"])
