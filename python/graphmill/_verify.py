@@ -68,7 +68,9 @@ def verify(
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise ValueError(f"the tolerance must be a number from 0 up, but is {tolerance}")
     expected = None if expect is None else dict(expect)
-    report, text = _native.verify(encoded(model), settings_for(options), dict(feeds or {}), expected, tolerance)
+    report, text = _native.verify(
+        encoded(model), settings_for(options), dict(feeds or {}), expected, tolerance
+    )
     fields = json.loads(report)
     del fields["inputs"]
     fields["tensors"] = [_tensor(tensor) for tensor in fields["tensors"]]

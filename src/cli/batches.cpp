@@ -45,7 +45,9 @@ int64_t Batches::fingerprint() const {
 std::optional<int64_t> Batches::batches_left(int64_t together) const {
   if (!epochs_) return std::nullopt;
   const int64_t later_epochs = *epochs_ - (position / rows_) - 1;
-  const auto batches_in = [&](int64_t rows) { return (rows + (together * batch_) - 1) / (together * batch_); };
+  const auto batches_in = [&](int64_t rows) {
+    return (rows + (together * batch_) - 1) / (together * batch_);
+  };
   return later_epochs < 0 ? 0 : batches_in(rows_ - (position % rows_)) + (later_epochs * batches_in(rows_));
 }
 

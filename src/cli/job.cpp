@@ -106,7 +106,8 @@ Graph Job::load() const {
 CompiledModel Job::compile() const {
   if (!options_.training.is_data_parallel) return load_model(options_.model, request_, options_.pipeline);
   Graph graph = load();
-  return with_context(options_.model, [&] { return graphmill::compile(std::move(graph), options_.pipeline); });
+  return with_context(options_.model,
+                      [&] { return graphmill::compile(std::move(graph), options_.pipeline); });
 }
 
 uint64_t Job::save() const {

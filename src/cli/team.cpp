@@ -23,7 +23,8 @@ std::optional<std::pair<size_t, size_t>> find_difference(const std::vector<int64
 
 std::vector<NamedType> variables_to_share(const Session& session) {
   std::vector<NamedType> variables = session.variables();
-  std::erase_if(variables, [](const NamedType& variable) { return variable.type.element == ElementType::string; });
+  std::erase_if(variables,
+                [](const NamedType& variable) { return variable.type.element == ElementType::string; });
   return variables;
 }
 
@@ -59,12 +60,11 @@ void Team::start(Session& session) const {
   const std::vector<NamedType> variables = variables_to_share(session);
   Checksum layout;
   for (const auto& [name, type] : variables) layout.add(name + to_string(type));
-  const auto difference =
-      find_difference({layout.masked(), batches_ != nullptr ? batches_->fingerprint() : 0, session.steps(),
-                       batches_ != nullptr ? batches_->position : 0});
+  const auto difference = find_difference({layout.masked(), batches_ != nullptr ? batches_->fingerprint() : 0,
+                                           session.steps(), batches_ != nullptr ? batches_->position : 0});
   if (difference) {
-    constexpr std::array things = {"other variables", "other --data or another --shuffle", "another checkpoint",
-                                   "another checkpoint"};
+    constexpr std::array things = {"other variables", "other --data or another --shuffle",
+                                   "another checkpoint", "another checkpoint"};
     fail(ErrorKind::bad_input, "rank {} has {} than rank 0; all must see the same files", difference->second,
          things.at(difference->first));
   }
@@ -103,7 +103,8 @@ std::vector<int64_t> Team::take_from(const SharedRead& read, NamedTensors& feeds
     std::optional<data::Element> element = iterator.next(resources);
     if (!element) break;
     if (element->size() != read.inputs.size())
-      fail(ErrorKind::bad_model, "the element has {} components, not {}", element->size(), read.inputs.size());
+      fail(ErrorKind::bad_model, "the element has {} components, not {}", element->size(),
+           read.inputs.size());
     rows.push_back(element->front().rank() > 0 ? element->front().shape[0] : 1);
     if (rows.size() == 1 || std::ssize(rows) == rank_ + 1) own = std::move(*element);
   }
@@ -119,17 +120,20 @@ std::optional<NamedTensors> Team::next_feeds(bool is_interrupted) {
     with_batch = std::min<int64_t>(with_batch, std::ssize(rows));
     all_rows = std::accumulate(rows.begin(), rows.end(), all_rows);
     if (!has_fixed_batch() || std::ranges::adjacent_find(rows, std::not_equal_to()) == rows.end()) return;
-    fail(ErrorKind::bad_input, "the batch's size is fixed in the graph, but this step's batches differ in size");
+    fail(ErrorKind::bad_input,
+         "the batch's size is fixed in the graph, but this step's batches differ in size");
   };
   if (batches_ != nullptr) count(take_from_file(feeds));
   for (const SharedRead& read : step_->reads)
-    count(with_context(fmt::format("iterator '{}'", read.iterator.name), [&] { return take_from(read, feeds); }));
+    count(with_context(fmt::format("iterator '{}'", read.iterator.name),
+                       [&] { return take_from(read, feeds); }));
 
   const std::vector<int64_t> own = {with_batch, all_rows, is_interrupted ? 1 : 0};
   const std::vector<int64_t> all = Ranks().gather_numbers(own);
   for (size_t first = 0; first < all.size(); first += own.size()) {
     if (all[first] != with_batch || all[first + 1] != all_rows)
-      fail(ErrorKind::bad_input, "rank {} reads other data than rank {}; all must see the same files", first / own.size(), rank_);
+      fail(ErrorKind::bad_input, "rank {} reads other data than rank {}; all must see the same files",
+           first / own.size(), rank_);
     should_stop_ = should_stop_ || all[first + 2] != 0;
   }
   state_->named<BatchShare>("").ranks_with_batch = static_cast<int>(with_batch);
@@ -146,10 +150,11 @@ void Team::require_same_variables(const Session& session) {
     checksums.push_back(checksum.masked());
   }
   if (const auto difference = find_difference(checksums)) {
-    fail(ErrorKind::unsupported,
-         "variable '{}' differs between ranks 0 and {}, so nothing is saved; all ranks need the same command, "
-         "files and kind of processor",
-         variables[difference->first].name, difference->second);
+    fail(
+        ErrorKind::unsupported,
+        "variable '{}' differs between ranks 0 and {}, so nothing is saved; all ranks need the same command, "
+        "files and kind of processor",
+        variables[difference->first].name, difference->second);
   }
 }
 

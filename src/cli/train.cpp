@@ -138,7 +138,8 @@ class Training {
     const Program& program = build(step_);
     if (team_ != nullptr && team_->size() > 1 && team_->has_fixed_batch()) {
       options_.request.warn(
-          "the batch's size is fixed in the graph, so sums over the batch are averaged across the ranks; that is "
+          "the batch's size is fixed in the graph, so sums over the batch are averaged across the ranks; "
+          "that is "
           "right for a loss that is a mean");
     }
     step_feeds_ = job_.given_for(program);
@@ -169,7 +170,8 @@ class Training {
     fetch_graph_ = session_.add(options_.model, request);
     const Program& program = build(*fetch_graph_);
     if (team_ != nullptr && std::ranges::count(program.steps, collective_engine_name, &Step::engine) > 0)
-      fail(ErrorKind::unsupported, "{}: rank 0 alone computes the fetches, so they can have no collective op", options_.model);
+      fail(ErrorKind::unsupported, "{}: rank 0 alone computes the fetches, so they can have no collective op",
+           options_.model);
     fetch_feeds_ = job_.given_for(program);
     with_context(options_.model + ": for the fetches", [&] {
       for (const Port& input : program.inputs) {
@@ -242,10 +244,14 @@ class Training {
                        .summary_every = flags_.summary_every,
                        .on_save = [&](int64_t /*step*/) { save(); },
                        .save_every = flags_.checkpoint_every,
-                       .should_stop = [&](int64_t /*steps*/) { return team_ != nullptr ? team_->should_stop() : is_interrupted.load(); }};
+                       .should_stop =
+                           [&](int64_t /*steps*/) {
+                             return team_ != nullptr ? team_->should_stop() : is_interrupted.load();
+                           }};
     if (flags_.resumes && flags_.steps)
       train.most_steps = std::max<int64_t>(*flags_.steps - session_.steps(), 0);
-    std::optional<int64_t> expected = batches_ ? batches_->batches_left(team_ != nullptr ? team_->size() : 1) : std::nullopt;
+    std::optional<int64_t> expected =
+        batches_ ? batches_->batches_left(team_ != nullptr ? team_->size() : 1) : std::nullopt;
     if (train.most_steps) expected = std::min(*train.most_steps, expected.value_or(*train.most_steps));
     std::optional<ProgressBar> bar;
     if (shows_progress_ && writes()) bar.emplace(expected);
@@ -303,9 +309,9 @@ std::optional<TrainingReport> train_in_team(Options options) {
 
 std::string train(const Options& options) {
   check_flags(options);
-  const std::optional<TrainingReport> outcome = options.training.is_data_parallel
-                                                    ? train_in_team(options)
-                                                    : Training(options, nullptr, ProgressBar::is_wanted()).run();
+  const std::optional<TrainingReport> outcome =
+      options.training.is_data_parallel ? train_in_team(options)
+                                        : Training(options, nullptr, ProgressBar::is_wanted()).run();
   if (!outcome) return "";
   const TrainingReport& report = *outcome;
   if (options.json) return json_of(report);
@@ -342,7 +348,8 @@ void add_flags(Flags& flags, Options& options) {
   flags.add_switch("--resume", "Goes on from --save-checkpoint if it exists, to finish the same command",
                    training.resumes);
   add_check_finite_flag(flags, options);
-  flags.add_switch("--data-parallel", "Under mpirun: each rank takes a batch, and a step learns from them all",
+  flags.add_switch("--data-parallel",
+                   "Under mpirun: each rank takes a batch, and a step learns from them all",
                    training.is_data_parallel);
   add_results_flag(flags, "Saves the fetches under their names, or without any the variables", options);
 }

@@ -125,7 +125,8 @@ class MpiTransport final : public Transport {
       char* start = static_cast<char*>(numbers) + (first * width_of(type));
       const int length = static_cast<int>(std::min(longest_message, count - first));
       if (length / size_ < shortest_part) {
-        MPI_Iallreduce(MPI_IN_PLACE, start, length, datatype_of(type), op_of(fold), world_, &requests_.emplace_back());
+        MPI_Iallreduce(MPI_IN_PLACE, start, length, datatype_of(type), op_of(fold), world_,
+                       &requests_.emplace_back());
         continue;
       }
       if (started_ == folds_.size()) folds_.emplace_back();

@@ -22,7 +22,8 @@ int ranks_with_batch(const KernelContext& context) {
 
 template <typename Number>
 void divide(const TensorView& numbers, int divisor) {
-  for (Number& number : std::span(numbers.as<Number>(), numbers.size())) number /= static_cast<Number>(divisor);
+  for (Number& number : std::span(numbers.as<Number>(), numbers.size()))
+    number /= static_cast<Number>(divisor);
 }
 
 void average_if_asked(const KernelContext& context, const TensorView& numbers) {

@@ -300,7 +300,8 @@ const Op ops::conv_input_gradient = {.name = "ConvInputGradient",
                                      .kernel = run_input_gradient};
 
 void register_convolution_ops(OpList& list) {
-  list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose, &ops::conv_input_gradient, &ops::conv_chain});
+  list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose, &ops::conv_input_gradient,
+                           &ops::conv_chain});
 }
 
 }  // namespace graphmill

@@ -34,7 +34,8 @@ Graph with_reads_as_inputs(const Graph& original, std::vector<SharedRead>& reads
       SharedRead& read = reads.emplace_back(SharedRead{*iterator});
       const int components = node->output_count() - 1;
       for (int index = 0; index < components; ++index) {
-        read.inputs.push_back(fmt::format("{}/read_{}/component_{}", iterator->name, reads.size() - 1, index));
+        read.inputs.push_back(
+            fmt::format("{}/read_{}/component_{}", iterator->name, reads.size() - 1, index));
         splice.map(node->output(index), graph.add_input(read.inputs.back(), node->output(index).type()));
       }
       splice.map(node->output(components), flag(false));
@@ -48,13 +49,14 @@ Graph with_reads_as_inputs(const Graph& original, std::vector<SharedRead>& reads
 }
 
 bool is_read(const DataParallel& request, const std::string& input) {
-  return std::ranges::any_of(request.reads,
-                             [&](const SharedRead& read) { return std::ranges::count(read.inputs, input) > 0; });
+  return std::ranges::any_of(
+      request.reads, [&](const SharedRead& read) { return std::ranges::count(read.inputs, input) > 0; });
 }
 
 bool is_fed_batches(const DataParallel& request, const Value& input) {
   if (!request.batched_inputs) return !input.type().has_rank(0);
-  const std::string bare = input.name.ends_with(":0") ? input.name.substr(0, input.name.size() - 2) : input.name;
+  const std::string bare =
+      input.name.ends_with(":0") ? input.name.substr(0, input.name.size() - 2) : input.name;
   return request.batched_inputs->contains(bare) || request.batched_inputs->contains(bare + ":0");
 }
 
@@ -87,7 +89,8 @@ int share_step(Rewriter& rewriter) {
   if (std::ranges::count(inputs, sharing::Kind::rows, &sharing::Fact::kind) == 0)
     fail(ErrorKind::unsupported, "the step takes no batch, neither from an iterator nor from --data");
   if (batch.fixed == 1)
-    fail(ErrorKind::unsupported, "the batch's size is fixed in the graph, and its axis cannot be followed at a size of 1");
+    fail(ErrorKind::unsupported,
+         "the batch's size is fixed in the graph, and its axis cannot be followed at a size of 1");
   request.has_fixed_batch = batch.fixed.has_value();
   int collectives = 0;
   Graph shared = sharing::add_exchanges(graph, plan, request.has_fixed_batch, collectives);
@@ -95,7 +98,8 @@ int share_step(Rewriter& rewriter) {
       graph.ordered_nodes(), [](const Node* node) { return !variables_updated_by(*node).empty(); });
   if (collectives == 0 || !has_updates)
     fail(ErrorKind::unsupported, "the step has no gradients: it changes no variable by a sum over the batch");
-  if (request.has_fixed_batch) rewriter.remark("the batch's size is fixed in the graph, so sums over it are averaged");
+  if (request.has_fixed_batch)
+    rewriter.remark("the batch's size is fixed in the graph, so sums over it are averaged");
   rewriter.replace_graph(std::move(shared));
   return collectives;
 }

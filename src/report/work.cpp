@@ -37,7 +37,8 @@ double chained_convolutions(const KernelContext& step) {
   const std::vector<Shape> shapes = chained_shapes(step);
   double flops = 0;
   for (size_t layer = 0; layer < shapes.size(); ++layer)
-    flops += 2 * static_cast<double>(element_count(shapes[layer])) * row_elements(step.input(chain_weights_input(layer)));
+    flops += 2 * static_cast<double>(element_count(shapes[layer])) *
+             row_elements(step.input(chain_weights_input(layer)));
   return flops;
 }
 

@@ -10,7 +10,19 @@ from onnx import TensorProto, helper
 from sample_models import WEIGHTS, dense, dense_result, make_model
 
 X = np.array([[1, -2, 3], [0.5, 0.25, -1]], np.float32)
-ODD_NAMES = ['</script><b>"x"', "../../up", "/abs", "a\nb", "a\0b", "a_b", "A_B", "..", "index", "n" * 600, "n" * 601]
+ODD_NAMES = [
+    '</script><b>"x"',
+    "../../up",
+    "/abs",
+    "a\nb",
+    "a\0b",
+    "a_b",
+    "A_B",
+    "..",
+    "index",
+    "n" * 600,
+    "n" * 601,
+]
 LOOP = """gmir 1
 graph @more {
   %i = Input() {type=int32[]}
@@ -68,7 +80,9 @@ def index_of(graphmill):
 
 
 def dumped(graphmill):
-    return {entry["name"]: np.load(graphmill.folder / "dump" / entry["file"]) for entry in index_of(graphmill)}
+    return {
+        entry["name"]: np.load(graphmill.folder / "dump" / entry["file"]) for entry in index_of(graphmill)
+    }
 
 
 def slices(graphmill, *words):
@@ -106,7 +120,10 @@ def test_a_trace_nests_the_first_trips_in_their_loop(graphmill):
 
 def test_a_trace_has_a_track_for_each_stream(graphmill):
     text = 'gmir 1\n%x = Input() {type=float32[4]}\n%a = Sin(%x) stream("side")\n%b = Cos(%x)\n%y = Add(%a, %b)\n'
-    tracks = {event["args"]["op"]: event["tid"] for event in slices(graphmill, written(graphmill, text + "Output(%y)"))}
+    tracks = {
+        event["args"]["op"]: event["tid"]
+        for event in slices(graphmill, written(graphmill, text + "Output(%y)"))
+    }
     assert tracks["Sin"] != tracks["Add"]
 
 
@@ -190,7 +207,9 @@ def test_the_check_names_a_feed_or_constant_with_nan(graphmill):
     flags = [*graphmill.feed({"x": np.where(X == 3, np.nan, X)}), "--check-finite"]
     assert "input 'x' holds NaN at [0, 2]" in graphmill.error("run", dense(), *flags)
     model = make_model([node("MatMul", ["x", "w"], "y")], {"x": [2, 3]}, ["y"], {"w": WEIGHTS * np.nan})
-    assert "reads a constant with NaN" in graphmill.error("run", model, *graphmill.feed({"x": X}), "--check-finite")
+    assert "reads a constant with NaN" in graphmill.error(
+        "run", model, *graphmill.feed({"x": X}), "--check-finite"
+    )
 
 
 def test_the_check_stops_training_before_a_checkpoint_is_spoilt(graphmill):
@@ -203,7 +222,9 @@ def test_the_check_stops_training_before_a_checkpoint_is_spoilt(graphmill):
 
 def verified(graphmill, model, feeds, expected, *flags):
     np.savez(graphmill.folder / "expected.npz", **expected)
-    done = graphmill.call("verify", model, *graphmill.feed(feeds), "--expect", "expected.npz", "--json", *flags)
+    done = graphmill.call(
+        "verify", model, *graphmill.feed(feeds), "--expect", "expected.npz", "--json", *flags
+    )
     assert done.stderr == ""
     report = json.loads(done.stdout)
     assert done.returncode == (0 if report["agrees"] else 1)
@@ -276,14 +297,18 @@ def test_verify_refuses_what_it_cannot_compare(graphmill):
     np.savez(graphmill.folder / "expected.npz", y=X)
     assert "no value is given for input 'x'" in graphmill.error("verify", dense(), "--expect", "expected.npz")
     np.savez(graphmill.folder / "expected.npz", absent=X)
-    assert "absent" in graphmill.error("verify", dense(), *graphmill.feed({"x": X}), "--expect", "expected.npz")
+    assert "absent" in graphmill.error(
+        "verify", dense(), *graphmill.feed({"x": X}), "--expect", "expected.npz"
+    )
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_a_slow_start_shows_progress_on_a_terminal_only(graphmill, is_terminal):
     # The loop is an init node, so it runs while the model is read, until the limit ends it.
     endless = LOOP.replace("\n%n = Input() {type=int32[]}", "\n%n = Constant() {value=int32[]{2000000000}}")
-    endless = endless.replace("\n%x = Input() {type=float32[2]}", "\n%x = Constant() {value=float32[2]{0, 0}}")
+    endless = endless.replace(
+        "\n%x = Input() {type=float32[2]}", "\n%x = Constant() {value=float32[2]{0, 0}}"
+    )
     ours, theirs = pty.openpty() if is_terminal else os.pipe()
     graphmill.call("run", written(graphmill, endless), "--init", "y", "--time-limit", "1.5", stderr=theirs)
     os.write(theirs, b"the end")

@@ -69,7 +69,9 @@ def write_graph(path, network, optimiser, batch, is_fixed):
         loss = network(v1.data.make_one_shot_iterator(data).get_next())
         gradients, variables = zip(*optimiser.compute_gradients(loss), strict=True)
         clipped, _ = tf.clip_by_global_norm(gradients, 0.3)
-        update = optimiser.apply_gradients(zip(clipped, variables, strict=True), v1.train.create_global_step())
+        update = optimiser.apply_gradients(
+            zip(clipped, variables, strict=True), v1.train.create_global_step()
+        )
         tf.group(update, name="step")
         v1.global_variables_initializer()
     path.write_bytes(graph.as_graph_def().SerializeToString())
@@ -118,13 +120,17 @@ def test_keras_with_clipnorm_and_a_metric(graphmill, key):
     keras.utils.set_random_seed(1)
     rows = ROWS[key]
     trainer = tf.Module()
-    model = keras.Sequential([keras.Input(rows.shape[1:], dtype=rows.dtype), *LAYERS[key](), keras.layers.Dense(3)])
+    model = keras.Sequential(
+        [keras.Input(rows.shape[1:], dtype=rows.dtype), *LAYERS[key](), keras.layers.Dense(3)]
+    )
     optimiser = keras.optimizers.AdamW(0.02, clipnorm=0.1, epsilon=1e-3)
     optimiser.build(model.trainable_variables)
     metric = keras.metrics.SparseCategoricalAccuracy()
     trainer.parts = [variable.value for part in (model, optimiser, metric) for variable in part.variables]
 
-    @tf.function(input_signature=[tf.TensorSpec([None, *rows.shape[1:]], rows.dtype), tf.TensorSpec([None], tf.int32)])
+    @tf.function(
+        input_signature=[tf.TensorSpec([None, *rows.shape[1:]], rows.dtype), tf.TensorSpec([None], tf.int32)]
+    )
     def train(x, y):
         with tf.GradientTape() as tape:
             logits = model(x, training=True)

@@ -21,7 +21,9 @@ def literal(array: np.ndarray) -> str:
 
 def constants(**values) -> str:
     arrays = {name: np.asarray(value) for name, value in values.items()}
-    typed = {name: array.astype(np.float32) if array.dtype.kind == "f" else array for name, array in arrays.items()}
+    typed = {
+        name: array.astype(np.float32) if array.dtype.kind == "f" else array for name, array in arrays.items()
+    }
     return "".join(f"%{name} = Constant() {{value={literal(array)}}}\n" for name, array in typed.items())
 
 

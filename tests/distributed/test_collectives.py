@@ -66,7 +66,9 @@ def test_each_op_combines_the_ranks_tensors(graphmill, over):
         "long_sum": 3 * np.arange(100001),
     }
     script = 'exec "$@" -o "rank$OMPI_COMM_WORLD_RANK.npz"'
-    done = graphmill.on_ranks(3, "-c", script, "sh", BINARY, *write(graphmill, OPS, *wanted), over=over, program="sh")
+    done = graphmill.on_ranks(
+        3, "-c", script, "sh", BINARY, *write(graphmill, OPS, *wanted), over=over, program="sh"
+    )
     assert done.returncode == 0, done.stderr
     for rank in range(3):
         with np.load(graphmill.folder / f"rank{rank}.npz") as found:
@@ -75,7 +77,9 @@ def test_each_op_combines_the_ranks_tensors(graphmill, over):
 
 
 def test_ranks_that_give_different_shapes_get_an_error(graphmill):
-    done = graphmill.on_ranks(2, *write(graphmill, OPS[OPS.index("%zero") :] + "%bad = AllReduce(%list)\n", "bad"))
+    done = graphmill.on_ranks(
+        2, *write(graphmill, OPS[OPS.index("%zero") :] + "%bad = AllReduce(%list)\n", "bad")
+    )
     assert done.returncode != 0
     assert "is at another op, type or shape" in done.stderr
 

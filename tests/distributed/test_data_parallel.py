@@ -157,9 +157,21 @@ BY_PLACE = f"""{steps.constants(zero=0, one=1, last=[1])}
     ("old", "new", "reason"),
     [
         ("Activate(%before) {activation=clip, beta=inf}", "Softmax(%before) {axis=0}", "affect each other"),
-        ("%d_bias = Reduce(%d_guess, %first) {", "%d_bias = Reduce(%d_guess, %first) {reduction=product, ", "other than"),
-        ("Reduce(%d_guess, %first) {keep_dims=false}", "Gather(%d_guess, %first)", "by their place in the batch"),
-        ("%d_bias = Reduce", '%kept = AssignVariable(%error) {name="kept"}\n%d_bias = Reduce', "own examples"),
+        (
+            "%d_bias = Reduce(%d_guess, %first) {",
+            "%d_bias = Reduce(%d_guess, %first) {reduction=product, ",
+            "other than",
+        ),
+        (
+            "Reduce(%d_guess, %first) {keep_dims=false}",
+            "Gather(%d_guess, %first)",
+            "by their place in the batch",
+        ),
+        (
+            "%d_bias = Reduce",
+            '%kept = AssignVariable(%error) {name="kept"}\n%d_bias = Reduce',
+            "own examples",
+        ),
         ("%d_guess = Mul(%error, %factor)", BY_PLACE, "places in the batch"),
         ("Add(%d_data, %decay)", "AllReduce(%d_data)", "several ranks already"),
     ],
@@ -190,7 +202,11 @@ def test_an_error_on_one_rank_ends_the_job(graphmill):
 
 def test_ranks_start_from_the_variables_of_rank_0_and_may_not_drift_apart(graphmill):
     own = "%rank = Rank()\n%own = Cast(%rank)\n"
-    prepare_mlp(graphmill, "%bias_set = AssignVariable(%bias_first)", f"{own}%moved = Add(%bias_first, %own)\n%bias_set = AssignVariable(%moved)")
+    prepare_mlp(
+        graphmill,
+        "%bias_set = AssignVariable(%bias_first)",
+        f"{own}%moved = Add(%bias_first, %own)\n%bias_set = AssignVariable(%moved)",
+    )
     train_on(graphmill, 2, *SHARED)
     check_against(graphmill, *FROM_FILE, "--batch", "8")
     prepare_mlp(graphmill, "%decay = Mul(%hidden, %rate)", f"{own}%decay = Mul(%hidden, %own)")
@@ -202,7 +218,16 @@ def test_ranks_start_from_the_variables_of_rank_0_and_may_not_drift_apart(graphm
 
 def signal_last_rank_after_a_checkpoint(graphmill, number: int):
     """The job trains without end. Gives its status and its output."""
-    words = [*SHARED, "--epochs", "100000000", "--save-checkpoint", "saved", "--checkpoint-every", "7", "--json"]
+    words = [
+        *SHARED,
+        "--epochs",
+        "100000000",
+        "--save-checkpoint",
+        "saved",
+        "--checkpoint-every",
+        "7",
+        "--json",
+    ]
     with graphmill.launch(2, *words) as job:
         try:
             deadline = time.monotonic() + 60
@@ -231,8 +256,13 @@ def test_a_killed_rank_ends_the_job_and_it_resumes_from_the_last_checkpoint(grap
     assert json.loads(done.stdout)["steps"] == 9
     train = graphmill.on_ranks(2, *SHARED, "--steps", total, "-o", "unbroken.npz")
     assert train.returncode == 0, train.stderr
-    with np.load(graphmill.folder / "found.npz") as found, np.load(graphmill.folder / "unbroken.npz") as wanted:
-        assert {name: found[name].tolist() for name in found} == {name: wanted[name].tolist() for name in wanted}
+    with (
+        np.load(graphmill.folder / "found.npz") as found,
+        np.load(graphmill.folder / "unbroken.npz") as wanted,
+    ):
+        assert {name: found[name].tolist() for name in found} == {
+            name: wanted[name].tolist() for name in wanted
+        }
 
 
 def test_a_signal_to_one_rank_stops_all_after_the_same_step(graphmill):

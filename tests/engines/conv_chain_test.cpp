@@ -68,7 +68,8 @@ void add_random_layer(Random& random, Chain& chain) {
   const int64_t channels = chain.shape().back();
   const auto activation = random.pick<Activation>({{}, relu6, {ActivationKind::silu}});
   if (random.coin()) {
-    chain.add(channels, channels % 2 == 0 && random.coin() ? channels / 2 : channels, taps, window, activation);
+    chain.add(channels, channels % 2 == 0 && random.coin() ? channels / 2 : channels, taps, window,
+              activation);
   } else {
     chain.add(random.integer(1, 20), 1, taps, window, activation);
   }

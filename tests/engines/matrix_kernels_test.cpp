@@ -270,8 +270,14 @@ TEST(Winograd, MatchesItsTwinAlongEitherSingleAxis) {
     const int64_t filters = random.integer(60, 80);
     const ConvCase cases[] = {
         {{batch, length, channels}, filters, {taps}, {.dilations = {dilation}, .pads = {before, after}}},
-        {{batch, length, 2, channels}, filters, {taps, 1}, {.dilations = {dilation, 1}, .pads = {before, 0, after, beside}}},
-        {{batch, 2, length, channels}, filters, {1, taps}, {.dilations = {1, dilation}, .pads = {beside, before, 0, after}}}};
+        {{batch, length, 2, channels},
+         filters,
+         {taps, 1},
+         {.dilations = {dilation, 1}, .pads = {before, 0, after, beside}}},
+        {{batch, 2, length, channels},
+         filters,
+         {1, taps},
+         {.dilations = {1, dilation}, .pads = {beside, before, 0, after}}}};
     check_convolution(random, "winograd", cases[trial / 3 % 3]);
   }
 }

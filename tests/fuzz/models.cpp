@@ -31,7 +31,8 @@ void exercise(const ModelSource& source, size_t input_bytes) {
     const Shape shape(type.shape ? type.rank() : input_bytes % 5, static_cast<int64_t>(input_bytes % 3) + 1);
     bind_symbols(type, shape, bindings);
     if (type.shape) continue;
-    const Tensor& zeros = unshaped.emplace_back(input.name, Tensor::uninitialised(type.element, shape)).second;
+    const Tensor& zeros =
+        unshaped.emplace_back(input.name, Tensor::uninitialised(type.element, shape)).second;
     std::memset(zeros.data, 0, zeros.bytes());
   }
   NamedTensors named = make_up_feeds(program, unshaped, bindings);

@@ -11,7 +11,9 @@ X = np.array([1, 2, 3], np.float32)
 @pytest.fixture
 def model(tmp_path):
     path = tmp_path / "model.gmir"
-    path.write_text('gmir 1\n%x = Input() {type=float32[n]}\n%a = Neg(%x)\n%y = Exp(%a)\nOutput(%y) {name="y"}\n')
+    path.write_text(
+        'gmir 1\n%x = Input() {type=float32[n]}\n%a = Neg(%x)\n%y = Exp(%a)\nOutput(%y) {name="y"}\n'
+    )
     return path
 
 

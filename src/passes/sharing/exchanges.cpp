@@ -62,7 +62,8 @@ class Exchanger {
       };
       for (const Node* before : node->control_inputs()) follow(*before, false);
       for (int index = 0; index < node->input_count(); ++index) {
-        if (node->has_input(index)) follow(node->input(index).producer(), exchange_at(*node, index) == Exchange::sum);
+        if (node->has_input(index))
+          follow(node->input(index).producer(), exchange_at(*node, index) == Exchange::sum);
       }
       rounds.resize(std::max(rounds.size(), numbers[node->id()] + 1));
       rounds[numbers[node->id()]].push_back(node);
@@ -97,7 +98,8 @@ class Exchanger {
     const NodePlan& plan = plan_.nodes[node.id()];
     std::vector<Value*> inputs = splice_.mapped_inputs(node);
     for (int index = 0; index < node.input_count(); ++index) {
-      if (exchange_at(node, index) != Exchange::none) inputs[index] = &exchanged(node.input(index), exchange_at(node, index));
+      if (exchange_at(node, index) != Exchange::none)
+        inputs[index] = &exchanged(node.input(index), exchange_at(node, index));
     }
     if (plan.change == Change::own_random_numbers) inputs[1] = &own_key(*inputs[1]);
     const int collectives_before = collectives_;
@@ -130,7 +132,8 @@ class Exchanger {
   Value& own_key(Value& key) {
     constexpr int64_t well_mixed = 0x2545f4914f6cdd1d;
     Value& step = graph_.add_constant(Tensor::from_integers(ElementType::uint64, {}, {well_mixed}));
-    return add(ops::bit_xor, {&key, &add(ops::mul, {&cast(add(ops::own_rank, {}), ElementType::uint64), &step})});
+    return add(ops::bit_xor,
+               {&key, &add(ops::mul, {&cast(add(ops::own_rank, {}), ElementType::uint64), &step})});
   }
 
   Value& extreme_of(Node& reduce) {
@@ -140,8 +143,8 @@ class Exchanger {
   }
 
   bool is_summed(const Value& value) const {
-    return std::ranges::any_of(value.uses(),
-                               [&](const Use& use) { return exchange_at(*use.node, use.index) == Exchange::sum; });
+    return std::ranges::any_of(
+        value.uses(), [&](const Use& use) { return exchange_at(*use.node, use.index) == Exchange::sum; });
   }
 
   Value& element_count_of(Value& value) {
@@ -161,7 +164,8 @@ class Exchanger {
     attributes.reduction = Reduction::sum;
     Value& sum = add(ops::reduce, mean.inputs(), attributes);
     Value& one = graph_.add_constant(Tensor::from_integers(ElementType::int64, {}, {1}));
-    Value& count = add(ops::div, {&element_count_of(mean.input(0)), &add(ops::max, {&element_count_of(sum), &one})});
+    Value& count =
+        add(ops::div, {&element_count_of(mean.input(0)), &add(ops::max, {&element_count_of(sum), &one})});
     sent_[&value] = {&put_in_bucket(sum), &put_in_bucket(cast(count, sum.type().element))};
   }
 
@@ -172,7 +176,8 @@ class Exchanger {
     Value& sent = cast(term, element);
     Bucket& bucket = open_[element];
     bucket.terms.push_back(&sent);
-    bucket.bytes += element_count(sent.type().constant_shape().value_or(Shape{0})) * static_cast<int64_t>(size_of(element));
+    bucket.bytes += element_count(sent.type().constant_shape().value_or(Shape{0})) *
+                    static_cast<int64_t>(size_of(element));
     if (bucket.bytes >= full_bucket_bytes || bucket.terms.size() == most_in_bucket) start(bucket);
     return sent;
   }
@@ -180,8 +185,9 @@ class Exchanger {
   void start(Bucket& bucket) {
     if (bucket.terms.empty()) return;
     BucketAttributes attributes{fmt::format("bucket{}", collectives_), averages_};
-    std::vector<Value*> inputs = {started_.empty() ? &graph_.add_constant(Tensor::from_integers(ElementType::boolean, {}, {1}))
-                                                   : &started_.back().start->output()};
+    std::vector<Value*> inputs = {
+        started_.empty() ? &graph_.add_constant(Tensor::from_integers(ElementType::boolean, {}, {1}))
+                         : &started_.back().start->output()};
     for (Value* term : bucket.terms) {
       attributes.types.push_back({term->type().element, term->type().shape});
       inputs.push_back(term);
@@ -195,7 +201,8 @@ class Exchanger {
     for (const Bucket& bucket : std::exchange(started_, {})) {
       Node& finish = graph_.add(ops::finish_sums, {&bucket.start->output()}, bucket.start->fields());
       queue(finish);
-      for (int index = 0; index < finish.output_count(); ++index) sums_[bucket.terms[index]] = &finish.output(index);
+      for (int index = 0; index < finish.output_count(); ++index)
+        sums_[bucket.terms[index]] = &finish.output(index);
     }
   }
 
@@ -210,7 +217,8 @@ class Exchanger {
     } else {
       const bool averages = averages_ && exchange == Exchange::gradient_rows;
       const bool widens = averages && is_float(element) && element != ElementType::float64;
-      result = &add_collective(ops::gather_shares, {&cast(splice_.mapped(value), widens ? ElementType::float32 : element)},
+      result = &add_collective(ops::gather_shares,
+                               {&cast(splice_.mapped(value), widens ? ElementType::float32 : element)},
                                BucketAttributes{.averages = averages});
     }
     result = &cast(*result, element);

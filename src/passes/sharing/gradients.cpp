@@ -57,7 +57,8 @@ std::unordered_set<const Value*> values_that_shape_variables(const Graph& graph,
     const bool is_marked = node->output_count() > 0 && values.contains(&node->output());
     const bool is_dense_update =
         node->is(ops::assign_variable) || (node->is(ops::optimise) && !node->has_input(1));
-    const bool joins = node->op().is_elementwise || node->is(ops::concat) || node->is(ops::strided_update) || node->is(ops::pad);
+    const bool joins = node->op().is_elementwise || node->is(ops::concat) || node->is(ops::strided_update) ||
+                       node->is(ops::pad);
     if (is_marked && joins) {
       values.insert(node->inputs().begin(), node->inputs().end());
     } else if (is_dense_update || (is_marked && (node->op().is_view || node->is(ops::transpose)))) {

@@ -76,8 +76,8 @@ std::vector<int> linear_inputs(const Node& node) {
     return all;
   }
   const bool pads_with_zeros = node.is(ops::pad) && !node.has_input(2);
-  const bool is_linear = node.op().is_view || node.is(ops::transpose) || node.is(ops::neg) || pads_with_zeros ||
-                         (node.is(ops::cast) && is_float(node.output().type().element));
+  const bool is_linear = node.op().is_view || node.is(ops::transpose) || node.is(ops::neg) ||
+                         pads_with_zeros || (node.is(ops::cast) && is_float(node.output().type().element));
   return is_linear ? std::vector{0} : std::vector<int>();
 }
 
@@ -95,7 +95,8 @@ class Planner {
 
   GraphPlan run(const std::vector<Fact>& inputs) {
     plan_.nodes.resize(graph_.id_limit());
-    for (size_t index = 0; index < inputs.size(); ++index) note(graph_.inputs()[index]->output(), inputs[index]);
+    for (size_t index = 0; index < inputs.size(); ++index)
+      note(graph_.inputs()[index]->output(), inputs[index]);
     for (const Node* node : graph_.ordered_nodes()) {
       if (!node->is(ops::input)) visit(*node);
     }
@@ -132,8 +133,9 @@ class Planner {
   Fact exchange(const Node& node, int index, Exchange exchange) {
     const Value& input = node.input(index);
     if (!place_.allows_exchange()) {
-      return problem_at(input.producer(), place_.is_in_loop ? "needs all ranks' batches inside a loop"
-                                                            : "needs all ranks' batches in a branch that some may not take");
+      return problem_at(input.producer(),
+                        place_.is_in_loop ? "needs all ranks' batches inside a loop"
+                                          : "needs all ranks' batches in a branch that some may not take");
     }
     if (batch_.fixed && exchange == Exchange::sum && !is_float(input.type().element))
       return problem_at(input.producer(), "counts in integers over a batch whose size is fixed in the graph");
@@ -202,17 +204,23 @@ class Planner {
       const Site site{node, read_inputs(node), batch_, shaping_.contains(&node.output()), place_.is_in_loop};
       if (node.is(ops::while_loop)) return visit_loop(site);
       if (is_structured(node)) return visit_branches(site);
-      if (node.op().is_update || node.is(ops::table_insert) || node.is(ops::table_remove)) require_whole(site);
-      for (int index = 0; index < node.output_count(); ++index) note(node.output(index), fact_at(site, index));
+      if (node.op().is_update || node.is(ops::table_insert) || node.is(ops::table_remove))
+        require_whole(site);
+      for (int index = 0; index < node.output_count(); ++index)
+        note(node.output(index), fact_at(site, index));
     }
   }
 
   static void refuse_if_unfit(const Node& node) {
     const auto refuse = [&](const char* why) { fail(ErrorKind::unsupported, "{} {}", describe(node), why); };
-    if (is_collective(node.op())) refuse("is a collective op, so the graph is written for several ranks already");
-    if (node.is(ops::interpret)) refuse("stands for control flow that has no structure to follow the batch through");
+    if (is_collective(node.op()))
+      refuse("is a collective op, so the graph is written for several ranks already");
+    if (node.is(ops::interpret))
+      refuse("stands for control flow that has no structure to follow the batch through");
     if (node.is(ops::get_next) || node.is(ops::get_next_optional))
-      refuse("reads an iterator in a loop or a branch, through a handle or as an optional, so its batches cannot be shared out");
+      refuse(
+          "reads an iterator in a loop or a branch, through a handle or as an optional, so its batches "
+          "cannot be shared out");
     if (node.is(ops::make_iterator)) refuse("starts an iterator anew in every step");
   }
 
@@ -230,7 +238,8 @@ class Planner {
       return fact.kind == Kind::unknown ? fact : Fact();
     }
     // Any holder of the handle may put rows in.
-    if (node.is(ops::sequence_new) && node.attributes<NewSequenceAttributes>().is_mutable) return rows_along({});
+    if (node.is(ops::sequence_new) && node.attributes<NewSequenceAttributes>().is_mutable)
+      return rows_along({});
     if (const auto draw = findings_.draws_for_rows.find(&node); draw != findings_.draws_for_rows.end()) {
       plan_.nodes[node.id()].change = Change::own_random_numbers;
       return rows_along(draw->second);
@@ -244,15 +253,16 @@ class Planner {
     const auto worst = std::ranges::max_element(facts, {}, &Fact::kind);
     if (worst == facts.end() || worst->kind == Kind::whole) return;
     const std::vector<std::string> variables = variables_updated_by(site.node);
-    fail(ErrorKind::unsupported, "{} changes {} by something that is no sum over the batch: {}", describe(site.node),
-         variables.empty() ? "a table" : fmt::format("'{}'", variables.front()),
+    fail(ErrorKind::unsupported, "{} changes {} by something that is no sum over the batch: {}",
+         describe(site.node), variables.empty() ? "a table" : fmt::format("'{}'", variables.front()),
          worst->kind == Kind::unknown ? worst->problem : "it depends on this rank's own examples");
   }
 
   Fact fact_at(const Site& site, int output) {
     const Node& node = site.node;
     const bool has_handles = std::ranges::any_of(node.inputs(), is_handle) || is_handle(&node.output(output));
-    if (const auto unknown = std::ranges::find(site.inputs, Kind::unknown, &Fact::kind); unknown != site.inputs.end()) {
+    if (const auto unknown = std::ranges::find(site.inputs, Kind::unknown, &Fact::kind);
+        unknown != site.inputs.end()) {
       if (has_handles) findings_.in_sequences = *unknown;
       return *unknown;
     }
@@ -262,7 +272,8 @@ class Planner {
       return from_sequence(site, node.output(output).type());
     if (site.has_any(Kind::rows)) return from_rows(site, output);
     if (counts_examples(site)) return exchange(node, site.has(0, Kind::size) ? 0 : 1, Exchange::sum);
-    if (node.is(ops::random) && site.has(0, Kind::size)) plan_.nodes[node.id()].change = Change::own_random_numbers;
+    if (node.is(ops::random) && site.has(0, Kind::size))
+      plan_.nodes[node.id()].change = Change::own_random_numbers;
     Fact fact = fact_from_sizes(site);
     fact.has_row_numbers = fact.kind == Kind::rows && node.is(ops::range);
     return fact;
@@ -298,9 +309,11 @@ class Planner {
     if (std::ranges::any_of(site.inputs, &Fact::has_row_numbers)) {
       // They may serve as indices, but not as data.
       const bool are_data = node.op().is_elementwise && is_float(node.output().type().element);
-      if (are_data || fact.kind < Kind::rows || fact.kind == Kind::term) return problem_at(node, depends_on_places);
+      if (are_data || fact.kind < Kind::rows || fact.kind == Kind::term)
+        return problem_at(node, depends_on_places);
       const bool is_lookup = node.is(ops::gather) || node.is(ops::gather_nd) || node.is(ops::gather_elements);
-      fact.has_row_numbers = is_integer(node.output(output).type().element) && (!is_lookup || site.inputs[0].has_row_numbers);
+      fact.has_row_numbers =
+          is_integer(node.output(output).type().element) && (!is_lookup || site.inputs[0].has_row_numbers);
     }
     if (node.op().is_elementwise && fact.axis) find_draws(node, *fact.axis);
     if (fact.kind != Kind::whole) return fact;
@@ -329,7 +342,8 @@ class Planner {
 
   std::vector<bool> shaping_outputs(const Node& node) const {
     std::vector<bool> marks(node.output_count());
-    for (int index = 0; index < node.output_count(); ++index) marks[index] = shaping_.contains(&node.output(index));
+    for (int index = 0; index < node.output_count(); ++index)
+      marks[index] = shaping_.contains(&node.output(index));
     return marks;
   }
 
@@ -342,7 +356,8 @@ class Planner {
   }
 
   static Fact deciding(const Node& node, const Fact& condition) {
-    return condition.kind == Kind::unknown ? condition : problem_at(node, "has a condition that differs by rank");
+    return condition.kind == Kind::unknown ? condition
+                                           : problem_at(node, "has a condition that differs by rank");
   }
 
   void visit_branches(const Site& site) {
@@ -351,8 +366,10 @@ class Planner {
     if (!site.has(0, Kind::whole)) place.condition = deciding(node, site.inputs[0]);
     std::vector<Fact> facts;
     for (const Subgraph& graph : subgraphs_of(node)) {
-      std::vector<Fact> results = visit_subgraph(node, *graph, place, {site.inputs.begin() + 1, site.inputs.end()});
-      for (size_t index = 0; index < facts.size(); ++index) results[index] = either(node, facts[index], results[index]);
+      std::vector<Fact> results =
+          visit_subgraph(node, *graph, place, {site.inputs.begin() + 1, site.inputs.end()});
+      for (size_t index = 0; index < facts.size(); ++index)
+        results[index] = either(node, facts[index], results[index]);
       facts = std::move(results);
     }
     facts.resize(node.output_count());

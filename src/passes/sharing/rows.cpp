@@ -64,8 +64,8 @@ Fact from_view(const Site& site) {
   const std::optional<Shape> from = site.node.input(0).type().constant_shape();
   const std::optional<Shape> to = type.constant_shape();
   if (axis && from && to) return rows_in(site, type, axis_after_reshaping(*from, *axis, *to, site.batch));
-  const bool stays_first =
-      axis == 0 && type.shape && type.rank() > 0 && type.dim(0) != 1 && (to || site.batch.may_be_on(type.dim(0)));
+  const bool stays_first = axis == 0 && type.shape && type.rank() > 0 && type.dim(0) != 1 &&
+                           (to || site.batch.may_be_on(type.dim(0)));
   return rows_in(site, type, stays_first ? axis : std::nullopt);
 }
 
@@ -89,11 +89,15 @@ Fact undecided(const Site& site) {
 
 Fact reduced_batch(const Site& site) {
   switch (site.node.attributes<ReduceAttributes>().reduction) {
-    case Reduction::sum: return term;
-    case Reduction::mean: return {.kind = Kind::term, .is_mean = true};
+    case Reduction::sum:
+      return term;
+    case Reduction::mean:
+      return {.kind = Kind::term, .is_mean = true};
     case Reduction::max:
-    case Reduction::min: return {};
-    default: return problem_at(site.node, "reduces over the batch with other than a sum, mean, min or max");
+    case Reduction::min:
+      return {};
+    default:
+      return problem_at(site.node, "reduces over the batch with other than a sum, mean, min or max");
   }
 }
 
@@ -106,7 +110,8 @@ Fact summed_to(const Site& site, const Value& operand_shape, std::optional<int64
     const int64_t position = *axis + std::ssize(*operand) - *covered;
     if (position < 0 || (*axis < *covered && (*operand)[position] == 1)) return term;
     const TensorType& gradient = site.node.input(0).type();
-    return rows_along(gradient.shape && site.node.output().type().has_rank(gradient.rank()) ? axis : std::nullopt);
+    return rows_along(gradient.shape && site.node.output().type().has_rank(gradient.rank()) ? axis
+                                                                                            : std::nullopt);
   }
   const bool lacks_batch = site.shapes_variable || (operand && site.batch.is_absent_from({.shape = operand}));
   return lacks_batch ? term : rows_along({});
@@ -122,7 +127,8 @@ std::optional<Fact> from_broadcast_sum(const Site& site) {
   const std::optional<Shape> first = broadcast.input(0).type().constant_shape();
   const std::optional<Shape> second = broadcast.input(1).type().constant_shape();
   return summed_to(site, broadcast.input(axes == &broadcast.output(0) ? 0 : 1),
-                   first && second ? std::optional(std::max(element_count(*first), element_count(*second))) : std::nullopt);
+                   first && second ? std::optional(std::max(element_count(*first), element_count(*second)))
+                                   : std::nullopt);
 }
 
 Fact from_reduce(const Site& site) {
@@ -161,7 +167,8 @@ Fact from_product(const Site& site) {
     } else if (node.input(1 - side).type().has_rank(1)) {
       kept_axes.insert(std::min(*axis, type.rank() - 1));
     } else {
-      kept_axes.insert(*axis < operand.rank() - 2 ? *axis + type.rank() - operand.rank() : type.rank() - 2 + side);
+      kept_axes.insert(*axis < operand.rank() - 2 ? *axis + type.rank() - operand.rank()
+                                                  : type.rank() - 2 + side);
     }
   }
   if (kept_axes.size() + (summing > 0 ? 1 : 0) > 1) return problem_at(node, mixes);
@@ -177,7 +184,8 @@ Fact from_product(const Site& site) {
 Fact from_scattering(const Site& site, bool adds_to_zeros) {
   const TensorType& type = site.node.output().type();
   if (!adds_to_zeros) return problem_at(site.node, "combines the rows of a batch with other than a sum");
-  const bool may_be_batch = site.batch.fixed && type.shape && type.rank() > 0 && type.dim(0) == *site.batch.fixed;
+  const bool may_be_batch =
+      site.batch.fixed && type.shape && type.rank() > 0 && type.dim(0) == *site.batch.fixed;
   return may_be_batch && !site.shapes_variable ? problem_at(site.node, unclear) : term;
 }
 
@@ -187,7 +195,8 @@ Fact from_gather(const Site& site) {
   const TensorType& indices = node.input(1).type();
   const TensorType& type = node.output().type();
   if (!source.shape || !indices.shape) return rows_in(site, type, {});
-  const int along = static_cast<int>((node.attributes<AxisAttributes>().axis + source.rank()) % source.rank());
+  const int along =
+      static_cast<int>((node.attributes<AxisAttributes>().axis + source.rank()) % source.rank());
   const Axis axis = site.inputs[0].axis;
   if (site.has(1, Kind::rows)) {
     const Axis of_indices = site.inputs[1].axis;
@@ -224,17 +233,19 @@ bool mixes_examples(const Site& site, int index) {
 Fact from_other(const Site& site, int output) {
   const Node& node = site.node;
   const TensorType& type = node.output(output).type();
-  const auto index = static_cast<int>(std::ranges::find(site.inputs, Kind::rows, &Fact::kind) - site.inputs.begin());
+  const auto index =
+      static_cast<int>(std::ranges::find(site.inputs, Kind::rows, &Fact::kind) - site.inputs.begin());
   if (mixes_examples(site, index)) return problem_at(node, mixes);
   // A sparse tensor's dense shape, which comes with its rows.
   if (output > 0 && type.element == ElementType::int64 && type.has_rank(1) && site.batch.is_absent_from(type))
     return {.kind = Kind::size, .axis = 0, .is_count = true};
   const TensorType& input = node.input(index).type();
   const Axis axis = site.inputs[index].axis;
-  const bool stays = axis && type.shape && *axis < type.rank() && (axis == 0 || input.has_rank(type.rank())) &&
-                     site.batch.may_be_on(type.dim(*axis));
+  const bool stays = axis && type.shape && *axis < type.rank() &&
+                     (axis == 0 || input.has_rank(type.rank())) && site.batch.may_be_on(type.dim(*axis));
   const bool cuts = node.is(ops::slice) || node.is(ops::slice_block);
-  if (cuts && axis && type.shape && !stays) return problem_at(node, "picks examples by their place in the batch");
+  if (cuts && axis && type.shape && !stays)
+    return problem_at(node, "picks examples by their place in the batch");
   if (!stays && site.batch.is_absent_from(type))
     return problem_at(node, "reduces the batch with other than a sum, mean, min or max");
   return rows_in(site, type, stays ? axis : std::nullopt);

@@ -95,7 +95,8 @@ class ConvChainKernel final : public Kernel {
     const int64_t lines = schedule.geometries[last()].batch * schedule.geometries[last()].down.output;
     const int64_t tasks = std::min(lines, int64_t{8} * schedule.threads);
     run_tasks(*context.workers, schedule.threads, tasks, [&](int64_t task, int slot) {
-      run_lines(context, schedule, share_of(lines, tasks, task), context.scratch + slot * schedule.slot_bytes);
+      run_lines(context, schedule, share_of(lines, tasks, task),
+                context.scratch + slot * schedule.slot_bytes);
     });
   }
 
@@ -124,8 +125,9 @@ class ConvChainKernel final : public Kernel {
     const double shared_work =
         static_cast<double>(shares) * work_for(schedule, divide_up(output.down.output, shares));
     const auto is_empty = [](const ImageGeometry& geometry) { return geometry.output_pixels() == 0; };
-    schedule.is_by_rows = output.across.input >= 3 * tile_rows && shared_work <= 1.2 * image_work &&
-                          std::ranges::none_of(std::span(schedule.geometries).first(layers_.size()), is_empty);
+    schedule.is_by_rows =
+        output.across.input >= 3 * tile_rows && shared_work <= 1.2 * image_work &&
+        std::ranges::none_of(std::span(schedule.geometries).first(layers_.size()), is_empty);
     schedule.threads = schedule.is_by_rows ? useful : 1;
   }
 
@@ -153,9 +155,10 @@ class ConvChainKernel final : public Kernel {
       const ImageGeometry& geometry = schedule.geometries[layer];
       const Convolver& convolver = *layers_[layer].convolver;
       // Row `padding + 1` never looks pointwise, so it needs as much as any.
-      scratch = std::max(scratch, schedule.is_by_rows
-                                      ? convolver.scratch_bytes(row_geometry(geometry, geometry.down.padding + 1, false), 1)
-                                      : convolver.scratch_bytes(geometry, threads));
+      scratch = std::max(
+          scratch, schedule.is_by_rows
+                       ? convolver.scratch_bytes(row_geometry(geometry, geometry.down.padding + 1, false), 1)
+                       : convolver.scratch_bytes(geometry, threads));
       if (layer == last()) break;
       const int64_t rows = schedule.is_by_rows ? ring_rows(schedule.geometries[layer + 1].down)
                                                : geometry.batch * geometry.down.output;
@@ -187,9 +190,9 @@ class ConvChainKernel final : public Kernel {
     for (size_t layer = 0; layer <= last(); ++layer) {
       const Destination destination = destination_of(context, schedule, layer, context.scratch);
       if (schedule.geometries[layer].output_pixels() > 0) {
-        layers_[layer].convolver->run(schedule.geometries[layer],
-                                      static_cast<const float*>(layers_[layer].packed.get()), input, destination,
-                                      context.scratch + schedule.scratch_offset, *context.workers);
+        layers_[layer].convolver->run(
+            schedule.geometries[layer], static_cast<const float*>(layers_[layer].packed.get()), input,
+            destination, context.scratch + schedule.scratch_offset, *context.workers);
       }
       input = destination.output;
     }
@@ -207,17 +210,19 @@ class ConvChainKernel final : public Kernel {
   }
 
   // Makes the rows of the layer before that it needs and that are not in the ring yet, and then the row.
-  void make_row(const KernelContext& context, const Schedule& schedule, size_t layer, int64_t image, int64_t row,
-                std::byte* slot) const {
+  void make_row(const KernelContext& context, const Schedule& schedule, size_t layer, int64_t image,
+                int64_t row, std::byte* slot) const {
     const ImageGeometry& whole = schedule.geometries[layer];
     const int64_t top = whole.down.source(row, 0);
     const int64_t input_floats =
         whole.across.input * layers_[layer].filters.channels * layers_[layer].filters.groups;
-    const float* input = context.input(0).as<float>() + (layer == 0 ? image * whole.down.input * input_floats : 0);
+    const float* input =
+        context.input(0).as<float>() + (layer == 0 ? image * whole.down.input * input_floats : 0);
     if (layer > 0) {
       int64_t& next = reinterpret_cast<Progress*>(slot)->next_rows[layer - 1];
       const int64_t end = std::min(whole.down.input, top + span_of(whole.down));
-      for (next = std::max(next, top); next < end; ++next) make_row(context, schedule, layer - 1, image, next, slot);
+      for (next = std::max(next, top); next < end; ++next)
+        make_row(context, schedule, layer - 1, image, next, slot);
       input = reinterpret_cast<const float*>(slot + schedule.output_offsets[layer - 1]);
     }
     ImageGeometry geometry = row_geometry(whole, row, layer > 0);
@@ -226,11 +231,12 @@ class ConvChainKernel final : public Kernel {
       input += geometry.stored_row(top) * input_floats;
       geometry = {1, {}, whole.across};
     }
-    const int64_t place =
-        layer == last() ? image * whole.down.output + row : row % ring_rows(schedule.geometries[layer + 1].down);
-    layers_[layer].convolver->run(geometry, static_cast<const float*>(layers_[layer].packed.get()), input,
-                                  destination_of(context, schedule, layer, slot).at(place * whole.across.output, 0),
-                                  slot + schedule.scratch_offset, alone_);
+    const int64_t place = layer == last() ? image * whole.down.output + row
+                                          : row % ring_rows(schedule.geometries[layer + 1].down);
+    layers_[layer].convolver->run(
+        geometry, static_cast<const float*>(layers_[layer].packed.get()), input,
+        destination_of(context, schedule, layer, slot).at(place * whole.across.output, 0),
+        slot + schedule.scratch_offset, alone_);
   }
 
   std::vector<Layer> layers_;

@@ -22,7 +22,8 @@ struct Filters {
 
 // Alone, such a group would leave most of a panel's lanes or sums unused.
 inline bool has_narrow_groups(const Filters& filters) {
-  return filters.groups > 1 && filters.count == filters.groups * filters.channels && 8 % filters.channels == 0;
+  return filters.groups > 1 && filters.count == filters.groups * filters.channels &&
+         8 % filters.channels == 0;
 }
 
 // How the window moves along one axis of the image.

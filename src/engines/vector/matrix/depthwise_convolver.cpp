@@ -55,7 +55,7 @@ class DepthwiseConvolver final : public Convolver {
   DepthwiseLine line_of(const ImageGeometry& geometry, const float* packed, const float* input,
                         int64_t line) const {
     const ImageAxis& down = geometry.down;
-const ImageAxis& across = geometry.across;
+    const ImageAxis& across = geometry.across;
     const Range taps = down.taps_inside(line % down.output);
     if (taps.size() == 0) return {.across = across, .channels = channels_};
     const int64_t row_floats = across.input * channels_;
@@ -63,10 +63,10 @@ const ImageAxis& across = geometry.across;
             .channels = channels_,
             .turns = turns_,
             .input = input + line / down.output * down.input * row_floats,
- .image_floats = (geometry.ring_rows != 0 ? geometry.ring_rows : down.input) * row_floats,
- .first_row = geometry.stored_row(down.source(line % down.output, taps.first)) * row_floats,
- .rows = taps.size(),
- .row_stride = down.dilation * row_floats,
+            .image_floats = (geometry.ring_rows != 0 ? geometry.ring_rows : down.input) * row_floats,
+            .first_row = geometry.stored_row(down.source(line % down.output, taps.first)) * row_floats,
+            .rows = taps.size(),
+            .row_stride = down.dilation * row_floats,
             .weights = packed + taps.first * turns_ * filters_.width * padded_channels_};
   }
 

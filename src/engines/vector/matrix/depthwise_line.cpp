@@ -120,7 +120,8 @@ void convolve_strips(DepthwiseLine line, Range pixels, Destination destination) 
       convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, lanes, destination);
     }
     if (channel < line.channels) {
-      convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, line.channels - channel, destination);
+      convolve_strip_channels<Grouped, Window, Stride>(line, pixel, channel, line.channels - channel,
+                                                       destination);
     }
   }
 }
@@ -152,7 +153,8 @@ void convolve_line(const DepthwiseLine& line, Range pixels, const Destination& d
   int64_t strips_end = pixels.end;
   while (strips_end > pixels.first && across.source(strips_end - 1, middle) >= across.input) --strips_end;
   for (int64_t pixel = pixels.first; pixel < pixels.end;) {
-    const int64_t first = may_repeat && pixel + 1 < strips_end ? std::min(pixel, strips_end - strip_pixels) : pixel;
+    const int64_t first =
+        may_repeat && pixel + 1 < strips_end ? std::min(pixel, strips_end - strip_pixels) : pixel;
     const int64_t strips = (strips_end - first) / strip_pixels;
     if (strip_loop != nullptr && strips > 0 && first >= pixels.first && across.source(first, middle) >= 0) {
       pixel = first + strips * strip_pixels;

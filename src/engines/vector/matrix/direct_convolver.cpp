@@ -83,7 +83,7 @@ class DirectConvolver final : public Convolver {
 
   LeftRows rows_of(const ImageGeometry& geometry, const float* input, Range pixels, void* scratch) const {
     const ImageAxis down = geometry.down;
-const ImageAxis across = geometry.across;
+    const ImageAxis across = geometry.across;
     const int64_t pixel_stride = groups_ * channels_;
     const int64_t count = pixels.size();
     if (is_pointwise(down) && is_pointwise(across)) {
@@ -104,8 +104,8 @@ const ImageAxis across = geometry.across;
           std::fill_n(entries, columns.size(), zeros_.data());
           continue;
         }
-        const float* line =
-            input + (output_line / down.output * down.input + geometry.stored_row(row)) * across.input * pixel_stride;
+        const float* line = input + (output_line / down.output * down.input + geometry.stored_row(row)) *
+                                        across.input * pixel_stride;
         const int64_t start = across.source(columns.first, tap % taps_across);
         const int64_t stride = across.stride;
         const int64_t last_inside = across.input - (joined ? across.window : 1);

@@ -1,5 +1,5 @@
-// A tile is eight inputs on a line, and gives 9 - taps outputs. Each of its eight transformed positions is one
-// product of [tiles, channels] by [channels, filters]. Both transforms are small products too.
+// A tile is eight inputs on a line, and gives 9 - taps outputs. Each of its eight transformed positions is
+// one product of [tiles, channels] by [channels, filters]. Both transforms are small products too.
 #include "engines/vector/matrix/line_winograd.h"
 
 #include <array>
@@ -119,7 +119,8 @@ class LineWinogradConvolver final : public Convolver {
         float* target = packed_.at(packed).panel_data(panel) + row * width;
         for (int64_t column = 0; column < packed_.columns_in(panel); ++column) {
           const float* filter = source + column * filters_.channels * taps;
-          target[column] = static_cast<float>(std::inner_product(filter, filter + taps, factors.begin(), 0.0));
+          target[column] =
+              static_cast<float>(std::inner_product(filter, filter + taps, factors.begin(), 0.0));
         }
       }
     }
@@ -179,7 +180,8 @@ class LineWinogradConvolver final : public Convolver {
   }
 
   // Padding is left out of the sums.
-  void transform_input(const Lines& lines, int64_t tile, const float* input, const Destination& target) const {
+  void transform_input(const Lines& lines, int64_t tile, const float* input,
+                       const Destination& target) const {
     const auto [line, position] = place_of(lines, tile);
     ImageAxis patch = lines.along;
     patch.window = positions;
@@ -200,10 +202,12 @@ class LineWinogradConvolver final : public Convolver {
     const float* weights = packed.panel_data(panel);
     for (int64_t position = 0; position < positions; ++position, weights += size) {
       const int64_t remaining = packed.data + packed.size() - (weights + size);
-      packed.product.multiply(
-          {.count = tiles, .depth = channels, .data = inputs + position * blocks.input_stride, .stride = channels},
-          {weights, width, weights + size, std::min(size, remaining)},
-          {products + position * blocks.product_stride, width});
+      packed.product.multiply({.count = tiles,
+                               .depth = channels,
+                               .data = inputs + position * blocks.input_stride,
+                               .stride = channels},
+                              {weights, width, weights + size, std::min(size, remaining)},
+                              {products + position * blocks.product_stride, width});
     }
   }
 
@@ -212,7 +216,8 @@ class LineWinogradConvolver final : public Convolver {
     const auto [line, position] = place_of(lines, tile);
     const ImageAxis& along = lines.along;
     if (position >= along.output) return;
-    const int64_t count = std::min(tile_outputs(filters_), divide_up(along.output - position, along.dilation));
+    const int64_t count =
+        std::min(tile_outputs(filters_), divide_up(along.output - position, along.dilation));
     Destination target = destination.at(lines.start_of(line, along.output) + position * lines.step, 0);
     target.stride *= along.dilation * lines.step;
     multiply_rows({transforms_.outputs.data(), count, positions, positions}, products, target);
@@ -228,7 +233,8 @@ class LineWinogradConvolver final : public Convolver {
 
 bool suits_line_winograd(const Filters& filters) {
   // Longer filters would leave a tile few outputs, and lose more digits.
-  const bool is_line = std::min(filters.height, filters.width) == 1 && filters.taps() >= 3 && filters.taps() <= 5;
+  const bool is_line =
+      std::min(filters.height, filters.width) == 1 && filters.taps() >= 3 && filters.taps() <= 5;
   return is_line && filters.groups == 1 && filters.channels >= 32 && filters.count >= 32;
 }
 
@@ -240,7 +246,8 @@ bool line_winograd_pays(const Filters& filters, int64_t lines, int64_t length) {
   const int64_t outputs = tile_outputs(filters);
   const double tiles = static_cast<double>(lines) * divide_up(length, outputs);
   const double transforms = 2 * tiles * positions * (positions * filters.channels + outputs * filters.count);
-  return cost(tiles, positions) + transforms < 0.9 * cost(static_cast<double>(lines) * length, filters.taps());
+  return cost(tiles, positions) + transforms <
+         0.9 * cost(static_cast<double>(lines) * length, filters.taps());
 }
 
 std::unique_ptr<Convolver> make_line_winograd_convolver(const Filters& filters) {

@@ -80,8 +80,8 @@ HWY_INLINE void accumulate(const std::array<const float*, Rows>& rows, int64_t d
 }
 
 // Multiplies `tiles` tiles of Rows rows each, from row `first` on. With a small depth the work between two
-// tiles counts. It is least, and GCC spills nothing, with no loop that could be skipped, and with the bias and
-// the bounds of a clip read again for each tile.
+// tiles counts. It is least, and GCC spills nothing, with no loop that could be skipped, and with the bias
+// and the bounds of a clip read again for each tile.
 template <bool HasTable, int Rows, int Vectors, bool EndsInHalf>
 void multiply_tiles(const LeftRows& left, int64_t first, int64_t tiles, const Panel& panel,
                     const Destination& destination, Prefetcher& shared_prefetcher) {
@@ -114,7 +114,8 @@ void multiply_tiles(const LeftRows& left, int64_t first, int64_t tiles, const Pa
 
 // Only the shapes that gain much from a half vector get code for it.
 template <bool HasTable, int Rows, int Halves>
-constexpr auto tile_shape = &multiply_tiles<HasTable, Rows, (Halves + 1) / 2, (lanes == 16 && Halves % 2 == 1 && Halves < 7 && Rows > 4)>;
+constexpr auto tile_shape = &multiply_tiles<HasTable, Rows, (Halves + 1) / 2,
+                                            (lanes == 16 && Halves % 2 == 1 && Halves < 7 && Rows > 4)>;
 
 template <bool HasTable, int... Indices>
 constexpr auto list_tile_shapes(std::integer_sequence<int, Indices...> /*indices*/) {
@@ -137,7 +138,8 @@ void multiply_panel(const LeftRows& left, const Panel& panel, const Destination&
   if (left.depth == 0 || left.taps == 0) return finish_empty_sums(left.count, panel.columns, destination);
   constexpr auto indices = std::make_integer_sequence<int, tile_rows * 2 * panel_vectors>();
   static constexpr std::array shapes{list_tile_shapes<false>(indices), list_tile_shapes<true>(indices)};
-  const auto* by_rows = &shapes[left.table != nullptr ? 1 : 0][(divide_up(2 * panel.columns, lanes) - 1) * tile_rows];
+  const auto* by_rows =
+      &shapes[left.table != nullptr ? 1 : 0][(divide_up(2 * panel.columns, lanes) - 1) * tile_rows];
   // Rows are spread evenly, since a last tile of one or two rows would wait on its own sums.
   const int64_t tiles = divide_up(left.count, tile_rows);
   const int64_t rows = left.count / tiles;

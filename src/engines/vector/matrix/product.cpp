@@ -33,7 +33,8 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
   const auto multiply_slice = [&](const LeftRows& slice, const Destination& target) {
     const int64_t size = slice.taps * slice.depth * width;
     const float* upcoming = weights + size;
-    right.product.multiply(slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, target);
+    right.product.multiply(
+        slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, target);
     weights = upcoming;
   };
   // Small products would notice the divisions below.

@@ -30,7 +30,8 @@ HWY_INLINE void keep_in_register([[maybe_unused]] Vector& vector) {
 #endif
 }
 
-// Steps to the next row. Otherwise GCC works out every row's offset ahead of the loop around, and spills them.
+// Steps to the next row. Otherwise GCC works out every row's offset ahead of the loop around, and spills
+// them.
 template <typename T>
 HWY_INLINE void step_row(T*& values, int64_t stride) {
   values += stride;
@@ -46,15 +47,16 @@ HWY_INLINE void prefetch_tile(const float* values, int64_t stride) {
   }
 }
 
-// Here and below, `last_lanes` is how much of each row's last vector is in use. With AVX-512 a mask costs less
-// than a branch around it.
+// Here and below, `last_lanes` is how much of each row's last vector is in use. With AVX-512 a mask costs
+// less than a branch around it.
 HWY_INLINE bool is_masked(bool is_last, int64_t last_lanes) {
   if (lanes == 16 && __builtin_constant_p(last_lanes) == 0) return is_last;
   return is_last && last_lanes < lanes;
 }
 
 HWY_INLINE Vector load_in_row(const float* source, bool is_last, int64_t last_lanes) {
-  return is_masked(is_last, last_lanes) ? load_partial(Floats(), source, last_lanes) : hn::LoadU(Floats(), source);
+  return is_masked(is_last, last_lanes) ? load_partial(Floats(), source, last_lanes)
+                                        : hn::LoadU(Floats(), source);
 }
 
 HWY_INLINE void store_in_row(Vector value, float* target, bool is_last, int64_t last_lanes) {
@@ -65,8 +67,9 @@ HWY_INLINE void store_in_row(Vector value, float* target, bool is_last, int64_t 
 template <int Rows, int Vectors>
 HWY_INLINE void start_tile(const float* bias, int64_t last_lanes, Tile<Rows, Vectors>& sums) {
   GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-const Vector start =
-        bias != nullptr ? load_in_row(bias + vector * lanes, vector + 1 == Vectors, last_lanes) : hn::Zero(Floats());
+    const Vector start = bias != nullptr
+                             ? load_in_row(bias + vector * lanes, vector + 1 == Vectors, last_lanes)
+                             : hn::Zero(Floats());
     GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) sums[row][vector] = start;
   }
 }
@@ -79,7 +82,8 @@ HWY_INLINE void finish_tile(Tile<Rows, Vectors>& sums, int64_t last_lanes, const
     const float* addend = destination.addend;
     GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row, step_row(addend, destination.stride)) {
       GRAPHMILL_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-        sums[row][vector] = hn::Add(sums[row][vector], load_in_row(addend + vector * lanes, vector + 1 == Vectors, last_lanes));
+        sums[row][vector] = hn::Add(sums[row][vector],
+                                    load_in_row(addend + vector * lanes, vector + 1 == Vectors, last_lanes));
       }
     }
   }
@@ -104,7 +108,8 @@ HWY_INLINE void finish_tile(Tile<Rows, Vectors>& sums, int64_t last_lanes, const
 HWY_NOINLINE inline void activate_rows(float* values, int64_t stride, int64_t rows, int64_t columns,
                                        const Activation& activation) {
   with_activation(activation, [=](auto function) HWY_ATTR {
-    for (int64_t row = 0; row < rows; ++row) map_floats(values + row * stride, values + row * stride, columns, function);
+    for (int64_t row = 0; row < rows; ++row)
+      map_floats(values + row * stride, values + row * stride, columns, function);
   });
 }
 
@@ -113,7 +118,8 @@ HWY_NOINLINE inline void activate_rows(float* values, int64_t stride, int64_t ro
 inline void activate_stored(const Destination& destination, int64_t rows, int64_t columns) {
   const Activation& activation = destination.activation;
   if (activation.kind == ActivationKind::none || activation.kind == ActivationKind::clip) return;
-  if (columns == destination.stride) return activate_rows(destination.output, 0, 1, rows * columns, activation);
+  if (columns == destination.stride)
+    return activate_rows(destination.output, 0, 1, rows * columns, activation);
   activate_rows(destination.output, destination.stride, rows, columns, activation);
 }
 
