@@ -19,7 +19,13 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # The base directory lets separate checkouts share one cache.
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  set(cache_settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR})
+  # Only GCC's precompiled headers can be shared: Clang's remember the checkout that made them.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    list(APPEND cache_settings CCACHE_SLOPPINESS=pch_defines,time_macros)
+    add_compile_options(-fpch-preprocess)
+  endif()
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env ${cache_settings} ${CCACHE})
 endif()
 
 find_package(absl REQUIRED)

@@ -23,6 +23,7 @@ TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 DEFINITION = re.compile(r"^(?!namespace|TEST)\w[^(={\n]*?(\w+)(?: final)?(?:\(| =| \{| : |\{)", re.MULTILINE)
 FINDING = re.compile(r"^(/.+?):\d+:\d+: error:", re.MULTILINE)
+PRECOMPILED = re.compile(r" -include \S+cmake_pch\.hxx| -fpch-preprocess")
 BATCH_SIZE = 12
 
 
@@ -67,7 +68,7 @@ def generate_headers(build: Path) -> None:
 def choose_units(build: Path, files: list[Path]) -> list[Unit]:
     """The units of the sources among `files`, and enough others to reach each header among them."""
     entries = json.loads((build / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    commands = {Path(entry["file"]): PRECOMPILED.sub("", entry["command"]) for entry in entries}
     # A generated source does not exist before the build.
     sources = [source for source in commands if source.suffix == ".cpp" and source.exists()]
     units = [read_unit(source, commands[source]) for source in sources]
