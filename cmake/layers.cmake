@@ -35,6 +35,8 @@ function(graphmill_tests name)
   target_compile_options(${name}_tests PRIVATE -O0)
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_tests PRIVATE GTest::gtest_main ${ARGN})
+  # Precompiled headers serve only targets that have all the definitions of the one that made them.
+  target_compile_definitions(${name}_tests PRIVATE $<TARGET_PROPERTY:graphmill_api,INTERFACE_COMPILE_DEFINITIONS>)
   share_precompiled_headers(${name}_tests tests gtest/gtest.h)
   add_dependencies(cpp_tests ${name}_tests)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
