@@ -48,6 +48,8 @@ struct Offer {
   // Does the slow work, such as packing weights, and is called while the node lives. Empty for nodes that
   // need no kernel: inputs, constants, outputs and views.
   std::function<std::unique_ptr<const Kernel>(Packer&)> build;
+  // A part of the processor that the kernel may use, and that `--disable` can name too.
+  std::string_view extension;
 };
 
 class Engine {

@@ -2,6 +2,8 @@
 
 #include <hwy/targets.h>
 
+#include "engines/vector/amx.h"
+
 namespace graphmill {
 
 std::string instruction_set() {
@@ -11,6 +13,7 @@ std::string instruction_set() {
 #if HWY_ARCH_X86
   if (__builtin_cpu_supports("avx512vnni")) name += "+VNNI";
 #endif
+  if (vector::has_amx()) name += "+AMX";
   return name;
 }
 

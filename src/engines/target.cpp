@@ -28,13 +28,16 @@ Target::Target(bool reference_only, std::vector<std::string> disabled,
 Target::Choice Target::choose(const Node& node) const {
   if (node.is(ops::trans_shape))
     fail(ErrorKind::bad_model, "{} runs on no engine: lower-trans-shape must come first", describe(node));
+  const auto is_disabled = [&](std::string_view name) {
+    return !name.empty() && std::ranges::count(disabled_, name) > 0;
+  };
   std::optional<Choice> best;
   for (const auto& engine : engines_) {
     if (!node.engine.empty() && node.engine != engine->name()) continue;
     std::vector<Offer> offers;
     engine->offer(node, offers);
     for (Offer& offer : offers) {
-      if (std::ranges::count(disabled_, offer.family) > 0) continue;
+      if (is_disabled(offer.family) || is_disabled(offer.extension)) continue;
       if (!best || offer.cost < best->offer.cost) best = Choice{engine.get(), std::move(offer)};
     }
   }

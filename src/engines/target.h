@@ -17,7 +17,7 @@ class Target {
   explicit Target(bool reference_only = false, std::vector<std::string> disabled = {},
                   std::vector<std::shared_ptr<const Engine>> extra_engines = {});
 
-  // The cheapest offer, from the node's engine if it has been placed. Fails if there is none.
+  // The first of the cheapest offers, from the node's engine if it has been placed. Fails if there is none.
   Choice choose(const Node& node) const;
   std::vector<std::string_view> optional_families() const;
 

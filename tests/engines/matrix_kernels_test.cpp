@@ -68,6 +68,47 @@ TEST(Gemm, DenseMatchesItsTwinWhenCutIntoSlicesAndTasks) {
   }
 }
 
+// These shapes are large enough for AMX, where the processor has it.
+TEST(Gemm, LargeDenseMatchesItsTwinAtEveryEdgeOfABlock) {
+  Random random(20);
+  for (int trial = 0; trial < 24; ++trial)
+    check_dense(random, {random.integer(40, 100)}, random.integer(64, 130), random.integer(64, 200),
+                trial % 4 != 0);
+  check_dense(random, {41}, 1061, 81, true);
+  check_dense(random, {470}, 65, 64, true);
+}
+
+TEST(Gemm, LargeDenseKeepsNanAndInfinityOfBothSides) {
+  Random random(21);
+  for (const int64_t depth : {70, 530}) {
+    const Tensor x = random.with_special_values(random.floats({45, depth}), 2 * depth);
+    const Tensor weights = random.with_special_values(random_weights(random, {depth, 75}, depth), 3 * depth);
+    EXPECT_TRUE(matches_twin("gemm", ops::dense,
+                             {x, as_constant(weights), random.floats({75}), random.floats({45, 75})},
+                             DenseAttributes{false, relu}));
+  }
+}
+
+TEST(Gemm, LargeProductWithTheIdentityKeepsEveryBit) {
+  Random random(22);
+  constexpr int64_t size = 80;
+  const Tensor identity = random.floats({size, size}, 0, 0);
+  for (int64_t index = 0; index < size; ++index) identity.as<float>()[index * size + index] = 1;
+  for (const float limit : {1e-20F, 3.0F, 1.7e38F}) {
+    const Tensor x = random.floats({size, size}, -limit, limit);
+    EXPECT_TRUE(matches_twin("gemm", ops::mat_mul, {x, as_constant(identity)}, {}, {}));
+    EXPECT_TRUE(matches_twin("gemm", ops::mat_mul, {identity, as_constant(x)}, {}, {}));
+  }
+}
+
+// Without the products of the lower parts, errors would be a hundred times as large.
+TEST(Gemm, LargeProductIsAsExactAsFloat32) {
+  Random random(23);
+  const Tensor x = random.floats({48, 64}, 1, 2);
+  EXPECT_TRUE(
+      matches_twin("gemm", ops::mat_mul, {x, as_constant(random.floats({64, 64}, 1, 2))}, {}, {6e-7, 0}));
+}
+
 TEST(Gemm, SingleRowMatchesItsTwinForEveryNumberOfPanels) {
   Random random(19);
   for (int64_t columns = 16; columns < 700; columns += 47) {
@@ -191,6 +232,9 @@ TEST(Convolution, MatchesItsTwinWhenCutIntoSlicesAndTasks) {
       {{1, 5, 5, 8}, 8, {1, 1}, {.pads = {0, 0, 1, 1}}},
       {{1, 30, 28, 3}, 20, {7, 7}, {.strides = {2, 2}, .pads = {3, 3, 3, 3}}},
       {{1, 4, 4, 130}, 80, {3, 3}, {.pads = {1, 1, 1, 1}}},
+      {{1, 7, 8, 16}, 70, {3, 3}, {.pads = {1, 1, 1, 1}}},
+      {{2, 9, 9, 80}, 65, {3, 3}, {.strides = {2, 2}, .pads = {1, 1, 1, 1}}},
+      {{1, 13, 14, 150}, 130, {1, 1}, {.strides = {2, 2}}, 2},
       {{1, 9, 530}, 10, {3}, {.pads = {1, 1}}},
       {{1, 3, 70, 9}, 5, {2, 60}, {.pads = {1, 4, 0, 4}}},
       {{1, 0, 4, 3}, 5, {1, 1}, {.pads = {1, 0, 1, 0}}},

@@ -62,11 +62,11 @@ Node& add_node(Graph& graph, const Op& op, const std::vector<TwinInput>& inputs,
   return graph.add(op, values, attributes);
 }
 
-std::optional<Offer> offer_for(const Node& node, std::string_view family) {
+std::vector<Offer> offers_for(const Node& node, std::string_view family) {
   std::vector<Offer> offers;
   make_vector_engine()->offer(node, offers);
-  const auto found = std::ranges::find(offers, family, &Offer::family);
-  return found == offers.end() ? std::nullopt : std::optional(*found);
+  std::erase_if(offers, [&](const Offer& offer) { return offer.family != family; });
+  return offers;
 }
 
 // One node with its inputs and the plain kernel's result. Each check fails by throwing.
@@ -81,26 +81,30 @@ class Trial {
   }
 
   void check(std::string_view family, Tolerance tolerance) const {
-    const std::optional<Offer> offer = offer_for(node_, family);
-    if (!offer) fail(ErrorKind::internal, "there is no offer of {}", family);
+    const std::vector<Offer> offers = offers_for(node_, family);
+    if (offers.empty()) fail(ErrorKind::internal, "there is no offer of {}", family);
+    for (const Offer& offer : offers) check(offer, tolerance);
+  }
+
+ private:
+  void check(const Offer& offer, Tolerance tolerance) const {
     Packer packer;
-    const std::unique_ptr<const Kernel> kernel = offer->build(packer);
+    const std::unique_ptr<const Kernel> kernel = offer.build(packer);
     if (std::ranges::all_of(expected_, [](const Tensor& tensor) { return tensor.size() == 0; })) return;
 
-    const std::vector<Tensor> found = run(*offer, *kernel, 1, std::nullopt);
+    const std::vector<Tensor> found = run(offer, *kernel, 1, std::nullopt);
     for (size_t index = 0; index < found.size(); ++index) compare(found[index], expected_[index], tolerance);
-    if (!std::ranges::equal(found, run(*offer, *kernel, 3, std::nullopt), identical)) {
+    if (!std::ranges::equal(found, run(offer, *kernel, 3, std::nullopt), identical)) {
       fail(ErrorKind::internal, "three workers give other bits than one");
     }
     for (int index = 0; index < node_.input_count(); ++index) {
-      if (can_overwrite(*offer, index) &&
-          !std::ranges::equal(found, run(*offer, *kernel, 3, index), identical)) {
+      if (can_overwrite(offer, index) &&
+          !std::ranges::equal(found, run(offer, *kernel, 3, index), identical)) {
         fail(ErrorKind::internal, "running in place on input {} gives other bits", index);
       }
     }
   }
 
- private:
   bool can_overwrite(const Offer& offer, int index) const {
     const std::optional<Tensor>& tensor = inputs_[index].tensor;
     return (offer.in_place_inputs & ~offer.packed_inputs & input_bit(index)) != 0 && tensor &&
@@ -218,7 +222,7 @@ testing::AssertionResult matches_twin(std::string_view family, const Op& op,
 bool is_offered(std::string_view family, const Op& op, const std::vector<TwinInput>& inputs,
                 const Attributes& attributes) {
   Graph graph;
-  return offer_for(add_node(graph, op, inputs, attributes), family).has_value();
+  return !offers_for(add_node(graph, op, inputs, attributes), family).empty();
 }
 
 // The standard's distributions differ between libraries, and a seed should mean the same case everywhere.

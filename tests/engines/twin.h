@@ -29,8 +29,8 @@ struct Tolerance {
   bool accepts(double found, double expected) const;
 };
 
-// Requires an offer of `family` for the node. Runs its kernel on each instruction set, with one worker and
-// with three, and in place where it allows that. All runs of one instruction set must give the same bits,
+// Requires an offer of `family` for the node. Runs each such kernel on each instruction set, with one worker
+// and with three, and in place where it allows that. All runs of one instruction set must give the same bits,
 // agree with the plain kernel, and write nothing but their outputs and scratch.
 testing::AssertionResult matches_twin(std::string_view family, const Op& op,
                                       const std::vector<TwinInput>& inputs, const Attributes& attributes = {},

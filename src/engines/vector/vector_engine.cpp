@@ -1,3 +1,4 @@
+#include "engines/vector/amx.h"
 #include "engines/vector/offers.h"
 
 namespace graphmill {
@@ -8,10 +9,10 @@ class VectorEngine final : public Engine {
   std::string_view name() const override { return "vector"; }
 
   std::vector<std::string_view> optional_families() const override {
-    return {"gemm",        "convolution", "depthwise",    "winograd",      "attention",
-            "elementwise", "pooling",     "softmax",      "normalisation", "reduction",
-            "optimiser",   "transpose",   "quantisation", "integer-gemm",  "integer-depthwise",
-            "block-gemm",  "resize",      "forest",       "recurrent",     "movement"};
+    return {"gemm",         "convolution",  "depthwise",          "winograd",   "attention", "elementwise",
+            "pooling",      "softmax",      "normalisation",      "reduction",  "optimiser", "transpose",
+            "quantisation", "integer-gemm", "integer-depthwise",  "block-gemm", "resize",    "forest",
+            "recurrent",    "movement",     vector::amx_extension};
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {

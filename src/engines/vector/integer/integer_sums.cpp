@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "engines/vector/amx.h"
 #include "engines/vector/matrix/panel_product.h"
 #include "engines/vector/matrix/tasks.h"
 
@@ -96,6 +97,44 @@ void multiply(const WordRows& rows, const int32_t* panel, int64_t columns, const
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+// A panel has the layout of AMX's right side already. The last tile of rows or columns overlaps the one
+// before.
+void multiply_with_amx(const WordRows& rows, const int32_t* panel, int64_t columns, const int32_t* upcoming,
+                       int32_t* sums) {
+  if (rows.words % lanes != 0 || rows.count < 4) return multiply<4>(rows, panel, columns, upcoming, sums);
+  const int64_t width = round_up(columns, lanes);
+  const int64_t blocks = divide_up(rows.count, 2 * amx::most_rows);
+  const int64_t height = divide_up(rows.count, 2 * blocks);
+  const int64_t prefetches = divide_up(width, blocks * divide_up(width, 2 * lanes));
+  const amx::BlockOfTiles tiles(height);
+  for (int64_t block = 0; block < blocks; ++block) {
+    const int64_t upper = 2 * height * block;
+    const int64_t lower = std::min(upper + height, rows.count - height);
+    for (int64_t column = 0; column < width; column += 2 * lanes) {
+      const int64_t across = column + lanes < width ? lanes : 0;
+      amx::clear_sums();
+      for (int64_t word = 0; word < rows.words; word += lanes) {
+        const Byte* left = rows.data + word * sizeof(int32_t);
+        const int32_t* right = panel + word * width + column;
+        amx::load<4>(left + upper * rows.stride, rows.stride);
+        amx::load<6>(right, width * sizeof(int32_t));
+        amx::add_byte_product<0, 0>();
+        amx::load<7>(right + across, width * sizeof(int32_t));
+        amx::add_byte_product<0, 1>();
+        amx::load<5>(left + lower * rows.stride, rows.stride);
+        amx::add_byte_product<1, 0>();
+        amx::add_byte_product<1, 1>();
+        for (int64_t line = 0; line < prefetches; ++line, upcoming += lanes)
+          __builtin_prefetch(upcoming, 0, 2);
+      }
+      amx::store_sums(sums + upper * block_columns + column, sums + lower * block_columns + column, across,
+                      block_columns);
+    }
+  }
+}
+#endif
+
 // The compiler vectorises the blocks, since their length is fixed.
 template <typename Wide>
 int32_t widen(const Byte* __restrict source, int flip, int64_t count, Byte* __restrict target) {
@@ -145,6 +184,7 @@ void weigh_taps(const Byte* const* taps, int64_t tap_count, int64_t first, int64
 IntegerSums integer_sums() {
   constexpr int64_t width = panel_vectors * lanes;
 #if HWY_TARGET == HWY_AVX3
+  if (has_amx()) return {4, lanes, width, multiply_with_amx, widen<Byte>, weigh_taps};
   if (__builtin_cpu_supports("avx512vnni")) return {4, lanes, width, multiply<4>, widen<Byte>, weigh_taps};
 #endif
   constexpr int values = multiplies_pairs ? 2 : 1;

@@ -2,6 +2,7 @@
 // run.
 #include "ops/convolution.h"
 
+#include "engines/vector/amx.h"
 #include "engines/vector/matrix/conv_chain.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/line_winograd.h"
@@ -133,6 +134,10 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
     offers.push_back(
         {family, cost, input_bit(residual_input), is_constant ? input_bit(weights_input) : 0, build});
   };
+  if (has_amx()) {
+    add_offer("convolution", vector_cost, make_amx_convolver);
+    offers.back().extension = amx_extension;
+  }
   add_offer("convolution", vector_cost, make_direct_convolver);
   if (has_narrow_groups(filters)) add_offer("depthwise", vector_cost / 2, make_depthwise_convolver);
   // Winograd's rounding blurs exact zeros and ties, which in training decide where the gradients of ReLU and

@@ -73,6 +73,8 @@ class Convolver {
 
 // For any filters.
 std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters);
+// The same, with AMX where the shapes suit it.
+std::unique_ptr<Convolver> make_amx_convolver(const Filters& filters);
 // For as many filters as channels in each group, a power of two. Groups wider than a vector go the direct
 // way.
 std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters);

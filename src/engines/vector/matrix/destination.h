@@ -20,6 +20,12 @@ struct Destination {
     return {output + offset, stride, bias != nullptr ? bias + column : nullptr,
             addend != nullptr ? addend + offset : nullptr, activation};
   }
+
+  // Where a sum is taken in slices, each adds to the results of the one before, and the last activates.
+  Destination for_slice(int64_t slice, int64_t slices) const {
+    return {output, stride, slice == 0 ? bias : nullptr, slice == 0 ? addend : output,
+            slice + 1 == slices ? activation : Activation()};
+  }
 };
 
 }  // namespace graphmill::vector

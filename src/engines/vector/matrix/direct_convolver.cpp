@@ -14,8 +14,9 @@ bool is_pointwise(const ImageAxis& axis) {
 
 class DirectConvolver final : public Convolver {
  public:
-  explicit DirectConvolver(const Filters& filters)
-      : groups_(filters.groups),
+  DirectConvolver(const Filters& filters, bool may_use_amx)
+      : may_use_amx_(may_use_amx),
+        groups_(filters.groups),
         channels_(filters.channels),
         packed_{best_panel_product(), filters.channels * filters.taps(), filters.count / filters.groups},
         zeros_(groups_ * channels_ * filters.width) {}
@@ -31,19 +32,21 @@ class DirectConvolver final : public Convolver {
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
     const ProductTasks tasks = split(geometry, threads);
-    return slots_for(tasks.threads(), tasks.count(), threads) * slot_bytes(geometry, tasks);
+    return slots_for(tasks.threads(), tasks.count(), threads) *
+           (table_bytes(geometry, tasks) + tasks.scratch_bytes());
   }
 
   void run(const ImageGeometry& geometry, const float* packed, const float* input,
            const Destination& destination, void* scratch, Workers& workers) const override {
     const ProductTasks tasks = split(geometry, workers.count());
-    const size_t bytes = slot_bytes(geometry, tasks);
+    const size_t bytes = table_bytes(geometry, tasks);
     run_tasks(workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
       const auto [group, pixels, panels] = tasks[index];
-      LeftRows left = rows_of(geometry, input, pixels, static_cast<char*>(scratch) + slot * bytes);
+      char* table = static_cast<char*>(scratch) + slot * (bytes + tasks.scratch_bytes());
+      LeftRows left = rows_of(geometry, input, pixels, table);
       left.offset = group * channels_;
-      multiply(left, weights_of(packed, group), panels,
-               destination.at(pixels.first, group * packed_.columns));
+      tasks.multiply(left, weights_of(packed, group), panels,
+                     destination.at(pixels.first, group * packed_.columns), table + bytes);
     });
   }
 
@@ -54,7 +57,7 @@ class DirectConvolver final : public Convolver {
 
   ProductTasks split(const ImageGeometry& geometry, int threads) const {
     // Any data will do: it only tells that the tasks need not pack.
-    return {groups_, geometry.output_pixels(), packed_.at(zeros_.data()), threads};
+    return {groups_, geometry.output_pixels(), packed_.at(zeros_.data()), threads, may_use_amx_};
   }
 
   // With few channels a tap is too short to pay for its own loop, so a whole row of the window is one tap.
@@ -63,7 +66,7 @@ class DirectConvolver final : public Convolver {
   }
 
   // The table of taps, and then copies of the joined taps that overhang the image's sides.
-  size_t slot_bytes(const ImageGeometry& geometry, const ProductTasks& tasks) const {
+  size_t table_bytes(const ImageGeometry& geometry, const ProductTasks& tasks) const {
     if (is_pointwise(geometry.down) && is_pointwise(geometry.across)) return 0;
     const size_t for_window_row = joins_taps(geometry)
                                       ? sizeof(float*) + geometry.across.window * channels_ * sizeof(float)
@@ -127,6 +130,7 @@ class DirectConvolver final : public Convolver {
             .taps = down.window * taps_across};
   }
 
+  bool may_use_amx_;
   int64_t groups_;
   int64_t channels_;
   PackedMatrix packed_;  // The shape of one group's weights.
@@ -136,7 +140,11 @@ class DirectConvolver final : public Convolver {
 }  // namespace
 
 std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters) {
-  return std::make_unique<DirectConvolver>(filters);
+  return std::make_unique<DirectConvolver>(filters, false);
+}
+
+std::unique_ptr<Convolver> make_amx_convolver(const Filters& filters) {
+  return std::make_unique<DirectConvolver>(filters, filters.taps() == 1 || filters.channels % 16 == 0);
 }
 
 }  // namespace graphmill::vector

@@ -1,5 +1,6 @@
 // Dense and MatMul. Constant weights are packed once, and any other right side one panel at a time, or for a
 // few rows not at all.
+#include "engines/vector/amx.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/product.h"
 #include "engines/vector/matrix/row_product.h"
@@ -13,6 +14,7 @@ struct GemmOptions {
   bool transpose_left;
   bool transpose_right;
   Activation activation;
+  bool may_use_amx = false;
 };
 
 // A stack of matrices, as one side of a product reads it. A side of rank 1 is a single row or column.
@@ -55,25 +57,36 @@ struct Operand {
 
 class PackedGemmKernel final : public Kernel {
  public:
-  PackedGemmKernel(const Operand& weights, const Activation& activation, Packer& packer)
-      : activation_(activation), packed_{best_panel_product(), weights.depth, weights.length} {
+  PackedGemmKernel(const Operand& weights, const GemmOptions& options, Packer& packer)
+      : options_(options), packed_{best_panel_product(), weights.depth, weights.length} {
     storage_ = pack_with(packer, packed_, 1, [&] { weights.pack(weights.data, 0, packed_); });
+  }
+
+  size_t scratch_bytes(const KernelContext& context) const override {
+    const ProductTasks tasks = split(context);
+    return slots_for(tasks.threads(), tasks.count(), context.workers->count()) * tasks.scratch_bytes();
   }
 
   void run(KernelContext& context) const override {
     const float* input = context.input(0).as<float>();
     const int64_t depth = packed_.depth;
-    const Destination destination = destination_of(context, packed_.columns, activation_);
-    const ProductTasks tasks(1, context.output().size() / packed_.columns, packed_, context.workers->count());
-    run_tasks(*context.workers, tasks.threads(), tasks.count(), [&](int64_t index, int /*slot*/) {
+    const Destination destination = destination_of(context, packed_.columns, options_.activation);
+    const ProductTasks tasks = split(context);
+    run_tasks(*context.workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
       const auto [batch, rows, panels] = tasks[index];
-      multiply({.count = rows.size(), .depth = depth, .data = input + rows.first * depth, .stride = depth},
-               packed_, panels, destination.at(rows.first, 0));
+      tasks.multiply(
+          {.count = rows.size(), .depth = depth, .data = input + rows.first * depth, .stride = depth},
+          packed_, panels, destination.at(rows.first, 0), context.scratch + slot * tasks.scratch_bytes());
     });
   }
 
  private:
-  Activation activation_;
+  ProductTasks split(const KernelContext& context) const {
+    return {1, context.output().size() / packed_.columns, packed_, context.workers->count(),
+            options_.may_use_amx};
+  }
+
+  GemmOptions options_;
   PackedMatrix packed_;
   std::shared_ptr<void> storage_;
 };
@@ -89,9 +102,10 @@ class BatchedProduct {
         shares_right_(left_.depth_last && element_count(right_.batch_shape) == 1),
         rows_(shares_right_ ? element_count(batch_shape_) * left_.length : left_.length),
         unpacked_{product, right_.depth, right_.length},
-        tasks_(shares_right_ ? 1 : element_count(batch_shape_), rows_, unpacked_, context.workers->count()),
+        tasks_(shares_right_ ? 1 : element_count(batch_shape_), rows_, unpacked_, context.workers->count(),
+               options.may_use_amx),
         panel_bytes_(packs() ? align_up(right_.depth * unpacked_.padded_width(0) * sizeof(float)) : 0),
-        slot_bytes_(panel_bytes_ +
+        slot_bytes_(panel_bytes_ + tasks_.scratch_bytes() +
                     (left_.depth_last ? 0 : align_up(tasks_.most_rows() * left_.depth * sizeof(float)))) {}
 
   size_t scratch_bytes(int threads) const {
@@ -103,7 +117,8 @@ class BatchedProduct {
     run_tasks(*context.workers, tasks_.threads(), tasks_.count(), [&](int64_t index, int slot) {
       const auto [batch, rows, panels] = tasks_[index];
       std::byte* scratch = context.scratch + slot * slot_bytes_;
-      const LeftRows left = left_rows(batch, rows, reinterpret_cast<float*>(scratch + panel_bytes_));
+      std::byte* spare = scratch + panel_bytes_;
+      const LeftRows left = left_rows(batch, rows, reinterpret_cast<float*>(spare + tasks_.scratch_bytes()));
       const float* right = right_.matrix(batch, batch_shape_);
       if (!packs())
         return multiply_unpacked(left, right, panels, destination.at(batch * rows_ + rows.first, 0));
@@ -111,8 +126,8 @@ class BatchedProduct {
         const PackedMatrix packed{unpacked_.product, right_.depth, unpacked_.columns_in(panel),
                                   reinterpret_cast<float*>(scratch)};
         right_.pack(right, unpacked_.first_column(panel), packed);
-        multiply(left, packed, {0, 1},
-                 destination.at(batch * rows_ + rows.first, unpacked_.first_column(panel)));
+        tasks_.multiply(left, packed, {0, 1},
+                        destination.at(batch * rows_ + rows.first, unpacked_.first_column(panel)), spare);
       }
     });
   }
@@ -150,7 +165,8 @@ class BatchedProduct {
   int64_t rows_;
   PackedMatrix unpacked_;
   ProductTasks tasks_;
-  // A slot of scratch holds one panel, and then the left rows if they need transposing.
+  // A slot of scratch holds one panel, what the product needs, and then the left rows if they need
+  // transposing.
   size_t panel_bytes_;
   size_t slot_bytes_;
 };
@@ -181,22 +197,28 @@ GemmOptions options_of(const Node& node) {
   return {mat_mul.transpose_left, mat_mul.transpose_right, {}};
 }
 
+Offer gemm_offer(const Node& node, bool may_use_amx) {
+  GemmOptions options = options_of(node);
+  options.may_use_amx = may_use_amx;
+  Offer offer = simple_offer<BatchedGemmKernel>("gemm", input_bit(residual_input), options);
+  if (may_use_amx) offer.extension = amx_extension;
+  const Tensor* weights = node.input(weights_input).constant();
+  if (weights != nullptr && weights->rank() <= 2 && weights->size() > 0 && !options.transpose_left) {
+    offer.packed_inputs = input_bit(weights_input);
+    offer.build = [=](Packer& packer) {
+      return std::make_unique<PackedGemmKernel>(Operand(*weights, options.transpose_right), options, packer);
+    };
+  }
+  return offer;
+}
+
 }  // namespace
 
 void offer_gemm(const Node& node, std::vector<Offer>& offers) {
   if (!node.is(ops::dense) && !node.is(ops::mat_mul)) return;
   if (!is_float32(node.output())) return;
-  const GemmOptions options = options_of(node);
-  Offer offer = simple_offer<BatchedGemmKernel>("gemm", input_bit(residual_input), options);
-  const Tensor* weights = node.input(weights_input).constant();
-  if (weights != nullptr && weights->rank() <= 2 && weights->size() > 0 && !options.transpose_left) {
-    offer.packed_inputs = input_bit(weights_input);
-    offer.build = [=](Packer& packer) {
-      return std::make_unique<PackedGemmKernel>(Operand(*weights, options.transpose_right),
-                                                options.activation, packer);
-    };
-  }
-  offers.push_back(std::move(offer));
+  if (has_amx()) offers.push_back(gemm_offer(node, true));
+  offers.push_back(gemm_offer(node, false));
 }
 
 }  // namespace graphmill::vector

@@ -1,6 +1,7 @@
 #include "engines/vector/matrix/product.h"
 
 #include "base/run_budget.h"
+#include "engines/vector/matrix/amx_product.h"
 #include "engines/vector/matrix/panel_group.h"
 
 namespace graphmill::vector {
@@ -14,16 +15,8 @@ constexpr int64_t most_resident_weights = int64_t{80} * 1024;
 // Short blocks keep the left rows in the first-level cache. Tall ones give time to fetch large weights.
 constexpr int64_t short_block = 8 * tile_rows;
 constexpr int64_t tall_block = 24 * tile_rows;
-
-// Each slice adds to the results of the one before, and the last applies the activation.
-Destination for_slice(Destination destination, int64_t slice, int64_t slices) {
-  if (slice > 0) {
-    destination.bias = nullptr;
-    destination.addend = destination.output;
-  }
-  if (slice + 1 < slices) destination.activation = {};
-  return destination;
-}
+// Once cut for AMX, a slice of so many rows takes a third of the second-level cache.
+constexpr int64_t amx_rows = 7 * amx_block;
 
 void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t panel,
                         const Destination& destination) {
@@ -50,7 +43,7 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
     slice.depth = depth.size();
     slice.offset += depth.first;
     if (left.table != nullptr) slice.table += taps.first * left.count;
-    multiply_slice(slice, for_slice(destination, index, groups * parts));
+    multiply_slice(slice, destination.for_slice(index, groups * parts));
   }
 }
 
@@ -67,7 +60,7 @@ void multiply_single_row(const float* row, const PackedMatrix& right, Range pane
       const Range depth = share_of(right.depth, slices, slice);
       multiply_panel_group(row + depth.first, depth.size(),
                            {right.panel_data(first) + depth.first * width, group.size(), right.depth * width},
-                           for_slice(destination.at(0, right.first_column(first)), slice, slices));
+                           destination.at(0, right.first_column(first)).for_slice(slice, slices));
     }
   }
 }
@@ -86,25 +79,59 @@ void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, con
   }
 }
 
-ProductTasks::ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& right, int threads)
+ProductTasks::ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& right, int threads,
+                           bool may_use_amx)
     : batches_(batches),
       rows_(rows),
+      depth_(right.depth),
       panels_(right.panels()),
+      uses_amx_(may_use_amx && amx_pays(rows, right)),
       threads_(threads_for(batches * costed_rows(rows) * right.size(), threads)) {
   if (batches == 0 || rows == 0 || panels_ == 0) return;
+  if (uses_amx_) {
+    share_for_amx(right.columns);
+  } else {
+    share_for_vectors(right);
+  }
+}
+
+// Each task cuts its part of both sides, so tasks are few and about square.
+void ProductTasks::share_for_amx(int64_t columns) {
+  row_blocks_ = divide_up(rows_, amx_rows);
+  column_blocks_ = 1;
+  while (count() < int64_t{8} * threads_ && count() % threads_ != 0) {
+    const bool rows_divide = (row_blocks_ + 1) * amx_block <= rows_;
+    const bool columns_divide = column_blocks_ < panels_;
+    if (!rows_divide && !columns_divide) break;
+    const bool is_tall = rows_ / row_blocks_ > columns / column_blocks_;
+    ++(rows_divide && (is_tall || !columns_divide) ? row_blocks_ : column_blocks_);
+  }
+}
+
+void ProductTasks::share_for_vectors(const PackedMatrix& right) {
   const bool resident = right.data != nullptr && right.size() <= most_resident_weights;
-  row_blocks_ = divide_up(rows, resident ? short_block : tall_block);
+  row_blocks_ = divide_up(rows_, resident ? short_block : tall_block);
   column_blocks_ = resident || threads_ == 1 ? 1 : panels_;
-  if (rows == 1 && column_blocks_ > 1) {
+  if (rows_ == 1 && column_blocks_ > 1) {
     column_blocks_ =
         std::min(panels_, round_up(divide_up(panels_, most_grouped_panels(right.product)), threads_));
   }
   // Tasks cost about the same, unless the last panel is narrow, so a few must divide evenly.
   const bool whole_panels = column_blocks_ == 1 || right.columns % right.product.panel_width == 0;
   if (count() >= int64_t{8} * threads_ || (count() % threads_ == 0 && whole_panels)) return;
-  const int64_t tiles = divide_up(rows, tile_rows);
+  const int64_t tiles = divide_up(rows_, tile_rows);
   row_blocks_ = std::min(round_up(row_blocks_, threads_), tiles);
   if (count() < threads_) column_blocks_ = std::min<int64_t>(panels_, threads_);
+}
+
+size_t ProductTasks::scratch_bytes() const {
+  return uses_amx_ ? amx_scratch_bytes(most_rows(), depth_) : 0;
+}
+
+void ProductTasks::multiply(const LeftRows& left, const PackedMatrix& right, Range panels,
+                            const Destination& destination, void* scratch) const {
+  if (uses_amx_) return multiply_with_amx(left, right, panels, destination, scratch);
+  vector::multiply(left, right, panels, destination);
 }
 
 int64_t ProductTasks::most_rows() const {

@@ -23,17 +23,27 @@ class ProductTasks {
   };
 
   // A right side without data is one that each task packs for itself.
-  ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& right, int threads);
+  ProductTasks(int64_t batches, int64_t rows, const PackedMatrix& right, int threads, bool may_use_amx);
 
   int64_t count() const { return batches_ * row_blocks_ * column_blocks_; }
   int threads() const { return threads_; }
   int64_t most_rows() const;
   Task operator[](int64_t index) const;
 
+  // One task's product, by the method that the whole shape calls for. It needs scratch_bytes() of its own.
+  void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination,
+                void* scratch) const;
+  size_t scratch_bytes() const;
+
  private:
+  void share_for_amx(int64_t columns);
+  void share_for_vectors(const PackedMatrix& right);
+
   int64_t batches_;
   int64_t rows_;
+  int64_t depth_;
   int64_t panels_;
+  bool uses_amx_;
   int threads_;
   int64_t row_blocks_ = 0;
   int64_t column_blocks_ = 0;

@@ -1,0 +1,41 @@
+// float32 products on AMX, which multiplies only bfloat16. Each value is cut, exactly, into three of those.
+// Six of the nine products of the parts are summed in float32; the other three are within the rounding of one
+// float32 product. Both sides are cut as they are used, so weights keep the one layout that all kernels read.
+#pragma once
+
+#include "engines/vector/matrix/packing.h"
+
+namespace graphmill::vector {
+
+// Rows and columns of the sums that the tile registers hold, and the depth of one step.
+constexpr int64_t amx_block = 32;
+
+constexpr int64_t amx_step_bytes = 3 * amx_block * amx_block * 2;
+
+// The steps of a depth, in slices that fit in the second-level cache beside the weights that come next.
+struct AmxSlices {
+  explicit AmxSlices(int64_t depth) : steps(divide_up(depth, amx_block)), count(divide_up(steps, 16)) {}
+
+  Range operator[](int64_t slice) const { return share_of(steps, count, slice); }
+  int64_t most_steps() const { return divide_up(steps, count); }
+
+  int64_t steps;
+  int64_t count;
+};
+
+// Whether so many rows by that matrix repay the cutting.
+inline bool amx_pays(int64_t rows, const PackedMatrix& right) {
+  return rows >= 40 && right.depth >= 2 * amx_block && right.columns >= 2 * amx_block;
+}
+
+// For the left rows, and two strips of columns.
+inline size_t amx_scratch_bytes(int64_t rows, int64_t depth) {
+  return (divide_up(rows, amx_block) + 2) * AmxSlices(depth).most_steps() * amx_step_bytes;
+}
+
+// As `multiply`. A sum's bits depend on neither the other rows nor the other panels. With several taps, each
+// must be whole vectors deep.
+void multiply_with_amx(const LeftRows& left, const PackedMatrix& right, Range panels,
+                       const Destination& destination, void* scratch);
+
+}  // namespace graphmill::vector
