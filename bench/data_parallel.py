@@ -1,11 +1,7 @@
-"""Examples a second when two ranks of one thread train a CNN, against one process of one thread.
-
-As a program: data_parallel.py BUILD_FOLDER SAVED_MODEL [ROUNDS]
-"""
+"""Examples a second when two ranks of one thread train a CNN, against one process of one thread."""
 
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -49,9 +45,3 @@ def data_parallel_rows(model: Path, build: Path, rounds: int) -> list[list[str]]
         [str(ranks), str(rows), transport, f"{speed:,.0f}", f"{speed / medians[0]:.2f}x"]
         for (ranks, rows, transport, _), speed in zip(SETUPS, medians, strict=True)
     ]
-
-
-if __name__ == "__main__":
-    table = data_parallel_rows(Path(sys.argv[2]), Path(sys.argv[1]), int(sys.argv[3]) if sys.argv[3:] else 5)
-    for row in [HEADS, ["---"] * len(HEADS), *table]:
-        print(f"| {' | '.join(row)} |")

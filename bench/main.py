@@ -14,6 +14,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
+import data_parallel
 from changing_shapes import CHANGING_LENGTHS, NEW_TOKENS, OTHER_SHAPES, changing_length, decoding
 from model import Table
 from models import MODELS, fetch
@@ -143,6 +144,12 @@ def print_other_tables(files: dict[str, Path], options: argparse.Namespace) -> N
             ["Threads", "Fixed length, ms", "New length each call, ms", "Extra cost", "Error"],
             (changing_length(files["minilm"], build, threads, rounds) for threads in options.threads),
         )
+    if "train-cnn" in files:
+        print_table(
+            "Training the CNN with --data-parallel, on one thread a rank:",
+            data_parallel.HEADS,
+            data_parallel.data_parallel_rows(files["train-cnn"], build, rounds),
+        )
 
 
 def parse_options() -> argparse.Namespace:
@@ -151,6 +158,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--threads", type=int, action="append", help="default: 1 and 2")
     parser.add_argument("--races-only", action="store_true", help="leaves out all else that is measured")
+    parser.add_argument("--disable", action="append", default=[], help="a pass or kernel, for the races")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--tensorflow-python", type=Path, required=True, help=argparse.SUPPRESS)

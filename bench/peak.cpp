@@ -1,5 +1,5 @@
 // Measures what the machine can do at best: `bench_peak THREADS` prints the float32 operations in a second,
-// and then the bytes that it reads from memory in a second.
+// and then the bytes that it reads from memory in a second. With AMX, six products of bfloat16 count as one.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/tensor.h"
+#include "engines/vector/amx.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "peak.cpp"
@@ -68,6 +69,22 @@ HWY_EXPORT(read_streams);
 // Far more than a cache holds, and no power of two, so that the streams do not share cache sets.
 constexpr size_t floats_per_thread = (size_t{1} << 27) + (size_t{1} << 10);
 
+// Returns the number of float32 operations that the work stands for.
+double multiply_tiles([[maybe_unused]] int thread) {
+  constexpr int trips = 100'000;
+#ifdef __x86_64__
+  namespace amx = vector::amx;
+  const amx::BlockOfTiles tiles(amx::most_rows);
+  for (int trip = 0; trip < trips; ++trip) {
+    amx::add_bfloat_product<0, 0>();
+    amx::add_bfloat_product<0, 1>();
+    amx::add_bfloat_product<1, 0>();
+    amx::add_bfloat_product<1, 1>();
+  }
+#endif
+  return 2.0 * trips * 32 * 32 * 32 / 6;
+}
+
 // `work` gets its thread's number, and returns the amount that it did.
 double best_rate(int threads, int trials, const std::function<double(int)>& work) {
   double best = 0;
@@ -95,7 +112,8 @@ void print_peaks(int threads) {
   });
   const double flops = best_rate(
       threads, 200, [&](int thread) { return HWY_DYNAMIC_DISPATCH(multiply_and_add)(share(thread)); });
-  std::printf("%g %g\n", flops, bytes);
+  std::printf("%g %g\n", vector::has_amx() ? std::max(flops, best_rate(threads, 200, multiply_tiles)) : flops,
+              bytes);
 }
 
 }  // namespace

@@ -135,7 +135,8 @@ def race(
         def start(command: Command) -> Worker:
             return stack.enter_context(start_worker(command, path, threads, [feed], model.fetches))
 
-        ours = start([options.build / "bench_worker"])
+        flags = [word for part in options.disable for word in ("--disable", part)]
+        ours = start([options.build / "bench_worker", *flags])
         settings = [[start(command) for command in commands] for commands in peers]
         expected, *others = [worker.outputs(0) for workers in settings for worker in workers]
         for outputs in others:

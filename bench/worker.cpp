@@ -1,6 +1,6 @@
 // Graphmill's side of the race: keeps one model compiled, and runs it when contenders.py asks.
 //
-//   bench_worker MODEL THREADS FETCHES INPUTS.npz...
+//   bench_worker [--disable NAME]... MODEL THREADS FETCHES INPUTS.npz...
 //
 // FETCHES has names with spaces between them, or is empty for the model's own outputs.
 // Each line on standard input is a request, and gets one line in reply. A FEED is an index into the INPUTS.
@@ -51,12 +51,13 @@ void save_outputs(const Program& program, Executor& executor, const Feeds& feeds
   write_npz(path, outputs);
 }
 
-void serve(const std::string& model, int threads, const std::string& fetches, std::span<char*> input_files) {
+void serve(const std::string& model, int threads, const std::string& fetches, std::span<char*> input_files,
+           const PipelineOptions& options) {
   ImportRequest import_request;
   std::istringstream names(fetches);
   for (std::string name; names >> name;) import_request.fetches.push_back(name);
   request_feeds(read_npz(input_files.front()), import_request);
-  const Program program = load_model(model, import_request, {}).program;
+  const Program program = load_model(model, import_request, options).program;
   Executor executor(program, threads);
   Feeds feeds;
   for (const char* file : input_files) feeds.push_back(arrange_feeds(program, read_npz(file)));
@@ -84,12 +85,16 @@ void serve(const std::string& model, int threads, const std::string& fetches, st
 }  // namespace graphmill
 
 int main(int count, char** arguments) {
+  graphmill::PipelineOptions options;
+  for (; count > 2 && std::string_view(arguments[1]) == "--disable"; count -= 2, arguments += 2)
+    options.disabled.emplace_back(arguments[2]);
   if (count < 5) {
-    std::fputs("usage: bench_worker MODEL THREADS FETCHES INPUTS.npz...\n", stderr);
+    std::fputs("usage: bench_worker [--disable NAME]... MODEL THREADS FETCHES INPUTS.npz...\n", stderr);
     return 2;
   }
   try {
-    graphmill::serve(arguments[1], std::stoi(arguments[2]), arguments[3], {arguments + 4, arguments + count});
+    graphmill::serve(arguments[1], std::stoi(arguments[2]), arguments[3], {arguments + 4, arguments + count},
+                     options);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "bench_worker: %s\n", error.what());
     return 1;
