@@ -40,19 +40,23 @@ double multiply_and_add(float* numbers) {
 }
 
 // Returns the number of bytes. One stream alone would not keep enough loads in flight.
-double read_streams(float* numbers, size_t count) {
-  constexpr int streams = 4;
+template <int Streams>
+double read_in_streams(float* numbers, size_t count) {
   const Floats d;
-  const size_t length = count / streams;
-  hn::Vec<Floats> sums[streams];
+  const size_t length = count / Streams;
+  hn::Vec<Floats> sums[Streams];
   for (auto& sum : sums) sum = hn::Zero(d);
   for (size_t index = 0; index < length; index += hn::Lanes(d)) {
 #pragma GCC unroll 32
-    for (int stream = 0; stream < streams; ++stream)
+    for (int stream = 0; stream < Streams; ++stream)
       sums[stream] = hn::Add(sums[stream], hn::LoadU(d, numbers + (stream * length) + index));
   }
-  for (int stream = 0; stream < streams; ++stream) hn::StoreU(sums[stream], d, numbers + (stream * length));
+  for (int stream = 0; stream < Streams; ++stream) hn::StoreU(sums[stream], d, numbers + (stream * length));
   return static_cast<double>(count * sizeof(float));
+}
+
+double read_streams(float* numbers, size_t count, bool has_many) {
+  return has_many ? read_in_streams<8>(numbers, count) : read_in_streams<4>(numbers, count);
 }
 
 }  // namespace
@@ -107,9 +111,13 @@ void print_peaks(int threads) {
   const auto share = [&](int thread) {
     return static_cast<float*>(memory.get()) + (thread * floats_per_thread);
   };
-  const double bytes = best_rate(threads, 40, [&](int thread) {
-    return HWY_DYNAMIC_DISPATCH(read_streams)(share(thread), floats_per_thread);
-  });
+  double bytes = 0;
+  for (const bool has_many : {false, true}) {
+    const auto read = [&](int thread) {
+      return HWY_DYNAMIC_DISPATCH(read_streams)(share(thread), floats_per_thread, has_many);
+    };
+    bytes = std::max(bytes, best_rate(threads, 20, read));
+  }
   const double flops = best_rate(
       threads, 200, [&](int thread) { return HWY_DYNAMIC_DISPATCH(multiply_and_add)(share(thread)); });
   std::printf("%g %g\n", vector::has_amx() ? std::max(flops, best_rate(threads, 200, multiply_tiles)) : flops,

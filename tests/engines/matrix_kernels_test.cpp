@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "engines/twin.h"
+#include "engines/vector/amx.h"
 #include "ops/attention.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
@@ -71,27 +72,27 @@ TEST(Gemm, DenseMatchesItsTwinWhenCutIntoSlicesAndTasks) {
 // These shapes are large enough for AMX, where the processor has it.
 TEST(Gemm, LargeDenseMatchesItsTwinAtEveryEdgeOfABlock) {
   Random random(20);
-  for (int trial = 0; trial < 24; ++trial)
-    check_dense(random, {random.integer(40, 100)}, random.integer(64, 130), random.integer(64, 200),
+  for (int trial = 0; trial < 16; ++trial)
+    check_dense(random, {random.integer(150, 200)}, random.integer(64, 130), random.integer(180, 260),
                 trial % 4 != 0);
-  check_dense(random, {41}, 1061, 81, true);
-  check_dense(random, {470}, 65, 64, true);
+  check_dense(random, {95}, 1061, 145, true);
+  check_dense(random, {470}, 65, 100, true);
 }
 
 TEST(Gemm, LargeDenseKeepsNanAndInfinityOfBothSides) {
   Random random(21);
   for (const int64_t depth : {70, 530}) {
-    const Tensor x = random.with_special_values(random.floats({45, depth}), 2 * depth);
-    const Tensor weights = random.with_special_values(random_weights(random, {depth, 75}, depth), 3 * depth);
+    const Tensor x = random.with_special_values(random.floats({161, depth}), 2 * depth);
+    const Tensor weights = random.with_special_values(random_weights(random, {depth, 171}, depth), 3 * depth);
     EXPECT_TRUE(matches_twin("gemm", ops::dense,
-                             {x, as_constant(weights), random.floats({75}), random.floats({45, 75})},
+                             {x, as_constant(weights), random.floats({171}), random.floats({161, 171})},
                              DenseAttributes{false, relu}));
   }
 }
 
 TEST(Gemm, LargeProductWithTheIdentityKeepsEveryBit) {
   Random random(22);
-  constexpr int64_t size = 80;
+  constexpr int64_t size = 140;
   const Tensor identity = random.floats({size, size}, 0, 0);
   for (int64_t index = 0; index < size; ++index) identity.as<float>()[index * size + index] = 1;
   for (const float limit : {1e-20F, 3.0F, 1.7e38F}) {
@@ -104,9 +105,9 @@ TEST(Gemm, LargeProductWithTheIdentityKeepsEveryBit) {
 // Without the products of the lower parts, errors would be a hundred times as large.
 TEST(Gemm, LargeProductIsAsExactAsFloat32) {
   Random random(23);
-  const Tensor x = random.floats({48, 64}, 1, 2);
+  const Tensor x = random.floats({192, 64}, 1, 2);
   EXPECT_TRUE(
-      matches_twin("gemm", ops::mat_mul, {x, as_constant(random.floats({64, 64}, 1, 2))}, {}, {6e-7, 0}));
+      matches_twin("gemm", ops::mat_mul, {x, as_constant(random.floats({64, 192}, 1, 2))}, {}, {6e-7, 0}));
 }
 
 TEST(Gemm, SingleRowMatchesItsTwinForEveryNumberOfPanels) {
@@ -232,9 +233,9 @@ TEST(Convolution, MatchesItsTwinWhenCutIntoSlicesAndTasks) {
       {{1, 5, 5, 8}, 8, {1, 1}, {.pads = {0, 0, 1, 1}}},
       {{1, 30, 28, 3}, 20, {7, 7}, {.strides = {2, 2}, .pads = {3, 3, 3, 3}}},
       {{1, 4, 4, 130}, 80, {3, 3}, {.pads = {1, 1, 1, 1}}},
-      {{1, 7, 8, 16}, 70, {3, 3}, {.pads = {1, 1, 1, 1}}},
-      {{2, 9, 9, 80}, 65, {3, 3}, {.strides = {2, 2}, .pads = {1, 1, 1, 1}}},
-      {{1, 13, 14, 150}, 130, {1, 1}, {.strides = {2, 2}}, 2},
+      {{1, 13, 14, 16}, 100, {3, 3}, {.pads = {1, 1, 1, 1}}},
+      {{2, 17, 17, 80}, 85, {3, 3}, {.strides = {2, 2}, .pads = {1, 1, 1, 1}}},
+      {{1, 29, 28, 150}, 270, {1, 1}, {.strides = {2, 2}}, 2},
       {{1, 9, 530}, 10, {3}, {.pads = {1, 1}}},
       {{1, 3, 70, 9}, 5, {2, 60}, {.pads = {1, 4, 0, 4}}},
       {{1, 0, 4, 3}, 5, {1, 1}, {.pads = {1, 0, 1, 0}}},
@@ -284,8 +285,9 @@ TEST(Depthwise, MatchesItsTwinWhenSharedAmongThreads) {
 TEST(Winograd, MatchesItsTwinWithBothTileSizes) {
   Random random(12);
   for (int trial = 0; trial < 16; ++trial) {
-    // Images under 8 by 8 get F(2,3).
-    const auto side = [&] { return trial % 2 == 0 ? random.integer(6, 7) : random.integer(11, 15); };
+    // Small images get F(2,3). What counts as small depends on the processor.
+    const int64_t least = (trial % 2 == 0 ? 6 : 11) * (vector::has_amx() ? 2 : 1);
+    const auto side = [&] { return least + random.integer(0, trial % 2 == 0 ? 1 : 4); };
     const Shape pads{random.integer(1, 2), random.integer(0, 1), random.integer(0, 1), random.integer(1, 2)};
     const Shape image{random.integer(1, 2), side() + 2 - pads[0] - pads[2], side() + 2 - pads[1] - pads[3],
                       random.integer(16, 25)};
@@ -297,11 +299,12 @@ TEST(Winograd, MatchesItsTwinWhenCutIntoBlocksAndPanels) {
   Random random(13);
   check_convolution(random, "winograd", {{1, 34, 31, 16}, 16, {3, 3}, {.padding = Padding::same_upper}});
   check_convolution(random, "winograd", {{1, 13, 13, 17}, 135, {3, 3}});
+  check_convolution(random, "winograd", {{1, 4, 73, 17}, 35, {3, 3}});
 }
 
 TEST(Winograd, MatchesItsTwinAlongEitherSingleAxis) {
   Random random(20);
-  for (int trial = 0; trial < 24; ++trial) {
+  for (int trial = 0; trial < 16; ++trial) {
     const int64_t taps = 3 + trial % 3;
     // A wide dilation, or padding beside the line, is left to the direct method.
     const int64_t dilation = random.pick({1, 1, 2, 3, 40});

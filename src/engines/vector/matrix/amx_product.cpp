@@ -11,6 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "engines/vector/loops-inl.h"
 #include "engines/vector/matrix/tile-inl.h"
 
 #if HWY_TARGET == HWY_AVX3
@@ -49,22 +50,27 @@ const float* start_of_tap(const LeftRows& left, int64_t row, int64_t tap) {
 // What lies beyond the depth becomes zero.
 void cut_left_row(const LeftRows& left, int64_t row, Range steps, float* target) {
   const Floats d;
-  int64_t tap = left.taps == 1 ? 0 : steps.first * amx_block / left.depth;
-  int64_t index = steps.first * amx_block - tap * left.depth;
+  const int64_t depth = left.depth;
+  int64_t tap = left.taps == 1 ? 0 : steps.first * amx_block / depth;
+  int64_t index = steps.first * amx_block - tap * depth;
   const float* values = start_of_tap(left, row, tap);
-  const auto next_vector = [&]() HWY_ATTR {
-    if (index == left.depth && tap + 1 < left.taps) {
+  const auto next_vector = [&]() GRAPHMILL_LOOP_BODY {
+    if (index == depth && tap + 1 < left.taps) {
       values = start_of_tap(left, row, ++tap);
       index = 0;
     }
-    const int64_t count = std::min<int64_t>(lanes, left.depth - index);
+    const int64_t count = std::min<int64_t>(lanes, depth - index);
     const float* source = values + index;
     index += count;
     return count == lanes ? hn::LoadU(d, source) : load_partial(d, source, count);
   };
-  for (int64_t step = steps.first; step < steps.end; ++step, target += step_words) {
+  for (const float* end = target + steps.size() * step_words; target < end;) {
+    // A step that starts a tap, spans two or ends the depth, and then those that need no care.
     const Vector first = next_vector();
     cut(first, next_vector(), target);
+    for (target += step_words; target < end && index + amx_block <= depth;
+         target += step_words, index += amx_block)
+      cut(hn::LoadU(d, values + index), hn::LoadU(d, values + index + lanes), target);
   }
 }
 
@@ -77,8 +83,9 @@ struct StripCutter {
   int64_t last = 0;
   // To the strip's second vector, or 0 if it has just one.
   int64_t second = 0;
-  // Each of a panel's two strips fetches half of the slice that follows.
+  // Each of a panel's two strips fetches half of the slice that follows, in four streams.
   const float* upcoming = nullptr;
+  int64_t stream_floats = 0;
   float* target = nullptr;
   int64_t remaining = 0;
 
@@ -89,9 +96,10 @@ struct StripCutter {
       const float* lower = panel + std::min(next + lanes * width, last);
       cut(hn::LoadU(d, upper), hn::LoadU(d, lower), target);
       cut(hn::LoadU(d, upper + second), hn::LoadU(d, lower + second), target + tile_words);
-      GRAPHMILL_UNROLL for (int line = 0; line < 4; ++line, upcoming += line_floats) {
-        __builtin_prefetch(upcoming, 0, 2);
+      GRAPHMILL_UNROLL for (int stream = 0; stream < 4; ++stream) {
+        __builtin_prefetch(upcoming + stream * stream_floats, 0, 2);
       }
+      upcoming += line_floats;
       const bool ends_step = --remaining % lanes == 0;
       next += ends_step ? (lanes + 1) * width : width;
       target += ends_step ? step_words - tile_words + lanes : lanes;
@@ -295,6 +303,7 @@ class Product {
             .upcoming =
                 right_.panel_data(panel) +
                 (step * right_.padded_width(panel) + strip % 2 * terms.steps.size() * amx_block) * amx_block,
+            .stream_floats = terms.steps.size() * amx_block * amx_block / 4,
             .target = next_strip_,
             .remaining = terms.steps.size() * lanes};
   }

@@ -23,9 +23,13 @@ struct AmxSlices {
   int64_t count;
 };
 
-// Whether so many rows by that matrix repay the cutting.
+// Whether so many rows by that matrix repay cutting the right side, cutting the left and finishing the sums,
+// each measured against the products' own time. A small gain will not do, since AMX loses more on a shared
+// core.
 inline bool amx_pays(int64_t rows, const PackedMatrix& right) {
-  return rows >= 40 && right.depth >= 2 * amx_block && right.columns >= 2 * amx_block;
+  if (rows == 0 || right.columns == 0 || right.depth < amx_block) return false;
+  const auto share = [](double work, int64_t size) { return work / static_cast<double>(size); };
+  return share(36, rows) + share(48, right.columns) + share(20, right.depth) <= 0.9;
 }
 
 // For the left rows, and two strips of columns.

@@ -73,11 +73,13 @@ int choose_winograd_tile(const Filters& filters, const Window& window, const Ten
   const auto size = [&](int axis) {
     return output.shape && output.dim(axis).is_constant() ? output.dim(axis).value() : likely_size;
   };
-  // In multiplications for each pair of channels. Reading a weight from memory takes as long as about ten.
+  // In multiplications for each pair of channels. Reading a weight from memory takes as long as about ten, or
+  // nearly thirty on the server cores that have AMX.
+  const int64_t reading = has_amx() ? 28 : 10;
   const bool has_batch = output.has_rank(4) && output.dim(0).is_constant();
-  const int64_t batch = has_batch ? std::clamp<int64_t>(output.dim(0).value(), 1, 10) : 1;
+  const int64_t batch = has_batch ? std::clamp<int64_t>(output.dim(0).value(), 1, reading) : 1;
   const auto cost = [&](int64_t rows, int64_t weights) {
-    return std::max<int64_t>(batch * rows, 10) * weights;
+    return std::max<int64_t>(batch * rows, reading) * weights;
   };
   const auto tiled_cost = [&](int64_t tile) {
     return cost(divide_up(size(-3), tile) * divide_up(size(-2), tile), (tile + 2) * (tile + 2));

@@ -7,13 +7,6 @@
 
 namespace graphmill::vector {
 
-// Enough to hide the latency of the additions. More streams than this needs were measured to be slower.
-constexpr int group_vectors = 8;
-
-inline int64_t most_grouped_panels(const PanelProduct& product) {
-  return group_vectors * product.lanes / product.panel_width;
-}
-
 // Neighbouring panels of full width.
 struct PanelGroup {
   const float* data = nullptr;

@@ -21,10 +21,17 @@ namespace {
 // The sums of a tile, one row of the panel and one broadcast value nearly fill the registers.
 constexpr int panel_vectors = vector_registers / 8;
 
-// Walks over the upcoming values by a fixed number of bytes for each row of the panel.
+// One prefetch for two cache lines of weights, so that two tiles are enough to fetch the next panel.
+constexpr int prefetch_streams(int64_t vectors) {
+  return vectors * lanes > 2 * line_floats ? 2 : 1;
+}
+
+// Walks over the upcoming values by a fixed number of bytes for each row of the panel. Two streams that lie
+// far apart get more from memory than one.
 struct Prefetcher {
   const char* next;
   int64_t step;
+  int64_t between_streams;
 };
 
 // Where the upper half of a vector is only padding, leaving it out halves the work of a processor that takes
@@ -61,9 +68,9 @@ HWY_INLINE void accumulate(const std::array<const float*, Rows>& rows, int64_t d
       keep_in_register(weights[vector]);
     }
     panel += Vectors * lanes;
-    // One prefetch for two cache lines of weights, so that two tiles are enough to fetch the next panel.
     __builtin_prefetch(prefetcher.next, 0, 2);
-    if constexpr (Vectors * lanes > 2 * line_floats) __builtin_prefetch(prefetcher.next + 64, 0, 2);
+    if constexpr (prefetch_streams(Vectors) == 2)
+      __builtin_prefetch(prefetcher.next + prefetcher.between_streams, 0, 2);
     prefetcher.next += prefetcher.step;
     GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
 #if HWY_ARCH_ARM
@@ -145,11 +152,25 @@ void multiply_panel(const LeftRows& left, const Panel& panel, const Destination&
   const int64_t rows = left.count / tiles;
   const int64_t taller = left.count % tiles;
   const int64_t steps = tiles * left.taps * left.depth;
+  const int64_t stream_bytes =
+      panel.upcoming_count * int64_t{sizeof(float)} / prefetch_streams(divide_up(panel.columns, lanes));
   Prefetcher prefetcher{reinterpret_cast<const char*>(panel.upcoming_count > 0 ? panel.upcoming : panel.data),
-                        panel.upcoming_count * int64_t{sizeof(float)} / steps};
+                        stream_bytes / steps, stream_bytes};
   if (taller > 0) by_rows[rows](left, 0, taller, panel, destination, prefetcher);
   by_rows[rows - 1](left, taller * (rows + 1), tiles - taller, panel, destination, prefetcher);
   activate_stored(destination, left.count, panel.columns);
+}
+
+// Eight sums hide the latency of the additions. On AMD's cores more streams than those need were measured to
+// be slower. Intel's get a quarter more from memory with six, each fetched 2 KiB ahead.
+constexpr int least_group_vectors = 8;
+constexpr int most_group_vectors = lanes == 16 ? 24 : least_group_vectors;
+
+int64_t grouped_panels() {
+#if HWY_ARCH_X86
+  if (__builtin_cpu_is("intel")) return most_group_vectors / panel_vectors;
+#endif
+  return least_group_vectors / panel_vectors;
 }
 
 template <int Panels>
@@ -165,6 +186,7 @@ void multiply_group(const float* row, int64_t depth, const PanelGroup& panels,
     GRAPHMILL_UNROLL for (int vector = 0; vector < vectors; ++vector) {
       const float* weights = first + vector / panel_vectors * panels.stride + vector % panel_vectors * lanes;
       sums[0][vector] = hn::MulAdd(value, hn::LoadU(d, weights), sums[0][vector]);
+      if constexpr (vectors > least_group_vectors) __builtin_prefetch(weights + 512, 0, 2);
     }
   }
   finish_tile<1, vectors>(sums, lanes, destination);
@@ -179,12 +201,12 @@ constexpr auto list_group_sizes(std::integer_sequence<int, Indices...> /*indices
 void multiply_any_group(const float* row, int64_t depth, const PanelGroup& panels,
                         const Destination& destination) {
   static constexpr auto sizes =
-      list_group_sizes(std::make_integer_sequence<int, group_vectors / panel_vectors>());
+      list_group_sizes(std::make_integer_sequence<int, most_group_vectors / panel_vectors>());
   sizes[panels.count - 1](row, depth, panels, destination);
 }
 
 PanelProduct panel_product() {
-  return {lanes, panel_vectors * lanes, multiply_panel};
+  return {lanes, panel_vectors * lanes, multiply_panel, grouped_panels()};
 }
 
 }  // namespace

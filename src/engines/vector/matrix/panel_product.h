@@ -35,6 +35,8 @@ struct PanelProduct {
   int64_t lanes;
   int64_t panel_width;
   void (*multiply)(const LeftRows& left, const Panel& panel, const Destination& destination);
+  // How many panels a single row reads side by side.
+  int64_t grouped_panels;
 };
 
 PanelProduct best_panel_product();

@@ -51,7 +51,7 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
 void multiply_single_row(const float* row, const PackedMatrix& right, Range panels,
                          const Destination& destination) {
   const int64_t width = right.product.panel_width;
-  const int64_t groups = divide_up(panels.size(), most_grouped_panels(right.product));
+  const int64_t groups = divide_up(panels.size(), right.product.grouped_panels);
   const int64_t slices = divide_up(right.depth, most_slice_depth);
   for (int64_t index = 0; index < groups; ++index) {
     const Range group = share_of(panels.size(), groups, index);
@@ -113,8 +113,7 @@ void ProductTasks::share_for_vectors(const PackedMatrix& right) {
   row_blocks_ = divide_up(rows_, resident ? short_block : tall_block);
   column_blocks_ = resident || threads_ == 1 ? 1 : panels_;
   if (rows_ == 1 && column_blocks_ > 1) {
-    column_blocks_ =
-        std::min(panels_, round_up(divide_up(panels_, most_grouped_panels(right.product)), threads_));
+    column_blocks_ = std::min(panels_, round_up(divide_up(panels_, right.product.grouped_panels), threads_));
   }
   // Tasks cost about the same, unless the last panel is narrow, so a few must divide evenly.
   const bool whole_panels = column_blocks_ == 1 || right.columns % right.product.panel_width == 0;
