@@ -73,6 +73,14 @@ NUMPY_CASES = [
         {"spatial": 0, "epsilon": 1.0},
         (X - X[0]) / np.sqrt(X[1] ** 2 + 1) * X[0] + X[1],
     ),
+    ("BatchNormalization", 9, [VECTOR, *np.float32([[2], [3], [1], [3]])], {"epsilon": 1.0}, VECTOR + 2),
+    (
+        "BatchNormalization",
+        15,
+        [VECTOR, *np.float32([[2], [3], [1], [3]])],
+        {"training_mode": 1},
+        standardise(VECTOR, 1) * 2 + 3,
+    ),
     (
         "GroupNormalization",
         18,
@@ -134,12 +142,24 @@ def test_op_agrees_with_the_onnx_reference(graphmill, op, inputs, attributes):
         ("abcd,cde->abe", [(2, 3, 4, 5), (4, 5, 2)]),
         ("...ij,...jk", [(2, 1, 3, 4), (5, 4, 2)]),
         ("ij,jk,kl->l", [(2, 3), (3, 4), (4, 5)]),
+        ("ij,jk", [(2, 1), (3, 4)]),
+        ("ij,ij->", [(1, 3), (3, 1)]),
+        ("bij,bij->b", [(1, 2, 1), (4, 2, 3)]),
     ],
 )
 def test_einsum_agrees_with_numpy(graphmill, equation, shapes):
     inputs = [floats(*shape) for shape in shapes]
     found = graphmill.run(*single_op("Einsum", 12, inputs, equation=equation))["y"]
     check(found, np.einsum(equation, *inputs))
+
+
+def test_einsum_pairs_summed_letters_whose_sizes_only_the_run_knows(graphmill):
+    inputs = [declare(name, [None, None]) for name in "ab"]
+    graph = model([node("Einsum", "a b", "y", equation="ij,ij->")], inputs)
+    for a, b in [(floats(2, 3), floats(2, 3)), (floats(1, 3), floats(3, 1))]:
+        check(graphmill.run(graph, {"a": a, "b": b})["y"], (a * b).sum())
+    crossed = graphmill.feed({"a": floats(2, 3), "b": floats(3, 2)})
+    assert "do not broadcast" in graphmill.error("run", graph, *crossed)
 
 
 def test_clip_keeps_float64_bounds_exact(graphmill):
@@ -185,6 +205,7 @@ def test_an_unsupported_output_may_stay_unused(graphmill):
         ("Gemm", 13, [floats(1, 2), floats(2, 2), floats(3, 2)], {}, "C"),
         ("Einsum", 12, [floats(2, 2)], {"equation": "ij->ii"}, "repeats a letter"),
         ("Einsum", 12, [X], {"equation": "ij"}, "does not suit"),
+        ("Einsum", 12, [floats(2, 3), floats(3, 2)], {"equation": "ij,ij->"}, "size of a summed letter"),
         ("DepthToSpace", 13, [X], {"blocksize": 0}, "blocksize 0"),
     ],
 )

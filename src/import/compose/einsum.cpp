@@ -151,12 +151,55 @@ Value* as_matrices(Builder node, const Operand& operand, const Labels& batch, co
   return reshape(node, arranged, sizes);
 }
 
+Dim size_of_label(const Operand& operand, int label) {
+  const TensorType& type = operand.value->type();
+  return type.shape ? type.dim(axes_of(operand, {label}).front()) : Dim::unknown();
+}
+
+// The labels of both operands, less those that one of them broadcasts, which each can sum on its own.
+Labels paired_labels(const Operand& first, const Operand& second) {
+  Labels labels = among(first.labels, second.labels);
+  std::erase_if(labels, [&](int label) {
+    return (size_of_label(first, label) == 1) != (size_of_label(second, label) == 1);
+  });
+  return labels;
+}
+
+// Broadcasts the operand to the other's sizes on these labels, where its own could be 1.
+Operand stretched(Builder node, const Operand& operand, const Operand& other, const Labels& labels) {
+  std::vector<Value*> sizes;
+  bool may_grow = false;
+  for (const int label : operand.labels) {
+    const bool is_open =
+        std::ranges::count(labels, label) > 0 && !size_of_label(operand, label).is_constant();
+    append_sizes(node, is_open ? other : operand, {label}, sizes);
+    may_grow = may_grow || is_open;
+  }
+  if (!may_grow) return operand;
+  return {node.add(ops::expand, {operand.value, node.add(ops::concat, std::move(sizes))}), operand.labels};
+}
+
+// A matrix product checks only the product of the depth's sizes, which vouches for one of them, but not two.
+void match_depths(Builder node, Operand& left, Operand& right, const Labels& depth) {
+  Labels unsure;
+  for (const int label : depth) {
+    const Dim size = size_of_label(left, label);
+    require_equal(size_of_label(right, label), size, "the size of a summed letter");
+    if (!size.is_known() || size != size_of_label(right, label)) unsure.push_back(label);
+  }
+  if (unsure.size() < 2) return;
+  left = stretched(node, left, right, unsure);
+  right = stretched(node, right, left, unsure);
+}
+
 Operand contract(Builder node, const Operand& first, const Operand& second, const Labels& kept) {
-  const Operand left = sum_all_but(node, first, joined(kept, second.labels));
-  const Operand right = sum_all_but(node, second, joined(kept, first.labels));
+  const Labels needed = joined(kept, paired_labels(first, second));
+  Operand left = sum_all_but(node, first, needed);
+  Operand right = sum_all_but(node, second, needed);
   const Labels shared = among(left.labels, right.labels);
   const Labels batch = among(shared, kept);
   const Labels depth = outside(shared, kept);
+  match_depths(node, left, right, depth);
   const Labels rows = outside(left.labels, shared);
   const Labels columns = outside(right.labels, shared);
   Operand product{node.add(ops::mat_mul, {as_matrices(node, left, batch, rows, depth),

@@ -3,6 +3,7 @@
 
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
+#include "import/onnx/layout_pieces.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/unary.h"
@@ -56,8 +57,8 @@ Value* scale_and_shift(NodeContext& node, Value* x) {
 }
 
 // Normalises by the batch's own statistics, and moves the running ones towards them.
-Value* training_batch_norm(NodeContext& node) {
-  Value* x = widen(node, node.input(0));
+Value* training_batch_norm(NodeContext& node, Value* x) {
+  x = widen(node, x);
   Shape axes = node.flag("spatial", true) ? counting(2, rank_of(x)) : Shape{};
   axes.push_back(0);
   Value* mean = reduce(node, Reduction::mean, x, list(node, axes));
@@ -76,16 +77,24 @@ Value* training_batch_norm(NodeContext& node) {
               element_of(node.input(0)));
 }
 
-Value* batch_norm(NodeContext& node) {
+Value* normalise_channels(NodeContext& node, Value* x) {
   // Before opset 14, it is the statistics among the outputs that mark training.
   const bool is_test = node.flag("is_test");
-  if (node.flag("training_mode") || (node.has_output(1) && !is_test)) return training_batch_norm(node);
+  if (node.flag("training_mode") || (node.has_output(1) && !is_test)) return training_batch_norm(node, x);
   node.ignore("momentum");
   if (node.flag("spatial", true) || node.input(1)->type().has_rank(1)) {
-    return node.add(ops::batch_norm, node.inputs(), NormAttributes{1, read_epsilon(node)});
+    return node.add(ops::batch_norm, {x, node.input(1), node.input(2), node.input(3), node.input(4)},
+                    NormAttributes{1, read_epsilon(node)});
   }
-  Value* centred = node.add(ops::sub, {node.input(0), node.input(3)});
+  Value* centred = node.add(ops::sub, {x, node.input(3)});
   return scale_and_shift(node, node.add(ops::div, {centred, deviation(node, node.input(4))}));
+}
+
+// A vector is a batch with one channel.
+Value* batch_norm(NodeContext& node) {
+  Value* x = node.input(0);
+  if (!x->type().has_rank(1)) return normalise_channels(node, x);
+  return drop_axes(node, normalise_channels(node, insert_axes(node, x, {1})), {1});
 }
 
 Value* instance_norm(NodeContext& node) {
