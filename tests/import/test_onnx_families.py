@@ -158,6 +158,21 @@ def test_lp_pool_adds_partial_windows(graphmill):
     compare(graphmill.run(graph, feeds), [np.float32([[[5, 10, 2]]])])
 
 
+@pytest.mark.parametrize("shape", [[2, 4, 5, 5], [None] * 4], ids=["known", "symbolic"])
+def test_max_unpool_puts_each_maximum_of_an_odd_image_back(graphmill, shape):
+    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    nodes = [
+        node("MaxPool", "x", "maxima places", **window),
+        node("Identity", "places", "indices"),
+        node("Shape", "x", "shape"),
+        node("MaxUnpool", "maxima indices shape", "y", **window),
+    ]
+    x = floats(2, 4, 5, 5)
+    maxima = x[..., :4, :4].reshape(2, 4, 2, 2, 2, 2).max((3, 5))
+    found = graphmill.run(model(nodes, [declare("x", shape)]), {"x": x})
+    compare(found, [x * np.isin(x, maxima)])
+
+
 def test_max_roi_pool_rounds_regions_and_gives_zero_outside(graphmill):
     regions = np.float32([[1, 1.6, 0, 9.8, 6.2], [0, 40, 40, 50, 50]])
     graph, feeds = single_op("MaxRoiPool", 22, [X, regions], pooled_shape=[2, 1], spatial_scale=0.5)

@@ -6,6 +6,7 @@
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
+#include "ops/patches.h"
 #include "ops/sliding.h"
 #include "ops/type_rules.h"
 
@@ -81,7 +82,13 @@ Value* tensor_scatter(NodeContext& node) {
   return reshape(node, node.add(ops::scatter, {by_rows, rows, update}), {cache_shape});
 }
 
-// The indices count through the smallest input that pools to x's shape. A larger output is padded.
+// Whether they are a MaxPool's, and so count through its input.
+bool come_from_pooling(const Value* indices) {
+  while (indices->producer().is(ops::identity)) indices = &indices->producer().input(0);
+  return indices->producer().is(ops::max_pool_indices);
+}
+
+// Other indices count through the smallest input that pools to x's shape, and a larger output is padded.
 Value* max_unpool(NodeContext& node) {
   Value* x = node.input(0);
   const Shape taps = node.integers("kernel_shape");
@@ -99,10 +106,11 @@ Value* max_unpool(NodeContext& node) {
   }
   Value* shape = node.add(ops::add, {node.add(ops::mul, {node.add(ops::shape_of, {x}), list(node, factors)}),
                                      list(node, margins)});
+  Value* wanted = node.optional_input(2);
+  if (wanted != nullptr && come_from_pooling(node.input(1))) shape = wanted;
   Value* zeros = node.add(ops::expand, {scalar(node, 0, x), shape});
   Value* result = scatter_flat(node, zeros, node.input(1), x, Combine::replace);
-  Value* wanted = node.optional_input(2);
-  if (wanted == nullptr) return result;
+  if (wanted == nullptr || wanted == shape) return result;
   Value* begins = list(node, Shape(spatial_rank + 2, 0));
   return node.add(ops::pad, {result, join_on(node, {begins, node.add(ops::sub, {wanted, shape})}, 0)});
 }
