@@ -91,17 +91,17 @@ void infer_split(TypeContext& context) {
 
 std::vector<std::string_view> split(std::string_view text, const SplitWordsAttributes& fields) {
   const bool at_spaces = fields.separator.empty();
-  const std::string_view separator = at_spaces ? " " : std::string_view(fields.separator);
-  if (at_spaces) text = text.substr(0, text.find_last_not_of(' ') + 1);
+  constexpr std::string_view spaces = " \t\n\v\f\r";
+  if (at_spaces) text = text.substr(0, text.find_last_not_of(spaces) + 1);
   std::vector<std::string_view> words;
   if (text.empty()) return words;
   while (true) {
-    if (at_spaces) text.remove_prefix(text.find_first_not_of(' '));
-    const size_t end =
-        std::ssize(words) == fields.most_splits ? std::string_view::npos : text.find(separator);
+    if (at_spaces) text.remove_prefix(text.find_first_not_of(spaces));
+    const size_t next = at_spaces ? text.find_first_of(spaces) : text.find(fields.separator);
+    const size_t end = std::ssize(words) == fields.most_splits ? std::string_view::npos : next;
     words.push_back(text.substr(0, end));
     if (end == std::string_view::npos) return words;
-    text.remove_prefix(end + separator.size());
+    text.remove_prefix(end + fields.separator.size());
   }
 }
 

@@ -18,7 +18,7 @@ struct NormaliseWordsAttributes {
 };
 
 struct SplitWordsAttributes {
-  // Empty stands for any run of spaces, which are dropped at both ends too.
+  // Empty stands for any run of ASCII white space, which is dropped at both ends too.
   std::string separator;
   // Negative for no limit.
   int64_t most_splits = -1;

@@ -112,6 +112,7 @@ NGRAMS = {
         ("Equal", [["a", "ab"], "a"], {}, [True, False]),
         ("RegexFullMatch", [["ab", "abc"]], {"pattern": "a."}, [True, False]),
         ("StringSplit", [[" a  b c ", ""]], {"maxsplit": 1}, [["a", "b c"], ["", ""]]),
+        ("StringSplit", [["\ta\r\nb \fc\n", "\v"]], {}, [["a", "b", "c"], ["", "", ""]]),
         ("StringSplit", [["a--b--"]], {"delimiter": "--"}, [["a", "b", ""]]),
         (
             "StringNormalizer",
@@ -134,7 +135,10 @@ NGRAMS = {
         ),
         ("Cast", [["1.5", "-INF", "1e3"]], {"to": TensorProto.FLOAT16}, [1.5, -np.inf, 1000]),
         ("Cast", [np.float32([0.25, np.nan, -np.inf])], {"to": TensorProto.STRING}, ["0.25", "NaN", "-INF"]),
-        ("Cast", [np.float32([7, 8, -9, 2.7])], {"to": TensorProto.INT4}, [7, -8, 7, 2]),
+        ("Cast", [np.float32([7, 8, -9, 2.7, 2.5, -3.5])], {"to": TensorProto.INT4}, [7, -8, 7, 3, 2, -4]),
+        ("Cast", [np.float16([-0.6, 1.5, 15.7])], {"to": TensorProto.UINT4}, [15, 2, 0]),
+        ("Cast", [np.float32([2.7, -2.7])], {"to": TensorProto.INT8}, [2, -2]),
+        ("NonZero", [["a", "", "0"]], {}, [[0, 2]]),
         ("Cast", [np.float32([17, 19, 1e9, 2**-10])], {"to": TensorProto.FLOAT8E4M3FN}, [16, 20, 448, 0]),
         ("Cast", [np.float32([1e9, 57345])], {"to": TensorProto.FLOAT8E5M2, "saturate": 0}, [np.inf, 57344]),
         ("Cast", [np.float32([5, 0.3, -9])], {"to": TensorProto.FLOAT4E2M1}, [4, 0.5, -6]),
@@ -168,6 +172,15 @@ def test_every_value_of_a_narrow_weight_is_read_exactly(graphmill, name):
     np.testing.assert_array_equal(
         graphmill.run(graph, {})["y"], numpy_helper.to_array(weight).astype(np.float32)
     )
+
+
+def test_bit_cast_refuses_a_narrow_type_and_does_not_read_its_holder(graphmill):
+    nodes = [
+        node("Cast", "x", "narrow", to=TensorProto.FLOAT8E4M3FN),
+        node("BitCast", "narrow", "y", to=TensorProto.INT32),
+    ]
+    graph = model(nodes, [declare("x", [2])], opset=26)
+    assert "float8e4m3fn is not supported" in graphmill.error("explain", graph)
 
 
 MANY = np.full((1, 20000), 0.25, np.float32)

@@ -25,10 +25,12 @@ Value* bit_shift(NodeContext& node) {
 
 Value* bit_cast(NodeContext& node) {
   Value* x = node.input(0);
+  // A narrow type's holder has other bits, so these refuse it.
+  const ElementType from = element_type_of(node.data_type(x));
   const ElementType to = element_type_of(node.integer("to"));
-  if (size_of(to) != size_of(element_of(x)))
-    fail(ErrorKind::bad_model, "{} and {} differ in width", name_of(element_of(x)), name_of(to));
-  const bool has_booleans = to == ElementType::boolean || element_of(x) == ElementType::boolean;
+  if (size_of(to) != size_of(from))
+    fail(ErrorKind::bad_model, "{} and {} differ in width", name_of(from), name_of(to));
+  const bool has_booleans = to == ElementType::boolean || from == ElementType::boolean;
   return node.add(has_booleans ? ops::cast : ops::bitcast, {x}, CastAttributes{to});
 }
 

@@ -8,8 +8,9 @@
 namespace graphmill::onnx {
 namespace {
 
-// Keeps the low bits.
+// Keeps the low bits. Unlike the wider integers, the narrow ones take a float's nearest whole number.
 Value* wrap(NodeContext& node, Value* x, ElementType holder, int bits) {
+  if (is_float(element_of(x))) x = node.add(ops::round, {x});
   x = cast(node, x, ElementType::int64);
   Value* count = scalar(node, 1 << bits, x);
   Value* offset = scalar(node, is_signed_integer(holder) ? 1 << (bits - 1) : 0, x);

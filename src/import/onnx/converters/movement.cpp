@@ -7,6 +7,7 @@
 #include "ops/reordering.h"
 #include "ops/search.h"
 #include "ops/type_rules.h"
+#include "ops/unary.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -114,6 +115,15 @@ Value* gather_nd(NodeContext& node) {
   return node.add(ops::gather_nd, node.inputs(), GatherNdAttributes{node.integer("batch_dims", 0)});
 }
 
+// The empty string is the zero of strings.
+Value* non_zero(NodeContext& node) {
+  Value* x = node.input(0);
+  if (element_of(x) == ElementType::string)
+    x = node.add(ops::logical_not,
+                 {node.add(ops::equal, {x, node.constant(Tensor::from_strings({}, {""}))})});
+  return node.add(ops::non_zero, {x});
+}
+
 Value* compress(NodeContext& node) {
   require_rank(node.input(1)->type(), 1, "the condition");
   Value* x = node.has("axis") ? node.input(0) : reshape(node, node.input(0), {list(node, {-1})});
@@ -158,7 +168,7 @@ ConverterTable movement_converters() {
       {"Gather", along_axis<ops::gather>},
       {"GatherElements", along_axis<ops::gather_elements>},
       {"GatherND", gather_nd},
-      {"NonZero", direct<ops::non_zero>},
+      {"NonZero", non_zero},
       {"OneHot", one_hot},
       {"Pad", pad},
       {"ReverseSequence", reverse_sequence},
