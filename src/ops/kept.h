@@ -10,7 +10,7 @@ namespace graphmill {
 constexpr size_t bytes_to_keep = 64;
 
 inline StringElement keep_text(const KernelContext& context, std::string text) {
-  charge_until_run_ends(bytes_to_keep + sizeof(text) + text.size());
+  charge_until_run_ends(bytes_to_keep + sizeof(std::string) + text.size());
   return context.resources->keep_string(std::move(text));
 }
 
