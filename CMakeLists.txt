@@ -20,7 +20,7 @@ find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # The base directory lets separate checkouts share one cache.
   set(cache_settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR})
-  # Only GCC's precompiled headers can be shared: Clang's remember the checkout that made them.
+  # What ccache needs for precompiled headers.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     list(APPEND cache_settings CCACHE_SLOPPINESS=pch_defines,time_macros)
     add_compile_options(-fpch-preprocess)

@@ -7,6 +7,10 @@ set(common_headers absl/container/inlined_vector.h absl/functional/function_ref.
 # The first target of a group precompiles the common headers and those given. The others, which must have the
 # same compiler options, use its result.
 function(share_precompiled_headers target group)
+  # Clang's remember the checkout that made them, so ccache could not keep what is compiled with them.
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    return()
+  endif()
   get_property(first GLOBAL PROPERTY precompiler_of_${group})
   if(first)
     target_precompile_headers(${target} REUSE_FROM ${first})
