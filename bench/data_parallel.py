@@ -1,6 +1,7 @@
 """Examples a second when two ranks of one thread train a CNN, against one process of one thread."""
 
 import json
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,10 +13,10 @@ BATCH = 32
 EXAMPLES = 6400
 HEADS = ["Ranks", "Rows a rank", "Transport", "Examples a second", "Against one process"]
 # The job stays on this machine.
-MPIRUN = (
+MPIRUN = shlex.split(
     "mpirun --allow-run-as-root --oversubscribe --mca pml ob1 --mca oob_tcp_if_include lo"
     " --mca btl_tcp_if_include lo -n 2 --mca btl"
-).split()
+)
 # Ranks, rows a rank, transport, launcher. The first takes the same steps as two ranks, and is the measure.
 SETUPS = [
     (1, 2 * BATCH, "", []),

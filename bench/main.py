@@ -18,6 +18,7 @@ import data_parallel
 from changing_shapes import CHANGING_LENGTHS, NEW_TOKENS, OTHER_SHAPES, changing_length, decoding
 from model import Table
 from models import MODELS, fetch
+from public_models import CASES
 from python_call import python_call_rows
 from race import Command, Race, machine_peak, onnx_peer, race, tensorflow_peer
 from start_up import HEADS, STARTS, THREADS, start_up_rows
@@ -50,7 +51,9 @@ def race_tables(tensorflow_python: Path) -> list[tuple[Table, str, Peers]]:
 def hardware() -> str:
     description = Path("/proc/cpuinfo").read_text()
     name = re.search(r"^model name\s*: (.+)$", description, re.MULTILINE)
-    features = sorted({"avx2", "avx512f", "asimd"}.intersection(description.split()))
+    features = sorted(
+        {"avx2", "avx512f", "avx512_vnni", "amx_bf16", "asimd"}.intersection(description.split())
+    )
     cores = len(os.sched_getaffinity(0))
     return ", ".join([name[1] if name else platform.machine(), f"{cores} cores", *features])
 
@@ -83,6 +86,8 @@ def print_races(
         for name, file in files.items():
             for threads in options.threads:
                 results.append(race(name, MODELS[name], file, threads, list(peers.values()), options))
+                if threads != options.threads[0] and results[-1].output_bytes != results[-2].output_bytes:
+                    raise SystemExit(f"{name}: the outputs depend on the number of threads")
                 yield race_row(results[-1])
 
     print_table(f"{caption}:", [*heads, "Peak memory, MiB", "Error"], rows())
@@ -178,6 +183,8 @@ def print_setting(options: argparse.Namespace) -> None:
     print(f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}, TensorFlow {tensorflow}.")
     print("Pairs are minimum / median. Peak memory is given for each contender in turn.")
     print("The error is against the first peer, relative to the largest value.")
+    if not CASES.is_dir():
+        print(f"The small models are left out, since there is no {CASES}.")
     for threads in [] if options.races_only else options.threads:
         flops, bytes_read = machine_peak(options.build, threads)
         print(f"Peak at --threads {threads}: {flops / 1e9:.0f} GFLOP/s; memory {bytes_read / 1e9:.1f} GB/s.")

@@ -33,6 +33,11 @@ class Model:
         return self.table == "training"
 
     @property
+    def is_brief(self) -> bool:
+        """Whether the cost of a call from Python shows in a run."""
+        return self.table in ("small", "frozen", "overhead")
+
+    @property
     def fills_machine(self) -> bool:
         """Whether its speed can be set against the processor's float32 peak."""
         return self.table in ("main", "shapes")

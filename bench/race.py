@@ -19,7 +19,8 @@ from model import Model
 from onnx_runtime import OnnxRuntime
 
 TURN_MILLISECONDS = 150
-TRIAL_TURNS = 3
+TRIAL_TURNS = 2
+FEW_RUNS = 4
 FOLDER = Path(__file__).parent
 
 Command = list[str | Path]
@@ -42,6 +43,7 @@ class Race:
     peers: list[Result]
     error: float
     share_of_peak: str
+    output_bytes: list[bytes]
 
     def speed_up(self, peer: int) -> tuple[float, float]:
         """By the minimum, and by the median."""
@@ -59,15 +61,23 @@ def tensorflow_peer(python: Path, job: str) -> list[Command]:
     return [["env", f"TF_ENABLE_ONEDNN_OPTS={uses}", python, script, job] for uses in (0, 1)]
 
 
+def our_command(model: Model, options: argparse.Namespace) -> Command:
+    if model.is_brief:
+        script, package = FOLDER / "graphmill_worker.py", options.build / "python"
+        return [sys.executable, script, package, " ".join(options.disable), "graphmill"]
+    flags = [word for part in options.disable for word in ("--disable", part)]
+    return [options.build / "bench_worker", *flags]
+
+
 def take_turns(workers: list[Worker], rounds: int) -> list[Result]:
-    turns = []
-    for worker in workers:
-        runs = max(1, round(TURN_MILLISECONDS / min(worker.milliseconds([0, 0]))))
-        turns.append((worker, runs, Result()))
+    fitting = [max(1, round(TURN_MILLISECONDS / min(worker.milliseconds([0, 0])))) for worker in workers]
+    # Where runs are few, more of them would give the faster contender a better chance at a low minimum.
+    least = min(max(fitting), FEW_RUNS)
+    turns = [(worker, max(runs, least), Result()) for worker, runs in zip(workers, fitting, strict=True)]
+    # The first run wakes the threads and refills the caches, which a long run does not notice.
+    warm_up = 1 if least > 1 else 0
     for round_number in range(rounds):
         for worker, runs, result in turns[:: -1 if round_number % 2 else 1]:
-            # The first run wakes the threads and refills the caches, which a long run does not notice.
-            warm_up = 1 if runs > 1 else 0
             result.times += worker.milliseconds([0] * (warm_up + runs))[warm_up:]
     return [result for _, _, result in turns]
 
@@ -135,13 +145,13 @@ def race(
         def start(command: Command) -> Worker:
             return stack.enter_context(start_worker(command, path, threads, [feed], model.fetches))
 
-        flags = [word for part in options.disable for word in ("--disable", part)]
-        ours = start([options.build / "bench_worker", *flags])
+        ours = start(our_command(model, options))
         settings = [[start(command) for command in commands] for commands in peers]
         expected, *others = [worker.outputs(0) for workers in settings for worker in workers]
         for outputs in others:
             checked_error(f"{name}, among the peers", outputs, expected, tolerance)
-        error = max(error, checked_error(name, ours.outputs(0), expected, tolerance))
+        found = ours.outputs(0)
+        error = max(error, checked_error(name, found, expected, tolerance))
         result, *theirs = take_turns([ours, *map(fastest, settings)], options.rounds)
         # A peer gets the least of any of its settings.
         for contender, workers in zip((result, *theirs), ([ours], *settings), strict=True):
@@ -149,4 +159,4 @@ def race(
     share = (
         "" if options.races_only else share_of_peak(model, path, options.build, threads, min(result.times))
     )
-    return Race(name, threads, result, theirs, error, share)
+    return Race(name, threads, result, theirs, error, share, [array.tobytes() for array in found.values()])

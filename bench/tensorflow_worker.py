@@ -34,7 +34,10 @@ def start_session(threads: int, side_by_side: int) -> Any:
     import tensorflow as tf
 
     settings = tf.compat.v1.ConfigProto(
-        intra_op_parallelism_threads=threads, inter_op_parallelism_threads=side_by_side
+        intra_op_parallelism_threads=threads,
+        inter_op_parallelism_threads=side_by_side,
+        # Otherwise the process's first session decides for all.
+        use_per_session_threads=side_by_side != ON_CALLER,
     )
     return tf.compat.v1.Session(graph=tf.Graph(), config=settings)
 

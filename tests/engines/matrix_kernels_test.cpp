@@ -76,6 +76,7 @@ TEST(Gemm, LargeDenseMatchesItsTwinAtEveryEdgeOfABlock) {
     check_dense(random, {random.integer(150, 200)}, random.integer(64, 130), random.integer(180, 260),
                 trial % 4 != 0);
   check_dense(random, {95}, 1061, 145, true);
+  check_dense(random, {90}, 70, 530, false);
   check_dense(random, {470}, 65, 100, true);
 }
 

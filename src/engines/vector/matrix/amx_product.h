@@ -1,6 +1,7 @@
 // float32 products on AMX, which multiplies only bfloat16. Each value is cut, exactly, into three of those.
-// Six of the nine products of the parts are summed in float32; the other three are within the rounding of one
-// float32 product. Both sides are cut as they are used, so weights keep the one layout that all kernels read.
+// Six of the nine products of the parts are summed in float32. The other three are at most 2^-21 of the
+// whole, and on average less than its rounding. Both sides are cut as they are used, so weights keep the one
+// layout that all kernels read.
 #pragma once
 
 #include "engines/vector/matrix/packing.h"

@@ -1,5 +1,5 @@
-// Dense and MatMul. Constant weights are packed once, and any other right side one panel at a time, or for a
-// few rows not at all.
+// Dense and MatMul. Constant weights are packed once, and any other right side a few panels at a time, or for
+// a few rows not at all.
 #include "engines/vector/amx.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/product.h"
@@ -104,7 +104,7 @@ class BatchedProduct {
         unpacked_{product, right_.depth, right_.length},
         tasks_(shares_right_ ? 1 : element_count(batch_shape_), rows_, unpacked_, context.workers->count(),
                options.may_use_amx),
-        panel_bytes_(packs() ? align_up(right_.depth * unpacked_.padded_width(0) * sizeof(float)) : 0),
+        panel_bytes_(packs() ? align_up(right_.depth * packed_width() * sizeof(float)) : 0),
         slot_bytes_(panel_bytes_ + tasks_.scratch_bytes() +
                     (left_.depth_last ? 0 : align_up(tasks_.most_rows() * left_.depth * sizeof(float)))) {}
 
@@ -122,18 +122,26 @@ class BatchedProduct {
       const float* right = right_.matrix(batch, batch_shape_);
       if (!packs())
         return multiply_unpacked(left, right, panels, destination.at(batch * rows_ + rows.first, 0));
-      for (int64_t panel = panels.first; panel < panels.end; ++panel) {
-        const PackedMatrix packed{unpacked_.product, right_.depth, unpacked_.columns_in(panel),
+      for (int64_t panel = panels.first; panel < panels.end; panel += panels_at_once()) {
+        const int64_t first = unpacked_.first_column(panel);
+        const int64_t end = unpacked_.first_column(std::min(panels.end, panel + panels_at_once()));
+        const PackedMatrix packed{unpacked_.product, right_.depth, std::min(end, right_.length) - first,
                                   reinterpret_cast<float*>(scratch)};
-        right_.pack(right, unpacked_.first_column(panel), packed);
-        tasks_.multiply(left, packed, {0, 1},
-                        destination.at(batch * rows_ + rows.first, unpacked_.first_column(panel)), spare);
+        right_.pack(right, first, packed);
+        tasks_.multiply(left, packed, {0, packed.panels()}, destination.at(batch * rows_ + rows.first, first),
+                        spare);
       }
     });
   }
 
  private:
   bool packs() const { return rows_ > most_unpacked_rows; }
+  // AMX cuts the left rows anew for each call.
+  int64_t panels_at_once() const { return tasks_.uses_amx() ? 4 : 1; }
+  int64_t packed_width() const {
+    return std::min(unpacked_.first_column(panels_at_once()),
+                    round_up(right_.length, unpacked_.product.lanes));
+  }
 
   void multiply_unpacked(const LeftRows& left, const float* right, Range panels,
                          const Destination& destination) const {
@@ -165,7 +173,7 @@ class BatchedProduct {
   int64_t rows_;
   PackedMatrix unpacked_;
   ProductTasks tasks_;
-  // A slot of scratch holds one panel, what the product needs, and then the left rows if they need
+  // A slot of scratch holds the packed panels, what the product needs, and then the left rows if they need
   // transposing.
   size_t panel_bytes_;
   size_t slot_bytes_;

@@ -27,6 +27,7 @@ class ProductTasks {
 
   int64_t count() const { return batches_ * row_blocks_ * column_blocks_; }
   int threads() const { return threads_; }
+  bool uses_amx() const { return uses_amx_; }
   int64_t most_rows() const;
   Task operator[](int64_t index) const;
 
