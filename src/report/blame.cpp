@@ -138,24 +138,28 @@ using Entry = Recording::Entry;
 
 // A text graph may name only its values.
 std::vector<std::string> nodes_of(const Entry& entry) {
-  const std::string& name = entry.program->slots[entry.step->outputs.front()].name;
-  return entry.step->sources.empty() && !name.empty() ? std::vector{name} : entry.step->sources;
+  const Step& step = *entry.step;
+  if (!step.sources.empty() || step.outputs.empty()) return step.sources;
+  const std::string& name = entry.program->slots[step.outputs.front()].name;
+  return name.empty() ? step.sources : std::vector{name};
 }
 
 struct Verdict {
-  // Neither is set where the other program has nothing to compare the step with.
-  bool agrees = false;
-  std::optional<int64_t> time_of_difference;
+  // Null where the other program has nothing to compare the step with.
   const Entry* counterpart = nullptr;
+  size_t agreeing_trips = 0;
+  bool agrees = false;
+  bool is_exact = true;
 };
 
-// Unset where the two have no outputs of one kind. Otherwise the number of trips in which they agree.
-std::optional<size_t> agreeing_trips(const Entry& entry, const Entry& other,
+// Unset where the two have no outputs of one kind.
+std::optional<Verdict> compare_steps(const Entry& entry, const Entry& other,
                                      std::optional<double> tolerance) {
   const size_t trips = std::min(entry.trips.size(), other.trips.size());
   if (trips == 0 || entry.trips[0].size() != other.trips[0].size()) return std::nullopt;
+  Verdict verdict{&other};
   bool has_values = false;
-  for (size_t trip = 0; trip < trips; ++trip) {
+  for (size_t trip = 0; trip < trips; verdict.agreeing_trips = ++trip) {
     for (size_t index = 0; index < entry.trips[trip].size(); ++index) {
       const Tensor& found = entry.trips[trip][index];
       const Tensor& expected = other.trips[trip][index];
@@ -163,23 +167,31 @@ std::optional<size_t> agreeing_trips(const Entry& entry, const Entry& other,
       if (trip == 0 && (found.type != expected.type || found.shape != expected.shape)) return std::nullopt;
       has_values = true;
       const double usual = default_tolerance(found.type);
-      if (deviation_of(found, expected).size > (usual > 0 ? tolerance.value_or(usual) : 0)) return trip;
+      const double deviation = deviation_of(found, expected).size;
+      if (deviation > (usual > 0 ? tolerance.value_or(usual) : 0)) return verdict;
+      if (deviation > 0) verdict.is_exact = false;
     }
   }
-  return has_values ? std::optional(entry.trips.size()) : std::nullopt;
+  verdict.agrees = true;
+  return has_values ? std::optional(verdict) : std::nullopt;
 }
 
+// By the namesake that agrees longest.
 Verdict judge(const Entry& entry, const Recording& other, std::optional<double> tolerance) {
-  Verdict verdict;
-  size_t longest = 0;
+  Verdict best;
   for (const Entry* candidate : other.namesakes(entry)) {
-    const std::optional<size_t> trips = agreeing_trips(entry, *candidate, tolerance);
-    if (trips == entry.trips.size()) return {.agrees = true};
-    if (!trips || (verdict.counterpart != nullptr && *trips <= longest)) continue;
-    longest = *trips;
-    verdict = {false, entry.times[longest], candidate};
+    const std::optional<Verdict> verdict = compare_steps(entry, *candidate, tolerance);
+    if (!verdict) continue;
+    if (verdict->agrees) return *verdict;
+    if (best.counterpart == nullptr || verdict->agreeing_trips > best.agreeing_trips) best = *verdict;
   }
-  return verdict;
+  return best;
+}
+
+// A fault can be small beside a step's value, as a wrong gradient is beside its variable. But the inputs of
+// a step that was rewritten may only seem wrong, such as those in another layout.
+bool clears_its_inputs(const Entry& entry, const Verdict& verdict) {
+  return verdict.agrees && (verdict.is_exact || !are_twins(*entry.step, *verdict.counterpart->step));
 }
 
 }  // namespace
@@ -190,20 +202,23 @@ std::vector<std::string> blame_nodes(const Program& faulty, const Program& sound
   const Recording wrong(faulty, feeds, options);
   const std::vector<const Entry*> ends = wrong.has_failed ? wrong.unfinished : wrong.behind(result);
 
-  // Going back from the result leaves out the values that only seem wrong, such as those in another layout.
   const Entry* first = nullptr;
-  Verdict first_verdict;
+  const Entry* counterpart = nullptr;
+  int64_t first_time = 0;
   std::vector<const Entry*> waiting = ends;
   std::unordered_set<const Entry*> seen(ends.begin(), ends.end());
   while (!waiting.empty()) {
     const Entry& entry = *waiting.back();
     waiting.pop_back();
     const Verdict verdict = judge(entry, right, options.tolerance);
-    if (verdict.agrees && std::ranges::count(ends, &entry) == 0) continue;
-    if (verdict.time_of_difference &&
-        (first == nullptr || verdict.time_of_difference < first_verdict.time_of_difference)) {
-      first = &entry;
-      first_verdict = verdict;
+    if (clears_its_inputs(entry, verdict) && std::ranges::count(ends, &entry) == 0) continue;
+    if (verdict.counterpart != nullptr && !verdict.agrees) {
+      const int64_t time = entry.times[verdict.agreeing_trips];
+      if (first == nullptr || time < first_time) {
+        first = &entry;
+        counterpart = verdict.counterpart;
+        first_time = time;
+      }
     }
     for (const Entry* producer : entry.producers) {
       if (seen.insert(producer).second) waiting.push_back(producer);
@@ -215,14 +230,14 @@ std::vector<std::string> blame_nodes(const Program& faulty, const Program& sound
     return last.empty() ? std::vector<std::string>() : nodes_of(*last.back());
   }
   // A step that both programs have may be wrong only because the step before it is gone.
-  if (right.has_twin_of(*first) && first->step->family == first_verdict.counterpart->step->family) {
-    for (const Entry* producer : first_verdict.counterpart->producers) {
+  if (right.has_twin_of(*first) && first->step->family == counterpart->step->family) {
+    for (const Entry* producer : counterpart->producers) {
       if (!wrong.has_twin_of(*producer) && !judge(*producer, wrong, options.tolerance).agrees &&
           !nodes_of(*producer).empty())
         return nodes_of(*producer);
     }
   }
-  return nodes_of(nodes_of(*first).empty() ? *first_verdict.counterpart : *first);
+  return nodes_of(nodes_of(*first).empty() ? *counterpart : *first);
 }
 
 }  // namespace graphmill

@@ -17,7 +17,7 @@ namespace {
 using Cause = Verification::Cause;
 using Names = std::vector<std::string>;
 
-bool swap_operands(Node& node, Rewriter& rewriter) {
+bool turn_into_sum(Node& node, Rewriter& rewriter) {
   if (!node.is(ops::sub)) return false;
   rewriter.replace(node, rewriter.add(ops::add, {&node.input(0), &node.input(1)}));
   return true;
@@ -36,7 +36,7 @@ bool drop_activation(Node& node, Rewriter& rewriter) {
   return true;
 }
 
-const Pass wrong_sign{.name = "wrong-sign", .rewrite = swap_operands};
+const Pass wrong_sign{.name = "wrong-sign", .rewrite = turn_into_sum};
 const Pass no_cosine{.name = "no-cosine", .rewrite = drop_cosine};
 const Pass no_activation{.name = "no-activation", .rewrite = drop_activation};
 
@@ -182,9 +182,9 @@ TEST(Verification, FindsAFusedStepInAnotherLayout) {
 %x = Input() {type=float32[1, 2, 3, 3]}
 %w = Constant() {value=float32[2, 2, 1, 1]{1, -2, 0.5, 1}}
 %a = Conv(%x, %w) from("first")
-%b = Activate(%a) {activation=relu} from("first_relu")
+%b = Activate(%a) {activation=clip, beta=inf} from("first_relu")
 %c = Conv(%b, %w) from("second")
-%d = Activate(%c) {activation=relu} from("second_relu")
+%d = Activate(%c) {activation=clip, beta=inf} from("second_relu")
 %e = Conv(%d, %w) from("third")
 Output(%e) {name="y"}
 )",
@@ -215,6 +215,20 @@ graph @body {
 %zero = Constant() {value=int32[]{0}}
 %count, %y = While(%zero, %x) {graphs=[@more, @body]}
 Output(%y) {name="y"}
+)",
+                                          with_kernel(atan_with_wrong_tail));
+  expect_culprit(result, "planted-kernel", false, "arc");
+}
+
+TEST(Verification, LooksPastAStepInWhichTheFaultIsSmall) {
+  const Verification result = verify_text(R"(
+%x = Input() {type=float32[8]}
+%large = Constant() {value=float32[]{4096}}
+%a = Atan(%x) from("arc")
+%b = Add(%a, %large) from("raise")
+%d = Sub(%b, %large) from("lower")
+Output(%d) {name="y"}
+Output(%b) {name="raised"}
 )",
                                           with_kernel(atan_with_wrong_tail));
   expect_culprit(result, "planted-kernel", false, "arc");
