@@ -84,6 +84,23 @@ def test_the_panel_says_why_a_node_is_neither_fused_nor_in_place(open_page):
     assert page.one("#passes details[open] summary").text.startswith("fuse-epilogues")
 
 
+def test_the_panel_gives_a_shortened_name_whole_and_a_storage_once(open_page):
+    name = "scope/" * 10 + "sort"
+    page = open_page(
+        f"""
+%x = Input() {{type=float32[8]}}
+%count = Input() {{type=int64[]}}
+%values, %places = TopK(%x, %count) {{axis=0}} from("{name}")
+%y = Softmax(%values) {{axis=0}} from("last")
+Output(%y) {{name="y"}}
+"""
+    )
+    page.find("last")
+    assert page.all(f'#panel a[title="{name}"]')
+    page.find(name)
+    assert page.section("Buffer") == "Sized while running, with memory from the pool."
+
+
 def test_a_compiled_model_shows_its_passes_and_a_profile_its_costs(open_page, graphmill):
     (graphmill.folder / "network.gmir").write_text(f"gmir 1\n{NETWORK}")
     graphmill.text("compile", "network.gmir", "-o", "network.gmill")
@@ -148,6 +165,7 @@ def test_odd_names_stay_plain_text(open_page):
         r"</script><b>\"x\"",
         r"two\nlines",
         "../up",
+        r"\342\200\256turned",
         r"bad\377byte",
         "<!--<script>",
         "@script@",
@@ -157,6 +175,7 @@ def test_odd_names_stay_plain_text(open_page):
         '</script><b>"x"',
         r"two\x0alines",
         "../up",
+        r"\u202eturned",
         "bad\ufffdbyte",
         "<!--<script>",
         "@script@",

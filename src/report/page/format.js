@@ -16,9 +16,11 @@ function percentage(share) { return `${(100 * share).toFixed(1)}%`; }
 
 function rate(value) { return value > 0 ? value.toFixed(1) : ''; }
 
-// As the command does, so that a line break in a name can be seen.
+// So that a line break in a name can be seen, and no name turns the direction of the text around.
 function printable(text) {
-  return text.replace(/[\0-\x1f\x7f]/g, code => `\\x${code.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  const hex = (character, digits) => character.charCodeAt(0).toString(16).padStart(digits, '0');
+  return text.replace(/[\0-\x1f\x7f]/g, character => `\\x${hex(character, 2)}`)
+      .replace(/[\u2028-\u202e\u2066-\u2069]/g, character => `\\u${hex(character, 4)}`);
 }
 
 // The end of a name tells more than its start.

@@ -74,7 +74,7 @@ class App {
   nodeLink(node) {
     return link(
         [html('b', {}, node.op), ' ', shortened(printable(node.name), Math.max(20, 36 - node.op.length))],
-        () => this.select(node));
+        () => this.select(node), {title: printable(node.name)});
   }
 
   sourceLink(source) {

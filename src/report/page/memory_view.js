@@ -141,8 +141,8 @@ class MemoryView {
     replaceContent(
         this.plot,
         svg('g', {transform: `translate(${plotMargins.left} ${plotMargins.top})`},
-            this.drawAxes(width, height), nodes.map(band), visible.map(block => this.drawBlock(block)),
-            this.drawLive(bottom), this.drawPeak(width, bottom),
+            this.drawAxes(width, height), nodes.map(band), this.drawLive(bottom),
+            this.drawPeak(width, bottom), visible.map(block => this.drawBlock(block)),
             visible.filter(isSelected).map(block => this.drawOutline(block))));
   }
 

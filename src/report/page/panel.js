@@ -17,6 +17,9 @@ function panelList(heading, items, show) {
   return items.length > 0 && panelSection(heading, list(items, show));
 }
 
+// A long name wraps after a `/`, and not in the middle of a word.
+function breakable(name) { return printable(name).split(/(?<=\/)/).map(part => [part, html('wbr')]); }
+
 function modelPanel(app) {
   const {report} = app;
   const {before, after, steps, memory, profile} = report;
@@ -86,7 +89,10 @@ function bufferPanel(app, node) {
           [html('div', {class: 'muted'}, 'Shared with'), list(sharers, other => app.nodeLink(other), 4)],
     ];
   };
-  return panelList('Buffer', node.buffers, describe);
+  // Outside the arena, all buffers of one kind read the same.
+  const isTelling = (buffer, index) =>
+      buffer.storage === 'arena' || node.buffers.findIndex(each => each.storage === buffer.storage) === index;
+  return panelList('Buffer', node.buffers.filter(isTelling), describe);
 }
 
 function reasonsPanel(app, node) {
@@ -132,7 +138,7 @@ function nodePanel(app, node) {
         link(
             '×', () => app.select(null),
             {title: 'Back to the model (Esc)', 'aria-label': 'Back to the model'})),
-    html('div', {class: 'names'}, list(node.sources.length > 0 ? node.sources : [node.name], printable, 6)),
+    html('div', {class: 'names'}, list(node.sources.length > 0 ? node.sources : [node.name], breakable, 6)),
     facts([
       ['Type', node.types.length <= 2 && printable(node.types.join(', '))],
       ['Inside', owner && [`${part} of `, toNode(owner)]], ...stepFacts(node)
