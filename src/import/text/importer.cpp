@@ -1,6 +1,7 @@
 #include "import/text/importer.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <unordered_map>
 
@@ -200,8 +201,16 @@ Graph import_text(const ModelSource& source, const ImportRequest& request) {
 }
 
 ModelSummary summarise_text(const ModelSource& source, const ImportRequest& request) {
-  ModelSummary summary = summarise_graph(import_text(source, request));
+  const Graph graph = import_text(source, request);
+  ModelSummary summary = summarise_graph(graph);
   summary.format = "Graphmill text";
+  std::map<std::string, TensorType> variables;
+  for (const Node* node : graph.ordered_nodes()) {
+    if (!node->is(ops::read_variable) && !node->is(ops::assign_variable)) continue;
+    const auto& [name, type] = node->attributes<VariableAttributes>();
+    variables.emplace(name, type);
+  }
+  for (const auto& [name, type] : variables) summary.variables.push_back({name, type});
   return summary;
 }
 
