@@ -32,10 +32,11 @@ class Culprit:
 
 @dataclass(frozen=True)
 class Verification:
-    """Is true if the results agree. The fields are those of `graphmill verify --json`, and `str` gives its text."""
+    """Is true if the results agree. It has the fields of `graphmill verify --json`, and prints its text."""
 
     agrees: bool
     tensors: list[ComparedTensor]
+    not_compared: list[str]
     first_difference: ComparedTensor | None
     failure: str | None
     cause: Literal["pass_or_kernel", "reference", "compiled_file", "buffer_reuse", "unknown"] | None
@@ -53,7 +54,9 @@ class Verification:
 
 
 def _tensor(fields: dict[str, Any]) -> ComparedTensor:
-    return ComparedTensor(**(fields | {"deviation": float(fields["deviation"])}))
+    # JSON has an infinite deviation as a string.
+    fields["deviation"] = float(fields["deviation"])
+    return ComparedTensor(**fields)
 
 
 def verify(

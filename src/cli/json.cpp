@@ -224,6 +224,7 @@ std::string json_of(const Verification& verification) {
   return text_of({{"agrees", verification.agrees()},
                   {"inputs", list_of(verification.inputs, named_type_json)},
                   {"tensors", list_of(verification.tensors, compared_json)},
+                  {"not_compared", verification.not_compared},
                   {"first_difference", first != nullptr ? compared_json(*first) : Json()},
                   {"failure", text_or_null(verification.failure)},
                   {"cause", text_or_null(causes.at(static_cast<size_t>(verification.cause)))},

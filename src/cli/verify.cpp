@@ -22,12 +22,13 @@ std::string verify(const Options& options) {
     NamedTensors feeds = job.given_for(program);
     // No file has the results for inputs that are made up here.
     if (verifying.expected) return feeds;
-    has_made_up = feeds.size() < program.inputs.size();
+    const size_t given_count = feeds.size();
     feeds.clear();
     job.with_completed_feeds(program, [&](std::span<const Tensor> all) {
       for (size_t index = 0; index < all.size(); ++index)
         feeds.emplace_back(program.inputs[index].name, all[index]);
     });
+    has_made_up = feeds.size() > given_count;
     return feeds;
   };
   try {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ops/variables.h"
 #include "report/comparison.h"
 #include "runtime/executor.h"
 #include "runtime/program_run.h"
@@ -27,7 +28,7 @@ class Recording final : public StepObserver {
   struct Entry {
     const Step* step = nullptr;
     const Program* program = nullptr;
-    // Those of its inputs, and of its subprograms' results and updates.
+    // Those of its inputs, the steps of its subprograms, and the updates of a variable that it reads.
     std::vector<const Entry*> producers;
     // The outputs of each call, and when that ended.
     std::vector<std::vector<Tensor>> trips;
@@ -37,6 +38,7 @@ class Recording final : public StepObserver {
   Recording(const Program& program, const NamedTensors& feeds, const VerifyOptions& options)
       : root_(program) {
     index();
+    link_reads_to_updates();
     try {
       Executor(program, options.threads)
           .run(arrange_feeds(program, feeds), {.observer = this, .limits = options.limits});
@@ -123,6 +125,17 @@ class Recording final : public StepObserver {
         // A loop may leave its results in a sequence or a variable, so any of its steps can matter.
         if (owner != nullptr) owner->producers.push_back(&entry);
       }
+    }
+  }
+
+  void link_reads_to_updates() {
+    std::unordered_map<std::string_view, std::vector<const Entry*>> updates;
+    for (const auto& [step, entry] : entries_) {
+      for (const std::string& name : step->updated_variables) updates[name].push_back(&entry);
+    }
+    for (auto& [step, entry] : entries_) {
+      if (step->op == &ops::read_variable)
+        entry.producers = updates[step->attributes.as<VariableAttributes>().name];
     }
   }
 

@@ -47,7 +47,8 @@ std::string table(std::string_view heading, const Rows& rows) {
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
-      if (row[column].size() <= widest_column) widths[column] = std::max(widths[column], row[column].size());
+      const std::size_t width = printable(row[column]).size();
+      if (width <= widest_column) widths[column] = std::max(widths[column], width);
     }
   }
   std::string text = fmt::format("{}:\n", heading);

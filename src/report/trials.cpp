@@ -154,8 +154,9 @@ std::vector<ComparedTensor> Trials::compare(const NamedTensors& values) {
     while (!options_.tolerance && std::isfinite(deviation.size) && deviation.size > allowed() &&
            noisy_runs_ < most_noisy_runs)
       add_noisy_run();
+    const bool needs_allowance = !options_.tolerance && deviation.size > usual && deviation.size <= allowed();
     tensors.push_back({name, nodes.contains(name) ? nodes.at(name) : "", deviation.size,
-                       std::move(deviation.worst), allowed()});
+                       std::move(deviation.worst), allowed(), needs_allowance});
   }
   return tensors;
 }

@@ -5,6 +5,9 @@
 #include "api/compiled.h"
 #include "api/optional_parts.h"
 #include "base/names.h"
+#include "ops/branching.h"
+#include "passes/chain_convolutions.h"
+#include "passes/fuse_elementwise.h"
 #include "report/blame.h"
 #include "report/trials.h"
 
@@ -14,15 +17,27 @@ namespace {
 using Cause = Verification::Cause;
 using Names = std::vector<std::string>;
 
-// Switches the passes on in their order and then the kernel families, which so come to see the graph that
-// they really get. The part that first makes a difference is left out, and the search goes on with the rest.
+// The passes in their order and then the kernel families, which so come to see the graph that they really
+// get. But a part that is idle without another follows it, or that other would take the blame for it.
+Names in_order_of_trial(const OptionalParts& parts) {
+  Names names = parts.passes;
+  names.insert(names.end(), parts.families.begin(), parts.families.end());
+  // No pass works on the subgraphs of a plain kernel.
+  std::ranges::stable_partition(names, [](const std::string& name) { return name == subgraph_family; });
+  // These join only nodes that have vector kernels.
+  std::ranges::stable_partition(names, [](const std::string& name) {
+    return name != passes::fuse_elementwise.name && name != passes::chain_convolutions.name;
+  });
+  return names;
+}
+
+// Switches the parts on. The one that first makes a difference is left out, and the search goes on.
 class Bisection {
  public:
   Bisection(Trials& trials, const VerifyOptions& options) : trials_(trials), options_(options) {
     const OptionalParts parts = optional_parts(options.pipeline);
     passes_ = parts.passes;
-    parts_ = parts.passes;
-    parts_.insert(parts_.end(), parts.families.begin(), parts.families.end());
+    parts_ = in_order_of_trial(parts);
     std::erase_if(parts_, [&](const std::string& name) {
       return std::ranges::count(options.pipeline.disabled, name) > 0;
     });
@@ -148,6 +163,17 @@ Verification verify_expected(const ModelSource& source, const ImportRequest& req
   return of_all.flags() == of_outputs.flags() ? of_all : of_outputs;
 }
 
+Names names_not_compared(const NamedTensors& expected, const std::vector<ComparedTensor>& tensors) {
+  Names names;
+  for (const auto& named : expected) {
+    const auto has_name = [&](const ComparedTensor& tensor) {
+      return are_one_name(tensor.name, named.first);
+    };
+    if (std::ranges::none_of(tensors, has_name)) names.push_back(named.first);
+  }
+  return names;
+}
+
 }  // namespace
 
 const ComparedTensor* Verification::first_difference() const {
@@ -171,6 +197,8 @@ Verification verify_model(const ModelSource& source, const ImportRequest& reques
       options.expected ? verify_expected(source, request, options) : verify_request(source, request, options);
   if (result.agrees() && result.tensors.empty())
     fail(ErrorKind::bad_input, "{}: the run has no output and updates no variable to compare", source.name());
+  if (options.expected && result.failure.empty())
+    result.not_compared = names_not_compared(*options.expected, result.tensors);
   return result;
 }
 

@@ -28,6 +28,8 @@ struct ComparedTensor {
   double deviation = 0;
   std::string worst;
   double allowed = 0;
+  // Whether it agrees only because the model magnifies rounding.
+  bool needs_allowance = false;
 
   bool differs() const { return deviation > allowed; }
 };
@@ -54,6 +56,8 @@ struct Verification {
   std::vector<NamedType> inputs;
   // Each comes after those that it is computed from. Empty if the compiled model fails.
   std::vector<ComparedTensor> tensors;
+  // Expected variables that the run does not update, and inner tensors if the outputs alone show the fault.
+  std::vector<std::string> not_compared;
   // Why it fails, or else empty.
   std::string failure;
   Cause cause = Cause::none;

@@ -33,22 +33,30 @@ std::string tensor_table(const std::vector<ComparedTensor>& tensors) {
 }
 
 std::string describe_culprit(const Culprit& culprit) {
+  constexpr size_t most_named = 3;
   std::string text =
       fmt::format("At fault: the {} {}", culprit.is_pass ? "pass" : "kernel family", culprit.name);
   if (!culprit.nodes.empty()) text += fmt::format(", at node '{}'", culprit.nodes.front());
-  if (culprit.nodes.size() > 1)
+  if (culprit.nodes.size() > most_named) {
+    text +=
+        fmt::format(" (one step with {} more, up to '{}')", culprit.nodes.size() - 1, culprit.nodes.back());
+  } else if (culprit.nodes.size() > 1) {
     text += fmt::format(" (one step with {})", comma_list({culprit.nodes.begin() + 1, culprit.nodes.end()}));
+  }
   return printable(text) + ".\n";
 }
 
+std::string describe_reference_difference(const ComparedTensor& difference, const ComparedTensor* first) {
+  const bool is_new = first == nullptr || first->name != difference.name;
+  return fmt::format(
+      "The reference differs {}, so no flag helps.\nCheck the inputs and the other engine. "
+      "If they are right, that node or one before it is imported or defined wrongly.\n",
+      is_new ? fmt::format("too ({})", describe_difference(difference)) : "there too");
+}
+
 std::string describe_cause(const Verification& result) {
-  if (result.reference_difference) {
-    return fmt::format(
-        "The reference differs from them too, so no flag helps: {}.\nCheck the inputs and the other engine. "
-        "If they "
-        "are right, that node or one before it is imported or defined wrongly.\n",
-        describe_difference(*result.reference_difference));
-  }
+  if (result.reference_difference)
+    return describe_reference_difference(*result.reference_difference, result.first_difference());
   if (result.cause == Cause::compiled_file)
     return "At fault: the program that the file holds. Compiled anew, the model agrees, so write the file "
            "again.\n";
@@ -70,6 +78,11 @@ std::string describe_verification(const Verification& verification) {
   const char* standard = verification.has_expected ? "the expected results" : "the reference";
   std::string text = type_table("Inputs", verification.inputs) + "\n";
   if (!verification.tensors.empty()) text += tensor_table(verification.tensors);
+  if (!verification.not_compared.empty())
+    text += fmt::format("Not compared: {}.\n", printable(comma_list(verification.not_compared)));
+  if (std::ranges::any_of(verification.tensors, &ComparedTensor::needs_allowance))
+    text +=
+        "The model magnifies rounding, so more than usual is allowed, and a fault below that is not seen.\n";
   if (verification.agrees()) return text + fmt::format("The compiled model agrees with {}.\n", standard);
   if (const ComparedTensor* first = verification.first_difference()) {
     text += fmt::format("The compiled model differs from {}. First, {}.\n", standard,

@@ -119,11 +119,14 @@ def test_a_trace_nests_the_first_trips_in_their_loop(graphmill):
 
 
 def test_a_trace_has_a_track_for_each_stream(graphmill):
-    text = 'gmir 1\n%x = Input() {type=float32[4]}\n%a = Sin(%x) stream("side")\n%b = Cos(%x)\n%y = Add(%a, %b)\n'
-    tracks = {
-        event["args"]["op"]: event["tid"]
-        for event in slices(graphmill, written(graphmill, text + "Output(%y)"))
-    }
+    text = """gmir 1
+%x = Input() {type=float32[4]}
+%a = Sin(%x) stream("side")
+%b = Cos(%x)
+%y = Add(%a, %b)
+Output(%y)
+"""
+    tracks = {event["args"]["op"]: event["tid"] for event in slices(graphmill, written(graphmill, text))}
     assert tracks["Sin"] != tracks["Add"]
 
 
@@ -154,10 +157,11 @@ def test_a_dump_gives_any_name_a_safe_file_of_its_own(graphmill):
     for name in [*ODD_NAMES, "y"]:
         expected = np.arctan(expected)
         np.testing.assert_allclose(values[name], expected, rtol=1e-5)
-    files = os.listdir(graphmill.folder / "dump")
+    files = [path.name for path in (graphmill.folder / "dump").iterdir()]
     assert len({name.lower() for name in files}) == len(values) + 3
     assert all(name.isprintable() and name[0] != "." and not set(name) & set('<>"') for name in files)
-    assert sorted(os.listdir(graphmill.folder)) == ["dump", "feed0.npy", "model.onnx", "results.npz"]
+    beside = sorted(path.name for path in graphmill.folder.iterdir())
+    assert beside == ["dump", "feed0.npy", "model.onnx", "results.npz"]
     assert (graphmill.folder / "dump" / "Y.npy").read_text() == "mine"
 
 
@@ -268,6 +272,9 @@ def test_verify_allows_for_a_model_that_magnifies_rounding(graphmill):
     nodes = [node("Add", ["x", "large"], "a"), node("Sub", ["a", "large"], "y")]
     model = make_model(nodes, {"x": [64]}, ["y"], {"large": np.array(30000, np.float32)})
     assert verified(graphmill, model, {"x": x}, {"y": x})["agrees"]
+    text = graphmill.text("verify", model, *graphmill.feed({"x": x}), "--expect", "expected.npz")
+    assert "The model magnifies rounding" in text
+    assert "magnifies" not in graphmill.text("verify", dense())
     assert not verified(graphmill, model, {"x": x}, {"y": x}, "--tolerance", "1e-4")["agrees"]
     assert not verified(graphmill, model, {"x": x}, {"y": x + 0.5})["agrees"]
 
@@ -290,6 +297,21 @@ def test_verify_gives_each_trial_fresh_variables_and_random_numbers(graphmill):
     assert [tensor["name"] for tensor in report["tensors"]] == ["v"]
     model = make_model([node("RandomNormalLike", ["x"], "y")], {"x": [64]}, ["y"])
     assert graphmill.json("verify", model)["agrees"]
+
+
+def test_verify_lists_an_expected_variable_that_the_step_does_not_update(graphmill):
+    reading = '%factor = ReadVariable() {name="w", type=float32[2]}\n%squared = Mul(%v, %factor)'
+    text = SQUARING.replace("%squared = Mul(%v, %v)", reading)
+    text += '%other = AssignVariable(%start) {name="w", type=float32[2]}\n'
+    flags = ["--init", "init", "--init", "other", "--step", "step"]
+    report = verified(graphmill, written(graphmill, text), {}, {"v": [1, 1e12], "w": [7.0, 7]}, *flags)
+    assert [tensor["name"] for tensor in report["tensors"]] == ["v"]
+    assert report["not_compared"] == ["w"]
+
+
+def test_verify_says_once_how_to_give_an_input_that_it_cannot_make_up(graphmill):
+    model = make_model([node("Identity", ["x"], "y")], {"x": None}, ["y"])
+    assert graphmill.error("verify", model).count("--shape") == 1
 
 
 def test_verify_refuses_what_it_cannot_compare(graphmill):

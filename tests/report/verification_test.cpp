@@ -9,6 +9,7 @@
 #include "ops/activation.h"
 #include "ops/binary.h"
 #include "ops/convolution.h"
+#include "ops/fused_elementwise.h"
 #include "ops/unary.h"
 
 namespace graphmill {
@@ -76,6 +77,22 @@ void atan_with_wrong_tail(KernelContext& context) {
   ops::atan.kernel(context);
   context.output().as<float>()[context.output().size() - 1] += 0.25F;
 }
+
+// One family, which is wrong only where it uses an extension of the processor.
+class ExtendedEngine final : public Engine {
+ public:
+  std::string_view name() const override { return "planted"; }
+  std::vector<std::string_view> optional_families() const override {
+    return {"planted-kernel", "planted-extension"};
+  }
+  void offer(const Node& node, std::vector<Offer>& offers) const override {
+    if (!node.is(ops::atan)) return;
+    PlantedEngine(ops::atan, ops::atan.kernel).offer(node, offers);
+    PlantedEngine(ops::atan, atan_with_wrong_tail).offer(node, offers);
+    offers.back().extension = "planted-extension";
+    offers.back().cost /= 2;
+  }
+};
 
 PipelineOptions with_kernel(PlantedEngine::Run run, InputSet in_place = 0) {
   return {.extra_engines = {std::make_shared<PlantedEngine>(ops::atan, run, in_place)}};
@@ -192,8 +209,7 @@ Output(%e) {name="y"}
   expect_culprit(result, "no-activation", true, "second");
 }
 
-TEST(Verification, FindsAWrongStepInALoop) {
-  const Verification result = verify_text(R"(
+constexpr const char* loop = R"(
 graph @more {
   %i = Input() {type=int32[]}
   %x = Input() {type=float32[8]}
@@ -207,7 +223,8 @@ graph @body {
   %one = Constant() {value=int32[]{1}}
   %next = Add(%i, %one)
   %a = Sin(%x) from("sine")
-  %b = Atan(%a) from("arc")
+  %d = Sub(%a, %x) from("subtract")
+  %b = Atan(%d) from("arc")
   Output(%next)
   Output(%b)
 }
@@ -215,8 +232,46 @@ graph @body {
 %zero = Constant() {value=int32[]{0}}
 %count, %y = While(%zero, %x) {graphs=[@more, @body]}
 Output(%y) {name="y"}
+)";
+
+TEST(Verification, FindsAWrongKernelInALoop) {
+  expect_culprit(verify_text(loop, with_kernel(atan_with_wrong_tail)), "planted-kernel", false, "arc");
+}
+
+TEST(Verification, FindsAWrongPassInALoop) {
+  expect_culprit(verify_text(loop, {.extra_passes = {&wrong_sign}}), "wrong-sign", true, "subtract");
+}
+
+TEST(Verification, BlamesAFusedRegionOnItsPassAndNotOnAllElementwiseKernels) {
+  const auto clear = [](KernelContext& context) {
+    std::fill_n(context.output().as<float>(), context.output().size(), 0.0F);
+  };
+  const Verification result =
+      verify_text(R"(
+%x = Input() {type=float32[8]}
+%a = Mul(%x, %x) from("square")
+%b = Add(%a, %x) from("sum")
+Output(%b) {name="y"}
+)",
+                  {.extra_engines = {std::make_shared<PlantedEngine>(ops::fused_elementwise, clear)}});
+  expect_culprit(result, "fuse-elementwise", true, "square");
+}
+
+TEST(Verification, NamesAnExtensionWithoutItsFamily) {
+  const Verification result = verify_text(chain, {.extra_engines = {std::make_shared<ExtendedEngine>()}});
+  expect_culprit(result, "planted-extension", false, "arc");
+}
+
+TEST(Verification, FollowsAFaultThroughAVariable) {
+  const Verification result = verify_text(R"(
+%x = Input() {type=float32[2]}
+%a = Atan(%x) from("arc")
+%stored = AssignVariable(%a) {name="v", type=float32[2]} from("store")
+%v = ReadVariable() {name="v", type=float32[2]} after(%stored) from("read")
+Output(%v) {name="y"}
 )",
                                           with_kernel(atan_with_wrong_tail));
+  EXPECT_EQ(result.first_difference()->name, "y");
   expect_culprit(result, "planted-kernel", false, "arc");
 }
 
