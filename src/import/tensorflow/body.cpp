@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <set>
 
 #include "import/tensorflow/converters.h"
 
@@ -46,8 +47,21 @@ class Walk {
     body_.targets.push_back(*steps_.at(node));
   }
 
-  Body finish() {
+  // Adds the node, but nothing waits for it.
+  void add(const FileNode& node) { visit(&node); }
+
+  // Whether the node has been added, and lies in a branch or a loop.
+  bool is_nested(const FileNode& node) const {
+    const auto step = steps_.find(&node);
+    return step != steps_.end() && depths_[*step->second] > 0;
+  }
+
+  void follow_back_edges() {
     for (size_t index = 0; index < back_edges_.size(); ++index) visit(back_edges_[index]);
+  }
+
+  Body finish() {
+    follow_back_edges();
     return std::move(body_);
   }
 
@@ -107,6 +121,22 @@ class Walk {
     }
   }
 
+  // How many branches and loops are around the step's outputs.
+  int depth_of(const Step& step) const {
+    int depth = 0;
+    bool steers_loop = step.back_edge != nullptr;
+    for (const Source& input : step.inputs) {
+      if (!input.step) continue;
+      depth = std::max(depth, depths_[*input.step]);
+      steers_loop = steers_loop || body_.steps[*input.step].node->op == "LoopCond";
+    }
+    for (const int control : step.controls) depth = std::max(depth, depths_[control]);
+    std::string_view op = step.node->op;
+    if (op.starts_with("Ref")) op.remove_prefix(3);
+    if (op == "Enter" || (op == "Switch" && !steers_loop)) return depth + 1;
+    return op == "Exit" || (op == "Merge" && !steers_loop) ? depth - 1 : depth;
+  }
+
   void close(Visit& visit) {
     Step& step = visit.step;
     for (const Endpoint& input : visit.inputs) step.inputs.push_back(source_of(input));
@@ -116,6 +146,7 @@ class Walk {
       ++before.followers;
       if (is_next_iteration(step.node)) ++before.next_iteration_followers;
     }
+    depths_.push_back(depth_of(step));
     steps_[step.node] = std::ssize(body_.steps);
     body_.steps.push_back(std::move(step));
   }
@@ -144,6 +175,8 @@ class Walk {
   Body body_;
   // Unset while the node is on the path.
   std::unordered_map<const FileNode*, std::optional<int>> steps_;
+  // By step.
+  std::vector<int> depths_;
   std::vector<Visit> path_;
   std::vector<const FileNode*> back_edges_;
 };
@@ -173,6 +206,49 @@ std::vector<std::string> output_names(const GraphFile& file, const FileNode& nod
     return converter->output_names.empty() ? std::vector<std::string>() : split(converter->output_names, ' ');
   const auto function = file.functions.find(node.op);
   return function != file.functions.end() ? function->second.result_names : std::vector<std::string>();
+}
+
+// Whether the node changes state or checks something, itself or in a function that it calls by name.
+bool has_effects(const GraphFile& file, const FileNode& start) {
+  std::vector<const FileNode*> waiting = {&start};
+  std::set<std::string_view> seen;
+  while (!waiting.empty()) {
+    const std::string& op = waiting.back()->op;
+    waiting.pop_back();
+    if (op == "Assert" || changes_state(op)) return true;
+    const auto function = file.functions.find(op);
+    if (function == file.functions.end() || !seen.insert(op).second) continue;
+    for (const FileNode& node : function->second.nodes) waiting.push_back(&node);
+  }
+  return false;
+}
+
+// The nodes that a node or a result of the function refers to.
+std::set<std::string_view> used_nodes(const Function& function) {
+  std::set<std::string_view> names;
+  const auto note = [&](std::string_view text) {
+    if (text.starts_with('^')) text.remove_prefix(1);
+    names.insert(text.substr(0, text.find(':')));
+  };
+  for (const FileNode& node : function.nodes) std::ranges::for_each(node.inputs, note);
+  std::ranges::for_each(function.results, note);
+  return names;
+}
+
+// TensorFlow 1's functions list no control results, and run their effects all the same. A call that waited
+// for a node in an untaken branch would be dead, so it waits for the Merge or the Exit behind the node.
+void add_unlisted_effects(const GraphFile& file, const Function& function, Walk& walk) {
+  const std::set<std::string_view> used = used_nodes(function);
+  for (const FileNode& node : function.nodes) {
+    if (used.contains(node.name) || !has_effects(file, node)) continue;
+    walk.add(node);
+    if (node.op != "Assert" || !walk.is_nested(node)) walk.add_target(node.name);
+  }
+  walk.follow_back_edges();
+  for (const FileNode& node : function.nodes) {
+    if (used.contains(node.name) && changes_state(node.op) && !walk.is_nested(node))
+      walk.add_target(node.name);
+  }
 }
 
 // Finds the tensors of a function, which are "parameter" or "node:output_name:index".
@@ -273,17 +349,21 @@ Body function_body(const GraphFile& file, const Function& function) {
              [&](std::string_view name) { return tensors.control(name); }});
   for (const std::string& result : function.results) walk.add_result(result);
   for (const std::string& target : function.control_results) walk.add_target(target);
-  // TensorFlow 1's functions list no control results, and run their updates all the same.
-  for (const FileNode& node : function.nodes) {
-    const Converter* converter = find_converter(node.op);
-    if (converter != nullptr && converter->variable_use == VariableUse::updates) walk.add_target(node.name);
-  }
+  add_unlisted_effects(file, function, walk);
   return walk.finish();
 }
 
 const Converter* find_converter(std::string_view op) {
   const auto found = all_converters().find(op);
   return found != all_converters().end() ? &found->second : nullptr;
+}
+
+bool changes_state(std::string_view op) {
+  constexpr std::string_view beginnings[] = {"LookupTableInsert", "LookupTableImport", "LookupTableRemove",
+                                             "InitializeTable", "MakeIterator"};
+  const Converter* converter = find_converter(op);
+  return (converter != nullptr && converter->variable_use == VariableUse::updates) ||
+         std::ranges::any_of(beginnings, [&](std::string_view start) { return op.starts_with(start); });
 }
 
 bool is_placeholder(const FileNode& node) {

@@ -62,6 +62,8 @@ Body function_body(const GraphFile& file, const Function& function);
 
 // Null for an op that is not supported, and for the name of a function.
 const Converter* find_converter(std::string_view op);
+// Of a variable, a table or an iterator's dataset.
+bool changes_state(std::string_view op);
 bool is_placeholder(const FileNode& node);
 // "node 'conv1' (Conv2D)", for errors.
 std::string describe(const FileNode& node);

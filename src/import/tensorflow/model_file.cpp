@@ -113,7 +113,6 @@ Function read_function(schema::Function& message) {
     }
     function.result_names.push_back(argument.name());
     function.results.push_back(results[argument.name()]);
-    function.result_names.push_back(argument.name());
   }
   for (const auto& entry : message.control_ret()) function.control_results.push_back(entry.value());
   std::ranges::sort(function.control_results);

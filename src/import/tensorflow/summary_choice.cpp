@@ -17,13 +17,6 @@ bool is_summary(const FileNode& node) {
   return std::ranges::count(ops, node.op) > 0;
 }
 
-bool changes_state(std::string_view op) {
-  constexpr std::string_view beginnings[] = {"LookupTableInsert", "LookupTableImport", "LookupTableRemove",
-                                             "InitializeTable", "MakeIterator"};
-  return find_converter(op)->variable_use == VariableUse::updates ||
-         std::ranges::any_of(beginnings, [&](std::string_view start) { return op.starts_with(start); });
-}
-
 // Empty if the node, with the functions that it calls, may run beside a step.
 std::string objection_to(const GraphFile& file, const FileNode& node, const CustomOps* custom_ops) {
   const Library library(file, {.steps = {{.node = &node}}}, custom_ops);

@@ -1,5 +1,5 @@
 // Lookup tables.
-#include "import/tensorflow/node_context.h"
+#include "import/tensorflow/builder.h"
 #include "ops/table.h"
 
 namespace graphmill::tensorflow {
@@ -8,7 +8,7 @@ namespace {
 template <bool is_mutable>
 Outputs new_table(NodeContext& node) {
   std::string name = node.text("shared_name", "");
-  if (name.empty()) name = node.name();
+  if (name.empty()) name = node.flag("use_node_name_sharing") ? node.site().step.node->name : node.name();
   if (const std::string container = node.text("container", ""); !container.empty())
     name = container + "/" + name;
   return {node.add(ops::table, {},
