@@ -35,7 +35,8 @@ Levels levels_between(const NodeContext& node, const Term& low, const Term& high
   const Term last = low.scalar((1 << bits) - 1);
   const Term step = (high - low) / (last - first);
   const Term per_unit = (last - first) / (high - low);
-  const Term zero_level = round_half_up(clamp(first - (low * per_unit), first, last));
+  // In a symmetric range zero lies halfway between two levels, so the rounding of this quotient picks one.
+  const Term zero_level = round_half_up(clamp(first - (low / step), first, last));
   const Term is_unset =
       low.apply(ops::equal, {high}).apply(ops::logical_and, {low.apply(ops::equal, {low.scalar(0)})});
   return {
@@ -54,12 +55,14 @@ Levels levels_of(NodeContext& node, int input) {
   return levels_between(node, x.scalar(low), x.scalar(high));
 }
 
+// Ties go as in TensorFlow, where one of the three ops divides and the others multiply.
 Outputs quantise(NodeContext& node) {
   const Term x = Term::input(node, 0);
   const Levels levels = levels_of(node, 0);
-  const Term above_least =
-      round_half_up((clamp(x, levels.least, levels.most) - levels.least) * levels.per_unit);
-  return {levels.is_unset.choose(x.scalar(0), (above_least + levels.first) * levels.step)};
+  const Term above_least = clamp(x, levels.least, levels.most) - levels.least;
+  const Term steps =
+      node.op() == "FakeQuantWithMinMaxVars" ? above_least / levels.step : above_least * levels.per_unit;
+  return {levels.is_unset.choose(x.scalar(0), round_half_up(steps + levels.first) * levels.step)};
 }
 
 // The gradient of an element that is clamped goes to the bound.
