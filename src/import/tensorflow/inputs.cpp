@@ -25,6 +25,37 @@ std::optional<ElementType> type_attribute(const FileNode& node, std::initializer
   return std::nullopt;
 }
 
+// For the ops whose first output is not of the type `T`, where no attribute names its type. Such an attribute
+// is left out if it has its default.
+std::optional<ElementType> implied_element(const std::string& op) {
+  if (op.starts_with("Less") || op.starts_with("Greater") || op.starts_with("Logical") ||
+      op.starts_with("InTopK") || op.ends_with("Equal") ||
+      is_among(op, {"All", "Any", "IsFinite", "IsInf", "IsNan", "ToBool"}))
+    return ElementType::boolean;
+  if (op.starts_with("NonMaxSuppression") ||
+      is_among(op, {"Shape", "ShapeN", "Size", "Rank", "Bucketize", "LowerBound", "UpperBound"}))
+    return ElementType::int32;
+  if (op.ends_with("Multinomial") || is_among(op, {"ArgMax", "ArgMin", "Where"})) return ElementType::int64;
+  if (op.starts_with("StatelessRandomUniformFullInt")) return ElementType::uint64;
+  if (is_among(op, {"DecodeWav", "AudioSpectrogram", "Mfcc", "ResizeBilinear", "ResizeBicubic", "ResizeArea",
+                    "CropAndResize", "ScaleAndTranslate", "Dequantize", "EditDistance", "Angle", "ComplexAbs",
+                    "Imag", "Real", "StatelessRandomUniform", "StatelessRandomNormal",
+                    "StatelessTruncatedNormal"}))
+    return ElementType::float32;
+  if (op == "Complex") return ElementType::complex64;
+  if (is_among(op, {"AsString", "EncodePng", "SerializeTensor", "StringFormat", "Substr"}))
+    return ElementType::string;
+  return std::nullopt;
+}
+
+// The first output holds the indices of a sparse tensor.
+bool gives_sparse_tensor(const std::string& op) {
+  return op.ends_with("SetOperation") || op.starts_with("SparseSparse") || op.starts_with("SparseCross") ||
+         is_among(op, {"SparseAdd", "SparseConcat", "SparseFillEmptyRows", "SparseReorder", "SparseSlice",
+                       "SparseSplit", "DeserializeSparse", "DeserializeManySparse", "RaggedTensorToSparse",
+                       "TakeManySparseFromTensorsMap", "CTCGreedyDecoder", "CTCBeamSearchDecoder"});
+}
+
 Tensor pinned_value(const Tensor& given, const TensorType& type) {
   if (contradict({.shape = type.shape}, {.shape = dims_of(given.shape)}))
     fail(ErrorKind::bad_input, "it has the shape {}, but is pinned to a value of shape {}",
@@ -50,20 +81,14 @@ std::optional<ElementType> declared_element(const FileNode& node, int port) {
   if (is_among(op, {"IdentityN", "While", "StatelessWhile"})) return type_attribute(node, {"T"}, port);
   if (is_among(op, {"Switch", "Split", "SplitV", "Unpack"})) return type_attribute(node, {"T"}, 0);
   if (port > 0 || op.starts_with("TensorArray") || op.starts_with("TensorList")) return std::nullopt;
-  if (const auto named = type_attribute(node, {"DstT", "out_type", "output_type", "dtype", "Tparams"}, 0))
+  if (gives_sparse_tensor(op)) return ElementType::int64;
+  if (op == "IsVariableInitialized") return ElementType::boolean;
+  if (op == "Bitcast") return type_attribute(node, {"type"}, 0);
+  if (const auto named =
+          type_attribute(node, {"DstT", "out_type", "output_type", "output_dtype", "dtype", "Tparams"}, 0))
     return named;
-  if (op.starts_with("Less") || op.starts_with("Greater") || op.starts_with("Logical") ||
-      op.starts_with("Is") || op.starts_with("InTopK") || op.ends_with("Equal") ||
-      is_among(op, {"All", "Any"})) {
-    return ElementType::boolean;
-  }
-  if (is_among(op, {"Shape", "ShapeN", "Size", "Rank"}) || op.starts_with("NonMaxSuppression"))
-    return ElementType::int32;
-  if (is_among(op, {"ArgMax", "ArgMin", "Where"})) return ElementType::int64;
-  if (is_among(op, {"DecodeWav", "AudioSpectrogram", "Mfcc", "ResizeBilinear", "ResizeBicubic", "ResizeArea",
-                    "CropAndResize"}))
-    return ElementType::float32;
-  return op == "AsString" ? ElementType::string : type_attribute(node, {"T"}, 0);
+  const std::optional<ElementType> implied = implied_element(op);
+  return implied ? implied : type_attribute(node, {"T"}, 0);
 }
 
 std::optional<Dims> declared_shape(const GraphFile& file, const FileNode& node) {
