@@ -158,6 +158,11 @@ void infer_resize_image(TypeContext& context) {
 void run_resize_image(KernelContext& context) {
   const auto& attributes = context.attributes<ResizeImageAttributes>();
   const Shape& from = context.input(0).shape;
+  // Weights of zero would turn an infinity into NaN.
+  if (attributes.interpolation == Interpolation::linear && from == context.output().shape) {
+    std::copy_n(context.input(0).as<float>(), context.output().size(), context.output().as<float>());
+    return;
+  }
   const std::vector<Taps> rows = resizing_taps(attributes, from[1], context.output().shape[1]);
   const std::vector<Taps> columns = resizing_taps(attributes, from[2], context.output().shape[2]);
   for (int64_t image = 0; image < from[0]; ++image) resample(context, image, image, rows, columns, 0);

@@ -61,6 +61,16 @@ Dim remaining_size(const TensorType& input, const Dims& target, const Dims& size
   return floor_divide(total, taken);
 }
 
+// Beside a size of zero any size would do. As in TensorFlow, the empty axes are left out of both counts, so a
+// batch of no images is flattened like any other.
+Dim remaining_size_when_empty(TensorType input, const Dims& target, Dims sizes) {
+  if (!input.constant_shape()) return Dim::unknown();
+  if (product(*input.shape) != 0) fail_to_reshape(input, target);
+  std::ranges::replace(*input.shape, Dim(0), Dim(1));
+  std::ranges::replace(sizes, Dim(0), Dim(1));
+  return floor_divide(product(*input.shape), product(sizes));
+}
+
 // A symbolic size is taken literally, unless it could be -1.
 Dim literal_size(const Dim& size, const TensorType& input) {
   require_size(size, "a size of the target");
@@ -92,11 +102,10 @@ void infer_reshape(TypeContext& context) {
     }
   }
   if (free_axis) {
-    if (allow_zero && std::ranges::count(*target, Dim(0)) > 0) {
-      fail(ErrorKind::bad_model, "the target {} has both -1 and a size of zero", to_string(*target));
-    }
     const TensorType others = checked_type(input.element, sizes);
-    sizes[*free_axis] = remaining_size(input, *target, *others.shape, allow_zero);
+    sizes[*free_axis] = allow_zero && std::ranges::count(*target, Dim(0)) > 0
+                            ? remaining_size_when_empty(input, *target, *others.shape)
+                            : remaining_size(input, *target, *others.shape, allow_zero);
   }
   add_view(context, std::move(sizes));
 }

@@ -21,8 +21,9 @@ double log_gamma_of(double x) {
 }
 
 double digamma_of(double x) {
+  if (x == 0) return -std::numeric_limits<double>::infinity();
   double result = 0;
-  if (x <= 0) {
+  if (x < 0) {
     if (x == std::floor(x)) return std::numeric_limits<double>::quiet_NaN();
     result = -std::numbers::pi / std::tan(std::numbers::pi * (x - std::round(x)));
     x = 1 - x;

@@ -132,9 +132,10 @@ void append_tokens(std::string_view text, std::string_view separator, const Stri
     for (size_t index = 0; index < text.size(); ++index) tokens.push_back(text.substr(index, 1));
     return;
   }
+  if (attributes.most_splits == 0) return tokens.push_back(text);
   for (int64_t splits = 0;; ++splits) {
     if (separator.empty()) text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
-    if (attributes.most_splits > 0 && splits == attributes.most_splits) return tokens.push_back(text);
+    if (splits == attributes.most_splits) return tokens.push_back(text);
     const size_t end = is_byte_set || separator.empty()
                            ? text.find_first_of(is_byte_set ? separator : white_space)
                            : text.find(separator);

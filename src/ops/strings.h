@@ -23,7 +23,7 @@ struct StringSplitAttributes {
   // string, and an empty one stands for any run of white space.
   bool is_byte_set = false;
   bool skips_empty = false;
-  // Not for a byte set. Zero or less means no limit.
+  // Not for a byte set. A negative number means no limit.
   int64_t most_splits = -1;
   void visit(AttributeVisitor& visitor) {
     visitor.field("byte_set", is_byte_set);

@@ -44,6 +44,24 @@ def test_a_feed_cuts_off_an_unsupported_op_and_takes_the_declared_type(graphmill
     assert found["y"].tolist() == [-2, -4]
 
 
+@pytest.mark.parametrize(
+    ("op", "attributes", "dtype"),
+    [
+        ("Multinomial", {}, np.int64),
+        ("Multinomial", {"output_dtype": "INT32"}, np.int32),
+        ("Bucketize", {}, np.int32),
+        ("UpperBound", {}, np.int32),
+        ("Bitcast", {"type": "INT32"}, np.int32),
+        ("SparseReorder", {}, np.int64),
+    ],
+)
+def test_a_fed_result_need_not_have_the_type_of_its_operands(graphmill, op, attributes, dtype):
+    model = save(graphmill, X, node("inner", op, "x", T="FLOAT", **attributes), node("y", "Neg", "inner"))
+    found = graphmill.run(model, {"inner": np.array([2**24 + 1], dtype)}, *fetch("y"))["y"]
+    assert found.dtype == dtype
+    assert found.tolist() == [-(2**24) - 1]
+
+
 def test_all_needed_unsupported_ops_are_listed_once(graphmill):
     model = save(graphmill, *CHAIN, node("z", "Unseen", "y"), node("unneeded", "Unwanted", "missing"))
     message = graphmill.error("run", model, *fetch("z"))
@@ -178,6 +196,17 @@ def test_functions_are_called_by_name_or_through_a_call(graphmill):
     ]
     nodes = [X, node("inner", "square", "x"), node("y", "PartitionedCall", "inner", f="square")]
     assert results(graphmill, save(graphmill, *nodes, functions=functions), {"x": 3.0}) == {"y": -81}
+
+
+def test_a_function_runs_an_assertion_that_nothing_waits_for(graphmill):
+    checks = [
+        constant("zero", 0.0),
+        node("fine", "Less", "zero:output:0", "x"),
+        node("a", "Assert", "fine:z:0", "x"),
+    ]
+    model = save(graphmill, X, node("y", "checked", "x"), functions=[function("checked", "x", *checks)])
+    assert results(graphmill, model, {"x": 3.0}) == {"y": 3}
+    assert "y/a" in graphmill.error("run", model, *graphmill.feed({"x": -3.0}))
 
 
 def calling(count: int, calls_each: int) -> list[str]:

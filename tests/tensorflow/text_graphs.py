@@ -2,7 +2,7 @@
 
 import numpy as np
 
-TYPE_ATTRIBUTES = ("T", "dtype", "DstT", "SrcT")
+TYPE_ATTRIBUTES = ("T", "dtype", "DstT", "SrcT", "type", "output_dtype")
 
 
 def shape_text(sizes) -> str:

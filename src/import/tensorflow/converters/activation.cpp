@@ -75,7 +75,9 @@ Term elu_rule(const NodeContext& /*node*/, const Term& gradient, const Term& y) 
 }
 
 Term selu_rule(const NodeContext& /*node*/, const Term& gradient, const Term& y) {
-  return gradient * (y < y.scalar(0)).choose(y + (selu_scale * selu_alpha), y.scalar(selu_scale));
+  return gradient * y.scalar(0)
+                        .apply(ops::less_or_equal, {y})
+                        .choose(y.scalar(selu_scale), y + (selu_scale * selu_alpha));
 }
 
 Term softplus_rule(const NodeContext& /*node*/, const Term& gradient, const Term& x) {

@@ -87,13 +87,29 @@ Outputs invert_bits(NodeContext& node) {
   return {node.add(ops::bit_xor, {node.input(0), all_ones})};
 }
 
+// Of a float type.
+int fraction_bits(ElementType type) {
+  if (type == ElementType::float16) return 10;
+  if (type == ElementType::bfloat16) return 7;
+  return type == ElementType::float32 ? 23 : 52;
+}
+
+// Clears the bits that a cast would round away. A NaN may have no others.
+Term truncated(NodeContext& node, const Term& x, ElementType to) {
+  const int dropped = fraction_bits(x.element()) - fraction_bits(to);
+  const ElementType word = x.element() == ElementType::float64 ? ElementType::int64 : ElementType::int32;
+  Value* mask = node.constant(Tensor::from_integers(word, {}, {-(int64_t{1} << dropped)}));
+  const Term kept = x.apply(ops::bitcast, {}, CastAttributes{word}).apply(ops::bit_and, {mask});
+  return x.apply(ops::is_nan).choose(x, kept.apply(ops::bitcast, {}, CastAttributes{x.element()}));
+}
+
 Outputs cast(NodeContext& node) {
-  const ElementType from = node.input(0)->type().element;
+  const Term x = Term::input(node, 0);
   const ElementType to = node.type("DstT");
-  if (node.flag("Truncate") && is_float(from) && is_float(to) && !converts_exactly(from, to)) {
-    fail(ErrorKind::unsupported, "a cast that truncates in place of rounding is not supported");
-  }
-  return {node.cast(node.input(0), to)};
+  const bool narrows = is_float(x.element()) && is_float(to) && size_of(to) < size_of(x.element());
+  // TensorFlow's kernel for this pair ignores the attribute.
+  const bool always_rounds = x.element() == ElementType::float64 && to == ElementType::bfloat16;
+  return {(narrows && !always_rounds && node.flag("Truncate") ? truncated(node, x, to) : x).cast(to)};
 }
 
 Outputs bitcast(NodeContext& node) {
@@ -112,18 +128,23 @@ Outputs sigmoid_gradient(NodeContext& node) {
   return {Term::input(node, 1) * y * (1 - y)};
 }
 
+// These three have a pole at zero. Where no gradient arrives, as behind a mask, it must not give NaN.
+
 Outputs root_gradient(NodeContext& node) {
-  return {Term::input(node, 1) * 0.5 / Term::input(node, 0)};
+  const Term gradient = Term::input(node, 1);
+  return {unless_zero(node, gradient, gradient * 0.5 / Term::input(node, 0))};
 }
 
 Outputs reciprocal_root_gradient(NodeContext& node) {
   const Term y = Term::input(node, 0);
-  return {Term::input(node, 1) * y * -0.5 * (y * y)};
+  const Term gradient = Term::input(node, 1);
+  return {unless_zero(node, gradient, gradient * y * -0.5 * (y * y))};
 }
 
 Outputs reciprocal_gradient(NodeContext& node) {
   const Term y = Term::input(node, 0);
-  return {(Term::input(node, 1) * (y * y)).apply(ops::neg)};
+  const Term gradient = Term::input(node, 1);
+  return {unless_zero(node, gradient, (gradient * (y * y)).apply(ops::neg))};
 }
 
 Outputs mat_mul(NodeContext& node) {
@@ -142,8 +163,12 @@ Outputs einsum(NodeContext& node) {
 }
 
 Outputs add_or_join(NodeContext& node) {
-  const bool are_strings = node.input(0)->type().element == ElementType::string;
-  return {node.add(are_strings ? ops::string_join : ops::add, node.inputs())};
+  Value* first = node.input(0);
+  Value* second = node.input(1);
+  if (first->type().element != ElementType::string) return direct<ops::add>(node);
+  // StringJoin broadcasts only scalars.
+  if (first->type().has_rank(0) || second->type().has_rank(0)) return direct<ops::string_join>(node);
+  return {node.add(ops::string_join, {spread_like(node, first, second), spread_like(node, second, first)})};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ops/axis_lists.h"
+#include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
@@ -67,6 +68,12 @@ Value* flattened(NodeContext& node, Value* x) {
 
 Value* only_element(NodeContext& node, Value* x) {
   return x->type().has_rank(0) ? x : compose::reshape(node, x, {node.integers({})});
+}
+
+Value* aligned_to_front(NodeContext& node, Value* x, Value* like) {
+  Value* missing = node.add(ops::sub, {rank_value(node, like), rank_value(node, x)});
+  Value* ones = node.add(ops::expand, {integer_scalar(node, 1), missing});
+  return compose::reshape(node, x, {node.add(ops::shape_of, {x}), ones});
 }
 
 Value* spread_like(NodeContext& node, Value* x, Value* like) {

@@ -30,6 +30,8 @@ Value* with_axis(NodeContext& node, Value* x, int64_t axis);
 Value* flattened(NodeContext& node, Value* x);
 // The one element of x, as a scalar.
 Value* only_element(NodeContext& node, Value* x);
+// x with axes of size 1 at its end, so that it broadcasts against the leading axes of `like`.
+Value* aligned_to_front(NodeContext& node, Value* x, Value* like);
 // x broadcast to the shape of `like`.
 Value* spread_like(NodeContext& node, Value* x, Value* like);
 

@@ -1,5 +1,9 @@
 // Ops on the diagonals of matrices. Diagonal k holds the elements whose column is their row plus k.
+#include <algorithm>
+#include <utility>
+
 #include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -24,58 +28,99 @@ Grid grid_of(NodeContext& node, Value* matrices) {
   return grid_of(node, length_on(node, matrices, -2), length_on(node, matrices, -1));
 }
 
-// The first versions of the ops lack this input.
-int64_t chosen_diagonal(const NodeContext& node, int index) {
-  if (index >= node.input_count()) return 0;
-  const Shape band = node.required_integers(index, "the diagonal");
-  if (band.empty() || band.size() > 2) fail(ErrorKind::bad_model, "k must have one or two elements");
-  if (band.front() != band.back())
-    fail(ErrorKind::unsupported, "a band of several diagonals is not supported");
-  if (band.front() != static_cast<int32_t>(band.front())) fail(ErrorKind::bad_model, "k must fit int32");
-  return band.front();
+// The diagonals from `low` to `high`. Several are packed as the rows of a matrix, the highest first.
+struct Band {
+  int64_t low = 0;
+  int64_t high = 0;
+  // Whether a short diagonal above or below the main one lies at the end of its row.
+  bool upper_at_end = false;
+  bool lower_at_end = false;
+
+  int64_t count() const { return high - low + 1; }
+};
+
+// The first versions of the ops lack this input, and the second versions the alignment.
+Band chosen_band(const NodeContext& node, int index) {
+  if (index >= node.input_count()) return {};
+  const Shape k = node.required_integers(index, "the diagonal");
+  if (k.empty() || k.size() > 2) fail(ErrorKind::bad_model, "k must have one or two elements");
+  if (k.front() > k.back() || !std::in_range<int32_t>(k.front()) || !std::in_range<int32_t>(k.back()))
+    fail(ErrorKind::bad_model, "k must be in order and fit int32, but is {}", to_string(k));
+  const std::string align = node.text("align", node.op().ends_with("V3") ? "RIGHT_LEFT" : "LEFT_LEFT");
+  return {k.front(), k.back(), align.starts_with("RIGHT"), align.ends_with("RIGHT")};
 }
 
-// What is left of a size once the rows or columns that a diagonal misses are taken off.
-Value* without_missed(NodeContext& node, Value* size, int64_t missed) {
-  return node.add(ops::sub, {size, integer_scalar(node, std::max<int64_t>(missed, 0))});
+Term at_least_zero(const Term& x) {
+  return x.apply(ops::max, {x.scalar(0)});
 }
 
-Value* diagonal_length(NodeContext& node, Value* rows, Value* columns, int64_t k) {
-  return node.add(ops::min, {without_missed(node, rows, -k), without_missed(node, columns, k)});
+Term is_below(const Term& index, const Term& limit) {
+  return index.scalar(0).apply(ops::less_or_equal, {index}).apply(ops::logical_and, {index < limit});
 }
 
-Value* with_diagonal(NodeContext& node, Value* others, Value* diagonals, Value* rows, Value* columns,
-                     int64_t k) {
-  Value* length = diagonal_length(node, rows, columns, k);
+// How a band is packed for matrices of these sizes.
+struct Packing {
+  Band band;
+  Term rows;
+  Term columns;
+
+  Term length_of(const Term& k) const {
+    return (rows - at_least_zero(0.0 - k)).apply(ops::min, {columns - at_least_zero(k)});
+  }
+  // The length of the diagonal that is nearest to the main one.
+  Term width() const { return length_of(rows.scalar(std::clamp<int64_t>(0, band.low, band.high))); }
+  // Where a diagonal starts in its row.
+  Term start_of(const Term& k) const {
+    const Term slack = width() - length_of(k);
+    const Term none = k.scalar(0);
+    return (k < none).choose(band.lower_at_end ? slack : none, band.upper_at_end ? slack : none);
+  }
+};
+
+Packing packing_of(NodeContext& node, Value* matrices, const Band& band = {}) {
+  return {band, {node, length_on(node, matrices, -2)}, {node, length_on(node, matrices, -1)}};
+}
+
+Value* with_diagonals(NodeContext& node, Value* others, Value* diagonals, const Packing& packing) {
+  const Band& band = packing.band;
+  const bool is_single = band.count() == 1;
+  const Term width(node, flattened(node, packing.width()));
+  Value* batch = sizes_between(node, diagonals, 0, is_single ? -1 : -2);
   // Fails unless the diagonals have that length.
-  diagonals = reshape(node, diagonals, {sizes_between(node, diagonals, 0, -1), flattened(node, length)});
-  const Grid grid = grid_of(node, rows, columns);
-  Value* offsets = node.add(ops::sub, {grid.columns, grid.rows});
-  Value* is_on_diagonal = node.add(ops::equal, {offsets, integer_scalar(node, k)});
-  Value* places =
-      node.add(ops::where, {is_on_diagonal, k < 0 ? grid.columns : grid.rows, integer_scalar(node, 0)});
-  return node.add(ops::where,
-                  {is_on_diagonal, node.add(ops::gather, {diagonals, places}, AxisAttributes{-1}), others});
+  diagonals = reshape(node, diagonals, {batch, width * band.count()});
+  const Grid grid = grid_of(node, packing.rows, packing.columns);
+  const Term k(node, node.add(ops::sub, {grid.columns, grid.rows}));
+  Term places(node, node.add(ops::min, {grid.columns, grid.rows}));
+  if (!is_single) places = places + ((band.high - k) * width) + packing.start_of(k);
+  const Term is_in_band = is_below(k - k.scalar(band.low), k.scalar(band.count()));
+  return is_in_band.choose(
+      node.add(ops::gather, {diagonals, is_in_band.choose(places, k.scalar(0))}, AxisAttributes{-1}), others);
 }
 
-Value* diagonals_of(NodeContext& node, Value* matrices, int64_t k) {
-  Value* rows = length_on(node, matrices, -2);
-  Value* columns = length_on(node, matrices, -1);
-  Value* steps = indices_below(node, diagonal_length(node, rows, columns, k));
-  const auto shifted = [&](int64_t by) {
-    return node.add(ops::add, {steps, integer_scalar(node, std::max<int64_t>(by, 0))});
+// Only several diagonals need the padding.
+Value* diagonals_of(NodeContext& node, Value* matrices, const Band& band = {}, Value* padding = nullptr) {
+  const Packing packing = packing_of(node, matrices, band);
+  Value* area = flattened(node, packing.rows * packing.columns);
+  const Term elements(node, reshape(node, matrices, {sizes_between(node, matrices, 0, -2), area}));
+  const auto places_on = [&](const Term& k, const Term& steps) {
+    return ((steps + at_least_zero(0.0 - k)) * packing.columns) + steps + at_least_zero(k);
   };
-  Value* places = node.add(ops::add, {node.add(ops::mul, {shifted(-k), columns}), shifted(k)});
-  Value* area = flattened(node, node.add(ops::mul, {rows, columns}));
-  Value* elements = reshape(node, matrices, {sizes_between(node, matrices, 0, -2), area});
-  return node.add(ops::gather, {elements, places}, AxisAttributes{-1});
+  const Term highest = packing.rows.scalar(band.high);
+  const Term slots(node, indices_below(node, packing.width()));
+  if (band.count() == 1) return elements.apply(ops::gather, {places_on(highest, slots)}, AxisAttributes{-1});
+  const Term k = highest - Term(node, indices_below(node, highest.scalar(band.count()))).unsqueeze({1});
+  const Term steps = slots - packing.start_of(k);
+  const Term is_there = is_below(steps, packing.length_of(k));
+  return is_there.choose(
+      elements.apply(ops::gather, {is_there.choose(places_on(k, steps), k.scalar(0))}, AxisAttributes{-1}),
+      padding);
 }
 
 Outputs diag(NodeContext& node) {
   Value* x = node.input(0);
-  Value* count = element_count_value(node, x);
+  const Term count(node, element_count_value(node, x));
   Value* shape = node.add(ops::shape_of, {x});
-  return {reshape(node, with_diagonal(node, zero_like(node, x), flattened(node, x), count, count, 0),
+  return {reshape(node, with_diagonals(node, zero_like(node, x), flattened(node, x), {{}, count, count}),
                   {shape, shape})};
 }
 
@@ -84,37 +129,36 @@ Outputs diag_part(NodeContext& node) {
   const Outputs halves =
       node.add_all(ops::split, {node.add(ops::shape_of, {x})}, SplitAttributes{.parts = 2});
   Value* side = node.add(ops::reduce, {halves[0]}, ReduceAttributes{Reduction::product});
-  return {reshape(node, diagonals_of(node, reshape(node, x, {side, side}), 0), {halves[1]})};
+  return {reshape(node, diagonals_of(node, reshape(node, x, {side, side})), {halves[1]})};
 }
 
 // With neither size given the matrix is square; with one, the other is the least that holds the diagonal.
 Outputs matrix_diag(NodeContext& node) {
   Value* x = node.input(0);
-  Value* length = length_on(node, x, -1);
-  if (node.input_count() == 1) return {with_diagonal(node, zero_like(node, x), x, length, length, 0)};
-  const int64_t k = chosen_diagonal(node, 1);
-  Value* given_rows = node.cast(node.input(2), ElementType::int64);
-  Value* given_columns = node.cast(node.input(3), ElementType::int64);
-  Value* lacks_rows = node.add(ops::equal, {given_rows, integer_scalar(node, -1)});
-  Value* lacks_columns = node.add(ops::equal, {given_columns, integer_scalar(node, -1)});
-  Value* is_square = node.add(ops::logical_and, {lacks_rows, lacks_columns});
-  const auto size_of_side = [&](Value* is_lacking, Value* given, int64_t missed) {
-    Value* extra = node.add(ops::where, {is_square, integer_scalar(node, std::abs(k)),
-                                         integer_scalar(node, std::max<int64_t>(missed, 0))});
-    return node.add(ops::where, {is_lacking, node.add(ops::add, {length, extra}), given});
+  const Term length(node, length_on(node, x, -1));
+  if (node.input_count() == 1) return {with_diagonals(node, zero_like(node, x), x, {{}, length, length})};
+  const Band band = chosen_band(node, 1);
+  const int64_t missed_rows = std::max<int64_t>(-band.high, 0);
+  const int64_t missed_columns = std::max<int64_t>(band.low, 0);
+  const auto given = [&](int index) { return Term::input(node, index).cast(ElementType::int64); };
+  const auto lacks = [&](int index) { return given(index).apply(ops::equal, {length.scalar(-1)}); };
+  const Term is_square = lacks(2).apply(ops::logical_and, {lacks(3)});
+  const auto size_of_side = [&](int index, int64_t missed) {
+    const Term extra = is_square.choose(length.scalar(missed_rows + missed_columns), length.scalar(missed));
+    return lacks(index).choose(length + extra, given(index));
   };
-  return {with_diagonal(node, node.input(4), x, size_of_side(lacks_rows, given_rows, -k),
-                        size_of_side(lacks_columns, given_columns, k), k)};
+  return {with_diagonals(node, node.input(4), x,
+                         {band, size_of_side(2, missed_rows), size_of_side(3, missed_columns)})};
 }
 
 Outputs matrix_diag_part(NodeContext& node) {
-  return {diagonals_of(node, node.input(0), chosen_diagonal(node, 1))};
+  return {diagonals_of(node, node.input(0), chosen_band(node, 1),
+                       node.input_count() > 1 ? node.input(2) : nullptr)};
 }
 
 Outputs matrix_set_diag(NodeContext& node) {
   Value* x = node.input(0);
-  return {with_diagonal(node, x, node.input(1), length_on(node, x, -2), length_on(node, x, -1),
-                        chosen_diagonal(node, 2))};
+  return {with_diagonals(node, x, node.input(1), packing_of(node, x, chosen_band(node, 2)))};
 }
 
 // A negative width keeps the whole triangle.

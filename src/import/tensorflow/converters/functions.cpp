@@ -7,6 +7,7 @@
 #include "ops/control_flow.h"
 #include "ops/reduction.h"
 #include "ops/shape.h"
+#include "ops/strings.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -47,8 +48,9 @@ Value* has_axes(NodeContext& node, Value* value) {
   return is_not_zero(node, rank_value(node, value));
 }
 
-// A scalar is true unless it is zero, and any other tensor unless it is empty.
+// A scalar is true unless it is zero or the empty string, and any other tensor unless it is empty.
 Value* to_bool(NodeContext& node, Value* value) {
+  if (value->type().element == ElementType::string) value = node.add(ops::string_length, {value});
   const TensorType& type = value->type();
   if (!is_convertible(type.element))
     fail(ErrorKind::unsupported, "a condition of type {} is not supported", name_of(type.element));

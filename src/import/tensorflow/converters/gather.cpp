@@ -2,11 +2,13 @@
 #include <algorithm>
 
 #include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/search.h"
 #include "ops/type_rules.h"
+#include "ops/unary.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -20,10 +22,6 @@ Value* swap_axis_runs(NodeContext& node, Value* x, int64_t first, int64_t middle
 }
 
 Value* checked_indices(NodeContext& node, Value* indices) {
-  const std::string policy = node.text("bad_indices_policy", "");
-  if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR") {
-    fail(ErrorKind::unsupported, "the policy '{}' for bad indices is not supported", policy);
-  }
   require_integer(indices->type(), "the indices");
   const bool is_narrow = size_of(indices->type().element) < sizeof(int32_t);
   return non_negative(node, is_narrow ? node.cast(indices, ElementType::int32) : indices);
@@ -54,7 +52,19 @@ Outputs gather_along_axis(NodeContext& node) {
                  node.integer("batch_dims", 0))};
 }
 
+// A tuple that is out of range gives zeros.
+Value* gather_tuples_or_zeros(NodeContext& node, Value* x, const Term& indices) {
+  const Term limits = Term(node, x).shape().slice(node.integers({0}), indices.sizes({-1}), {0});
+  const Term is_inside =
+      indices.scalar(0).apply(ops::less_or_equal, {indices}).apply(ops::logical_and, {indices < limits});
+  Value* picked = node.add(ops::gather_nd, {x, is_inside.choose(indices, indices.scalar(0))});
+  Value* is_valid = aligned_to_front(node, is_inside.reduce(Reduction::min, {-1}), picked);
+  return node.add(ops::where, {is_valid, picked, zero_like(node, x)});
+}
+
 Outputs gather_tuples(NodeContext& node) {
+  if (node.text("bad_indices_policy", "") == "IGNORE")
+    return {gather_tuples_or_zeros(node, node.input(0), Term::input(node, 1).cast(ElementType::int64))};
   return {node.add(ops::gather_nd, {node.input(0), checked_indices(node, node.input(1))})};
 }
 
@@ -72,16 +82,28 @@ Outputs where(NodeContext& node) {
   return {compose::transpose(node, node.add(ops::non_zero, {node.input(0)}), {1, 0})};
 }
 
+// UniqueSlices takes NaN to equal NaN and TensorFlow does not, so each NaN is paired with its position.
+Outputs find_unique_slices(NodeContext& node, Term x, int64_t axis) {
+  if (!is_float(x.element()))
+    return node.add_all(ops::unique_slices, {x}, UniqueSlicesAttributes{axis, false});
+  x = x.cast(ElementType::float64).unsqueeze({-1});
+  const Term positions = Term(node, indices_below(node, element_count_value(node, x))).reshape({x.shape()});
+  const Term marks = x.apply(ops::is_nan).choose(positions.cast(x.element()), x.scalar(0));
+  return node.add_all(
+      ops::unique_slices, {x.concat({marks}, -1)},
+      UniqueSlicesAttributes{axis < 0 ? std::max<int64_t>(axis, -largest_symbol_value) - 1 : axis, false});
+}
+
 template <bool with_counts>
 Outputs unique(NodeContext& node) {
-  if (node.input_count() > 1 && !node.required_integers(1, "the axis").empty() &&
-      !node.input(0)->type().has_rank(1)) {
-    fail(ErrorKind::unsupported,
-         "only the elements of a vector can be made unique, not slices along an axis");
-  }
+  const Term x = Term::input(node, 0);
+  const Shape axes = node.input_count() > 1 ? node.required_integers(1, "the axis") : Shape();
+  if (axes.size() > 1) fail(ErrorKind::bad_model, "there can be only one axis, not {}", to_string(axes));
+  int64_t axis = axes.empty() ? 0 : axes.front();
+  if (const TensorType& type = node.input(0)->type(); type.shape) axis = normalise_axis(axis, type.rank());
+  const Outputs found = axes.empty() ? node.add_all(ops::unique, {x}) : find_unique_slices(node, x, axis);
   const ElementType index_type = node.type("out_idx", ElementType::int32);
-  const Outputs found = node.add_all(ops::unique, {node.input(0)});
-  Outputs outputs = {node.add(ops::gather, {node.input(0), found[0]}), node.cast(found[1], index_type)};
+  Outputs outputs = {x.apply(ops::gather, {found[0]}, AxisAttributes{axis}), node.cast(found[1], index_type)};
   if (with_counts) outputs.push_back(node.cast(found[2], index_type));
   return outputs;
 }

@@ -1,7 +1,6 @@
 // Comparisons, boolean ops, and choosing by a condition.
 #include "import/tensorflow/converters/array_pieces.h"
 #include "ops/binary.h"
-#include "ops/movement.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -12,8 +11,26 @@ Outputs swapped(NodeContext& node) {
   return {node.add(op, {node.input(1), node.input(0)})};
 }
 
+bool cannot_broadcast(const TensorType& first, const TensorType& second) {
+  if (!first.shape || !second.shape) return false;
+  for (int back = 1; back <= std::min(first.rank(), second.rank()); ++back) {
+    const Dim& one = first.dim(first.rank() - back);
+    const Dim& other = second.dim(second.rank() - back);
+    if (one.is_constant() && other.is_constant() && one != other && one != 1 && other != 1) return true;
+  }
+  return false;
+}
+
+// For Python's `==`, operands whose shapes do not fit are simply unequal.
+Outputs equal(NodeContext& node) {
+  if (!node.flag("incompatible_shape_error", true) &&
+      cannot_broadcast(node.input(0)->type(), node.input(1)->type()))
+    return {node.constant(Tensor::from_integers(ElementType::boolean, {}, {0}))};
+  return direct<ops::equal>(node);
+}
+
 Outputs not_equal(NodeContext& node) {
-  return {node.add(ops::logical_not, {node.add(ops::equal, node.inputs())})};
+  return {node.add(ops::logical_not, equal(node))};
 }
 
 Outputs approximately_equal(NodeContext& node) {
@@ -33,11 +50,8 @@ Outputs select(NodeContext& node) {
   Value* condition = node.input(0);
   Value* if_true = node.input(1);
   const TensorType& type = condition->type();
-  if (!type.shape || (type.rank() == 1 && !if_true->type().has_rank(1))) {
-    Value* missing = node.add(ops::sub, {rank_value(node, if_true), rank_value(node, condition)});
-    Value* ones = node.add(ops::expand, {integer_scalar(node, 1), missing});
-    condition = compose::reshape(node, condition, {node.add(ops::shape_of, {condition}), ones});
-  }
+  if (!type.shape || (type.rank() == 1 && !if_true->type().has_rank(1)))
+    condition = aligned_to_front(node, condition, if_true);
   return {node.add(ops::where, {condition, if_true, node.input(2)})};
 }
 
@@ -46,7 +60,7 @@ Outputs select(NodeContext& node) {
 void add_logic_converters(ConverterTable& table) {
   table.insert({
       {"ApproximateEqual", {approximately_equal}},
-      {"Equal", {direct<ops::equal>}},
+      {"Equal", {equal}},
       {"Greater", {swapped<ops::less>}},
       {"GreaterEqual", {swapped<ops::less_or_equal>}},
       {"IsFinite", {compare_with_infinity<ops::less>}},

@@ -78,6 +78,7 @@ Outputs draw(NodeContext& node) {
 
 Outputs shuffle(NodeContext& node) {
   const Term x = Term::input(node, 0);
+  if (node.input(0)->type().has_rank(0)) return {x};
   const Term length = x.sizes({0});
   const Stream stream = stream_of(node, 1, [&] { return divide_up(length - 1.0, 4); });
   const Term order = length.apply(ops::random, {stream.key, stream.counter},

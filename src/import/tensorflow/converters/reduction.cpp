@@ -23,15 +23,20 @@ Outputs reduce(NodeContext& node) {
 
 Outputs euclidean_norm(NodeContext& node) {
   Value* squares = node.add(ops::mul, {node.input(0), node.input(0)});
-  return {node.add(ops::sqrt, {reduce_listed(node, Reduction::sum, squares)})};
+  Value* sum = reduce_listed(node, Reduction::sum, squares);
+  const ElementType type = sum->type().element;
+  return {
+      node.cast(node.add(ops::sqrt, {is_integer(type) ? node.cast(sum, ElementType::float64) : sum}), type)};
 }
 
 template <bool largest>
 Outputs arg_reduce(NodeContext& node) {
   const ArgReduceAttributes attributes = {
       .axis = required_integer(node, 1, "the axis"), .largest = largest, .keep_dims = false};
-  return {node.cast(node.add(ops::arg_reduce, {node.input(0)}, attributes),
-                    node.type("output_type", ElementType::int64))};
+  Value* x = node.input(0);
+  if (x->type().element == ElementType::boolean) x = node.cast(x, ElementType::uint8);
+  return {
+      node.cast(node.add(ops::arg_reduce, {x}, attributes), node.type("output_type", ElementType::int64))};
 }
 
 template <const Op& op>

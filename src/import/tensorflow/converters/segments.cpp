@@ -1,15 +1,20 @@
 // Segment reductions, scatters into tensors, and partitioning and stitching.
 #include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/term.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/scatter.h"
+#include "ops/type_rules.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 template <SegmentReduction reduction, bool is_sorted>
 Outputs reduce(NodeContext& node) {
-  return {node.add(ops::segment_reduce, node.inputs(), SegmentAttributes{reduction, is_sorted})};
+  std::vector<Value*> inputs = node.inputs();
+  if (node.input(1)->type().element == ElementType::int16)
+    inputs[1] = node.cast(inputs[1], ElementType::int32);
+  return {node.add(ops::segment_reduce, inputs, SegmentAttributes{reduction, is_sorted})};
 }
 
 template <SegmentReduction reduction>
@@ -38,11 +43,11 @@ Outputs scatter_into_zeros(NodeContext& node) {
   return {node.cast(scatter_tuples(node, Combine::add, {zeros, node.input(0), updates}).front(), type)};
 }
 
-// Sums the weights of each value. An empty list of weights means ones.
+// Sums the weights of each value. An empty list of weights means ones. DenseBincount counts each row of a
+// matrix on its own.
 Outputs count_bins(NodeContext& node) {
   Value* values = node.input(0);
-  if (node.op() == "DenseBincount" && !values->type().has_rank(1))
-    fail(ErrorKind::unsupported, "only a vector can be counted, not {}", to_string(values->type()));
+  const bool has_rows = node.op() == "DenseBincount" && compose::rank_of(values) > 1;
   const auto flat = [&](Value* value) {
     return node.add(ops::reshape, {value, node.integers({-1})}, ReshapeAttributes{});
   };
@@ -55,10 +60,20 @@ Outputs count_bins(NodeContext& node) {
     weights = node.add(ops::concat, {flat(node.input(2)), weights}, AxisAttributes{});
     weights = node.add(ops::slice, {weights, node.integers({0}), count});
   }
-  Value* bins = node.add(ops::expand, {node.scalar_like(one, 0), flat(node.input(1))});
-  return {node.add(
-      ops::scatter, {bins, values, weights},
-      ScatterAttributes{.combine = is_binary ? Combine::replace : Combine::add, .skips_bad_indices = true})};
+  Value* shape = node.cast(flat(node.input(1)), ElementType::int64);
+  if (has_rows) {
+    require_rank(node.input(0)->type(), 2, "the values");
+    const Term rows(node, indices_below(node, length_on(node, node.input(0), 0)));
+    const Term row_of_each(node, flat(spread_like(node, rows.unsqueeze({1}), node.input(0))));
+    values =
+        row_of_each.unsqueeze({1}).concat({Term(node, values).cast(ElementType::int64).unsqueeze({1})}, 1);
+    shape = rows.shape().concat({shape});
+  }
+  Value* bins = node.add(ops::expand, {node.scalar_like(one, 0), shape});
+  return {node.add(ops::scatter, {bins, values, weights},
+                   ScatterAttributes{.combine = is_binary ? Combine::replace : Combine::add,
+                                     .has_tuples = has_rows,
+                                     .skips_bad_indices = true})};
 }
 
 Outputs partition(NodeContext& node) {

@@ -1,9 +1,12 @@
 // Ops that read or change shapes, and those that make a tensor from a shape or a count.
+#include <algorithm>
+
 #include "import/tensorflow/converters/array_pieces.h"
 #include "ops/axis_lists.h"
 #include "ops/binary.h"
 #include "ops/movement.h"
 #include "ops/sequence.h"
+#include "ops/type_rules.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -32,7 +35,13 @@ Outputs reshape(NodeContext& node) {
 }
 
 Outputs squeeze(NodeContext& node) {
-  const Shape& axes = node.list("squeeze_dims").integers;
+  // An axis may be listed twice.
+  Shape axes = node.list("squeeze_dims").integers;
+  if (const TensorType& type = node.input(0)->type(); type.shape) {
+    for (int64_t& axis : axes) axis = normalise_axis(axis, type.rank());
+  }
+  std::ranges::sort(axes);
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
   return {node.add(ops::squeeze, {node.input(0), axes.empty() ? nullptr : node.integers(axes)})};
 }
 
@@ -106,8 +115,10 @@ Outputs lin_space(NodeContext& node) {
   Value* step =
       node.add(ops::div, {node.add(ops::sub, {stop, start}), node.cast(gaps, start->type().element)});
   Value* indices = indices_below(node, count);
-  return {node.add(ops::where,
-                   {node.add(ops::equal, {indices, gaps}), stop, steps_from(node, start, step, indices)})};
+  const auto put = [&](Value* value, Value* index, Value* others) {
+    return node.add(ops::where, {node.add(ops::equal, {indices, index}), value, others});
+  };
+  return {put(start, integer_scalar(node, 0), put(stop, gaps, steps_from(node, start, step, indices)))};
 }
 
 }  // namespace

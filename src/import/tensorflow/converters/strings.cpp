@@ -79,6 +79,10 @@ Outputs as_string(NodeContext& node) {
   NumberToStringAttributes attributes = {node.text("fill", ""), node.integer("width", -1),
                                          node.integer("precision", -1)};
   if (node.input(0)->type().element == ElementType::string && attributes.width <= 0) return {node.input(0)};
+  // C's printf gives no sign to an unsigned number, and fmt's does.
+  if (is_unsigned_integer(node.input(0)->type().element) &&
+      (attributes.flag == "+" || attributes.flag == " "))
+    attributes.flag.clear();
   if (node.flag("scientific")) attributes.notation = Notation::scientific;
   if (node.flag("shortest")) attributes.notation = Notation::shortest;
   return {node.add(ops::number_to_string, node.inputs(), attributes)};

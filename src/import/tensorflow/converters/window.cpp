@@ -156,18 +156,31 @@ Outputs filter_gradient(NodeContext& node) {
 }
 
 // The V2 ops have the window's sizes and the strides as their last inputs.
+Shape pooling_list(const NodeContext& node, std::string_view name) {
+  if (!node.op().ends_with("V2")) return node.list(name).integers;
+  return node.required_integers(node.input_count() - (name == "strides" ? 1 : 2), name);
+}
+
 PoolAttributes read_pooling(const NodeContext& node) {
-  const bool has_inputs = node.op().ends_with("V2");
-  const auto read = [&](int from_end, std::string_view name) {
-    return has_inputs ? node.required_integers(node.input_count() - from_end, name)
-                      : node.list(name).integers;
-  };
-  const NodeWindow layout(node, read(1, "strides"));
-  return {layout.spatial(read(2, "ksize"), 1, "window's sizes"), layout.window};
+  const NodeWindow layout(node, pooling_list(node, "strides"));
+  return {layout.spatial(pooling_list(node, "ksize"), 1, "window's sizes"), layout.window};
+}
+
+// Set for a maximum over runs of that many channels, and over nothing else.
+std::optional<int64_t> pooled_channels(const NodeContext& node) {
+  const Shape taps = pooling_list(node, "ksize");
+  if (taps.size() != 4 || taps[3] <= 1 || taps != Shape{1, 1, 1, taps[3]}) return std::nullopt;
+  if (taps != pooling_list(node, "strides") || node.text("data_format", "NHWC") != "NHWC")
+    return std::nullopt;
+  return taps[3];
 }
 
 Outputs max_pool(NodeContext& node) {
   const Term x = Term::input(node, 0);
+  if (const std::optional<int64_t> channels = pooled_channels(node)) {
+    const Term run(node, node.integers({*channels}));
+    return {x.reshape({x.sizes({0, 1, 2}), x.sizes({3}) / run, run}).reduce(Reduction::max, {4})};
+  }
   const bool is_narrow_integer = is_integer(x.element()) && size_of(x.element()) <= 4;
   const Term floats = is_narrow_integer ? x.cast(ElementType::float64) : x;
   return {floats.apply(ops::max_pool, {}, read_pooling(node)).cast(x.element())};
