@@ -1,6 +1,8 @@
 // Follows the batch's axis through a node, and finds where it is summed away. A symbol in a type shows the
 // axis best. The rules for single ops serve where the batch's size is a constant or is not known.
 #include <algorithm>
+#include <ranges>
+#include <unordered_set>
 
 #include "ops/axis_lists.h"
 #include "ops/gradients.h"
@@ -21,6 +23,7 @@ namespace {
 using Axis = std::optional<int>;
 
 constexpr std::string_view mixes = "lets the examples of a batch affect each other";
+constexpr std::string_view picks = "picks examples by their place in the batch";
 constexpr std::string_view unclear = "may or may not sum over the batch, as the shapes there are not known";
 
 const Fact term{Kind::term};
@@ -180,13 +183,54 @@ Fact from_product(const Site& site) {
   return type.shape && type.rank() > 2 ? rows_in(site, type, {}) : undecided(site);
 }
 
-// Rows that are added into a tensor whose length does not depend on the batch, such as an embedding table.
+// What is left of range(batch) once a fixed size has been folded into it.
+bool counts_rows(const Tensor& numbers, const BatchSize& batch) {
+  if (numbers.rank() == 0 || !batch.may_be_on(numbers.shape.front()) || numbers.size() == 0) return false;
+  const auto number_at = [&](int64_t index) { return numbers.integer_at(index); };
+  return number_at(0) != number_at(numbers.size() - 1) &&
+         std::ranges::is_sorted(std::views::iota(int64_t{0}, numbers.size()), {}, number_at);
+}
+
+// Whether the indices are computed from the examples' places in a batch of fixed size.
+bool names_examples(const Value& indices, const BatchSize& batch) {
+  std::vector<const Value*> waiting = {&indices};
+  std::unordered_set<const Value*> seen;
+  while (!waiting.empty()) {
+    const Value* value = waiting.back();
+    waiting.pop_back();
+    if (value == nullptr || !is_integer(value->type().element) || !seen.insert(value).second) continue;
+    const Node& node = value->producer();
+    if (node.is(ops::non_zero) || (value->constant() != nullptr && counts_rows(*value->constant(), batch)))
+      return true;
+    if (node.op().is_elementwise || node.is(ops::concat)) {
+      waiting.insert(waiting.end(), node.inputs().begin(), node.inputs().end());
+    } else if (node.input_count() > 0 && !node.is(ops::gather)) {
+      waiting.push_back(node.inputs().front());
+    }
+  }
+  return false;
+}
+
+// Rows that are combined into a tensor of constant length. That is a table for all examples, such as an
+// embedding's gradient, unless the length is a fixed batch's.
 Fact from_scattering(const Site& site, bool adds_to_zeros) {
   const TensorType& type = site.node.output().type();
+  const bool may_be_batch = site.batch.fixed && !site.shapes_variable && type.shape && type.rank() > 0 &&
+                            site.batch.may_be_on(type.dim(0));
+  if (may_be_batch && names_examples(site.node.input(1), site.batch)) return rows_along(0);
+  if (!site.has(1, Kind::rows)) return problem_at(site.node, picks);
   if (!adds_to_zeros) return problem_at(site.node, "combines the rows of a batch with other than a sum");
-  const bool may_be_batch =
-      site.batch.fixed && type.shape && type.rank() > 0 && type.dim(0) == *site.batch.fixed;
-  return may_be_batch && !site.shapes_variable ? problem_at(site.node, unclear) : term;
+  return may_be_batch && type.dim(0) == *site.batch.fixed ? problem_at(site.node, unclear) : term;
+}
+
+Fact from_segments(const Site& site) {
+  const Node& node = site.node;
+  const TensorType& ids = node.input(1).type();
+  const Axis axis = site.inputs[0].axis;
+  // The ids cover other axes than the batch's, as in the gradient of picking columns.
+  if (!site.has(1, Kind::rows) && ids.shape && axis >= ids.rank())
+    return rows_in(site, node.output().type(), *axis - ids.rank() + 1);
+  return from_scattering(site, node.attributes<SegmentAttributes>().reduction == SegmentReduction::sum);
 }
 
 Fact from_gather(const Site& site) {
@@ -202,7 +246,7 @@ Fact from_gather(const Site& site) {
     const Axis of_indices = site.inputs[1].axis;
     return rows_in(site, type, of_indices ? Axis(along + *of_indices) : std::nullopt);
   }
-  if (axis == along) return problem_at(node, "picks examples by their place in the batch");
+  if (axis == along) return problem_at(node, picks);
   return rows_in(site, type, axis > along ? Axis(*axis + indices.rank() - 1) : axis);
 }
 
@@ -230,6 +274,18 @@ bool mixes_examples(const Site& site, int index) {
   });
 }
 
+bool reverses(const Node& node, int axis) {
+  if (!node.is(ops::slice) || !node.has_input(4) || !node.input(0).type().shape) return false;
+  const int rank = node.input(0).type().rank();
+  const Shape steps = node.input(4).type().constant_contents().value_or(Shape());
+  const std::optional<Shape> axes =
+      node.has_input(3) ? node.input(3).type().constant_contents() : std::nullopt;
+  for (int index = 0; index < std::ssize(steps); ++index) {
+    if (steps[index] < 0 && (axes ? (axes->at(index) + rank) % rank : index) == axis) return true;
+  }
+  return false;
+}
+
 Fact from_other(const Site& site, int output) {
   const Node& node = site.node;
   const TensorType& type = node.output(output).type();
@@ -244,8 +300,7 @@ Fact from_other(const Site& site, int output) {
   const bool stays = axis && type.shape && *axis < type.rank() &&
                      (axis == 0 || input.has_rank(type.rank())) && site.batch.may_be_on(type.dim(*axis));
   const bool cuts = node.is(ops::slice) || node.is(ops::slice_block);
-  if (cuts && axis && type.shape && !stays)
-    return problem_at(node, "picks examples by their place in the batch");
+  if (cuts && axis && type.shape && (!stays || reverses(node, *axis))) return problem_at(node, picks);
   if (!stays && site.batch.is_absent_from(type))
     return problem_at(node, "reduces the batch with other than a sum, mean, min or max");
   return rows_in(site, type, stays ? axis : std::nullopt);
@@ -278,7 +333,7 @@ Fact fact_from_rows(const Site& site, int output) {
   if (node.is(ops::conv_filter_gradient)) return term;
   if (node.is(ops::gather)) return from_gather(site);
   if (node.is(ops::segment_reduce) && node.has_input(2) && site.has(2, Kind::whole))
-    return from_scattering(site, node.attributes<SegmentAttributes>().reduction == SegmentReduction::sum);
+    return from_segments(site);
   if (node.is(ops::scatter) && site.has(0, Kind::whole) && site.has(1, Kind::rows)) {
     const Combine combine = node.attributes<ScatterAttributes>().combine;
     return from_scattering(site, site.inputs[0].is_zero && combine == Combine::add);
