@@ -46,12 +46,12 @@ std::optional<int> Team::first_to_say(bool answer) {
   return first != all.end() ? std::optional<int>(first - all.begin()) : std::nullopt;
 }
 
-void Team::prepare(Session& session, Batches* batches, int threads) {
+void Team::prepare(Session& session, Batches* batches, int threads, std::function<void(Graph&)> finish) {
   threads_ = threads;
   batches_ = batches;
   state_ = &session.state();
   step_ = &state_->named<DataParallel>("");
-  *step_ = {true, std::set<std::string>()};
+  *step_ = {true, std::set<std::string>(), std::move(finish)};
   if (batches == nullptr) return;
   for (const auto& [name, array] : batches->arrays()) step_->batched_inputs->insert(name);
 }

@@ -75,8 +75,9 @@ class Training {
         shows_progress_(shows_progress),
         job_(options),
         finite_check_(options.request.warn),
-        session_({options.pipeline, options.threads, options.limits,
-                  [this](Graph& graph) { add_checks(graph); }}) {
+        session_({options.pipeline, options.threads, options.limits, [this](Graph& graph) {
+                    if (!adds_shared_step_) add_checks(graph);
+                  }}) {
     if (!flags_.data_file.empty()) batches_.emplace(flags_);
     add_step();
     if (!options.request.fetches.empty()) add_fetches();
@@ -132,15 +133,19 @@ class Training {
     if (flags_.resumes && Checkpoint::exists(flags_.checkpoint)) request.checkpoint = flags_.checkpoint;
     // The progress bar takes the loss from them.
     request.with_summaries = !flags_.logdir.empty() || shows_progress_;
+    adds_shared_step_ = team_ != nullptr;
     step_ = session_.add(options_.model, request);
+    adds_shared_step_ = false;
 
-    if (team_ != nullptr) team_->prepare(session_, batches_ ? &*batches_ : nullptr, options_.threads);
+    if (team_ != nullptr) {
+      team_->prepare(session_, batches_ ? &*batches_ : nullptr, options_.threads,
+                     [this](Graph& graph) { add_checks(graph); });
+    }
     const Program& program = build(step_);
     if (team_ != nullptr && team_->size() > 1 && team_->has_fixed_batch()) {
       options_.request.warn(
           "the batch's size is fixed in the graph, so sums over the batch are averaged across the ranks; "
-          "that is "
-          "right for a loss that is a mean");
+          "that is right for a loss that is a mean");
     }
     step_feeds_ = job_.given_for(program);
     std::erase_if(step_feeds_, [&](const auto& feed) { return is_batched(feed.first); });
@@ -277,6 +282,8 @@ class Training {
   const TrainingFlags& flags_;
   Team* team_;
   bool shows_progress_;
+  // Checks would hide the batch from the data-parallel pass, so that step gets them after it.
+  bool adds_shared_step_ = false;
   Job job_;
   std::optional<Batches> batches_;
   std::optional<EventFile> events_;

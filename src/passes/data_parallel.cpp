@@ -100,6 +100,7 @@ int share_step(Rewriter& rewriter) {
     fail(ErrorKind::unsupported, "the step has no gradients: it changes no variable by a sum over the batch");
   if (request.has_fixed_batch)
     rewriter.remark("the batch's size is fixed in the graph, so sums over it are averaged");
+  if (request.finish) request.finish(shared);
   rewriter.replace_graph(std::move(shared));
   return collectives;
 }

@@ -1,6 +1,7 @@
 // Turns a training step that was written for one process into the step of one rank among many.
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "ops/data/ops.h"
@@ -21,6 +22,8 @@ struct DataParallel {
   bool is_wanted = false;
   // The inputs that get a batch. Unset for all that have an axis.
   std::optional<std::set<std::string>> batched_inputs;
+  // Edits the rank's step, for nodes that the batch could not be followed through. May be empty.
+  std::function<void(Graph& graph)> finish;
 
   std::vector<SharedRead> reads;
   // Whether the graph holds the batch's size as a constant. Its sums over the batch are then averaged.
