@@ -10,9 +10,11 @@ import pytest
 
 BINARY = Path(__file__).resolve().parents[1] / "build" / "release" / "graphmill"
 # Jobs stay on this machine. Ranks may outnumber the cores, so one that waits must let the others run.
+# A container may forbid a single copy, in which one process reads another's memory.
 MPIRUN = (
     "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca pml ob1"
     " --mca oob_tcp_if_include lo --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0"
+    " --mca btl_vader_single_copy_mechanism none"
 ).split()
 
 
@@ -39,7 +41,9 @@ class Command:
 
     def launch(self, ranks: int, *arguments, over: str = "vader", program=BINARY) -> subprocess.Popen[str]:
         """Starts an MPI job, whose ranks talk over shared memory or over "tcp" on the loopback interface."""
-        words = [*MPIRUN, "--mca", "btl", f"self,{over}", "-n", str(ranks), program, *arguments]
+        # Jobs that share a folder for their files fail if one removes it while another starts.
+        own = ["--mca", "orte_tmpdir_base", self.folder, "--mca", "btl", f"self,{over}"]
+        words = [*MPIRUN, *own, "-n", str(ranks), program, *arguments]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(words, cwd=self.folder, text=True, **pipes)
 

@@ -81,6 +81,36 @@ def test_a_fixed_batch_size_is_averaged_over_with_a_warning(graphmill):
     check_against(graphmill, *FROM_FILE, "--batch", "8")
 
 
+def picking_one_column_a_row(rows: int) -> str:
+    """As TensorFlow differentiates a gather from the flattened batch, whose row numbers are a constant."""
+    return f"""{steps.constants(last=[1], starts=2 * np.arange(rows), length=2 * rows, pairs=[-1, 2])}
+%columns = ArgReduce(%y) {{axis=1, keep_dims=false}}
+%places = Add(%columns, %starts)
+%d_picked = Reduce(%d_all, %last) {{keep_dims=false}}
+%d_flat = SegmentReduce(%d_picked, %places, %length)
+%d_guess = Reshape(%d_flat, %pairs)"""
+
+
+def picking_the_same_columns(_rows: int) -> str:
+    return f"""{steps.constants(columns=[1, 1], width=2)}
+%d_picked = Transpose(%d_all)
+%d_columns = SegmentReduce(%d_picked, %columns, %width)
+%d_guess = Transpose(%d_columns)"""
+
+
+@pytest.mark.parametrize("gradient", [picking_one_column_a_row, picking_the_same_columns])
+def test_a_gradient_that_is_scattered_within_a_fixed_batch_stays_with_its_examples(graphmill, gradient):
+    def prepare_for(rows: int) -> None:
+        scattered = f"%d_all = Mul(%error, %factor)\n{gradient(rows)}"
+        text = steps.mlp(steps.inputs("x", "y", rows=rows))
+        prepare(graphmill, text.replace("%d_guess = Mul(%error, %factor)", scattered), "x", "y", rows=32)
+
+    prepare_for(4)
+    train_on(graphmill, 2, *SHARED)
+    prepare_for(8)
+    check_against(graphmill, *FROM_FILE, "--batch", "8")
+
+
 @pytest.mark.parametrize("rows", ["batch", 4])
 def test_random_numbers_for_examples_differ_by_rank_and_others_do_not(graphmill, rows):
     text = f"""gmir 1\n{steps.inputs("y", rows=rows)}{steps.constants(first=[0], two=[2], zero=0.0)}
@@ -100,7 +130,7 @@ def test_random_numbers_for_examples_differ_by_rank_and_others_do_not(graphmill,
 """
     prepare(graphmill, text, "y", rows=8)
     train_on(graphmill, 2, *SHARED)
-    graphmill.text(*FROM_FILE, "--batch", "4", "-o", "alone.npz")
+    graphmill.text(*FROM_FILE, "--batch", "4", "--steps", "1", "-o", "alone.npz")
     with np.load(graphmill.folder / "found.npz") as found, np.load(graphmill.folder / "alone.npz") as alone:
         assert found["noise"].tolist() == alone["noise"].tolist()
         assert np.abs(found["mean"] - alone["mean"]).max() > 0.01
@@ -151,6 +181,9 @@ BY_PLACE = f"""{steps.constants(zero=0, one=1, last=[1])}
 %column = Unsqueeze(%places, %last)
 %weights = Cast(%column)
 %d_guess = Mul(%error, %weights)"""
+REVERSED = f"""{steps.constants(back=[-1], before_all=[-(2**63)])}
+%others = Slice(%y, %back, %before_all, %first, %back)
+%error = Sub(%guess, %others)"""
 
 
 @pytest.mark.parametrize(
@@ -173,6 +206,7 @@ BY_PLACE = f"""{steps.constants(zero=0, one=1, last=[1])}
             "own examples",
         ),
         ("%d_guess = Mul(%error, %factor)", BY_PLACE, "places in the batch"),
+        ("%error = Sub(%guess, %y)", REVERSED, "by their place in the batch"),
         ("Add(%d_data, %decay)", "AllReduce(%d_data)", "several ranks already"),
     ],
 )
@@ -198,6 +232,19 @@ def test_an_error_on_one_rank_ends_the_job(graphmill):
     done = graphmill.on_ranks(2, *TRAIN, "--data", "rows.npz", "--batch", "4", "--data-parallel")
     assert done.returncode != 0
     assert "99" in done.stderr
+
+
+def test_check_finite_keeps_the_result_and_finds_a_nan_on_another_rank(graphmill):
+    prepare(graphmill, steps.embedding(steps.inputs("words", "y")), "words", "y")
+    train_on(graphmill, 2, *SHARED, "--check-finite")
+    check_against(graphmill, *FROM_FILE, "--batch", "8")
+    y = steps.ROWS["y"].copy()
+    y[5, 1] = np.nan
+    np.savez(graphmill.folder / "rows.npz", words=steps.ROWS["words"], y=y)
+    words = [*TRAIN, "--data", "rows.npz", "--batch", "4", "--data-parallel", "--check-finite"]
+    done = graphmill.on_ranks(2, *words)
+    assert done.returncode != 0
+    assert "input 'y' holds NaN at [1, 1]" in done.stderr
 
 
 def test_ranks_start_from_the_variables_of_rank_0_and_may_not_drift_apart(graphmill):
