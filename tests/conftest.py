@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -11,11 +12,11 @@ import pytest
 BINARY = Path(__file__).resolve().parents[1] / "build" / "release" / "graphmill"
 # Jobs stay on this machine. Ranks may outnumber the cores, so one that waits must let the others run.
 # A container may forbid a single copy, in which one process reads another's memory.
-MPIRUN = (
+MPIRUN = shlex.split(
     "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca pml ob1"
     " --mca oob_tcp_if_include lo --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0"
     " --mca btl_vader_single_copy_mechanism none"
-).split()
+)
 
 
 class Command:
