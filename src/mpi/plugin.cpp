@@ -172,13 +172,29 @@ class MpiTransport final : public Transport {
   size_t started_ = 0;
 };
 
+// What is needed to leave the job, which no op that is still under way can disturb.
+struct Membership {
+  pid_t process = getpid();
+  MPI_Comm leaving = MPI_COMM_NULL;
+};
+
+// Open MPI's launcher can deadlock if one rank aborts while another is in MPI_Finalize.
+void wait_until_all_leave(MPI_Comm leaving) {
+  constexpr useconds_t pause = 500;
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  MPI_Ibarrier(leaving, &barrier);
+  for (int is_done = 0; is_done == 0; usleep(pause)) MPI_Test(&barrier, &is_done, MPI_STATUS_IGNORE);
+}
+
 // After a failure the other ranks may wait for this one, so it must take the job with it.
-void leave_job(int status, void* joining_process) {
+void leave_job(int status, void* joined) {
+  const auto& membership = *static_cast<Membership*>(joined);
   int is_finalised = 0;
   MPI_Finalized(&is_finalised);
-  if (is_finalised != 0 || getpid() != *static_cast<pid_t*>(joining_process)) return;
+  if (is_finalised != 0 || getpid() != membership.process) return;
   std::fflush(nullptr);
   if (status != 0) MPI_Abort(MPI_COMM_WORLD, status);
+  wait_until_all_leave(membership.leaving);
   MPI_Finalize();
 }
 
@@ -192,8 +208,9 @@ extern "C" [[gnu::visibility("default")]] Transport* graphmill_open_transport() 
     MPI_Query_thread(&threading);
   } else {
     if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading) != MPI_SUCCESS) return nullptr;
-    static pid_t process = getpid();
-    on_exit(leave_job, &process);
+    static Membership membership;
+    MPI_Comm_dup(MPI_COMM_WORLD, &membership.leaving);
+    on_exit(leave_job, &membership);
   }
   return threading >= MPI_THREAD_SERIALIZED ? new MpiTransport : nullptr;
 }
