@@ -1,5 +1,6 @@
 """Fixtures for tests that drive the built command. Each test runs in a folder of its own."""
 
+import contextlib
 import json
 import resource
 import shlex
@@ -40,21 +41,27 @@ class Command:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, **options}
         return subprocess.Popen([BINARY, *arguments], cwd=self.folder, text=True, **options)
 
-    def launch(self, ranks: int, *arguments, over: str = "vader", program=BINARY) -> subprocess.Popen[str]:
+    @contextlib.contextmanager
+    def launch(self, ranks: int, *arguments, over: str = "vader", program=BINARY):
         """Starts an MPI job, whose ranks talk over shared memory or over "tcp" on the loopback interface."""
         # Jobs that share a folder for their files fail if one removes it while another starts.
         own = ["--mca", "orte_tmpdir_base", self.folder, "--mca", "btl", f"self,{over}"]
         words = [*MPIRUN, *own, "-n", str(ranks), program, *arguments]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(words, cwd=self.folder, text=True, **pipes)
+        with subprocess.Popen(words, cwd=self.folder, text=True, **pipes) as job:
+            try:
+                yield job
+            finally:
+                # mpirun passes the first signal on to the ranks, but ignores it if it is stuck itself.
+                job.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    job.wait(10)
+                job.kill()
 
     def on_ranks(self, ranks: int, *arguments, **options) -> subprocess.CompletedProcess[str]:
         """Runs such a job, whatever its status."""
         with self.launch(ranks, *arguments, **options) as job:
-            try:
-                output = job.communicate(timeout=120)
-            finally:
-                job.terminate()
+            output = job.communicate(timeout=120)
         return subprocess.CompletedProcess(job.args, job.returncode, *output)
 
     def text(self, *arguments) -> str:

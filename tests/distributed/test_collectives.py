@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from conftest import BINARY
 
 # Each rank has a row of `x`. What differs by rank is gathered, so that any rank's results tell all.

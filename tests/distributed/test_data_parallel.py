@@ -276,17 +276,14 @@ def signal_last_rank_after_a_checkpoint(graphmill, number: int):
         "--json",
     ]
     with graphmill.launch(2, *words) as job:
-        try:
-            deadline = time.monotonic() + 60
-            while not (graphmill.folder / "saved.index").exists():
-                assert job.poll() is None, job.stderr.read()
-                assert time.monotonic() < deadline
-                time.sleep(0.01)
-            ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
-            os.kill(int(ranks[-1]), number)
-            output, _ = job.communicate(timeout=60)
-        finally:
-            job.terminate()
+        deadline = time.monotonic() + 60
+        while not (graphmill.folder / "saved.index").exists():
+            assert job.poll() is None, job.stderr.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        os.kill(int(ranks[-1]), number)
+        output, _ = job.communicate(timeout=60)
     return job.returncode, output
 
 
