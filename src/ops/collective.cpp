@@ -71,15 +71,15 @@ void change_floats(const Tensor& numbers, Change change) {
   }
 }
 
-using Exchange = Tensor (*)(const Ranks&, Tensor numbers, Fold);
+using Exchange = Tensor (*)(const Ranks&, const Tensor& numbers, Fold);
 
-Tensor fold_all(const Ranks& ranks, Tensor numbers, Fold fold) {
+Tensor fold_all(const Ranks& ranks, const Tensor& numbers, Fold fold) {
   ranks->start_fold(numbers.data, numbers.size(), numbers.type, fold);
   ranks->wait();
   return numbers;
 }
 
-Tensor fold_own_part(const Ranks& ranks, Tensor numbers, Fold fold) {
+Tensor fold_own_part(const Ranks& ranks, const Tensor& numbers, Fold fold) {
   Shape shape = numbers.shape;
   if (shape.front() % ranks.size() != 0)
     fail(ErrorKind::bad_input, "{} rows cannot be shared equally by {} ranks", shape.front(), ranks.size());

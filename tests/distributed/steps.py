@@ -6,7 +6,7 @@
 import numpy as np
 
 RANDOM = np.random.default_rng(0)
-# With batches of 4, the last step of an epoch has a full batch and a short one, which leaves two of four ranks idle.
+# With batches of 4, an epoch's last step has a full batch and a short one, so two of four ranks idle.
 ROWS = {
     "x": RANDOM.normal(size=(38, 4, 4, 1)).astype(np.float32),
     "words": RANDOM.integers(0, 7, (38, 3)),
@@ -32,7 +32,8 @@ def variables(**shapes) -> str:
     text = constants(**{f"{name}_first": random.normal(0, 0.3, shape) for name, shape in shapes.items()})
     for name, shape in shapes.items():
         attributes = f'{{name="{name}", type=float32{list(shape)}}}'
-        text += f"%{name}_set = AssignVariable(%{name}_first) {attributes}\n%{name} = ReadVariable() {attributes}\n"
+        text += f"%{name}_set = AssignVariable(%{name}_first) {attributes}\n"
+        text += f"%{name} = ReadVariable() {attributes}\n"
     return text + f"%init = NoOp() after({', '.join(f'%{name}_set' for name in shapes)})\n"
 
 
