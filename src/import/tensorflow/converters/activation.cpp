@@ -5,6 +5,7 @@
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
+#include "ops/shape.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -116,7 +117,11 @@ Outputs sparse_cross_entropy(NodeContext& node) {
   const Term logarithms = logits.apply(ops::softmax, {}, SoftmaxAttributes{.logarithm = true});
   const Term picked = logarithms.apply(ops::gather_elements, {labels.unsqueeze({1})}, AxisAttributes{1});
   Value* off_and_on = node.constant(Tensor::from_doubles(logits.element(), {2}, {0, 1}));
-  const Term targets = labels.apply(ops::one_hot, {classes, off_and_on}, AxisAttributes{1});
+  // OneHot takes any label, and a training step may not need the loss. Looking the labels up refuses a wrong
+  // one.
+  const Term all_classes = labels.scalar(0).apply(ops::range, {classes, labels.scalar(1)});
+  const Term known_labels = all_classes.apply(ops::gather, {labels}, AxisAttributes{});
+  const Term targets = known_labels.apply(ops::one_hot, {classes, off_and_on}, AxisAttributes{1});
   return {picked.reshape({logits.sizes({0})}).apply(ops::neg), logits.apply(ops::softmax) - targets};
 }
 
