@@ -109,6 +109,10 @@ std::vector<std::string> restore_state(State& state, const tensorflow::Checkpoin
     Checkpoint checkpoint(prefix);
     const std::optional<NamedTensors> progress = read_progress(checkpoint);
     std::vector<std::string> missing = restore(checkpoint, layout, state);
+    if (!missing.empty() && missing.size() == layout.variables.size() && layout.tables.empty()) {
+      fail(ErrorKind::bad_input, "it has none of the variables, such as '{}'; it may be another model's",
+           missing.front());
+    }
     if (progress) restore_progress(state, *progress);
     record.origin = std::move(checkpoint);
     return missing;

@@ -165,6 +165,11 @@ Checkpoint::Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {
         "it is in the old single-file format; to convert it, restore it in TensorFlow and save it again with "
         "tf.compat.v1.train.Saver(write_version=2), which writes an .index and a .data file");
   }
+  std::error_code unreadable;
+  if (!is_file(path) && std::filesystem::exists(prefix_, unreadable)) {
+    fail(ErrorKind::io,
+         "there is no {}; give the start of the files' names, such as dir/model for dir/model.index", path);
+  }
   index_ = with_context(path, [&] { return decode_table(map_file(path).bytes); });
   const auto header = parse_value<schema::Header>(index_, "");
   if (header.endianness() != 0) fail(ErrorKind::unsupported, "big-endian checkpoints are not supported");
