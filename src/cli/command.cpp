@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "cli/command_line.h"
 #include "cli/compile_progress.h"
+#include "cli/output_checks.h"
 #include "cli/progress_bar.h"
 #include "report/formatting.h"
 
@@ -31,6 +32,7 @@ int report_error(std::string_view message, int status) {
 }
 
 std::string act(const Verb& verb, Options options) {
+  protect_inputs(verb, options);
   if (!ProgressBar::is_wanted()) return verb.act(options);
   CompileProgress progress;
   options.pipeline.on_progress = [&](std::string_view activity, size_t done, size_t total) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "base/error.h"
+#include "base/error_context.h"
 
 namespace graphmill {
 namespace {
@@ -59,7 +59,9 @@ NamedTensors make_up_feeds(const Program& program, const NamedTensors& given, Bi
       fail(ErrorKind::bad_input,
            "input '{}' has no declared shape; give one with --shape, or feed it with -i", input.name);
     }
-    made_up.emplace_back(input.name, make_up(type.element, choose_shape(*type.shape, bindings), generator));
+    const Shape shape = choose_shape(*type.shape, bindings);
+    with_context(fmt::format("making up input '{}' of shape {}", input.name, to_string(shape)),
+                 [&] { made_up.emplace_back(input.name, make_up(type.element, shape, generator)); });
   }
   return made_up;
 }

@@ -11,6 +11,7 @@
 #include "cli/command_line.h"
 #include "cli/job.h"
 #include "cli/json.h"
+#include "cli/output_checks.h"
 #include "cli/progress_bar.h"
 #include "cli/shared_flags.h"
 #include "cli/team.h"
@@ -86,6 +87,8 @@ class Training {
     if (!flags_.checkpoint.empty())
       with_context("checkpoint " + flags_.checkpoint, [&] { CheckpointWriter::prepare(flags_.checkpoint); });
     if (!flags_.logdir.empty()) open_events();
+    // Last, since it may lie in a folder that was just made.
+    if (!options.output_file.empty()) require_writable(options.output_file);
   }
 
   TrainingReport run() {
