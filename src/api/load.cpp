@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "api/compiled.h"
+#include "api/foreign_files.h"
 #include "api/model.h"
 #include "api/start.h"
 #include "base/error_context.h"
@@ -30,20 +31,26 @@ Format format_in(std::string_view bytes) {
   return bytes.starts_with('\x0a') ? Format::tensorflow : Format::onnx;
 }
 
+// Both start with a version. A SavedModel's is 1, and ONNX's has been at least 3 since its first release.
+bool has_onnx_version(std::string_view bytes) {
+  return bytes.size() > 1 && bytes[0] == '\x08' && static_cast<unsigned char>(bytes[1]) >= 3;
+}
+
 Format format_of(const ModelSource& source) {
   if (is_compiled(source)) return Format::compiled;
-  if (source.held) return format_in(source.held->bytes);
   const std::string& path = source.path;
   const std::string extension = absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
   std::error_code unreadable;
-  if (extension == ".pb" || extension == ".pbtxt" || extension == ".meta" ||
-      std::filesystem::is_directory(path, unreadable))
-    return Format::tensorflow;
+  if (std::filesystem::is_directory(path, unreadable)) return Format::tensorflow;
   if (extension == ".index" || extension == ".ckpt" || extension.starts_with(".data-")) {
     fail(ErrorKind::bad_input,
          "is a checkpoint, which holds no graph; give the .meta or .pb file, and this with --checkpoint");
   }
-  return extension == ".gmir" ? Format::text : Format::onnx;
+  const MappedFile file = source.open();
+  refuse_foreign_file(file.bytes);
+  if (extension == ".pb") return has_onnx_version(file.bytes) ? Format::onnx : Format::tensorflow;
+  if (extension == ".pbtxt" || extension == ".meta") return Format::tensorflow;
+  return extension == ".gmir" ? Format::text : format_in(file.bytes);
 }
 
 Format format_of(const ModelSource& source, const ImportRequest& request) {

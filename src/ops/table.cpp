@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
+#include "base/file_marks.h"
 #include "base/files.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
@@ -135,6 +136,13 @@ Tensor column_of(const std::vector<std::string>& lines, int64_t column, ElementT
   return type == ElementType::string ? texts : evaluate(ops::string_to_number, {texts}, CastAttributes{type});
 }
 
+// TensorFlow would read these as a table in which no word is found. A mark of UTF-8 stays, as it does there.
+void refuse_misread_text(std::string_view text) {
+  text = without_byte_order_mark(text);
+  if (text.find('\n') == std::string_view::npos && text.find('\r') < text.find_last_not_of('\r'))
+    fail(ErrorKind::bad_input, "its lines end in lone carriage returns; save it with LF or CRLF");
+}
+
 void run_read_file(KernelContext& context) {
   const auto& attributes = context.attributes<TableFileAttributes>();
   Table& table = table_of(context);
@@ -142,6 +150,7 @@ void run_read_file(KernelContext& context) {
   with_context(path, [&] {
     const std::optional<MappedFile>& carried = context.resources->state.named<Asset>(path).file;
     std::string text(carried ? carried->bytes : map_file(path).bytes);
+    refuse_misread_text(text);
     std::erase(text, '\r');
     std::vector<std::string> lines = absl::StrSplit(text, '\n');
     if (!lines.empty() && lines.back().empty()) lines.pop_back();

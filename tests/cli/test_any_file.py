@@ -170,3 +170,74 @@ def test_a_jpeg_has_a_limit_on_its_scans(graphmill):
     last_scan = whole[whole.rindex(b"\xff\xda") : -2]
     path.write_bytes(whole[:-2] + last_scan * 100 + whole[-2:])
     assert "limit of 100 scans" in graphmill.refusal(*READERS["photo.jpg"].split())
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [
+        (b"\n\n<!DOCTYPE html>", "a web page"),
+        (b"<html>", "a web page"),
+        (b"PK\3\4", "a zip archive"),
+        (b"\x1f\x8b\x08", "compressed with gzip"),
+        (b"\x89HDF\r\n", "an HDF5 file"),
+        (b"\x1c\0\0\0TFL3", "a TensorFlow Lite model"),
+        (struct.pack("<Q", 80) + b'{"weight":', "a safetensors file"),
+        (b"\x93NUMPY", "a NumPy array"),
+    ],
+)
+@pytest.mark.parametrize("name", ["model.onnx", "model.pb"])
+def test_a_file_of_another_kind_is_named_as_such(graphmill, name, start, kind):
+    (graphmill.folder / name).write_bytes(start + bytes(100))
+    assert f"{name}: is {kind}" in graphmill.refusal("inspect", name)
+
+
+def test_a_producer_is_not_taken_for_a_signature(graphmill):
+    model = identity()
+    model.producer_name = "ORTModule"
+    assert "ONNX" in graphmill.text("inspect", model)
+
+
+@pytest.mark.parametrize(
+    ("name", "other"), [("model.onnx", "model.pb"), ("dense.pb", "dense.onnx"), ("model.gmir", "model.txt")]
+)
+def test_a_model_is_known_under_another_extension(graphmill, name, other):
+    shutil.copy(graphmill.folder / name, graphmill.folder / other)
+    assert graphmill.text("inspect", other) == graphmill.text("inspect", name)
+
+
+def test_a_missing_model_is_not_taken_for_onnx(graphmill):
+    assert "saved_3: cannot open" in graphmill.refusal("train", "saved_3", "--signature", "train")
+
+
+@pytest.mark.parametrize("given", ["saved_2", "dense.data-00000-of-00001"])
+def test_a_checkpoint_is_given_by_the_start_of_its_names(graphmill, given):
+    assert "the start of the files' names" in graphmill.refusal("run", "dense.pb", "--checkpoint", given)
+
+
+@pytest.mark.parametrize("words", ["run -i x.npy -o", "compile -o", "opt -o", "explain -o", "bench --trace"])
+def test_no_output_replaces_the_model(graphmill, words):
+    verb, *flags = words.split()
+    assert "is the model" in graphmill.refusal(verb, "model.onnx", *flags, "./model.onnx")
+    graphmill.text(*READERS["model.onnx"].split())
+
+
+@pytest.mark.parametrize(("verb", "name"), [("opt", "model.gmir"), ("compile", "model.gmill")])
+def test_a_file_of_the_verbs_own_kind_may_be_rewritten(graphmill, verb, name):
+    wanted = graphmill.json(*READERS[name].split())["outputs"]
+    graphmill.text(verb, name, "-o", name)
+    assert graphmill.json(*READERS[name].split())["outputs"] == wanted
+
+
+def test_an_input_too_large_to_make_up_is_named(graphmill):
+    assert "input 'image'" in graphmill.refusal("bench", "digits.onnx", "--shape", "image=2000000000x8x8")
+
+
+def test_a_vocabulary_in_which_no_word_would_be_found_is_refused(graphmill):
+    words = READERS["saved_2/saved_model.pb"].split()
+    path = graphmill.folder / "saved_2/assets/words.txt"
+    path.write_bytes(b"zero\r\none\r\ntwo\r\n")
+    assert graphmill.run(words[1], {}, *words[2:])["ids"].tolist() == [1]
+    path.write_bytes(b"zero\rone\rtwo\r")
+    assert "words.txt: its lines end in lone carriage returns" in graphmill.refusal(*words)
+    path.write_text("zero\none\ntwo\n", encoding="utf-16")
+    assert "words.txt: is in UTF-16" in graphmill.refusal(*words)

@@ -111,7 +111,7 @@ def test_bad_external_data_is_named(graphmill, tmp_path, content, entries, messa
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"", "is empty"), (b"<html>Not found</html>", "not an ONNX model"), (LFS_POINTER, "Git LFS pointer")],
+    [(b"", "is empty"), (b"404: Not Found", "not an ONNX model"), (LFS_POINTER, "Git LFS pointer")],
 )
 def test_a_file_that_is_no_model_is_named(graphmill, tmp_path, content, message):
     (tmp_path / "model.onnx").write_bytes(content)
