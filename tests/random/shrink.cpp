@@ -38,6 +38,14 @@ void drop(Graph& graph, Node& node, Trial& /*trial*/) {
   graph.erase(node);
 }
 
+// Without their back edges, the loops that nothing reads fall away. Where one is read, the fault changes.
+void drop_loops(Graph& graph, Node& node, Trial& /*trial*/) {
+  need(node.is(ops::next_iteration));
+  for (Node* other : graph.ordered_nodes()) {
+    if (other->is(ops::next_iteration)) graph.erase(*other);
+  }
+}
+
 void bypass(Graph& graph, Node& node, Trial& /*trial*/) {
   // A loop without its increment would never end.
   need(node.output_count() == 1 && !is_frame_op(node) && element_of(node.output()) != ElementType::int32);
@@ -101,7 +109,7 @@ class Shrinker {
   Trial shrink() {
     for (bool has_shrunk = !kind_.empty(); has_shrunk;) {
       has_shrunk = false;
-      for (const Edit edit : {keep_only_output, fetch_alone, drop, drop_notes, bypass, cut})
+      for (const Edit edit : {keep_only_output, fetch_alone, drop, drop_loops, drop_notes, bypass, cut})
         has_shrunk = apply_everywhere(edit) || has_shrunk;
       simplify_settings();
     }
