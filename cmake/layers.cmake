@@ -22,6 +22,13 @@ function(share_precompiled_headers target group)
   target_precompile_headers(${target} PRIVATE ${headers})
 endfunction()
 
+# Clang leaves a sanitizer's runtime to the program, so a shared library must then be let off.
+function(refuse_undefined_symbols target)
+  if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+endfunction()
+
 # Makes the sources of the current folder the static library graphmill_<name>.
 function(graphmill_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

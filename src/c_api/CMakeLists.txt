@@ -9,10 +9,7 @@ set_source_files_properties(boundary.cpp PROPERTIES COMPILE_DEFINITIONS GRAPHMIL
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The thread pool outlives dlclose, so its code must too.
 target_link_options(graphmill_library PRIVATE LINKER:--version-script=${exports},-z,nodelete)
-# Clang leaves a sanitizer's runtime to the program.
-if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
-  target_link_options(graphmill_library PRIVATE LINKER:--no-undefined)
-endif()
+refuse_undefined_symbols(graphmill_library)
 set_target_properties(graphmill_library PROPERTIES
   OUTPUT_NAME graphmill EXPORT_NAME graphmill VERSION ${PROJECT_VERSION} SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})

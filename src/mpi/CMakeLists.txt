@@ -8,7 +8,7 @@ endif()
 add_library(graphmill_mpi MODULE plugin.cpp)
 target_include_directories(graphmill_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(graphmill_mpi PRIVATE MPI::MPI_CXX)
-target_link_options(graphmill_mpi PRIVATE LINKER:--no-undefined)
+refuse_undefined_symbols(graphmill_mpi)
 set_target_properties(graphmill_mpi PROPERTIES
   OUTPUT_NAME graphmill-mpi-${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(graphmill graphmill_mpi)

@@ -55,12 +55,18 @@ HWY_INLINE bool has_nan(Vector all) {
   return !hn::AllFalse(Floats(), hn::IsNaN(all));
 }
 
+HWY_INLINE float largest_lane(Vector all) {
+  const Floats d;
+  // Highway's emulation, which is Clang's baseline, starts from the lowest finite number.
+  if (HWY_TARGET == HWY_EMU128 && hn::AllTrue(d, hn::Eq(all, hn::Set(d, -infinity)))) return -infinity;
+  return hn::GetLane(hn::MaxOfLanes(d, all));
+}
+
 struct MaxFold {
   static constexpr float identity = -infinity;
   static HWY_INLINE Vector combine(Vector first, Vector second) { return maximum(first, second); }
   static HWY_INLINE float across(Vector all) {
-    return has_nan(all) ? std::numeric_limits<float>::quiet_NaN()
-                        : hn::GetLane(hn::MaxOfLanes(Floats(), all));
+    return has_nan(all) ? std::numeric_limits<float>::quiet_NaN() : largest_lane(all);
   }
 };
 

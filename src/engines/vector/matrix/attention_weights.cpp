@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "engines/vector/loops-inl.h"
 #include "engines/vector/matrix/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -55,7 +56,7 @@ HWY_INLINE float mask_row(const Scores& scores, int64_t row) {
     hn::StoreU(value, d, values + column);
     largest = hn::Max(largest, value);
   }
-  return hn::GetLane(hn::MaxOfLanes(d, largest));
+  return largest_lane(largest);
 }
 
 HWY_INLINE float exponentiate_row(float* values, int64_t length, float largest) {
