@@ -57,7 +57,7 @@ struct Predecessors {
     if (coming.size() <= 4 * gap) return;
     const auto* bytes = reinterpret_cast<const char*>(coming[4 * gap].get());
     for (size_t offset = 0; offset < sizeof(Node); offset += 64) __builtin_prefetch(bytes + offset);
-    __builtin_prefetch(coming[3 * gap]->inputs().data());
+    __builtin_prefetch(static_cast<const void*>(coming[3 * gap]->inputs().data()));
     for (const Value* input : coming[2 * gap]->inputs()) __builtin_prefetch(input);
     for (const Value* input : coming[gap]->inputs()) {
       if (input != nullptr) __builtin_prefetch(&input->producer());

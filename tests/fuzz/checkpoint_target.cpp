@@ -77,7 +77,7 @@ void read(std::string_view input) {
   }
 }
 
-std::string mutate(std::string input, Random& random) {
+std::string mutate(const std::string& input, Random& random) {
   std::string index = input.substr(0, index_size(input));
   std::string data = input.substr(index.size());
   SortedTable table;

@@ -53,16 +53,17 @@ void read(std::string_view input) {
 }
 
 // FlatBuffers are full of offsets, so nothing is moved.
-std::string mutate(std::string input, Random& random) {
+std::string mutate(const std::string& input, Random& random) {
   if (input.size() < header_end || one_in(20, random)) return mutate_bytes(input);
   const std::string_view part = part_of(input, one_in(2, random) ? portable : targeted);
   if (part.size() < 8) return mutate_bytes(input);
   const size_t offset = part.data() - input.data() + (random() % (part.size() / 4 - 1) * 4);
+  std::string file = input;
   if (one_in(3, random))
-    return input.replace(offset, 8, mutate_bytes(input.substr(offset, 8), 0).append(8, '\0'), 0, 8);
+    return file.replace(offset, 8, mutate_bytes(input.substr(offset, 8), 0).append(8, '\0'), 0, 8);
   const std::int64_t value = odd_integer(static_cast<std::int32_t>(word_at(input, offset)), random);
-  std::memcpy(&input[offset], &value, one_in(4, random) ? 8 : 4);
-  return input;
+  std::memcpy(&file[offset], &value, one_in(4, random) ? 8 : 4);
+  return file;
 }
 
 }  // namespace graphmill::fuzz

@@ -17,14 +17,15 @@ void read(std::string_view input) {
 }
 
 // The header's length is kept right.
-std::string mutate(std::string input, Random& random) {
+std::string mutate(const std::string& input, Random& random) {
   constexpr size_t start = 10;
   const size_t end = input.find('\n', start);
   if (input.starts_with("PK") || end == std::string::npos || one_in(3, random)) return mutate_bytes(input);
   const std::string header = mutate_text(input.substr(start, end - start), random);
-  input[start - 2] = static_cast<char>(header.size() + 1);
-  input[start - 1] = static_cast<char>((header.size() + 1) >> 8);
-  return input.replace(start, end - start, header);
+  std::string file = input;
+  file[start - 2] = static_cast<char>(header.size() + 1);
+  file[start - 1] = static_cast<char>((header.size() + 1) >> 8);
+  return file.replace(start, end - start, header);
 }
 
 }  // namespace graphmill::fuzz

@@ -8,7 +8,7 @@ void read(std::string_view input) {
   exercise(MappedFile{input}, input.size());
 }
 
-std::string mutate(std::string input, Random& random) {
+std::string mutate(const std::string& input, Random& random) {
   return mutate_message(input, random);
 }
 

@@ -15,7 +15,7 @@ using Random = std::minstd_rand;
 
 // Defined by each target. `read` may throw an Error that is not internal; all else is a finding.
 void read(std::string_view input);
-std::string mutate(std::string input, Random& random);
+std::string mutate(const std::string& input, Random& random);
 
 // For going on after a refusal.
 void allow_refusal(absl::FunctionRef<void()> action);

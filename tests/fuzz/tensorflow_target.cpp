@@ -9,7 +9,7 @@ void read(std::string_view input) {
   exercise("input.pb", input.size());
 }
 
-std::string mutate(std::string input, Random& random) {
+std::string mutate(const std::string& input, Random& random) {
   const bool is_text = input.substr(0, 64).find(" {") != std::string::npos;
   return is_text ? mutate_text(input, random) : mutate_message(input, random);
 }

@@ -49,7 +49,7 @@ void read(std::string_view input) {
   read_features(Tensor::from_strings({std::ssize(records)}, records));
 }
 
-std::string mutate(std::string input, Random& random) {
+std::string mutate(const std::string& input, Random& random) {
   std::vector<std::string> records;
   if (!one_in(4, random)) allow_refusal([&] { records = records_of(input); });
   if (records.empty()) return mutate_bytes(input);
