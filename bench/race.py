@@ -102,8 +102,9 @@ def work_of(model: Model, path: Path, build: Path) -> tuple[float, float]:
     with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
         np.savez(inputs.name, allow_pickle=False, **model.inputs())
         flags = ["--inputs", inputs.name, "--runs", "1", "--profile", "--json"]
-        profile = json.loads(subprocess.check_output([build / "graphmill", "bench", path, *flags]))
-    return profile["flops"], profile["bytes"]
+        report = json.loads(subprocess.check_output([build / "graphmill", "bench", path, *flags]))
+    families = report["profile"]["families"]
+    return sum(family["flops"] for family in families), sum(family["bytes"] for family in families)
 
 
 def share_of_peak(model: Model, path: Path, build: Path, threads: int, milliseconds: float) -> str:
