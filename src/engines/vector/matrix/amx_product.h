@@ -24,13 +24,17 @@ struct AmxSlices {
   int64_t count;
 };
 
-// Whether so many rows by that matrix repay cutting the right side, cutting the left and finishing the sums,
-// each measured against the products' own time. A small gain will not do, since AMX loses more on a shared
-// core.
+// Cutting the right side, cutting the left and finishing the sums, as a share of the products' own time.
+inline double amx_overhead(int64_t rows, int64_t columns, int64_t depth) {
+  const auto share = [](double work, int64_t size) {
+    return work / static_cast<double>(std::max<int64_t>(size, 1));
+  };
+  return share(36, rows) + share(48, columns) + share(20, depth);
+}
+
+// A small gain will not do, since AMX loses more than the vector units on a shared core.
 inline bool amx_pays(int64_t rows, const PackedMatrix& right) {
-  if (rows == 0 || right.columns == 0 || right.depth < amx_block) return false;
-  const auto share = [](double work, int64_t size) { return work / static_cast<double>(size); };
-  return share(36, rows) + share(48, right.columns) + share(20, right.depth) <= 0.9;
+  return right.depth >= amx_block && amx_overhead(rows, right.columns, right.depth) <= 0.9;
 }
 
 // For the left rows, and two strips of columns.

@@ -1,5 +1,7 @@
 #include "engines/vector/matrix/product.h"
 
+#include <cmath>
+
 #include "base/run_budget.h"
 #include "engines/vector/matrix/amx_product.h"
 #include "engines/vector/matrix/panel_group.h"
@@ -105,6 +107,20 @@ void ProductTasks::share_for_amx(int64_t columns) {
     if (!rows_divide && !columns_divide) break;
     const bool is_tall = rows_ / row_blocks_ > columns / column_blocks_;
     ++(rows_divide && (is_tall || !columns_divide) ? row_blocks_ : column_blocks_);
+  }
+  // A shared core runs AMX at a third of its speed, so more tasks may be worth their overhead: the other
+  // threads can take them over.
+  const auto cost = [&](int64_t row_blocks, int64_t column_blocks) {
+    const double tasks = static_cast<double>(batches_ * row_blocks * column_blocks) / threads_;
+    return (1 + amx_overhead(rows_ / row_blocks, columns / column_blocks, depth_)) * (1 + 0.5 / tasks);
+  };
+  while (threads_ > 1) {
+    const double by_rows =
+        2 * row_blocks_ * amx_block <= rows_ ? cost(2 * row_blocks_, column_blocks_) : HUGE_VAL;
+    const double by_columns =
+        2 * column_blocks_ <= panels_ ? cost(row_blocks_, 2 * column_blocks_) : HUGE_VAL;
+    if (std::min(by_rows, by_columns) >= cost(row_blocks_, column_blocks_)) break;
+    (by_rows < by_columns ? row_blocks_ : column_blocks_) *= 2;
   }
 }
 
