@@ -39,6 +39,11 @@ TEST(VectorSoftmax, MatchesOnEveryAxis) {
   }
 }
 
+TEST(VectorSoftmax, KeepsTheSmallestNormalResults) {
+  const Tensor x = Tensor::from_doubles(ElementType::float32, {3}, {0, -87.331, -87.3365});
+  EXPECT_TRUE(matches_twin("softmax", ops::softmax, {x}, SoftmaxAttributes{0}, {1e-5, 0}));
+}
+
 TEST(VectorSoftmax, MatchesOnMaskedRows) {
   const double masked = -std::numeric_limits<double>::infinity();
   const double lowest = std::numeric_limits<float>::lowest();

@@ -188,9 +188,26 @@ class NoisyCall {
     if (may_be_winograd() && !(first_.is_finite && second_.is_finite))
       listed = "Winograd spreads a NaN or an infinity";
     if (is_convolution(op_) && !second_.is_finite) listed = "a weight that is not finite may meet padding";
-    if (context_.output().type == ElementType::float16 && !extent_of(&context_.output()).is_finite &&
-        std::max(first_.largest_finite, second_.largest_finite) > 0 && first_.is_finite && second_.is_finite)
-      listed = "float16 overflows";
+    if (context_.output().type == ElementType::float16 && overflows()) listed = "float16 overflows";
+  }
+
+  // Whether finite operands gave a result that is not.
+  bool overflows() const {
+    const TensorView& output = context_.output();
+    if (extent_of(&output).is_finite || std::max(first_.largest_finite, second_.largest_finite) == 0)
+      return false;
+    if (first_.is_finite && second_.is_finite) return true;
+    const auto matches = [&](const TensorView* input) {
+      return input != nullptr && input->shape == output.shape;
+    };
+    if (!op_.is_elementwise || !std::ranges::all_of(context_.inputs, matches)) return false;
+    for (int64_t index = 0; index < output.size(); ++index) {
+      const auto is_finite = [&](const TensorView* tensor) {
+        return std::isfinite(tensor->double_at(index));
+      };
+      if (!is_finite(&output) && std::ranges::all_of(context_.inputs, is_finite)) return true;
+    }
+    return false;
   }
 
   // From 0.5 to 1, with either sign.
@@ -222,7 +239,8 @@ class NoisyCall {
         // It may have underflowed.
         value = draw() * relative * least_normal;
       }
-      if (absolute > 0) value += draw() * absolute;
+      // What cancels may do so wholly.
+      if (absolute > 0) value = std::abs(value) < absolute && draw() > 0.75 ? 0 : value + (draw() * absolute);
     }
     convert_elements(ElementType::float64, values.data(), element, tensor.data, tensor.size());
   }

@@ -151,7 +151,7 @@ HWY_INLINE Vector exp(Floats d, Vector x) {
 HWY_INLINE Vector exp_of_negative(Floats d, Vector x) {
   const detail::ExpParts parts = detail::split_exp(d, x);
   const Vector scale = detail::power_of_two(d, parts.rounded);
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -87.33F)), hn::MulAdd(parts.fraction, scale, scale));
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -87.33654F)), hn::MulAdd(parts.fraction, scale, scale));
 }
 
 HWY_INLINE Vector log(Floats d, Vector x) {
