@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 BATCH = 32
-EXAMPLES = 6400
+EXAMPLES = 1920
 HEADS = ["Ranks", "Rows a rank", "Transport", "Examples a second", "Against one process"]
 # The job stays on this machine.
 MPIRUN = shlex.split(
@@ -41,8 +41,14 @@ def data_parallel_rows(model: Path, build: Path, rounds: int) -> list[list[str]]
                 command = [*launcher, *train, "--batch", str(rows), *(["--data-parallel"] * (ranks > 1))]
                 report = json.loads(subprocess.check_output(command, stdin=subprocess.DEVNULL))
                 found.append(EXAMPLES / report["seconds"])
-    medians = [median(found) for found in speeds]
+    pairs = np.array([(max(found), median(found)) for found in speeds])
     return [
-        [str(ranks), str(rows), transport, f"{speed:,.0f}", f"{speed / medians[0]:.2f}x"]
-        for (ranks, rows, transport, _), speed in zip(SETUPS, medians, strict=True)
+        [
+            str(ranks),
+            str(rows),
+            transport,
+            "{:,.0f} / {:,.0f}".format(*pair),
+            "{:.2f} / {:.2f}".format(*(pair / pairs[0])),
+        ]
+        for (ranks, rows, transport, _), pair in zip(SETUPS, pairs, strict=True)
     ]

@@ -151,7 +151,7 @@ def print_other_tables(files: dict[str, Path], options: argparse.Namespace) -> N
         )
     if "train-cnn" in files:
         print_table(
-            "Training the CNN with --data-parallel, on one thread a rank:",
+            "Training the CNN with --data-parallel, on one thread a rank. Pairs are best / median:",
             data_parallel.HEADS,
             data_parallel.data_parallel_rows(files["train-cnn"], build, rounds),
         )
