@@ -4,6 +4,7 @@ import contextlib
 import json
 import resource
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,11 @@ MPIRUN = shlex.split(
     " --mca oob_tcp_if_include lo --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0"
     " --mca btl_vader_single_copy_mechanism none"
 )
+
+
+def pytest_configure():
+    # A shell's background job inherits an ignored SIGINT, and the tests of Ctrl-C would then never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Command:
