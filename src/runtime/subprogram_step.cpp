@@ -20,10 +20,12 @@ void deliver(const TensorView& result, int index, KernelContext& context) {
 
 }  // namespace
 
-SubprogramStep::SubprogramStep(const Step& step, RunEnvironment& environment) {
+SubprogramStep::SubprogramStep(const Step& step, RunEnvironment& environment) : environment_(environment) {
   for (const Program& program : step.programs)
     runs.push_back(std::make_unique<ProgramRun>(program, std::array{&environment}));
-  if (step.op == &ops::while_loop) variables_.resize(step.outputs.size());
+  if (step.op != &ops::while_loop) return;
+  variables_.resize(step.outputs.size());
+  counter_ = find_loop_counter(step);
 }
 
 void SubprogramStep::run(KernelContext& context) {
@@ -53,29 +55,59 @@ void SubprogramStep::run_loop(KernelContext& context) {
     arguments_[index] = &variables_[index].value;
   }
   for (condition.run(arguments_); holds(condition.result(0)); condition.run(arguments_)) {
+    // An observer is shown every step.
+    if (counter_ && environment_.observer == nullptr) {
+      run_counted_trips(*counter_, *context.resources);
+      break;
+    }
     context.resources->stop_if_cancelled();
     body.run(arguments_);
-    carry_results(body);
+    for (size_t index = 0; index < variables_.size(); ++index) carry_result(body, index);
   }
   for (int index = 0; index < context.output_count(); ++index)
     deliver(variables_[index].value, index, context);
 }
 
-// A result that the body computed is taken in exchange for a block of ours, and not copied.
-void SubprogramStep::carry_results(ProgramRun& body) {
-  for (size_t index = 0; index < variables_.size(); ++index) {
-    LoopVariable& variable = variables_[index];
-    const TensorView& result = body.result(index);
-    if (BlockPool::Loan* loan = body.loan_of_result(index)) {
-      loan->swap(variable.next);
+// The condition has run once, so its arguments are checked and its limit is in place.
+void SubprogramStep::run_counted_trips(const LoopCounter& counter, const Resources& resources) {
+  ProgramRun& body = *runs[1];
+  const int steps = static_cast<int>(body.program.steps.size());
+  const int64_t limit = runs[0]->values[counter.limit_slot].integer_at(0);
+  LoopVariable& variable = variables_[counter.variable];
+  TensorView& count = variable.value;
+  const int64_t first = count.integer_at(0);
+  count.data = variable.current.reserve(count.bytes());
+  for (int64_t trip = first;; ++trip) {
+    if (count.type == ElementType::int32) {
+      *count.as<int32_t>() = static_cast<int32_t>(trip);
     } else {
-      copy_elements(result, variable.next.reserve(result.bytes()));
+      *count.as<int64_t>() = trip;
     }
-    // The old block is not written before the next trip, so later results may still be read from it.
-    variable.current.swap(variable.next);
-    variable.value.data = variable.current.memory.get();
-    if (!same_shape(variable.value.shape, result.shape)) variable.value.shape = result.shape;
+    if (trip == limit) return;
+    resources.stop_if_cancelled();
+    body.begin(arguments_, {});
+    for (int step = 0; step < steps; ++step) {
+      if (step != counter.increment_step) body.run_step(step);
+    }
+    for (size_t index = 0; index < variables_.size(); ++index) {
+      if (index != counter.variable) carry_result(body, index);
+    }
   }
+}
+
+// A result that the body computed is taken in exchange for a block of ours, and not copied.
+void SubprogramStep::carry_result(ProgramRun& body, size_t index) {
+  LoopVariable& variable = variables_[index];
+  const TensorView& result = body.result(index);
+  if (BlockPool::Loan* loan = body.loan_of_result(index)) {
+    loan->swap(variable.next);
+  } else {
+    copy_elements(result, variable.next.reserve(result.bytes()));
+  }
+  // The old block is not written before the next trip, so later results may still be read from it.
+  variable.current.swap(variable.next);
+  variable.value.data = variable.current.memory.get();
+  if (!same_shape(variable.value.shape, result.shape)) variable.value.shape = result.shape;
 }
 
 }  // namespace graphmill

@@ -1,6 +1,7 @@
 // Runs an If, a Case or a While whose subgraphs are compiled.
 #pragma once
 
+#include "plan/loop_counter.h"
 #include "runtime/program_run.h"
 
 namespace graphmill {
@@ -25,8 +26,11 @@ class SubprogramStep {
 
   void run_branch(KernelContext& context);
   void run_loop(KernelContext& context);
-  void carry_results(ProgramRun& body);
+  void run_counted_trips(const LoopCounter& counter, const Resources& resources);
+  void carry_result(ProgramRun& body, size_t index);
 
+  const RunEnvironment& environment_;
+  std::optional<LoopCounter> counter_;
   std::vector<LoopVariable> variables_;
   std::vector<const TensorView*> arguments_;
 };
