@@ -59,11 +59,11 @@ def network() -> onnx.ModelProto:
     return model
 
 
-def check(graphmill, path, kernels: set[str]) -> None:
+def check(graphmill, path, kernels: set[str], full_range=True) -> None:
     """The probabilities have 255 levels, and a tie that falls the other way may move one to the next."""
     options = onnxruntime.SessionOptions()
-    # Without VNNI, ONNX Runtime's fast products saturate.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    # Without VNNI, ONNX Runtime's fast products saturate on weights that use all eight bits.
+    options.add_session_config_entry("session.x64quantprecision", str(int(full_range)))
     (expected,) = onnxruntime.InferenceSession(path, options).run(None, FEEDS)
     for flags in ([], ["--reference"]):
         np.testing.assert_allclose(graphmill.run(path, FEEDS, *flags)["y"], expected, atol=1.01 / 255)
@@ -76,10 +76,11 @@ def check(graphmill, path, kernels: set[str]) -> None:
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_static_quantisation(graphmill, network, tmp_path, form, activations, per_channel):
     path = tmp_path / "static.onnx"
-    quantization.quantize_static(
-        network, path, Reader(), form, per_channel=per_channel, activation_type=activations
-    )
-    check(graphmill, path, {"IntegerConv", "IntegerDense"})
+    # ONNX Runtime's exact products do not cover every op of the operator form.
+    full_range = form == QuantFormat.QDQ
+    choices = {"per_channel": per_channel, "activation_type": activations, "reduce_range": not full_range}
+    quantization.quantize_static(network, path, Reader(), form, **choices)
+    check(graphmill, path, {"IntegerConv", "IntegerDense"}, full_range)
 
 
 @pytest.mark.parametrize("weights", [QuantType.QInt8, QuantType.QUInt8])
