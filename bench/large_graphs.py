@@ -13,6 +13,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 SIZES = (10_000, 100_000)
+ROUNDS = 3
 HEADS = ["Graph", "Format", "10,000 nodes, s", "100,000 nodes, s", "Ratio", "Peak memory, MiB", "Ratio"]
 # Of the input x. Its axes are alike, so it suits either layout.
 SHAPE = (1, 4, 4, 4)
@@ -306,7 +307,9 @@ def large_graph_rows(build: Path, only: str = "") -> list[list[str]]:
         if only not in graph.__name__ + kind.suffix:
             continue
         with tempfile.TemporaryDirectory() as folder:
-            small, large = (measure(write(graph, kind, nodes, Path(folder)), build) for nodes in SIZES)
+            models = [write(graph, kind, nodes, Path(folder)) for nodes in SIZES]
+            rounds = [[measure(model, build) for model in models] for _ in range(ROUNDS)]
+        small, large = map(min, zip(*rounds, strict=True))
         times = [f"{small[0]:.2f}", f"{large[0]:.2f}", f"{large[0] / small[0]:.1f}"]
         memory = [f"{large[1] / 2**20:.0f}", f"{large[1] / small[1]:.1f}"]
         rows.append([graph.__name__.replace("_", " "), kind.suffix, *times, *memory])
