@@ -84,9 +84,9 @@ void graphmill_list_free(graphmill_list* list);
 typedef struct graphmill_options graphmill_options;
 
 graphmill_status graphmill_options_create(graphmill_options** options);
-/* The keys are the command's flags: "threads", "memory-limit", "time-limit", "checkpoint" and "signature";
- * "reference" and "check-weights", which take "true" or "false"; and "fetch", "feed", "shape", "init", "step"
- * and "disable", which add to a list. */
+/* The keys are the command's flags: "threads", "memory-limit", "time-limit", "seed", "checkpoint" and
+ * "signature"; "reference", "map-weights" and "check-weights", which take "true" or "false"; and "fetch",
+ * "feed", "shape", "init", "step", "disable" and "allow-read", which add to a list. */
 graphmill_status graphmill_options_set(graphmill_options* options, const char* key, const char* value);
 void graphmill_options_free(graphmill_options* options);
 

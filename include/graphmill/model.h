@@ -37,6 +37,10 @@ struct Options {
   // For each run, in bytes and in seconds. 0 for none.
   std::size_t memory_limit = 0;
   double time_limit = 0;
+  // Unset for a fresh one.
+  std::optional<std::int64_t> seed = {};
+  std::vector<std::string> allow_read = {};
+  bool map_weights = false;
 };
 
 namespace detail {
@@ -99,6 +103,9 @@ inline std::shared_ptr<graphmill_options> handle_for(const Options& options) {
   }
   if (options.reference) set("reference", "true");
   if (options.check_weights) set("check-weights", "true");
+  if (options.map_weights) set("map-weights", "true");
+  if (options.seed) set("seed", std::to_string(*options.seed));
+  for (const std::string& path : options.allow_read) set("allow-read", path);
   set("checkpoint", options.checkpoint);
   set("signature", options.signature);
   for (const std::string& name : options.disable) set("disable", name);

@@ -36,6 +36,9 @@ class Options(TypedDict, total=False):
     step: Sequence[str]
     checkpoint: Path
     signature: str
+    seed: int
+    allow_read: Path | Sequence[Path]
+    map_weights: bool
     check_weights: bool
     memory_limit: int | str
     time_limit: float
@@ -67,6 +70,8 @@ def _texts(key: str, value: Any) -> list[str | bytes]:
         return [f"{name}={'x'.join(map(str, sizes))}" for name, sizes in value.items()]
     if key == "checkpoint":
         return [encoded(value)]
+    if key == "allow_read":
+        return [encoded(path) for path in ([value] if isinstance(value, str | bytes | os.PathLike) else value)]
     if isinstance(value, int | float | np.number | np.bool_):
         return [str(value).lower()]
     return [value] if isinstance(value, str) else list(value)

@@ -43,6 +43,14 @@ void Settings::set(std::string_view key, const std::string& value) {
     pipeline.reference = switch_in(key, value);
   } else if (key == "check-weights") {
     checks_weights = switch_in(key, value);
+  } else if (key == "map-weights") {
+    request.maps_weights = switch_in(key, value);
+  } else if (key == "allow-read") {
+    if (value.empty()) reject(key, "a path", value);
+    request.allowed_paths.push_back(value);
+  } else if (key == "seed") {
+    request.seed = parse_seed(value);
+    if (!request.seed) reject(key, seed_form, value);
   } else if (key == "disable") {
     check_disabled_names({value});
     pipeline.disabled.push_back(value);
@@ -103,6 +111,11 @@ std::optional<std::pair<std::string, Dims>> parse_fixed_shape(const std::string&
     dims.emplace_back(size);
   }
   return std::pair(text.substr(0, equals), dims);
+}
+
+std::optional<int64_t> parse_seed(const std::string& text) {
+  int64_t seed = 0;
+  return absl::SimpleAtoi(text, &seed) && seed >= 0 ? std::optional(seed) : std::nullopt;
 }
 
 }  // namespace graphmill

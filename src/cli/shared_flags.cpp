@@ -118,6 +118,18 @@ void add_model_flags(Flags& flags, Options& options) {
                          check_disabled_names({value});
                          options.pipeline.disabled.push_back(value);
                        });
+  flags.add("--seed", "N", "For random ops and shuffles without a seed of their own. Default: a fresh one",
+            [&](const std::string& value) {
+              options.request.seed = parse_seed(value);
+              if (!options.request.seed) reject(seed_form, value);
+            });
+  flags.add_repeatable(
+      "--allow-read", "PATH", "A file or folder that the model may read, besides its own folder. Repeatable",
+      [&](const std::string& value) { options.request.allowed_paths.push_back(file_name(value)); });
+  flags.add_switch("--map-weights",
+                   "Uses weights where they lie in their files, so that processes share them.\n"
+                   "The files must not change, and a .gmill file's weights are not checked",
+                   options.request.maps_weights);
   flags.add_switch("--check-weights", "First compares all the weights of a .gmill file with their checksums",
                    options.checks_weights);
   flags.add_switch("--json", "Prints one JSON object in place of the text", options.json);

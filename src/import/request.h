@@ -33,6 +33,13 @@ struct ImportRequest {
   std::shared_ptr<const CustomOps> custom_ops;
   // Gets what the user should know, but is no error. May be unset.
   std::function<void(const std::string& message)> warn;
+  // For the random ops and shuffles that have no seed of their own. Unset for a fresh one.
+  std::optional<int64_t> seed;
+  // Files and folders that the model may read, besides its own folder.
+  std::vector<std::string> allowed_paths;
+  // Whether weights are used where they lie in their files, so that processes share them. The files must then
+  // stay as they are.
+  bool maps_weights = false;
 
   // The rest is for TensorFlow. Nodes to run once, in order, before the model is used.
   std::vector<std::string> init_nodes;
