@@ -10,9 +10,12 @@ std::int64_t forks = 0;
 
 }  // namespace
 
-ProcessMark::ProcessMark() : forks_(forks) {
+std::int64_t fork_count() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
 }
+
+ProcessMark::ProcessMark() : forks_(fork_count()) {}
 
 bool ProcessMark::is_inherited() const {
   return forks_ != forks;

@@ -5,6 +5,9 @@
 
 namespace graphmill {
 
+// How many forks have led to this process since the first call.
+std::int64_t fork_count();
+
 // Remembers the process that made it. What a thread of another process was using can be neither used nor
 // destroyed, so its owner abandons it.
 class ProcessMark {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "base/run_limits.h"
 
@@ -81,9 +82,16 @@ constexpr size_t block_cost(size_t bytes) {
 // For memory that is held until the run ends.
 void charge_until_run_ends(size_t bytes);
 
-// For the outer loops of a kernel whose time is not bounded by the size of its operands.
+// Fails if the time limit has passed, or the caller has cancelled. For the outer loops of any long work.
 inline void check_run_time() {
   if (RunBudget* budget = RunBudget::current()) budget->check_time();
+  Cancellation::check();
+}
+
+// The same even once the run has begun to update variables. For work that may never end, such as a loop.
+inline void stop_if_cancelled() {
+  if (RunBudget* budget = RunBudget::current()) budget->check_time();
+  Cancellation::check_even_if_postponed();
 }
 
 // Whether the error ends the whole run, so that nothing may skip it or go on after it.

@@ -26,11 +26,13 @@ struct Workers::Job {
 
   void work(int slot) {
     const RunBudget::Scope scope(budget);
+    // Only the caller's thread can ask the caller. The others stop when it, or any of them, has failed.
+    const Cancellation cancellation(slot == 0 ? ask_nobody : has_failed);
     try {
       for (int turn = 0; turn < slots; ++turn) {
         Share& share = shares[(slot + turn) % slots];
         for (std::int64_t task = share.next++; task < share.end; task = share.next++) {
-          if (budget != nullptr) budget->check_time();
+          check_run_time();
           (*body)(task, slot);
         }
       }
@@ -46,6 +48,8 @@ struct Workers::Job {
   std::atomic<int> next_slot;
   std::atomic<bool> failed;
   std::exception_ptr failure;
+  const std::function<bool()> has_failed = [this] { return failed.load(std::memory_order_relaxed); };
+  const std::function<bool()> ask_nobody;
 };
 
 namespace {

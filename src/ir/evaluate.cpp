@@ -32,6 +32,12 @@ std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> in
 
 std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> inputs,
                              const Attributes& attributes, Resources& resources, const Bindings& bindings) {
+  return with_own_strings(evaluate_step(op, inputs, attributes, resources, bindings));
+}
+
+std::vector<Tensor> evaluate_step(const Op& op, std::span<const TensorView* const> inputs,
+                                  const Attributes& attributes, Resources& resources,
+                                  const Bindings& bindings) {
   GRAPHMILL_ASSERT(op.kernel != nullptr);
   const Attributes fields =
       attributes.empty() && op.default_attributes != nullptr ? op.default_attributes() : attributes;
@@ -58,11 +64,14 @@ std::vector<Tensor> evaluate(const Op& op, std::span<const TensorView* const> in
     if (!shape || context.allocate_output(index, *shape).size() > 0) has_work = true;
   }
   if (has_work) op.kernel(context);
-  for (Tensor& result : context.results) {
-    // Its elements point into the inputs or the resources.
-    if (result.type == ElementType::string) result = Tensor::copy_of(result);
-  }
   return std::move(context.results);
+}
+
+std::vector<Tensor> with_own_strings(std::vector<Tensor> tensors) {
+  for (Tensor& tensor : tensors) {
+    if (tensor.type == ElementType::string) tensor = Tensor::copy_of(tensor);
+  }
+  return tensors;
 }
 
 Tensor evaluate(const Op& op, std::initializer_list<TensorView> inputs, const Attributes& attributes) {

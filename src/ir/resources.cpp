@@ -1,6 +1,6 @@
 #include "ir/resources.h"
 
-#include "base/run_budget.h"
+#include "ir/kept_objects.h"
 
 namespace graphmill {
 
@@ -17,9 +17,8 @@ State::Objects State::objects_of(const std::type_info& type) {
   return objects_[type.name()];
 }
 
-void Resources::stop_if_cancelled() const {
-  check_run_time();
-  if (is_cancelled && is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
-}
+Resources::Resources(State& state) : state(state), kept_(std::make_unique<KeptObjects>()) {}
+
+Resources::~Resources() = default;
 
 }  // namespace graphmill

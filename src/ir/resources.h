@@ -7,11 +7,13 @@
 #include <typeinfo>
 
 #include "base/error.h"
+#include "base/fork_aware_mutex.h"
 #include "ir/summary.h"
 
 namespace graphmill {
 
 class Graph;
+class KeptObjects;
 
 // A graph that is ready to be called by one thread at a time, such as a dataset's map function.
 using CompiledFunction = std::function<std::vector<Tensor>(std::span<const Tensor> arguments)>;
@@ -38,7 +40,7 @@ class State {
   std::function<CompiledFunction(const Graph& graph, State& state)> compile_function;
 
   // Held for the length of a run by any program with effects, so that such runs take turns.
-  std::mutex turn;
+  ForkAwareMutex turn;
 
  private:
   using Objects = std::map<std::string, std::shared_ptr<void>, std::less<>>;
@@ -47,39 +49,30 @@ class State {
   Objects objects_of(const std::type_info& type);
 
   // Streams look objects up side by side.
-  std::mutex directory_mutex_;
+  ForkAwareMutex directory_mutex_;
   std::map<std::string_view, Objects> objects_;
 };
 
 // Each stream of a run has its own.
 class Resources {
  public:
-  explicit Resources(State& state) : state(state) {}
+  explicit Resources(State& state);
+  Resources(const Resources&) = delete;
+  Resources& operator=(const Resources&) = delete;
+  ~Resources();
 
-  // An object for a handle element to point to. It lives until the run has ended.
-  template <typename Object>
-  Object& keep(Object object) {
-    auto kept = std::make_shared<Object>(std::move(object));
-    kept_.push_back(kept);
-    return *kept;
-  }
-  StringElement keep_string(std::string text) { return &keep(std::move(text)); }
-  void end_run() { kept_.clear(); }
-
-  // For a kernel that may take arbitrarily long, such as a loop.
-  void stop_if_cancelled() const;
+  // What the run's string and handle elements point to.
+  KeptObjects& kept() const { return *kept_; }
 
   // Only for ops with effects.
   State& state;
   // What the run's steps have reported so far.
   std::vector<Summary> summaries;
-  // May be unset.
-  std::function<bool()> is_cancelled;
   // How many threads the whole run may use. With one, nothing may work in the background.
   int threads = 1;
 
  private:
-  std::vector<std::shared_ptr<void>> kept_;
+  std::unique_ptr<KeptObjects> kept_;
 };
 
 // What handles point to. A graph may pass any handle to any op, so the kind is checked on use.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "ir/kept_objects.h"
 #include "ir/kernel_context.h"
 #include "ops/branching.h"
 #include "ops/interpreter.h"
-#include "ops/kept.h"
 
 namespace graphmill {
 namespace {
@@ -115,12 +115,7 @@ void deliver(KernelContext& context, std::span<const Tensor> results) {
   for (int index = 0; index < context.output_count(); ++index) {
     const Tensor& result = results[index];
     const TensorView& output = context.allocate_output(index, result.shape);
-    if (result.type != ElementType::string) {
-      std::copy_n(result.as<std::byte>(), result.bytes(), output.as<std::byte>());
-      continue;
-    }
-    for (int64_t position = 0; position < result.size(); ++position)
-      output.as<StringElement>()[position] = keep_text(context, std::string(result.string_at(position)));
+    std::copy_n(result.as<std::byte>(), result.bytes(), output.as<std::byte>());
   }
 }
 
@@ -150,7 +145,13 @@ void run_while(KernelContext& context) {
     }
     return interpreters[which].run(values, *context.resources, *context.bindings);
   };
-  while (holds(call(0).front())) std::ranges::move(call(1), values.begin());
+  std::vector<const TensorView*> variables(context.output_count());
+  for (size_t index = 0; index < variables.size(); ++index) variables[index] = &values[index];
+  LoopCollector collector(context.resources->kept());
+  while (holds(call(0).front())) {
+    std::ranges::move(call(1), values.begin());
+    if (collector.is_due()) collector.collect(variables);
+  }
   deliver(context, values);
 }
 

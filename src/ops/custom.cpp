@@ -47,8 +47,8 @@ void infer_custom(TypeContext& context) {
 void deliver(const Tensor& result, int index, KernelContext& context) {
   const TensorView& output = context.allocate_output(index, result.shape);
   // The run must own the bytes of strings.
-  const Tensor& source =
-      result.type == ElementType::string ? keep_object(context, Tensor::copy_of(result)) : result;
+  const Tensor source = result.type == ElementType::string ? Tensor::copy_of(result) : result;
+  kept_by(context).keep_elements(source);
   std::copy_n(source.as<std::byte>(), source.bytes(), output.as<std::byte>());
 }
 

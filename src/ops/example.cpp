@@ -15,7 +15,22 @@ namespace {
 using example_schema::Feature;
 using example_schema::FeatureList;
 
-struct ParsedExample : HandleTarget {
+bool claim_strings_of(const Feature& feature, Marks& marks) {
+  return std::ranges::count_if(feature.strings().values(),
+                               [&](const std::string& text) { return marks.claim(&text); }) > 0;
+}
+
+struct ParsedExample : KeptTarget {
+  bool holds_strings() const override { return true; }
+  bool claim_strings(Marks& marks) const override {
+    bool is_used = false;
+    for (const auto& [key, feature] : features) is_used |= claim_strings_of(*feature, marks);
+    for (const auto& [key, list] : lists) {
+      for (const Feature& step : list->steps()) is_used |= claim_strings_of(step, marks);
+    }
+    return is_used;
+  }
+
   example_schema::Example message;
   std::unordered_map<std::string_view, const Feature*> features;
   std::unordered_map<std::string_view, const FeatureList*> lists;
@@ -82,7 +97,7 @@ void infer_parse(TypeContext& context) {
 void run_parse(KernelContext& context) {
   for (int64_t record = 0; record < context.input(0).size(); ++record) {
     const std::string_view bytes = context.input(0).string_at(record);
-    ParsedExample& example = keep_object(context, ParsedExample{});
+    ParsedExample& example = kept_by(context).keep_target(ParsedExample{}, bytes.size());
     if (!std::in_range<int>(bytes.size()) || !example.message.ParseFromArray(bytes.data(), bytes.size()))
       fail(ErrorKind::bad_input, "record {} is not a serialised tf.train.Example", record);
     for (const auto& entry : example.message.features().entries())

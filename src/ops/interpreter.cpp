@@ -4,6 +4,7 @@
 
 #include "base/run_budget.h"
 #include "ir/evaluate.h"
+#include "ir/kept_objects.h"
 #include "ops/frames.h"
 #include "ops/interpreter_layout.h"
 
@@ -61,8 +62,10 @@ class TokenRun {
   void run_frame(const Interpreter::Layout::Frame& frame) {
     for (const Node* exit : frame.exits) tokens_[exit->id()].clear();
     Carried carried;
+    LoopCollector collector(resources_.kept());
     do {
-      resources_.stop_if_cancelled();
+      if (collector.is_due()) collector.collect(values_in_use(frame, carried));
+      stop_if_cancelled();
       for (const Interpreter::Layout::Item& item : frame.items) {
         if (item.node != nullptr) {
           run_node(*item.node, carried);
@@ -78,13 +81,24 @@ class TokenRun {
     } while (!carried.empty());
   }
 
+  // Between two trips. The frame's other tokens are made again before they are read.
+  std::vector<const TensorView*> values_in_use(const Interpreter::Layout::Frame& frame,
+                                               const Carried& carried) const {
+    std::vector<const TensorView*> values;
+    for (const auto& [back_edge, value] : carried) values.push_back(&value);
+    for (const Node* exit : frame.exits) {
+      if (const Tensor* value = token_of(exit->output())) values.push_back(value);
+    }
+    return values;
+  }
+
   void run_node(const Node& node, const Carried& carried) {
     if (node.is(ops::input) || node.is(ops::output)) return;
     try {
-      if (RunBudget* budget = RunBudget::current()) {
-        if (node.op().updated_variables != nullptr) budget->allow_for_updates();
-        budget->check_time();
+      if (node.op().updated_variables != nullptr) {
+        if (RunBudget* budget = RunBudget::current()) budget->allow_for_updates();
       }
+      check_run_time();
       Tokens tokens = node.is(ops::merge) ? merge(node, carried) : fire(node, carried.empty());
       // An Exit keeps the value of the one trip in which it was live.
       if (!tokens.empty() || !node.is(ops::exit)) tokens_[node.id()] = std::move(tokens);
@@ -122,7 +136,8 @@ class TokenRun {
       return sides;
     }
     if (is_frame_op(node)) return {*token_of(node.input(0))};
-    const std::vector<Tensor> results = evaluate(node.op(), inputs, node.fields(), resources_, bindings_);
+    const std::vector<Tensor> results =
+        evaluate_step(node.op(), inputs, node.fields(), resources_, bindings_);
     return {results.begin(), results.end()};
   }
 

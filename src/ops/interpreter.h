@@ -14,6 +14,7 @@ class Interpreter {
   ~Interpreter();
 
   // Arguments and results are in the order of the graph's inputs and outputs. A dead result is an error.
+  // Strings in the results lie in the arguments, the graph and the resources.
   std::vector<Tensor> run(std::span<const Tensor> arguments, Resources& resources,
                           const Bindings& bindings) const;
 

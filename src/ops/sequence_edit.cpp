@@ -35,20 +35,20 @@ void infer_edit(TypeContext& context) {
 void run_insert(KernelContext& context) {
   Sequence& sequence = changed_sequence(context);
   const int64_t position = position_in(sequence, context.input(2), sequence.size());
-  sequence.resize(sequence.size() + 1);
+  sequence.resize(sequence.size() + 1, kept_by(context));
   for (int64_t index = sequence.size() - 1; index > position; --index) {
-    sequence.set(index, element_at(sequence, index - 1));
+    sequence.set(index, element_at(sequence, index - 1), kept_by(context));
   }
-  sequence.set(position, copy_of_elements(context.input(1)));
+  sequence.set(position, copy_of_elements(context.input(1)), kept_by(context));
 }
 
 void run_erase(KernelContext& context) {
   Sequence& sequence = changed_sequence(context);
   const int64_t last = sequence.size() - 1;
   for (int64_t index = position_in(sequence, context.input(1), last); index < last; ++index) {
-    sequence.set(index, element_at(sequence, index + 1));
+    sequence.set(index, element_at(sequence, index + 1), kept_by(context));
   }
-  sequence.resize(last);
+  sequence.resize(last, kept_by(context));
 }
 
 void copy_rows(const std::byte* source, size_t source_stride, std::byte* target, size_t target_stride,
@@ -91,7 +91,7 @@ void run_cut(KernelContext& context) {
   const TensorView& x = context.input(0);
   const int axis = normalise_axis(fields.axis, x.rank());
   const int64_t rows = element_count(std::span(x.shape).first(axis));
-  Sequence& sequence = give_sequence(context, keep_object(context, Sequence{}));
+  Sequence& sequence = give_sequence(context, kept_by(context).keep_target(Sequence{}));
   sequence.element_type = {x.type};
   const auto* source = x.as<const std::byte>();
   for (const int64_t length : piece_lengths(context.input(1), x.shape[axis])) {
@@ -105,8 +105,8 @@ void run_cut(KernelContext& context) {
       require_equal(length, 1, "the length of a piece");
       shape.erase(shape.begin() + axis);
     }
-    sequence.resize(sequence.size() + 1);
-    sequence.set(sequence.size() - 1, piece.reshaped(shape));
+    sequence.resize(sequence.size() + 1, kept_by(context));
+    sequence.set(sequence.size() - 1, piece.reshaped(shape), kept_by(context));
   }
 }
 

@@ -59,7 +59,7 @@ Sequence& give_sequence(const KernelContext& context, Sequence& sequence) {
 
 Sequence& changed_sequence(const KernelContext& context) {
   Sequence& sequence = sequence_at(context);
-  return give_sequence(context, sequence.is_mutable ? sequence : keep_object(context, sequence));
+  return give_sequence(context, sequence.is_mutable ? sequence : kept_by(context).keep_target(sequence));
 }
 
 }  // namespace graphmill

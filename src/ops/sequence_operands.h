@@ -16,7 +16,7 @@ void require_one_index(const TypeContext& context, int index, std::string_view w
 std::optional<Dims> given_element_shape(const TypeContext& context, int index);
 std::optional<Dims> given_element_shape(const KernelContext& context, int index);
 
-// Strings and handles outlive the run's sequences, so their pointers are all that is copied.
+// Of strings and handles only the pointers are copied: a sequence in use keeps what they point to.
 Tensor copy_of_elements(const TensorView& view);
 
 Sequence& sequence_at(const KernelContext& context, int index = 0);

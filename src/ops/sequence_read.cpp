@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ops/kept.h"
 #include "ops/sequence.h"
 #include "ops/sequence_operands.h"
 #include "ops/size_rules.h"
@@ -111,7 +112,7 @@ void run_pop(KernelContext& context) {
   Sequence& sequence = changed_sequence(context);
   if (sequence.size() == 0) fail(ErrorKind::bad_input, "the sequence is empty");
   Reader(context, sequence).read(sequence.size() - 1, 1);
-  sequence.resize(sequence.size() - 1);
+  sequence.resize(sequence.size() - 1, kept_by(context));
 }
 
 void infer_gather(TypeContext& context) {

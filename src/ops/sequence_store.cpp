@@ -26,39 +26,113 @@ std::optional<Dims> merge_element_shapes(std::optional<Dims> first, const std::o
   return first;
 }
 
+Sequence::Version::Version() {
+  join(std::make_shared<Store>());
+}
+
+Sequence::Version::Version(const Version& other) : number(other.number), size(other.size) {
+  join(other.store);
+}
+
+void Sequence::Version::join(std::shared_ptr<Store> other) {
+  store = std::move(other);
+  previous = nullptr;
+  next = std::exchange(store->first_reader, this);
+  if (next != nullptr) next->previous = this;
+}
+
+void Sequence::Version::leave() const {
+  (previous != nullptr ? previous->next : store->first_reader) = next;
+  if (next != nullptr) next->previous = previous;
+}
+
+size_t Sequence::Store::drop_unread_history() {
+  std::vector<int64_t> readers;
+  int64_t longest = 0;
+  for (const Version* reader = first_reader; reader != nullptr; reader = reader->next) {
+    readers.push_back(reader->number);
+    longest = std::max(longest, reader->size);
+  }
+  std::ranges::sort(readers);
+  std::erase_if(histories, [&](const auto& item) { return item.first >= longest; });
+  size_t entries = 0;
+  for (auto& [index, history] : histories) {
+    size_t count = 0;
+    for (size_t position = 0; position < history.size(); ++position) {
+      const auto reader = std::ranges::lower_bound(readers, history[position].version);
+      const bool is_last = position + 1 == history.size();
+      if (reader == readers.end() || (!is_last && *reader >= history[position + 1].version)) continue;
+      if (count != position) history[count] = std::move(history[position]);
+      ++count;
+    }
+    history.resize(count);
+    if (count < history.capacity() / 2) history.shrink_to_fit();
+    entries += std::max<size_t>(count, 1);
+  }
+  return readers.size() + entries;
+}
+
 void Sequence::require_index(int64_t index) const {
-  if (index < 0 || index >= size_)
-    fail(ErrorKind::bad_input, "index {} is out of range for a sequence of {} elements", index, size_);
+  if (index < 0 || index >= version_.size)
+    fail(ErrorKind::bad_input, "index {} is out of range for a sequence of {} elements", index,
+         version_.size);
 }
 
 const Tensor* Sequence::element_in(std::span<const Entry> history) const {
-  const auto later = std::ranges::upper_bound(history, version_, {}, &Entry::version);
+  const auto later = std::ranges::upper_bound(history, version_.number, {}, &Entry::version);
   return later != history.begin() && later[-1].element ? &*later[-1].element : nullptr;
 }
 
 const Tensor* Sequence::find(int64_t index) const {
   require_index(index);
-  const auto found = store_->histories.find(index);
-  return found != store_->histories.end() ? element_in(found->second) : nullptr;
+  const auto found = version_.store->histories.find(index);
+  return found != version_.store->histories.end() ? element_in(found->second) : nullptr;
 }
 
-void Sequence::record(int64_t index, std::optional<Tensor> element) {
-  if (version_ != store_->newest_version) {
+void Sequence::record(int64_t index, std::optional<Tensor> element, KeptObjects& kept) {
+  if (version_.number != version_.store->newest_version) {
     auto own = std::make_shared<Store>();
-    own->extent = store_->extent;
-    for (const auto& [position, history] : store_->histories) {
-      if (const Tensor* kept = element_in(history)) own->histories[position].push_back({0, *kept});
+    own->extent = version_.store->extent;
+    for (const auto& [position, history] : version_.store->histories) {
+      if (const Tensor* seen = element_in(history)) own->histories[position].push_back({0, *seen});
     }
-    store_ = std::move(own);
+    kept.note_growth(own->histories.size() * sizeof(Entry));
+    version_.leave();
+    version_.join(std::move(own));
   }
-  version_ = ++store_->newest_version;
-  store_->extent = std::max(store_->extent, index + 1);
-  auto& history = store_->histories[index];
+  Store& store = *version_.store;
+  version_.number = ++store.newest_version;
+  store.extent = std::max(store.extent, index + 1);
+  kept.note_growth(sizeof(Entry) + (element ? block_cost(element->bytes()) : 0));
+  auto& history = store.histories[index];
   if (is_mutable) history.clear();
-  history.push_back({version_, std::move(element)});
+  history.push_back({version_.number, std::move(element)});
 }
 
-void Sequence::resize(int64_t size) {
+void Sequence::mark_handles(Marks& marks) const {
+  marks.add(static_cast<const HandleTarget*>(forward));
+  for (const auto& [source, gradient] : gradients) marks.add(static_cast<const HandleTarget*>(gradient));
+  if (element_type.element != ElementType::handle) return;
+  marks.count_work(version_.store->histories.size());
+  for (const auto& [index, history] : version_.store->histories) {
+    if (const Tensor* element = index < size() ? element_in(history) : nullptr) marks.add_elements(*element);
+  }
+}
+
+void Sequence::mark_strings(Marks& marks) {
+  // Once for all the versions.
+  Store& store = *version_.store;
+  if (!marks.is_first_visit(&store)) return;
+  marks.count_work(store.drop_unread_history());
+  if (element_type.element != ElementType::string) return;
+  for (const auto& [index, history] : store.histories) {
+    for (const Entry& entry : history) {
+      if (entry.element) marks.add_elements(*entry.element);
+    }
+  }
+}
+
+void Sequence::resize(int64_t size, KeptObjects& kept) {
   if (size < 0) fail(ErrorKind::bad_input, "a sequence cannot have {} elements", size);
   if (size_limit >= 0 && size > size_limit)
     fail(ErrorKind::bad_input, "the sequence is full: it may hold {} elements", size_limit);
@@ -66,26 +140,28 @@ void Sequence::resize(int64_t size) {
     fail(ErrorKind::limit, "a sequence of {} elements is beyond 2^31 - 1", size);
   // A mutable sequence frees what it drops. A version leaves that in the store, and hides it on growing
   // again.
-  const int64_t end = std::min(is_mutable ? size_ : size, store_->extent);
-  for (int64_t index = is_mutable ? size : size_; index < end; ++index) {
-    if (store_->histories.contains(index)) record(index, std::nullopt);
+  const int64_t end = std::min(is_mutable ? version_.size : size, version_.store->extent);
+  for (int64_t index = is_mutable ? size : version_.size; index < end; ++index) {
+    if (version_.store->histories.contains(index)) record(index, std::nullopt, kept);
   }
-  size_ = size;
+  version_.size = size;
 }
 
-void Sequence::set(int64_t index, Tensor element) {
+void Sequence::set(int64_t index, Tensor element, KeptObjects& kept) {
   require_index(index);
   if (element.type != element_type.element || !fits(element.shape, element_type.shape)) {
     fail(ErrorKind::bad_input, "a sequence of {} cannot hold {}{}", to_string(element_type),
          name_of(element.type), to_string(element.shape));
   }
   last_shape_ = element.shape;
-  record(index, std::move(element));
+  const bool has_pointers = element.type == ElementType::string || element.type == ElementType::handle;
+  if (is_mutable && has_pointers) kept.note_change(*this);
+  record(index, std::move(element), kept);
 }
 
 Shape Sequence::shape_of_unset(std::optional<int64_t> index, const std::optional<Dims>& wanted) const {
   for (const Sequence* source = forward; index && source != nullptr; source = source->forward) {
-    const Tensor* element = *index < source->size_ ? source->find(*index) : nullptr;
+    const Tensor* element = *index < source->version_.size ? source->find(*index) : nullptr;
     if (element != nullptr) return element->shape;
   }
   std::optional<Dims> shape = merge_element_shapes(element_type.shape, wanted);

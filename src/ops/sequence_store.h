@@ -3,24 +3,28 @@
 
 #include <unordered_map>
 
-#include "ir/resources.h"
+#include "ir/kept_objects.h"
 #include "ir/tensor_type.h"
 
 namespace graphmill {
 
 // A copy is a new version that costs O(1). Versions share one store, in which each element keeps its history,
 // so an old version reads what it always did. Only a write to a version that is not the newest copies.
-class Sequence : public HandleTarget {
+// A collection drops the history that no remaining version reads.
+class Sequence : public KeptTarget {
  public:
-  int64_t size() const { return size_; }
+  int64_t size() const { return version_.size; }
   // New elements are unset.
-  void resize(int64_t size);
+  void resize(int64_t size, KeptObjects& kept);
   // Null for an element that is unset. Fails on an index out of range.
   const Tensor* find(int64_t index) const;
   // Fails on an index out of range, and on a tensor that contradicts `element_type`.
-  void set(int64_t index, Tensor element);
+  void set(int64_t index, Tensor element, KeptObjects& kept);
   // The shape of the zeros that an unset element reads as, given what the reader knows of it.
   Shape shape_of_unset(std::optional<int64_t> index, const std::optional<Dims>& wanted) const;
+
+  void mark_handles(Marks& marks) const override;
+  void mark_strings(Marks& marks) override;
 
   // Constant or unknown sizes.
   TensorType element_type;
@@ -39,21 +43,40 @@ class Sequence : public HandleTarget {
     int64_t version = 0;
     std::optional<Tensor> element;
   };
+  struct Store;
+  // A reader of a store, which has them all in a list.
+  struct Version {
+    Version();
+    Version(const Version& other);
+    Version& operator=(const Version&) = delete;
+    ~Version() { leave(); }
+
+    void join(std::shared_ptr<Store> other);
+    void leave() const;
+
+    std::shared_ptr<Store> store;
+    int64_t number = 0;
+    int64_t size = 0;
+    Version* previous = nullptr;
+    Version* next = nullptr;
+  };
   struct Store {
+    // Says how many readers and entries are left.
+    size_t drop_unread_history();
+
     // Oldest first.
     std::unordered_map<int64_t, absl::InlinedVector<Entry, 1>> histories;
     int64_t newest_version = 0;
     // No index from here on has ever been written.
     int64_t extent = 0;
+    Version* first_reader = nullptr;
   };
 
   void require_index(int64_t index) const;
   const Tensor* element_in(std::span<const Entry> history) const;
-  void record(int64_t index, std::optional<Tensor> element);
+  void record(int64_t index, std::optional<Tensor> element, KeptObjects& kept);
 
-  std::shared_ptr<Store> store_ = std::make_shared<Store>();
-  int64_t version_ = 0;
-  int64_t size_ = 0;
+  Version version_;
   std::optional<Shape> last_shape_;
 };
 

@@ -21,12 +21,12 @@ Tensor sum_of(const Tensor& first, const Tensor& second) {
 
 void write(Sequence& sequence, int64_t index, Tensor element, const KernelContext& context) {
   const bool grows = sequence.grows || context.attributes<SequenceWriteAttributes>().grows;
-  if (grows && index >= sequence.size()) sequence.resize(std::min(index, longest_axis) + 1);
+  if (grows && index >= sequence.size()) sequence.resize(std::min(index, longest_axis) + 1, kept_by(context));
   if (const Tensor* earlier = sequence.is_mutable ? sequence.find(index) : nullptr) {
     if (sequence.forward == nullptr) fail(ErrorKind::bad_input, "element {} has been written already", index);
     element = sum_of(*earlier, element);
   }
-  sequence.set(index, std::move(element));
+  sequence.set(index, std::move(element), kept_by(context));
 }
 
 void infer_changed(TypeContext& context) {
@@ -43,13 +43,13 @@ void infer_new(TypeContext& context) {
 
 void run_new(KernelContext& context) {
   const auto& attributes = context.attributes<NewSequenceAttributes>();
-  Sequence& sequence = give_sequence(context, keep_object(context, Sequence{}));
+  Sequence& sequence = give_sequence(context, kept_by(context).keep_target(Sequence{}));
   sequence.element_type = {attributes.type.element,
                            merge_element_shapes(attributes.type.shape, given_element_shape(context, 1))};
   sequence.is_mutable = attributes.is_mutable;
   sequence.grows = attributes.grows;
   if (context.has_input(2)) sequence.size_limit = context.input(2).integer_at(0);
-  sequence.resize(context.input(0).integer_at(0));
+  sequence.resize(context.input(0).integer_at(0), kept_by(context));
 }
 
 void infer_write(TypeContext& context) {
@@ -108,8 +108,8 @@ void run_split(KernelContext& context) {
 
 void run_push(KernelContext& context) {
   Sequence& sequence = changed_sequence(context);
-  sequence.resize(sequence.size() + 1);
-  sequence.set(sequence.size() - 1, copy_of_elements(context.input(1)));
+  sequence.resize(sequence.size() + 1, kept_by(context));
+  sequence.set(sequence.size() - 1, copy_of_elements(context.input(1)), kept_by(context));
 }
 
 void infer_resize(TypeContext& context) {
@@ -118,14 +118,14 @@ void infer_resize(TypeContext& context) {
 }
 
 void run_resize(KernelContext& context) {
-  changed_sequence(context).resize(context.input(1).integer_at(0));
+  changed_sequence(context).resize(context.input(1).integer_at(0), kept_by(context));
 }
 
 // A new sequence of as many elements of the same type, all unset.
 Sequence& unset_like(const Sequence& original, const KernelContext& context) {
-  Sequence& sequence = keep_object(context, Sequence{});
+  Sequence& sequence = kept_by(context).keep_target(Sequence{});
   sequence.element_type = original.element_type;
-  sequence.resize(original.size());
+  sequence.resize(original.size(), kept_by(context));
   return sequence;
 }
 
@@ -139,7 +139,7 @@ void run_zeros_like(KernelContext& context) {
       fail(ErrorKind::unsupported, "zeros like a sequence of sequences are not supported");
     const Tensor zero = Tensor::uninitialised(element->type, element->shape);
     std::memset(zero.data, 0, zero.bytes());
-    zeros.set(index, zero);
+    zeros.set(index, zero, kept_by(context));
   }
 }
 
@@ -155,9 +155,9 @@ void run_add(KernelContext& context) {
     const Tensor* left = first.find(index);
     const Tensor* right = second.find(index);
     if (left != nullptr && right != nullptr) {
-      sum.set(index, sum_of(*left, *right));
+      sum.set(index, sum_of(*left, *right), kept_by(context));
     } else if (left != nullptr || right != nullptr) {
-      sum.set(index, left != nullptr ? *left : *right);
+      sum.set(index, left != nullptr ? *left : *right, kept_by(context));
     }
   }
 }
@@ -169,6 +169,7 @@ void run_gradient(KernelContext& context) {
     gradient = &unset_like(forward, context);
     gradient->is_mutable = true;
     gradient->forward = &forward;
+    kept_by(context).note_change(forward);
   }
   give_sequence(context, *gradient);
 }

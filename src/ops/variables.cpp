@@ -47,7 +47,7 @@ void run_read(KernelContext& context) {
   if (!fits(*value, attributes.type)) fail_on_type(attributes, TensorType::of(*value));
   if (!attributes.type.is_static()) context.allocate_output(0, value->shape);
   // The snapshot's strings must outlast a later assignment.
-  if (value->type == ElementType::string) keep_object(context, *value);
+  if (value->type == ElementType::string) kept_by(context).keep_elements(*value);
   convert_elements(value->type, value->data, value->type, context.output().data, value->size());
 }
 

@@ -7,6 +7,7 @@
 #include "base/fork.h"
 #include "base/pages.h"
 #include "base/run_budget.h"
+#include "ir/kept_objects.h"
 #include "runtime/results.h"
 #include "runtime/shapes.h"
 #include "runtime/stream_threads.h"
@@ -21,13 +22,10 @@ class Executor::Run {
         lanes_(lanes_of_streams(program, threads)),
         reads_(reads_to_peek_at(program)),
         root_(program, make_environments()) {
-    // Cancelling between two updates would leave half a step behind.
-    const auto first_update = std::ranges::find_if(program.steps, [](const Step& step) {
+    if (std::ranges::max(lanes_) == 0) return;
+    has_updates_ = std::ranges::any_of(program.steps, [](const Step& step) {
       return !step.updated_variables.empty() || step.assigned_variable;
     });
-    last_cancellable_step_ = static_cast<int>(first_update - program.steps.begin());
-    if (std::ranges::max(lanes_) == 0) return;
-    if (first_update != program.steps.end()) last_cancellable_step_ = absent;
     stream_threads_ = std::make_unique<StreamThreads>(program, lanes_);
   }
   Run(const Run&) = delete;
@@ -41,6 +39,8 @@ class Executor::Run {
   }
 
   std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options) {
+    const Cancellation cancellation(options.is_cancelled);
+    Cancellation::check();
     const std::unique_lock turn = take_turn();
     if (abandon_inherited_threads()) stream_threads_ = std::make_unique<StreamThreads>(program_, lanes_);
     // A run inside another, as of a dataset's function, is under that one's limits.
@@ -48,7 +48,7 @@ class Executor::Run {
     const auto budget = has_limits ? std::make_shared<RunBudget>(options.limits) : nullptr;
     const RunBudget::Scope scope(has_limits ? budget.get() : RunBudget::current());
     const absl::Cleanup at_end = [&] {
-      for (const auto& environment : environments_) environment->resources.end_run();
+      for (const auto& environment : environments_) environment->resources.kept().clear();
     };
     begin_run(options);
     peek();
@@ -96,43 +96,40 @@ class Executor::Run {
            stream_threads_.release() != nullptr;
   }
 
-  std::unique_lock<std::mutex> take_turn() const {
-    return program_.has_effects ? std::unique_lock(program_.state->turn) : std::unique_lock<std::mutex>();
+  std::unique_lock<ForkAwareMutex> take_turn() const {
+    return program_.has_effects ? std::unique_lock(program_.state->turn) : std::unique_lock<ForkAwareMutex>();
   }
 
   void begin_run(const RunOptions& options) {
-    if (options.is_cancelled && options.is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
-    for (size_t stream = 0; stream < environments_.size(); ++stream) {
-      environments_[stream]->observer = options.observer;
-      environments_[stream]->budget = RunBudget::current();
-      Resources& resources = environments_[stream]->resources;
-      resources.summaries.clear();
-      if (stream_threads_) {
-        resources.is_cancelled = [this, lane = lanes_[stream]] { return stream_threads_->should_stop(lane); };
-      } else if (options.is_cancelled) {
-        // A reference, since a copy may allocate.
-        resources.is_cancelled = std::cref(options.is_cancelled);
-      } else {
-        resources.is_cancelled = nullptr;
-      }
+    for (const auto& environment : environments_) {
+      environment->observer = options.observer;
+      environment->budget = RunBudget::current();
+      environment->resources.summaries.clear();
     }
   }
 
   void run_steps(const RunOptions& options) {
-    const int last_polled = options.is_cancelled ? last_cancellable_step_ : absent;
-    const auto run_step = [&](int index) {
-      if (index <= last_polled) environments_[program_.steps[index].stream]->resources.stop_if_cancelled();
-      root_.run_step(index);
-    };
     if (stream_threads_) {
-      const auto run_within_budget = [&](int index) {
-        const RunBudget::Scope scope(environments_.front()->budget);
-        run_step(index);
-      };
-      stream_threads_->run(run_within_budget, options.is_cancelled);
-    } else {
-      for (int index = 0; index < std::ssize(program_.steps); ++index) run_step(index);
+      stream_threads_->run([&](int index) { run_step_on_lane(index); }, options.is_cancelled);
+      if (has_updates_) Cancellation::postpone();
+      return;
     }
+    for (int index = 0; index < std::ssize(program_.steps); ++index) {
+      Cancellation::check();
+      root_.run_step(index);
+    }
+  }
+
+  void run_step_on_lane(int index) {
+    const RunBudget::Scope scope(environments_.front()->budget);
+    const std::function<bool()> should_stop = [this, lane = lanes_[program_.steps[index].stream]] {
+      return stream_threads_->should_stop(lane);
+    };
+    const Cancellation cancellation(should_stop);
+    // Another lane may have begun to update.
+    if (has_updates_) Cancellation::postpone();
+    Cancellation::check();
+    root_.run_step(index);
   }
 
   void peek() {
@@ -175,7 +172,8 @@ class Executor::Run {
   std::vector<int> lanes_;
   std::vector<std::unique_ptr<RunEnvironment>> environments_;
   Bindings bindings_;
-  int last_cancellable_step_ = 0;
+  // Only known with stream threads.
+  bool has_updates_ = false;
   bool is_bound_ = false;
   std::vector<TensorView> bound_feeds_;
   std::vector<PeekedRead> reads_;

@@ -28,6 +28,8 @@ ProgramRun::ProgramRun(const Program& program, std::span<RunEnvironment* const> 
     BoundStep& step = steps_.emplace_back();
     step.planned = &planned;
     step.runner = runners_[planned.stream].get();
+    step.updates =
+        planned.assigned_variable || (!planned.updated_variables.empty() && planned.programs.empty());
     step.shows_variable =
         !planned.is_view() &&
         program.buffers[program.slots[planned.outputs.front()].buffer].storage == Storage::variable;

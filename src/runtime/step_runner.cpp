@@ -11,11 +11,10 @@
 namespace graphmill {
 namespace {
 
-// A step with subgraphs leaves it to the update inside to ask for more time.
-void check_time(RunBudget& budget, const Step& step) {
-  budget.check_time();
-  const bool updates = step.assigned_variable || (!step.updated_variables.empty() && step.programs.empty());
-  if (updates) budget.allow_for_updates();
+// Stopping between two updates would leave half a step behind.
+void begin_updates(RunBudget* budget) {
+  if (budget != nullptr) budget->allow_for_updates();
+  Cancellation::postpone();
 }
 
 }  // namespace
@@ -38,7 +37,8 @@ void ProgramRun::StepRunner::run(BoundStep& step) {
   enter(step);
   for (const int slot : step_->outputs) run_.values[slot].data = run_.memory_[program_.slots[slot].buffer];
   try {
-    if (environment_.budget != nullptr) check_time(*environment_.budget, *step_);
+    if (environment_.budget != nullptr) environment_.budget->check_time();
+    if (step.updates) begin_updates(environment_.budget);
     StepObserver* observer = environment_.observer;
     if (observer != nullptr) observer->before(run_, *step_, *this);
     dispatch(step);

@@ -20,6 +20,8 @@ struct ProgramRun::BoundStep {
   size_t scratch_offset = 0;
   std::unique_ptr<LateShapes> late_shapes;
   std::unique_ptr<SubprogramStep> subprograms;
+  // A step with subgraphs leaves it to the update inside.
+  bool updates = false;
   // A read whose output is the variable's own memory.
   bool shows_variable = false;
   // The one that it shows or computes into, from its first run on.

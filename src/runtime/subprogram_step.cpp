@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/kept_objects.h"
 #include "ops/branching.h"
 #include "ops/control_flow.h"
 #include "runtime/shapes.h"
@@ -54,22 +55,24 @@ void SubprogramStep::run_loop(KernelContext& context) {
     variables_[index].value = *arguments_[index];
     arguments_[index] = &variables_[index].value;
   }
+  LoopCollector collector(context.resources->kept());
   for (condition.run(arguments_); holds(condition.result(0)); condition.run(arguments_)) {
     // An observer is shown every step.
     if (counter_ && environment_.observer == nullptr) {
-      run_counted_trips(*counter_, *context.resources);
+      run_counted_trips(*counter_, collector);
       break;
     }
-    context.resources->stop_if_cancelled();
+    stop_if_cancelled();
     body.run(arguments_);
     for (size_t index = 0; index < variables_.size(); ++index) carry_result(body, index);
+    collect_if_due(collector);
   }
   for (int index = 0; index < context.output_count(); ++index)
     deliver(variables_[index].value, index, context);
 }
 
 // The condition has run once, so its arguments are checked and its limit is in place.
-void SubprogramStep::run_counted_trips(const LoopCounter& counter, const Resources& resources) {
+void SubprogramStep::run_counted_trips(const LoopCounter& counter, LoopCollector& collector) {
   ProgramRun& body = *runs[1];
   const int steps = static_cast<int>(body.program.steps.size());
   const int64_t limit = runs[0]->values[counter.limit_slot].integer_at(0);
@@ -84,7 +87,7 @@ void SubprogramStep::run_counted_trips(const LoopCounter& counter, const Resourc
       *count.as<int64_t>() = trip;
     }
     if (trip == limit) return;
-    resources.stop_if_cancelled();
+    stop_if_cancelled();
     body.begin(arguments_, {});
     for (int step = 0; step < steps; ++step) {
       if (step != counter.increment_step) body.run_step(step);
@@ -92,7 +95,12 @@ void SubprogramStep::run_counted_trips(const LoopCounter& counter, const Resourc
     for (size_t index = 0; index < variables_.size(); ++index) {
       if (index != counter.variable) carry_result(body, index);
     }
+    collect_if_due(collector);
   }
+}
+
+inline void SubprogramStep::collect_if_due(LoopCollector& collector) const {
+  if (collector.is_due()) collector.collect(std::span(arguments_).first(variables_.size()));
 }
 
 // A result that the body computed is taken in exchange for a block of ours, and not copied.

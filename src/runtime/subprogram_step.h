@@ -6,6 +6,8 @@
 
 namespace graphmill {
 
+class LoopCollector;
+
 class SubprogramStep {
  public:
   SubprogramStep(const Step& step, RunEnvironment& environment);
@@ -26,8 +28,9 @@ class SubprogramStep {
 
   void run_branch(KernelContext& context);
   void run_loop(KernelContext& context);
-  void run_counted_trips(const LoopCounter& counter, const Resources& resources);
+  void run_counted_trips(const LoopCounter& counter, LoopCollector& collector);
   void carry_result(ProgramRun& body, size_t index);
+  void collect_if_due(LoopCollector& collector) const;
 
   const RunEnvironment& environment_;
   std::optional<LoopCounter> counter_;

@@ -153,8 +153,10 @@ void run_dataset(KernelContext& context, const Op& op, CursorMaker make_cursor) 
   for (const TensorView* input : context.inputs) {
     if (input != nullptr) inputs.push_back(kept(*input));
   }
-  const Tensor& handle =
-      keep_object(context, Dataset::make(op, make_cursor, std::move(inputs), *context.fields)->handle());
+  size_t bytes = sizeof(Dataset);
+  for (const Tensor& input : inputs) bytes += bytes_with_strings(input);
+  const Tensor handle = Dataset::make(op, make_cursor, std::move(inputs), *context.fields)->handle();
+  kept_by(context).keep_elements(handle, bytes);
   Pipeline::note_made(handle, context.resources->state);
   *context.output().as<HandleTarget*>() = *handle.as<HandleTarget*>();
 }

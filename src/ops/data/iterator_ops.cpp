@@ -37,11 +37,23 @@ void start_one_shot(Iterator& iterator, const IteratorAttributes& attributes, St
   iterator.initialise(data::required_dataset(results.front()).shared_from_this(), state);
 }
 
+struct AnonymousIterator {
+  // It may come to hold a thread, and buffers of any size, so a loop should not keep many dead ones.
+  static constexpr size_t weight = size_t{256} << 10;
+
+  Iterator iterator;
+  HandleTarget* handle = &iterator;
+};
+
 void run_iterator(KernelContext& context) {
   const auto& attributes = context.attributes<IteratorAttributes>();
   Resources& resources = *context.resources;
   if (!attributes.name.empty()) return give_handle(context, find_iterator(attributes, resources.state));
-  Iterator& iterator = *resources.keep(std::make_shared<Iterator>());
+  const auto anonymous = std::make_shared<AnonymousIterator>();
+  resources.kept().keep_elements(
+      {{ElementType::handle, {}, static_cast<void*>(&anonymous->handle)}, anonymous},
+      AnonymousIterator::weight);
+  Iterator& iterator = anonymous->iterator;
   start_one_shot(iterator, attributes, resources.state);
   give_handle(context, iterator);
 }
@@ -98,8 +110,7 @@ void give_components(KernelContext& context, const Element& element, const std::
     if (!types[index].is_static() || output.shape != component.shape)
       context.allocate_output(index, component.shape);
     if (output.size() > 0) std::memcpy(output.data, component.data, output.bytes());
-    if (output.type == ElementType::string || output.type == ElementType::handle)
-      keep_object(context, component);
+    kept_by(context).keep_elements(component);
   }
 }
 
@@ -151,16 +162,18 @@ std::optional<std::vector<Shape>> peek_next(const Attributes& attributes, State&
 }
 
 Sequence& keep_list(Resources& resources, std::span<const Tensor> items) {
-  Sequence& list = resources.keep(Sequence());
+  Sequence& list = resources.kept().keep_target(Sequence());
   if (!items.empty()) list.element_type = {items.front().type};
-  list.resize(std::ssize(items));
-  for (int64_t index = 0; const Tensor& item : items) list.set(index++, item);
+  list.resize(std::ssize(items), resources.kept());
+  for (int64_t index = 0; const Tensor& item : items) list.set(index++, item, resources.kept());
   return list;
 }
 
 void run_get_next_optional(KernelContext& context) {
   Resources& resources = *context.resources;
   Element items = iterator_at(context, 0).next(resources).value_or(Element());
+  // What is read out of the lists may outlast them.
+  for (const Tensor& item : items) resources.kept().keep_elements(item);
   for (size_t index = 0; items.size() > 1 && index < items.size(); ++index) {
     Sequence& list = keep_list(resources, {&items[index], 1});
     items[index] = Tensor::uninitialised(ElementType::handle, {});

@@ -77,7 +77,7 @@ void run_unpack(KernelContext& context) {
       indices = std::copy_n(parts[0].as<int64_t>() + (entry * inner_rank), inner_rank, indices);
     }
     values = std::copy_n(parts[1].as<std::byte>(), parts[1].bytes(), values);
-    if (element == ElementType::string) keep_object(context, parts[1]);
+    if (element == ElementType::string) kept_by(context).keep_elements(parts[1]);
     ++index;
   }
 }

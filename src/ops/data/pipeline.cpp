@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
+#include "ir/evaluate.h"
 #include "ops/control_flow.h"
 #include "ops/data/archive.h"
 #include "ops/data/locating.h"
@@ -67,7 +69,7 @@ Pipeline::Function& Pipeline::compiled(const Subgraph& graph) {
   } else {
     function.code = [this, code = std::make_shared<Interpreter>(*graph)](std::span<const Tensor> arguments) {
       Resources resources(state_);
-      return code->run(arguments, resources, {});
+      return with_own_strings(code->run(arguments, resources, {}));
     };
   }
   return function;
@@ -130,7 +132,7 @@ void Pipeline::set_counters(const Counters& counters) {
 
 void Pipeline::poll() const {
   if (is_abandoned) fail(ErrorKind::cancelled, "the iterator is gone");
-  if (run_ != nullptr) run_->stop_if_cancelled();
+  if (run_ != nullptr) stop_if_cancelled();
 }
 
 void transfer_counters(Pipeline::Counters& counters, Archive& archive) {

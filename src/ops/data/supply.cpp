@@ -152,7 +152,7 @@ Outcome& Supply::peek(const Resources& resources) {
     std::unique_lock lock(mutex_);
     while (!has_changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return !queue_.empty(); })) {
       lock.unlock();
-      resources.stop_if_cancelled();
+      stop_if_cancelled();
       lock.lock();
     }
     collect();

@@ -1,0 +1,45 @@
+// Lets a caller stop long work on its thread. Loops find the caller's request without being handed it.
+#pragma once
+
+#include <functional>
+
+namespace graphmill {
+
+// Is in force on its thread for as long as it lives. Once the answer has been yes it stays so, so code that
+// takes a failure for a reason to try something else is stopped by the next check.
+class Cancellation {
+ public:
+  // `is_requested` is asked often, on this thread only, and must outlive this. If it is unset, whatever was
+  // in force stays so.
+  explicit Cancellation(const std::function<bool()>& is_requested);
+  explicit Cancellation(std::function<bool()>&&) = delete;
+  Cancellation(const Cancellation&) = delete;
+  Cancellation& operator=(const Cancellation&) = delete;
+  ~Cancellation();
+
+  static bool is_possible() { return heeded_ != nullptr; }
+  // Fails with the kind `cancelled` if the caller has asked for that.
+  static void check() {
+    if (heeded_ != nullptr) heeded_->ask();
+  }
+  // Makes `check` pass until the innermost Cancellation ends, for work that must not be left half done.
+  static void postpone() { heeded_ = nullptr; }
+  // For where waiting could be for ever, as between the trips of a loop.
+  static void check_even_if_postponed() {
+    if (current_ != nullptr) current_->ask();
+  }
+
+ private:
+  void ask();
+
+  static inline constinit thread_local Cancellation* current_ = nullptr;
+  // The current one, or null while it is postponed.
+  static inline constinit thread_local Cancellation* heeded_ = nullptr;
+
+  const std::function<bool()>& is_requested_;
+  bool was_requested_ = false;
+  Cancellation* outer_current_ = current_;
+  Cancellation* outer_heeded_ = heeded_;
+};
+
+}  // namespace graphmill

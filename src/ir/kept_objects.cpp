@@ -1,0 +1,151 @@
+#include "ir/kept_objects.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace graphmill {
+namespace {
+
+// Small enough to stay in the cache, and large enough that short loops never collect.
+constexpr size_t least_allowance = size_t{1} << 20;
+constexpr size_t allowance_per_visit = 256;
+
+std::span<const void* const> pointers_in(const TensorView& tensor) {
+  if (tensor.type != ElementType::string && tensor.type != ElementType::handle) return {};
+  return {tensor.as<const void* const>(), static_cast<size_t>(tensor.size())};
+}
+
+}  // namespace
+
+size_t bytes_with_strings(const TensorView& tensor) {
+  size_t bytes = tensor.bytes();
+  const int64_t strings = tensor.type == ElementType::string ? tensor.size() : 0;
+  for (int64_t index = 0; index < strings; ++index)
+    bytes += sizeof(std::string) + tensor.string_at(index).size();
+  return bytes;
+}
+
+void Marks::add(const void* address) {
+  ++work_;
+  if (addresses_.insert(address).second) recent_.push_back(address);
+}
+
+void Marks::add_elements(const TensorView& tensor) {
+  for (const void* address : pointers_in(tensor)) add(address);
+}
+
+struct KeptObjects::StringEntry final : Entry {
+  explicit StringEntry(std::string given)
+      : Entry(sizeof(std::string) + given.size()), text(std::move(given)) {}
+  bool claim(Marks& marks) override { return marks.claim(&text); }
+
+  std::string text;
+};
+
+struct KeptObjects::TensorEntry final : Entry {
+  explicit TensorEntry(Tensor given) : Entry(sizeof(Tensor)), tensor(std::move(given)) {}
+  bool claim(Marks& marks) override {
+    const auto pointers = pointers_in(tensor);
+    if (std::ranges::count_if(pointers, [&](const void* address) { return marks.claim(address); }) == 0)
+      return false;
+    marks.count_work(pointers.size());
+    return true;
+  }
+
+  Tensor tensor;
+};
+
+StringElement KeptObjects::keep_string(std::string text) {
+  auto entry = std::make_unique<StringEntry>(std::move(text));
+  const std::string& kept = entry->text;
+  add(std::move(entry), overhead + sizeof(std::string) + kept.size());
+  return &kept;
+}
+
+void KeptObjects::keep_elements(const Tensor& tensor, size_t bytes) {
+  if (pointers_in(tensor).empty()) return;
+  add(std::make_unique<TensorEntry>(tensor), overhead + sizeof(Tensor) + bytes_with_strings(tensor) + bytes);
+}
+
+void KeptObjects::note_change(KeptTarget& target) {
+  changed_.push_back(&target);
+  note_growth(sizeof(void*));
+}
+
+void KeptObjects::clear() {
+  entries_.clear();
+  changed_.clear();
+  allowance_ = 0;
+}
+
+void KeptObjects::add(std::unique_ptr<Entry> entry, size_t bytes) {
+  entries_.push_back(std::move(entry));
+  note_growth(bytes);
+}
+
+// A loop that starts again and again inside another must not pay for a large collection each time.
+LoopCollector::LoopCollector(KeptObjects& kept)
+    : kept_(kept),
+      first_entry_(kept.entries_.size()),
+      first_change_(kept.changed_.size()),
+      bytes_made_(kept.bytes_made_),
+      allowance_(kept.allowance_) {}
+
+bool LoopCollector::has_made_enough() const {
+  const size_t made = kept_.bytes_made_ - bytes_made_;
+  if (made >= std::max(allowance_, least_allowance)) return true;
+  // Garbage must not be what takes a run over its memory limit.
+  const RunBudget* budget = RunBudget::current();
+  return budget != nullptr && !budget->has_room_for(2 * made);
+}
+
+void LoopCollector::collect(std::span<const TensorView* const> variables) {
+  Marks marks;
+  for (const TensorView* variable : variables) marks.add_elements(*variable);
+  const std::vector<KeptTarget*> used = mark_targets(marks);
+  // Targets go first, since a sequence can then forget the elements that only its dead versions had.
+  free_unless([&](KeptObjects::Entry& entry) {
+    const KeptTarget* target = entry.target();
+    return target == nullptr || target->holds_strings() ||
+           marks.addresses_.contains(static_cast<const HandleTarget*>(target));
+  });
+  for (KeptTarget* target : used) target->mark_strings(marks);
+  free_unless([&](KeptObjects::Entry& entry) { return entry.claim(marks); });
+  bytes_made_ = kept_.bytes_made_;
+  kept_.allowance_ = allowance_ = marks.work_ * allowance_per_visit;
+}
+
+// Gives the targets in use that may point to something of this loop's: its own, and older ones that it
+// changed.
+std::vector<KeptTarget*> LoopCollector::mark_targets(Marks& marks) {
+  std::unordered_map<const void*, KeptTarget*> own;
+  for (const auto& entry : std::span(kept_.entries_).subspan(first_entry_)) {
+    if (KeptTarget* target = entry->target()) own.emplace(static_cast<HandleTarget*>(target), target);
+  }
+  std::vector<KeptTarget*>& changed = kept_.changed_;
+  std::vector<KeptTarget*> used(changed.begin() + first_change_, changed.end());
+  std::ranges::sort(used);
+  used.erase(std::ranges::unique(used).begin(), used.end());
+  std::erase_if(used, [&](const HandleTarget* target) { return own.contains(target); });
+  // The loop's own targets are also new to the loops around it, so no loop needs a note of those.
+  changed.resize(first_change_);
+  changed.insert(changed.end(), used.begin(), used.end());
+
+  for (const KeptTarget* target : used) target->mark_handles(marks);
+  while (!marks.recent_.empty()) {
+    const auto found = own.find(marks.recent_.back());
+    marks.recent_.pop_back();
+    if (found == own.end()) continue;
+    used.push_back(found->second);
+    found->second->mark_handles(marks);
+  }
+  return used;
+}
+
+void LoopCollector::free_unless(absl::FunctionRef<bool(KeptObjects::Entry&)> stays) {
+  auto& entries = kept_.entries_;
+  const auto is_dead = [&](const auto& entry) { return !stays(*entry); };
+  entries.erase(std::remove_if(entries.begin() + first_entry_, entries.end(), is_dead), entries.end());
+}
+
+}  // namespace graphmill
