@@ -4,18 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphmill._types import Array, ArrayLike
+from graphmill._types import Array, ArrayLike, Error
 
 
 def holds_strings(array: Array) -> bool:
     return array.dtype.kind in "OSUT"
 
 
+def viewed(value: ArrayLike) -> ArrayLike:
+    """NumPy's view of what has only a buffer, such as a ctypes array. Anything else stays as it is."""
+    if hasattr(value, "__dlpack__") or isinstance(value, str | bytes):
+        return value
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        return value
+    except (BufferError, NotImplementedError, RuntimeError, ValueError) as error:
+        raise Error(f"the buffer of a {type(value).__name__} is not supported: {error}") from None
+
+
 def settled(value: ArrayLike) -> ArrayLike:
     """PyTorch conjugates and negates lazily, which DLPack cannot tell. This copies only where it must."""
     if hasattr(value, "resolve_conj"):
         return value.detach().resolve_conj().resolve_neg().contiguous()
-    return value
+    return viewed(value)
 
 
 def dense(value: ArrayLike) -> Array:

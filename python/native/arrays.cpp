@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 
 #include "api/size_labels.h"
+#include "base/booleans.h"
 #include "base/error.h"
 #include "native/gil.h"
 
@@ -45,6 +46,13 @@ nb::object helper(const char* name) {
   return nb::module_::import_("graphmill._arrays").attr(name);
 }
 
+// nanobind takes a buffer's description on trust, and those of ctypes lack strides or misname their elements.
+// NumPy's own arrays are spared the call that puts this right.
+nb::object checked(nb::handle given, const char* helper_name) {
+  const bool is_numpys = std::string_view(Py_TYPE(given.ptr())->tp_name).starts_with("numpy.");
+  return is_numpys ? nb::borrow(given) : call(helper(helper_name), given);
+}
+
 nb::object strings_from(const Tensor& tensor) {
   nb::list strings;
   nb::list shape;
@@ -57,12 +65,10 @@ nb::object strings_from(const Tensor& tensor) {
 
 Tensor tensor_from(nb::handle given) {
   if (PyBytes_Check(given.ptr())) return Tensor::from_strings({}, {bytes_in(given)});
-  // NumPy's arrays, which have a buffer, are spared the call.
-  const nb::object array =
-      PyObject_CheckBuffer(given.ptr()) != 0 ? nb::borrow(given) : call(helper("settled"), given);
-  if (std::optional<Tensor> shared = share<Dense>(array)) return std::move(*shared);
+  const nb::object array = checked(given, "settled");
+  if (std::optional<Tensor> shared = share<Dense>(array)) return with_normal_booleans(std::move(*shared));
   const nb::object dense = call(helper("dense"), array);
-  if (std::optional<Tensor> shared = share<Dense>(dense)) return std::move(*shared);
+  if (std::optional<Tensor> shared = share<Dense>(dense)) return with_normal_booleans(std::move(*shared));
   if (nb::cast<bool>(call(helper("holds_strings"), dense))) {
     Shape shape;
     std::vector<std::string> strings;
@@ -74,7 +80,7 @@ Tensor tensor_from(nb::handle given) {
 }
 
 Tensor buffer_from(nb::handle array, std::string_view name) {
-  std::optional<Tensor> shared = share<Writable>(array);
+  std::optional<Tensor> shared = share<Writable>(checked(array, "viewed"));
   if (!shared)
     fail(ErrorKind::bad_input, "the buffer for '{}' must be a writable, dense, row-major array of numbers",
          name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/size_labels.h"
+#include "base/booleans.h"
 
 namespace graphmill::c_api {
 namespace {
@@ -59,7 +60,7 @@ std::string name_in(const graphmill_tensor& tensor) {
   return tensor.name != nullptr ? tensor.name : "";
 }
 
-Tensor borrow(const graphmill_tensor& tensor) {
+Tensor borrow_buffer(const graphmill_tensor& tensor) {
   const std::span<const int64_t> sizes = sizes_in(tensor);
   const TensorView view{element_in(tensor), Shape(sizes.begin(), sizes.end()), tensor.data};
   if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }) ||
@@ -72,11 +73,16 @@ Tensor borrow(const graphmill_tensor& tensor) {
   return Tensor::from_strings(view.shape, std::move(strings));
 }
 
-NamedTensors borrow_all(const graphmill_tensor* tensors, size_t count, std::string_view argument) {
+Tensor borrow(const graphmill_tensor& tensor) {
+  return with_normal_booleans(borrow_buffer(tensor));
+}
+
+NamedTensors borrow_all(const graphmill_tensor* tensors, size_t count, std::string_view argument,
+                        Tensor (*take)(const graphmill_tensor&)) {
   NamedTensors named;
   named.reserve(count);
   for (const graphmill_tensor& tensor : required_items(tensors, count, argument))
-    named.emplace_back(name_in(tensor), borrow(tensor));
+    named.emplace_back(name_in(tensor), take(tensor));
   return named;
 }
 

@@ -29,9 +29,12 @@ std::unique_ptr<graphmill_list> list_of(NamedTensors tensors);
 std::unique_ptr<graphmill_list> descriptions_of(std::span<const NamedType> types);
 
 std::string name_in(const graphmill_tensor& tensor);
-// Shares the caller's elements, except for strings.
+// Shares the caller's elements, except for strings, and booleans that are not 0 or 1.
 Tensor borrow(const graphmill_tensor& tensor);
-NamedTensors borrow_all(const graphmill_tensor* tensors, size_t count, std::string_view argument);
+// For memory that is to be written, whatever it holds.
+Tensor borrow_buffer(const graphmill_tensor& tensor);
+NamedTensors borrow_all(const graphmill_tensor* tensors, size_t count, std::string_view argument,
+                        Tensor (*take)(const graphmill_tensor&) = borrow);
 // `dim_named` turns each of the description's symbols into a size.
 TensorType type_in(const graphmill_tensor& description, absl::FunctionRef<Dim(std::string_view)> dim_named);
 

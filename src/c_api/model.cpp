@@ -72,7 +72,7 @@ graphmill_status graphmill_model_run_into(const graphmill_model* model, const gr
   return guarded([&] {
     const LoadedModel& loaded = required(model, "model").loaded;
     const std::vector<TensorView> places =
-        loaded.arrange_buffers(borrow_all(buffers, buffer_count, "buffers"));
+        loaded.arrange_buffers(borrow_all(buffers, buffer_count, "buffers", borrow_buffer));
     loaded.run(borrow_all(feeds, feed_count, "feeds"), {.result_buffers = places});
   });
 }

@@ -83,8 +83,7 @@ void run_string_to_number(KernelContext& context) {
 void infer_decode_bytes(TypeContext& context) {
   const ElementType to = context.attributes<DecodeBytesAttributes>().to;
   require_element(context.input(0), ElementType::string, "the input");
-  if (!is_integer(to) && !is_float(to))
-    fail(ErrorKind::unsupported, "bytes cannot be decoded as {}", name_of(to));
+  if (!is_convertible(to)) fail(ErrorKind::unsupported, "bytes cannot be decoded as {}", name_of(to));
   std::optional<Dims> shape = context.input(0).shape;
   if (shape) shape->push_back(Dim::unknown());
   context.add_output({to, std::move(shape)});
@@ -106,6 +105,8 @@ void run_decode_bytes(KernelContext& context) {
       fail(ErrorKind::bad_input, "string {} has {} bytes, but the first has {}", index, bytes.size(), length);
     std::ranges::copy(bytes, output.as<char>() + (index * length));
   }
+  if (attributes.to == ElementType::boolean)
+    convert_elements(ElementType::uint8, output.data, attributes.to, output.data, output.size());
   const size_t total = attributes.is_big_endian ? output.bytes() : 0;
   for (size_t offset = 0; offset < total; offset += size)
     std::reverse(output.as<char>() + offset, output.as<char>() + offset + size);
