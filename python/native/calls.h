@@ -2,8 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 #include <exception>
 
+#include "base/cancellation.h"
 #include "native/gil.h"
 
 namespace graphmill::python {
@@ -14,9 +16,9 @@ class SignalWatch {
   // Without the GIL.
   bool is_interrupted() {
     // Taking the GIL may have to wait for another thread, so it is done seldom.
-    constexpr std::chrono::milliseconds interval(100);
-    const auto now = std::chrono::steady_clock::now();
-    if (last_look_ == decltype(last_look_)()) last_look_ = now;
+    constexpr std::chrono::milliseconds interval(50);
+    const std::chrono::nanoseconds now = coarse_time();
+    if (last_look_ == std::chrono::nanoseconds::zero()) last_look_ = now;
     if (raised_ || now - last_look_ < interval) return raised_ != nullptr;
     last_look_ = now;
     const HeldGil gil;
@@ -38,9 +40,27 @@ class SignalWatch {
   }
 
  private:
-  std::chrono::steady_clock::time_point last_look_;
+  // Kernels ask often, and this clock is several times cheaper than the steady one.
+  static std::chrono::nanoseconds coarse_time() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  }
+
+  std::chrono::nanoseconds last_look_{};
   std::exception_ptr raised_;
 };
+
+// Calls `action` with the GIL released, and lets a signal handler that raises stop it.
+template <typename Action>
+auto interruptibly(const Action& action) {
+  SignalWatch watch;
+  const std::function<bool()> is_interrupted = [&] { return watch.is_interrupted(); };
+  return watch.without_gil([&] {
+    const Cancellation cancellation(is_interrupted);
+    return action();
+  });
+}
 
 void bind_settings(nb::module_& module);
 void bind_model(nb::module_& module);

@@ -17,11 +17,8 @@ nb::tuple explain(nb::handle path, const nb::dict& arrays, int runs, const Setti
                         .checks_weights = settings.checks_weights,
                         .profiles = runs > 0};
   const NamedTensors feeds = tensors_from(arrays);
-  SignalWatch watch;
-  const ExplainedModel explained = watch.without_gil([&] {
-    return explain_model(options, feeds, true,
-                         {.is_cancelled = [&] { return watch.is_interrupted(); }, .limits = settings.limits});
-  });
+  const ExplainedModel explained =
+      interruptibly([&] { return explain_model(options, feeds, true, {.limits = settings.limits}); });
   return nb::make_tuple(text_from(explained.text), text_from(explained.json), text_from(explained.page));
 }
 

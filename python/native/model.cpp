@@ -11,8 +11,9 @@ namespace {
 
 template <typename Make>
 std::shared_ptr<LoadedModel> make_model(const Settings& settings, const Make& make) {
-  return owned_by_python(
-      without_gil([&] { return new LoadedModel(make(), settings.threads, settings.limits); }));
+  return owned_by_python(interruptibly([&] {
+                           return std::make_unique<LoadedModel>(make(), settings.threads, settings.limits);
+                         }).release());
 }
 
 std::shared_ptr<LoadedModel> load_path(nb::handle path, const Settings& settings) {

@@ -28,11 +28,7 @@ nb::tuple verify(nb::handle path, const Settings& settings, const nb::dict& arra
     feeds.insert(feeds.begin(), given.begin(), given.end());
     return feeds;
   };
-  SignalWatch watch;
-  options.pipeline.on_progress = [&](std::string_view /*activity*/, size_t /*done*/, size_t /*total*/) {
-    if (watch.is_interrupted()) fail(ErrorKind::cancelled, "interrupted");
-  };
-  const Verification result = watch.without_gil([&] {
+  const Verification result = interruptibly([&] {
     const StartLimits limits(settings.limits);
     if (settings.checks_weights) check_weights(model);
     return verify_model(model, request, options);

@@ -2,6 +2,7 @@
 #include "api/model.h"
 #include "api/optional_parts.h"
 #include "base/error_context.h"
+#include "base/run_budget.h"
 #include "passes/splice.h"
 #include "plan/planner.h"
 #include "runtime/executor.h"
@@ -26,6 +27,8 @@ class ReportingPacker final : public Packer {
 
 // An empty activity says that the model is ready.
 CompiledModel finished(CompiledModel model, const PipelineOptions& options) {
+  // A pass may have taken a cancellation for a reason to leave a node alone.
+  check_run_time();
   if (options.on_progress) options.on_progress("", 0, 0);
   return model;
 }

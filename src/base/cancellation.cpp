@@ -13,6 +13,11 @@ Cancellation::~Cancellation() {
   heeded_ = outer_heeded_;
 }
 
+const std::function<bool()>& Cancellation::question() {
+  static const std::function<bool()> none;
+  return current_ != nullptr ? current_->is_requested_ : none;
+}
+
 void Cancellation::ask() {
   was_requested_ = was_requested_ || is_requested_();
   if (was_requested_) fail(ErrorKind::cancelled, "the run was cancelled");

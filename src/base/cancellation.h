@@ -17,7 +17,8 @@ class Cancellation {
   Cancellation& operator=(const Cancellation&) = delete;
   ~Cancellation();
 
-  static bool is_possible() { return heeded_ != nullptr; }
+  // What is in force on this thread, postponed or not. Unset if nothing is.
+  static const std::function<bool()>& question();
   // Fails with the kind `cancelled` if the caller has asked for that.
   static void check() {
     if (heeded_ != nullptr) heeded_->ask();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
+
 namespace graphmill {
 namespace {
 
@@ -80,6 +82,8 @@ Node* Value::sole_consumer() const {
 }
 
 Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+  // Every importer and pass comes by here.
+  check_run_time();
   if (nodes_.size() >= most_nodes) fail(ErrorKind::limit, "a graph may have at most {} nodes", most_nodes);
   const Attributes defaults = op.default_attributes != nullptr ? op.default_attributes() : Attributes();
   if (attributes.empty()) attributes = defaults;

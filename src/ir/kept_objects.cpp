@@ -56,6 +56,7 @@ struct KeptObjects::TensorEntry final : Entry {
 };
 
 StringElement KeptObjects::keep_string(std::string text) {
+  pacer_.count(std::ssize(text) + 1);
   auto entry = std::make_unique<StringEntry>(std::move(text));
   const std::string& kept = entry->text;
   add(std::move(entry), overhead + sizeof(std::string) + kept.size());

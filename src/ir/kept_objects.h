@@ -8,6 +8,7 @@
 #include <concepts>
 #include <unordered_set>
 
+#include "base/pacer.h"
 #include "base/run_budget.h"
 #include "base/tensor.h"
 #include "ir/resources.h"
@@ -60,6 +61,7 @@ class KeptObjects {
   void keep_elements(const Tensor& tensor, size_t bytes = 0);
   template <std::derived_from<KeptTarget> Target>
   Target& keep_target(Target target, size_t bytes = 0) {
+    pacer_.count(static_cast<int64_t>(bytes));
     auto entry = std::make_unique<TargetEntry<Target>>(std::move(target), bytes);
     Target& kept = entry->object;
     add(std::move(entry), overhead + sizeof(Target) + bytes);
@@ -111,6 +113,7 @@ class KeptObjects {
   size_t bytes_made_ = 0;
   // What the latest collection of any loop has earned.
   size_t allowance_ = 0;
+  Pacer pacer_;
 };
 
 // Frees what the trips of one loop have made and dropped. It leaves alone what was there when the loop began,

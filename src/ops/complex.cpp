@@ -3,6 +3,7 @@
 #include <cstring>
 #include <unsupported/Eigen/FFT>
 
+#include "base/pacer.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
 
@@ -92,7 +93,9 @@ void transform_lines(const FourierAttributes& attributes, int64_t lines, int64_t
   Eigen::FFT<double> transform;
   Line line(length);
   Line result(length);
+  Pacer pacer;
   for (int64_t position = 0; position < lines; ++position) {
+    pacer.count(length);
     std::ranges::fill(line, 0);
     read(position, given, line);
     for (int64_t index = given; index < length; ++index) line[index] = std::conj(line[length - index]);

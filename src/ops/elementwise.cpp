@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "ops/strided_walk.h"
 
 namespace graphmill {
@@ -62,8 +63,10 @@ void map_chunks(KernelContext& context, std::span<const ElementType> operand_typ
   std::array<Chunk, StridedWalk::most_operands> buffers;
   std::array<const void*, StridedWalk::most_operands> operands = {};
   Chunk results;
+  Pacer pacer;
   walk.for_each_row([&](int64_t position, const StridedWalk::Offsets& offsets) {
     for (int64_t done = 0; done < walk.row_length(); done += elementwise_chunk) {
+      pacer.count(elementwise_chunk);
       const int64_t count = std::min(elementwise_chunk, walk.row_length() - done);
       for (size_t input = 0; input < operand_types.size(); ++input) {
         const bool repeats = walk.row_strides()[input] == 0;

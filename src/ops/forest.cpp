@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/pacer.h"
 #include "ops/operands.h"
 #include "ops/size_rules.h"
 
@@ -41,7 +42,9 @@ void run_forest(KernelContext& context) {
   const WideInput<double> weights(context, 5);
   const WideOutput<double> y(context.output());
   std::vector<double> totals;
+  Pacer pacer;
   for (int64_t row = 0; row < shape[0]; ++row) {
+    pacer.count(std::ssize(tables.roots));
     totals.assign(targets, empty_fold(fold));
     for (int32_t at : tables.roots) {
       while (at >= 0) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "ops/activation.h"
 #include "ops/binary.h"
 #include "ops/elementwise.h"
@@ -170,8 +171,11 @@ class ChunkContext final : public KernelContext {
 void run_fused(KernelContext& context) {
   ChunkContext chunk(context);
   const int64_t total = context.output().size();
-  for (int64_t done = 0; done < total; done += elementwise_chunk)
+  Pacer pacer;
+  for (int64_t done = 0; done < total; done += elementwise_chunk) {
+    pacer.count(elementwise_chunk);
     chunk.run(done, std::min(elementwise_chunk, total - done));
+  }
 }
 
 }  // namespace

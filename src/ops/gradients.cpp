@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "ops/elementwise_rules.h"
 #include "ops/size_rules.h"
 #include "ops/sliding.h"
@@ -73,7 +74,9 @@ void run_filter_gradient(KernelContext& context) {
   std::vector<double> shares(output.channels);
   TapRuns runs(taps.size());
   Walk walk(output.spatial);
+  Pacer pacer;
   for (int64_t place = 0; place < output.batch * output.pixels; ++place, walk.next()) {
+    pacer.count(context.output().size());
     const int64_t image = place / output.pixels;
     for (size_t axis = 0; axis < taps.size(); ++axis)
       runs[axis] = taps_inside(axes[axis], walk.position()[axis], input.spatial[axis], taps[axis]);

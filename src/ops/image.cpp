@@ -6,6 +6,8 @@
 #include <cstring>
 #include <queue>
 
+#include "base/pacer.h"
+#include "base/run_budget.h"
 #include "ops/loops.h"
 #include "ops/regions.h"
 #include "ops/size_rules.h"
@@ -116,9 +118,12 @@ void resample(const KernelContext& context, int64_t source, int64_t target, cons
     const int64_t pixel = (((source * images.shape[1]) + row.position) * images.shape[2]) + column.position;
     return images.as<std::byte>() + (pixel * pixel_bytes);
   };
+  check_run_time();
   std::byte* result =
       context.output().as<std::byte>() + (target * rows.size() * columns.size() * pixel_bytes);
+  Pacer pacer;
   for (const Taps& row_taps : rows) {
+    pacer.count(std::ssize(columns) * channels);
     const bool is_bilinear = row_taps.size() == 2;
     if (is_bilinear) {
       blend_bilinearly(reinterpret_cast<const float*>(pixel_at({}, {})), images.shape[2], channels, row_taps,
@@ -230,7 +235,9 @@ class ImageGradient {
            const std::vector<Taps>& columns) {
     const int64_t channels = output_.shape[3];
     const double* shares = gradient_.data() + (resampled * rows.size() * columns.size() * channels);
+    Pacer pacer;
     for (size_t place = 0; place < rows.size() * columns.size(); ++place, shares += channels) {
+      pacer.count(channels);
       for (const Tap& row : rows[place / columns.size()]) {
         for (const Tap& column : columns[place % columns.size()]) {
           const int64_t pixel =
@@ -327,7 +334,9 @@ void run_suppress_boxes(KernelContext& context) {
     if (score > score_limit) queue.push({score, index});
   }
   std::vector<Candidate> kept;
+  Pacer pacer;
   while (std::ssize(kept) < most && !queue.empty()) {
+    pacer.count(std::ssize(kept) + 1);
     Candidate next = queue.top();
     queue.pop();
     const float first_score = next.score;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/run_budget.h"
+#include "base/pacer.h"
 #include "ops/epilogue.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
@@ -74,10 +74,11 @@ void multiply(const Product& product, const T* left, const T* right, const auto&
   const int64_t row_stride = product.layout.transpose_left ? 1 : product.depth;
   const int64_t depth_stride = product.layout.transpose_left ? product.rows : 1;
   SumBlock<T> sums;
+  Pacer pacer;
   for (int64_t first = 0; first < product.columns; first += block_size) {
     const int64_t count = std::min(block_size, product.columns - first);
     for (int64_t row = 0; row < product.rows; ++row) {
-      check_run_time();
+      pacer.count(count * product.depth);
       const T* factors = left + (product.depth > 0 ? row * row_stride : 0);
       if (product.layout.transpose_right) {
         for (int64_t index = 0; index < count; ++index)

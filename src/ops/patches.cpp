@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/pacer.h"
 #include "ops/size_rules.h"
 #include "ops/sliding.h"
 
@@ -29,7 +30,9 @@ struct Windows {
     const WindowAxes axes = resolve_windows(attributes.window, image.spatial, attributes.taps);
     TapRuns runs(axes.size());
     Walk walk(pooled.spatial);
+    Pacer pacer;
     for (int64_t place = 0; place < pooled.batch * pooled.pixels; ++place, walk.next()) {
+      pacer.count(pooled.channels);
       for (size_t axis = 0; axis < axes.size(); ++axis)
         runs[axis] =
             taps_inside(axes[axis], walk.position()[axis], image.spatial[axis], attributes.taps[axis]);

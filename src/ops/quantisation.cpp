@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/pacer.h"
 #include "ops/elementwise_rules.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
@@ -147,7 +148,9 @@ void run_block_dense(KernelContext& context) {
   const int64_t rows = context.output().size() / shape[0];
   const WideInput<float> bias(context, 4);
   std::vector<float> weights(depth);
+  Pacer pacer;
   for (int64_t column = 0; column < shape[0]; ++column) {
+    pacer.count((rows + 1) * depth);
     const auto* bytes = context.input(1).as<std::uint8_t>() + (column * shape[1] * shape[2]);
     for (int64_t index = 0; index < depth; ++index) {
       const int level = (bytes[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/pacer.h"
 #include "ops/contents.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
@@ -213,7 +214,9 @@ struct ArgReduce {
     const auto& attributes = context.attributes<ArgReduceAttributes>();
     const Lines lines(context.input(0).shape, attributes.axis);
     const WideInput<T> x(context, 0);
+    Pacer pacer;
     for (int64_t line = 0; line < lines.count; ++line) {
+      pacer.count(lines.length);
       const T* values = x.data() + lines.offset(line, 0);
       int64_t winner = 0;
       for (int64_t index = 1; index < lines.length; ++index) {
@@ -251,11 +254,13 @@ struct TopK {
     const Lines results(context.output().shape, attributes.axis);
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
+    Pacer pacer;
     std::vector<int64_t> order(lines.length);
     for (int64_t line = 0; line < lines.count; ++line) {
       const T* values = x.data() + lines.offset(line, 0);
       // NaN ranks above every number, as in NumPy's sort.
       const auto comes_first = [&](int64_t first, int64_t second) {
+        pacer.count();
         const T one = values[first * lines.stride];
         const T other = values[second * lines.stride];
         if (beats(one, other, true)) return attributes.largest;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/pacer.h"
 #include "ops/contents.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
@@ -50,7 +51,9 @@ template <typename T>
 void combine_rows(Combine how, T* target, const TensorView& updates, const Rows& rows, int64_t length) {
   const Tensor wide = Tensor{updates, nullptr}.converted(wide_type<T>);
   const int64_t step = updates.rank() == 0 ? 0 : 1;
+  Pacer pacer;
   for (size_t position = 0; position < rows.size(); ++position) {
+    pacer.count(length);
     if (rows[position] < 0) continue;
     T* row = target + (rows[position] * length);
     const T* source = wide.as<T>() + (position * length * step);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/pacer.h"
 #include "ops/contents.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
@@ -57,7 +58,9 @@ void run_unique(KernelContext& context) {
   std::unordered_map<std::string_view, int64_t> numbers;
   std::vector<int64_t> firsts;
   std::vector<int64_t> counts;
+  Pacer pacer;
   for (int64_t index = 0; index < input.shape[0]; ++index) {
+    pacer.count();
     const std::optional<std::string_view> key = key_at(input, index);
     const int64_t next = std::ssize(firsts);
     const int64_t number = key ? numbers.try_emplace(*key, next).first->second : next;
@@ -86,8 +89,10 @@ void infer_unique_slices(TypeContext& context) {
 void group_slices(KernelContext& context, absl::FunctionRef<bool(int64_t, int64_t)> precedes) {
   const auto& attributes = context.attributes<UniqueSlicesAttributes>();
   const Lines lines(context.input(0).shape, attributes.axis);
+  Pacer pacer;
   const auto is_lower = [&](int64_t first, int64_t second) {
     for (int64_t line = 0; line < lines.count; ++line) {
+      pacer.count();
       if (precedes(lines.offset(line, first), lines.offset(line, second))) return true;
       if (precedes(lines.offset(line, second), lines.offset(line, first))) return false;
     }
@@ -154,7 +159,9 @@ void infer_find_sorted(TypeContext& context) {
 void run_find_sorted(KernelContext& context) {
   const int64_t length = context.input(0).shape[0];
   with_elements(context, 0, 1, [&](const auto& sorted, const auto& wanted) {
+    Pacer pacer;
     for (int64_t index = 0, count = context.output().size(); index < count; ++index) {
+      pacer.count();
       int64_t low = 0;
       for (int64_t high = length; low < high;) {
         const int64_t middle = std::midpoint(low, high);
@@ -190,11 +197,14 @@ void infer_difference(TypeContext& context) {
 
 void run_difference(KernelContext& context) {
   std::unordered_set<std::string_view> others;
+  Pacer pacer;
   for (int64_t index = 0; index < context.input(1).shape[0]; ++index) {
+    pacer.count();
     if (const std::optional<std::string_view> key = key_at(context.input(1), index)) others.insert(*key);
   }
   std::vector<int64_t> positions;
   for (int64_t index = 0; index < context.input(0).shape[0]; ++index) {
+    pacer.count();
     const std::optional<std::string_view> key = key_at(context.input(0), index);
     if (!key || !others.contains(*key)) positions.push_back(index);
   }
@@ -220,7 +230,9 @@ struct SearchSorted {
     const WideInput<T> values(context, 1);
     const int64_t length = context.input(0).shape[1];
     const int64_t count = context.input(1).size();
+    Pacer pacer;
     for (int64_t index = 0; index < count; ++index) {
+      pacer.count();
       const T* row = sorted.data() + (index / context.input(1).shape[1] * length);
       const T* place = after_equals ? std::upper_bound(row, row + length, values[index])
                                     : std::lower_bound(row, row + length, values[index]);

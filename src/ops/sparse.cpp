@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/pacer.h"
 #include "ir/kernel_context.h"
 #include "ops/size_rules.h"
 #include "ops/strided_walk.h"
@@ -96,7 +97,10 @@ void infer_order(TypeContext& context) {
 void run_order(KernelContext& context) {
   const std::span<int64_t> order(context.output().as<int64_t>(), context.output().size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&indices = context.input(0)](int64_t first, int64_t second) {
+  const TensorView& indices = context.input(0);
+  Pacer pacer;
+  std::ranges::sort(order, [&](int64_t first, int64_t second) {
+    pacer.count();
     const auto [left, right] = std::ranges::mismatch(entry_of(indices, first), entry_of(indices, second));
     return left != entry_of(indices, first).end() ? *left < *right : first < second;
   });

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/pacer.h"
+
 namespace graphmill {
 namespace {
 
@@ -63,8 +65,10 @@ void StridedWalk::for_each_row(absl::FunctionRef<void(int64_t, const Offsets&)> 
     return false;
   };
   int64_t position = 0;
+  Pacer pacer;
   do {
     for (int64_t row = 0; row < inner.size; ++row, position += row_.size) {
+      pacer.count(row_.size);
       visit(position, {offsets[0] + (row * inner.strides[0]), offsets[1] + (row * inner.strides[1]),
                        offsets[2] + (row * inner.strides[2])});
     }

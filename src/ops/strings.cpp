@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "ir/kernel_context.h"
 #include "ops/kept.h"
 #include "ops/size_rules.h"
@@ -27,7 +28,9 @@ void infer_map(TypeContext& context) {
 template <typename Function>
 void map_strings(KernelContext& context, const Function& function) {
   const int64_t count = context.output().size();
+  Pacer pacer;
   for (int64_t index = 0; index < count; ++index) {
+    pacer.count(std::ssize(context.input(0).string_at(index)) + 1);
     auto result = function(std::string(context.input(0).string_at(index)));
     if constexpr (std::is_same_v<decltype(result), std::string>) {
       context.output().as<StringElement>()[index] = keep_text(context, std::move(result));

@@ -9,6 +9,7 @@
 #include "base/error_context.h"
 #include "base/file_marks.h"
 #include "base/files.h"
+#include "base/pacer.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
 #include "ops/kept.h"
@@ -119,7 +120,9 @@ void infer_read_file(TypeContext& context) {
 Tensor column_of(const std::vector<std::string>& lines, int64_t column, ElementType type,
                  const TableFileAttributes& attributes) {
   std::vector<std::string> cells(lines.size());
+  Pacer pacer;
   for (size_t line = 0; line < lines.size(); ++line) {
+    pacer.count();
     if (lines[line].empty()) fail(ErrorKind::bad_input, "line {} is empty", line + 1);
     if (column == TableFileAttributes::line_number) {
       cells[line] = std::to_string(static_cast<int64_t>(line + attributes.first_line_number));
@@ -191,7 +194,9 @@ void run_find(KernelContext& context) {
     fail(ErrorKind::bad_input, "the default has shape {}, but the keys {}", to_string(fallback.shape),
          to_string(keys.shape));
   const int64_t count = keys.size();
+  Pacer pacer;
   for (int64_t index = 0; index < count; ++index) {
+    pacer.count();
     const auto found = table.entries.find(bytes_at(keys, index));
     store_bytes(context, context.output(), index,
                 found != table.entries.end() ? found->second : bytes_at(fallback, is_shared ? 0 : index));

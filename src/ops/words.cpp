@@ -8,6 +8,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "base/pacer.h"
 #include "ir/kernel_context.h"
 #include "ops/kept.h"
 #include "ops/size_rules.h"
@@ -173,8 +174,10 @@ void run_count(KernelContext& context) {
   const int64_t length = items.shape.back();
   const int64_t gaps = ngrams.shape[1] - 1;
   const int64_t longest_step = gaps == 0 ? 1 : std::min(fields.most_skips, length) + 1;
+  Pacer pacer;
   for (int64_t first = 0, count = items.size(); first < count; ++first) {
     for (int64_t step = 1; step <= longest_step && first % length + gaps * step < length; ++step) {
+      pacer.count();
       const std::optional<int64_t> row = find_ngram(ngrams, items, first, step);
       if (!row) continue;
       const int64_t column = context.input(2).as<int64_t>()[*row];

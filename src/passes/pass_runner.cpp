@@ -6,6 +6,7 @@
 #include <deque>
 #include <ranges>
 
+#include "base/run_budget.h"
 #include "ir/verifier.h"
 
 namespace graphmill {
@@ -57,6 +58,7 @@ bool try_rewrite(const Pass& pass, Node& node, Rewriter& rewriter) {
 
 void PassRunner::run(Graph& graph, const std::vector<const Pass*>& stage) {
   if (stage.empty()) return;
+  check_run_time();
   for (const Pass* pass : stage) record(*pass, 0);
   Rewriter rewriter(graph);
   const Pass& first = *stage.front();
@@ -86,6 +88,7 @@ void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& 
   std::set<std::string_view> changers;
   work.push_front(rewriter.graph().ordered_nodes());
   while (Node* node = work.pop()) {
+    check_run_time();
     for (const Pass* pass : stage) {
       listener.pass = pass;
       const bool changed = try_rewrite(*pass, *node, rewriter);

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
+#include "base/run_budget.h"
 #include "ops/branching.h"
 #include "ops/control_flow.h"
 #include "ops/effect_order.h"
@@ -73,6 +74,7 @@ class StepBuilder {
   }
 
   void add_step(const Node& node) {
+    check_run_time();
     const auto [engine, offer] = target_.choose(node);
     Step step{.op = &node.op(),
               .attributes = node.fields(),

@@ -54,13 +54,16 @@ void for_each_range(Workers& workers, int64_t items, int64_t item_cost,
   constexpr int64_t least_task_cost = 16384;
   // More than one, so that the others can relieve a thread that starts late.
   constexpr int64_t tasks_per_worker = 4;
+  constexpr int64_t most_worthwhile_tasks_in_one = 256;
   const int64_t worthwhile_tasks =
       items / std::max<int64_t>(1, least_task_cost / std::max<int64_t>(1, item_cost));
-  if (workers.count() == 1 || worthwhile_tasks < 2) {
+  // Limits and cancellation are heeded between tasks, so none may be long.
+  const int64_t needed_tasks = worthwhile_tasks / most_worthwhile_tasks_in_one;
+  if (workers.count() == 1 ? needed_tasks < 2 : worthwhile_tasks < 2) {
     body(0, items);
     return;
   }
-  int64_t tasks = std::min(worthwhile_tasks, workers.count() * tasks_per_worker);
+  int64_t tasks = std::min(worthwhile_tasks, std::max(needed_tasks, workers.count() * tasks_per_worker));
   if (tasks > workers.count()) tasks -= tasks % workers.count();
   workers.parallel_for(
       tasks, [&](int64_t task, int /*slot*/) { body(items * task / tasks, items * (task + 1) / tasks); });

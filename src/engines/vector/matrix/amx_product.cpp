@@ -254,14 +254,14 @@ class Product {
         cut_rows_(next_strip_ + slices_.most_steps() * step_words) {}
 
   void run(const Destination& destination) {
-    const amx::BlockOfTiles tiles(height_);
     cutter_ = cutter_for(0, strips_.first);
     for (int64_t slice = 0; slice < slices_.count; ++slice) {
+      // The check may run a signal handler, which may use the tiles itself.
+      check_run_time();
+      const amx::BlockOfTiles tiles(height_);
       cut_left(slices_[slice]);
-      for (int64_t strip = strips_.first; strip < strips_.end; ++strip) {
-        check_run_time();
+      for (int64_t strip = strips_.first; strip < strips_.end; ++strip)
         multiply_strip(slice, strip, destination.for_slice(slice, slices_.count));
-      }
     }
     finisher_.complete();
   }

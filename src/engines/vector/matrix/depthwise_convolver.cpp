@@ -1,6 +1,7 @@
 // Depthwise convolution, with a vector's lanes on neighbouring channels.
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "base/tensor.h"
 #include "engines/vector/matrix/depthwise_line.h"
 
@@ -43,8 +44,10 @@ class DepthwiseConvolver final : public Convolver {
     const int64_t tasks = std::min<int64_t>(pixels / unit, threads == 1 ? 1 : 4 * threads);
     run_tasks(workers, threads, tasks, [&](int64_t task, int /*slot*/) {
       const Range units = share_of(pixels / unit, tasks, task);
+      Pacer pacer;
       for_each_run({units.first * unit, units.end * unit}, geometry.across.output,
                    [&](int64_t line, Range columns) {
+                     pacer.count(columns.size() * packed_floats());
                      leaf_.convolve(line_of(geometry, packed, input, line), columns,
                                     destination.at(line * geometry.across.output, 0));
                    });

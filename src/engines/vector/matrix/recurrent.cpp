@@ -1,5 +1,6 @@
 // Recur. Constant weights are packed once, and others at the start of each run. Threads share the units of a
 // step, so that each keeps its part of the weights in its own cache.
+#include "base/pacer.h"
 #include "engines/vector/matrix/recurrent_step.h"
 #include "engines/vector/simple_offer.h"
 
@@ -67,7 +68,9 @@ class RecurrentKernel final : public Kernel {
     // Reading the weights makes one row cost as much as two.
     const int threads = threads_for((step.batch + 1) * packed_size(step.size), context.workers->count());
     const int64_t vectors = step.stride / leaf_.lanes;
+    Pacer pacer;
     for (int64_t done = 0; done < steps; ++done) {
+      pacer.count(step.batch * packed_size(step.size));
       step.time = reverse_ ? steps - 1 - done : done;
       step.projections = context.input(0).as<float>() + step.time * step.batch * step.projection_stride;
       step.output = context.output().as<float>() + step.time * step.batch * step.size;

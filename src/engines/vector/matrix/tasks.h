@@ -50,7 +50,8 @@ constexpr int64_t slots_for(int useful, int64_t tasks, int threads) {
 
 inline void run_tasks(Workers& workers, int useful, int64_t tasks,
                       absl::FunctionRef<void(int64_t task, int slot)> body) {
-  if (useful > 1) {
+  // With one thread the work may still be long, and parallel_for heeds limits between the tasks.
+  if (useful > 1 || workers.count() == 1) {
     workers.parallel_for(tasks, body);
     return;
   }
