@@ -279,17 +279,15 @@ def test_verify_allows_for_a_model_that_magnifies_rounding(graphmill):
     assert not verified(graphmill, model, {"x": x}, {"y": x + 0.5})["agrees"]
 
 
-def test_verify_finds_the_kernel_that_spreads_a_nan(graphmill):
-    random = np.random.default_rng(0)
-    x = random.random((1, 32, 24, 24), np.float32)
-    x[0, 0, 9, 9] = np.nan
-    nodes = [node("Conv", ["x", "w"], "a", pads=[1] * 4), node("Tanh", ["a"], "y")]
-    model = make_model(nodes, {"x": x.shape}, ["y"], {"w": random.random((32, 32, 3, 3), np.float32) - 0.5})
+def test_verify_finds_the_kernel_whose_sum_overflows(graphmill):
+    x = np.full((2, 64), 1e37, np.float32)
+    nodes = [node("ReduceMean", ["x"], "a"), node("Log", ["a"], "y")]
+    model = make_model(nodes, {"x": x.shape}, ["y"])
     done = graphmill.call("verify", model, *graphmill.feed({"x": x}))
     assert done.returncode == 1
-    assert "At fault: the kernel family winograd, at node 'a_node'" in done.stdout
-    assert done.stdout.endswith("The results agree with: --disable winograd\n")
-    assert graphmill.json("verify", model, *graphmill.feed({"x": x}), "--disable", "winograd")["agrees"]
+    assert "At fault: the kernel family reduction, at node 'a_node'" in done.stdout
+    assert done.stdout.endswith("The results agree with: --disable reduction\n")
+    assert graphmill.json("verify", model, *graphmill.feed({"x": x}), "--disable", "reduction")["agrees"]
 
 
 def test_verify_gives_each_trial_fresh_variables_and_random_numbers(graphmill):

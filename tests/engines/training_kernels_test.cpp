@@ -119,6 +119,27 @@ TEST(TrainingKernels, GiveTheGradientOfAConvolutionsFilters) {
   });
 }
 
+TEST(TrainingKernels, LeavePaddingOutWhereItMeetsAnInfinity) {
+  for_each_convolution(9, [](Random& random, std::string_view family, const RandomConvolution& conv) {
+    const auto with_infinity = [&](Tensor tensor) {
+      tensor.as<float>()[random.integer(0, tensor.size() - 1)] = INFINITY;
+      return tensor;
+    };
+    const Tensor x = random.floats(conv.input_shape());
+    const Tensor gradient = random.floats(conv.output_shape());
+    TwinInput weights = conv.weights(random);
+    weights.tensor = with_infinity(*weights.tensor);
+    EXPECT_TRUE(matches_twin(family, ops::fused_conv, {x, weights, random.floats({conv.filters}), gradient},
+                             FusedConvAttributes{conv.attributes, {ActivationKind::leaky_relu, 0.5F}}));
+    EXPECT_TRUE(matches_twin(family, ops::conv_input_gradient,
+                             {gradient, weights, as_constant(integers(conv.inputs))}, conv.attributes));
+    const Shape sizes = joined(conv.taps, {conv.group_inputs, conv.filters});
+    EXPECT_TRUE(matches_twin("convolution", ops::conv_filter_gradient,
+                             {x, with_infinity(gradient), as_constant(integers(sizes))},
+                             conv.attributes.window, long_sums));
+  });
+}
+
 TEST(TrainingKernels, ShareALargeFilterGradientAmongThreads) {
   Random random(5);
   const Window window{.padding = Padding::same_upper, .channels_last = true};

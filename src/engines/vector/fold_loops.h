@@ -1,6 +1,7 @@
 // The innermost loops of reduction and pooling. NaN wins in max and min.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 namespace graphmill::vector {
@@ -10,6 +11,13 @@ enum class FoldKind : std::uint8_t { sum, max, min };
 // Folds each of `rows` consecutive rows into one float. A sum is divided by `divisor`.
 void fold_rows(FoldKind kind, const float* source, std::int64_t rows, std::int64_t columns, float divisor,
                float* target);
+
+// A quick way to rule out NaN and infinities.
+inline bool has_finite_sum(const float* source, std::int64_t count) {
+  float sum = 0;
+  fold_rows(FoldKind::sum, source, 1, count, 1, &sum);
+  return std::isfinite(sum);
+}
 
 // Where the points that fold_points combines lie. They form lines, of which the last may be short. Each line
 // is folded first, which also keeps the rounding error of a long sum small. Strides are in floats.

@@ -71,7 +71,8 @@ class Convolver {
                    const Destination& destination, void* scratch, Workers& workers) const = 0;
 };
 
-// For any filters.
+// For any filters. Its packed weights start with a PackedMatrix for each group, whose rows are [tap,
+// channel].
 std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters);
 // The same, with AMX where the shapes suit it.
 std::unique_ptr<Convolver> make_amx_convolver(const Filters& filters);

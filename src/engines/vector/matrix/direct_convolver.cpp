@@ -2,8 +2,10 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "engines/vector/fold_loops.h"
 #include "engines/vector/matrix/convolver.h"
 #include "engines/vector/matrix/product.h"
+#include "engines/vector/matrix/tap_by_tap.h"
 
 namespace graphmill::vector {
 namespace {
@@ -21,13 +23,14 @@ class DirectConvolver final : public Convolver {
         packed_{best_panel_product(), filters.channels * filters.taps(), filters.count / filters.groups},
         zeros_(groups_ * channels_ * filters.width) {}
 
-  int64_t packed_floats() const override { return groups_ * packed_.size(); }
+  int64_t packed_floats() const override { return weight_floats() + 1; }
 
   void pack(const float* weights, float* packed) const override {
     for (int64_t group = 0; group < groups_; ++group) {
       pack_transposed(weights + group * packed_.columns * packed_.depth, packed_.depth,
                       weights_of(packed, group), packed_.depth / channels_);
     }
+    packed[weight_floats()] = has_finite_sum(packed, weight_floats()) ? 1 : 0;
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
@@ -42,6 +45,8 @@ class DirectConvolver final : public Convolver {
     const size_t bytes = table_bytes(geometry, tasks);
     run_tasks(workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
       const auto [group, pixels, panels] = tasks[index];
+      if (packed[weight_floats()] == 0)
+        return run_without_padding(geometry, packed, input, tasks[index], destination);
       char* table = static_cast<char*>(scratch) + slot * (bytes + tasks.scratch_bytes());
       LeftRows left = rows_of(geometry, input, pixels, table);
       left.offset = group * channels_;
@@ -51,6 +56,24 @@ class DirectConvolver final : public Convolver {
   }
 
  private:
+  // One more float follows them, which tells whether they are all finite.
+  int64_t weight_floats() const { return groups_ * packed_.size(); }
+
+  // The zeros that stand for padding would turn an infinite weight into NaN.
+  void run_without_padding(const ImageGeometry& geometry, const float* packed, const float* input,
+                           const ProductTasks::Task& task, const Destination& destination) const {
+    const PackedMatrix weights = weights_of(packed, task.batch);
+    const int64_t width = geometry.across.output;
+    for (int64_t panel = task.panels.first; panel < task.panels.end; ++panel) {
+      const int64_t first_filter = task.batch * weights.columns + weights.first_column(panel);
+      for_each_run(task.rows, width, [&](int64_t line, Range columns) {
+        convolve_tap_by_tap(geometry, {input + task.batch * channels_, groups_ * channels_}, line, columns,
+                            weights.part_of_panel(panel, 0, weights.depth),
+                            destination.at(line * width, first_filter));
+      });
+    }
+  }
+
   PackedMatrix weights_of(const float* packed, int64_t group) const {
     return packed_.at(packed + group * packed_.size());
   }

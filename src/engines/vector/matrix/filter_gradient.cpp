@@ -51,6 +51,16 @@ class FilterGradient {
 
   void run(float* output, float* scratch, Workers& workers) const {
     if (pixels_ == 0) return void(std::fill_n(output, size_, 0.0F));
+    sum_chunks(PaddedTaps::as_zeros, output, scratch, workers);
+    // Zeros turn an infinite gradient into NaN.
+    if (!is_depthwise_ && !has_finite_sum(output, size_))
+      sum_chunks(PaddedTaps::left_out, output, scratch, workers);
+  }
+
+ private:
+  enum class PaddedTaps { as_zeros, left_out };
+
+  void sum_chunks(PaddedTaps padding, float* output, float* scratch, Workers& workers) const {
     float* sums = chunks_ > 1 ? scratch + workers.count() * window_floats : output;
     run_tasks(workers, threads_for(pixels_ * size_, workers.count()), chunks_ * parts_,
               [&](int64_t task, int slot) {
@@ -58,7 +68,7 @@ class FilterGradient {
                 const Range pixels = share_of(pixels_, chunks_, chunk);
                 if (is_depthwise_) return sum_depthwise(pixels, sums + chunk * size_);
                 const int64_t first_row = task % slices_ * slice_rows;
-                sum_slice(pixels, task % parts_ / slices_,
+                sum_slice(padding, pixels, task % parts_ / slices_,
                           {first_row, std::min(rows_, first_row + slice_rows)},
                           scratch + slot * window_floats, sums + chunk * size_);
               });
@@ -68,7 +78,6 @@ class FilterGradient {
     });
   }
 
- private:
   // Calls body(tap, pixels, input) for each of the taps and each run of output pixels on a line for which it
   // lies inside the image. `input` is what the first of them reads.
   template <typename Body>
@@ -107,7 +116,8 @@ class FilterGradient {
     });
   }
 
-  void sum_slice(Range pixels, int64_t group, Range rows, float* windows, float* sums) const {
+  void sum_slice(PaddedTaps padding, Range pixels, int64_t group, Range rows, float* windows,
+                 float* sums) const {
     const int64_t columns = filters_ / groups_;
     const int64_t width = rows.size();
     const Range taps{rows.first / channels_, divide_up(rows.end, channels_)};
@@ -115,17 +125,20 @@ class FilterGradient {
     for (int64_t row = 0; row < width; ++row) std::fill_n(sums + row * filters_, columns, 0.0F);
     for (int64_t first = pixels.first; first < pixels.end; first += most_outer_products) {
       const Range block{first, std::min(first + most_outer_products, pixels.end)};
+      const auto add_products = [&](const StridedRows& inputs, Range run, int64_t first_row) {
+        add_outer_products(inputs, {gradient_ + run.first * filters_ + group * columns, filters_, columns},
+                           run.size(), sums + first_row * filters_, filters_);
+      };
       // What no tap fills is padding.
       std::fill_n(windows, block.size() * width, 0.0F);
       for_each_tap_run(block, taps, [&](int64_t tap, Range run, const float* input) {
         const int64_t begin = std::max(rows.first, tap * channels_);
         const int64_t end = std::min(rows.end, (tap + 1) * channels_);
-        copy_rows({input + (group - tap) * channels_ + begin, input_step(), end - begin}, run.size(),
-                  windows + (run.first - first) * width + begin - rows.first, width);
+        const StridedRows inputs{input + (group - tap) * channels_ + begin, input_step(), end - begin};
+        if (padding == PaddedTaps::left_out) return add_products(inputs, run, begin - rows.first);
+        copy_rows(inputs, run.size(), windows + (run.first - first) * width + begin - rows.first, width);
       });
-      add_outer_products({windows, width, width},
-                         {gradient_ + first * filters_ + group * columns, filters_, columns}, block.size(),
-                         sums, filters_);
+      if (padding == PaddedTaps::as_zeros) add_products({windows, width, width}, block, 0);
     }
   }
 

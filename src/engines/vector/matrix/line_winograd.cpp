@@ -1,21 +1,26 @@
 // A tile is eight inputs on a line, and gives 9 - taps outputs. Each of its eight transformed positions is
-// one product of [tiles, channels] by [channels, filters]. Both transforms are small products too.
+// one product of [tiles, channels] by [channels, filters]. The backward transform is a small product too.
+// Tiles with an outlier are convolved directly.
 #include "engines/vector/matrix/line_winograd.h"
 
 #include <array>
+#include <bitset>
 #include <numeric>
+#include <vector>
 
+#include "engines/vector/matrix/outliers.h"
 #include "engines/vector/matrix/packing.h"
 #include "engines/vector/matrix/row_product.h"
+#include "engines/vector/matrix/tap_by_tap.h"
+#include "engines/vector/matrix/winograd_transforms.h"
 
 namespace graphmill::vector {
 namespace {
 
-constexpr int positions = 8;
-// The polynomials are evaluated at these, and at infinity.
-constexpr std::array<double, positions - 1> points = {0, 1, -1, 2, -2, 0.5, -0.5};
+constexpr int positions = line_winograd_points.size() + 1;
 constexpr int square = positions * positions;
 constexpr int at_infinity = positions - 1;
+constexpr int64_t most_tiles = 6 * tile_rows;
 
 int64_t tile_outputs(const Filters& filters) {
   return positions + 1 - filters.taps();
@@ -23,20 +28,12 @@ int64_t tile_outputs(const Filters& filters) {
 
 struct Transforms {
   explicit Transforms(const Filters& filters) {
-    for (int position = 0; position < positions; ++position) {
-      // The inputs are weighted by the coefficients of the polynomial whose roots are the other points.
-      std::array<double, positions> polynomial = {1};
+    for (int position = 0; position < at_infinity; ++position) {
+      const double point = line_winograd_points[position];
       double scale = 1;
-      for (int other = 0; other < at_infinity; ++other) {
-        if (other == position) continue;
-        for (int power = positions - 1; power >= 0; --power)
-          polynomial[power] = (power > 0 ? polynomial[power - 1] : 0) - points[other] * polynomial[power];
-        if (position != at_infinity) scale /= points[position] - points[other];
-      }
-      std::ranges::copy(polynomial, inputs.begin() + position * positions);
-      if (position == at_infinity) continue;
+      for (const double other : line_winograd_points) scale /= other == point ? 1 : point - other;
       double value = 1;
-      for (int power = 0; power < positions; ++power, value *= points[position]) {
+      for (int power = 0; power < positions; ++power, value *= point) {
         taps[position][power] = scale * value;
         outputs[power * positions + position] = static_cast<float>(value);
       }
@@ -45,8 +42,7 @@ struct Transforms {
     outputs[(tile_outputs(filters) - 1) * positions + at_infinity] = 1;
   }
 
-  // [position, input], [position, tap] and [output, position].
-  std::array<float, square> inputs = {};
+  // [position, tap] and [output, position].
   std::array<std::array<double, positions>, positions> taps = {};
   std::array<float, square> outputs = {};
 };
@@ -80,8 +76,8 @@ struct Blocks {
   Blocks(const Lines& lines, const PackedMatrix& weights, int all_threads)
       : tiles(lines.count * lines.tiles_each),
         threads(threads_for(tiles * weights.size(), all_threads)),
-        count(std::min(tiles, round_up(divide_up(tiles, 6 * tile_rows), threads))),
-        input_stride(stride_for(weights.depth / positions)),
+        count(std::min(tiles, round_up(divide_up(tiles, most_tiles), threads))),
+        input_stride(stride_for(round_up(weights.depth / positions, weights.product.lanes))),
         product_stride(stride_for(weights.padded_width(0))) {}
 
   // An odd number of cache lines keeps the positions of a tile from competing for the same cache sets.
@@ -101,15 +97,19 @@ class LineWinogradConvolver final : public Convolver {
   explicit LineWinogradConvolver(const Filters& filters)
       : filters_(filters),
         transforms_(filters),
+        forward_(best_line_winograd_transform()),
         packed_{best_panel_product(), positions * filters.channels, filters.count},
-        direct_(make_direct_convolver(filters)) {}
+        direct_(make_direct_convolver(filters)),
+        zeros_(filters.channels) {}
 
+  // The transformed filters, the channels' importance, and the direct method's weights.
   int64_t packed_floats() const override { return direct_offset() + direct_->packed_floats(); }
 
   void pack(const float* weights, float* packed) const override {
     direct_->pack(weights, packed + direct_offset());
     std::fill_n(packed, direct_offset(), 0.0F);
     const int64_t taps = filters_.taps();
+    weigh_channels(direct_filters(packed), taps, filters_.channels, packed + packed_.size());
     for (int64_t panel = 0; panel < packed_.panels(); ++panel) {
       const int64_t width = packed_.padded_width(panel);
       for (int64_t row = 0; row < packed_.depth; ++row) {
@@ -143,17 +143,33 @@ class LineWinogradConvolver final : public Convolver {
       const Range tiles = share_of(blocks.tiles, blocks.count, task);
       float* inputs = static_cast<float*>(scratch) + slot * blocks.slot_floats();
       float* products = inputs + positions * blocks.input_stride;
+      // Only the tiles without an outlier get a row in the products.
+      std::bitset<most_tiles> outliers;
+      std::array<Place, most_tiles> places;
+      int64_t rows = 0;
       for (int64_t index = 0; index < tiles.size(); ++index) {
-        transform_input(lines, tiles.first + index, input,
-                        {inputs + index * filters_.channels, blocks.input_stride});
+        places[index] = place_of(lines, tiles.first + index);
+        if (places[index].outputs == 0) continue;
+        outliers[index] = !transform_input(lines, places[index], input,
+                                           std::span(packed + packed_.size(), filters_.channels),
+                                           inputs + rows * padded_channels(), blocks.input_stride);
+        if (!outliers[index]) ++rows;
       }
       for (int64_t panel = 0; panel < packed_.panels(); ++panel) {
-        multiply_positions(blocks, packed_.at(packed), tiles.size(), panel, inputs, products);
+        if (rows > 0) multiply_positions(blocks, packed_.at(packed), rows, panel, inputs, products);
+        StridedMatrix product{products, positions, packed_.columns_in(panel), blocks.product_stride};
         for (int64_t index = 0; index < tiles.size(); ++index) {
-          transform_product(lines, tiles.first + index,
-                            {products + index * packed_.padded_width(panel), positions,
-                             packed_.columns_in(panel), blocks.product_stride},
-                            destination.at(0, packed_.first_column(panel)));
+          const Place& place = places[index];
+          if (place.outputs == 0) continue;
+          const Destination target =
+              destination_of(lines, place, destination.at(0, packed_.first_column(panel)));
+          if (outliers[index]) {
+            const PackedMatrix filters = direct_filters(packed);
+            convolve_directly(lines, place, input, filters.part_of_panel(panel, 0, filters.depth), target);
+          } else {
+            multiply_rows({transforms_.outputs.data(), place.outputs, positions, positions}, product, target);
+            product.data += packed_.padded_width(panel);
+          }
         }
       }
     });
@@ -164,9 +180,18 @@ class LineWinogradConvolver final : public Convolver {
     int64_t line;
     // Of the tile's first output, on the axis.
     int64_t position;
+    // How many of its outputs exist. In a short phase that may be none.
+    int64_t outputs;
   };
 
-  int64_t direct_offset() const { return align_up(packed_.size() * sizeof(float)) / sizeof(float); }
+  int64_t padded_channels() const { return round_up(filters_.channels, packed_.product.lanes); }
+  int64_t direct_offset() const {
+    return align_up((packed_.size() + padded_channels()) * sizeof(float)) / sizeof(float);
+  }
+  PackedMatrix direct_filters(const float* packed) const {
+    return PackedMatrix{packed_.product, filters_.taps() * filters_.channels, filters_.count}.at(
+        packed + direct_offset());
+  }
 
   bool pays(const Lines& lines) const {
     const bool has_plain_sides = lines.beside.padding == 0 && lines.beside.input == lines.beside.output;
@@ -175,23 +200,37 @@ class LineWinogradConvolver final : public Convolver {
 
   Place place_of(const Lines& lines, int64_t tile) const {
     const int64_t phase = tile / lines.tiles_each;
-    return {phase / lines.phases,
-            phase % lines.phases + tile % lines.tiles_each * tile_outputs(filters_) * lines.along.dilation};
+    const ImageAxis& along = lines.along;
+    const int64_t position =
+        phase % lines.phases + tile % lines.tiles_each * tile_outputs(filters_) * along.dilation;
+    const int64_t outputs = divide_up(along.output - position, along.dilation);
+    return {phase / lines.phases, position, std::clamp<int64_t>(outputs, 0, tile_outputs(filters_))};
   }
 
-  // Padding is left out of the sums.
-  void transform_input(const Lines& lines, int64_t tile, const float* input,
-                       const Destination& target) const {
-    const auto [line, position] = place_of(lines, tile);
-    ImageAxis patch = lines.along;
-    patch.window = positions;
-    const Range inside = patch.taps_inside(position);
-    const int64_t first = inside.size() > 0 ? patch.source(position, inside.first) : 0;
-    const int64_t pixel = lines.start_of(line, patch.input) + first * lines.step;
-    multiply_rows({transforms_.inputs.data() + inside.first, positions, inside.size(), positions},
-                  {input + pixel * filters_.channels, inside.size(), filters_.channels,
-                   patch.dilation * lines.step * filters_.channels},
-                  target);
+  StridedPixels input_of(const Lines& lines, const Place& place, const float* input) const {
+    return {input + lines.start_of(place.line, lines.along.input) * filters_.channels,
+            lines.step * filters_.channels};
+  }
+
+  // With a row for each of the tile's outputs.
+  static Destination destination_of(const Lines& lines, const Place& place, const Destination& whole) {
+    Destination target =
+        whole.at(lines.start_of(place.line, lines.along.output) + place.position * lines.step, 0);
+    target.stride *= lines.along.dilation * lines.step;
+    return target;
+  }
+
+  // Returns false if the tile has an outlier.
+  bool transform_input(const Lines& lines, const Place& place, const float* input,
+                       std::span<const float> importance, float* transformed, int64_t stride) const {
+    const StridedPixels line = input_of(lines, place, input);
+    WinogradPatch patch;
+    for (int index = 0; index < positions; ++index) {
+      const int64_t source = lines.along.source(place.position, index);
+      patch[index] = lines.along.contains(source) ? line.data + source * line.stride : zeros_.data();
+    }
+    return forward_(patch, importance, transformed, stride) ||
+           !has_outlier(patch.data(), {}, {positions, filters_.taps(), place.outputs}, importance);
   }
 
   void multiply_positions(const Blocks& blocks, const PackedMatrix& packed, int64_t tiles, int64_t panel,
@@ -205,28 +244,28 @@ class LineWinogradConvolver final : public Convolver {
       packed.product.multiply({.count = tiles,
                                .depth = channels,
                                .data = inputs + position * blocks.input_stride,
-                               .stride = channels},
+                               .stride = padded_channels()},
                               {weights, width, weights + size, std::min(size, remaining)},
                               {products + position * blocks.product_stride, width});
     }
   }
 
-  void transform_product(const Lines& lines, int64_t tile, const StridedMatrix& products,
-                         const Destination& destination) const {
-    const auto [line, position] = place_of(lines, tile);
-    const ImageAxis& along = lines.along;
-    if (position >= along.output) return;
-    const int64_t count =
-        std::min(tile_outputs(filters_), divide_up(along.output - position, along.dilation));
-    Destination target = destination.at(lines.start_of(line, along.output) + position * lines.step, 0);
-    target.stride *= along.dilation * lines.step;
-    multiply_rows({transforms_.outputs.data(), count, positions, positions}, products, target);
+  // The tile's outputs are those of a convolution whose stride is the dilation.
+  void convolve_directly(const Lines& lines, const Place& place, const float* input,
+                         const PackedMatrix& filters, const Destination& destination) const {
+    ImageAxis axis = lines.along;
+    axis.stride = axis.dilation;
+    axis.padding -= place.position;
+    convolve_tap_by_tap({1, {}, axis}, input_of(lines, place, input), 0, {0, place.outputs}, filters,
+                        destination);
   }
 
   Filters filters_;
   Transforms transforms_;
+  ForwardTransform forward_;
   PackedMatrix packed_;  // Its rows are [position, channel].
   std::unique_ptr<Convolver> direct_;
+  std::vector<float> zeros_;
 };
 
 }  // namespace

@@ -26,6 +26,10 @@ struct PackedMatrix {
   }
   int64_t padded_width(int64_t panel) const { return round_up(columns_in(panel), product.lanes); }
   float* panel_data(int64_t panel) const { return data + first_column(panel) * depth; }
+  // Some rows of one panel, as a matrix of their own.
+  PackedMatrix part_of_panel(int64_t panel, int64_t first_row, int64_t rows) const {
+    return {product, rows, columns_in(panel), panel_data(panel) + first_row * padded_width(panel)};
+  }
 };
 
 // Points `matrix` at memory for `count` matrices of its size, which `fill` writes unless the packer has them.

@@ -1,17 +1,44 @@
 // Winograd convolution. Each of the positions in a transformed tile is one product of [tiles, channels] by
 // [channels, filters]. A task takes a block of tiles through all three stages while they are in its cache.
+// Tiles with an outlier are convolved directly.
+#include <bitset>
 #include <numeric>
 #include <vector>
 
 #include "base/tensor.h"
 #include "engines/vector/matrix/convolver.h"
+#include "engines/vector/matrix/outliers.h"
 #include "engines/vector/matrix/product.h"
+#include "engines/vector/matrix/tap_by_tap.h"
 #include "engines/vector/matrix/winograd_transforms.h"
 
 namespace graphmill::vector {
 namespace {
 
-// The matrix [position, tap] that transforms a 3x3 filter.
+constexpr int64_t taps = 9;
+// Each block reads all the weights, which takes more than two register tiles of rows to hide.
+constexpr int64_t most_tiles = 5 * tile_rows;
+constexpr int64_t least_tiles = 3 * tile_rows;
+
+// Which of a block's tiles have an outlier. Only the others get a row in the products.
+using Outliers = std::bitset<most_tiles>;
+
+// A packed filter has a plane for each of its taps, and then for each position of its transform but the
+// corners, which equal the corner taps. This lists each position's plane.
+std::vector<int64_t> planes_of_positions(int tile) {
+  const int last = tile + 1;
+  std::vector<int64_t> planes;
+  int64_t next = taps;
+  for (int row = 0; row <= last; ++row) {
+    for (int column = 0; column <= last; ++column) {
+      const bool is_corner = row % last == 0 && column % last == 0;
+      planes.push_back(is_corner ? row / last * 6 + column / last * 2 : next++);
+    }
+  }
+  return planes;
+}
+
+// The matrix [plane, tap] that gives the planes after the taps' own.
 std::vector<float> filter_transform(int tile) {
   const std::vector<double> points = tile == 2
                                          ? std::vector<double>{0, 1, -1}
@@ -21,14 +48,18 @@ std::vector<float> filter_transform(int tile) {
   for (const double point : points) {
     double scale = 1;
     for (const double other : points) scale /= other == point ? 1 : point - other;
+    if (point == 0) scale = 1;  // The backward transform has it.
     line.push_back({scale, scale * point, scale * point * point});
   }
   line.push_back({0, 0, 1});  // The point at infinity.
   std::vector<float> matrix;
-  for (const auto& down : line) {
-    for (const auto& across : line) {
-      for (int tap = 0; tap < 9; ++tap) matrix.push_back(static_cast<float>(down[tap / 3] * across[tap % 3]));
-    }
+  const std::vector<int64_t> planes = planes_of_positions(tile);
+  for (size_t position = 0; position < planes.size(); ++position) {
+    if (planes[position] < taps) continue;
+    const auto& down = line[position / line.size()];
+    const auto& across = line[position % line.size()];
+    for (int tap = 0; tap < taps; ++tap)
+      matrix.push_back(static_cast<float>(down[tap / 3] * across[tap % 3]));
   }
   return matrix;
 }
@@ -48,6 +79,17 @@ struct Blocking {
   int64_t tasks() const { return blocks * column_blocks; }
 };
 
+// The outputs of one tile.
+struct TilePlace {
+  int64_t image;
+  // The first row, counted through the batch and within the image.
+  int64_t line;
+  int64_t top;
+  int64_t left;
+  int64_t height;
+  int64_t width;
+};
+
 class WinogradConvolver final : public Convolver {
  public:
   WinogradConvolver(const Filters& filters, int tile)
@@ -55,15 +97,18 @@ class WinogradConvolver final : public Convolver {
         positions_((tile_ + 2) * (tile_ + 2)),
         channels_(filters.channels),
         transforms_(best_winograd_transforms(tile)),
-        packed_{best_panel_product(), positions_ * channels_, filters.count},
+        planes_(planes_of_positions(tile)),
         filter_transform_(filter_transform(tile)),
+        packed_{best_panel_product(), (taps + transformed_planes()) * channels_, filters.count},
         zeros_(channels_) {}
 
-  int64_t packed_floats() const override { return packed_.size(); }
+  // The channels' importance follows the filters.
+  int64_t packed_floats() const override { return packed_.size() + padded_channels(); }
 
   void pack(const float* weights, float* packed) const override {
     for (int64_t panel = 0; panel < packed_.panels(); ++panel)
       transform_filters(weights, panel, packed_.at(packed).panel_data(panel));
+    weigh_channels(packed_.at(packed), taps, channels_, packed + packed_.size());
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
@@ -79,15 +124,30 @@ class WinogradConvolver final : public Convolver {
       const Range panels = share_of(packed_.panels(), blocking.column_blocks, task % blocking.column_blocks);
       float* inputs = static_cast<float*>(scratch) + slot * slot_floats(blocking);
       float* products = inputs + positions_ * blocking.input_stride;
-      transform_inputs(geometry, blocking, tiles, input, inputs);
+      const Outliers outliers = transform_inputs(geometry, blocking, tiles, input,
+                                                 std::span(packed + packed_.size(), channels_), inputs);
+      const int64_t rows = tiles.size() - static_cast<int64_t>(outliers.count());
       for (int64_t panel = panels.first; panel < panels.end; ++panel) {
-        multiply_positions(blocking, packed_.at(packed), tiles.size(), panel, inputs, products);
-        transform_products(geometry, blocking, tiles, panel, products, destination);
+        if (rows > 0) multiply_positions(blocking, packed_.at(packed), rows, panel, inputs, products);
+        const Destination target = destination.at(0, packed_.first_column(panel));
+        const float* product = products;
+        for_each_tile(geometry, blocking, tiles, [&](int64_t index, const TilePlace& place) {
+          if (outliers[index]) {
+            convolve_directly(geometry, place, input,
+                              packed_.at(packed).part_of_panel(panel, 0, taps * channels_), target);
+            return;
+          }
+          const int64_t width = geometry.across.output;
+          transforms_.backward(product, blocking.product_stride, packed_.columns_in(panel), place.height,
+                               place.width, width, target.at(place.line * width + place.left, 0));
+          product += packed_.padded_width(panel);
+        });
       }
     });
   }
 
  private:
+  int64_t transformed_planes() const { return std::ssize(filter_transform_) / taps; }
   int64_t padded_channels() const { return round_up(channels_, packed_.product.lanes); }
   int64_t slot_floats(const Blocking& blocking) const {
     return positions_ * (blocking.input_stride + blocking.product_stride);
@@ -99,24 +159,23 @@ class WinogradConvolver final : public Convolver {
     constexpr int64_t widest_panel = 64;
     const int64_t width = packed_.padded_width(panel);
     GRAPHMILL_ASSERT(width <= widest_panel);
-    std::array<float, block * 9 * widest_panel> taps;
+    std::array<float, block * taps * widest_panel> panels;
     for (int64_t first = 0; first < channels_; first += block) {
       const int64_t count = std::min(block, channels_ - first);
-      pack_transposed(weights + (packed_.first_column(panel) * channels_ + first) * 9, channels_ * 9,
-                      {packed_.product, count * 9, packed_.columns_in(panel), taps.data()});
-      for (int64_t channel = 0; channel < count; ++channel) {
+      pack_transposed(weights + (packed_.first_column(panel) * channels_ + first) * taps, channels_ * taps,
+                      {packed_.product, count * taps, packed_.columns_in(panel), panels.data()});
+      for (int64_t channel = first; channel < first + count; ++channel) {
+        const float* source = panels.data() + (channel - first) * taps * width;
+        for (int64_t tap = 0; tap < taps; ++tap)
+          std::copy_n(source + tap * width, width, target + (tap * channels_ + channel) * width);
         packed_.product.multiply(
-            {.count = positions_, .depth = 9, .data = filter_transform_.data(), .stride = 9},
-            {taps.data() + channel * 9 * width, width},
-            {target + (first + channel) * width, channels_ * width});
+            {.count = transformed_planes(), .depth = taps, .data = filter_transform_.data(), .stride = taps},
+            {source, width}, {target + (taps * channels_ + channel) * width, channels_ * width});
       }
     }
   }
 
   Blocking block(const ImageGeometry& geometry, int threads) const {
-    // Each block reads all the weights, which takes more than two register tiles of rows to hide.
-    constexpr int64_t most_tiles = 5 * tile_rows;
-    constexpr int64_t least_tiles = 3 * tile_rows;
     Blocking blocking{};
     blocking.tiles_down = divide_up(geometry.down.output, tile_);
     blocking.tiles_across = divide_up(geometry.across.output, tile_);
@@ -145,67 +204,87 @@ class WinogradConvolver final : public Convolver {
     return blocking;
   }
 
-  void transform_inputs(const ImageGeometry& geometry, const Blocking& blocking, Range tiles,
-                        const float* input, float* transformed) const {
-    const ImageAxis& down = geometry.down;
-    const ImageAxis& across = geometry.across;
-    for_each_run(tiles, blocking.tiles_across, [&](int64_t line, Range columns) {
-      const float* image = input + line / blocking.tiles_down * down.input * across.input * channels_;
-      const int64_t top = down.source(line % blocking.tiles_down * tile_, 0);
-      for (int64_t tile = columns.first; tile < columns.end; ++tile, transformed += padded_channels()) {
-        const int64_t left = across.source(tile * tile_, 0);
-        WinogradPatch patch;
-        auto* pixel = patch.data();
-        for (int64_t row = top; row < top + tile_ + 2; ++row) {
-          for (int64_t column = left; column < left + tile_ + 2; ++column) {
-            const bool inside = down.contains(row) && across.contains(column);
-            *pixel++ = inside ? image + (row * across.input + column) * channels_ : zeros_.data();
-          }
-        }
-        transforms_.forward(patch, channels_, transformed, blocking.input_stride);
+  // Calls body(index, place) for each of the tiles, where the first has the index 0.
+  template <typename Body>
+  void for_each_tile(const ImageGeometry& geometry, const Blocking& blocking, Range tiles,
+                     const Body& body) const {
+    int64_t index = 0;
+    for_each_run(tiles, blocking.tiles_across, [&](int64_t tile_line, Range columns) {
+      const int64_t image = tile_line / blocking.tiles_down;
+      const int64_t top = tile_line % blocking.tiles_down * tile_;
+      for (int64_t left = columns.first * tile_; left < columns.end * tile_; left += tile_) {
+        body(index++, TilePlace{.image = image,
+                                .line = image * geometry.down.output + top,
+                                .top = top,
+                                .left = left,
+                                .height = std::min(tile_, geometry.down.output - top),
+                                .width = std::min(tile_, geometry.across.output - left)});
       }
     });
+  }
+
+  Outliers transform_inputs(const ImageGeometry& geometry, const Blocking& blocking, Range tiles,
+                            const float* input, std::span<const float> importance, float* transformed) const {
+    const ImageAxis down = geometry.down;
+    const ImageAxis across = geometry.across;
+    const int64_t side = tile_ + 2;
+    Outliers outliers;
+    for_each_tile(geometry, blocking, tiles, [&](int64_t index, const TilePlace& place) {
+      const float* image = input + place.image * down.input * across.input * channels_;
+      const int64_t top = down.source(place.top, 0);
+      const int64_t left = across.source(place.left, 0);
+      WinogradPatch patch;
+      auto* pixel = patch.data();
+      for (int64_t row = top; row < top + side; ++row) {
+        for (int64_t column = left; column < left + side; ++column) {
+          const bool inside = down.contains(row) && across.contains(column);
+          *pixel++ = inside ? image + (row * across.input + column) * channels_ : zeros_.data();
+        }
+      }
+      if (transforms_.forward(patch, importance, transformed, blocking.input_stride) ||
+          !has_outlier(patch.data(), {side, 3, place.height}, {side, 3, place.width}, importance)) {
+        transformed += padded_channels();
+      } else {
+        outliers.set(index);
+      }
+    });
+    return outliers;
   }
 
   void multiply_positions(const Blocking& blocking, const PackedMatrix& packed, int64_t tiles, int64_t panel,
                           const float* inputs, float* products) const {
     const int64_t width = packed_.padded_width(panel);
     const int64_t size = channels_ * width;
-    const float* weights = packed.panel_data(panel);
-    for (int64_t position = 0; position < positions_; ++position, weights += size) {
-      const int64_t remaining = packed.data + packed.size() - (weights + size);
-      packed_.product.multiply({.count = tiles,
-                                .depth = channels_,
-                                .data = inputs + position * blocking.input_stride,
-                                .stride = padded_channels()},
-                               {weights, width, weights + size, std::min(size, remaining)},
-                               {products + position * blocking.product_stride, width});
+    const float* planes = packed.panel_data(panel);
+    for (int64_t position = 0; position < positions_; ++position) {
+      const float* upcoming =
+          planes + (position + 1 < positions_ ? planes_[position + 1] * size : packed.depth * width);
+      const int64_t remaining = packed.data + packed.size() - upcoming;
+      packed_.product.multiply(
+          {.count = tiles,
+           .depth = channels_,
+           .data = inputs + position * blocking.input_stride,
+           .stride = padded_channels()},
+          {planes + planes_[position] * size, width, upcoming, std::min(size, remaining)},
+          {products + position * blocking.product_stride, width});
     }
   }
 
-  void transform_products(const ImageGeometry& geometry, const Blocking& blocking, Range tiles, int64_t panel,
-                          const float* products, const Destination& destination) const {
-    const int64_t height = geometry.down.output;
-    const int64_t width = geometry.across.output;
-    const int64_t product_width = packed_.padded_width(panel);
-    for_each_run(tiles, blocking.tiles_across, [&](int64_t line, Range columns) {
-      const int64_t top = line % blocking.tiles_down * tile_;
-      const int64_t first_pixel = (line / blocking.tiles_down * height + top) * width;
-      for (int64_t tile = columns.first; tile < columns.end; ++tile, products += product_width) {
-        const int64_t left = tile * tile_;
-        transforms_.backward(products, blocking.product_stride, packed_.columns_in(panel),
-                             std::min(tile_, height - top), std::min(tile_, width - left), width,
-                             destination.at(first_pixel + left, packed_.first_column(panel)));
-      }
-    });
+  void convolve_directly(const ImageGeometry& geometry, const TilePlace& place, const float* input,
+                         const PackedMatrix& filters, const Destination& destination) const {
+    for (int64_t line = place.line; line < place.line + place.height; ++line) {
+      convolve_tap_by_tap(geometry, {input, channels_}, line, {place.left, place.left + place.width}, filters,
+                          destination.at(line * geometry.across.output, 0));
+    }
   }
 
   int64_t tile_;
   int64_t positions_;
   int64_t channels_;
   WinogradTransforms transforms_;
-  PackedMatrix packed_;  // Its rows are [position, channel].
+  std::vector<int64_t> planes_;
   std::vector<float> filter_transform_;
+  PackedMatrix packed_;  // Its rows are [plane, channel].
   std::vector<float> zeros_;
 };
 

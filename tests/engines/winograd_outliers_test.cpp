@@ -1,0 +1,153 @@
+// Winograd's method beside values and weights that its transforms would spread over a tile.
+#include <cmath>
+
+#include "engines/twin.h"
+#include "engines/vector/amx.h"
+#include "engines/vector/matrix/outliers.h"
+#include "ops/convolution.h"
+
+namespace graphmill {
+namespace {
+
+// The absolute part is for the outputs near 1, and the relative one for those that an outlier reaches.
+constexpr Tolerance tolerance{2e-5, 2e-4};
+
+// One way into the method. The output has as many pixels as the input.
+struct Form {
+  const Op* op;
+  Shape image;
+  // The first is the filters, or for a transposed convolution the channels.
+  Shape weights;
+  Window window;
+};
+
+std::vector<Form> all_forms() {
+  // Small images get F(2,3). What counts as small depends on the processor.
+  const int64_t small = vector::has_amx() ? 13 : 7;
+  const int64_t large = 2 * small;
+  const Window same{.padding = Padding::same_upper, .channels_last = true};
+  const auto dilated = [&](const Shape& dilations) {
+    return Window{.dilations = dilations, .padding = Padding::same_upper, .channels_last = true};
+  };
+  return {{&ops::fused_conv, {1, small, small, 19}, {70, 19, 3, 3}, same},
+          {&ops::fused_conv, {2, large, large + 1, 17}, {18, 17, 3, 3}, same},
+          {&ops::fused_conv, {1, 2, large, large, 16}, {16, 16, 2, 3, 3}, same},
+          {&ops::conv_transpose, {1, large, large, 17}, {17, 16, 3, 3}, same},
+          {&ops::conv_input_gradient, {1, large, large, 16}, {16, 17, 3, 3}, same},
+          {&ops::fused_conv, {1, 71, 41}, {70, 41, 3}, same},
+          {&ops::fused_conv, {1, 1, 76, 41}, {60, 41, 1, 4}, dilated({1, 3})},
+          {&ops::fused_conv, {1, 41, 2, 41}, {60, 41, 5, 1}, dilated({2, 1})}};
+}
+
+// Weights of one sign keep an outlier's sums from cancelling, and their sums are near 1.
+Tensor weights_for(Random& random, const Form& form) {
+  const float average = static_cast<float>(form.weights[0]) / static_cast<float>(element_count(form.weights));
+  return random.floats(form.weights, 0, 2 * average);
+}
+
+testing::AssertionResult matches(Random& random, const Form& form, const Tensor& x, const Tensor& weights) {
+  const ConvAttributes attributes{form.window};
+  if (form.op == &ops::conv_transpose)
+    return matches_twin("winograd", *form.op, {x, as_constant(weights)}, ConvTransposeAttributes{attributes},
+                        tolerance);
+  if (form.op == &ops::conv_input_gradient) {
+    const Tensor sizes = Tensor::from_integers(ElementType::int64, {2}, {form.image[1], form.image[2]});
+    return matches_twin("winograd", *form.op, {x, weights, as_constant(sizes)}, attributes, tolerance);
+  }
+  Shape output = form.image;
+  output.back() = form.weights[0];
+  return matches_twin("winograd", *form.op,
+                      {x, as_constant(weights), random.floats({output.back()}), random.floats(output)},
+                      FusedConvAttributes{attributes, {ActivationKind::leaky_relu, 0.5F}}, tolerance);
+}
+
+std::span<float> random_pixel(Random& random, const Tensor& x) {
+  const int64_t channels = x.shape.back();
+  return std::span(x.as<float>(), x.size())
+      .subspan(random.integer(0, x.size() / channels - 1) * channels, channels);
+}
+
+TEST(WinogradOutliers, OfAnySizeStayInTheirWindows) {
+  Random random(1);
+  for (const Form& form : all_forms()) {
+    for (const float outlier : {NAN, INFINITY, -3e38F, 1e20F, 1e6F, -1e4F, 1e3F, 200.0F, 30.0F}) {
+      const Tensor x = random.floats(form.image, 0.5F, 1.5F);
+      std::ranges::fill(random_pixel(random, x), outlier);
+      random_pixel(random, x).back() = outlier;
+      EXPECT_TRUE(matches(random, form, x, weights_for(random, form))) << outlier;
+    }
+  }
+}
+
+TEST(WinogradOutliers, AreFoundAtEveryPlaceOfATile) {
+  Random random(2);
+  for (const Form& form : {all_forms()[0], all_forms()[1], all_forms()[5]}) {
+    // A window that holds the outlier only where its weight is zero must not notice it either.
+    const Tensor weights = weights_for(random, form);
+    const int64_t taps = weights.size() / form.weights[0] / form.weights[1];
+    for (int64_t index = taps / 2; index < weights.size(); index += taps) weights.as<float>()[index] = 0;
+    const int64_t width = form.image.end()[-2];
+    for (int64_t place = 0; place < 16; ++place) {
+      const Tensor x = random.floats(form.image, 0.5F, 1.5F);
+      const int64_t pixel = form.image.size() == 4 ? (place / 4 * width) + (place % 4) : place;
+      x.as<float>()[pixel * form.image.back()] = 1e6;
+      EXPECT_TRUE(matches(random, form, x, weights)) << place;
+    }
+  }
+}
+
+TEST(WinogradOutliers, AreFoundAmongZeros) {
+  Random random(3);
+  for (const Form& form : all_forms()) {
+    const Tensor x = random.floats(form.image, 0, 0);
+    std::ranges::fill(random_pixel(random, x), 1e9F);
+    EXPECT_TRUE(matches(random, form, x, weights_for(random, form)));
+  }
+}
+
+TEST(WinogradOutliers, DoNotHideBehindALargeChannelWithSmallWeights) {
+  Random random(4);
+  const Form form = all_forms()[1];
+  const int64_t channels = form.image.back();
+  const Tensor x = random.floats(form.image, 0.5F, 1.5F);
+  const Tensor weights = weights_for(random, form);
+  for (int64_t index = 0; index < x.size(); index += channels) x.as<float>()[index] *= 1e6F;
+  for (int64_t index = 0; index < weights.size(); ++index)
+    weights.as<float>()[index] *= index / 9 % channels == 0 ? 1e-6F : 1;
+  random_pixel(random, x).back() = 1e6;
+  EXPECT_TRUE(matches(random, form, x, weights));
+}
+
+TEST(WinogradOutliers, AmongTheWeightsLeaveZerosAndPaddingAlone) {
+  Random random(5);
+  for (const Form& form : all_forms()) {
+    for (const float outlier : {NAN, -INFINITY, 1e30F, 1e6F, 1e3F}) {
+      // As after a ReLU.
+      const Tensor x = random.floats(form.image);
+      for (float& value : std::span(x.as<float>(), x.size())) value = value > 0 ? 1 + value : 0;
+      const Tensor weights = weights_for(random, form);
+      weights.as<float>()[0] = outlier;
+      EXPECT_TRUE(matches(random, form, x, weights)) << outlier;
+    }
+  }
+}
+
+// Results cannot tell which way a tile went, and ordinary data must keep the fast one.
+TEST(WinogradOutliers, AreNotSeenInSparseDataWithPaddingAndMildPeaks) {
+  Random random(6);
+  constexpr int64_t channels = 64;
+  const std::vector<float> importance(channels, 1);
+  const std::vector<float> zeros(channels);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Tensor x = random.floats({36, channels}, -3, 1);
+    for (float& value : std::span(x.as<float>(), x.size())) value = std::max(value, 0.0F);
+    random_pixel(random, x).back() = 20;
+    std::array<const float*, 36> pixels;
+    for (int64_t index = 0; index < 36; ++index)
+      pixels[index] = index < 6 || index % 6 == 0 ? zeros.data() : x.as<float>() + (index * channels);
+    EXPECT_FALSE(vector::has_outlier(pixels.data(), {6, 3, 4}, {6, 3, 4}, importance));
+  }
+}
+
+}  // namespace
+}  // namespace graphmill
