@@ -56,7 +56,7 @@ Deviation deviation_of_floats(const TensorView& found, const TensorView& expecte
     worst = index;
   }
   if (largest == 0) return {};
-  // Vector kernels may flush what is subnormal.
+  // What is subnormal has few digits, and other engines may flush it.
   const double floor = found.type == ElementType::float64 ? std::numeric_limits<double>::min() : 1e-30;
   return {largest / std::max(scale, floor), describe_element(found, expected, worst / (size / found.size()))};
 }

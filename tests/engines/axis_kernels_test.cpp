@@ -11,6 +11,7 @@ namespace graphmill {
 namespace {
 
 constexpr Tolerance exact;
+constexpr double least_float = std::numeric_limits<float>::denorm_min();
 
 // Every tenth case is large enough for several workers.
 Shape shape_for_round(Random& random, int round, int rank) {
@@ -34,14 +35,17 @@ TEST(VectorSoftmax, MatchesOnEveryAxis) {
     const SoftmaxAttributes attributes{random.integer(-rank, rank - 1), random.coin()};
     const Tensor x =
         floats_for_round(random, round, shape_for_round(random, round, rank), random.pick({1, 200}));
-    const Tolerance tolerance{1e-5, attributes.logarithm ? 1e-6 : 1e-37};
+    const Tolerance tolerance{1e-5, attributes.logarithm ? 1e-6 : least_float};
     EXPECT_TRUE(matches_twin("softmax", ops::softmax, {x}, attributes, tolerance));
   }
 }
 
-TEST(VectorSoftmax, KeepsTheSmallestNormalResults) {
-  const Tensor x = Tensor::from_doubles(ElementType::float32, {3}, {0, -87.331, -87.3365});
-  EXPECT_TRUE(matches_twin("softmax", ops::softmax, {x}, SoftmaxAttributes{0}, {1e-5, 0}));
+TEST(VectorSoftmax, KeepsSubnormalResults) {
+  const std::vector<double> scores{0, -1, -87.331, -87.3365, -88, -90, -95, -100, -103, -104.5};
+  for (const Shape& shape : {Shape{10}, Shape{2, 5}}) {
+    const Tensor x = Tensor::from_doubles(ElementType::float32, shape, scores);
+    EXPECT_TRUE(matches_twin("softmax", ops::softmax, {x}, SoftmaxAttributes{0}, {1e-5, 0}));
+  }
 }
 
 TEST(VectorSoftmax, MatchesOnMaskedRows) {
@@ -76,6 +80,15 @@ TEST(VectorNormalisation, LayerNormMatchesWithAnyParameters) {
 TEST(VectorNormalisation, LayerNormSurvivesALargeMean) {
   const Tensor x = Random(3).floats({4, 777}, 100000, 100001);
   EXPECT_TRUE(matches_twin("normalisation", ops::layer_norm, {x}, {}, {1e-6, 1e-6}));
+}
+
+TEST(VectorNormalisation, LayerNormSurvivesSquaresBeyondFloat32) {
+  Random random(3);
+  for (const float size : {1e-40F, 1e-25F, 1e-20F, 1e18F, 1e20F, 3e38F}) {
+    const Tensor x = random.floats({3, 70}, -size / 8, size);
+    EXPECT_TRUE(matches_twin("normalisation", ops::layer_norm, {x, random.floats({70}), random.floats({1})},
+                             NormAttributes{.axis = -1, .epsilon = 0}, {1e-6, 1e-6}));
+  }
 }
 
 TEST(VectorNormalisation, LeavesAScaleThatBroadcastsWithinARowAlone) {

@@ -13,6 +13,7 @@ constexpr std::string_view family = "elementwise";
 constexpr Tolerance exact;
 constexpr double float_step = std::numeric_limits<float>::epsilon();
 constexpr double least_normal = std::numeric_limits<float>::min();
+constexpr double least_float = std::numeric_limits<float>::denorm_min();
 
 // Floats of every size and both signs, a dense range where functions bend, and the special values.
 Tensor sweep() {
@@ -51,7 +52,7 @@ TEST(VectorMath, FunctionsAreWithinAFewStepsEverywhere) {
   EXPECT_TRUE(matches_twin(family, ops::exp, {x}, {}, {2 * float_step, least_normal * float_step}));
   EXPECT_TRUE(matches_twin(family, ops::log, {x}, {}, {2 * float_step}));
   EXPECT_TRUE(matches_twin(family, ops::erf, {x}, {}, {2 * float_step, least_normal * float_step}));
-  EXPECT_TRUE(matches_twin(family, ops::softplus, {x}, {}, {3 * float_step, 2 * least_normal}));
+  EXPECT_TRUE(matches_twin(family, ops::softplus, {x}, {}, {3 * float_step, least_float}));
 }
 
 TEST(VectorMath, ActivationsAreAccurateEverywhere) {
@@ -61,9 +62,9 @@ TEST(VectorMath, ActivationsAreAccurateEverywhere) {
       {{ActivationKind::clip, -1, 6}, exact},
       {{ActivationKind::clip, 2, 1}, exact},
       {{ActivationKind::leaky_relu, 0.1F}, exact},
-      {{ActivationKind::sigmoid}, {2 * float_step, 2 * least_normal}},
+      {{ActivationKind::sigmoid}, {2 * float_step, least_float}},
       {{ActivationKind::tanh}, {2 * float_step}},
-      {{ActivationKind::silu}, {3 * float_step, 128 * least_normal}},
+      {{ActivationKind::silu}, {3 * float_step, 128 * least_float}},
       {{ActivationKind::hard_sigmoid, 0.2F, 0.5F}, {0, float_step}},
       {{ActivationKind::hard_swish, 1.0F / 6, 0.5F}, {float_step, float_step}},
       {{ActivationKind::gelu}, {3 * float_step, float_step}},
@@ -73,6 +74,11 @@ TEST(VectorMath, ActivationsAreAccurateEverywhere) {
   for (const auto& [activation, tolerance] : cases) {
     EXPECT_TRUE(matches_twin(family, ops::activate, {x}, activation, tolerance));
   }
+}
+
+TEST(VectorMath, GeluKeepsFourDigitsOfItsTail) {
+  for (const ActivationKind kind : {ActivationKind::gelu, ActivationKind::gelu_tanh})
+    EXPECT_TRUE(matches_twin(family, ops::activate, {sweep()}, Activation{kind}, {1e-4, 16 * least_float}));
 }
 
 TEST(VectorMath, ConstantPowersMatch) {

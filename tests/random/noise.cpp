@@ -65,6 +65,14 @@ bool is_clipped_shift(const Node& node) {
          });
 }
 
+// The squares of a LayerNorm that is spelt out.
+bool squares_deviations(const Node& node) {
+  const bool squares =
+      node.op().name == "Pow" || (node.op().name == "Mul" && &node.input(0) == &node.input(1));
+  return squares && node.input(0).producer().op().name == "Sub" &&
+         std::ranges::any_of(node.output().uses(), [](const Use& use) { return use.node->is(ops::reduce); });
+}
+
 // A constant factor may be folded into the weights of a sum.
 bool may_be_sum(const Node& node) {
   return !node.op().is_elementwise || (node.op().name == "Mul" && (node.input(0).constant() != nullptr ||
@@ -85,6 +93,17 @@ Extent extent_of(const TensorView* tensor) {
     if (std::isfinite(value)) extent.largest_finite = std::max(extent.largest_finite, std::abs(value));
   }
   return extent;
+}
+
+// The median size of the finite elements that are not zero.
+double typical_size(const TensorView& tensor) {
+  std::vector<double> sizes;
+  for (int64_t index = 0; index < tensor.size(); ++index) {
+    const double size = std::abs(tensor.double_at(index));
+    if (std::isfinite(size) && size > 0) sizes.push_back(size);
+  }
+  std::ranges::sort(sizes);
+  return sizes.empty() ? 0 : sizes[sizes.size() / 2];
 }
 
 // How many terms go into one result, or a little more.
@@ -109,6 +128,7 @@ struct NoisyAttributes {
   Noise* noise = nullptr;
   // The sign of a zero is then open.
   bool may_be_sum = false;
+  bool squares_deviations = false;
 
   void visit(AttributeVisitor& /*visitor*/) {}
 };
@@ -161,8 +181,11 @@ class NoisyCall {
   // Where the usual formula cancels, its error does not shrink with the result.
   double absolute_noise() const {
     const double unit = units_of_noise * float32_unit * std::sqrt(terms_);
-    // Its transforms mix a whole tile.
-    if (may_be_winograd()) return 4 * unit * first_.largest_finite * second_.largest_finite;
+    // Its transforms mix a whole tile, unless that holds an outlier.
+    if (may_be_winograd()) {
+      const double largest_mixed = std::min(first_.largest_finite, 32 * typical_size(context_.input(0)));
+      return 4 * unit * largest_mixed * second_.largest_finite;
+    }
     // One minus a gate.
     if (op_.name == "Recur") return unit;
     // The logarithm of a sum that is near one.
@@ -170,25 +193,37 @@ class NoisyCall {
     if (&op_ == &ops::reduce)
       return attributes_.fields.as<ReduceAttributes>().reduction == Reduction::log_sum_exp ? unit : 0;
     if (&op_ != &ops::activate) return 0;
-    const ActivationKind kind = attributes_.fields.as<Activation>().kind;
-    // Its sigmoid is flushed to zero from -87 on.
-    if (kind == ActivationKind::silu) return first_.largest_finite > 87 ? 88 * 0x1p-126 : 0;
-    // One plus erf or tanh.
-    return kind == ActivationKind::gelu || kind == ActivationKind::gelu_tanh
-               ? unit * std::min(first_.largest_finite, 2.)
-               : 0;
+    // These multiply by a gate, which may be subnormal and so have few digits.
+    return is_activation(ActivationKind::silu) || is_activation(ActivationKind::gelu_tanh) ? 0x1p-143 : 0;
+  }
+
+  bool is_activation(ActivationKind kind) const {
+    return &op_ == &ops::activate && attributes_.fields.as<Activation>().kind == kind;
+  }
+
+  // GELU's tail has four digits, and its error stays below the rounding of one plus erf.
+  double tail_noise(double value) const {
+    if (!is_activation(ActivationKind::gelu) || value > 0) return 0;
+    return std::min(float32_unit, -value * 1e-4);
   }
 
   void note_listed_difference() {
-    const bool squares = is_among(op_, {"LayerNorm", "LocalResponseNorm"});
-    const double factor = squares ? first_.largest_finite : std::max(1., second_.largest_finite);
+    const bool sums_in_float32 = !op_.is_elementwise && !is_among(op_, {"LayerNorm", "LocalResponseNorm"});
     std::string& listed = noise_.listed_difference;
-    if (!op_.is_elementwise && first_.largest_finite * factor * terms_ > 1e38)
+    if (sums_in_float32 && first_.largest_finite * std::max(1., second_.largest_finite) * terms_ > 1e38)
       listed = "a float32 sum may overflow";
-    if (may_be_winograd() && !(first_.is_finite && second_.is_finite))
-      listed = "Winograd spreads a NaN or an infinity";
-    if (is_convolution(op_) && !second_.is_finite) listed = "a weight that is not finite may meet padding";
+    if (attributes_.squares_deviations && squares_leave_float32())
+      listed = "a fused LayerNorm has a wider range";
     if (context_.output().type == ElementType::float16 && overflows()) listed = "float16 overflows";
+  }
+
+  bool squares_leave_float32() const {
+    const TensorView& x = context_.input(0);
+    for (int64_t index = 0; index < x.size() && x.type == ElementType::float32; ++index) {
+      const auto value = static_cast<float>(x.double_at(index));
+      if (std::isfinite(value) && value != 0 && !std::isnormal(value * value)) return true;
+    }
+    return false;
   }
 
   // Whether finite operands gave a result that is not.
@@ -230,11 +265,9 @@ class NoisyCall {
       if (!std::isfinite(value)) continue;
       if (value == 0 && is_sum) value = std::copysign(0., draw());
       if (value != 0) {
-        // A subnormal has few digits, and some kernels flush it.
-        const bool is_flushed =
-            element == ElementType::float32 && std::abs(value) < least_normal && draw() > 0;
-        value = is_flushed ? std::copysign(0., value)
-                           : value + (draw() * relative * std::max(std::abs(value), least_normal));
+        if (tensor.data == context_.output().data) value += draw() * tail_noise(value);
+        // A subnormal has few digits.
+        value += draw() * relative * std::max(std::abs(value), least_normal);
       } else if (is_half(element) && tensor.data == context_.output().data) {
         // It may have underflowed.
         value = draw() * relative * least_normal;
@@ -290,8 +323,9 @@ Graph noisy_copy(const Graph& graph, Noise& noise, bool is_root) {
                               (is_float(node->output().type().element) || node->op().name == "Optimise");
     if (gives_floats && (is_approximated(*node) || is_clipped_shift(*node) ||
                          (rounds(*node) && (is_inexact || is_half(node->output().type().element))))) {
-      copy.substitute(*node, noisy_version(node->op()), copy.inputs_of(*node),
-                      NoisyAttributes{&node->op(), node->fields(), &noise, may_be_sum(*node)});
+      copy.substitute(
+          *node, noisy_version(node->op()), copy.inputs_of(*node),
+          NoisyAttributes{&node->op(), node->fields(), &noise, may_be_sum(*node), squares_deviations(*node)});
       is_inexact = true;
     } else {
       SubgraphVisitor visitor([&](Subgraph& subgraph) {

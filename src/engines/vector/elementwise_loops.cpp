@@ -15,7 +15,7 @@ namespace {
 // max(x, 0) + ln(1 + e^-|x|). The last term puts back what rounding dropped from the logarithm's argument.
 HWY_INLINE Vector softplus(Floats d, Vector x) {
   const Vector one = hn::Set(d, 1);
-  const Vector small = exp_of_negative(d, hn::Neg(hn::Abs(x)));
+  const Vector small = hn::Mul(lifted_exp(d, hn::Neg(hn::Abs(x))), hn::Set(d, 1 / exp_lift));
   const Vector sum = hn::Add(one, small);
   const Vector dropped = hn::Sub(small, hn::Sub(sum, one));
   return hn::Add(at_least(x, hn::Zero(d)), hn::Add(log(d, sum), hn::Div(dropped, sum)));

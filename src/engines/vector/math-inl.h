@@ -114,15 +114,16 @@ HWY_INLINE Vector power_of_two(Floats d, Vector rounded) {
   return hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)));
 }
 
-// e^x = 2^n * (1 + fraction), where `rounded` is n + rounder.
+// e^x = 2^n * (1 + fraction), where `rounded` is n + rounder + the lift that split_exp was given.
 struct ExpParts {
   Vector rounded;
   Vector fraction;
 };
 
-HWY_INLINE ExpParts split_exp(Floats d, Vector x) {
-  const Vector rounded = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<float>), hn::Set(d, rounder));
-  const Vector n = hn::Sub(rounded, hn::Set(d, rounder));
+HWY_INLINE ExpParts split_exp(Floats d, Vector x, int lift = 0) {
+  const Vector offset = hn::Set(d, rounder + static_cast<float>(lift));
+  const Vector rounded = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<float>), offset);
+  const Vector n = hn::Sub(rounded, offset);
   const Vector rest = hn::NegMulAdd(n, hn::Set(d, ln2_low), hn::NegMulAdd(n, hn::Set(d, ln2_high), x));
   const Vector curve = polynomial(d, rest, 0.49999997F, 0.16666543F, 0.0416672F, 0.008366538F, 0.0013882515F);
   return {rounded, hn::MulAdd(hn::Mul(rest, rest), curve, rest)};
@@ -133,6 +134,13 @@ HWY_INLINE Vector expm1_of_negative(Floats d, Vector x) {
   const ExpParts parts = split_exp(d, x);
   const Vector scale = power_of_two(d, parts.rounded);
   return hn::MulAdd(parts.fraction, scale, hn::Sub(scale, hn::Set(d, 1)));
+}
+
+// 2^lift * e^x for x in [lowest, 0], where that must be a normal number, and zero below.
+HWY_INLINE Vector exp_down_to(Floats d, Vector x, float lowest, int lift) {
+  const ExpParts parts = split_exp(d, x, lift);
+  const Vector scale = power_of_two(d, parts.rounded);
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, lowest)), hn::MulAdd(parts.fraction, scale, scale));
 }
 
 }  // namespace detail
@@ -149,9 +157,15 @@ HWY_INLINE Vector exp(Floats d, Vector x) {
 
 // A cheaper exp for x <= 0. It gives zero in place of subnormal numbers, which are slow to compute with.
 HWY_INLINE Vector exp_of_negative(Floats d, Vector x) {
-  const detail::ExpParts parts = detail::split_exp(d, x);
-  const Vector scale = detail::power_of_two(d, parts.rounded);
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -87.33654F)), hn::MulAdd(parts.fraction, scale, scale));
+  return detail::exp_down_to(d, x, -87.33654F, 0);
+}
+
+constexpr float exp_lift = 0x1p32F;
+
+// exp_lift * e^x for x <= 0, at the same cost. It is a normal number until e^x rounds to zero. The factor
+// cancels in a quotient, so only the last operation meets a subnormal number, and rounds to it once.
+HWY_INLINE Vector lifted_exp(Floats d, Vector x) {
+  return detail::exp_down_to(d, x, -104, 32);
 }
 
 HWY_INLINE Vector log(Floats d, Vector x) {
@@ -193,24 +207,38 @@ HWY_INLINE Vector erf(Floats d, Vector x) {
 }
 
 HWY_INLINE Vector sigmoid(Floats d, Vector x) {
-  const Vector one = hn::Set(d, 1);
-  const Vector small = exp_of_negative(d, hn::Neg(hn::Abs(x)));
-  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, one), hn::Add(one, small));
+  const Vector large = hn::Set(d, exp_lift);
+  const Vector small = lifted_exp(d, hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, large), hn::Add(large, small));
 }
 
-// Takes the normal distribution's tail as a power of two, which needs no division. The tail counts as zero
-// beyond six deviations. The fit is as good as float32, since a bias of 3e-7 grows to 5e-5 through BERT.
+// GELU for x < -6: minus the normal density, times the asymptotic series of Mills' ratio.
+HWY_INLINE Vector far_gelu(Floats d, Vector x) {
+  constexpr float peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  const Vector square = hn::Mul(x, x);
+  const Vector series =
+      polynomial(d, hn::Div(hn::Set(d, 1), square), 1.0F, -1.0F, 3.0F, -15.0F, 105.0F, -945.0F);
+  const Vector lifted = hn::Mul(lifted_exp(d, hn::Mul(square, hn::Set(d, -0.5F))), series);
+  // Minus infinity gives NaN, as it does in the formula.
+  return hn::MulAdd(lifted, hn::Set(d, -peak / exp_lift), hn::Mul(x, hn::Zero(d)));
+}
+
+// Takes the normal distribution's tail as a power of two, which needs no division. The fit is as good as
+// float32, since a bias of 3e-7 grows to 5e-5 through BERT, and keeps four digits of the tail itself.
 HWY_INLINE Vector gelu(Floats d, Vector x) {
-  const Vector size = hn::Abs(x);
-  const Vector power = polynomial(d, size, -1.0F, -1.151106F, -0.4591983F, -0.052533615F, 0.0071268664F,
-                                  -0.00019170434F, -0.00016129352F, 3.373775e-05F, -2.3349437e-06F);
+  constexpr float reach = 6;
+  const Vector size = at_most(hn::Abs(x), hn::Set(d, reach));
+  const Vector power =
+      polynomial(d, size, -1.0F, -1.1511062F, -0.45919767F, -0.05253011F, 0.0071078795F, -0.00015903826F,
+                 -0.00018812978F, 4.5141674e-05F, -4.7385506e-06F, 1.976608e-07F);
   const Vector rounded = hn::Add(power, hn::Set(d, detail::rounder));
   const Vector rest = hn::Sub(power, hn::Sub(rounded, hn::Set(d, detail::rounder)));
   const Vector mantissa =
       polynomial(d, rest, 1.0F, 0.693147F, 0.24022242F, 0.055507336F, 0.009671513F, 0.0013264724F);
-  const Vector tail =
-      hn::IfThenZeroElse(hn::Gt(size, hn::Set(d, 6)), hn::Mul(mantissa, detail::power_of_two(d, rounded)));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(hn::Set(d, 1), tail)));
+  const Vector tail = hn::Mul(mantissa, detail::power_of_two(d, rounded));
+  const Vector near = hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(hn::Set(d, 1), tail)));
+  const auto is_far = hn::Lt(x, hn::Set(d, -reach));
+  return HWY_LIKELY(hn::AllFalse(d, is_far)) ? near : hn::IfThenElse(is_far, far_gelu(d, x), near);
 }
 
 // One kind of activation as a function object, called as function(d, x).

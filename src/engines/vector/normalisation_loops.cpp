@@ -1,6 +1,7 @@
 #include "engines/vector/normalisation_loops.h"
 
 #include <cmath>
+#include <numeric>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/normalisation_loops.cpp"
@@ -17,12 +18,12 @@ void softmax_row(const float* source, float* target, int64_t count, bool logarit
   const Vector largest = hn::Set(d, fold_floats<MaxFold>(source, count));
   const float sum = fold_terms<SumFold>(count, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
     const Vector shifted = hn::Sub(load_up_to(d, source + index, width), largest);
-    const Vector power = exp_of_negative(d, shifted);
+    const Vector power = lifted_exp(d, shifted);
     store_up_to(logarithm ? shifted : power, d, target + index, width);
     return power;
   });
   if (logarithm) {
-    const Vector offset = log(d, hn::Set(d, sum));
+    const Vector offset = log(d, hn::Set(d, sum / exp_lift));
     map_floats(target, target, count,
                [&](Floats, Vector x) GRAPHMILL_LOOP_BODY { return hn::Sub(x, offset); });
   } else {
@@ -48,14 +49,15 @@ HWY_INLINE void softmax_strip(const float* source, float* target, int64_t rows, 
     Vector block_sum = hn::Zero(d);
     for (const int64_t end = std::min(row + block, rows); row < end; ++row) {
       const Vector shifted = hn::Sub(load_up_to(d, source + row * stride, width), largest);
-      const Vector power = exp_of_negative(d, shifted);
+      const Vector power = lifted_exp(d, shifted);
       store_up_to(logarithm ? shifted : power, d, target + row * stride, width);
       block_sum = hn::Add(block_sum, power);
     }
     sum = hn::Add(sum, block_sum);
   }
 
-  const Vector correction = logarithm ? log(d, sum) : hn::Div(hn::Set(d, 1), sum);
+  const Vector correction =
+      logarithm ? log(d, hn::Mul(sum, hn::Set(d, 1 / exp_lift))) : hn::Div(hn::Set(d, 1), sum);
   for (int64_t row = 0; row < rows; ++row) {
     const Vector x = load_up_to(d, target + row * stride, width);
     store_up_to(logarithm ? hn::Sub(x, correction) : hn::Mul(x, correction), d, target + row * stride, width);
@@ -92,6 +94,22 @@ void softmax_each_row(const float* source, float* target, int64_t rows, int64_t 
   }
 }
 
+// For a row whose sums overflow or underflow in float32.
+HWY_NOINLINE void normalise_in_float64(const float* source, const Run& scale, const Run& bias, float epsilon,
+                                       float* target, int64_t count) {
+  const auto size = static_cast<double>(count);
+  const double mean = std::accumulate(source, source + count, 0.0) / size;
+  double squares = 0;
+  for (int64_t index = 0; index < count; ++index) squares += (source[index] - mean) * (source[index] - mean);
+  const double factor = 1 / std::sqrt(squares / size + epsilon);
+  for (int64_t index = 0; index < count; ++index) {
+    const auto element = [&](const Run& run) {
+      return static_cast<const float*>(run.data)[run.repeats ? 0 : index];
+    };
+    target[index] = static_cast<float>((source[index] - mean) * factor * element(scale) + element(bias));
+  }
+}
+
 void normalise_row(const float* source, const Run& scale, const Run& bias, float epsilon, float* target,
                    int64_t count) {
   const Floats d;
@@ -106,7 +124,9 @@ void normalise_row(const float* source, const Run& scale, const Run& bias, float
     const Vector deviation = hn::Sub(rough_deviation(index, width), rest_of_mean);
     return hn::Mul(deviation, deviation);
   });
-  const Vector factor = hn::Set(d, 1 / std::sqrt(squares / size + epsilon));
+  const float radicand = squares / size + epsilon;
+  if (!std::isnormal(radicand)) return normalise_in_float64(source, scale, bias, epsilon, target, count);
+  const Vector factor = hn::Set(d, 1 / std::sqrt(radicand));
 
   float spread[2][lanes];
   const RunReader scales(scale, spread[0]);

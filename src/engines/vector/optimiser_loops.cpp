@@ -26,11 +26,13 @@ struct Stretch {
 };
 
 // Calls rule(gradient, values) with a vector of each variable. Averages of zero gradients decay into
-// subnormal numbers, which are slow and never reach zero, so they are flushed as TensorFlow does.
+// subnormal numbers, which are slow and never reach zero. So they are flushed, unless the rule divides by
+// their root with an `epsilon` too small to hide them.
 template <int Variables, typename Rule>
-HWY_INLINE void update(const Stretch& stretch, const Rule& rule) {
+HWY_INLINE void update(const Stretch& stretch, Vector epsilon, const Rule& rule) {
   const Floats d;
-  const Vector least_normal = hn::Set(d, std::numeric_limits<float>::min());
+  const Vector least_kept =
+      hn::IfThenZeroElse(hn::Lt(epsilon, hn::Set(d, 1e-12F)), hn::Set(d, std::numeric_limits<float>::min()));
   const float* gradient = stretch.gradient;
   float* variables[Variables];
   for (int which = 0; which < Variables; ++which)
@@ -44,10 +46,16 @@ HWY_INLINE void update(const Stretch& stretch, const Rule& rule) {
     HWY_UNROLL(4)
     for (int which = 0; which < Variables; ++which) {
       Vector value = values[which];
-      if (which > 0) value = hn::IfThenZeroElse(hn::Lt(hn::Abs(value), least_normal), value);
+      if (which > 0) value = hn::IfThenZeroElse(hn::Lt(hn::Abs(value), least_kept), value);
       store_up_to(value, d, variables[which] + index, width);
     }
   });
+}
+
+// For a rule that does not divide.
+template <int Variables, typename Rule>
+HWY_INLINE void update(const Stretch& stretch, const Rule& rule) {
+  update<Variables>(stretch, hn::Set(Floats(), 1), rule);
 }
 
 HWY_INLINE Vector blend(Vector old, Vector fresh, Vector share) {
@@ -78,7 +86,7 @@ void apply_adagrad(const Stretch& stretch) {
   const Vector rate = stretch.scalar(0);
   const Vector epsilon = stretch.scalar(1);
   const bool keeps_squares = stretch.step.attributes.keeps_squares;
-  update<2>(stretch, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
+  update<2>(stretch, epsilon, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
     if (!keeps_squares) values[1] = hn::MulAdd(gradient, gradient, values[1]);
     values[0] = hn::NegMulAdd(rate, hn::Div(gradient, hn::Add(hn::Sqrt(values[1]), epsilon)), values[0]);
   });
@@ -91,7 +99,7 @@ void apply_rms_prop(const Stretch& stretch) {
   const Vector share = stretch.one_minus(1);
   const Vector momentum = stretch.scalar(2);
   const Vector epsilon = stretch.scalar(3);
-  update<variables>(stretch, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
+  update<variables>(stretch, epsilon, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
     Vector& square = values[variables - 2];
     Vector& velocity = values[variables - 1];
     square = blend(square, hn::Mul(gradient, gradient), share);
@@ -111,7 +119,7 @@ void apply_adam(const Stretch& stretch) {
   const Vector square_share = stretch.one_minus(4);
   const Vector epsilon = stretch.scalar(5);
   const bool nesterov = stretch.step.attributes.nesterov;
-  update<variables>(stretch, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
+  update<variables>(stretch, epsilon, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
     Vector& peak = values[variables - 1];
     values[1] = blend(values[1], gradient, mean_share);
     values[2] = blend(values[2], hn::Mul(gradient, gradient), square_share);
