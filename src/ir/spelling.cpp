@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/printable.h"
+
 namespace graphmill {
 
 bool is_word_character(char character) {
@@ -12,7 +14,7 @@ bool is_word_character(char character) {
 }
 
 std::string quote(std::string_view text) {
-  return '"' + absl::Utf8SafeCEscape({text.data(), text.size()}) + '"';
+  return '"' + printable(absl::Utf8SafeCEscape({text.data(), text.size()})) + '"';
 }
 
 std::string spell_name(std::string_view name) {

@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
+#include "base/printable.h"
+
 namespace graphmill {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-// Writes control characters as \xNN, so that a name from a model cannot break a line or steer the terminal.
-std::string printable(std::string_view text);
 // "a, b, c".
 std::string comma_list(const std::vector<std::string>& items);
 // "512 B", "44.6 MiB".
