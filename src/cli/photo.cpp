@@ -43,15 +43,18 @@ Layout layout_of(const TensorType& input) {
 }
 
 // EXIF's number for how a camera was held, from 1 to 8.
-int orientation_of(std::string_view bytes) {
+int orientation_of(const std::string& exif) {
+  const std::string bytes = std::string(exif_mark) + exif;
   const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
       exif_data_new_from_data(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()),
       exif_data_unref);
   const ExifEntry* entry =
       data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
   if (entry == nullptr || entry->size < 2) return 1;
-  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
-  return orientation <= 8 ? std::max(orientation, 1) : 1;
+  const ExifByteOrder order = exif_data_get_byte_order(data.get());
+  const ExifLong orientation = entry->format == EXIF_FORMAT_LONG ? exif_get_long(entry->data, order)
+                                                                 : exif_get_short(entry->data, order);
+  return orientation >= 1 && orientation <= 8 ? static_cast<int>(orientation) : 1;
 }
 
 // From uint8 [height, width, channels] as stored, to float32 as it is meant to be seen.
@@ -97,7 +100,9 @@ std::vector<double> for_each_channel(const std::vector<double>& given, double fa
 
 Tensor to_input(std::string_view bytes, const TensorType& input, const PhotoOptions& options) {
   const Layout layout = layout_of(input);
-  const Tensor whole = upright(decode_image(bytes, layout.channels), orientation_of(bytes));
+  std::string exif;
+  const Tensor stored = decode_image(bytes, layout.channels, {}, &exif);
+  const Tensor whole = upright(stored, orientation_of(exif));
   Shape size = options.size;
   for (int axis = std::ssize(size); axis < 2; ++axis) {
     const Dim& wanted = input.dim(layout.height_axis + axis);

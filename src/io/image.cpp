@@ -1,6 +1,9 @@
 // Both libraries leave through longjmp on an error, so whatever has a destructor is a member of a decoder.
 #include "io/image.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_split.h>
 #include <png.h>
 
 #include <charconv>
@@ -27,6 +30,20 @@ void require_size(int64_t height, int64_t width) {
     fail(ErrorKind::limit, "the image has {} by {} pixels, and the limit is 2^28", width, height);
 }
 
+std::string without_exif_mark(std::string_view exif) {
+  return std::string(exif.substr(exif.starts_with(exif_mark) ? exif_mark.size() : 0));
+}
+
+// ImageMagick's text for a profile: a line with its name, one with its length, and then its bytes in
+// hexadecimal.
+std::string profile_in(const char* text) {
+  const std::vector<std::string> parts =
+      absl::StrSplit(absl::StripLeadingAsciiWhitespace(text), absl::MaxSplits('\n', 2));
+  std::string digits = parts.back();
+  std::erase_if(digits, [](char character) { return !absl::ascii_isxdigit(character); });
+  return absl::HexStringToBytes(digits);
+}
+
 class PngDecoder {
  public:
   explicit PngDecoder(std::string_view bytes) : rest_(bytes) {
@@ -36,12 +53,15 @@ class PngDecoder {
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Tensor decode(int channels) {
+  Tensor decode(int channels, std::string* exif) {
     if (setjmp(png_jmpbuf(png_)) != 0) fail(ErrorKind::bad_input, "the PNG image is damaged: {}", complaint_);
     png_set_read_fn(png_, this, read);
-    // These would be inflated and kept, and no pixel depends on them.
-    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, reinterpret_cast<png_const_bytep>("zTXt\0iTXt"),
-                                2);
+    // Text is inflated and kept, and no pixel depends on it.
+    constexpr int most_texts = 64;
+    png_set_chunk_cache_max(png_, most_texts);
+    if (exif == nullptr)
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER,
+                                  reinterpret_cast<png_const_bytep>("zTXt\0iTXt"), 2);
     png_read_info(png_, info_);
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
@@ -54,11 +74,27 @@ class PngDecoder {
     GRAPHMILL_ASSERT(row_bytes == png_get_rowbytes(png_, info_));
     for (int64_t row = 0; row < passes * height; ++row)
       png_read_row(png_, image_.as<png_byte>() + (row % height * row_bytes), nullptr);
-    png_read_end(png_, nullptr);
+    png_read_end(png_, exif != nullptr ? info_ : nullptr);
+    if (exif != nullptr) *exif = find_exif();
     return image_;
   }
 
  private:
+  // Before PNG had a chunk for it, it went into a text.
+  std::string find_exif() const {
+    png_uint_32 size = 0;
+    png_bytep chunk = nullptr;
+    if (png_get_eXIf_1(png_, info_, &size, &chunk) != 0) return {reinterpret_cast<const char*>(chunk), size};
+    png_textp texts = nullptr;
+    const int count = png_get_text(png_, info_, &texts, nullptr);
+    for (const png_text& text : std::span(texts, count)) {
+      const std::string_view key = text.key;
+      if (key == "Raw profile type exif" || key == "Raw profile type APP1")
+        return without_exif_mark(profile_in(text.text));
+    }
+    return {};
+  }
+
   static void read(png_structp png, png_bytep target, size_t count) {
     std::string_view& rest = static_cast<PngDecoder*>(png_get_io_ptr(png))->rest_;
     if (count > rest.size()) png_error(png, "it is cut off");
@@ -132,12 +168,14 @@ class JpegDecoder {
   JpegDecoder& operator=(const JpegDecoder&) = delete;
   ~JpegDecoder() { jpeg_destroy_decompress(&jpeg_); }
 
-  Tensor decode(std::string_view bytes, int channels, const JpegOptions& options) {
+  Tensor decode(std::string_view bytes, int channels, const JpegOptions& options, std::string* exif) {
     if (setjmp(way_out_) != 0) fail(ErrorKind::bad_input, "the JPEG image cannot be read: {}", +complaint_);
     jpeg_create_decompress(&jpeg_);
     jpeg_.progress = &progress_;
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    if (exif != nullptr) jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&jpeg_, TRUE);
+    if (exif != nullptr) *exif = find_exif();
     require_size(jpeg_.image_height, jpeg_.image_width);
     const bool is_grey = (channels != 0 ? channels : jpeg_.num_components) == 1;
     const bool has_inks = jpeg_.jpeg_color_space == JCS_CMYK || jpeg_.jpeg_color_space == JCS_YCCK;
@@ -158,6 +196,15 @@ class JpegDecoder {
   }
 
  private:
+  // XMP data has the same marker.
+  std::string find_exif() const {
+    for (jpeg_saved_marker_ptr marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view segment(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (segment.starts_with(exif_mark)) return without_exif_mark(segment);
+    }
+    return {};
+  }
+
   static void limit_scans(j_common_ptr jpeg) {
     auto& decoder = *static_cast<JpegDecoder*>(jpeg->client_data);
     if (decoder.jpeg_.input_scan_number <= most_scans) return;
@@ -227,15 +274,15 @@ Tensor decode_pixmap(std::string_view bytes) {
 
 }  // namespace
 
-Tensor decode_image(std::string_view bytes, int channels, const JpegOptions& jpeg) {
+Tensor decode_image(std::string_view bytes, int channels, const JpegOptions& jpeg, std::string* exif) {
   if (channels < 0 || channels > 4) fail(ErrorKind::bad_input, "an image cannot have {} channels", channels);
-  if (bytes.starts_with("\x89PNG")) return PngDecoder(bytes).decode(channels);
+  if (bytes.starts_with("\x89PNG")) return PngDecoder(bytes).decode(channels, exif);
   if (channels == 3 && bytes.starts_with("BM")) return decode_bitmap(bytes);
   if (channels == 3 && bytes.starts_with("P6")) return decode_pixmap(bytes);
   if (!bytes.starts_with("\xff\xd8\xff")) fail(ErrorKind::bad_input, "the image is neither PNG nor JPEG");
   if (channels == 2 || channels == 4)
     fail(ErrorKind::bad_input, "a JPEG image has 1 or 3 channels, not {}", channels);
-  return JpegDecoder().decode(bytes, channels, jpeg);
+  return JpegDecoder().decode(bytes, channels, jpeg, exif);
 }
 
 std::string encode_png(const TensorView& image) {

@@ -1,3 +1,5 @@
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +55,43 @@ def test_a_cameras_photo_is_turned_upright(graphmill, orientation):
     Image.fromarray(PIXELS).save(graphmill.folder / "camera.jpg", exif=exif, subsampling=0)
     expected = np.asarray(ImageOps.exif_transpose(Image.open(graphmill.folder / "camera.jpg")))
     np.testing.assert_array_equal(seen_by(graphmill, "uint8[h, w, 3]", "camera.jpg"), expected)
+
+
+def turned_exif() -> Image.Exif:
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return exif
+
+
+@pytest.mark.parametrize(
+    ("marker", "data"),
+    [(0xFE, b"a comment"), (0xE1, b"http://ns.adobe.com/xap/1.0/\0<x/>"), (0xED, bytes(60_000))],
+    ids=["comment", "xmp", "photoshop"],
+)
+def test_a_jpeg_may_have_other_segments_before_its_exif_data(graphmill, marker, data):
+    path = graphmill.folder / "camera.jpg"
+    Image.fromarray(PIXELS).save(path, exif=turned_exif(), subsampling=0)
+    expected = np.rot90(Image.open(path), -1)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:2] + struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data + whole[2:])
+    np.testing.assert_array_equal(seen_by(graphmill, "uint8[h, w, 3]", path), expected)
+
+
+@pytest.mark.parametrize("place", ["first", "last", "text"])
+def test_a_png_is_turned_upright(graphmill, place):
+    path = graphmill.folder / "scan.png"
+    Image.fromarray(PIXELS).save(path)
+    exif = turned_exif().tobytes()
+    chunk = b"eXIf" + exif.removeprefix(b"Exif\0\0")
+    if place == "text":
+        chunk = b"zTXtRaw profile type exif\0\0" + zlib.compress(
+            f"\nexif\n{len(exif):8}\n{exif.hex()}\n".encode()
+        )
+    whole = path.read_bytes()
+    at = whole.index(b"IEND" if place == "last" else b"IDAT") - 4
+    framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    path.write_bytes(whole[:at] + framed + whole[at:])
+    np.testing.assert_array_equal(seen_by(graphmill, "uint8[h, w, 3]", path), np.rot90(PIXELS, -1))
 
 
 @pytest.mark.parametrize(
