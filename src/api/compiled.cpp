@@ -9,7 +9,6 @@
 #include "api/start.h"
 #include "base/error_context.h"
 #include "base/names.h"
-#include "base/pages.h"
 #include "import/text/importer.h"
 #include "ir/resources.h"
 #include "ops/control_flow.h"
@@ -25,9 +24,8 @@ namespace {
 store::StoredModel open_stored(const ModelSource& source, const ImportRequest& request) {
   if (!request.init_nodes.empty() || !request.signature.empty())
     fail(ErrorKind::bad_input, "is compiled already; give --init and --signature to `compile`");
-  MappedFile file = source.open();
-  if (!source.held) prefer_huge_pages(file.bytes);
-  return {std::move(file), request.custom_ops};
+  if (source.held) return {InputFile(*source.held), false, request.custom_ops};
+  return {InputFile(source.path), request.maps_weights, request.custom_ops};
 }
 
 Graph requested_graph(const store::StoredModel& stored, ImportRequest request) {
@@ -134,12 +132,19 @@ bool is_compiled(const ModelSource& source) {
          store::has_signature(source.open().bytes);
 }
 
+bool is_recompiled_whole(const ModelSource& source, const ImportRequest& request) {
+  const bool cuts = !request.feeds.empty() || !request.fetches.empty() || !request.shapes.empty() ||
+                    !request.pins.empty() || !request.checkpoint.empty();
+  return !cuts && is_compiled(source) && open_stored(source, request).targets().empty();
+}
+
 Graph import_compiled(const ModelSource& source, const ImportRequest& request) {
   const store::StoredModel stored = open_stored(source, request);
   Graph graph = requested_graph(stored, request);
   graph.state = request.state ? request.state : std::make_shared<State>();
   const std::lock_guard turn(graph.state->turn);
   stored.fill(*graph.state);
+  if (!request.maps_weights) stored.check_weights();
   return graph;
 }
 
@@ -161,6 +166,18 @@ ModelSummary summarise_compiled(const ModelSource& source, const ImportRequest& 
   return cut;
 }
 
+NamedPaths compiled_paths(const ModelSource& source, const ImportRequest& request) {
+  // No weight is looked at, so none need be copied.
+  const store::StoredModel stored =
+      open_stored(source, {.custom_ops = request.custom_ops, .maps_weights = true});
+  NamedPaths paths;
+  add_named_paths(stored.main(), paths);
+  if (!stored.targets().empty()) add_named_paths(stored.step(), paths);
+  for (const Graph& initialiser : stored.initialisers()) add_named_paths(initialiser, paths);
+  for (const std::string& path : stored.asset_paths()) paths.files.erase(path);
+  return paths;
+}
+
 std::optional<CompiledModel> load_target_part(const ModelSource& source, const ImportRequest& request,
                                               const PipelineOptions& options) {
   // The target part has frozen the file's own variables, and another state may have other values.
@@ -170,12 +187,13 @@ std::optional<CompiledModel> load_target_part(const ModelSource& source, const I
   if (options.observer != nullptr) return std::nullopt;
   const store::StoredModel stored = open_stored(source, request);
   if (!stored.is_compiled_for(options)) return std::nullopt;
-  const auto state = std::make_shared<State>();
-  CompiledModel model{stored.program(state), stored.passes()};
+  CompiledModel model{stored.program(), stored.passes()};
   if (!adopt_request(request, model.program)) return std::nullopt;
-  stored.fill(*state);
-  if (!source.held) note_model_path(source.path, *state);
-  let_compile_functions(*state, options);
+  // Damage to the other part is better found now than on the machine that needs it.
+  if (!request.maps_weights) stored.check_weights();
+  State& state = *model.program.state;
+  confine_reading(state, source.path, request.allowed_paths, request.pins);
+  let_compile_functions(state, options);
   return model;
 }
 
@@ -190,6 +208,8 @@ void check_weights(const ModelSource& source) {
 uint64_t save_model(const ModelSource& source, const ImportRequest& request, const PipelineOptions& options,
                     const std::string& path, bool portable_only) {
   check_disabled_names(options.disabled);
+  // Damage must not get fresh checksums.
+  if (request.maps_weights && is_compiled(source)) check_weights(source);
   store::PortableModel model = import_portable(source, request);
   model.summary = summarise_model(source, request);
   if (is_compiled(source)) model.summary.format = open_stored(source, request).summary().format;

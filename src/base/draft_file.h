@@ -1,14 +1,16 @@
 // Writes a file piece by piece, yet whole or not at all.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.h"
+
 namespace graphmill {
 
-// The bytes go to a file beside the target, which takes the target's name in `publish`, or else is removed. A
-// process that has the earlier file open or mapped keeps that one. Errors give the cause alone.
+// The bytes go to a file without a name, so a process that is killed leaves nothing. In `publish` it takes
+// the target's name and permissions. A process that has the earlier file open or mapped keeps that one.
+// Errors give the cause alone.
 class DraftFile {
  public:
   explicit DraftFile(const std::string& path);
@@ -16,18 +18,19 @@ class DraftFile {
   DraftFile& operator=(const DraftFile&) = delete;
   ~DraftFile();
 
-  void append(std::string_view bytes);
-  // For a header that is known last. Nothing may be appended afterwards. Fails on a pipe.
-  void overwrite_start(std::string_view bytes);
+  void write(std::string_view bytes);
+  // Moves the place where `write` goes on.
+  void seek(size_t offset);
   void publish();
 
  private:
-  struct Open;
-
+  // Empty for a device or a pipe.
   std::string target_;
-  // Empty once it is published, and for a device or a pipe.
+  // Empty while the draft has no name.
   std::string draft_;
-  std::unique_ptr<Open> file_;
+  Descriptor file_;
+  // A target that cannot seek. It gets a copy of the finished draft.
+  Descriptor pipe_;
 };
 
 }  // namespace graphmill

@@ -20,7 +20,8 @@ namespace {
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
 
-void print(std::string_view text) {
+void print(std::string_view raw) {
+  const std::string text = printable_lines(raw);
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     fail(ErrorKind::io, "cannot write to standard output: {}", std::generic_category().message(errno));
   }
@@ -32,7 +33,7 @@ int report_error(std::string_view message, int status) {
 }
 
 std::string act(const Verb& verb, Options options) {
-  protect_inputs(verb, options);
+  const OutputGuard guard = guard_inputs(verb, options);
   if (!ProgressBar::is_wanted()) return verb.act(options);
   CompileProgress progress;
   options.pipeline.on_progress = [&](std::string_view activity, size_t done, size_t total) {

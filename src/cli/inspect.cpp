@@ -1,5 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <ranges>
+
+#include "api/wanted_paths.h"
 #include "cli/job.h"
 #include "cli/json.h"
 #include "report/formatting.h"
@@ -26,12 +30,27 @@ std::string tensorflow_tables(const ModelSummary& summary) {
   return text;
 }
 
+// Empty for a model that reads no file.
+std::string path_table(WantedPaths wanted) {
+  constexpr size_t most_shown = 50;
+  std::ranges::stable_sort(wanted.paths, {}, &WantedPath::is_allowed);
+  Rows rows;
+  for (const auto& [path, is_allowed] : wanted.paths | std::views::take(most_shown))
+    rows.push_back({path, is_allowed ? "" : "needs --allow-read"});
+  if (wanted.paths.size() > most_shown)
+    rows.push_back({fmt::format("and {} more, which --json lists", wanted.paths.size() - most_shown)});
+  if (wanted.has_more) rows.push_back({"paths that are fed, or known only in a run"});
+  return rows.empty() ? "" : table("Reads", rows) + "\n";
+}
+
 std::string inspect(const Options& options) {
-  const ModelSummary summary = Job(options).summarise();
-  if (options.json) return json_of(summary);
-  return fmt::format("Format: {}\nWeights: {}\n\n{}\n{}\n{}{}\n{}", summary.format,
+  const Job job(options);
+  const ModelSummary summary = job.summarise();
+  const WantedPaths wanted = wanted_paths(options.model, job.request());
+  if (options.json) return json_of(summary, wanted);
+  return fmt::format("Format: {}\nWeights: {}\n\n{}\n{}\n{}{}{}\n{}", summary.format,
                      byte_size(summary.weight_bytes), type_table("Inputs", summary.inputs),
-                     type_table("Outputs", summary.outputs), tensorflow_tables(summary),
+                     type_table("Outputs", summary.outputs), tensorflow_tables(summary), path_table(wanted),
                      count_table("Ops", summary.op_counts),
                      count_table("Unsupported ops", summary.unsupported_ops));
 }
@@ -39,7 +58,7 @@ std::string inspect(const Options& options) {
 }  // namespace
 
 const Verb inspect_verb{
-    "inspect", "Lists the model's inputs, outputs, signatures, variables and ops, and every unsupported op",
+    "inspect", "Lists the model's inputs, outputs, signatures, variables, the files it reads, and its ops",
     R"(Only what the outputs need is listed, so --fetch and -i show whether a part of a model can run.
 Unsupported ops are a finding, not an error: the exit status is still 0.
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "api/wanted_paths.h"
 #include "report/dump.h"
 #include "report/profile_text.h"
 #include "report/trace.h"
@@ -15,8 +16,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 std::string text_of(const Json& object) {
-  // JSON is UTF-8, which the names in a model need not be.
-  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  // JSON is UTF-8, which the names in a model need not be. Escapes keep them from commanding a terminal.
+  return object.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 template <typename Items, typename Convert>
@@ -234,13 +235,18 @@ std::string json_of(const Verification& verification) {
                   {"reference_difference", of_reference ? compared_json(*of_reference) : Json()}});
 }
 
-std::string json_of(const ModelSummary& summary) {
+std::string json_of(const ModelSummary& summary, const WantedPaths& wanted) {
+  const auto path_json = [](const WantedPath& entry) {
+    return Json{{"path", entry.path}, {"allowed", entry.is_allowed}};
+  };
   return text_of({{"format", summary.format},
                   {"weight_bytes", summary.weight_bytes},
                   {"inputs", list_of(summary.inputs, named_type_json)},
                   {"outputs", list_of(summary.outputs, named_type_json)},
                   {"signatures", summary.signatures},
                   {"variables", list_of(summary.variables, named_type_json)},
+                  {"paths", list_of(wanted.paths, path_json)},
+                  {"has_more_paths", wanted.has_more},
                   {"op_counts", summary.op_counts},
                   {"unsupported_ops", summary.unsupported_ops}});
 }

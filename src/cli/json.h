@@ -10,6 +10,7 @@ namespace graphmill {
 class Dump;
 class Trace;
 struct Verification;
+struct WantedPaths;
 
 std::string json_of(const NamedTensors& outputs);
 std::string json_of(const TrainingReport& report);
@@ -19,7 +20,7 @@ std::string json_of(const Trace& trace);
 // Its index.
 std::string json_of(const Dump& dump);
 std::string json_of(const Verification& verification);
-std::string json_of(const ModelSummary& summary);
+std::string json_of(const ModelSummary& summary, const WantedPaths& wanted);
 std::string json_of_file(const std::string& path, uint64_t bytes);
 std::string json_of(const Explanation& explanation);
 std::string json_of(const std::vector<PassReport>& passes, const std::optional<std::string>& graph);

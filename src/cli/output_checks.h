@@ -1,13 +1,15 @@
 // Finds what is wrong with the name of an output before there is work to lose.
 #pragma once
 
+#include "base/output_guard.h"
 #include "cli/verb.h"
 
 namespace graphmill {
 
-// Refuses to write over the model or the training data. `opt` and `compile` may rewrite a file of their own
-// kind.
-void protect_inputs(const Verb& verb, const Options& options);
+// While the result lives, no output can be a file that the command reads. Fails if one is a file of the
+// checkpoint that the command saves. Only `compile` may renew a compiled model in place, where that loses
+// nothing.
+OutputGuard guard_inputs(const Verb& verb, const Options& options);
 
 // Leaves an existing file as it is.
 void require_writable(const std::string& path);

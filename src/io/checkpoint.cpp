@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error_context.h"
+#include "base/output_guard.h"
 #include "checkpoint_schema.pb.h"
 #include "io/sorted_table.h"
 #include "io/tensor_bytes.h"
@@ -157,7 +158,8 @@ bool Checkpoint::exists(const std::string& prefix) {
   return is_file(prefix + ".index") || is_old_checkpoint(prefix);
 }
 
-Checkpoint::Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {
+Checkpoint::Checkpoint(std::string prefix, bool is_mapped)
+    : prefix_(std::move(prefix)), is_mapped_(is_mapped) {
   const std::string path = prefix_ + ".index";
   if (!is_file(path) && is_old_checkpoint(prefix_)) {
     fail(
@@ -170,10 +172,15 @@ Checkpoint::Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {
     fail(ErrorKind::io,
          "there is no {}; give the start of the files' names, such as dir/model for dir/model.index", path);
   }
-  index_ = with_context(path, [&] { return decode_table(map_file(path).bytes); });
+  index_ = with_context(path, [&] { return decode_table(InputFile(path).contents()); });
   const auto header = parse_value<schema::Header>(index_, "");
   if (header.endianness() != 0) fail(ErrorKind::unsupported, "big-endian checkpoints are not supported");
   shard_count_ = header.num_shards();
+  for (int number = 0; number < shard_count_; ++number) {
+    const std::string shard = shard_path(prefix_, number, shard_count_);
+    if (!is_file(shard)) break;
+    with_context(shard, [&] { OutputGuard::note_input(shard); });
+  }
 }
 
 std::optional<Checkpoint::Entry> Checkpoint::find(const std::string& key) const {
@@ -194,6 +201,7 @@ Tensor Checkpoint::read(const std::string& key, ElementType type, const std::opt
       parts.push_back({part, read_stored(stored_key, type, part.lengths)});
   };
   if (entry.slices().empty()) add_part(key, whole);
+  if (!slice) read_keys_.insert(key);
   for (const TensorSlice& saved : saved_slices(key)) {
     const TensorSlice part = within(shape, saved);
     add_part(key_of_slice(key, saved), part);
@@ -215,13 +223,22 @@ std::vector<TensorSlice> Checkpoint::saved_slices(const std::string& key) const 
 }
 
 MappedFile Checkpoint::stored_bytes(const std::string& key) {
+  if (kept_.contains(key)) return kept_.at(key);
   const auto entry = parse_value<schema::Entry>(index_, key);
-  const MappedFile& file = shard(entry.shard_id());
-  if (entry.offset() > file.bytes.size() || entry.size() > file.bytes.size() - entry.offset()) {
+  const auto& [file, mapping] = shard(entry.shard_id());
+  if (entry.offset() > file->size() || entry.size() > file->size() - entry.offset()) {
     fail(ErrorKind::bad_model, "the data file is cut off: expected {} bytes at offset {}, but it ends at {}",
-         entry.size(), entry.offset(), file.bytes.size());
+         entry.size(), entry.offset(), file->size());
   }
-  return {file.bytes.substr(entry.offset(), entry.size()), file.owner};
+  if (is_mapped_) return {mapping.bytes.substr(entry.offset(), entry.size()), mapping.owner};
+  return file->copy(entry.offset(), entry.size());
+}
+
+void Checkpoint::keep_unread() {
+  for (const auto& [key, entry] : index_) {
+    if (!key.empty() && !read_keys_.contains(key) && saved_slices(key).empty())
+      kept_[key] = stored_bytes(key);
+  }
 }
 
 Tensor Checkpoint::read_stored(const std::string& key, ElementType type, const Shape& shape) {
@@ -241,10 +258,13 @@ Tensor Checkpoint::read_stored(const std::string& key, ElementType type, const S
   return split_strings(shape, lengths, bytes.substr(std::min(sizeof(std::uint32_t), bytes.size())));
 }
 
-const MappedFile& Checkpoint::shard(int number) {
+const Checkpoint::Shard& Checkpoint::shard(int number) {
   if (!shards_.contains(number)) {
     const std::string path = shard_path(prefix_, number, shard_count_);
-    shards_[number] = with_context(path, [&] { return map_file(path); });
+    shards_[number] = with_context(path, [&] {
+      const auto file = std::make_shared<const InputFile>(path);
+      return Shard{file, is_mapped_ ? file->map() : MappedFile()};
+    });
   }
   return shards_[number];
 }

@@ -3,8 +3,9 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
-#include "base/files.h"
+#include "base/input_file.h"
 #include "base/tensor.h"
 #include "io/checksum.h"
 
@@ -38,12 +39,12 @@ class Checkpoint {
   // Also true for one in the old single-file format, which the constructor refuses with advice.
   static bool exists(const std::string& prefix);
 
-  // Reads the index only.
-  explicit Checkpoint(std::string prefix);
+  // Reads the index only. With `is_mapped`, tensors are used where they lie in the shards.
+  explicit Checkpoint(std::string prefix, bool is_mapped = false);
 
   std::optional<Entry> find(const std::string& key) const;
   // `type` is what the entry's data type stands for. The slice need not be one that was saved. Verifies the
-  // checksums. The result may point into the mapped file.
+  // checksums.
   Tensor read(const std::string& key, ElementType type, const std::optional<TensorSlice>& slice);
 
   // For copying a checkpoint without decoding it.
@@ -53,15 +54,25 @@ class Checkpoint {
   // Empty for a tensor that is stored whole.
   std::vector<TensorSlice> saved_slices(const std::string& key) const;
   MappedFile stored_bytes(const std::string& key);
+  // Copies what `read` has not given, so that `stored_bytes` has it whatever becomes of the files.
+  void keep_unread();
 
  private:
+  struct Shard {
+    std::shared_ptr<const InputFile> file;
+    MappedFile mapping;
+  };
+
   Tensor read_stored(const std::string& key, ElementType type, const Shape& shape);
-  const MappedFile& shard(int number);
+  const Shard& shard(int number);
 
   std::string prefix_;
   CheckpointIndex index_;
   int shard_count_ = 0;
-  std::map<int, MappedFile> shards_;
+  bool is_mapped_;
+  std::map<int, Shard> shards_;
+  std::set<std::string> read_keys_;
+  std::map<std::string, MappedFile> kept_;
 };
 
 }  // namespace graphmill

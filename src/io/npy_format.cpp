@@ -156,43 +156,69 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-// Removes the first `count` bytes, and returns them.
-std::string_view take(std::string_view& bytes, size_t count, std::string_view what) {
-  if (bytes.size() < count) {
-    fail(ErrorKind::bad_input, "the file is cut off: expected {} bytes of {}, found {}", count, what,
-         bytes.size());
-  }
-  const std::string_view taken = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return taken;
-}
+struct Input {
+  size_t left;
+  ReadBytes read;
 
-Header take_header(std::string_view& bytes) {
-  if (bytes.empty()) fail(ErrorKind::bad_input, "the file is empty");
-  if (!bytes.starts_with(magic)) fail(ErrorKind::bad_input, "not a .npy file, as numpy.save writes them");
-  bytes.remove_prefix(magic.size());
-  const int version = static_cast<unsigned char>(take(bytes, version_bytes, "header")[0]);
+  // Counts the bytes as read.
+  void claim(size_t count, std::string_view what) {
+    if (left < count)
+      fail(ErrorKind::bad_input, "the file is cut off: expected {} bytes of {}, found {}", count, what, left);
+    left -= count;
+  }
+
+  std::string take_header_part(size_t count) {
+    claim(count, "header");
+    std::string bytes(count, '\0');
+    read(bytes);
+    return bytes;
+  }
+};
+
+Header take_header(Input& input) {
+  if (input.left == 0) fail(ErrorKind::bad_input, "the file is empty");
+  if (input.left < magic.size() || input.take_header_part(magic.size()) != magic)
+    fail(ErrorKind::bad_input, "not a .npy file, as numpy.save writes them");
+  const int version = static_cast<unsigned char>(input.take_header_part(version_bytes)[0]);
   if (version < 1 || version > 3) {
     fail(ErrorKind::unsupported, "the .npy format has version {}; expected 1, 2 or 3", version);
   }
-  const std::string_view length_field = take(bytes, version == 1 ? 2 : 4, "header");
+  const std::string length_field = input.take_header_part(version == 1 ? 2 : 4);
   std::uint32_t length = 0;
   std::memcpy(&length, length_field.data(), length_field.size());
-  return HeaderParser(take(bytes, length, "header")).parse();
+  return HeaderParser(input.take_header_part(length)).parse();
 }
 
-void copy_from_column_major(std::string_view elements, const Header& header, char* result) {
-  const size_t width = header.width;
-  const Shape strides = strides_of(header.shape);
-  Shape position(header.shape.size(), 0);
-  int64_t target = 0;
-  for (size_t source = 0; source < elements.size(); source += width) {
-    std::memcpy(result + (target * width), elements.data() + source, width);
-    for (size_t axis = 0; axis < position.size(); ++axis) {
-      target += strides[axis];
-      if (++position[axis] < header.shape[axis]) break;
-      target -= position[axis] * strides[axis];
-      position[axis] = 0;
+void read_elements(const Header& header, ReadBytes read, std::span<char> target) {
+  read(target);
+  if (!header.is_big_endian) return;
+  for (size_t at = 0; at < target.size(); at += header.unit)
+    std::ranges::reverse(target.subspan(at, header.unit));
+}
+
+// Calls take(row-major index, bytes) for each element, in the order of the file.
+template <typename Take>
+void for_each_element(const Header& header, ReadBytes read, const Take& take) {
+  constexpr size_t block_bytes = size_t{1} << 16;
+  const int64_t count = element_count(header.shape);
+  const int64_t per_block = std::min<int64_t>(count, (block_bytes / header.width) + 1);
+  const std::shared_ptr<void> memory = allocate_bytes(per_block * header.width);
+  char* const block = static_cast<char*>(memory.get());
+  const Shape sizes = header.is_column_major ? header.shape : Shape{count};
+  const Shape strides = strides_of(sizes);
+  Shape position(sizes.size(), 0);
+  int64_t index = 0;
+  for (int64_t done = 0; done < count; done += per_block) {
+    const size_t bytes = std::min(per_block, count - done) * header.width;
+    read_elements(header, read, {block, bytes});
+    for (size_t at = 0; at < bytes; at += header.width) {
+      take(index, block + at);
+      for (size_t axis = 0; axis < position.size(); ++axis) {
+        index += strides[axis];
+        if (++position[axis] < sizes[axis]) break;
+        index -= position[axis] * strides[axis];
+        position[axis] = 0;
+      }
     }
   }
 }
@@ -210,19 +236,20 @@ void append_utf8(char32_t character, std::string& text) {
 }
 
 // NumPy pads strings with zeros. Its Unicode strings become UTF-8.
-Tensor decode_strings(const Header& header, std::span<char> elements) {
+Tensor decode_strings(const Header& header, ReadBytes read) {
   std::vector<std::string> strings(element_count(header.shape));
-  for (std::string& text : strings) {
+  std::string text;
+  for_each_element(header, read, [&](int64_t index, const char* element) {
+    text.clear();
     if (header.unit == 1) {
-      text.assign(elements.data(), header.width);
+      text.assign(element, header.width);
     } else {
       for (const char32_t character :
-           std::span(reinterpret_cast<const char32_t*>(elements.data()), header.width / header.unit))
+           std::span(reinterpret_cast<const char32_t*>(element), header.width / header.unit))
         append_utf8(character, text);
     }
-    text.resize(text.find_last_not_of('\0') + 1);
-    elements = elements.subspan(header.width);
-  }
+    strings[index] = text.substr(0, text.find_last_not_of('\0') + 1);
+  });
   return Tensor::from_strings(header.shape, std::move(strings));
 }
 
@@ -245,32 +272,35 @@ std::pair<std::string, Tensor> stored_form(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor decode_npy(std::string_view bytes) {
-  const Header header = take_header(bytes);
-  const auto byte_count = static_cast<size_t>(
-      element_count(Shape{element_count(header.shape), static_cast<int64_t>(header.width)}));
-  const std::string_view elements = take(
-      bytes, byte_count, fmt::format("elements for {}{}", name_of(header.type), to_string(header.shape)));
+Tensor decode_npy(size_t size, ReadBytes read) {
+  Input input{size, read};
+  const Header header = take_header(input);
+  input.claim(element_count(Shape{element_count(header.shape), static_cast<int64_t>(header.width)}),
+              fmt::format("elements for {}{}", name_of(header.type), to_string(header.shape)));
+  if (header.type == ElementType::string) return decode_strings(header, read);
 
-  const std::shared_ptr<void> memory = allocate_bytes(elements.size());
-  Tensor tensor{{header.type, header.shape, memory.get()}, memory};
-  const std::span<char> target(tensor.as<char>(), elements.size());
+  Tensor tensor = Tensor::uninitialised(header.type, header.shape);
+  const std::span<char> target(tensor.as<char>(), tensor.bytes());
   if (header.is_column_major) {
-    copy_from_column_major(elements, header, target.data());
+    for_each_element(header, read, [&](int64_t index, const char* element) {
+      std::memcpy(&target[index * header.width], element, header.width);
+    });
   } else {
-    std::ranges::copy(elements, target.begin());
-  }
-  if (header.is_big_endian) {
-    for (size_t at = 0; at < target.size(); at += header.unit)
-      std::ranges::reverse(target.subspan(at, header.unit));
+    read_elements(header, read, target);
   }
   if (header.type == ElementType::boolean) {
     for (char& element : target) element = element != 0 ? 1 : 0;
   }
-  return header.type == ElementType::string ? decode_strings(header, target) : tensor;
+  return tensor;
 }
 
-std::string encode_npy(const Tensor& tensor) {
+Tensor decode_npy(std::string_view bytes) {
+  return decode_npy(bytes.size(), [&](std::span<char> target) {
+    bytes.remove_prefix(bytes.copy(target.data(), target.size()));
+  });
+}
+
+EncodedArray encode_npy_parts(const Tensor& tensor) {
   if (tensor.shape.size() > most_axes) {
     fail(ErrorKind::limit, "the rank is {}, but NumPy allows at most {}", tensor.rank(), most_axes);
   }
@@ -285,9 +315,12 @@ std::string encode_npy(const Tensor& tensor) {
   header.back() = '\n';
   std::string bytes(magic);
   bytes += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-  bytes += header;
-  bytes += std::string_view(stored.as<char>(), stored.bytes());
-  return bytes;
+  return {bytes + header, stored};
+}
+
+std::string encode_npy(const Tensor& tensor) {
+  auto [header, elements] = encode_npy_parts(tensor);
+  return std::move(header.append(elements.as<char>(), elements.bytes()));
 }
 
 }  // namespace graphmill

@@ -2,12 +2,14 @@
 
 #include <zip.h>
 
+#include <array>
 #include <deque>
 #include <map>
 
 #include "base/error_context.h"
-#include "base/files.h"
+#include "base/input_file.h"
 #include "io/npy_format.h"
+#include "io/zip_draft.h"
 
 namespace graphmill {
 namespace {
@@ -19,21 +21,6 @@ constexpr size_t most_growth_bytes = size_t{4} << 30;
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
-
-// The bytes are not copied, and must outlive the source.
-Source source_of(std::string_view bytes) {
-  Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
-  if (!source) throw std::bad_alloc();
-  return source;
-}
-
-// Null where the source holds no archive.
-Archive open_archive(const Source& source, int flags) {
-  Archive archive(zip_open_from_source(source.get(), flags, nullptr), zip_discard);
-  // The archive takes over one reference.
-  if (archive) zip_source_keep(source.get());
-  return archive;
-}
 
 [[noreturn]] void fail_in_libzip(std::string_view action, zip_error_t* error) {
   fail(ErrorKind::io, "cannot {}: {}", action, zip_error_strerror(error));
@@ -65,27 +52,34 @@ std::vector<zip_stat_t> list_members(zip_t* archive, size_t archive_bytes) {
 Tensor read_member(zip_t* archive, const zip_stat_t& stated) {
   const Member member(zip_fopen_index(archive, stated.index, 0), zip_fclose);
   if (!member) fail_in_libzip("unpack", zip_get_error(archive));
-  // Asking for one byte more finds a member that is longer than stated, and has libzip check the CRC.
-  const size_t room = stated.size + 1;
-  const std::shared_ptr<void> memory = allocate_bytes(room);
-  char* const bytes = static_cast<char*>(memory.get());
-  size_t filled = 0;
-  for (zip_int64_t count = 1; count > 0 && filled < room; filled += count) {
-    count = zip_fread(member.get(), bytes + filled, room - filled);
+  size_t left = stated.size;
+  const auto read_some = [&](std::span<char> target) {
+    const zip_int64_t count = zip_fread(member.get(), target.data(), target.size());
     if (count < 0) fail_in_libzip("unpack", zip_file_get_error(member.get()));
-  }
-  if (filled != stated.size)
-    fail(ErrorKind::bad_input, "is damaged: it does not unpack to the stated {} bytes", stated.size);
-  return decode_npy({bytes, filled});
+    if ((count == 0) != (left == 0) || count > left)
+      fail(ErrorKind::bad_input, "is damaged: it does not unpack to the stated {} bytes", stated.size);
+    left -= count;
+    return count;
+  };
+  Tensor tensor = decode_npy(stated.size, [&](std::span<char> target) {
+    while (!target.empty()) target = target.subspan(read_some(target));
+  });
+  // Reading to the end finds a member that is longer than stated, and has libzip check the CRC.
+  for (std::array<char, 4096> rest{}; read_some(rest) > 0;) continue;
+  return tensor;
 }
 
-NamedTensors decode_npz(std::string_view bytes) {
-  if (!bytes.starts_with(zip_magic))
-    fail(ErrorKind::bad_input, "not a .npz file, as numpy.savez writes them");
-  const Archive archive = open_archive(source_of(bytes), ZIP_RDONLY);
+bool is_archive(const InputFile& file) {
+  return file.copy(0, std::min(file.size(), zip_magic.size())).bytes == zip_magic;
+}
+
+NamedTensors read_archive(const std::string& path) {
+  const InputFile file(path);
+  if (!is_archive(file)) fail(ErrorKind::bad_input, "not a .npz file, as numpy.savez writes them");
+  const Archive archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
   if (!archive) fail(ErrorKind::bad_input, "the archive is cut off or damaged");
   NamedTensors tensors;
-  for (const zip_stat_t& member : list_members(archive.get(), bytes.size())) {
+  for (const zip_stat_t& member : list_members(archive.get(), file.size())) {
     std::string_view name = member.name;
     if (name.ends_with(member_suffix)) name.remove_suffix(member_suffix.size());
     with_context(fmt::format("array '{}'", name),
@@ -94,11 +88,16 @@ NamedTensors decode_npz(std::string_view bytes) {
   return tensors;
 }
 
-void add_member(zip_t* archive, const std::string& name, std::string_view bytes) {
+void add_member(zip_t* archive, const std::string& name, EncodedArray& array) {
   if (name.find('\0') != std::string::npos) {
     fail(ErrorKind::unsupported, "a name in a .npz file cannot hold a zero byte");
   }
-  const Source source = source_of(bytes);
+  const std::array<zip_buffer_fragment_t, 2> parts = {
+      {{reinterpret_cast<zip_uint8_t*>(array.header.data()), array.header.size()},
+       {array.elements.as<zip_uint8_t>(), array.elements.bytes()}}};
+  const Source source(zip_source_buffer_fragment_create(parts.data(), parts.size(), 0, nullptr),
+                      zip_source_free);
+  if (!source) throw std::bad_alloc();
   const zip_int64_t index =
       zip_file_add(archive, (name + std::string(member_suffix)).c_str(), source.get(), 0);
   if (index >= 0) zip_source_keep(source.get());
@@ -107,62 +106,45 @@ void add_member(zip_t* archive, const std::string& name, std::string_view bytes)
   }
 }
 
-std::string contents_of(zip_source_t* source) {
-  zip_stat_t status;
-  if (zip_source_stat(source, &status) != 0 || zip_source_open(source) != 0) {
-    fail_in_libzip("pack", zip_source_error(source));
-  }
-  std::string bytes(status.size, '\0');
-  if (zip_source_read(source, bytes.data(), bytes.size()) != std::ssize(bytes)) {
-    fail_in_libzip("pack", zip_source_error(source));
-  }
-  return bytes;
-}
-
-std::string encode_npz(const NamedTensors& tensors) {
+void write_archive(const std::string& path, const NamedTensors& tensors) {
   if (tensors.empty()) fail(ErrorKind::bad_input, "there are no arrays to save");
   // libzip reads the members only when the archive is closed.
-  std::deque<std::string> members;
-  const Source packed = source_of({});
-  Archive archive = open_archive(packed, ZIP_TRUNCATE);
-  if (!archive) throw std::bad_alloc();
+  std::deque<EncodedArray> members;
+  ZipDraft draft(path);
   std::map<std::string_view, const Tensor*> saved;
   for (const auto& [name, tensor] : tensors) {
     const auto [earlier, is_new] = saved.emplace(name, &tensor);
     if (is_new) {
-      add_member(archive.get(), name, members.emplace_back(encode_npy(tensor)));
+      add_member(draft.archive(), name, members.emplace_back(encode_npy_parts(tensor)));
     } else if (!identical(*earlier->second, tensor)) {
       fail(ErrorKind::bad_input, "two different arrays are named '{}'", name);
     }
   }
-  // Closing frees the archive, unless it fails.
-  zip_t* const closing = archive.release();
-  if (zip_close(closing) != 0) {
-    archive.reset(closing);
-    fail_in_libzip("pack", zip_get_error(closing));
-  }
-  members.clear();
-  return contents_of(packed.get());
+  draft.publish();
 }
 
 }  // namespace
 
 Tensor read_npy(const std::string& path) {
   return with_context(path, [&] {
-    const MappedFile file = map_file(path);
-    if (file.bytes.starts_with(zip_magic)) {
+    const InputFile file(path);
+    if (is_archive(file)) {
       fail(ErrorKind::bad_input, "expected one array in a .npy file, found an archive such as a .npz file");
     }
-    return decode_npy(file.bytes);
+    size_t offset = 0;
+    return decode_npy(file.size(), [&](std::span<char> target) {
+      file.read(offset, target);
+      offset += target.size();
+    });
   });
 }
 
 NamedTensors read_npz(const std::string& path) {
-  return with_context(path, [&] { return decode_npz(map_file(path).bytes); });
+  return with_context(path, [&] { return read_archive(path); });
 }
 
 void write_npz(const std::string& path, const NamedTensors& tensors) {
-  with_context(path, [&] { write_file(path, encode_npz(tensors)); });
+  with_context(path, [&] { write_archive(path, tensors); });
 }
 
 }  // namespace graphmill

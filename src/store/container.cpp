@@ -1,6 +1,10 @@
 #include "store/container.h"
 
 #include <xxhash.h>
+#if defined(__x86_64__)
+// Picks the widest instructions at run time.
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -58,7 +62,9 @@ Header header_for_this_machine() {
   return header;
 }
 
-Header read_header(std::string_view bytes) {
+Header read_header(const InputFile& file) {
+  const MappedFile start = file.copy(0, std::min(file.size(), sizeof(Header)));
+  const std::string_view bytes = start.bytes;
   if (bytes.empty()) fail(ErrorKind::bad_model, "is cut off: it is empty");
   if (!has_signature(bytes))
     fail(ErrorKind::bad_model, "is damaged, or is no compiled model: it lacks the signature of one");
@@ -73,19 +79,16 @@ Header read_header(std::string_view bytes) {
          is_intact ? "" : ", or is damaged", header.version, format_version);
   }
   if (!is_intact || header.version == 0) fail_as_damaged("the header does not match its checksum");
-  if (bytes.size() < header.file_size)
-    fail(ErrorKind::bad_model, "is cut off: it has {} of its {} bytes", bytes.size(), header.file_size);
-  if (bytes.size() > header.file_size)
-    fail_as_damaged(fmt::format("it has {} bytes, but was written with {}", bytes.size(), header.file_size));
+  if (file.size() < header.file_size)
+    fail(ErrorKind::bad_model, "is cut off: it has {} of its {} bytes", file.size(), header.file_size);
+  if (file.size() > header.file_size)
+    fail_as_damaged(fmt::format("it has {} bytes, but was written with {}", file.size(), header.file_size));
   return header;
 }
 
-// Weights are used where they lie, so they must be aligned, and must last.
-MappedFile usable_in_place(MappedFile file) {
-  if (file.owner && reinterpret_cast<std::uintptr_t>(file.bytes.data()) % buffer_alignment == 0) return file;
-  const std::shared_ptr<void> memory = allocate_bytes(file.bytes.size());
-  std::ranges::copy(file.bytes, static_cast<char*>(memory.get()));
-  return {{static_cast<const char*>(memory.get()), file.bytes.size()}, memory};
+void sort_and_drop_repeats(std::vector<Section>& sections) {
+  std::ranges::sort(sections);
+  sections.erase(std::ranges::unique(sections).begin(), sections.end());
 }
 
 }  // namespace
@@ -127,8 +130,9 @@ std::uint64_t ContainerWriter::finish(std::string_view portable, std::string_vie
   if (!targeted.empty()) header.targeted = append(targeted, buffer_alignment);
   header.file_size = size_;
   header.checksum = checksum_of(header);
-  file_.append(unwritten_);
-  file_.overwrite_start(as_bytes(header));
+  file_.write(unwritten_);
+  file_.seek(0);
+  file_.write(as_bytes(header));
   file_.publish();
   return size_;
 }
@@ -148,33 +152,91 @@ void ContainerWriter::write(std::string_view bytes) {
     bytes.remove_prefix(piece.size());
     unwritten_ += piece;
     if (unwritten_.size() < huge_page_bytes) continue;
-    file_.append(unwritten_);
+    file_.write(unwritten_);
     unwritten_.clear();
   }
 }
 
-Container::Container(MappedFile file) {
-  const Header header = read_header(file.bytes);
-  file_ = usable_in_place(std::move(file));
-  portable_ = checked_bytes_of(header.portable, "the portable part");
+Container::Container(InputFile file, bool is_mapped) : file_(std::move(file)) {
+  const Header header = read_header(file_);
+  if (is_mapped) {
+    mapping_ = file_.map();
+    prefer_huge_pages(mapping_->bytes);
+  }
+  portable_ = checked_copy(header.portable, "the portable part");
   if (header.targeted.size == 0) return;
-  const std::string_view targeted = checked_bytes_of(header.targeted, "the target part");
+  MappedFile targeted = checked_copy(header.targeted, "the target part");
   const Header own = header_for_this_machine();
-  if (header.build == own.build && header.instruction_set == own.instruction_set) targeted_ = targeted;
+  if (header.build == own.build && header.instruction_set == own.instruction_set)
+    targeted_ = std::move(targeted);
 }
 
-std::string_view Container::bytes_of(const Section& section) const {
-  const size_t size = file_.bytes.size();
+MappedFile Container::bytes_of(const Section& section) {
+  require_inside(section);
+  if (mapping_) return {mapping_->bytes.substr(section.offset, section.size), mapping_->owner};
+  if (!copies_.contains(section)) copies_[section] = checked_copy(section, "the weight");
+  return copies_[section];
+}
+
+void Container::read_together(std::vector<Section> sections) {
+  if (mapping_) return;
+  sort_and_drop_repeats(sections);
+  size_t total = 0;
+  for (const Section& section : sections) {
+    require_inside(section);
+    total += align_up(section.size);
+    if (total > file_.size()) fail_as_damaged("its sections overlap");
+  }
+  const std::shared_ptr<void> memory = allocate_bytes(total);
+  char* target = static_cast<char*>(memory.get());
+  for (const Section& section : sections) {
+    read_checked(section, target, "the weight");
+    copies_[section] = {{target, section.size}, memory};
+    checked_.insert(section);
+    target += align_up(section.size);
+  }
+}
+
+void Container::check(std::vector<Section> sections) {
+  sort_and_drop_repeats(sections);
+  size_t end = 0;
+  for (const Section& section : sections) {
+    require_inside(section);
+    if (section.offset < std::exchange(end, section.offset + section.size))
+      fail_as_damaged("its sections overlap");
+    if (checked_.insert(section).second) read_checked(section, nullptr, "the weight");
+  }
+}
+
+MappedFile Container::checked_copy(const Section& section, std::string_view what) {
+  require_inside(section);
+  const std::shared_ptr<void> memory = allocate_bytes(section.size);
+  read_checked(section, static_cast<char*>(memory.get()), what);
+  checked_.insert(section);
+  return {{static_cast<const char*>(memory.get()), section.size}, memory};
+}
+
+void Container::require_inside(const Section& section) const {
+  const size_t size = file_.size();
   if (section.offset > size || section.size > size - section.offset || section.offset % buffer_alignment != 0)
     fail_as_damaged("a section is not aligned, or lies outside the file");
-  return file_.bytes.substr(section.offset, section.size);
 }
 
-std::string_view Container::checked_bytes_of(const Section& section, std::string_view what) const {
-  const std::string_view bytes = bytes_of(section);
-  if (checksum_of(bytes) != section.checksum)
+// Piece by piece, so that the checksum finds the bytes in the cache.
+void Container::read_checked(const Section& section, char* target, std::string_view what) const {
+  constexpr size_t piece_bytes = size_t{256} << 10;
+  const std::shared_ptr<void> scratch = target == nullptr ? allocate_bytes(piece_bytes) : nullptr;
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), XXH3_freeState);
+  if (!hash) throw std::bad_alloc();
+  XXH3_64bits_reset(hash.get());
+  for (size_t done = 0; done < section.size; done += piece_bytes) {
+    const std::span piece(target != nullptr ? target + done : static_cast<char*>(scratch.get()),
+                          std::min<size_t>(piece_bytes, section.size - done));
+    file_.read(section.offset + done, piece);
+    XXH3_64bits_update(hash.get(), piece.data(), piece.size());
+  }
+  if (XXH3_64bits_digest(hash.get()) != section.checksum)
     fail_as_damaged(fmt::format("{} at offset {} does not match its checksum", what, section.offset));
-  return bytes;
 }
 
 }  // namespace graphmill::store

@@ -3,11 +3,12 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
 #include "base/draft_file.h"
-#include "base/files.h"
+#include "base/input_file.h"
 
 namespace graphmill::store {
 
@@ -15,6 +16,8 @@ struct Section {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;
+
+  auto operator<=>(const Section&) const = default;
 };
 
 // True for a file that is cut off inside the signature too.
@@ -47,21 +50,33 @@ class ContainerWriter {
 class Container {
  public:
   // Checks the header and the metadata's checksums, and says whether a bad file is cut off, damaged or newer.
-  explicit Container(MappedFile file);
+  // With `is_mapped`, sections are used where they lie in the file, and unchecked.
+  Container(InputFile file, bool is_mapped);
 
-  std::string_view portable() const { return portable_; }
-  // Unset unless there is a target part, for this build and instruction set.
-  std::optional<std::string_view> targeted() const { return targeted_; }
-  // At buffer_alignment. Nothing is read.
-  std::string_view bytes_of(const Section& section) const;
-  // `what` is for the error.
-  std::string_view checked_bytes_of(const Section& section, std::string_view what) const;
-  const std::shared_ptr<const void>& owner() const { return file_.owner; }
+  std::string_view portable() const { return portable_.bytes; }
+  // Empty unless there is a target part, for this build and instruction set.
+  std::string_view targeted() const { return targeted_.bytes; }
+  // At buffer_alignment, and valid without the container.
+  MappedFile bytes_of(const Section& section);
+  // Reads and checks these sections ahead of `bytes_of`, into one block. That is faster than a block for
+  // each, but none is freed before all are.
+  void read_together(std::vector<Section> sections);
+  // Checks those of the sections that have not been checked.
+  void check(std::vector<Section> sections);
+  // A copy, and checked even if the file is mapped. `what` is for the error.
+  MappedFile checked_copy(const Section& section, std::string_view what);
 
  private:
-  MappedFile file_;
-  std::string_view portable_;
-  std::optional<std::string_view> targeted_;
+  void require_inside(const Section& section) const;
+  // Keeps nothing if `target` is null.
+  void read_checked(const Section& section, char* target, std::string_view what) const;
+
+  InputFile file_;
+  std::optional<MappedFile> mapping_;
+  MappedFile portable_;
+  MappedFile targeted_;
+  std::map<Section, MappedFile> copies_;
+  std::set<Section> checked_;
 };
 
 }  // namespace graphmill::store

@@ -80,14 +80,17 @@ Section SectionReader::section(int64_t number) const {
 Tensor SectionReader::tensor(const schema::Tensor& stored) const {
   const TensorView view = outline_of(stored);
   const bool has_strings = view.type == ElementType::string;
-  std::string_view bytes;
+  MappedFile elements;
   if (stored.bytes() != nullptr) {
-    bytes = {reinterpret_cast<const char*>(stored.bytes()->data()), stored.bytes()->size()};
+    const std::string_view inside(reinterpret_cast<const char*>(stored.bytes()->data()),
+                                  stored.bytes()->size());
+    elements = InputFile(MappedFile{inside}).copy(0, inside.size());
   } else {
     const Section place = section(stored.section());
-    bytes = has_strings ? container.checked_bytes_of(place, "a list of strings") : container.bytes_of(place);
+    elements = has_strings ? container.checked_copy(place, "a list of strings") : container.bytes_of(place);
   }
-  if (!has_strings) return tensor_over(view.type, view.shape, bytes, container.owner());
+  std::string_view bytes = elements.bytes;
+  if (!has_strings) return tensor_over(view.type, view.shape, bytes, elements.owner);
   const std::vector<uint64_t> lengths = take_string_lengths(bytes, view.size());
   return split_strings(view.shape, lengths, bytes);
 }

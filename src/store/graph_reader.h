@@ -20,15 +20,14 @@ TensorType type_of(const flatbuffers::String& spelling);
 
 class SectionReader {
  public:
-  SectionReader(const Container& container, const schema::Portable& portable)
+  SectionReader(Container& container, const schema::Portable& portable)
       : container(container), sections_(*portable.sections()) {}
 
   int64_t count() const { return sections_.size(); }
   Section section(int64_t number) const;
-  // Numbers stay in the file, and are not read.
   Tensor tensor(const schema::Tensor& stored) const;
 
-  const Container& container;
+  Container& container;
 
  private:
   const flatbuffers::Vector<const schema::Section*>& sections_;

@@ -46,10 +46,10 @@ class ReplayingPacker final : public Packer {
 
   std::shared_ptr<void> pack(size_t bytes, absl::FunctionRef<void(void* memory)> /*fill*/) override {
     if (is_spent()) fail(ErrorKind::bad_model, "packed weights are missing");
-    const std::string_view stored = sections_.container.bytes_of(sections_.section(numbers_[next_++]));
+    const auto [stored, owner] = sections_.container.bytes_of(sections_.section(numbers_[next_++]));
     if (stored.size() != bytes)
       fail(ErrorKind::bad_model, "packed weights have {} bytes, but need {}", stored.size(), bytes);
-    return {sections_.container.owner(), const_cast<char*>(stored.data())};
+    return {owner, const_cast<char*>(stored.data())};
   }
 
   bool is_spent() const { return next_ == numbers_.size(); }
@@ -79,19 +79,42 @@ std::set<std::string> set_of(const std::vector<std::string>& names) {
   return {names.begin(), names.end()};
 }
 
+struct Needs {
+  std::vector<Section> sections;
+  // The texts among the attributes, which is where nodes name variables.
+  std::set<std::string_view> names;
+};
+
+Needs needs_of(const schema::Targeted& part, const SectionReader& sections) {
+  Needs needs;
+  for (const int number : *part.packed()) needs.sections.push_back(sections.section(number));
+  for (const schema::Graph* graph : *part.graphs()) {
+    for (const schema::Node* node : *graph->nodes()) {
+      for (const schema::Attribute* attribute : *node->attributes()) {
+        if (attribute->text() != nullptr) needs.names.insert(attribute->text()->string_view());
+        const schema::Tensor* tensor = attribute->tensor();
+        if (tensor != nullptr && tensor->section() >= 0 && tensor->element()->string_view() != "string")
+          needs.sections.push_back(sections.section(tensor->section()));
+      }
+    }
+  }
+  return needs;
+}
+
 }  // namespace
 
-StoredModel::StoredModel(MappedFile file, std::shared_ptr<const CustomOps> custom_ops)
-    : container_(std::move(file)),
+StoredModel::StoredModel(InputFile file, bool is_mapped, std::shared_ptr<const CustomOps> custom_ops)
+    : container_(std::move(file), is_mapped),
       custom_ops_(std::move(custom_ops)),
       portable_(verified<schema::Portable>(container_.portable())) {
-  if (container_.targeted()) targeted_ = verified<schema::Targeted>(*container_.targeted());
+  if (!container_.targeted().empty()) targeted_ = verified<schema::Targeted>(container_.targeted());
 }
 
 void StoredModel::check_weights() const {
   const SectionReader sections(container_, *portable_);
-  for (int64_t number = 0; number < sections.count(); ++number)
-    container_.checked_bytes_of(sections.section(number), "the weight");
+  std::vector<Section> all(sections.count());
+  for (int64_t number = 0; number < sections.count(); ++number) all[number] = sections.section(number);
+  container_.check(std::move(all));
 }
 
 ModelSummary StoredModel::summary() const {
@@ -109,10 +132,11 @@ ModelSummary StoredModel::summary() const {
   });
 }
 
-void StoredModel::fill(State& state) const {
+void StoredModel::fill(State& state, const std::set<std::string_view>* names) const {
   const SectionReader sections(container_, *portable_);
   blaming_damage([&] {
     for (const schema::Variable* stored : *portable_->variables()) {
+      if (names != nullptr && !names->contains(stored->name()->string_view())) continue;
       auto& variable = state.named<Variable>(stored->name()->string_view());
       if (!variable.value) variable = {sections.tensor(*stored->value())};
     }
@@ -162,23 +186,32 @@ std::vector<Graph> StoredModel::initialisers() const {
   return graphs;
 }
 
+std::vector<std::string> StoredModel::asset_paths() const {
+  std::vector<std::string> paths;
+  for (const schema::Asset* asset : *portable_->assets()) paths.push_back(asset->path()->str());
+  return paths;
+}
+
 bool StoredModel::is_compiled_for(const PipelineOptions& options) const {
   return targeted_ != nullptr && targeted_->reference() == options.reference &&
          set_of(strings_of(*targeted_->disabled())) == set_of(options.disabled);
 }
 
-Program StoredModel::program(std::shared_ptr<State> state) const {
+Program StoredModel::program() const {
   return blaming_damage([&] {
     const SectionReader sections(container_, *portable_);
+    const Needs needs = needs_of(*targeted_, sections);
+    container_.read_together(needs.sections);
     GraphReader reader(sections, *targeted_->graphs(), custom_ops_.get());
     Graph graph = reader.read(targeted_->main());
-    graph.state = std::move(state);
+    graph.state = std::make_shared<State>();
     verify(graph);
     const Target target(targeted_->reference(), strings_of(*targeted_->disabled()));
     require_elements(reader.hollow_constants, packed_constants(graph, target));
     ReplayingPacker packer(sections, *targeted_->packed());
     Program program = plan(std::move(graph), target, !targeted_->reference(), packer);
     if (!packer.is_spent()) fail_as_damaged("packed weights are left over");
+    fill(*program.state, &needs.names);
     return program;
   });
 }

@@ -1,4 +1,4 @@
-// Reads a .gmill file. What it gives points into the file, and keeps that alive. Errors name no file.
+// Reads a .gmill file. What it gives is a checked copy, unless the file is mapped. Errors name no file.
 #pragma once
 
 #include "import/request.h"
@@ -16,31 +16,36 @@ struct Targeted;
 class StoredModel {
  public:
   // Checks all but the weights. `custom_ops` may be null.
-  StoredModel(MappedFile file, std::shared_ptr<const CustomOps> custom_ops);
+  StoredModel(InputFile file, bool is_mapped, std::shared_ptr<const CustomOps> custom_ops);
 
-  // Reads every byte of them.
+  // Reads all those that have not been read yet.
   void check_weights() const;
   ModelSummary summary() const;
 
   // Sets the variables, counters, tables and assets that the state lacks.
-  void fill(State& state) const;
+  void fill(State& state) const { fill(state, nullptr); }
   // The graphs of the portable part, which have no state.
   Graph main() const;
   std::vector<std::string> targets() const;
   // Only where there are targets.
   Graph step() const;
   std::vector<Graph> initialisers() const;
+  std::vector<std::string> asset_paths() const;
 
   // Whether there is a target part for this build, this instruction set and these options.
   bool is_compiled_for(const PipelineOptions& options) const;
   // The rest is only for where there is.
-  Program program(std::shared_ptr<State> state) const;
+  // It gets a new state, without the variables that were frozen.
+  Program program() const;
   std::vector<PassReport> passes() const;
 
  private:
   Graph portable_graph(int64_t position) const;
+  // With `names`, only the variables among them.
+  void fill(State& state, const std::set<std::string_view>* names) const;
 
-  Container container_;
+  // It remembers what was read.
+  mutable Container container_;
   std::shared_ptr<const CustomOps> custom_ops_;
   const schema::Portable* portable_ = nullptr;
   const schema::Targeted* targeted_ = nullptr;

@@ -5,6 +5,7 @@
 #include "base/error_context.h"
 #include "ir/resources.h"
 #include "ops/control_flow.h"
+#include "ops/data/locating.h"
 #include "ops/random.h"
 #include "ops/table.h"
 #include "ops/variables.h"
@@ -64,7 +65,12 @@ void take_in_assets(const Graph& graph, State& state) {
     if (source->constant() == nullptr || source->constant()->size() != 1) continue;
     const std::string path(source->constant()->string_at(0));
     std::optional<MappedFile>& file = state.named<Asset>(path).file;
-    if (!file) file = with_context(path, [&] { return map_file(path); });
+    if (file) continue;
+    const std::string located = locate_file(path, state);
+    file = with_context(located, [&] {
+      const InputFile vocabulary(located);
+      return vocabulary.copy(0, vocabulary.size());
+    });
   }
 }
 

@@ -214,20 +214,6 @@ def test_a_checkpoint_is_given_by_the_start_of_its_names(graphmill, given):
     assert "the start of the files' names" in graphmill.refusal("run", "dense.pb", "--checkpoint", given)
 
 
-@pytest.mark.parametrize("words", ["run -i x.npy -o", "compile -o", "opt -o", "explain -o", "bench --trace"])
-def test_no_output_replaces_the_model(graphmill, words):
-    verb, *flags = words.split()
-    assert "is the model" in graphmill.refusal(verb, "model.onnx", *flags, "./model.onnx")
-    graphmill.text(*READERS["model.onnx"].split())
-
-
-@pytest.mark.parametrize(("verb", "name"), [("opt", "model.gmir"), ("compile", "model.gmill")])
-def test_a_file_of_the_verbs_own_kind_may_be_rewritten(graphmill, verb, name):
-    wanted = graphmill.json(*READERS[name].split())["outputs"]
-    graphmill.text(verb, name, "-o", name)
-    assert graphmill.json(*READERS[name].split())["outputs"] == wanted
-
-
 def test_an_input_too_large_to_make_up_is_named(graphmill):
     assert "input 'image'" in graphmill.refusal("bench", "digits.onnx", "--shape", "image=2000000000x8x8")
 

@@ -81,6 +81,26 @@ def test_external_data_may_be_linked_as_in_a_hugging_face_cache(graphmill, tmp_p
     np.testing.assert_array_equal(graphmill.run("snapshot/model.onnx", {})["y"], WEIGHT)
 
 
+@pytest.mark.parametrize("shared", [["data"], ["model.onnx"], ["model.onnx", "data"]])
+def test_external_data_may_lie_among_the_blobs_that_repositories_share(graphmill, tmp_path, shared):
+    repository = tmp_path / "hub/models--maker--name"
+    snapshot = repository / "snapshots/1234/onnx"
+    for folder in (snapshot, repository / "blobs"):
+        folder.mkdir(parents=True)
+    files = {"model.onnx": external_model("data").SerializeToString(), "data": WEIGHT.tobytes()}
+    for number, (name, content) in enumerate(files.items(), 10):
+        blob = repository / f"blobs/{number}"
+        (snapshot / name).symlink_to(f"../../../blobs/{number}")
+        if name in shared:
+            (tmp_path / f"hub/blobs/{number}").mkdir(parents=True)
+            blob.symlink_to(f"../../blobs/{number}/{number}ff")
+        blob.write_bytes(content)
+    np.testing.assert_array_equal(graphmill.run(snapshot / "model.onnx", {})["y"], WEIGHT)
+    # Another model's blobs did not come with this one.
+    (snapshot / "model.onnx").write_bytes(external_model("../../../blobs/11").SerializeToString())
+    assert "outside the model's folder" in graphmill.error("run", snapshot / "model.onnx")
+
+
 @pytest.mark.parametrize("location", ["../inner-data", "{folder}/inner-data", "link", "missing/../link"])
 def test_external_data_must_stay_in_the_folder(graphmill, tmp_path, location):
     (tmp_path / "inner").mkdir()
@@ -88,6 +108,9 @@ def test_external_data_must_stay_in_the_folder(graphmill, tmp_path, location):
     (tmp_path / "inner/link").symlink_to("../inner-data")
     path = graphmill.save(external_model(location.format(folder=tmp_path)), "inner/model.onnx")
     assert "outside the model's folder" in graphmill.error("run", path)
+    assert [entry["allowed"] for entry in graphmill.json("inspect", path)["paths"]] == [False]
+    if "missing" not in location:
+        np.testing.assert_array_equal(graphmill.run(path, {}, "--allow-read", "inner-data")["y"], WEIGHT)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,10 @@ _xxh3.argtypes = [ctypes.c_char_p, ctypes.c_size_t]
 _xxh3.restype = ctypes.c_uint64
 
 
+def checksum(data: bytes) -> bytes:
+    return struct.pack("<Q", _xxh3(bytes(data), len(data)))
+
+
 def part(data: bytes, field: int) -> range:
     offset, size = struct.unpack_from("<QQ", data, field)
     return range(offset, offset + size)
@@ -24,8 +28,8 @@ def sealed(data: bytearray) -> bytearray:
     """With the checksums of the metadata and the header made right again."""
     for field in (PORTABLE, TARGETED):
         place = part(data, field)
-        struct.pack_into("<Q", data, field + 16, _xxh3(bytes(data[place.start : place.stop]), len(place)))
-    struct.pack_into("<Q", data, CHECKSUM, _xxh3(bytes(data[:CHECKSUM]), CHECKSUM))
+        data[field + 16 : field + 24] = checksum(data[place.start : place.stop])
+    data[CHECKSUM:HEADER_BYTES] = checksum(data[:CHECKSUM])
     return data
 
 

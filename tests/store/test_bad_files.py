@@ -48,12 +48,22 @@ def test_an_unknown_op_or_attribute_is_called_newer(graphmill, data, old, new):
 
 
 @pytest.mark.parametrize("fraction", [0.1, 0.9])
-def test_weights_are_checked_on_request(graphmill, data, fraction):
+def test_damaged_weights_never_run(graphmill, data, fraction):
     graphmill.text("inspect", "model.gmill", "--check-weights")
-    data[int(len(data) * fraction)] ^= 1
-    assert refusal(graphmill, data, "--check-weights").startswith("is damaged: the weight at offset")
-    graphmill.text("explain", "bad.gmill")
+    page = int(len(data) * fraction) // 4096 * 4096
+    data[page : page + 4096] = bytes(4096)
+    for flags in ([], ["--reference"], ["--map-weights", "--check-weights"]):
+        assert refusal(graphmill, data, *flags).startswith("is damaged: the weight at offset")
+    assert "is damaged" in graphmill.error("inspect", "bad.gmill", "--check-weights")
     assert "no checksums" in graphmill.error("inspect", "model.onnx", "--check-weights")
+
+
+@pytest.mark.parametrize("flags", [[], ["--map-weights"]])
+def test_damage_gets_no_fresh_checksums(graphmill, data, flags):
+    data[len(data) // 10] ^= 1
+    (graphmill.folder / "bad.gmill").write_bytes(data)
+    assert "is damaged" in graphmill.error("compile", "bad.gmill", *flags, "-o", "fresh.gmill")
+    assert not (graphmill.folder / "fresh.gmill").exists()
 
 
 @pytest.mark.parametrize("field", [PORTABLE, TARGETED])

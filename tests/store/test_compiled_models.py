@@ -14,6 +14,7 @@ from compiled_files import (
     INSTRUCTION_SET,
     PORTABLE,
     VERSION_1,
+    checksum,
     layer_weights,
     model_of,
     part,
@@ -43,7 +44,10 @@ def wipe_portable_weights(file: Path) -> None:
     data = file.read_bytes()
     weights = layer_weights(200)["second"].tobytes()
     assert data.count(weights) == 1
-    file.write_bytes(data.replace(weights, bytes(len(weights))))
+    zeros = bytes(len(weights))
+    file.write_bytes(
+        sealed(bytearray(data.replace(weights, zeros).replace(checksum(weights), checksum(zeros))))
+    )
 
 
 @pytest.mark.parametrize("flags", [[], ["--portable"]])
@@ -240,14 +244,14 @@ def test_a_failure_leaves_the_earlier_file_and_no_other(graphmill):
     assert "-o is required" in graphmill.error("compile", "model.onnx", status=2)
 
 
-def test_weights_that_a_run_does_not_read_take_no_memory(graphmill):
+def test_mapped_weights_that_a_run_does_not_read_take_no_memory(graphmill):
     table = np.arange(1 << 24, dtype=np.float32).reshape(-1, 64)
     model = model_of(
         [helper.make_node("Gather", ["table", "x"], ["y"])], {"x": (TensorProto.INT64, [1])}, {"table": table}
     )
     file = compile_model(graphmill, model)
     assert part(file.read_bytes(), PORTABLE).start < HEADER_BYTES + 4096 + table.nbytes
-    assert graphmill.json("bench", file)["peak_rss_bytes"] < table.nbytes
+    assert graphmill.json("bench", file, "--map-weights")["peak_rss_bytes"] < table.nbytes
 
 
 def shared_bytes(process: subprocess.Popen, file: Path) -> int:
@@ -261,7 +265,7 @@ def shared_bytes(process: subprocess.Popen, file: Path) -> int:
 def test_two_processes_share_the_weights_and_outlive_the_file(graphmill):
     file = compile_model(graphmill, two_layers(1024))
     weight_bytes = 2 * 4 * 1024 * 1024
-    command = [BINARY, "bench", file, "--threads", "1", "--runs", "1000000"]
+    command = [BINARY, "bench", file, "--map-weights", "--threads", "1", "--runs", "1000000"]
     with subprocess.Popen(command) as first, subprocess.Popen(command) as second:
         try:
             deadline = time.monotonic() + 60

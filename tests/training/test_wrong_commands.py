@@ -18,7 +18,7 @@ def files(graphmill):
 
 @pytest.mark.parametrize(
     ("output", "complaint"),
-    [("nowhere/weights.npz", "cannot write"), (".", "it is a folder"), ("train.npz", "is the training data")],
+    [("nowhere/weights.npz", "cannot write"), (".", "it is a folder"), ("train.npz", "is an input")],
 )
 def test_a_wrong_output_is_refused_before_training(graphmill, output, complaint):
     assert complaint in graphmill.refusal(*ENDLESS, "-o", output)

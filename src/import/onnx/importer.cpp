@@ -191,14 +191,14 @@ std::vector<std::string_view> supported_onnx_ops() {
 }
 
 Graph import_onnx(const ModelSource& source, const ImportRequest& request) {
-  const onnx::ModelFile model = onnx::read_model_file(source);
+  const onnx::ModelFile model = onnx::read_model_file(source, request.allowed_paths);
   const onnx::Selection selection = onnx::select(model, request);
   onnx::require_support(selection, request);
   return onnx::build_graph(selection, onnx::describe_inputs(model, selection, request), request);
 }
 
 ModelSummary summarise_onnx(const ModelSource& source, const ImportRequest& request) {
-  const onnx::ModelFile model = onnx::read_model_file(source);
+  const onnx::ModelFile model = onnx::read_model_file(source, request.allowed_paths);
   return onnx::summarise(model, onnx::select(model, request), request);
 }
 

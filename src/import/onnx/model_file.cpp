@@ -121,17 +121,17 @@ Opsets read_opsets(const schema::Model& model) {
 
 // Moves tensors out of the messages. Protobuf's limit on nesting bounds the recursion.
 struct GraphReader {
-  const std::string& path;
+  std::shared_ptr<WeightFiles> files;
   Opsets opsets;
 
   void read_graph(schema::Graph& graph, FileGraph& result) const {
     for (schema::Tensor& tensor : *graph.mutable_initializer()) {
       std::string name = tensor.name();
-      result.weights.emplace_back(std::move(name), store_tensor(std::move(tensor), path, std::nullopt));
+      result.weights.emplace_back(std::move(name), store_tensor(std::move(tensor), files, std::nullopt));
     }
     for (schema::SparseTensor& sparse : *graph.mutable_sparse_initializer()) {
       std::string name = sparse.values().name();
-      result.weights.emplace_back(std::move(name), store_sparse_tensor(std::move(sparse), path));
+      result.weights.emplace_back(std::move(name), store_sparse_tensor(std::move(sparse), files));
     }
     for (schema::Node& node : *graph.mutable_node()) result.nodes.push_back(read_node(node));
     result.inputs = read_declarations(graph.input());
@@ -187,9 +187,9 @@ struct GraphReader {
     if (holds(string_list, !attribute.strings().empty())) {
       return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
     }
-    if (attribute.has_t()) return store_tensor(std::move(*attribute.mutable_t()), path, std::nullopt);
+    if (attribute.has_t()) return store_tensor(std::move(*attribute.mutable_t()), files, std::nullopt);
     if (attribute.has_sparse_tensor())
-      return store_sparse_tensor(std::move(*attribute.mutable_sparse_tensor()), path);
+      return store_sparse_tensor(std::move(*attribute.mutable_sparse_tensor()), files);
     if (attribute.has_tp()) return read_type(attribute.name(), attribute.tp());
     if (!attribute.has_g()) return {};
     auto graph = std::make_shared<FileGraph>();
@@ -198,22 +198,24 @@ struct GraphReader {
   }
 };
 
-void read_initializer(std::string_view bytes, std::string_view file, const std::string& path,
-                      ModelFile& model) {
+void read_initializer(std::string_view bytes, std::string_view file,
+                      const std::shared_ptr<WeightFiles>& files, ModelFile& model) {
   schema::Tensor tensor;
   const std::vector<std::string_view> raw = parse_except(schema::Tensor::kRawDataFieldNumber, bytes, tensor);
   std::optional<ByteRange> range;
   if (!raw.empty()) range = {static_cast<size_t>(raw.back().data() - file.data()), raw.back().size()};
-  if (range && path.empty()) range->held = raw.back().data();
   std::string name = tensor.name();
-  model.weights.emplace_back(std::move(name), store_tensor(std::move(tensor), path, range));
+  model.weights.emplace_back(std::move(name), store_tensor(std::move(tensor), files, range));
 }
 
 }  // namespace
 
-ModelFile read_model_file(const ModelSource& source) {
-  const std::string& path = source.path;
-  const MappedFile file = source.open();
+ModelFile read_model_file(const ModelSource& source, const std::vector<std::string>& allowed_paths) {
+  const auto files = std::make_shared<WeightFiles>(
+      WeightFiles{source.held ? InputFile(*source.held) : InputFile(source.path)});
+  files->confinement.add_model(source.path);
+  files->confinement.allow(allowed_paths);
+  const MappedFile file = files->model.map();
   if (file.bytes.empty()) fail(ErrorKind::bad_model, "is empty");
   if (file.bytes.size() > std::numeric_limits<int>::max()) {
     fail(ErrorKind::limit, "is larger than 2 GiB, the most that an ONNX file holds without external data");
@@ -227,13 +229,14 @@ ModelFile read_model_file(const ModelSource& source) {
   model.opset = opsets.at("");
   schema::Graph graph;
   for (const std::string_view bytes : parse_except(initializer_field, graphs.front(), graph)) {
-    read_initializer(bytes, file.bytes, path, model);
+    read_initializer(bytes, file.bytes, files, model);
   }
-  GraphReader{path, opsets}.read_graph(graph, model);
+  GraphReader{files, opsets}.read_graph(graph, model);
   for (schema::Function& function : *header.mutable_functions()) {
     model.functions[{qualified_op(function.domain(), function.name()), function.overload()}] =
-        GraphReader{path, read_opsets(function.opset_import(), opsets)}.read_function(function);
+        GraphReader{files, read_opsets(function.opset_import(), opsets)}.read_function(function);
   }
+  model.external_locations.assign(files->external_locations.begin(), files->external_locations.end());
   inline_functions(model);
   return model;
 }

@@ -77,9 +77,12 @@ struct ModelFile : FileGraph {
   int64_t opset = 0;
   // By a caller's op and overload.
   std::map<std::pair<std::string, std::string>, FileFunction> functions;
+  // The files of its external weights, from the model's folder.
+  std::vector<std::string> external_locations;
 };
 
-ModelFile read_model_file(const ModelSource& source);
+// External weights may lie in the model's folder, and at the allowed paths.
+ModelFile read_model_file(const ModelSource& source, const std::vector<std::string>& allowed_paths);
 
 // The graphs among the node's attributes.
 std::vector<const FileGraph*> graphs_of(const FileNode& node);

@@ -5,10 +5,9 @@
 #include <algorithm>
 #include <bit>
 #include <filesystem>
-#include <fstream>
 
-#include "base/error.h"
-#include "base/files.h"
+#include "base/error_context.h"
+#include "base/output_guard.h"
 #include "import/onnx/data_types.h"
 #include "onnx_schema.pb.h"
 
@@ -30,17 +29,10 @@ void require_amount(const TensorView& expected, size_t needed, size_t found, std
 
 // Weights are read and not mapped: few are aligned in the file, and a mapping would stay resident beside the
 // packed copies for as long as one weight still used it.
-Tensor read_range(const std::string& path, ByteRange range, const TensorView& expected) {
+Tensor read_range(const InputFile& file, ByteRange range, const TensorView& expected) {
   require_amount(expected, expected.bytes(), range.length, "bytes");
   Tensor tensor = Tensor::uninitialised(expected.type, expected.shape);
-  if (range.held != nullptr) {
-    std::copy_n(range.held, range.length, tensor.as<char>());
-    return tensor;
-  }
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(range.offset));
-  file.read(tensor.as<char>(), static_cast<std::streamsize>(range.length));
-  if (!file) fail(ErrorKind::io, "cannot read {} bytes at offset {}", range.length, range.offset);
+  file.read(range.offset, {tensor.as<char>(), range.length});
   return tensor;
 }
 
@@ -60,46 +52,43 @@ size_t size_entry(const schema::Tensor& message, std::string_view key, size_t fa
   return size;
 }
 
-bool lies_inside(const fs::path& file, const fs::path& folder) {
-  return !folder.empty() &&
-         std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+std::string path_of(const std::string& location, const WeightFiles& files) {
+  const std::vector<std::string>& folders = files.confinement.folders();
+  return folders.empty() ? location : (fs::path(folders.front()) / location).string();
 }
 
-// A model must not read files that did not come with it. Links may still lead to the folder that the model
-// itself is a link into, as they do in Hugging Face's cache.
-fs::path locate_external(const std::string& model_path, const std::string& location) {
-  if (model_path.empty())
+const InputFile& open_external(const std::string& location, WeightFiles& files) {
+  if (files.external && files.external_location == location) return *files.external;
+  if (files.confinement.folders().empty())
     fail(ErrorKind::bad_input, "can be found only when the model is loaded by its path");
-  std::error_code ignored;
-  const fs::path model = fs::absolute(model_path, ignored);
-  const fs::path folder = fs::canonical(model.parent_path(), ignored);
-  // The first round drops "missing/.." by its text, and so may leave a link that it has not followed.
-  fs::path file = fs::weakly_canonical(fs::weakly_canonical(folder / location, ignored), ignored);
-  const bool is_inside =
-      lies_inside(file, folder) || lies_inside(file, fs::canonical(model, ignored).parent_path());
-  if (!is_inside) fail(ErrorKind::bad_model, "lies outside the model's folder");
-  return file;
+  const std::string path = path_of(location, files);
+  if (!files.confinement.permits(path)) fail_as_outside();
+  files.external_location = location;
+  return files.external.emplace(path);
 }
 
-Tensor read_external(const schema::Tensor& message, const std::string& model_path,
-                     const TensorView& expected) {
+Tensor read_external(const schema::Tensor& message, WeightFiles& files, const TensorView& expected) {
   const std::string* location = find_entry(message, "location");
   if (location == nullptr || location->find('\0') != std::string::npos) {
     fail(ErrorKind::bad_model, "its external data has no valid location");
   }
-  try {
-    const std::string path = locate_external(model_path, *location);
-    const MappedFile file = map_file(path);
+  return with_context(fmt::format("external data '{}'", *location), [&] {
+    const InputFile& file = open_external(*location, files);
     const ByteRange range{size_entry(message, "offset", 0), size_entry(message, "length", expected.bytes())};
-    if (range.offset > file.bytes.size() || range.length > file.bytes.size() - range.offset) {
+    if (range.offset > file.size() || range.length > file.size() - range.offset) {
       fail(ErrorKind::bad_model, "has {} bytes, but {} are needed from offset {}; it may be cut off",
-           file.bytes.size(), range.length, range.offset);
+           file.size(), range.length, range.offset);
     }
-    return read_range(path, range, expected);
-  } catch (Error& error) {
-    error.add_context(fmt::format("external data '{}'", *location));
-    throw;
-  }
+    return read_range(file, range, expected);
+  });
+}
+
+void note_external(const schema::Tensor& message, WeightFiles& files) {
+  const std::string* location = find_entry(message, "location");
+  if (message.data_location() != external_location || location == nullptr) return;
+  if (!files.external_locations.insert(*location).second) return;
+  with_context(fmt::format("external data '{}'", *location),
+               [&] { OutputGuard::note_input(path_of(*location, files)); });
 }
 
 template <typename Field>
@@ -133,10 +122,10 @@ Tensor read_typed(const schema::Tensor& message, const TensorView& expected) {
   }
 }
 
-Tensor read_elements(const schema::Tensor& message, const std::string& model_path,
-                     std::optional<ByteRange> raw_data, const TensorView& expected) {
-  if (message.data_location() == external_location) return read_external(message, model_path, expected);
-  if (raw_data && raw_data->length > 0) return read_range(model_path, *raw_data, expected);
+Tensor read_elements(const schema::Tensor& message, WeightFiles& files, std::optional<ByteRange> raw_data,
+                     const TensorView& expected) {
+  if (message.data_location() == external_location) return read_external(message, files, expected);
+  if (raw_data && raw_data->length > 0) return read_range(files.model, *raw_data, expected);
   const std::string& raw = message.raw_data();
   if (raw.empty()) return read_typed(message, expected);
   require_amount(expected, expected.bytes(), raw.size(), "bytes");
@@ -168,16 +157,15 @@ Tensor unpack(const Tensor& packed, int64_t data_type, const Shape& shape) {
   return result;
 }
 
-Tensor read_tensor(const schema::Tensor& message, const std::string& model_path,
-                   std::optional<ByteRange> raw_data) {
+Tensor read_tensor(const schema::Tensor& message, WeightFiles& files, std::optional<ByteRange> raw_data) {
   const Shape shape(message.dims().begin(), message.dims().end());
   const ElementType element = holder_type_of(message.data_type());
   if (element == ElementType::string) return read_strings(message, shape);
   if (const int bits = narrow_bits(message.data_type()); bits > 0) {
     const TensorView packed{ElementType::uint8, {(element_count(shape) * bits + 7) / 8}};
-    return unpack(read_elements(message, model_path, raw_data, packed), message.data_type(), shape);
+    return unpack(read_elements(message, files, raw_data, packed), message.data_type(), shape);
   }
-  Tensor tensor = read_elements(message, model_path, raw_data, {element, shape});
+  Tensor tensor = read_elements(message, files, raw_data, {element, shape});
   if (element == ElementType::boolean) {
     // A file may hold any byte, and kernels rely on 0 and 1.
     convert_elements(ElementType::uint8, tensor.data, ElementType::boolean, tensor.data, tensor.size());
@@ -210,21 +198,24 @@ Tensor make_dense(const Tensor& values, const Tensor& indices, const Shape& shap
 
 }  // namespace
 
-StoredTensor store_tensor(schema::Tensor&& message, const std::string& model_path,
+StoredTensor store_tensor(schema::Tensor&& message, const std::shared_ptr<WeightFiles>& files,
                           std::optional<ByteRange> raw_data) {
+  note_external(message, *files);
   StoredTensor stored{message.data_type(), {message.dims().begin(), message.dims().end()}};
-  stored.read = [kept = std::make_shared<const schema::Tensor>(std::move(message)), model_path, raw_data] {
-    return read_tensor(*kept, model_path, raw_data);
+  stored.read = [kept = std::make_shared<const schema::Tensor>(std::move(message)), files, raw_data] {
+    return read_tensor(*kept, *files, raw_data);
   };
   return stored;
 }
 
-StoredTensor store_sparse_tensor(schema::SparseTensor&& message, const std::string& model_path) {
+StoredTensor store_sparse_tensor(schema::SparseTensor&& message, const std::shared_ptr<WeightFiles>& files) {
+  note_external(message.values(), *files);
+  note_external(message.indices(), *files);
   StoredTensor stored{message.values().data_type(), {message.dims().begin(), message.dims().end()}};
   stored.read = [kept = std::make_shared<const schema::SparseTensor>(std::move(message)),
-                 shape = stored.shape, model_path] {
-    return make_dense(read_tensor(kept->values(), model_path, std::nullopt),
-                      read_tensor(kept->indices(), model_path, std::nullopt), shape);
+                 shape = stored.shape, files] {
+    return make_dense(read_tensor(kept->values(), *files, std::nullopt),
+                      read_tensor(kept->indices(), *files, std::nullopt), shape);
   };
   return stored;
 }

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/error_context.h"
-#include "base/files.h"
+#include "base/input_file.h"
 #include "io/image.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
@@ -46,7 +46,7 @@ void infer_read_file(TypeContext& context) {
 void run_read_file(KernelContext& context) {
   const std::string path = locate_file(std::string(context.input(0).string_at(0)), context.resources->state);
   *context.output().as<StringElement>() =
-      keep_text(context, with_context(path, [&] { return std::string(map_file(path).bytes); }));
+      keep_text(context, with_context(path, [&] { return InputFile(path).contents(); }));
 }
 
 void infer_decode_image(TypeContext& context) {

@@ -5,10 +5,63 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/confinement.h"
+#include "base/error_context.h"
+#include "ops/data/path_grants.h"
+
 namespace graphmill {
 namespace {
 
 namespace fs = std::filesystem;
+
+using Grants = std::shared_ptr<const PathGrants>;
+
+// State::named<ReadingRights>("").
+struct ReadingRights {
+  bool is_confined = false;
+  // What an iterator's functions are fed comes from the model, and not from the caller.
+  bool is_lent = false;
+  Confinement confinement;
+  std::vector<Grants> lasting;
+  // Those that iterators hold, which they need again when their position is restored.
+  std::vector<std::weak_ptr<const PathGrants>> lent;
+
+  // Streams read side by side.
+  std::mutex mutex;
+  // Of the run under way. Most runs read no file, so the grants are made on first use.
+  std::span<const Tensor> feeds;
+  Grants fed;
+
+  Grants fed_grants() {
+    const std::lock_guard lock(mutex);
+    if (fed || feeds.empty()) return fed;
+    const auto grants = std::make_shared<PathGrants>();
+    for (const Tensor& feed : feeds) grants->add(feed);
+    return fed = grants;
+  }
+
+  bool permits(const std::string& path) {
+    if (!is_confined) return true;
+    const auto covers = [&](const Grants& grants) { return grants && grants->covers(path); };
+    return covers(fed_grants()) || std::ranges::any_of(lasting, covers) || confinement.permits(path);
+  }
+};
+
+ReadingRights& rights_of(State& state) {
+  return state.named<ReadingRights>("");
+}
+
+// A match shows the names that the wildcards stood for, even those that `..` or a link leaves again.
+bool permits_match(const fs::path& match, const fs::path& pattern, ReadingRights& rights) {
+  if (!rights.permits(match)) return false;
+  fs::path shown;
+  auto wanted = pattern.begin();
+  for (auto part = match.begin(); part != match.end() && wanted != pattern.end(); ++part, ++wanted) {
+    shown /= *part;
+    if (*part != *wanted && !lies_in(match, shown) && !rights.permits(shown)) return false;
+  }
+  return true;
+}
 
 std::vector<std::string> matches_of(const std::string& pattern) {
   glob_t found{};
@@ -30,32 +83,112 @@ std::string escaped(const std::string& path) {
   return pattern;
 }
 
+std::optional<std::string> find_file(const std::string& name, const ReadingRights& rights) {
+  std::error_code unreadable;
+  if (fs::exists(name, unreadable)) return name;
+  for (const fs::path folder : rights.confinement.folders()) {
+    if (!name.empty() && fs::exists(folder / name, unreadable)) return folder / name;
+  }
+  return std::nullopt;
+}
+
+struct Matches {
+  std::vector<std::string> names;
+  bool are_permitted = true;
+};
+
+Matches find_matches(const std::string& pattern, ReadingRights& rights) {
+  std::string placed = pattern;
+  Matches matches{matches_of(placed)};
+  for (const std::string& folder : rights.confinement.folders()) {
+    if (!matches.names.empty() || pattern.empty()) break;
+    placed = fs::path(escaped(folder)) / pattern;
+    matches.names = matches_of(placed);
+  }
+  matches.are_permitted = std::ranges::all_of(
+      matches.names, [&](const std::string& name) { return permits_match(name, placed, rights); });
+  return matches;
+}
+
 }  // namespace
 
-void note_model_path(const std::string& path, State& state) {
-  std::error_code unreadable;
-  const fs::path model = fs::absolute(path, unreadable);
-  const std::string folder = fs::is_directory(model, unreadable) ? model : model.parent_path();
+void confine_reading(State& state, const std::string& model_path,
+                     const std::vector<std::string>& allowed_paths,
+                     const std::map<std::string, Tensor>& pins) {
   const std::lock_guard turn(state.turn);
-  std::vector<std::string>& folders = state.named<ModelFolders>("").paths;
-  if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);
+  ReadingRights& rights = rights_of(state);
+  rights.is_confined = true;
+  rights.confinement.add_model(model_path);
+  rights.confinement.allow(allowed_paths);
+  if (pins.empty()) return;
+  const auto grants = std::make_shared<PathGrants>();
+  for (const auto& [name, value] : pins) grants->add(value);
+  rights.lasting.push_back(grants);
+}
+
+void note_model_path(const std::string& path, State& state) {
+  const std::lock_guard turn(state.turn);
+  rights_of(state).confinement.add_model(path);
+}
+
+void lend_reading(State& model, State& own) {
+  ReadingRights& lender = rights_of(model);
+  std::vector<Grants> grants = lender.lasting;
+  const Grants fed = lender.fed_grants();
+  const std::lock_guard lock(lender.mutex);
+  std::erase_if(lender.lent, [](const auto& earlier) { return earlier.expired(); });
+  if (fed) {
+    grants.push_back(fed);
+    lender.lent.push_back(fed);
+  } else {
+    for (const auto& earlier : lender.lent) grants.push_back(earlier.lock());
+  }
+  ReadingRights& rights = rights_of(own);
+  rights.is_confined = lender.is_confined;
+  rights.is_lent = true;
+  rights.confinement = lender.confinement;
+  rights.lasting = std::move(grants);
+}
+
+FedPaths::FedPaths(State& state, std::span<const Tensor> feeds) : state_(state) {
+  ReadingRights& rights = rights_of(state);
+  if (!rights.is_lent) rights.feeds = feeds;
+}
+
+FedPaths::~FedPaths() {
+  ReadingRights& rights = rights_of(state_);
+  rights.feeds = {};
+  rights.fed = nullptr;
 }
 
 std::string locate_file(const std::string& name, State& state) {
-  std::error_code unreadable;
-  if (name.empty() || fs::exists(name, unreadable)) return name;
-  for (const fs::path folder : state.named<ModelFolders>("").paths) {
-    if (fs::exists(folder / name, unreadable)) return folder / name;
-  }
-  return name;
+  ReadingRights& rights = rights_of(state);
+  return with_context(name, [&] {
+    // The system would read the name only up to there.
+    if (name.find('\0') != std::string::npos) fail(ErrorKind::io, "a file's name cannot hold a zero byte");
+    const std::optional<std::string> path = find_file(name, rights);
+    if (path && !rights.permits(*path)) fail_as_outside();
+    return path.value_or(name);
+  });
 }
 
 std::vector<std::string> locate_matches(const std::string& pattern, State& state) {
-  std::vector<std::string> names = matches_of(pattern);
-  for (const std::string& folder : state.named<ModelFolders>("").paths) {
-    if (names.empty() && !pattern.empty()) names = matches_of(fs::path(escaped(folder)) / pattern);
-  }
-  return names;
+  Matches matches = find_matches(pattern, rights_of(state));
+  // To leave such a file out would silently change the data.
+  if (!matches.are_permitted) with_context("a match of " + pattern, fail_as_outside);
+  return std::move(matches.names);
+}
+
+bool may_read_file(const std::string& name, State& state) {
+  ReadingRights& rights = rights_of(state);
+  if (const std::optional<std::string> path = find_file(name, rights)) return rights.permits(*path);
+  const auto permits_in = [&](const fs::path& folder) { return rights.permits(folder / name); };
+  return rights.permits(name) || std::ranges::any_of(rights.confinement.folders(), permits_in);
+}
+
+bool may_read_matches(const std::string& pattern, State& state) {
+  const Matches matches = find_matches(pattern, rights_of(state));
+  return matches.names.empty() ? may_read_file(pattern, state) : matches.are_permitted;
 }
 
 }  // namespace graphmill

@@ -52,7 +52,7 @@ bool reads_variables(const Graph& function) {
 void Pipeline::prepare(State& model) {
   functions_.clear();
   state_.compile_function = model.compile_function;
-  state_.named<ModelFolders>("") = model.named<ModelFolders>("");
+  lend_reading(model, state_);
 }
 
 Pipeline::Function& Pipeline::compiled(const Subgraph& graph) {
