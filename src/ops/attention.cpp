@@ -58,6 +58,12 @@ void infer_attention(TypeContext& context) {
     if (mask.shape)
       require_broadcasts_to(*mask.shape, {batch, attributes.heads, queries[1], length}, "the mask");
   }
+  if (context.has_input(attention_zeroed_input)) {
+    const TensorType& zeroed = context.input(attention_zeroed_input);
+    require_element(zeroed, ElementType::boolean, "the choice of rows");
+    if (zeroed.shape)
+      require_broadcasts_to(*zeroed.shape, {batch, attributes.heads, queries[1], 1}, "the choice of rows");
+  }
   require_equal(values[1], length, "the number of values");
   context.add_output(
       {context.input(0).element, Dims{batch, queries[1], attributes.heads * attributes.value_head_size}});
@@ -77,6 +83,7 @@ struct Query {
   int64_t mask_stride;
   const bool* visible;
   int64_t visible_stride;
+  bool is_zeroed;
 
   // Rounded to T, because a mask such as -1e9 must swallow the product as it does in separate ops.
   T score(int64_t key) const {
@@ -97,7 +104,8 @@ void attend(const Query<T>& query, const WideOutput<T>& y, int64_t start) {
     if (beats(score, largest, true)) largest = score;
   }
   // Unless the largest score is finite, every probability is NaN.
-  const bool all_zero = query.length == 0 || (query.attributes.zero_nan && !std::isfinite(largest));
+  const bool all_zero =
+      query.length == 0 || query.is_zeroed || (query.attributes.zero_nan && !std::isfinite(largest));
   SumBlock<T> sums;
   for (int64_t first = 0; first < query.attributes.value_head_size; first += block_size) {
     const int64_t count = std::min(block_size, query.attributes.value_head_size - first);
@@ -120,9 +128,11 @@ struct Attention {
     const WideInput<T> keys(context, 1);
     const WideInput<T> values(context, 2);
     const WideInput<T> mask(context, attention_mask_input);
-    const bool* visible = context.has_input(attention_visible_input)
-                              ? context.input(attention_visible_input).as<bool>()
-                              : nullptr;
+    const auto flags_of = [&](int index) {
+      return context.has_input(index) ? context.input(index).as<bool>() : nullptr;
+    };
+    const bool* visible = flags_of(attention_visible_input);
+    const bool* zeroed = flags_of(attention_zeroed_input);
     const WideOutput<T> y(context.output());
     const int64_t rows = context.output().shape[1];
     const auto shape_of = [&](int index) {
@@ -141,18 +151,21 @@ struct Attention {
                              attributes.value_head_size, batch, head);
       const MaskLayout added(shape_of(attention_mask_input), batch, head);
       const MaskLayout chosen(shape_of(attention_visible_input), batch, head);
-      attend<T>({.attributes = attributes,
-                 .length = shape_of(2).end()[-2],
-                 .query = queries.data() + query.start + (row * query.stride),
-                 .keys = keys.data() + key.start,
-                 .key_stride = key.stride,
-                 .values = values.data() + value.start,
-                 .value_stride = value.stride,
-                 .mask = mask.data() + added.start + (row * added.row_stride),
-                 .mask_stride = added.column_stride,
-                 .visible = visible + chosen.start + (row * chosen.row_stride),
-                 .visible_stride = chosen.column_stride},
-                y, done * attributes.value_head_size);
+      const MaskLayout rows_zeroed(shape_of(attention_zeroed_input), batch, head);
+      attend<T>(
+          {.attributes = attributes,
+           .length = shape_of(2).end()[-2],
+           .query = queries.data() + query.start + (row * query.stride),
+           .keys = keys.data() + key.start,
+           .key_stride = key.stride,
+           .values = values.data() + value.start,
+           .value_stride = value.stride,
+           .mask = mask.data() + added.start + (row * added.row_stride),
+           .mask_stride = added.column_stride,
+           .visible = visible + chosen.start + (row * chosen.row_stride),
+           .visible_stride = chosen.column_stride,
+           .is_zeroed = zeroed != nullptr && zeroed[rows_zeroed.start + (row * rows_zeroed.row_stride)]},
+          y, done * attributes.value_head_size);
     }
   }
 };
@@ -176,7 +189,7 @@ MaskLayout::MaskLayout(const Shape& shape, int64_t batch, int64_t head) {
 
 const Op ops::attention = {.name = "Attention",
                            .required_inputs = 3,
-                           .most_inputs = 5,
+                           .most_inputs = 6,
                            .default_attributes = defaults_of<AttentionAttributes>,
                            .infer = infer_attention,
                            .kernel = run_on_floats<Attention>,

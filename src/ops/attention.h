@@ -37,6 +37,7 @@ struct AttentionAttributes {
 
 constexpr int attention_mask_input = 3;
 constexpr int attention_visible_input = 4;
+constexpr int attention_zeroed_input = 5;
 
 // Where one head lies in the queries, keys or values. The stride of a single position is 0, so it broadcasts.
 struct HeadLayout {
@@ -57,10 +58,10 @@ struct MaskLayout {
 };
 
 namespace ops {
-// (queries[batch, rows, any], keys[batch, length, any], values[batch, length, any], mask?, visible?),
-// internal: softmax(where(visible, scale * Q K', hidden_score) + mask) V for each head, as
-// [batch, rows, heads * value_head_size]. Both masks broadcast to [batch, heads, rows, length], and may
-// broadcast a single key to that length.
+// (queries[batch, rows, any], keys[batch, length, any], values[batch, length, any], mask?, visible?,
+// zeroed?), internal: where(zeroed, 0, softmax(where(visible, scale * Q K', hidden_score) + mask)) V for each
+// head, as [batch, rows, heads * value_head_size]. The mask and `visible` broadcast to [batch, heads, rows,
+// length], and may broadcast a single key to that length. `zeroed` broadcasts to [batch, heads, rows, 1].
 extern const Op attention;
 }  // namespace ops
 

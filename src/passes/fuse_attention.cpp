@@ -37,6 +37,8 @@ struct Scores {
   float hidden_score = 0;
   Mask mask;
   bool zero_nan = false;
+  // The condition of a Where that zeroes whole rows of the weights.
+  Mask zeroed;
 };
 
 bool keeps_matrices(const Node& reshape) {
@@ -112,8 +114,7 @@ const Value* guarded_against_nan(const Value& value) {
   return scalar_of(where->input(1)) == 0.0 && keeps_shape_of(*where, guarded) ? &guarded : nullptr;
 }
 
-std::optional<Scores> match_scores(const Value& regrouped) {
-  const Value& weights = before_regrouping(regrouped);
+std::optional<Scores> match_softmax(const Value& weights) {
   const Value* guarded = guarded_against_nan(weights);
   const Node* softmax =
       guarded != nullptr ? producer_if(*guarded, ops::softmax) : inner_producer_if(weights, ops::softmax);
@@ -123,6 +124,24 @@ std::optional<Scores> match_scores(const Value& regrouped) {
   if (attributes.logarithm || normalise_axis(attributes.axis, rank) != rank - 1) return std::nullopt;
   std::optional<Scores> scores = match_masked_product(before_regrouping(softmax->input(0)));
   if (scores) scores->zero_nan = guarded != nullptr;
+  return scores;
+}
+
+// Whether the node is Where(c, 0, p), with one c for each row of p.
+bool zeroes_rows(const Node& where) {
+  const TensorType& condition = where.input(0).type();
+  const std::optional<double> filler = scalar_of(where.input(1));
+  return filler == 0.0 && !std::signbit(*filler) && keeps_shape_of(where, where.input(2)) &&
+         condition.shape && (condition.rank() == 0 || condition.dim(-1) == 1);
+}
+
+std::optional<Scores> match_scores(const Value& regrouped) {
+  const Value& weights = before_regrouping(regrouped);
+  if (std::optional<Scores> scores = match_softmax(weights)) return scores;
+  const Node* where = inner_producer_if(weights, ops::where);
+  std::optional<Scores> scores =
+      where != nullptr && zeroes_rows(*where) ? match_softmax(where->input(2)) : std::nullopt;
+  if (scores) scores->zeroed = {.value = &where->input(0), .masked = &weights};
   return scores;
 }
 
@@ -328,12 +347,13 @@ bool fuse_heads(Node& node, Rewriter& rewriter) {
   const auto scale = static_cast<float>(scores->scale * query.scale * key.scale);
   if (!std::isnormal(scale) || scale < 0) return decline(node, "the scale is not a positive number");
   std::vector<Value*> inputs = {query.value, key.value, value.value};
-  for (const Mask& mask : {scores->mask, scores->choice}) {
+  for (const Mask& mask : {scores->mask, scores->choice, scores->zeroed}) {
     inputs.push_back(mask.value != nullptr ? heads.mask_of(mask) : nullptr);
     if (mask.value != nullptr && inputs.back() == nullptr)
       return decline(node, "the mask's shape does not suit the heads");
   }
-  if (scores->choice_hides) inputs.back() = &rewriter.add(ops::logical_not, {inputs.back()});
+  Value*& visible = inputs[attention_visible_input];
+  if (scores->choice_hides) visible = &rewriter.add(ops::logical_not, {visible});
   while (inputs.back() == nullptr) inputs.pop_back();
 
   Value& joined = rewriter.add(ops::attention, inputs,

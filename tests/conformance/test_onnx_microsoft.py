@@ -88,6 +88,20 @@ def test_multi_head_attention_with_caches(graphmill):
     check(graphmill, "MultiHeadAttention", [floats(2, 1, 8), *floats(2, 2, 2, 5, 4), floats(24)], num_heads=2)
 
 
+@pytest.mark.parametrize(("queries", "keys", "past"), [(1, 5, 0), (2, 5, 0), (5, 2, 0), (1, 3, 2), (3, 4, 2)])
+def test_unidirectional_attention_across_sequences(graphmill, queries, keys, past):
+    inputs = [floats(2, queries, 8), *floats(2, 2, keys, 8)]
+    inputs += [None, None, None, *floats(2, 2, 2, past, 4)] if past else []
+    check(graphmill, "MultiHeadAttention", inputs, 3 if past else 1, range(8), num_heads=2, unidirectional=1)
+
+
+@pytest.mark.parametrize("filler", [-10000.0, float(np.finfo(np.float32).min), -np.inf])
+def test_unidirectional_attention_with_padding_on_the_left(graphmill, filler):
+    inputs = [*floats(3, 2, 3, 8), None, PADDING[:, ::-1].copy()]
+    options = {"num_heads": 2, "unidirectional": 1, "mask_filter_value": filler}
+    check(graphmill, "MultiHeadAttention", inputs, fed=(0, 4), **options)
+
+
 @pytest.mark.parametrize(
     ("shape", "positions", "attributes"),
     [
@@ -123,6 +137,15 @@ def test_grouped_attention(graphmill, length, pasts, room, attributes):
     inputs = [*grouped_operands(length, pasts, room), *tables]
     check(
         graphmill, "GroupQueryAttention", inputs, 3, fed=range(7), num_heads=4, kv_num_heads=2, **attributes
+    )
+
+
+@pytest.mark.parametrize("attributes", [{}, {"local_window_size": 2}])
+def test_grouped_attention_of_a_prompt_that_is_padded_on_the_right(graphmill, attributes):
+    inputs = [floats(2, 5, 32), *floats(2, 2, 5, 16), None, None, np.int32([4, 2]), np.int32(5)]
+    results = ["y", "keys", "values"]
+    check(
+        graphmill, "GroupQueryAttention", inputs, results, range(7), num_heads=2, kv_num_heads=1, **attributes
     )
 
 

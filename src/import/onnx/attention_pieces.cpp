@@ -5,6 +5,7 @@
 #include "ops/indexing.h"
 #include "ops/matrix.h"
 #include "ops/movement.h"
+#include "ops/size_rules.h"
 #include "ops/type_rules.h"
 #include "ops/unary.h"
 
@@ -44,13 +45,26 @@ Value* apply_cap(NodeContext& node, Value* scores) {
   return node.add(ops::mul, {node.add(ops::activate, {ratio}, Activation{ActivationKind::tanh}), limit});
 }
 
-Value* causal_bias(NodeContext& node, Value* scores, Value* past) {
-  Value* shape = node.add(ops::concat, {size_on(node, scores, 2), size_on(node, scores, 3)});
-  Value* everywhere = node.add(ops::expand, {scalar(node, masked, scores), shape});
-  Value* diagonal = scalar(node, 1, shape);
-  if (past != nullptr)
-    diagonal = node.add(ops::add, {diagonal, reshape_to(node, size_on(node, past, 2), {})});
-  return node.add(ops::triangle, {everywhere, diagonal});
+Value* positions_from(NodeContext& node, Value* starts, Value* x) {
+  return node.add(ops::add, {reshape_to(node, starts, {-1, 1}), range_below(node, size_on(node, x, 2))});
+}
+
+Value* positions_after(NodeContext& node, Value* past, Value* queries) {
+  return positions_from(node, past != nullptr ? size_on(node, past, 2) : list(node, {0}), queries);
+}
+
+Value* keys_in_reach(NodeContext& node, Value* positions, Value* key_count, Reach reach) {
+  if (!reach.before && !reach.after) return nullptr;
+  Value* own = insert_axes(node, positions, {1, 3});
+  Value* keys = range_below(node, key_count);
+  const auto edge = [&](const Op& op, int64_t distance) {
+    return node.add(op, {own, list(node, {std::min(distance, longest_axis)})});
+  };
+  Value* from_first =
+      reach.before ? node.add(ops::less_or_equal, {edge(ops::sub, *reach.before), keys}) : nullptr;
+  if (!reach.after) return from_first;
+  Value* to_last = node.add(ops::less_or_equal, {keys, edge(ops::add, *reach.after)});
+  return from_first != nullptr ? node.add(ops::logical_and, {from_first, to_last}) : to_last;
 }
 
 Value* bias_unless(NodeContext& node, Value* is_allowed, double number, const Value* like) {
@@ -60,6 +74,12 @@ Value* bias_unless(NodeContext& node, Value* is_allowed, double number, const Va
 Value* sum_of(NodeContext& node, Value* first, Value* second) {
   if (first == nullptr) return second;
   return second != nullptr ? node.add(ops::add, {first, second}) : first;
+}
+
+Value* zero_rows_without_keys(NodeContext& node, Value* weights, Value* bias) {
+  Value* largest = reduce(node, Reduction::max, bias, rank_of(bias) > 0 ? list(node, {-1}) : list(node, {}));
+  return node.add(ops::where,
+                  {with_scalar(node, ops::equal, largest, masked), scalar(node, 0, weights), weights});
 }
 
 Value* rotate(NodeContext& node, Value* x, Value* cosines, Value* sines, int64_t rotated,

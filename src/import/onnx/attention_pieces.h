@@ -18,12 +18,26 @@ Value* join_heads(NodeContext& node, Value* x);
 Value* scaled_scores(NodeContext& node, Value* queries, Value* keys, std::optional<float> scale);
 // By the attribute `softcap`.
 Value* apply_cap(NodeContext& node, Value* scores);
-// Masks the keys that come after each query. The queries follow the keys of `past`, which may be null.
-Value* causal_bias(NodeContext& node, Value* scores, Value* past);
+
+// [starts, length of x]: for each start, the numbers from it on.
+Value* positions_from(NodeContext& node, Value* starts, Value* x);
+// Those of queries that follow the keys of `past`, which may be null.
+Value* positions_after(NodeContext& node, Value* past, Value* queries);
+
+// How many keys a query sees on each side of its own position. Unset means all.
+struct Reach {
+  std::optional<int64_t> before;
+  std::optional<int64_t> after;
+};
+// [batch or 1, 1, queries, keys], from the queries' positions [batch or 1, queries]. Null if all keys are in
+// reach.
+Value* keys_in_reach(NodeContext& node, Value* positions, Value* key_count, Reach reach);
 // 0 where the condition holds, and else the number.
 Value* bias_unless(NodeContext& node, Value* is_allowed, double number, const Value* like);
 // Either may be null.
 Value* sum_of(NodeContext& node, Value* first, Value* second);
+// Zeros for the softmax's NaN, in the rows where the bias masks all keys.
+Value* zero_rows_without_keys(NodeContext& node, Value* weights, Value* bias);
 
 // Turns pairs among the first `rotated` elements of each head, or all for 0, by tables [batch, length,
 // pairs].

@@ -104,6 +104,7 @@ class AttentionKernel final : public Kernel {
       scores.rows = count;
       scores.mask = mask_of<float>(context, attention_mask_input, batch, head, first);
       scores.visible = mask_of<uint8_t>(context, attention_visible_input, batch, head, first);
+      scores.zeroed = mask_of<uint8_t>(context, attention_zeroed_input, batch, head, first);
       weigh_scores_(scores);
     };
     if (!plan.packs()) {

@@ -92,7 +92,9 @@ void weigh_scores(const Scores& shared_scores) {
       reduced[row] = exponentiate_row(values + row * scores.stride, scores.length, reduced[row]);
     }
     for (int64_t row = 0; row < rows; ++row) {
-      if (scores.zero_nan && std::isnan(reduced[row])) {
+      const bool is_zeroed =
+          scores.zeroed.data != nullptr && scores.zeroed.data[(first + row) * scores.zeroed.row_stride] != 0;
+      if (is_zeroed || (scores.zero_nan && std::isnan(reduced[row]))) {
         std::fill_n(values + row * scores.stride, scores.length, 0.0F);
       } else {
         divide_row(values + row * scores.stride, scores.length, reduced[row]);

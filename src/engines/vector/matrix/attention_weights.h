@@ -15,7 +15,7 @@ struct ScoreMask {
 };
 
 // Rows of scores, each padded to whole vectors, that become
-// softmax(where(visible, scale * score, hidden_score) + mask) in place.
+// where(zeroed, 0, softmax(where(visible, scale * score, hidden_score) + mask)) in place.
 struct Scores {
   float* data = nullptr;
   int64_t rows = 0;
@@ -26,6 +26,8 @@ struct Scores {
   float hidden_score = 0;
   ScoreMask<float> mask;
   ScoreMask<uint8_t> visible;
+  // One element for each row.
+  ScoreMask<uint8_t> zeroed;
 };
 
 using WeighScores = void (*)(const Scores& scores);

@@ -60,21 +60,45 @@ Value* listed_bias(NodeContext& node, Value* mask, Value* scores) {
   return node.add(ops::pad, {bias, pads, never, list(node, {-1})});
 }
 
-Value* padding_bias(NodeContext& node, Value* lengths, Value* scores) {
-  require_rank(lengths->type(), 1, "nonpad_kv_seqlen");
-  Value* is_key = node.add(
-      ops::less, {range_below(node, size_on(node, scores, 3)), insert_axes(node, lengths, {1, 2, 3})});
-  return bias_unless(node, is_key, masked, scores);
+// [batch], or null: how much of a cache that lies outside the op is filled.
+Value* filled_lengths(NodeContext& node) {
+  Value* lengths = node.optional_input(6);
+  if (lengths != nullptr) require_rank(lengths->type(), 1, "nonpad_kv_seqlen");
+  return lengths;
 }
 
-// The biases are summed first, since they are smaller than the scores, and so that one mask can be fused.
-Value* apply_masks(NodeContext& node, Value* scores) {
+// The queries follow the past keys, or are the last tokens in such a cache.
+Value* query_positions(NodeContext& node, Value* scores) {
+  Value* past = node.optional_input(4);
+  Value* lengths = filled_lengths(node);
+  if (past != nullptr || lengths == nullptr) return positions_after(node, past, scores);
+  return positions_from(node, node.add(ops::sub, {lengths, size_on(node, scores, 2)}), scores);
+}
+
+Reach read_reach(NodeContext& node) {
+  const auto side = [&](std::string_view name) {
+    const int64_t size = node.integer(name, -1);
+    if (size < -1) fail(ErrorKind::bad_model, "{} must be -1 or more, but is {}", name, size);
+    return size >= 0 ? std::optional(size) : std::nullopt;
+  };
+  Reach reach{side("left_window_size"), side("right_window_size")};
+  if (node.flag("is_causal")) reach.after = 0;
+  return reach;
+}
+
+// Null without masks. They are summed first, since they are smaller than the scores, and so that one mask can
+// be fused.
+Value* total_bias(NodeContext& node, Value* scores, Reach reach) {
   Value* sum = nullptr;
-  const auto add = [&](Value* bias) { sum = sum_of(node, sum, bias); };
-  if (Value* mask = node.optional_input(3)) add(listed_bias(node, mask, scores));
-  if (node.flag("is_causal")) add(causal_bias(node, scores, node.optional_input(4)));
-  if (Value* lengths = node.optional_input(6)) add(padding_bias(node, lengths, scores));
-  return sum_of(node, scores, sum);
+  if (Value* mask = node.optional_input(3)) sum = listed_bias(node, mask, scores);
+  const auto allow_only = [&](Value* keys) {
+    sum = sum_of(node, sum, bias_unless(node, keys, masked, scores));
+  };
+  Value* key_count = size_on(node, scores, 3);
+  if (Value* keys = keys_in_reach(node, query_positions(node, scores), key_count, reach)) allow_only(keys);
+  if (Value* lengths = filled_lengths(node))
+    allow_only(node.add(ops::less, {range_below(node, key_count), insert_axes(node, lengths, {1, 2, 3})}));
+  return sum;
 }
 
 // The cosines (1) or the sines (2), as [batch, length, pairs].
@@ -96,9 +120,15 @@ Value* attention(NodeContext& node) {
 
   const std::optional<float> scale = node.has("scale") ? std::optional(node.real("scale")) : std::nullopt;
   std::vector<Value*> stages = {scaled_scores(node, queries, keys, scale)};
-  stages.push_back(apply_masks(node, stages.back()));
   stages.push_back(apply_cap(node, stages.back()));
+  const Reach reach = read_reach(node);
+  Value* bias = total_bias(node, stages.back(), reach);
+  stages.push_back(sum_of(node, stages.back(), bias));
   stages.push_back(node.add(ops::softmax, {stages.back()}));
+  // Without any of these, every query sees the first key.
+  if (node.optional_input(3) != nullptr || filled_lengths(node) != nullptr || reach.before)
+    stages.back() = zero_rows_without_keys(node, stages.back(), bias);
+
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages))
     fail(ErrorKind::bad_model, "qk_matmul_output_mode {} is out of range", shown);

@@ -44,13 +44,26 @@ Value* padding_bias(NodeContext& node, Value* mask, Value* scores) {
   return bias_unless(node, node.add(ops::less, {scalar(node, 0, mask), mask}), filter, scores);
 }
 
+// As in ONNX Runtime, the last query sees all keys. Later keys get a finite bias in place of the padding's,
+// which may be null, so that a padded query gives no NaN for the next layer to spread.
+Value* hide_later_keys(NodeContext& node, Value* padding, Value* scores, Value* past) {
+  Value* key_count = size_on(node, scores, 3);
+  Value* from_end =
+      node.add(ops::sub, {size_on(node, scores, 2), range_below(node, size_on(node, scores, 2))});
+  Value* is_last = with_scalar(node, ops::equal, from_end, 1);
+  Value* positions = node.add(ops::where, {is_last, key_count, positions_after(node, past, scores)});
+  return node.add(ops::where, {keys_in_reach(node, positions, key_count, {.after = 0}),
+                               padding != nullptr ? padding : scalar(node, 0, scores),
+                               scalar(node, std::numeric_limits<float>::lowest(), scores)});
+}
+
 // The operands are by heads, and the keys begin with those of `past`. The last three may be null.
 Value* attend(NodeContext& node, const Triple& operands, Value* past, Value* mask, Value* listed_bias) {
   const auto [queries, keys, values] = operands;
   Value* scores = scaled_scores(node, queries, keys, read_nonzero_scale(node));
-  Value* bias = sum_of(node, padding_bias(node, mask, scores), listed_bias);
-  if (node.flag("unidirectional")) bias = sum_of(node, bias, causal_bias(node, scores, past));
-  Value* weights = node.add(ops::softmax, {sum_of(node, scores, bias)});
+  Value* bias = padding_bias(node, mask, scores);
+  if (node.flag("unidirectional")) bias = hide_later_keys(node, bias, scores, past);
+  Value* weights = node.add(ops::softmax, {sum_of(node, scores, sum_of(node, bias, listed_bias))});
   return join_heads(node, node.add(ops::mat_mul, {weights, values}));
 }
 

@@ -29,11 +29,6 @@ Value* rotate_at(NodeContext& node, Value* x, Value* positions, int tables, bool
   return rotate(node, x, cosines, sines, rotated_by(node.input(tables)), is_interleaved);
 }
 
-// [starts, length of x]: for each start, the numbers from it on.
-Value* positions_from(NodeContext& node, Value* starts, Value* x) {
-  return node.add(ops::add, {reshape_to(node, starts, {-1, 1}), range_below(node, size_on(node, x, 2))});
-}
-
 Value* rotary(NodeContext& node) {
   if (node.flag("is_packed_batching")) fail(ErrorKind::unsupported, "is_packed_batching is not supported");
   if (node.real("scale", 1) != 1) fail(ErrorKind::unsupported, "a scale other than 1 is not supported");
@@ -62,7 +57,10 @@ Value* rotary(NodeContext& node) {
 class GroupedAttention {
  public:
   explicit GroupedAttention(NodeContext& node)
-      : node_(node), heads_(read_count(node, "num_heads")), key_heads_(read_count(node, "kv_num_heads")) {
+      : node_(node),
+        heads_(read_count(node, "num_heads")),
+        key_heads_(read_count(node, "kv_num_heads")),
+        window_(node.integer("local_window_size", -1)) {
     if (heads_ % key_heads_ != 0) fail(ErrorKind::bad_model, "num_heads is no multiple of kv_num_heads");
     if (node.integer("qk_output", 0) != 0) fail(ErrorKind::unsupported, "qk_output is not supported");
     read_operands();
@@ -73,6 +71,7 @@ class GroupedAttention {
     Value* starts = node.add(ops::sub, {with_scalar(node, ops::add, last, 1), length});
     starts = node.add(ops::where, {node.add(ops::equal, {length, total_}), scalar(node, 0, starts), starts});
     positions_ = positions_from(node, starts, queries_);
+    last_ = insert_axes(node, last, {1});
 
     const bool is_interleaved = node.flag("rotary_interleaved");
     for (const int unused : {7, 8, 9}) node.ignore_input(unused);
@@ -87,8 +86,11 @@ class GroupedAttention {
     Value* values = with_cache(values_, 2);
     Value* scores =
         apply_cap(node_, scaled_scores(node_, grouped(queries_), keys, read_nonzero_scale(node_)));
-    scores = node_.add(ops::add, {scores, bias(size_on(node_, keys, 2))});
-    Value* mixed = node_.add(ops::mat_mul, {weights(scores), values});
+    Value* added = bias(size_on(node_, keys, 2));
+    Value* shares = weights(node_.add(ops::add, {scores, added}));
+    if (node_.optional_input(10) != nullptr || window_ > 0)
+      shares = zero_rows_without_keys(node_, shares, added);
+    Value* mixed = node_.add(ops::mat_mul, {shares, values});
     return join_heads(node_, reshape_like(node_, mixed, queries_));
   }
 
@@ -145,11 +147,10 @@ class GroupedAttention {
   }
 
   Value* bias(Value* key_count) const {
-    Value* own = insert_axes(node_, positions_, {1, 3});
-    Value* others = range_below(node_, key_count);
-    Value* is_seen = node_.add(ops::less_or_equal, {others, own});
-    if (const int64_t window = node_.integer("local_window_size", -1); window > 0) {
-      Value* is_near = node_.add(ops::less, {node_.add(ops::sub, {own, list(node_, {window})}), others});
+    // The padding after a prompt is no key, even for its own queries.
+    Value* is_seen = keys_in_reach(node_, node_.add(ops::min, {positions_, last_}), key_count, {.after = 0});
+    if (window_ > 0) {
+      Value* is_near = keys_in_reach(node_, positions_, key_count, {.before = window_ - 1});
       is_seen = node_.add(ops::logical_and, {is_seen, is_near});
     }
     Value* causal = bias_unless(node_, is_seen, masked, queries_);
@@ -170,6 +171,7 @@ class GroupedAttention {
   NodeContext& node_;
   int64_t heads_;
   int64_t key_heads_;
+  int64_t window_;
   // Of the new tokens, by heads.
   Value* queries_ = nullptr;
   Value* keys_ = nullptr;
@@ -177,6 +179,8 @@ class GroupedAttention {
   // The longest sequence's length with the new tokens, and [batch, length]: where those go in the cache.
   Value* total_ = nullptr;
   Value* positions_ = nullptr;
+  // [batch, 1]: the position of each sequence's last token.
+  Value* last_ = nullptr;
 };
 
 }  // namespace
