@@ -90,26 +90,87 @@ def test_one_score_of_two_classes_is_a_probability_or_a_margin(graphmill):
     np.testing.assert_allclose(scores, 1 / (1 + np.exp([[0.25, -0.25], [-1, 1]])), rtol=1e-6)
 
 
+def one_branch(weights: list[float], mode: int = 0) -> dict:
+    """The same as one of the stumps, for TreeEnsemble."""
+    return {
+        "version": 5,
+        "n_targets": 1,
+        "tree_roots": [0],
+        "nodes_featureids": [0],
+        "nodes_modes": numpy_helper.from_array(np.uint8([mode])),
+        "nodes_splits": numpy_helper.from_array(np.float32([1])),
+        "nodes_truenodeids": [0],
+        "nodes_trueleafs": [1],
+        "nodes_falsenodeids": [1],
+        "nodes_falseleafs": [1],
+        "leaf_targetids": [0, 0],
+        "leaf_weights": numpy_helper.from_array(np.float32(weights)),
+    }
+
+
 def test_a_branch_may_test_for_members_of_a_set(graphmill):
-    (found,) = results(
-        graphmill,
-        "TreeEnsemble",
-        [np.float32([[0], [1], [2], [3], [4], [np.nan]])],
-        version=5,
-        n_targets=1,
-        tree_roots=[0],
-        nodes_featureids=[0],
-        nodes_modes=numpy_helper.from_array(np.uint8([6])),
-        nodes_splits=numpy_helper.from_array(np.float32([0])),
-        membership_values=numpy_helper.from_array(np.float32([3, 1, np.nan])),
-        nodes_truenodeids=[0],
-        nodes_trueleafs=[1],
-        nodes_falsenodeids=[1],
-        nodes_falseleafs=[1],
-        leaf_targetids=[0, 0],
-        leaf_weights=numpy_helper.from_array(np.float32([5, 6])),
-    )
+    members = numpy_helper.from_array(np.float32([3, 1, np.nan]))
+    rows = np.float32([[0], [1], [2], [3], [4], [np.nan]])
+    (found,) = results(graphmill, "TreeEnsemble", [rows], membership_values=members, **one_branch([5, 6], 6))
     assert found.ravel().tolist() == [6, 5, 6, 5, 6, 6]
+
+
+def logistic(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-x))
+
+
+# Each of the models below gives ROWS these scores.
+SCORES = np.array([[0.25], [0.75]])
+MARGINS = np.hstack([-SCORES, SCORES])
+LINE = {"coefficients": [0.25, 0.0], "intercepts": [0.0]}
+MACHINE = {"support_vectors": [1.0, 0.0, 0.0, 1.0], "coefficients": [0.25, 0.0], "rho": [0.0]}
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("TreeEnsemble", {**one_branch([0.25, 0.75]), "post_transform": 2}),
+        ("TreeEnsembleRegressor", stumps("target", [0.25, 0.75])),
+        ("LinearRegressor", LINE),
+        ("SVMRegressor", {**MACHINE, "n_supports": 2}),
+    ],
+)
+def test_a_lone_target_goes_through_the_logistic_transform(graphmill, op, attributes):
+    (found,) = results(graphmill, op, [ROWS], **{"post_transform": "LOGISTIC", **attributes})
+    np.testing.assert_allclose(found, logistic(SCORES), rtol=1e-6)
+
+
+def test_a_lone_target_takes_no_softmax(graphmill):
+    (found,) = results(graphmill, "LinearRegressor", [ROWS], post_transform="SOFTMAX", **LINE)
+    assert found.tolist() == SCORES.tolist()
+
+
+@pytest.mark.parametrize(
+    ("transform", "expected"),
+    {
+        "LOGISTIC": logistic(MARGINS),
+        "SOFTMAX": logistic(2 * MARGINS),
+        "SOFTMAX_ZERO": logistic(2 * MARGINS),
+        "PROBIT": [[0.6745, -0.6745], [-0.6745, 0.6745]],
+    }.items(),
+)
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("TreeEnsembleClassifier", {**stumps("class", [0.25, 0.75]), "classlabels_int64s": [7, 9]}),
+        ("LinearClassifier", {**LINE, "classlabels_ints": [7, 9]}),
+        ("SVMClassifier", {**MACHINE, "vectors_per_class": [1, 1], "classlabels_ints": [7, 9]}),
+    ],
+)
+def test_one_score_of_two_classes_goes_through_each_transform(graphmill, op, attributes, transform, expected):
+    _, scores = results(graphmill, op, [ROWS], "label scores", post_transform=transform, **attributes)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+
+
+def test_a_small_positive_margin_wins_though_no_leaf_is_negative(graphmill):
+    trees = stumps("class", [0.0, 0.25], post_transform="LOGISTIC", classlabels_int64s=[7, 9])
+    labels, _ = results(graphmill, "TreeEnsembleClassifier", [ROWS], "label scores", **trees)
+    assert labels.tolist() == [7, 9]
 
 
 @pytest.mark.parametrize(

@@ -65,17 +65,24 @@ Value* transform_scores(NodeContext& node, Value* scores, PostTransform transfor
 }
 
 Value* transform_targets(NodeContext& node, Value* scores, int64_t targets, PostTransform transform) {
-  return targets > 1 || transform == PostTransform::probit ? transform_scores(node, scores, transform)
-                                                           : scores;
+  const bool is_softmax = transform == PostTransform::softmax || transform == PostTransform::softmax_zero;
+  return targets == 1 && is_softmax ? scores : transform_scores(node, scores, transform);
 }
 
 Value* with_complement(NodeContext& node, Value* scores) {
   return join_on(node, {node.add(ops::sub, {scalar(node, 1, scores), scores}), scores}, 1);
 }
 
-Value* with_opposite(NodeContext& node, Value* scores, PostTransform transform) {
-  Value* both = join_on(node, {node.add(ops::neg, {scores}), scores}, 1);
-  return transform == PostTransform::logistic ? transform_scores(node, both, transform) : both;
+ScoreKind kind_taken_by(PostTransform transform, ScoreKind plain) {
+  if (transform == PostTransform::none) return plain;
+  return transform == PostTransform::probit ? ScoreKind::probability : ScoreKind::margin;
+}
+
+Value* both_scores(NodeContext& node, Value* scores, PostTransform transform, ScoreKind plain) {
+  Value* both = kind_taken_by(transform, plain) == ScoreKind::margin
+                    ? join_on(node, {node.add(ops::neg, {scores}), scores}, 1)
+                    : with_complement(node, scores);
+  return transform_scores(node, both, transform);
 }
 
 Value* feature_rows(NodeContext& node, ElementType element) {

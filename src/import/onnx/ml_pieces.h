@@ -11,12 +11,17 @@ enum class PostTransform : std::uint8_t { none, softmax, logistic, softmax_zero,
 PostTransform read_post_transform(NodeContext& node);
 // Of scores [rows, classes].
 Value* transform_scores(NodeContext& node, Value* scores, PostTransform transform);
-// A regressor of one target takes no transform but the probit.
+// The same for a regressor. One target takes no softmax, which would make it a constant.
 Value* transform_targets(NodeContext& node, Value* scores, int64_t targets, PostTransform transform);
 // From one column of scores to two: 1 - score and score.
 Value* with_complement(NodeContext& node, Value* scores);
-// The same with -score, and through the transform if that is the logistic one.
-Value* with_opposite(NodeContext& node, Value* scores, PostTransform transform);
+
+// What one score for two classes tells of the second. The first's is 1 - score, or -score.
+enum class ScoreKind : std::uint8_t { probability, margin };
+// What the transform takes. Without one, a score is of the kind `plain`.
+ScoreKind kind_taken_by(PostTransform transform, ScoreKind plain);
+// From one column of scores to the transformed scores of both classes.
+Value* both_scores(NodeContext& node, Value* scores, PostTransform transform, ScoreKind plain);
 
 // Input 0 as [rows, features] of that type. A vector is one row.
 Value* feature_rows(NodeContext& node, ElementType element = ElementType::float32);

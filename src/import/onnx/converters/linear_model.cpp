@@ -45,9 +45,8 @@ Value* linear_classifier(NodeContext& node) {
     node.set_output(1, transform_scores(node, scores, transform));
     return best_label(node, labels, scores);
   }
-  if (length_of(labels) != 2 || transform == PostTransform::probit)
-    fail(ErrorKind::unsupported, "one score needs two classes, and a transform other than PROBIT");
-  node.set_output(1, with_complement(node, scores));
+  if (length_of(labels) != 2) fail(ErrorKind::unsupported, "one score needs two classes");
+  node.set_output(1, both_scores(node, scores, transform, ScoreKind::probability));
   return label_above(node, labels, scores, 0);
 }
 
@@ -169,8 +168,7 @@ Value* svm_classifier(NodeContext& node) {
   } else if (classes > 2) {
     node.set_output(1, transform_scores(node, scores, transform));
   } else {
-    node.set_output(1, transform == PostTransform::none ? with_opposite(node, scores, transform)
-                                                        : with_complement(node, scores));
+    node.set_output(1, both_scores(node, scores, transform, ScoreKind::margin));
   }
   Value* wins = pair_table(node, cast(node, is_positive(node, scores), ElementType::float32), classes);
   return best_label(node, labels, drop_axes(node, reduce(node, Reduction::sum, wins, list(node, {2})), {2}));

@@ -150,19 +150,6 @@ struct Verdict {
   Value* scores;
 };
 
-// Exporters give two classes one score, which is the second's probability if no weight is negative, and
-// otherwise a margin.
-Value* label_of_one_score(NodeContext& node, const NumberedTrees& trees, Value* labels, Value* score) {
-  return label_above(node, labels, score, trees.has_negative_weight ? 0 : 0.5);
-}
-
-Value* both_scores(NodeContext& node, const NumberedTrees& trees, Value* score) {
-  const PostTransform transform = read_post_transform(node);
-  if (transform == PostTransform::probit)
-    fail(ErrorKind::unsupported, "PROBIT is not supported for one score of two classes");
-  return trees.has_negative_weight ? with_opposite(node, score, transform) : with_complement(node, score);
-}
-
 Verdict judge(NodeContext& node, const NumberedTrees& trees, Value* labels) {
   const int64_t classes = length_of(labels);
   std::vector<double> base = read_reals(node, "base_values");
@@ -173,10 +160,15 @@ Verdict judge(NodeContext& node, const NumberedTrees& trees, Value* labels) {
   if (voted == 0 && base.size() == 2) base.back() = 0;
   Value* scores =
       add_base(node, aggregate(node, trees.nodes, trees.roots, targets, Aggregate::sum), base, targets);
-  return {has_one_score ? label_of_one_score(node, trees, labels, slice_on(node, scores, 1, voted, voted + 1))
-                        : best_label(node, labels, scores),
-          targets < classes ? both_scores(node, trees, scores)
-                            : transform_targets(node, scores, targets, read_post_transform(node))};
+  const PostTransform transform = read_post_transform(node);
+  if (!has_one_score)
+    return {best_label(node, labels, scores), transform_targets(node, scores, targets, transform)};
+  // Random forests vote with probabilities, and boosted trees with margins.
+  const ScoreKind plain = trees.has_negative_weight ? ScoreKind::margin : ScoreKind::probability;
+  const double limit = kind_taken_by(transform, plain) == ScoreKind::margin ? 0 : 0.5;
+  return {
+      label_above(node, labels, slice_on(node, scores, 1, voted, voted + 1), limit),
+      targets == 1 ? both_scores(node, scores, transform, plain) : transform_scores(node, scores, transform)};
 }
 
 Value* classifier(NodeContext& node) {
