@@ -246,6 +246,7 @@ ResizeAxes resize_axes(const KernelContext& context) {
     if (attributes.axes.empty()) listed.push_back(axis);
   }
   for (const int64_t axis : attributes.axes) listed.push_back(normalise_axis(axis, input.rank()));
+  if (attributes.copies_same_shape && input.shape == context.output().shape) return axes;
   const bool has_scales = context.has_input(scales_input) && context.input(scales_input).size() > 0;
   std::optional<double> common;
   if (!has_scales && attributes.aspect_ratio != AspectRatio::stretch) {

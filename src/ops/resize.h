@@ -33,6 +33,8 @@ struct ResizeAttributes {
   AspectRatio aspect_ratio = AspectRatio::stretch;
   // What tf_crop_and_resize gives for positions outside the input.
   float outside = 0;
+  // Whether scales too near 1 to change any size give a copy, and do not sample.
+  bool copies_same_shape = false;
 
   void visit(AttributeVisitor& visitor) {
     visitor.choice("interpolation", interpolation, {"nearest", "linear", "cubic"});
@@ -46,6 +48,7 @@ struct ResizeAttributes {
     visitor.field("antialias", antialias);
     visitor.choice("aspect_ratio", aspect_ratio, {"stretch", "not_larger", "not_smaller"});
     visitor.field("outside", outside);
+    visitor.field("copies_same_shape", copies_same_shape);
   }
 };
 

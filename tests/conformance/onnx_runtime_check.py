@@ -30,7 +30,11 @@ def check(graphmill, op: str, inputs: list, outputs=1, fed=(0,), opset=17, toler
         [ValueInfoProto(name=key) for key in results if key],
         [numpy_helper.from_array(array, key) for key, array in arrays.items() if key not in feeds],
     )
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    opsets = [
+        helper.make_opsetid("", opset),
+        helper.make_opsetid("com.microsoft", 1),
+        helper.make_opsetid("ai.onnx.ml", 3),
+    ]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -97,6 +97,15 @@ def test_a_loop_grows_its_variables_and_collects_its_trips(graphmill, mode, most
     np.testing.assert_array_equal(found["joined"], np.concatenate([X, *each]), strict=True)
 
 
+@MODES
+@pytest.mark.parametrize(("inputs", "trips"), [("two _", 2), ("nine _", 4), ("_ _", 4)])
+def test_a_loop_without_a_condition_input_stops_when_its_body_says_so(graphmill, mode, inputs, trips):
+    body = subgraph([node("Less", "i limit", "again")], "i go", "again i")
+    weights = {"two": np.array(2), "nine": np.array(9)}
+    graph = model([node("Loop", inputs, "y", body=body)], [declare("limit", [], np.int64)], weights=weights)
+    np.testing.assert_array_equal(graphmill.run(graph, {"limit": np.array(3)}, *mode)["y"], np.arange(trips))
+
+
 def test_a_long_loop_collects_in_linear_time(graphmill):
     body = subgraph([], "i go", "go i")
     graph = model([node("Loop", "most _", "y", body=body)], [declare("most", [], np.int64)])

@@ -39,13 +39,19 @@ NUMPY_CASES = [
     ("Clip", 6, [X], {"max": 0.5}, np.minimum(X, 0.5)),
     ("Clip", 13, [INTEGERS, None, np.int32(3)], {}, np.minimum(INTEGERS, 3)),
     ("Clip", 13, [X, np.float32(1), np.float32(-1)], {}, np.full_like(X, -1)),
+    ("Clip", 13, [np.float32([-np.inf, np.inf]), np.float32(0)], {}, np.float32([0, np.finfo("f4").max])),
+    ("Clip", 13, [np.float16([-np.inf, np.inf])], {}, np.float16([-65504, 65504])),
+    ("Clip", 13, [[-np.inf, np.inf], None, 1.0], {}, np.float64([np.finfo("f8").min, 1])),
     ("Shrink", 9, [INTEGERS], {"lambd": 2.5, "bias": 1.5}, np.int32([[-3, 0, 1], [7, 0, 2]])),
     ("Dropout", 6, [X], {"is_test": 1, "ratio": 0.3}, X),
     ("Reshape", 1, [X], {"shape": [0, -1]}, X.reshape(2, -1)),
     ("Unsqueeze", 1, [VECTOR], {"axes": [1, 2]}, PER_CHANNEL),
     ("Squeeze", 11, [PER_CHANNEL], {"axes": [-1]}, PER_CHANNEL[..., 0]),
+    ("Squeeze", 13, [PER_CHANNEL, np.int64([])], {}, VECTOR),
     ("Concat", 1, [X, X], {}, np.concatenate([X, X], 1)),
     ("Slice", 1, [X], {"starts": [1], "ends": [-1], "axes": [1]}, X[:, 1:-1]),
+    ("Slice", 13, [VECTOR, *np.int32([[2], [2**31 - 1], [0], [-1]])], {}, VECTOR[2::-1]),
+    ("Slice", 13, [X, [1, 2], [2**63 - 1] * 2, [1, 2], [2, -1]], {}, X[:, 1::2, 2::-1]),
     ("Pad", 1, [VECTOR], {"paddings": [1, 2], "value": 7.0}, np.pad(VECTOR, (1, 2), constant_values=7)),
     ("Pad", 2, [VECTOR], {"pads": [2, 1], "mode": "reflect"}, np.pad(VECTOR, (2, 1), "reflect")),
     ("Tile", 1, [X, np.float32(3), np.float32(2)], {}, np.tile(X, (1, 1, 3, 1))),
@@ -65,6 +71,16 @@ NUMPY_CASES = [
     ("Upsample", 1, [X], {"height_scale": 2.0, "width_scale": 2.0}, DOUBLED),
     ("Upsample", 7, [X], {"scales": [1.0, 1.0, 2.0, 2.0]}, DOUBLED),
     ("Resize", 10, [X, np.float32([1, 0.6, 1, 2])], {}, X[:, [0, 2]].repeat(2, 3)),
+    ("Resize", 13, [VECTOR, None, np.float32([1.2])], {"mode": "linear"}, VECTOR),
+    ("Resize", 13, [VECTOR[None], None, np.float32([2, 1.2])], {}, VECTOR[None, [0, 1, 2, 2]].repeat(2, 0)),
+    ("Upsample", 9, [VECTOR, np.float32([1.2])], {}, VECTOR),
+    (
+        "MaxUnpool",
+        22,
+        [np.float32([[[1], [2]]]), [[[1], [3]]], [1, 2, 3]],
+        {"kernel_shape": [2]},
+        np.float32([[[0, 1, 0], [2, 0, 0]]]),
+    ),
     ("Resize", 11, [X, np.float32([]), np.float32([]), DOUBLED.shape], {}, DOUBLED),
     (
         "BatchNormalization",
@@ -165,6 +181,24 @@ def test_einsum_pairs_summed_letters_whose_sizes_only_the_run_knows(graphmill):
 def test_clip_keeps_float64_bounds_exact(graphmill):
     found = graphmill.run(*single_op("Clip", 13, [[0.0, 1.0], 0.1, 0.3]))["y"]
     assert found.tolist() == [0.1, 0.3]
+
+
+@pytest.mark.parametrize(("axes", "expected"), [([], VECTOR), ([2], VECTOR[:, None])])
+def test_squeeze_takes_fed_axes_that_are_empty_for_none(graphmill, axes, expected):
+    inputs = [declare("x", [4, 1, 1]), declare("axes", ["n"], np.int64)]
+    graph = model([node("Squeeze", "x axes", "y")], inputs)
+    check(graphmill.run(graph, {"x": PER_CHANNEL, "axes": np.int64(axes)})["y"], expected)
+
+
+@pytest.mark.parametrize(
+    ("end", "step", "expected"),
+    [(2**63 - 1, -1, VECTOR[2::-1]), (2**63 - 1, 1, VECTOR[2:]), (9, -1, VECTOR[:0])],
+)
+def test_a_fed_end_of_a_slice_may_be_open_in_either_direction(graphmill, end, step, expected):
+    inputs = [declare(name, [1], np.int64) for name in ("end", "step")]
+    weights = {"x": VECTOR, "start": np.array([2])}
+    graph = model([node("Slice", "x start end _ step", "y")], inputs, weights=weights)
+    check(graphmill.run(graph, {"end": np.array([end]), "step": np.array([step])})["y"], expected)
 
 
 def test_early_split_takes_its_sizes_from_an_attribute(graphmill):

@@ -27,6 +27,18 @@ def test_sequences_are_cut_edited_and_joined(graphmill, is_known):
     assert ("Sequence" in graphmill.text("opt", graph)) != is_known
 
 
+@pytest.mark.parametrize(("lengths", "first"), [(1, X[0]), ([1] * 5, X[:1]), (2, X[:2])])
+def test_a_scalar_length_of_one_lets_the_pieces_lose_their_axis(graphmill, lengths, first):
+    nodes = [
+        node("SplitToSequence", "x lengths", "pieces", keepdims=0),
+        node("SequenceAt", "pieces zero", "y"),
+    ]
+    graph = model(
+        nodes, [declare("x", ["n", 2])], weights={"lengths": np.array(lengths), "zero": np.array(0)}
+    )
+    np.testing.assert_array_equal(graphmill.run(graph, {"x": X})["y"], first, strict=True)
+
+
 def test_a_loop_carries_a_sequence(graphmill):
     body = subgraph(
         [node("Gather", "x i", "row"), node("SequenceInsert", "rows row zero", "more")],
@@ -130,10 +142,11 @@ NGRAMS = {
         (
             "TfIdfVectorizer",
             [["a", "b", "c", "a"]],
-            {**NGRAMS, "max_skip_count": 0, "mode": "IDF", "weights": [2.0] * 4},
-            [0, 0, 2, 2],
+            {**NGRAMS, "max_skip_count": 0, "mode": "IDF", "weights": [2.0, 3.0, 5.0, 7.0]},
+            [0, 0, 3, 2],
         ),
         ("Cast", [["1.5", "-INF", "1e3"]], {"to": TensorProto.FLOAT16}, [1.5, -np.inf, 1000]),
+        ("Cast", [["100.5", "-1.9", "7"]], {"to": TensorProto.INT32}, [100, -1, 7]),
         ("Cast", [np.float32([0.25, np.nan, -np.inf])], {"to": TensorProto.STRING}, ["0.25", "NaN", "-INF"]),
         ("Cast", [np.float32([7, 8, -9, 2.7, 2.5, -3.5])], {"to": TensorProto.INT4}, [7, -8, 7, 3, 2, -4]),
         ("Cast", [np.float16([-0.6, 1.5, 15.7])], {"to": TensorProto.UINT4}, [15, 2, 0]),

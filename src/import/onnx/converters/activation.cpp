@@ -26,15 +26,28 @@ Value* relu(NodeContext& node) {
   return activate(node, {ActivationKind::clip, 0, infinity});
 }
 
-// Set where the bound is absent, or is a constant that a float holds exactly.
-std::optional<float> float_bound(const Value* bound, float absent) {
-  if (bound == nullptr) return absent;
+// Set where the bound is a constant that a float holds exactly.
+std::optional<float> float_bound(const Value* bound) {
   const Tensor* tensor = bound->constant();
   if (tensor == nullptr || tensor->size() != 1) return std::nullopt;
   const auto rounded = static_cast<float>(tensor->double_at(0));
   return rounded == tensor->double_at(0) ? std::optional(rounded) : std::nullopt;
 }
 
+double largest_finite(ElementType type) {
+  switch (type) {
+    case ElementType::float16:
+      return 0x1.FFCp15;
+    case ElementType::bfloat16:
+      return 0x1.FEp127;
+    case ElementType::float32:
+      return std::numeric_limits<float>::max();
+    default:
+      return std::numeric_limits<double>::max();
+  }
+}
+
+// An absent bound is the type's largest finite value, so no infinity passes.
 Value* clip(NodeContext& node) {
   if (node.opset() < 11) {
     constexpr float largest = std::numeric_limits<float>::max();
@@ -43,10 +56,13 @@ Value* clip(NodeContext& node) {
   Value* x = node.input(0);
   Value* lower = node.optional_input(1);
   Value* upper = node.optional_input(2);
-  const std::optional<float> lowest = float_bound(lower, -infinity);
-  const std::optional<float> highest = float_bound(upper, infinity);
-  if (is_float(element_of(x)) && lowest && highest)
-    return activate(node, {ActivationKind::clip, *lowest, *highest});
+  if (is_float(element_of(x))) {
+    if (lower == nullptr) lower = scalar(node, -largest_finite(element_of(x)), x);
+    if (upper == nullptr) upper = scalar(node, largest_finite(element_of(x)), x);
+    const std::optional<float> lowest = float_bound(lower);
+    const std::optional<float> highest = float_bound(upper);
+    if (lowest && highest) return activate(node, {ActivationKind::clip, *lowest, *highest});
+  }
   if (lower != nullptr) x = node.add(ops::max, {x, lower});
   return upper != nullptr ? node.add(ops::min, {x, upper}) : x;
 }

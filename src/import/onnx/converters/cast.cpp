@@ -18,15 +18,18 @@ Value* wrap(NodeContext& node, Value* x, ElementType holder, int bits) {
   return cast(node, node.add(ops::sub, {shifted, offset}), holder);
 }
 
+Value* replace_text(NodeContext& node, Value* x, const char* pattern, const char* replacement) {
+  const auto text = [&](const char* letters) { return node.constant(Tensor::from_strings({}, {letters})); };
+  return node.add(ops::regex_replace, {x, text(pattern), text(replacement)});
+}
+
 // As ONNX Runtime spells them.
 Value* to_text(NodeContext& node, Value* x) {
   if (element_of(x) == ElementType::boolean) x = cast(node, x, ElementType::uint8);
   if (!is_float(element_of(x))) return node.add(ops::number_to_string, {x});
-  const auto text = [&](const char* letters) { return node.constant(Tensor::from_strings({}, {letters})); };
   x = node.add(ops::number_to_string, {x},
                NumberToStringAttributes{.precision = 8, .notation = Notation::shortest});
-  x = node.add(ops::regex_replace, {x, text("-?nan"), text("NaN")});
-  return node.add(ops::regex_replace, {x, text("inf"), text("INF")});
+  return replace_text(node, replace_text(node, x, "-?nan", "NaN"), "inf", "INF");
 }
 
 Value* convert_to(NodeContext& node, int64_t data_type) {
@@ -42,6 +45,8 @@ Value* convert_to(NodeContext& node, int64_t data_type) {
     const ElementType wide = holder == ElementType::uint64 ? holder
                              : is_integer(holder)          ? ElementType::int64
                                                            : ElementType::float64;
+    // An integer drops the fraction.
+    if (is_integer(wide)) x = replace_text(node, x, R"(^(\s*[-+]?\d+)\.\d*\s*$)", R"(\1)");
     x = node.add(ops::string_to_number, {x}, CastAttributes{wide});
   }
   return cast_to_data_type(node, x, data_type, rounding);

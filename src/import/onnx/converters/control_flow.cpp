@@ -89,7 +89,7 @@ Value* loop(NodeContext& node) {
   const FileGraph& body = node.graph("body");
   Loop loop{node.optional_input(0), node.optional_input(1), inputs_from(node, 2), callee.captures({})};
   loop.collected_count = count_collected(body, 1 + loop.variables.size());
-  loop.body = [&, has_condition = loop.condition != nullptr](Scope& scope, const Trip& trip) {
+  loop.body = [&](Scope& scope, const Trip& trip) {
     Values arguments = {trip.number, trip.condition};
     // Some exporters declare these two as vectors.
     for (size_t index = 0; index < std::min(arguments.size(), body.inputs.size()); ++index) {
@@ -99,7 +99,8 @@ Value* loop(NodeContext& node) {
     }
     arguments.insert(arguments.end(), trip.variables.begin(), trip.variables.end());
     const Values results = callee.call(scope, body, arguments, trip.captured);
-    return TripResults{has_condition ? results.front() : nullptr, {results.begin() + 1, results.end()}};
+    // The body's condition counts even without a condition input, as in ONNX Runtime.
+    return TripResults{results.front(), {results.begin() + 1, results.end()}};
   };
   LoopResults results = add_loop(node.scope(), loop);
   for (Value* sequence : results.collected)

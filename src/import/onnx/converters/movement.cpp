@@ -1,7 +1,12 @@
 // The ops that move elements, by shapes or by indices.
 #include "ops/movement.h"
 
+#include <absl/functional/function_ref.h>
+
+#include <algorithm>
+
 #include "import/onnx/converters.h"
+#include "import/onnx/layout_pieces.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/reordering.h"
@@ -38,9 +43,33 @@ Value* split(NodeContext& node) {
                                SplitAttributes{node.integer("axis", 0), parts});
 }
 
+// Whether an element of the list could pass the test. A size does not count.
+bool may_hold(const Value* list, absl::FunctionRef<bool(int64_t)> test) {
+  const std::optional<Dims>& contents = list->type().contents;
+  return !contents || std::ranges::any_of(*contents, [&](const Dim& element) {
+    return !element.is_known() || (element.is_constant() && test(element.value()));
+  });
+}
+
+// ONNX Runtime takes the largest int32 or int64 as "to the end" in either direction.
+Value* with_open_ends(NodeContext& node, Value* ends, Value* steps) {
+  constexpr int64_t largest_int32 = std::numeric_limits<int32_t>::max();
+  if (!may_hold(steps, [](int64_t step) { return step < 0; }) ||
+      !may_hold(ends, [](int64_t end) { return end == largest_int32 || end == to_the_end; }))
+    return ends;
+  ends = cast(node, ends, ElementType::int64);
+  const auto equals = [&](int64_t end) { return node.add(ops::equal, {ends, list(node, {end})}); };
+  Value* is_open = node.add(ops::logical_or, {equals(largest_int32), equals(to_the_end)});
+  Value* to_the_start = node.add(ops::logical_and, {is_open, with_scalar(node, ops::less, steps, 0)});
+  return node.add(ops::where, {to_the_start, list(node, {-to_the_end}), ends});
+}
+
 Value* slice(NodeContext& node) {
-  return node.add(ops::slice, {node.input(0), list_operand(node, "starts", 1), list_operand(node, "ends", 2),
-                               list_operand(node, "axes", 3), node.optional_input(4)});
+  Value* ends = list_operand(node, "ends", 2);
+  Value* steps = node.optional_input(4);
+  if (ends != nullptr && steps != nullptr) ends = with_open_ends(node, ends, steps);
+  return node.add(ops::slice, {node.input(0), list_operand(node, "starts", 1), ends,
+                               list_operand(node, "axes", 3), steps});
 }
 
 Value* pad(NodeContext& node) {

@@ -15,9 +15,11 @@ Interpolation read_interpolation(NodeContext& node) {
 }
 
 // As before opset 11, when coordinates and rounding were not yet a choice.
-Value* resize_asymmetric(NodeContext& node, Value* x, Value* scales, NearestRounding rounding) {
-  return node.add(ops::resize, {x, scales},
-                  ResizeAttributes{read_interpolation(node), Coordinates::asymmetric, rounding});
+ResizeAttributes early_attributes(NodeContext& node) {
+  return {.interpolation = read_interpolation(node),
+          .coordinates = Coordinates::asymmetric,
+          .rounding = NearestRounding::floor,
+          .copies_same_shape = true};
 }
 
 Value* upsample(NodeContext& node) {
@@ -30,7 +32,7 @@ Value* upsample(NodeContext& node) {
                            : std::vector<double>{1, 1, node.real("height_scale"), node.real("width_scale")};
     scales = node.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(values)}, values));
   }
-  return resize_asymmetric(node, node.input(0), scales, NearestRounding::floor);
+  return node.add(ops::resize, {node.input(0), scales}, early_attributes(node));
 }
 
 bool may_shrink(const Value* scales) {
@@ -45,12 +47,17 @@ bool may_shrink(const Value* scales) {
 Value* early_resize(NodeContext& node) {
   Value* x = node.input(0);
   Value* scales = node.input(1);
-  if (read_interpolation(node) == Interpolation::nearest && may_shrink(scales)) {
+  ResizeAttributes attributes = early_attributes(node);
+  if (attributes.interpolation == Interpolation::nearest && may_shrink(scales)) {
+    // Neither step sees whether the whole changes the shape.
+    attributes.copies_same_shape = false;
+    ResizeAttributes shrinking = attributes;
+    shrinking.rounding = NearestRounding::ceil;
     Value* one = scalar(node, 1, scales);
-    x = resize_asymmetric(node, x, node.add(ops::min, {scales, one}), NearestRounding::ceil);
+    x = node.add(ops::resize, {x, node.add(ops::min, {scales, one})}, shrinking);
     scales = node.add(ops::max, {scales, one});
   }
-  return resize_asymmetric(node, x, scales, NearestRounding::floor);
+  return node.add(ops::resize, {x, scales}, attributes);
 }
 
 // In opset 11, an empty tensor is the only way to leave the scales out.
@@ -60,7 +67,7 @@ Value* unless_empty(Value* value) {
 
 Value* resize(NodeContext& node) {
   if (node.opset() < 11) return early_resize(node);
-  const ResizeAttributes attributes{
+  ResizeAttributes attributes{
       .interpolation = read_interpolation(node),
       .coordinates = node.choice<Coordinates>("coordinate_transformation_mode",
                                               {{"half_pixel", Coordinates::half_pixel},
@@ -84,10 +91,12 @@ Value* resize(NodeContext& node) {
                                                                 {"not_larger", AspectRatio::not_larger},
                                                                 {"not_smaller", AspectRatio::not_smaller}}),
       .outside = node.real("extrapolation_value", 0)};
+  const bool crops = attributes.coordinates == Coordinates::tf_crop_and_resize;
+  attributes.copies_same_shape = !crops;
   Value* crop = node.optional_input(1);
   return node.add(ops::resize,
                   {node.input(0), unless_empty(node.optional_input(2)), unless_empty(node.optional_input(3)),
-                   attributes.coordinates == Coordinates::tf_crop_and_resize ? crop : nullptr},
+                   crops ? crop : nullptr},
                   attributes);
 }
 

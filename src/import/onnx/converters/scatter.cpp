@@ -82,13 +82,7 @@ Value* tensor_scatter(NodeContext& node) {
   return reshape(node, node.add(ops::scatter, {by_rows, rows, update}), {cache_shape});
 }
 
-// Whether they are a MaxPool's, and so count through its input.
-bool come_from_pooling(const Value* indices) {
-  while (indices->producer().is(ops::identity)) indices = &indices->producer().input(0);
-  return indices->producer().is(ops::max_pool_indices);
-}
-
-// Other indices count through the smallest input that pools to x's shape, and a larger output is padded.
+// The indices count through the output. By default that is the smallest input that pools to x's shape.
 Value* max_unpool(NodeContext& node) {
   Value* x = node.input(0);
   const Shape taps = node.integers("kernel_shape");
@@ -104,15 +98,13 @@ Value* max_unpool(NodeContext& node) {
     factors.push_back(listed.stride);
     margins.push_back(taps[axis] - listed.stride - listed.pad_begin - listed.pad_end);
   }
-  Value* shape = node.add(ops::add, {node.add(ops::mul, {node.add(ops::shape_of, {x}), list(node, factors)}),
-                                     list(node, margins)});
-  Value* wanted = node.optional_input(2);
-  if (wanted != nullptr && come_from_pooling(node.input(1))) shape = wanted;
+  Value* shape = node.optional_input(2);
+  if (shape == nullptr) {
+    shape = node.add(ops::add, {node.add(ops::mul, {node.add(ops::shape_of, {x}), list(node, factors)}),
+                                list(node, margins)});
+  }
   Value* zeros = node.add(ops::expand, {scalar(node, 0, x), shape});
-  Value* result = scatter_flat(node, zeros, node.input(1), x, Combine::replace);
-  if (wanted == nullptr || wanted == shape) return result;
-  Value* begins = list(node, Shape(spatial_rank + 2, 0));
-  return node.add(ops::pad, {result, join_on(node, {begins, node.add(ops::sub, {wanted, shape})}, 0)});
+  return scatter_flat(node, zeros, node.input(1), x, Combine::replace);
 }
 
 }  // namespace

@@ -57,9 +57,12 @@ Value* sequence_erase(NodeContext& node) {
 
 Value* split_to_sequence(NodeContext& node) {
   Value* lengths = node.optional_input(1);
-  const bool squeezes = !node.flag("keepdims", true) && lengths == nullptr;
-  return cut(node.scope(), node.input(0), lengths != nullptr ? lengths : integer(node.scope(), 1),
-             node.integer("axis", 0), squeezes);
+  if (lengths == nullptr) lengths = integer(node.scope(), 1);
+  // The standard ignores keepdims beside any lengths, but PyTorch has exported unbind() with a length of 1.
+  const bool cuts_singly =
+      lengths->type().has_rank(0) && lengths->type().constant_contents().value_or(Shape{1}) == Shape{1};
+  return cut(node.scope(), node.input(0), lengths, node.integer("axis", 0),
+             !node.flag("keepdims", true) && cuts_singly);
 }
 
 Value* concat_from_sequence(NodeContext& node) {

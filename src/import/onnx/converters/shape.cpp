@@ -1,6 +1,9 @@
 // Constants, and the ops that read or change shapes.
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
+#include "import/onnx/layout_pieces.h"
+#include "ops/binary.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 
 namespace graphmill::onnx {
@@ -69,9 +72,24 @@ Value* flatten(NodeContext& node) {
   return node.add(ops::flatten, node.inputs(), AxisAttributes{node.integer("axis", 1)});
 }
 
+// Adds all axes of size 1 to a list that turns out to be empty.
+Value* unit_axes_if_empty(NodeContext& node, Value* axes, Value* x) {
+  Value* is_empty = with_scalar(node, ops::equal, size_on(node, axes, 0), 0);
+  Value* is_unit = with_scalar(node, ops::equal, node.add(ops::shape_of, {x}), 1);
+  Value* unit_axes = node.add(ops::non_zero, {node.add(ops::logical_and, {is_empty, is_unit})});
+  return join_on(node, {cast(node, axes, ElementType::int64), drop_axes(node, unit_axes, {0})}, 0);
+}
+
+// An empty list of axes counts as none, as in ONNX Runtime.
 Value* squeeze(NodeContext& node) {
-  const bool lists_nothing = node.has("axes") && node.integers("axes").empty();
-  return node.add(ops::squeeze, {node.input(0), lists_nothing ? nullptr : list_operand(node, "axes", 1)});
+  Value* x = node.input(0);
+  Value* axes = list_operand(node, "axes", 1);
+  if (axes != nullptr && axes->type().has_rank(1)) {
+    const Dim& count = axes->type().dim(0);
+    if (count == 0) return node.add(ops::squeeze, {x});
+    if (!count.is_constant()) axes = unit_axes_if_empty(node, axes, x);
+  }
+  return node.add(ops::squeeze, {x, axes});
 }
 
 Value* unsqueeze(NodeContext& node) {

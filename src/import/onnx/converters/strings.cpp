@@ -6,6 +6,7 @@
 #include "import/onnx/converters.h"
 #include "ops/binary.h"
 #include "ops/movement.h"
+#include "ops/scatter.h"
 #include "ops/size_rules.h"
 #include "ops/words.h"
 
@@ -100,6 +101,21 @@ Value* count_ngrams(NodeContext& node, Value* x, std::span<const Item> pool, int
                   {x, node.constant(tensor_of({0, 1}, std::vector<Item>())), list(node, {})}, attributes);
 }
 
+// The weights are listed in the order of the pool.
+Value* column_weights(NodeContext& node, const std::vector<double>& weights, int64_t width) {
+  const Shape columns = node.integers("ngram_indexes");
+  if (weights.size() != columns.size())
+    fail(ErrorKind::bad_model, "there are {} weights for {} n-grams", weights.size(), columns.size());
+  std::map<int64_t, double> by_column;
+  for (size_t index = 0; index < weights.size(); ++index) {
+    if (by_column.try_emplace(columns[index], weights[index]).first->second != weights[index])
+      fail(ErrorKind::unsupported, "n-grams that share a column must have one weight");
+  }
+  Value* listed = node.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(weights)}, weights));
+  Value* zeros = node.add(ops::expand, {scalar(node, 0, listed), list(node, {width})});
+  return node.add(ops::scatter, {zeros, list(node, columns), listed});
+}
+
 Value* tf_idf_vectorizer(NodeContext& node) {
   const std::span<const int64_t> columns = node.integer_span("ngram_indexes");
   if (columns.empty()) fail(ErrorKind::bad_model, "ngram_indexes is empty");
@@ -116,9 +132,7 @@ Value* tf_idf_vectorizer(NodeContext& node) {
   if (mode == Mode::weights) counts = node.add(ops::min, {counts, scalar(node, 1, counts)});
   const std::vector<double> weights = node.reals("weights");
   if (mode == Mode::counts || weights.empty()) return counts;
-  return node.add(
-      ops::mul,
-      {counts, node.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(weights)}, weights))});
+  return node.add(ops::mul, {counts, column_weights(node, weights, width)});
 }
 
 }  // namespace
