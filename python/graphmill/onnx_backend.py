@@ -12,6 +12,9 @@ from graphmill._types import Error
 
 __all__ = ["prepare", "run_model", "run_node", "supports_device"]
 
+# The newest that the importer reads. The installed onnx package may know later ones.
+NEWEST_OPSET = 26
+
 
 class _Prepared(BackendRep):
     def __init__(self, model: Model, input_names: list[str]) -> None:
@@ -53,9 +56,8 @@ class _Backend(Backend):
         feeds = {name: np.asarray(array) for name, array in zip(names, inputs, strict=True)}
         outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         graph = onnx.helper.make_graph([node], "node", [declare(*feed) for feed in feeds.items()], outputs)
-        opset = onnx.helper.make_opsetid(
-            node.domain, kwargs.get("opset_version", onnx.defs.onnx_opset_version())
-        )
+        version = kwargs.get("opset_version", min(NEWEST_OPSET, onnx.defs.onnx_opset_version()))
+        opset = onnx.helper.make_opsetid(node.domain, version)
         return cls.prepare(onnx.helper.make_model(graph, opset_imports=[opset]), device).run(feeds)
 
 

@@ -2,8 +2,13 @@
 
 onnx_backend_failures.toml lists those that fail. A listed test that passes is a failure too, so the list can
 only shrink, and one that gives a wrong answer must be listed as such.
+
+A test has the newest opset in which its op changed, mostly by gaining a type or an attribute. Where Graphmill
+refuses that opset, the test runs in the newest that it reads, if ONNX's checker finds it valid there.
 """
 
+import copy
+import fnmatch
 import tomllib
 from pathlib import Path
 
@@ -17,6 +22,8 @@ import graphmill
 from graphmill import onnx_backend
 
 FAILURES = tomllib.loads(Path(__file__).with_name("onnx_backend_failures.toml").read_text())
+# After the newest opset that Graphmill reads, the same node has another answer.
+REDEFINED = {"HammingWindow"}
 
 
 class RefusedError(Exception):
@@ -54,6 +61,21 @@ def refusing(function, argument):
         raise RefusedError(str(error)) from error
 
 
+def in_readable_opset(model: onnx.ModelProto) -> onnx.ModelProto:
+    if any(node.op_type in REDEFINED for node in model.graph.node):
+        return model
+    earlier = copy.deepcopy(model)
+    for opset in earlier.opset_import:
+        opset.version = min(opset.version, onnx_backend.NEWEST_OPSET)
+    if earlier.opset_import == model.opset_import:
+        return model
+    try:
+        onnx.checker.check_model(earlier, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return model
+    return earlier
+
+
 class Prepared(onnx.backend.base.BackendRep):
     """Graphmill's backend, with sequences, optionals and narrow types in the forms that Graphmill has."""
 
@@ -69,7 +91,7 @@ class Prepared(onnx.backend.base.BackendRep):
 class Backend(onnx.backend.base.Backend):
     @classmethod
     def prepare(cls, model, device="CPU", **_):
-        return Prepared(model)
+        return Prepared(in_readable_opset(model))
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
@@ -77,22 +99,23 @@ class Backend(onnx.backend.base.Backend):
 
 
 def collect() -> dict[str, type]:
-    marks = {
-        f"{name}_cpu": pytest.mark.xfail(reason=group["reason"], raises=error, strict=True)
-        for kind, error in [("refused", RefusedError), ("differs", AssertionError)]
-        for group in FAILURES[kind]
-        for name in group["tests"]
-    }
     classes = onnx.backend.test.BackendTest(Backend, __name__).test_cases
     # These may download their models.
     del classes["OnnxBackendRealModelTest"]
+    by_name = {}
     for tests in classes.values():
         for name in [name for name in vars(tests) if name.startswith("test_")]:
-            if not name.endswith("_cpu"):
+            if name.endswith("_cpu"):
+                by_name[name.removesuffix("_cpu")] = getattr(tests, name)
+            else:
                 delattr(tests, name)
-            elif name in marks:
-                marks.pop(name)(getattr(tests, name))
-    assert not marks, f"ONNX has no such tests: {sorted(marks)}"
+    for kind, error in [("refused", RefusedError), ("differs", AssertionError)]:
+        for group in FAILURES[kind]:
+            for pattern in group["tests"]:
+                names = fnmatch.filter(by_name, pattern)
+                assert names, f"ONNX has no such test, or it is listed twice: {pattern}"
+                for name in names:
+                    pytest.mark.xfail(reason=group["reason"], raises=error, strict=True)(by_name.pop(name))
     return classes
 
 

@@ -49,7 +49,8 @@ def test_clip(graphmill, op, attributes):
 )
 def test_functions_take_their_parameters_in_order(graphmill, activations, alphas, betas):
     options = {"activations": activations, "activation_alpha": alphas, "activation_beta": betas}
-    check_layer(graphmill, "LSTM", operands("LSTM"), **options)
+    # Unbounded gates would overflow within a few steps.
+    check_layer(graphmill, "LSTM", operands("LSTM"), clip=2.0, **options)
 
 
 @pytest.mark.parametrize("columns", [(), (4 * SIZE,)])

@@ -288,7 +288,8 @@ def test_a_session_lets_feeds_contradict_a_named_size_and_replace_a_weight():
     ports = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n"]) for name in "abwy"]
     weight = onnx.numpy_helper.from_array(np.float32([9]), "w")
     node = helper.make_node("Concat", list("abw"), ["y"], axis=0)
-    model = helper.make_model(helper.make_graph([node], "join", ports[:3], ports[3:], [weight]))
+    graph = helper.make_graph([node], "join", ports[:3], ports[3:], [weight])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
     session = gm.InferenceSession(model.SerializeToString())
     one, two = np.float32([1]), np.float32([2, 3])
     assert session.run(None, {"a": one, "b": two})[0].tolist() == [1, 2, 3, 9]
