@@ -219,7 +219,9 @@ typedef enum graphmill_stop_reason {
   GRAPHMILL_STOPPED_BY_CANCELLATION = 2
 } graphmill_stop_reason;
 
-/* Repeats the graph, and tells how many steps were whole. */
+/* Repeats the graph, and tells how many steps were whole. It fails, without `save`, soon after a step has
+ * made a variable infinite or NaN. If a step fails before its first update, `save` gets the steps before it.
+ */
 graphmill_status graphmill_session_train(graphmill_session* session, graphmill_graph_id id,
                                          const graphmill_training* training, int64_t* steps,
                                          graphmill_stop_reason* stopped_by);
@@ -244,7 +246,11 @@ graphmill_status graphmill_session_read_variable(const graphmill_session* sessio
                                                  graphmill_list** value);
 /* Sets the variable of the tensor's name. */
 graphmill_status graphmill_session_write_variable(graphmill_session* session, const graphmill_tensor* value);
+/* Replaces only a checkpoint that the session has saved or started from. Fails while another writes to the
+ * prefix, and once an update has made a variable infinite or NaN. */
 graphmill_status graphmill_session_save_checkpoint(graphmill_session* session, const char* prefix);
+/* The same, but it replaces any checkpoint. */
+graphmill_status graphmill_session_overwrite_checkpoint(graphmill_session* session, const char* prefix);
 graphmill_status graphmill_session_restore_checkpoint(graphmill_session* session, const char* prefix);
 /* Waits for the asynchronous runs, so none of their callbacks may call it. */
 void graphmill_session_free(graphmill_session* session);

@@ -8,7 +8,8 @@
 namespace graphmill {
 inline namespace v1 {
 
-// The callbacks are called between steps. An exception from one ends the training, and leaves `train`.
+// The callbacks are called between steps. An exception from one ends the training, and leaves `train`
+// after `save` has had the steps so far.
 struct Training {
   // 0 to go on until the data ends.
   std::int64_t steps = 0;
@@ -73,9 +74,16 @@ class TrainingCall {
     return is_sound && feeds ? 1 : 0;
   }
   static void save(void* user, std::int64_t step) {
-    attempt(user, [&](const Training& training) { training.save(step); });
+    auto& call = *static_cast<TrainingCall*>(user);
+    if (call.error_ && call.steps_ == 0) return;
+    try {
+      call.training_.save(step);
+    } catch (...) {
+      call.error_ = std::current_exception();
+    }
   }
   static int should_stop(void* user, std::int64_t steps) {
+    static_cast<TrainingCall*>(user)->steps_ = steps;
     bool stops = false;
     const bool is_sound = attempt(
         user, [&](const Training& training) { stops = training.should_stop && training.should_stop(steps); });
@@ -83,6 +91,7 @@ class TrainingCall {
   }
 
   const Training& training_;
+  std::int64_t steps_ = 0;
   std::exception_ptr error_;
 };
 
@@ -175,8 +184,10 @@ class Session {
     const graphmill_tensor view = detail::view_of(variable.c_str(), value);
     detail::check(graphmill_session_write_variable(handle_.get(), &view));
   }
-  void save_checkpoint(const std::string& prefix) {
-    detail::check(graphmill_session_save_checkpoint(handle_.get(), prefix.c_str()));
+  // Without `overwrite`, it replaces only a checkpoint that the session has saved or started from.
+  void save_checkpoint(const std::string& prefix, bool overwrite = false) {
+    const auto save = overwrite ? graphmill_session_overwrite_checkpoint : graphmill_session_save_checkpoint;
+    detail::check(save(handle_.get(), prefix.c_str()));
   }
   void restore_checkpoint(const std::string& prefix) {
     detail::check(graphmill_session_restore_checkpoint(handle_.get(), prefix.c_str()));

@@ -89,6 +89,8 @@ class Session:
 
         `save` gets the step number at the end, and after every `save_every` steps. `should_stop` gets the
         number of whole steps between steps. Ctrl-C lets the step finish, calls `save` and then raises.
+        So does an exception from `data` or a callback, and a step that fails before its first update.
+        Training that makes a variable infinite or NaN raises without `save`.
         """
         if steps is not None and steps < 0:
             raise ValueError(f"steps is {steps}")
@@ -132,8 +134,9 @@ class Session:
     def write(self, variable: str, value: ArrayLike) -> None:
         self._native.write(variable, value)
 
-    def save_checkpoint(self, prefix: Path) -> None:
-        self._native.save_checkpoint(encoded(prefix))
+    def save_checkpoint(self, prefix: Path, *, overwrite: bool = False) -> None:
+        """Without `overwrite`, it replaces only a checkpoint that the session has saved or started from."""
+        self._native.save_checkpoint(encoded(prefix), bool(overwrite))
 
     def restore_checkpoint(self, prefix: Path) -> None:
         self._native.restore_checkpoint(encoded(prefix))

@@ -58,7 +58,11 @@ nb::tuple train(Session& session, GraphId graph, int64_t most_steps, int64_t sum
   if (!on_save.is_none()) {
     options.on_save = [&](int64_t step) {
       const HeldGil gil;
+      // Left to itself, Python would raise a pending KeyboardInterrupt in the callback, before it has saved.
+      std::exception_ptr raised;
+      if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(nb::python_error());
       call(on_save, step);
+      if (raised) std::rethrow_exception(raised);
     };
   }
   options.should_stop = [&](int64_t steps) {
@@ -102,8 +106,8 @@ void bind_state(nb::class_<Session>& type) {
              });
            })
       .def("save_checkpoint",
-           [](Session& session, nb::handle prefix) {
-             without_gil([&, path = bytes_in(prefix)] { session.save_checkpoint(path); });
+           [](Session& session, nb::handle prefix, bool overwrites) {
+             without_gil([&, path = bytes_in(prefix)] { session.save_checkpoint(path, overwrites); });
            })
       .def("restore_checkpoint", [](Session& session, nb::handle prefix) {
         without_gil([&, path = bytes_in(prefix)] { session.restore_checkpoint(path); });

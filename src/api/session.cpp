@@ -8,31 +8,37 @@
 #include "api/optional_parts.h"
 #include "api/shared_state.h"
 #include "api/start_limits.h"
-#include "ops/control_flow.h"
+#include "api/training_loop.h"
+#include "base/cancellation.h"
+#include "base/error_context.h"
+#include "ops/state_access.h"
 #include "ops/variables.h"
 
 namespace graphmill {
 namespace {
 
-// The variable named global_step that the graph updates. Empty if there is none.
-std::string step_counter_of(const Graph& graph) {
-  for (const Node* node : graph.ordered_nodes()) {
-    if (const auto list = node->op().updated_variables) {
-      for (const std::string& name : list(node->fields())) {
-        if (name == "global_step" || name.ends_with("/global_step")) return name;
-      }
-    }
-    for (const Subgraph& inner : subgraphs_of(*node)) {
-      if (std::string name = step_counter_of(*inner); !name.empty()) return name;
-    }
-  }
-  return {};
+std::vector<std::string> variables_updated_in(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Node* node : graph.ordered_nodes())
+    std::ranges::move(variables_updated_by(*node), std::back_inserter(names));
+  return names;
+}
+
+// Empty if there is none.
+std::string step_counter_among(const std::vector<std::string>& variables) {
+  const auto found = std::ranges::find_if(variables, [](const std::string& name) {
+    return name == "global_step" || name.ends_with("/global_step");
+  });
+  return found != variables.end() ? *found : "";
 }
 
 class SessionGraph {
  public:
   SessionGraph(Graph graph, SessionOptions options)
-      : step_counter(step_counter_of(graph)), options_(std::move(options)), graph_(std::move(graph)) {}
+      : updated_variables(variables_updated_in(graph)),
+        step_counter(step_counter_among(updated_variables)),
+        options_(std::move(options)),
+        graph_(std::move(graph)) {}
 
   // Compiling uses the graph up, so a failure is kept.
   const std::shared_ptr<const CompiledModel>& build() {
@@ -64,6 +70,7 @@ class SessionGraph {
     if (executors_) executors_->clear();
   }
 
+  const std::vector<std::string> updated_variables;
   const std::string step_counter;
 
  private:
@@ -88,6 +95,7 @@ class Session::Parts {
     graph.state = state;
     if (options_.prepare) options_.prepare(graph);
     auto added = std::make_shared<SessionGraph>(std::move(graph), options_);
+    watch_updates(*added);
     const std::lock_guard lock(mutex_);
     graphs_.emplace(next_id_, std::move(added));
     return next_id_++;
@@ -115,9 +123,31 @@ class Session::Parts {
                    const std::function<bool()>& is_cancelled) {
     if (is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
     std::vector<Summary> summaries;
+    {
+      // The wait for the turn may be long.
+      const Cancellation cancellation(is_cancelled);
+      note_starts(graph);
+    }
     NamedTensors results = graph.run(feeds, {.is_cancelled = is_cancelled, .summaries = &summaries});
     report(graph, summaries);
     return results;
+  }
+
+  void watch_updates(const SessionGraph& graph) {
+    if (graph.updated_variables.empty()) return;
+    const std::lock_guard turn(state->turn);
+    for (const std::string& name : graph.updated_variables) record.guard.watch(name);
+  }
+
+  void note_starts(const SessionGraph& graph) {
+    if (graph.updated_variables.empty()) return;
+    const std::lock_guard turn(state->turn);
+    record.guard.note_starts(*state, record.marks);
+  }
+
+  void check_variables() {
+    const std::lock_guard turn(state->turn);
+    record.guard.check(*state);
   }
 
   // Returns the session's steps, with this one.
@@ -213,43 +243,21 @@ void Session::run_async(GraphId graph, NamedTensors feeds, Completion done) {
 TrainResult Session::train(GraphId graph, const TrainOptions& options) {
   if (options.most_steps.value_or(0) < 0 || options.summary_every < 1 || options.save_every < 0)
     fail(ErrorKind::bad_input, "step counts cannot be negative, and summaries need an interval of 1 or more");
-  const std::function<bool()> is_cancelled = parts_->watch_for_cancel();
-  const std::shared_ptr<SessionGraph> step = parts_->find(graph);
+  Parts& parts = *parts_;
+  const std::shared_ptr<SessionGraph> step = parts.find(graph);
+  const TrainedGraph trained{
+      .is_cancelled = parts.watch_for_cancel(),
+      .run =
+          [&](const NamedTensors& feeds, std::vector<Summary>& summaries, std::atomic<bool>& has_updated) {
+            parts.note_starts(*step);
+            return step->run(feeds, {.summaries = &summaries, .has_updated = &has_updated});
+          },
+      .count_step = [&] { return parts.count_step(); },
+      .step_number = [&] { return parts.step_number(*step); },
+      .report = [&](std::span<const Summary> summaries) { parts.report(*step, summaries); },
+      .check_variables = [&] { parts.check_variables(); }};
   step->build();
-  TrainResult result;
-  std::vector<Summary> summaries;
-  // Unset at the end of the data.
-  const auto run_step = [&]() -> std::optional<NamedTensors> {
-    const std::optional<NamedTensors> feeds = options.next_feeds ? options.next_feeds() : NamedTensors();
-    if (!feeds) return std::nullopt;
-    try {
-      summaries.clear();
-      return step->run(*feeds, {.summaries = &summaries});
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::end_of_data) return std::nullopt;
-      throw;
-    }
-  };
-  bool is_saved = false;
-  while (result.steps != options.most_steps) {
-    if (is_cancelled() || (options.should_stop && options.should_stop(result.steps))) {
-      result.stopped_by = StopReason::cancelled;
-      break;
-    }
-    const std::optional<NamedTensors> results = run_step();
-    if (!results) {
-      result.stopped_by = StopReason::end_of_data;
-      break;
-    }
-    ++result.steps;
-    const int64_t total = parts_->count_step();
-    if (options.on_step) options.on_step(*results, summaries);
-    if (total % options.summary_every == 0) parts_->report(*step, summaries);
-    is_saved = options.on_save && options.save_every > 0 && total % options.save_every == 0;
-    if (is_saved) options.on_save(parts_->step_number(*step));
-  }
-  if (options.on_save && !is_saved) options.on_save(parts_->step_number(*step));
-  return result;
+  return repeat_step(trained, options);
 }
 
 void Session::cancel() {
@@ -294,6 +302,7 @@ void Session::write_variable(const std::string& name, const Tensor& value) {
          to_string(declared), to_string(value.shape));
   }
   parts_->state->named<Variable>(name) = {Tensor::copy_of(converted), converted.type != ElementType::string};
+  parts_->record.guard.restart(name);
 }
 
 int64_t Session::steps() const {
@@ -316,9 +325,20 @@ State& Session::state() {
   return *parts_->state;
 }
 
-void Session::save_checkpoint(const std::string& prefix) {
-  const std::lock_guard lock(parts_->file_mutex);
-  save_state(*parts_->state, prefix);
+void Session::save_checkpoint(const std::string& prefix, bool overwrites) {
+  const std::lock_guard in_turn(parts_->file_mutex);
+  const CheckpointLock lock = with_context("checkpoint " + prefix, [&] { return CheckpointLock(prefix); });
+  save_state(*parts_->state, lock, overwrites);
+}
+
+void Session::save_checkpoint(const CheckpointLock& lock, bool overwrites) {
+  const std::lock_guard in_turn(parts_->file_mutex);
+  save_state(*parts_->state, lock, overwrites);
+}
+
+bool Session::may_replace_checkpoint(const std::string& prefix) const {
+  const std::lock_guard turn(parts_->state->turn);
+  return parts_->record.own_checkpoints.may_replace(prefix);
 }
 
 void Session::restore_checkpoint(const std::string& prefix) {

@@ -8,6 +8,8 @@
 
 namespace graphmill {
 
+class CheckpointLock;
+
 struct SessionOptions {
   // Variables are never frozen, whatever this says.
   PipelineOptions pipeline;
@@ -34,9 +36,11 @@ struct TrainOptions {
   // This and `save_every` go by the session's count of steps, so that a resumed run keeps the beat.
   int64_t summary_every = 1;
   // Called between steps with the step number, after every `save_every` steps if that is not 0, and at the
-  // end unless it has just been.
+  // end unless it has just been. It is not called once training has made a variable infinite or NaN.
   std::function<void(int64_t step)> on_save;
   int64_t save_every = 0;
+  // Whether a failure is such an end too, if there are steps to save and none has been left half done.
+  bool saves_on_failure = true;
   // Asked between steps, on the caller's thread, with the whole steps so far.
   std::function<bool(int64_t steps)> should_stop;
   // Called after each whole step with its outputs and all its summaries.
@@ -73,6 +77,7 @@ class Session {
   // Runs are made in the order of the calls, and `done` is called on the thread that makes them. It must
   // not throw.
   void run_async(GraphId graph, NamedTensors feeds, Completion done);
+  // Fails soon after a step has made a variable infinite or NaN.
   TrainResult train(GraphId graph, const TrainOptions& options);
   // Stops the calls that are under way or waiting: training after its present step, other runs with an Error
   // of the kind cancelled. Later calls are not affected.
@@ -97,8 +102,12 @@ class Session {
   void write_mark(const std::string& name, int64_t value);
 
   // Writes a TensorFlow checkpoint, and beside it the step count, the iterators' positions and the random
-  // counters.
-  void save_checkpoint(const std::string& prefix);
+  // counters. Fails if another is writing there, or if training has made a variable infinite or NaN. Unless
+  // it `overwrites`, it replaces only a checkpoint that the session has saved or started from.
+  void save_checkpoint(const std::string& prefix, bool overwrites = false);
+  // The same for a host that keeps other writers out for longer.
+  void save_checkpoint(const CheckpointLock& lock, bool overwrites);
+  bool may_replace_checkpoint(const std::string& prefix) const;
   // Sets the variables that the session knows of, so it follows `add`.
   void restore_checkpoint(const std::string& prefix);
 

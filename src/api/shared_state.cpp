@@ -4,6 +4,8 @@
 
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
+
 #include "base/error_context.h"
 #include "ops/data/iterator.h"
 #include "ops/random.h"
@@ -57,6 +59,15 @@ void restore_progress(State& state, const NamedTensors& progress) {
   }
 }
 
+std::vector<std::string> restore_variables(Checkpoint& checkpoint, const tensorflow::CheckpointLayout& layout,
+                                           State& state) {
+  std::vector<std::string> missing = restore(checkpoint, layout, state);
+  for (const auto& [name, entry] : layout.variables) {
+    if (!std::ranges::binary_search(missing, name)) record_of(state).guard.restart(name);
+  }
+  return missing;
+}
+
 }  // namespace
 
 void declare_variables(State& state, const tensorflow::CheckpointLayout& layout) {
@@ -90,11 +101,13 @@ void adopt_variables(State& state, const Graph& graph) {
 }
 
 std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,
-                                        const std::string& prefix) {
+                                        const std::string& prefix, bool is_start) {
   const std::lock_guard turn(state.turn);
   return with_context("checkpoint " + prefix, [&] {
     Checkpoint checkpoint(prefix);
-    std::vector<std::string> missing = restore(checkpoint, layout, state);
+    std::vector<std::string> missing = restore_variables(checkpoint, layout, state);
+    if (is_start && missing.size() < layout.variables.size())
+      record_of(state).own_checkpoints.set(prefix, checkpoint.index());
     std::optional<Checkpoint>& origin = record_of(state).origin;
     if (!origin) origin = std::move(checkpoint);
     return missing;
@@ -108,27 +121,39 @@ std::vector<std::string> restore_state(State& state, const tensorflow::Checkpoin
     SessionRecord& record = record_of(state);
     Checkpoint checkpoint(prefix);
     const std::optional<NamedTensors> progress = read_progress(checkpoint);
-    std::vector<std::string> missing = restore(checkpoint, layout, state);
+    std::vector<std::string> missing = restore_variables(checkpoint, layout, state);
     if (!missing.empty() && missing.size() == layout.variables.size() && layout.tables.empty()) {
       fail(ErrorKind::bad_input, "it has none of the variables, such as '{}'; it may be another model's",
            missing.front());
     }
     if (progress) restore_progress(state, *progress);
+    record.own_checkpoints.set(prefix, checkpoint.index());
     record.origin = std::move(checkpoint);
     return missing;
   });
 }
 
-void save_state(State& state, const std::string& prefix) {
+void save_state(State& state, const CheckpointLock& lock, bool overwrites) {
+  const std::string& prefix = lock.prefix();
   with_context("checkpoint " + prefix, [&] {
     CheckpointWriter writer;
     std::unique_lock turn(state.turn);
     SessionRecord& record = record_of(state);
+    if (!overwrites && !record.own_checkpoints.may_replace(prefix)) {
+      fail(
+          ErrorKind::bad_input,
+          "it holds work that this session has neither saved nor restored; save to another prefix, or ask to "
+          "overwrite it");
+    }
+    record.guard.check(state);
     save(record.layout, state, writer);
     if (record.origin) writer.add_rest_of(*record.origin);
     NamedTensors progress = progress_of(state);
+    record.own_checkpoints.add(prefix, writer.index());
     turn.unlock();
-    writer.write(prefix, std::move(progress));
+    writer.write(lock, std::move(progress));
+    turn.lock();
+    record.own_checkpoints.set(prefix, writer.index());
   });
 }
 

@@ -3,6 +3,8 @@
 
 #include <set>
 
+#include "api/finite_guard.h"
+#include "api/own_checkpoints.h"
 #include "import/tensorflow/checkpoint_layout.h"
 #include "ir/resources.h"
 
@@ -17,8 +19,10 @@ struct SessionRecord {
   std::set<std::string> started_models;
   // Whole training steps.
   int64_t steps = 0;
-  // The host's own numbers.
+  // The numbers of the host and of the guard.
   std::map<std::string, int64_t> marks;
+  FiniteGuard guard;
+  OwnCheckpoints own_checkpoints;
 };
 
 inline SessionRecord& record_of(State& state) {
@@ -32,11 +36,14 @@ void declare_variables(State& state, const tensorflow::CheckpointLayout& layout)
 // Declares the graph's variables. The variables and tables in its own state set those that `state` lacks.
 void adopt_variables(State& state, const Graph& graph);
 // Restores what the layout lists. Returns the variables that the checkpoint lacks. Errors name it.
+// With `is_start`, nothing else will set those variables, so the checkpoint becomes one of the state's own.
 std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,
-                                        const std::string& prefix);
+                                        const std::string& prefix, bool is_start = false);
 // The same with the progress, if the checkpoint has any.
 std::vector<std::string> restore_state(State& state, const tensorflow::CheckpointLayout& layout,
                                        const std::string& prefix);
-void save_state(State& state, const std::string& prefix);
+// Fails if training has spoilt a variable, and unless it `overwrites`, if the prefix holds a checkpoint that
+// is not among the state's own.
+void save_state(State& state, const CheckpointLock& lock, bool overwrites);
 
 }  // namespace graphmill

@@ -7,6 +7,7 @@
 #include "api/start_limits.h"
 #include "base/error_context.h"
 #include "ops/data/locating.h"
+#include "ops/state_access.h"
 #include "ops/variables.h"
 #include "runtime/executor.h"
 
@@ -24,6 +25,15 @@ std::optional<CheckpointLayout> lacking_in(State& state, CheckpointLayout layout
                 [&](const auto& entry) { return state.named<Variable>(entry.first).value.has_value(); });
   std::erase_if(layout.tables, [&](const auto& entry) { return record.layout.tables.contains(entry.first); });
   return layout;
+}
+
+std::set<std::string> variables_set_by(const std::vector<TensorFlowImport::Initialiser>& initialisers) {
+  std::set<std::string> names;
+  for (const TensorFlowImport::Initialiser& initialiser : initialisers) {
+    for (const Node* node : initialiser.graph.ordered_nodes())
+      std::ranges::copy(variables_updated_by(*node), std::inserter(names, names.end()));
+  }
+  return names;
 }
 
 void warn_of_missing(const ImportRequest& request, std::vector<std::string> names) {
@@ -52,6 +62,10 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
   const std::optional<CheckpointLayout> lacking = lacking_in(*state, layout, source);
   declare_variables(*state, layout);
 
+  if (!lacking)
+    std::erase_if(imported.initialisers, [](const auto& initialiser) { return initialiser.is_own; });
+  const std::set<std::string> initialised = variables_set_by(imported.initialisers);
+
   constexpr std::string_view suffix = ".index";
   std::string given = request.checkpoint;
   if (given.ends_with(suffix)) given.resize(given.size() - suffix.size());
@@ -59,10 +73,10 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
     // An init node may read what is restored.
     if (!request.state || !imported.initialisers.empty()) restore_values(*state, layout, given);
   } else if (lacking && !imported.own_checkpoint.empty()) {
-    restore_values(*state, *lacking, imported.own_checkpoint);
+    const bool is_start = initialised.empty() && lacking->variables.size() == layout.variables.size();
+    restore_values(*state, *lacking, imported.own_checkpoint, is_start);
   }
   for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
-    if (initialiser.is_own && !lacking) continue;
     with_context(initialiser.description, [&] {
       initialiser.graph.state = state;
       // It runs once, so optimising it would not pay.
@@ -73,6 +87,7 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
   if (request.state && !given.empty()) warn_of_missing(request, restore_state(*state, layout, given));
 
   const std::lock_guard turn(state->turn);
+  for (const std::string& name : initialised) record_of(*state).guard.restart(name);
   // Whoever freezes the variables can then let go of the files.
   if (!request.state) record_of(*state).origin.reset();
   if (!source.held) record_of(*state).started_models.insert(source.path);

@@ -175,6 +175,10 @@ graphmill_status graphmill_session_save_checkpoint(graphmill_session* session, c
   return guarded([&] { session_in(session).save_checkpoint(required_text(prefix, "prefix")); });
 }
 
+graphmill_status graphmill_session_overwrite_checkpoint(graphmill_session* session, const char* prefix) {
+  return guarded([&] { session_in(session).save_checkpoint(required_text(prefix, "prefix"), true); });
+}
+
 graphmill_status graphmill_session_restore_checkpoint(graphmill_session* session, const char* prefix) {
   return guarded([&] { session_in(session).restore_checkpoint(required_text(prefix, "prefix")); });
 }

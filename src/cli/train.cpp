@@ -1,8 +1,6 @@
 #include "cli/train.h"
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 
 #include "api/session.h"
 #include "base/error_context.h"
@@ -14,10 +12,11 @@
 #include "cli/output_checks.h"
 #include "cli/progress_bar.h"
 #include "cli/shared_flags.h"
+#include "cli/stop_signals.h"
 #include "cli/team.h"
+#include "cli/training_log.h"
 #include "engines/collective/collective_engine.h"
 #include "io/checkpoint_writer.h"
-#include "io/event_file.h"
 #include "ops/variables.h"
 #include "report/finite_check.h"
 #include "report/formatting.h"
@@ -28,22 +27,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::seconds flush_interval(2);
 constexpr const char* position_mark = "data/position";
 constexpr const char* fingerprint_mark = "data/fingerprint";
-
-std::atomic<bool> is_interrupted = false;
-
-// The handler serves once, so a second signal ends the process as usual.
-void catch_signals() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { is_interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-  // A file that grows past its limit is then an error like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
-}
 
 void check_flags(const Options& options) {
   const TrainingFlags& flags = options.training;
@@ -54,15 +39,8 @@ void check_flags(const Options& options) {
           "--step must name the node to repeat, or --signature the signature");
   require(!flags.data_file.empty() || !(flags.batch || flags.epochs || flags.shuffle_seed),
           "--batch, --epochs and --shuffle need --data");
-  require(!flags.checkpoint.empty() || !(flags.resumes || flags.checkpoint_every > 0),
-          "--checkpoint-every and --resume need --save-checkpoint");
-}
-
-void write_summary(EventFile& events, int64_t step, const Summary& summary) {
-  if (summary.kind == SummaryKind::scalar) events.add_scalar(step, summary.name, summary.value);
-  if (summary.kind == SummaryKind::histogram) events.add_histogram(step, summary.name, summary.value);
-  if (summary.kind == SummaryKind::image) events.add_images(step, summary.name, summary.value);
-  if (summary.kind == SummaryKind::text) events.add_text(step, summary.name, summary.value);
+  require(!flags.checkpoint.empty() || !(flags.resumes || flags.overwrites || flags.checkpoint_every > 0),
+          "--checkpoint-every, --resume and --overwrite need --save-checkpoint");
 }
 
 // Whatever can be wrong with the command is found before the first step.
@@ -84,15 +62,15 @@ class Training {
     if (!options.request.fetches.empty()) add_fetches();
     if (batches_) find_position();
     if (!writes()) return;
-    if (!flags_.checkpoint.empty())
-      with_context("checkpoint " + flags_.checkpoint, [&] { CheckpointWriter::prepare(flags_.checkpoint); });
-    if (!flags_.logdir.empty()) open_events();
+    if (!flags_.checkpoint.empty()) with_context("checkpoint " + flags_.checkpoint, [&] { take_prefix(); });
+    if (!flags_.logdir.empty())
+      session_.on_summary(std::bind_front(&TrainingLog::add, &log_.emplace(flags_.logdir)));
     // Last, since it may lie in a folder that was just made.
     if (!options.output_file.empty()) require_writable(options.output_file);
   }
 
   TrainingReport run() {
-    catch_signals();
+    catch_stop_signals();
     if (team_ != nullptr) team_->start(session_);
     const Clock::time_point start = Clock::now();
     const TrainResult result = with_context(options_.model, [&] { return repeat_step(); });
@@ -109,6 +87,11 @@ class Training {
     }
     if (!options_.output_file.empty())
       write_npz(options_.output_file, fetch_graph_ ? report.outputs : variables());
+    if (has_log_failed()) {
+      fail(log_->failure()->kind(), "{}; training has stopped after {}{}", log_->failure()->what(),
+           counted(report.total_steps, "step"),
+           lock_ || !options_.output_file.empty() ? ", which are saved" : "");
+    }
     return report;
   }
 
@@ -209,18 +192,21 @@ class Training {
     session_.write_mark(fingerprint_mark, fingerprint);
   }
 
-  void open_events() {
-    events_.emplace(flags_.logdir);
-    session_.on_summary([this, is_first = true](int64_t step, std::span<const Summary> summaries) mutable {
-      if (std::exchange(is_first, false)) events_->add_start(step);
-      for (const Summary& summary : summaries) write_summary(*events_, step, summary);
-    });
+  void take_prefix() {
+    lock_.emplace(flags_.checkpoint);
+    if (flags_.overwrites || session_.may_replace_checkpoint(flags_.checkpoint)) return;
+    fail(ErrorKind::bad_input,
+         "it exists, and this run does not start from it; add --resume to go on from it, or --overwrite to "
+         "replace it");
   }
+
+  bool has_log_failed() const { return log_ && log_->failure(); }
+  bool wants_to_stop() const { return has_stop_signal() || has_log_failed(); }
 
   std::optional<NamedTensors> next_feeds() {
     std::optional<NamedTensors> feeds = NamedTensors();
     if (team_ != nullptr) {
-      feeds = team_->next_feeds(is_interrupted);
+      feeds = team_->next_feeds(wants_to_stop());
     } else if (batches_) {
       feeds = batches_->next();
     }
@@ -228,34 +214,27 @@ class Training {
     return feeds;
   }
 
-  void flush_events() {
-    if (events_) events_->flush();
-    flushed_ = Clock::now();
-  }
-
   // The events go first, so that a run which resumes here leaves no gap in them.
   void save() {
-    flush_events();
-    // No step has read what the last one wrote.
-    if (options_.checks_finite) {
-      for (const auto& [name, value] : variables()) finite_check_.check_variable(name, value);
-    }
+    if (log_) log_->flush();
     if (team_ != nullptr) Team::require_same_variables(session_);
-    if (flags_.checkpoint.empty() || !writes()) return;
-    if (batches_) session_.write_mark(position_mark, batches_->position);
-    session_.save_checkpoint(flags_.checkpoint);
+    if (!lock_) return;
+    if (batches_) session_.write_mark(position_mark, trained_position_);
+    session_.save_checkpoint(*lock_, flags_.overwrites);
+    saved_steps_ = session_.steps();
   }
 
   TrainResult repeat_step() {
-    TrainOptions train{.most_steps = flags_.steps,
-                       .next_feeds = [&] { return next_feeds(); },
-                       .summary_every = flags_.summary_every,
-                       .on_save = [&](int64_t /*step*/) { save(); },
-                       .save_every = flags_.checkpoint_every,
-                       .should_stop =
-                           [&](int64_t /*steps*/) {
-                             return team_ != nullptr ? team_->should_stop() : is_interrupted.load();
-                           }};
+    TrainOptions train{
+        .most_steps = flags_.steps,
+        .next_feeds = [&] { return next_feeds(); },
+        .summary_every = flags_.summary_every,
+        .on_save = [&](int64_t /*step*/) { save(); },
+        .save_every = flags_.checkpoint_every,
+        // Saving takes all ranks, and what --check-finite stops has gone astray.
+        .saves_on_failure = team_ == nullptr && !options_.checks_finite,
+        .should_stop =
+            [&](int64_t /*steps*/) { return team_ != nullptr ? team_->should_stop() : wants_to_stop(); }};
     if (flags_.resumes && flags_.steps)
       train.most_steps = std::max<int64_t>(*flags_.steps - session_.steps(), 0);
     std::optional<int64_t> expected =
@@ -263,14 +242,20 @@ class Training {
     if (train.most_steps) expected = std::min(*train.most_steps, expected.value_or(*train.most_steps));
     std::optional<ProgressBar> bar;
     if (shows_progress_ && writes()) bar.emplace(expected);
+    if (batches_) trained_position_ = batches_->position;
     train.on_step = [&](const NamedTensors& results, std::span<const Summary> summaries) {
       if (bar) bar->count_step(results, summaries);
-      if (Clock::now() - flushed_ > flush_interval) flush_events();
+      if (log_) log_->flush_if_due();
+      if (batches_) trained_position_ = batches_->position;
     };
     try {
       return session_.train(step_, train);
     } catch (const WatchStop& stop) {
       fail(ErrorKind::bad_input, "after {}: {}", counted(session_.steps(), "step"), stop.what());
+    } catch (const Error& error) {
+      if (!saved_steps_) throw;
+      fail(error.kind(), "{}; checkpoint {} holds {}", error.what(), flags_.checkpoint,
+           counted(*saved_steps_, "step"));
     }
   }
 
@@ -289,8 +274,12 @@ class Training {
   bool adds_shared_step_ = false;
   Job job_;
   std::optional<Batches> batches_;
-  std::optional<EventFile> events_;
-  Clock::time_point flushed_;
+  // Without the batch of a step that failed.
+  int64_t trained_position_ = 0;
+  std::optional<TrainingLog> log_;
+  // Set on the rank that saves checkpoints.
+  std::optional<CheckpointLock> lock_;
+  std::optional<int64_t> saved_steps_;
   FiniteCheck finite_check_;
   Session session_;
   Session::GraphId step_ = 0;
@@ -322,7 +311,7 @@ std::string train(const Options& options) {
   const std::optional<TrainingReport> outcome =
       options.training.is_data_parallel ? train_in_team(options)
                                         : Training(options, nullptr, ProgressBar::is_wanted()).run();
-  if (!outcome) return "";
+  if (!outcome || is_terminal_gone()) return "";
   const TrainingReport& report = *outcome;
   if (options.json) return json_of(report);
   std::string reason = report.stopped_by;
@@ -357,6 +346,9 @@ void add_flags(Flags& flags, Options& options) {
   add_count("--checkpoint-every", "Also writes it after every Nth step", 1, training.checkpoint_every);
   flags.add_switch("--resume", "Goes on from --save-checkpoint if it exists, to finish the same command",
                    training.resumes);
+  flags.add_switch("--overwrite",
+                   "Lets --save-checkpoint replace a checkpoint that this run does not start from",
+                   training.overwrites);
   add_check_finite_flag(flags, options);
   flags.add_switch("--data-parallel",
                    "Under mpirun: each rank takes a batch, and a step learns from them all",

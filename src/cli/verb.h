@@ -24,6 +24,7 @@ struct TrainingFlags {
   std::string checkpoint;
   int64_t checkpoint_every = 0;
   bool resumes = false;
+  bool overwrites = false;
   bool is_data_parallel = false;
 };
 

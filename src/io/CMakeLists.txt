@@ -10,7 +10,7 @@ find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 
 graphmill_layer(io graphmill_base)
-protobuf_generate_cpp(schema_source schema_header checkpoint_schema.proto event_schema.proto)
+protobuf_generate_cpp(schema_source schema_header checkpoint_list_schema.proto checkpoint_schema.proto event_schema.proto)
 target_sources(graphmill_io PRIVATE ${schema_source} ${schema_header})
 target_include_directories(graphmill_io SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(graphmill_io PRIVATE PkgConfig::libzip PkgConfig::libisal ${leveldb_library} protobuf::libprotobuf absl::strings)

@@ -3,7 +3,6 @@
 // old one as two shards, and committed by renaming its index. Then the same step gives it the usual names.
 #include "io/checkpoint_writer.h"
 
-#include <absl/strings/escaping.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "base/error_context.h"
 #include "base/folders.h"
 #include "checkpoint_schema.pb.h"
+#include "io/checkpoint_list.h"
 #include "io/checksum.h"
 #include "io/numpy.h"
 #include "io/sorted_table.h"
@@ -30,17 +30,6 @@ std::string index_file(CheckpointIndex index, int shard_count) {
   header.mutable_version()->set_producer(1);
   index[""] = header.SerializeAsString();
   return encode_table(index);
-}
-
-// Ties the progress to the tensors, whose checksums are in the entries.
-int64_t fingerprint_of(const CheckpointIndex& index) {
-  Checksum checksum;
-  for (const auto& [key, entry] : index) {
-    if (key.empty()) continue;
-    checksum.add(key);
-    checksum.add(entry);
-  }
-  return checksum.masked();
 }
 
 std::string progress_path(const std::string& prefix, int shard_count) {
@@ -79,6 +68,10 @@ class Draft {
       : folder_(prefix + ".draft"), target_(fs::absolute(prefix).parent_path()) {
     fs::remove_all(folder_);
     fs::create_directories(folder_);
+    // The files in it get their permissions last.
+    std::error_code lacks_permissions;
+    fs::permissions(folder_, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,
+                    lacks_permissions);
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
@@ -94,6 +87,12 @@ class Draft {
     std::error_code lacks_links;
     fs::create_hard_link(place_of(original), place_of(copy), lacks_links);
     if (lacks_links) write_file(place_of(copy), map_file(place_of(original)).bytes);
+  }
+
+  void take_permissions(const fs::path& path, const fs::path& earlier) const {
+    std::error_code missing;
+    const fs::file_status status = fs::status(earlier, missing);
+    if (!missing) fs::permissions(place_of(path), status.permissions(), missing);
   }
 
   void publish(const fs::path& path, const fs::path& as) const { fs::rename(place_of(path), as); }
@@ -125,6 +124,23 @@ void remove_other_shards(const std::string& prefix) {
   fs::remove(progress_path(prefix, 2));
 }
 
+std::string existing_or(const std::string& path, const std::string& otherwise) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable) ? path : otherwise;
+}
+
+void list_as_latest(const std::string& prefix, const Draft& draft) {
+  const std::string path = checkpoint_list_path(prefix);
+  // The writers of the folder's other prefixes share the file. One that is suspended must not hold this up.
+  PathLock lock(path);
+  std::ignore = lock.try_lock_for(std::chrono::seconds(10));
+  const std::optional<std::string> text = checkpoint_list_with(prefix);
+  if (!text) return;
+  write_file(draft.place_of(path), *text);
+  draft.take_permissions(path, path);
+  draft.publish(path, path);
+}
+
 template <typename Action>
 void with_file_errors(const Action& action) {
   try {
@@ -136,10 +152,28 @@ void with_file_errors(const Action& action) {
 
 }  // namespace
 
-void CheckpointWriter::prepare(const std::string& prefix) {
-  if (fs::path(prefix).filename().empty())
-    fail(ErrorKind::bad_input, "expected the start of the files' names, such as {}model", prefix);
-  with_file_errors([&] { const Draft trial(prefix); });
+CheckpointLock::CheckpointLock(std::string prefix) : prefix_(std::move(prefix)) {
+  if (fs::path(prefix_).filename().empty())
+    fail(ErrorKind::bad_input, "expected the start of the files' names, such as {}model", prefix_);
+  with_file_errors([&] {
+    fs::create_directories(fs::absolute(prefix_).parent_path());
+    // The wait lets two that come at once settle which of them gets it.
+    if (!lock_.emplace(prefix_ + ".index").try_lock_for(std::chrono::milliseconds(200))) {
+      fail(ErrorKind::io,
+           "it is in use by another trainer; give each its own prefix, or under mpirun add --data-parallel");
+    }
+    const Draft trial(prefix_);
+  });
+}
+
+int64_t fingerprint_of(const CheckpointIndex& index) {
+  Checksum checksum;
+  for (const auto& [key, entry] : index) {
+    if (key.empty()) continue;
+    checksum.add(key);
+    checksum.add(entry);
+  }
+  return checksum.masked();
 }
 
 void CheckpointWriter::insert(const std::string& key, std::string entry) {
@@ -203,23 +237,31 @@ void CheckpointWriter::add_rest_of(Checkpoint& other) {
   }
 }
 
-void CheckpointWriter::write(const std::string& prefix, NamedTensors progress) const {
-  prepare(prefix);
+void CheckpointWriter::write(const CheckpointLock& lock, NamedTensors progress) const {
+  const std::string& prefix = lock.prefix();
   progress.emplace_back("version", Tensor::from_integers(ElementType::int64, {}, {progress_version}));
   progress.emplace_back("fingerprint",
                         Tensor::from_integers(ElementType::int64, {}, {fingerprint_of(index_)}));
   with_file_errors([&] {
     const Draft draft(prefix);
     const auto index_path = [&](int shard_count) { return fmt::format("{}.index-{}", prefix, shard_count); };
-    const fs::path latest = fs::path(prefix).replace_filename("checkpoint");
+    const int earlier_count = shard_count_at(prefix);
     write_file(draft.place_of(shard_path(prefix, 0, 1)), data_);
     write_npz(draft.place_of(progress_path(prefix, 1)), progress);
     write_file(draft.place_of(index_path(1)), index_file(index_, 1));
-    write_file(draft.place_of(latest),
-               fmt::format("model_checkpoint_path: \"{0}\"\nall_model_checkpoint_paths: \"{0}\"\n",
-                           absl::Utf8SafeCEscape(fs::path(prefix).filename().string())));
 
+    const std::string earlier_index = prefix + ".index";
+    const std::string earlier_shard =
+        existing_or(shard_path(prefix, 0, std::max(earlier_count, 1)), earlier_index);
+    const std::string earlier_progress = existing_or(progress_path(prefix, earlier_count), earlier_shard);
+    const auto take_permissions = [&](int shard_count) {
+      for (int shard = 0; shard < shard_count; ++shard)
+        draft.take_permissions(shard_path(prefix, shard, shard_count), earlier_shard);
+      draft.take_permissions(progress_path(prefix, shard_count), earlier_progress);
+      draft.take_permissions(index_path(shard_count), earlier_index);
+    };
     const auto commit = [&](int shard_count) {
+      take_permissions(shard_count);
       for (int shard = 0; shard < shard_count; ++shard)
         draft.publish(shard_path(prefix, shard, shard_count), shard_path(prefix, shard, shard_count));
       draft.publish(progress_path(prefix, shard_count), progress_path(prefix, shard_count));
@@ -227,7 +269,7 @@ void CheckpointWriter::write(const std::string& prefix, NamedTensors progress) c
       draft.publish(index_path(shard_count), prefix + ".index");
       draft.sync();
     };
-    if (shard_count_at(prefix) == 1) {
+    if (earlier_count == 1) {
       draft.duplicate(shard_path(prefix, 0, 1), shard_path(prefix, 0, 2));
       draft.duplicate(progress_path(prefix, 1), progress_path(prefix, 2));
       write_file(draft.place_of(shard_path(prefix, 1, 2)), "");
@@ -235,8 +277,8 @@ void CheckpointWriter::write(const std::string& prefix, NamedTensors progress) c
       commit(2);
     }
     commit(1);
-    if (!fs::is_directory(latest)) draft.publish(latest, latest);
     remove_other_shards(prefix);
+    list_as_latest(prefix, draft);
   });
 }
 

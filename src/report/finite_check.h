@@ -15,10 +15,11 @@ class FiniteCheck {
   explicit FiniteCheck(std::function<void(const std::string&)> warn) : warn_(std::move(warn)) {}
 
   Look look_at(const WatchedValue& watched);
+
+ private:
   // A variable may hold infinities only if it had one when it was first seen.
   void check_variable(const std::string& name, const TensorView& value);
 
- private:
   std::function<void(const std::string&)> warn_;
   std::mutex mutex_;
   std::map<std::string, bool> starts_infinite_;

@@ -103,6 +103,7 @@ class Executor::Run {
   void begin_run(const RunOptions& options) {
     for (const auto& environment : environments_) {
       environment->observer = options.observer;
+      environment->has_updated = options.has_updated;
       environment->budget = RunBudget::current();
       environment->resources.summaries.clear();
     }

@@ -1,6 +1,8 @@
 // Runs a program.
 #pragma once
 
+#include <atomic>
+
 #include "base/run_limits.h"
 #include "plan/arena.h"
 #include "plan/program.h"
@@ -29,6 +31,8 @@ struct RunOptions {
   // May be null.
   StepObserver* observer = nullptr;
   RunLimits limits;
+  // Is set before a variable or a table changes, to tell what a failure has left behind. May be null.
+  std::atomic<bool>* has_updated = nullptr;
 };
 
 // One thread's means of running a program, which must outlive it: it holds the arena and the binding.

@@ -4,6 +4,7 @@
 
 #include "base/run_budget.h"
 #include "ops/branching.h"
+#include "ops/table.h"
 #include "runtime/shapes.h"
 #include "runtime/step_runner.h"
 #include "runtime/subprogram_step.h"
@@ -28,8 +29,9 @@ ProgramRun::ProgramRun(const Program& program, std::span<RunEnvironment* const> 
     BoundStep& step = steps_.emplace_back();
     step.planned = &planned;
     step.runner = runners_[planned.stream].get();
-    step.updates =
-        planned.assigned_variable || (!planned.updated_variables.empty() && planned.programs.empty());
+    step.updates = planned.assigned_variable ||
+                   (!planned.updated_variables.empty() && planned.programs.empty()) ||
+                   planned.op == &ops::table_insert || planned.op == &ops::table_remove;
     step.shows_variable =
         !planned.is_view() &&
         program.buffers[program.slots[planned.outputs.front()].buffer].storage == Storage::variable;

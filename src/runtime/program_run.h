@@ -2,6 +2,8 @@
 // symbols, and on the workers and resources of its step's stream.
 #pragma once
 
+#include <atomic>
+
 #include "plan/arena.h"
 #include "plan/program.h"
 #include "runtime/block_pool.h"
@@ -22,6 +24,7 @@ struct RunEnvironment {
   // These are the present run's, and may be null.
   StepObserver* observer = nullptr;
   RunBudget* budget = nullptr;
+  std::atomic<bool>* has_updated = nullptr;
 };
 
 using Arguments = std::span<const TensorView* const>;

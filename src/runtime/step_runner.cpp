@@ -12,8 +12,9 @@ namespace graphmill {
 namespace {
 
 // Stopping between two updates would leave half a step behind.
-void begin_updates(RunBudget* budget) {
-  if (budget != nullptr) budget->allow_for_updates();
+void begin_updates(const RunEnvironment& environment) {
+  if (environment.budget != nullptr) environment.budget->allow_for_updates();
+  if (environment.has_updated != nullptr) environment.has_updated->store(true, std::memory_order_relaxed);
   Cancellation::postpone();
 }
 
@@ -38,7 +39,7 @@ void ProgramRun::StepRunner::run(BoundStep& step) {
   for (const int slot : step_->outputs) run_.values[slot].data = run_.memory_[program_.slots[slot].buffer];
   try {
     if (environment_.budget != nullptr) environment_.budget->check_time();
-    if (step.updates) begin_updates(environment_.budget);
+    if (step.updates) begin_updates(environment_);
     StepObserver* observer = environment_.observer;
     if (observer != nullptr) observer->before(run_, *step_, *this);
     dispatch(step);

@@ -1,9 +1,12 @@
 // The C++ interface, and through it the C one, as a program outside the project uses them.
 #include <graphmill/graphmill.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <filesystem>
 #include <fstream>
+#include <limits>
 #include <sstream>
 #include <thread>
 
@@ -283,6 +286,38 @@ TEST(Session, TrainsUntilTheDataEndsAndSharesVariables) {
   EXPECT_EQ(error_of([&] { session.run_async(step).get(); }).status(), GRAPHMILL_BAD_INPUT);
   session.remove(look);
   EXPECT_EQ(error_of([&] { session.run(look); }).status(), GRAPHMILL_BAD_INPUT);
+}
+
+TEST(Session, SavesTheStepsBeforeAnExceptionButNeitherANanNorOverAnothersWork) {
+  const std::filesystem::path folder = testing::TempDir() + "graphmill-library-" + std::to_string(getpid());
+  const std::string prefix = folder / "model";
+  Session session;
+  const Session::GraphId step = session.add(accumulator());
+  Floats terms;
+  const Training training{.next_feeds =
+                              [&] {
+                                if (terms.empty()) throw std::length_error("no more");
+                                const float term = terms.back();
+                                terms.pop_back();
+                                return std::optional<Tensors>({{"x", term}});
+                              },
+                          .save = [&](std::int64_t) { session.save_checkpoint(prefix); }};
+  EXPECT_THROW(session.train(step, training), std::length_error);
+  EXPECT_FALSE(std::filesystem::exists(folder));
+  terms = {1, 2};
+  EXPECT_THROW(session.train(step, training), std::length_error);
+  terms = {std::numeric_limits<float>::quiet_NaN()};
+  EXPECT_TRUE(says(error_of([&] { session.train(step, training); }), "NaN into variable 'total'"));
+  session.restore_checkpoint(prefix);
+  EXPECT_EQ(session.read("total").values<float>(), Floats{3});
+
+  Session other;
+  other.add(accumulator());
+  EXPECT_TRUE(says(error_of([&] { other.save_checkpoint(prefix); }), "overwrite"));
+  other.save_checkpoint(prefix, true);
+  session.restore_checkpoint(prefix);
+  EXPECT_EQ(session.read("total").values<float>(), Floats{0});
+  std::filesystem::remove_all(folder);
 }
 
 TEST(Session, PassesOnTheExceptionOfATrainingCallback) {

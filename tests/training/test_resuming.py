@@ -6,24 +6,21 @@ import time
 import numpy as np
 import pytest
 from training_commands import (
+    AT_REST,
     FILES,
     FROM_FILE,
     FROM_GROUPS,
     FROM_ITERATOR,
     ITERATOR_STEPS,
     MODEL,
+    SAVING,
     events,
     save_rows,
+    saved_files,
     trained,
 )
 
 SHUFFLED = [*FROM_FILE, "--shuffle", "3", "--epochs", "10"]
-SAVING = ["--save-checkpoint", "out/model"]
-AT_REST = ["checkpoint", "model.data-00000-of-00001", "model.index", "model.progress"]
-
-
-def saved_files(graphmill) -> dict[str, bytes]:
-    return {file.name: file.read_bytes() for file in sorted((graphmill.folder / "out").iterdir())}
 
 
 @pytest.mark.parametrize("command", [FROM_ITERATOR, SHUFFLED], ids=["iterator", "file"])
@@ -107,10 +104,12 @@ def test_a_full_disk_leaves_the_earlier_checkpoint(graphmill, most_bytes):
     done = graphmill.call(
         *FROM_ITERATOR,
         *SAVING,
+        "--overwrite",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes)),
     )
     assert done.returncode == 1
     assert "checkpoint out/model" in done.stderr
+    assert "File too large" in done.stderr
     assert saved_files(graphmill) == earlier
 
 

@@ -1,10 +1,7 @@
-import json
 import os
 import pty
 import re
-import signal
 import subprocess
-import time
 
 import numpy as np
 import pytest
@@ -95,7 +92,15 @@ def test_mistakes_are_found_before_the_first_step(graphmill):
     assert "serialised summary" in graphmill.error(*endless, "--fetch", "Merge/MergeSummary")
 
 
-@pytest.mark.parametrize("flags", [[], ["--step", "step", "--epochs", "2"], ["--step", "step", "--resume"]])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        ["--step", "step", "--epochs", "2"],
+        ["--step", "step", "--resume"],
+        ["--step", "step", "--overwrite"],
+    ],
+)
 def test_flags_that_need_another_are_a_wrong_command_line(graphmill, flags):
     graphmill.error(*START, *flags, status=2)
 
@@ -154,20 +159,6 @@ def test_other_verbs_take_the_step_too(graphmill):
     assert graphmill.json("bench", *flags, "--runs", "99")["runs"] == ITERATOR_STEPS - 1
     assert "ResourceApplyMomentum" in graphmill.json("inspect", MODEL, "--step", "step")["op_counts"]
     assert graphmill.json("run", *flags)["outputs"] == []
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_finishes_the_step_and_saves(graphmill, number):
-    with graphmill.start(
-        *START, "--step", "tick", "--logdir", "logs", "--save-checkpoint", "saved", "--json"
-    ) as process:
-        while not any(file.stat().st_size > 1000 for file in graphmill.folder.glob("logs/*")):
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(number)
-        report = json.loads(process.communicate(timeout=60)[0])
-    assert (process.returncode, report["stopped_by"]) == (0, "signal")
-    assert graphmill.run(MODEL, {}, "--checkpoint", "saved", "--fetch", "ticks")["ticks"] == report["steps"]
 
 
 def test_a_terminal_shows_the_progress_and_the_loss(graphmill):
