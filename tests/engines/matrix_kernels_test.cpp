@@ -409,6 +409,20 @@ TEST(Attention, ReadsCachesAndBooleanMasksAsItsTwinDoes) {
   }
 }
 
+TEST(Attention, KeepsSubnormalWeightsAndHugeValues) {
+  Random random(24);
+  for (const int64_t rows : {3, 30}) {
+    const Tensor zeros = random.floats({1, rows, 1}, 0, 0);
+    const Tensor keys = random.floats({1, 2, 1});
+    const Tensor mask = Tensor::from_doubles(ElementType::float32, {2}, {0, -90});
+    for (const double huge : {1e20, 3e38}) {
+      const Tensor values = Tensor::from_doubles(ElementType::float32, {1, 2, 3}, {0, 0, huge, 1, huge, 1});
+      EXPECT_TRUE(matches_twin("attention", ops::attention, {zeros, keys, values, mask},
+                               AttentionAttributes{.value_head_size = 3}, {1e-5, 0}));
+    }
+  }
+}
+
 TEST(Attention, SharesOneLongHeadAmongThreads) {
   const Tensor all = Random(16).floats({1, 110, 96});
   EXPECT_TRUE(matches_twin("attention", ops::attention, {all, all, all},

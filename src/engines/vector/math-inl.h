@@ -136,13 +136,6 @@ HWY_INLINE Vector expm1_of_negative(Floats d, Vector x) {
   return hn::MulAdd(parts.fraction, scale, hn::Sub(scale, hn::Set(d, 1)));
 }
 
-// 2^lift * e^x for x in [lowest, 0], where that must be a normal number, and zero below.
-HWY_INLINE Vector exp_down_to(Floats d, Vector x, float lowest, int lift) {
-  const ExpParts parts = split_exp(d, x, lift);
-  const Vector scale = power_of_two(d, parts.rounded);
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, lowest)), hn::MulAdd(parts.fraction, scale, scale));
-}
-
 }  // namespace detail
 
 HWY_INLINE Vector exp(Floats d, Vector x) {
@@ -155,17 +148,15 @@ HWY_INLINE Vector exp(Floats d, Vector x) {
   return hn::Mul(hn::MulAdd(parts.fraction, first, first), second);
 }
 
-// A cheaper exp for x <= 0. It gives zero in place of subnormal numbers, which are slow to compute with.
-HWY_INLINE Vector exp_of_negative(Floats d, Vector x) {
-  return detail::exp_down_to(d, x, -87.33654F, 0);
-}
+constexpr int lift_bits = 32;
+constexpr float exp_lift = int64_t{1} << lift_bits;
 
-constexpr float exp_lift = 0x1p32F;
-
-// exp_lift * e^x for x <= 0, at the same cost. It is a normal number until e^x rounds to zero. The factor
-// cancels in a quotient, so only the last operation meets a subnormal number, and rounds to it once.
+// exp_lift * e^x for x <= 0, which is cheaper than exp. It is a normal number until e^x rounds to zero. The
+// factor cancels in a quotient, so only the last operation meets a subnormal number, and rounds to it once.
 HWY_INLINE Vector lifted_exp(Floats d, Vector x) {
-  return detail::exp_down_to(d, x, -104, 32);
+  const detail::ExpParts parts = detail::split_exp(d, x, lift_bits);
+  const Vector scale = detail::power_of_two(d, parts.rounded);
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -104)), hn::MulAdd(parts.fraction, scale, scale));
 }
 
 HWY_INLINE Vector log(Floats d, Vector x) {

@@ -2,6 +2,7 @@
 // a time through both products, so the scores never leave the cache and never exist for all rows at once.
 #include "ops/attention.h"
 
+#include <array>
 #include <numeric>
 
 #include "engines/vector/matrix/attention_weights.h"
@@ -94,25 +95,30 @@ class AttentionKernel final : public Kernel {
     const Destination output{
         context.output().as<float>() + batch * plan.rows * output_stride + head * value_size, output_stride};
 
+    std::array<float, most_block_rows> totals;
     Scores scores{.data = scratch,
                   .length = plan.length,
                   .stride = plan.score_stride,
                   .scale = attributes_.scale,
                   .zero_nan = attributes_.zero_nan,
-                  .hidden_score = attributes_.hidden_score};
+                  .hidden_score = attributes_.hidden_score,
+                  .totals = totals.data()};
     const auto weigh = [&](int64_t first, int64_t count) {
       scores.rows = count;
       scores.mask = mask_of<float>(context, attention_mask_input, batch, head, first);
       scores.visible = mask_of<uint8_t>(context, attention_visible_input, batch, head, first);
       scores.zeroed = mask_of<uint8_t>(context, attention_zeroed_input, batch, head, first);
-      weigh_scores_(scores);
+      leaves_.weigh_scores(scores);
     };
     if (!plan.packs()) {
       multiply_rows_by_transposed(
           {queries.data + rows.first * queries.stride, rows.size(), size, queries.stride}, keys,
           {scores.data, scores.stride});
       weigh(rows.first, rows.size());
-      multiply_rows({scores.data, rows.size(), plan.length, scores.stride}, values, output.at(rows.first, 0));
+      average_values(scores, value_size, output.at(rows.first, 0),
+                     [&](const float* weights, int64_t count, const Destination& target) {
+                       multiply_rows({weights, count, plan.length, scores.stride}, values, target);
+                     });
       return;
     }
 
@@ -129,14 +135,35 @@ class AttentionKernel final : public Kernel {
                 .stride = queries.stride},
                packed_keys, {0, packed_keys.panels()}, {scores.data, scores.stride});
       weigh(first, count);
-      multiply({.count = count, .depth = plan.length, .data = scores.data, .stride = scores.stride},
-               packed_values, {0, packed_values.panels()}, output.at(first, 0));
+      average_values(scores, value_size, output.at(first, 0),
+                     [&](const float* weights, int64_t height, const Destination& target) {
+                       multiply(
+                           {.count = height, .depth = plan.length, .data = weights, .stride = scores.stride},
+                           packed_values, {0, packed_values.panels()}, target);
+                     });
+    }
+  }
+
+  // sum_values(weights, rows, destination) multiplies rows of weights by the values. Huge values overflow in
+  // a sum that is divided only afterwards, so such a row is summed again with its weights divided first.
+  template <typename SumValues>
+  void average_values(const Scores& scores, int64_t columns, const Destination& output,
+                      const SumValues& sum_values) const {
+    static_assert(most_block_rows <= 32);
+    const std::span<const float> totals(scores.totals, scores.rows);
+    sum_values(scores.data, scores.rows, output);
+    const uint32_t not_finite = leaves_.divide_rows(output.output, output.stride, columns, totals);
+    for (int64_t row = 0; not_finite >> row != 0; ++row) {
+      if ((not_finite >> row & 1) == 0) continue;
+      float* weights = scores.data + row * scores.stride;
+      leaves_.divide_rows(weights, 0, scores.length, totals.subspan(row, 1));
+      sum_values(weights, 1, output.at(row, 0));
     }
   }
 
   AttentionAttributes attributes_;
   PanelProduct product_ = best_panel_product();
-  WeighScores weigh_scores_ = best_weigh_scores();
+  AttentionLeaves leaves_ = best_attention_leaves();
 };
 
 }  // namespace

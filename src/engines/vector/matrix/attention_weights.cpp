@@ -1,7 +1,6 @@
 #include "engines/vector/matrix/attention_weights.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -63,30 +62,37 @@ HWY_INLINE float exponentiate_row(float* values, int64_t length, float largest) 
   const Floats d;
   Vector total = hn::Zero(d);
   for (int64_t column = 0; column < length; column += lanes) {
-    const Vector value = exp_of_negative(d, hn::Sub(hn::LoadU(d, values + column), hn::Set(d, largest)));
+    const Vector value = lifted_exp(d, hn::Sub(hn::LoadU(d, values + column), hn::Set(d, largest)));
     hn::StoreU(value, d, values + column);
     total = hn::Add(total, value);
   }
   return hn::GetLane(hn::SumOfLanes(d, total));
 }
 
-HWY_INLINE void divide_row(float* values, int64_t length, float total) {
+uint32_t divide_rows(float* values, int64_t stride, int64_t columns, std::span<const float> totals) {
   const Floats d;
-  const Vector factor = hn::Set(d, 1 / total);
-  for (int64_t column = 0; column < length; column += lanes) {
-    hn::StoreU(hn::Mul(hn::LoadU(d, values + column), factor), d, values + column);
+  uint32_t not_finite = 0;
+  for (size_t row = 0; row < totals.size(); ++row, values += stride) {
+    const Vector factor = hn::Set(d, 1 / totals[row]);
+    Vector zero_if_finite = hn::Zero(d);
+    map_floats(values, values, columns, [&](Floats, Vector x) GRAPHMILL_LOOP_BODY {
+      zero_if_finite = hn::MulAdd(x, hn::Zero(d), zero_if_finite);
+      return hn::Mul(x, factor);
+    });
+    if (has_nan(zero_if_finite)) not_finite |= uint32_t{1} << row;
   }
+  return not_finite;
 }
 
 // Each pass goes over a few rows, so that no row waits for its own reduction to finish.
 void weigh_scores(const Scores& shared_scores) {
   const Scores scores = shared_scores;
-  if (scores.length == 0) return;
+  if (scores.length == 0) return void(std::fill_n(scores.totals, scores.rows, 1.0F));
   constexpr int64_t band = 8;
-  std::array<float, band> reduced;
   for (int64_t first = 0; first < scores.rows; first += band) {
     const int64_t rows = std::min(band, scores.rows - first);
     float* values = scores.data + first * scores.stride;
+    float* reduced = scores.totals + first;
     for (int64_t row = 0; row < rows; ++row) reduced[row] = mask_row(scores, first + row);
     for (int64_t row = 0; row < rows; ++row) {
       reduced[row] = exponentiate_row(values + row * scores.stride, scores.length, reduced[row]);
@@ -96,15 +102,14 @@ void weigh_scores(const Scores& shared_scores) {
           scores.zeroed.data != nullptr && scores.zeroed.data[(first + row) * scores.zeroed.row_stride] != 0;
       if (is_zeroed || (scores.zero_nan && std::isnan(reduced[row]))) {
         std::fill_n(values + row * scores.stride, scores.length, 0.0F);
-      } else {
-        divide_row(values + row * scores.stride, scores.length, reduced[row]);
+        reduced[row] = 1;
       }
     }
   }
 }
 
-WeighScores weigh_scores_leaf() {
-  return weigh_scores;
+AttentionLeaves attention_leaves() {
+  return {weigh_scores, divide_rows};
 }
 
 }  // namespace
@@ -114,10 +119,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graphmill::vector {
 
-HWY_EXPORT(weigh_scores_leaf);
+HWY_EXPORT(attention_leaves);
 
-WeighScores best_weigh_scores() {
-  return HWY_DYNAMIC_DISPATCH(weigh_scores_leaf)();
+AttentionLeaves best_attention_leaves() {
+  return HWY_DYNAMIC_DISPATCH(attention_leaves)();
 }
 
 }  // namespace graphmill::vector

@@ -1,5 +1,7 @@
-// The leaf loop between attention's two products, which turns scores into probabilities.
+// The leaf loops between and after attention's two products, which turn scores into probabilities.
 #pragma once
+
+#include <span>
 
 #include "base/element_type.h"
 
@@ -15,7 +17,8 @@ struct ScoreMask {
 };
 
 // Rows of scores, each padded to whole vectors, that become
-// where(zeroed, 0, softmax(where(visible, scale * score, hidden_score) + mask)) in place.
+// where(zeroed, 0, softmax(where(visible, scale * score, hidden_score) + mask)) in place, times a total for
+// each row. That factor keeps the smallest weights from being subnormal, which would slow the next product.
 struct Scores {
   float* data = nullptr;
   int64_t rows = 0;
@@ -28,10 +31,16 @@ struct Scores {
   ScoreMask<uint8_t> visible;
   // One element for each row.
   ScoreMask<uint8_t> zeroed;
+  // Where the totals go.
+  float* totals = nullptr;
 };
 
-using WeighScores = void (*)(const Scores& scores);
+struct AttentionLeaves {
+  void (*weigh_scores)(const Scores& scores);
+  // Divides each of up to 32 rows by its total. Returns a bit for each row that is not finite.
+  uint32_t (*divide_rows)(float* values, int64_t stride, int64_t columns, std::span<const float> totals);
+};
 
-WeighScores best_weigh_scores();
+AttentionLeaves best_attention_leaves();
 
 }  // namespace graphmill::vector
