@@ -27,6 +27,10 @@ bool is_convolution(const Op& op) {
   return is_among(op, {"Conv", "ConvTranspose", "ConvInputGradient", "ConvFilterGradient", "FusedConv"});
 }
 
+bool is_product(const Op& op) {
+  return is_convolution(op) || is_among(op, {"MatMul", "Dense"});
+}
+
 bool is_half(ElementType element) {
   return is_float(element) && size_of(element) == 2;
 }
@@ -214,7 +218,14 @@ class NoisyCall {
       listed = "a float32 sum may overflow";
     if (attributes_.squares_deviations && squares_leave_float32())
       listed = "a fused LayerNorm has a wider range";
+    if (op_.name == "Recur" && first_.largest_finite > 100 && has_infinite_state())
+      listed = "a float32 gate may underflow before an infinite state";
     if (context_.output().type == ElementType::float16 && overflows()) listed = "float16 overflows";
+  }
+
+  bool has_infinite_state() const {
+    return !std::ranges::all_of(context_.inputs.subspan(2),
+                                [](const TensorView* input) { return extent_of(input).is_finite; });
   }
 
   bool squares_leave_float32() const {
@@ -232,6 +243,7 @@ class NoisyCall {
     if (extent_of(&output).is_finite || std::max(first_.largest_finite, second_.largest_finite) == 0)
       return false;
     if (first_.is_finite && second_.is_finite) return true;
+    if (is_product(op_)) return first_.largest_finite * second_.largest_finite * terms_ > 65504;
     const auto matches = [&](const TensorView* input) {
       return input != nullptr && input->shape == output.shape;
     };
@@ -259,6 +271,10 @@ class NoisyCall {
     const double least_normal = element == ElementType::float16   ? 0x1p-14
                                 : element == ElementType::float64 ? 0x1p-1022
                                                                   : 0x1p-126;
+    const double noise_of_sum =
+        is_sum && is_product(op_) && element == ElementType::float32
+            ? relative * std::sqrt(terms_) * typical_size(context_.input(0)) * typical_size(context_.input(1))
+            : 0;
     std::vector<double> values(tensor.size());
     convert_elements(element, tensor.data, ElementType::float64, values.data(), tensor.size());
     for (double& value : values) {
@@ -273,6 +289,7 @@ class NoisyCall {
         value = draw() * relative * least_normal;
       }
       // What cancels may do so wholly.
+      if (std::abs(value) < noise_of_sum && draw() > 0.75) value = 0;
       if (absolute > 0) value = std::abs(value) < absolute && draw() > 0.75 ? 0 : value + (draw() * absolute);
     }
     convert_elements(ElementType::float64, values.data(), element, tensor.data, tensor.size());
