@@ -11,10 +11,13 @@
 #include "base/error.h"
 #include "base/file_marks.h"
 #include "base/output_guard.h"
+#include "base/run_budget.h"
 #include "base/tensor.h"
 
 namespace graphmill {
 namespace {
+
+constexpr size_t most_bytes_between_checks = size_t{16} << 20;
 
 // The time of the last status change would also count a rename.
 bool is_unchanged(const struct stat& before, const struct stat& now) {
@@ -42,7 +45,9 @@ void InputFile::read(size_t offset, std::span<char> target) const {
     return;
   }
   while (!target.empty()) {
-    const ssize_t count = pread(file_.number(), target.data(), target.size(), static_cast<off_t>(offset));
+    check_run_time();
+    const size_t wanted = std::min(target.size(), most_bytes_between_checks);
+    const ssize_t count = pread(file_.number(), target.data(), wanted, static_cast<off_t>(offset));
     if (count == 0) break;
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno("read");

@@ -62,9 +62,7 @@ class Walk {
 
   const Shape& position() const { return position_; }
   int64_t offset() const { return offset_; }
-  // Now and then it heeds the time limit and cancellation.
   void next() {
-    pacer_.count();
     for (size_t axis = shape_.size(); axis-- > 0;) {
       offset_ += strides_[axis];
       if (++position_[axis] < shape_[axis]) return;
@@ -78,7 +76,6 @@ class Walk {
   Shape strides_;
   Shape position_;
   int64_t offset_ = 0;
-  Pacer pacer_;
 };
 
 // A tensor as `count` lines along one axis, whose `length` elements lie `stride` apart.

@@ -70,15 +70,14 @@ struct Product {
 // Calls store(row, column, sum) for each element. A block of columns serves all rows while it is in the
 // cache.
 template <typename T>
-void multiply(const Product& product, const T* left, const T* right, const auto& store) {
+void multiply(const Product& product, const T* left, const T* right, Pacer& pacer, const auto& store) {
   const int64_t row_stride = product.layout.transpose_left ? 1 : product.depth;
   const int64_t depth_stride = product.layout.transpose_left ? product.rows : 1;
   SumBlock<T> sums;
-  Pacer pacer;
   for (int64_t first = 0; first < product.columns; first += block_size) {
     const int64_t count = std::min(block_size, product.columns - first);
     for (int64_t row = 0; row < product.rows; ++row) {
-      pacer.count(count * product.depth);
+      pacer.count(count * (product.depth + 1));
       const T* factors = left + (product.depth > 0 ? row * row_stride : 0);
       if (product.layout.transpose_right) {
         for (int64_t index = 0; index < count; ++index)
@@ -117,9 +116,10 @@ struct MatMul {
     const WideInput<T> left(context, 0);
     const WideInput<T> right(context, 1);
     const WideOutput<T> y(context.output());
+    Pacer pacer;
     for (int64_t start = 0; start < y.size(); start += product.rows * product.columns) {
       multiply(product, left.data() + (left_matrix.offset() * product.rows * product.depth),
-               right.data() + (right_matrix.offset() * product.depth * product.columns),
+               right.data() + (right_matrix.offset() * product.depth * product.columns), pacer,
                [&](int64_t row, int64_t column, Sum<T> sum) {
                  y.set(start + (row * product.columns) + column, sum);
                });
@@ -143,7 +143,8 @@ struct Dense {
                              .depth = context.input(0).shape.back(),
                              .columns = columns,
                              .layout = {.transpose_right = attributes.transpose_weights}};
-    multiply(product, x.data(), weights.data(), [&](int64_t row, int64_t column, double sum) {
+    Pacer pacer;
+    multiply(product, x.data(), weights.data(), pacer, [&](int64_t row, int64_t column, double sum) {
       const int64_t offset = (row * columns) + column;
       y.set(offset, activate(sum + bias.at_or(column, 0) + residual.at_or(offset, 0), attributes.activation));
     });

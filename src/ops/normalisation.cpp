@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "ops/loops.h"
 #include "ops/type_rules.h"
 
@@ -27,6 +28,7 @@ struct Softmax {
     const Lines lines(context.input(0).shape, attributes.axis);
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
+    Pacer pacer;
     for (int64_t line = 0; line < lines.count; ++line) {
       const int64_t begin = lines.offset(line, 0);
       const int64_t end = lines.offset(line, lines.length);
@@ -37,6 +39,7 @@ struct Softmax {
       const double log_total = std::log(total);
       for (int64_t at = begin; at < end; at += lines.stride)
         y.set(at, attributes.logarithm ? x[at] - largest - log_total : std::exp(x[at] - largest) / total);
+      pacer.count(lines.length);
     }
   }
 };
@@ -66,7 +69,9 @@ struct LayerNorm {
     const WideOutput<T> y(context.output());
     Walk scale_walk = Walk::broadcasting(context.has_input(1) ? context.input(1).shape : Shape{}, shape);
     Walk bias_walk = Walk::broadcasting(context.has_input(2) ? context.input(2).shape : Shape{}, shape);
+    Pacer pacer;
     for (int64_t begin = 0; begin < y.size(); begin += length) {
+      pacer.count(length);
       const int64_t end = begin + length;
       double sum = 0;
       for (int64_t at = begin; at < end; ++at) sum += x[at];
@@ -109,7 +114,9 @@ struct BatchNorm {
     const WideInput<T> mean(context, 3);
     const WideInput<T> variance(context, 4);
     const WideOutput<T> y(context.output());
+    Pacer pacer;
     for (int64_t at = 0; at < y.size();) {
+      pacer.count(lines.length * lines.stride);
       for (int64_t channel = 0; channel < lines.length; ++channel) {
         const double factor = scale[channel] / std::sqrt(double{variance[channel]} + attributes.epsilon);
         for (const int64_t end = at + lines.stride; at < end; ++at)
@@ -132,7 +139,9 @@ struct LocalResponseNorm {
     const Lines lines(context.input(0).shape, 1);
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
+    Pacer pacer;
     for (int64_t line = 0; line < lines.count; ++line) {
+      pacer.count(lines.length);
       for (int64_t channel = 0; channel < lines.length; ++channel) {
         const int64_t first = std::max<int64_t>(channel - ((attributes.size - 1) / 2), 0);
         const int64_t end = std::min(channel + (attributes.size / 2) + 1, lines.length);

@@ -1,7 +1,6 @@
 // Lets one plain kernel serve every element type: rare types are converted to and from a few wide ones.
 #pragma once
 
-#include "base/pacer.h"
 #include "ops/elementwise.h"
 
 namespace graphmill {
@@ -49,18 +48,13 @@ class WideOutput {
   }
 
   int64_t size() const { return count_; }
-  // Now and then it heeds the time limit and cancellation.
-  void set(int64_t index, auto value) const {
-    data_[index] = static_cast<T>(value);
-    pacer_.count();
-  }
+  void set(int64_t index, auto value) const { data_[index] = static_cast<T>(value); }
 
  private:
   const TensorView& output_;
   int64_t count_;
   Tensor copy_;
   T* data_;
-  mutable Pacer pacer_;
 };
 
 // A kernel is a struct with `template <typename T> static void run(KernelContext&)`. These pick T by input 0.

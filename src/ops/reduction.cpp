@@ -126,10 +126,21 @@ T worst_value(ElementType type, bool largest) {
   }
 }
 
+// Inlined beside the pacer's call, the loop would keep its result in memory.
+template <typename Result, typename T>
+[[gnu::noinline]] Result fold_terms(Result result, const auto& step, const T* x, Walk& terms, int64_t count) {
+  for (int64_t term = 0; term < count; ++term, terms.next()) result = step(result, x[terms.offset()]);
+  return result;
+}
+
 template <typename T>
-T reduce_terms(Reduction reduction, ElementType type, const T* x, Walk& terms, int64_t count) {
+T reduce_terms(Reduction reduction, ElementType type, const T* x, Walk& terms, int64_t count, Pacer& pacer) {
   const auto fold = [&](auto result, const auto& step) {
-    for (int64_t term = 0; term < count; ++term, terms.next()) result = step(result, x[terms.offset()]);
+    constexpr int64_t stretch = 4096;
+    for (int64_t left = count; left > 0; left -= stretch) {
+      result = fold_terms(result, step, x, terms, std::min(left, stretch));
+      pacer.count(std::min(left, stretch));
+    }
     return result;
   };
   const auto extreme = [&](bool largest) {
@@ -186,12 +197,15 @@ struct Reduce {
     const double divisor = attributes.reduction == Reduction::mean ? walks.term_count : 1;
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
+    Pacer pacer;
     for (int64_t index = 0; index < y.size(); ++index, walks.outputs.next()) {
       const T* first = x.data() + walks.outputs.offset();
       if (sums_columns) {
+        pacer.count(walks.term_count);
         y.set(index, static_cast<T>(column_sum(first, walks.terms, walks.term_count) / divisor));
       } else {
-        y.set(index, reduce_terms(attributes.reduction, input.type, first, walks.terms, walks.term_count));
+        y.set(index,
+              reduce_terms(attributes.reduction, input.type, first, walks.terms, walks.term_count, pacer));
       }
     }
   }
@@ -293,7 +307,9 @@ struct Scan {
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
     const int64_t step = attributes.reverse ? -lines.stride : lines.stride;
+    Pacer pacer;
     for (int64_t line = 0; line < lines.count; ++line) {
+      pacer.count(lines.length);
       int64_t at = lines.offset(line, attributes.reverse ? lines.length - 1 : 0);
       Sum<T> total = neutral;
       for (int64_t index = 0; index < lines.length; ++index, at += step) {

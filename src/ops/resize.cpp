@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/pacer.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
 #include "ops/strided_walk.h"
@@ -181,6 +182,7 @@ void for_each_run(const KernelContext& context,
   std::vector<ResizeTerm> row_terms;
   std::vector<ResizeTerm> terms;
   Walk walk(outer);
+  Pacer pacer;
   for (int64_t offset = 0, end = context.output().size(); offset < end; walk.next()) {
     row_terms = {{0, 1}};
     for (size_t axis = 0; axis < outer.size(); ++axis) {
@@ -191,6 +193,7 @@ void for_each_run(const KernelContext& context,
     for (const ResizeTerms& column : columns) {
       combine_terms(row_terms, column, axes.back().input_size, terms);
       body(offset, terms, length);
+      pacer.count(std::ssize(terms) * length);
       offset += length;
     }
   }

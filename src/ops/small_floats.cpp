@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/pacer.h"
 #include "ir/kernel_context.h"
 
 namespace graphmill {
@@ -68,7 +69,9 @@ void run_round(KernelContext& context) {
   const TensorView& x = context.input(0);
   const auto& fields = context.attributes<SmallFloatAttributes>();
   auto* result = context.allocate_output(0, x.shape).as<float>();
+  Pacer pacer;
   for (int64_t index = 0, count = x.size(); index < count; ++index) {
+    pacer.count();
     result[index] = static_cast<float>(round_value(x.double_at(index), fields));
   }
 }

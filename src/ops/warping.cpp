@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "ops/size_rules.h"
 #include "ops/sliding.h"
 
@@ -105,7 +106,9 @@ struct GridSample {
     const WideInput<T> grid(context, 1);
     const WideOutput<T> y(context.output());
     Stencil stencil(attributes, input.spatial);
+    Pacer pacer;
     for (int64_t point = 0; point < output.batch * output.pixels; ++point) {
+      pacer.count(input.channels + 1);
       // In T, whose rounding decides which pixel is the nearest.
       stencil.move_to([&](int axis) {
         const T ratio = grid[((point + 1) * std::ssize(input.spatial)) - 1 - axis] + 1;
@@ -169,9 +172,11 @@ struct DeformedPatches {
     Stencil stencil({}, input.spatial);
     Walk tap(attributes.taps);
     Walk window(output.spatial);
+    Pacer pacer;
     for (int64_t plane = 0; plane < input.batch * groups * taps; ++plane, tap.next()) {
       const int64_t first_channel = plane / taps * group_size;
       for (int64_t pixel = 0; pixel < output.pixels; ++pixel, window.next()) {
+        pacer.count(group_size);
         stencil.move_to([&](int axis) {
           const int64_t regular = (window.position()[axis] * axes[axis].stride) - axes[axis].pad_begin +
                                   (tap.position()[axis] * axes[axis].dilation);
@@ -228,7 +233,9 @@ struct SumPatches {
     std::vector<Sum<T>> sums(y.size());
     TapRuns runs(taps.size());
     Walk walk(windows);
+    Pacer pacer;
     for (int64_t place = 0; place < window_total; ++place, walk.next()) {
+      pacer.count(image.batch * image.channels * element_count(taps));
       for (size_t axis = 0; axis < taps.size(); ++axis)
         runs[axis] = taps_inside(axes[axis], walk.position()[axis], image.spatial[axis], taps[axis]);
       for_each_tap(runs, image.spatial, taps, [&](int64_t pixel, int64_t tap) {

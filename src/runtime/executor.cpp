@@ -65,7 +65,7 @@ class Executor::Run {
     arguments_.clear();
     for (const Tensor& feed : feeds) arguments_.push_back(&feed);
     root_.begin(arguments_, destinations_);
-    run_steps(options);
+    run_steps();
     // Results come last, since they may go over a feed that a summary shows.
     if (options.summaries != nullptr) report_summaries(*options.summaries);
     std::vector<Tensor> results = collect_results(root_, buffers);
@@ -109,9 +109,9 @@ class Executor::Run {
     }
   }
 
-  void run_steps(const RunOptions& options) {
+  void run_steps() {
     if (stream_threads_) {
-      stream_threads_->run([&](int index) { run_step_on_lane(index); }, options.is_cancelled);
+      stream_threads_->run([&](int index) { run_step_on_lane(index); }, Cancellation::question());
       if (has_updates_) Cancellation::postpone();
       return;
     }
