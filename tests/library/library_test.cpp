@@ -87,6 +87,19 @@ TEST(Model, WritesIntoTheCallersBuffers) {
   EXPECT_EQ(buffer, written);
 }
 
+TEST(Model, TakesAnyByteButZeroForTrue) {
+  Graph graph;
+  const Value negated = graph.op("Not", {graph.input({"x", GRAPHMILL_BOOL, Shape{3}})});
+  graph.output("y", negated);
+  using Bytes = std::vector<std::uint8_t>;
+  const Bytes feed = {0, 2, 255};
+  Bytes buffer(3, 255);
+  graph.compile().run_into({{"x", Tensor(GRAPHMILL_BOOL, {3}, feed.data())}},
+                           {{"y", Tensor(GRAPHMILL_BOOL, {3}, buffer.data())}});
+  EXPECT_EQ(buffer, (Bytes{1, 0, 0}));
+  EXPECT_EQ(feed, (Bytes{0, 2, 255}));
+}
+
 TEST(Model, ChecksAnEmptyBufferThatHasNoAddress) {
   Graph graph;
   graph.output("y", graph.op("Neg", {vector_input(graph)}));
