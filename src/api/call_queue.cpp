@@ -48,11 +48,12 @@ CallQueue::~CallQueue() {
 // The calls that were waiting are the parent's to make. The lost thread's reference keeps them from being
 // destroyed.
 void CallQueue::abandon_inherited_thread() {
-  static std::mutex renewal;
-  const std::lock_guard lock(renewal);
+  // It may hold calls, which are destroyed after the lock is released.
+  std::shared_ptr<Shared> inherited;
+  const std::lock_guard lock(brief_mutex_for(this));
   if (!process_.is_inherited()) return;
   std::construct_at(&thread_);
-  shared_ = std::make_shared<Shared>();
+  inherited = std::exchange(shared_, std::make_shared<Shared>());
   process_ = {};
 }
 

@@ -13,8 +13,10 @@ std::vector<Tensor> ExecutorPool::run(std::span<const Tensor> feeds, RunOptions 
 }
 
 void ExecutorPool::clear() {
-  const std::lock_guard lock(mutex_);
-  idle_.clear();
+  std::unique_lock lock(mutex_);
+  std::vector<std::unique_ptr<Executor>> idle = std::exchange(idle_, {});
+  lock.unlock();
+  idle.clear();
   return_free_pages();
 }
 

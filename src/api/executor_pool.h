@@ -1,6 +1,7 @@
 // Lends each run of a program an executor, so that threads can share the program.
 #pragma once
 
+#include "base/fork.h"
 #include "runtime/executor.h"
 
 namespace graphmill {
@@ -10,6 +11,8 @@ class ExecutorPool {
   // The program must outlive the pool. The limits are those of every run.
   ExecutorPool(const Program& program, int threads, const RunLimits& limits)
       : program_(program), threads_(threads), limits_(limits) {}
+  ExecutorPool(const ExecutorPool&) = delete;
+  ExecutorPool& operator=(const ExecutorPool&) = delete;
 
   std::vector<Tensor> run(std::span<const Tensor> feeds, RunOptions options);
   // Frees the executors that are not running, and returns their pages to the system.
@@ -22,7 +25,7 @@ class ExecutorPool {
   const Program& program_;
   int threads_;
   RunLimits limits_;
-  std::mutex mutex_;
+  std::mutex& mutex_ = brief_mutex_for(this);
   std::vector<std::unique_ptr<Executor>> idle_;
 };
 

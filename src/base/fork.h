@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 
 namespace graphmill {
 
-// How many forks have led to this process since the first call.
+// How many forks have led to this process.
 std::int64_t fork_count();
 
 // Remembers the process that made it. What a thread of another process was using can be neither used nor
@@ -19,5 +20,9 @@ class ProcessMark {
  private:
   std::int64_t forks_;
 };
+
+// A mutex for the object at that address which no fork finds held, since a fork waits for it. Objects share
+// them, so whoever holds one must be brief, take no other and call nothing unknown, such as a destructor.
+std::mutex& brief_mutex_for(const void* object);
 
 }  // namespace graphmill
