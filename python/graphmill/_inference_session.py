@@ -1,5 +1,6 @@
 """ONNX Runtime's way of running a model, so that trying Graphmill means changing one import."""
 
+import contextlib
 import enum
 import warnings
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from graphmill._kept_model import KeptModel
 from graphmill._model import Model, load
 from graphmill._options import Options
 from graphmill._types import Array, Description, Error, Feeds, Path
@@ -67,8 +69,14 @@ class InferenceSession:
         options: Options = {}
         if sess_options is not None and sess_options.intra_op_num_threads > 0:
             options["threads"] = sess_options.intra_op_num_threads
-        self._model = load(path_or_bytes, **options)
-        self._source = path_or_bytes
+        self._source: bytes | KeptModel
+        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            self._source = bytes(path_or_bytes)
+            self._model = load(self._source, **options)
+        else:
+            self._source = KeptModel(path_or_bytes)
+            with self._source.keeping():
+                self._model = load(path_or_bytes, **options)
         self._options = options
         self._models_by_feeds: dict[frozenset[str], Model] = {}
         self._positions = {output.name: position for position, output in enumerate(self._model.outputs)}
@@ -104,7 +112,9 @@ class InferenceSession:
         names = frozenset(feeds)
         if names not in self._models_by_feeds:
             options: Options = {**self._options, "feed": list(feeds)}
-            self._models_by_feeds[names] = load(self._source, **options)
+            source = self._source
+            with contextlib.nullcontext(source) if isinstance(source, bytes) else source.restored() as model:
+                self._models_by_feeds[names] = load(model, **options)
         return self._models_by_feeds[names]._native.run(dict(feeds))
 
     def _needs_own_model(self, feeds: Feeds) -> bool:
