@@ -173,7 +173,8 @@ void graphmill_graph_free(graphmill_graph* graph);
 typedef struct graphmill_session graphmill_session;
 typedef int64_t graphmill_graph_id;
 
-/* Of the options, "threads", "reference" and "disable" count here, and the others when a model is added. */
+/* Of the options, "threads", "reference", "disable" and "seed" count here, and the others when a model is
+ * added. */
 graphmill_status graphmill_session_create(const graphmill_options* options, graphmill_session** session);
 graphmill_status graphmill_session_add_model(graphmill_session* session, const char* path,
                                              const graphmill_options* options, graphmill_graph_id* id);

@@ -85,7 +85,7 @@ class Graph {
     return close(graphmill_graph_end, body(close(graphmill_graph_next, {goes_on})));
   }
 
-  // Of the options, `threads`, `reference` and `disable` count.
+  // Of the options, `threads`, `reference`, `disable` and `seed` count.
   Model compile(const Options& options = {}) const {
     graphmill_model* model = nullptr;
     detail::check(graphmill_graph_compile(handle_.get(), detail::handle_for(options).get(), &model));

@@ -105,7 +105,7 @@ class Session {
   using SummaryCallback = std::function<void(std::int64_t step, const std::string& name,
                                              const std::string& kind, const Tensor& value)>;
 
-  // Of the options, `threads`, `reference` and `disable` count here, and the others in `add`.
+  // Of the options, `threads`, `reference`, `disable` and `seed` count here, and the others in `add`.
   explicit Session(const Options& options = {}) {
     graphmill_session* handle = nullptr;
     detail::check(graphmill_session_create(detail::handle_for(options).get(), &handle));

@@ -162,7 +162,7 @@ class Graph:
         )
 
     def compile(self, **options: Unpack[Options]) -> Model:
-        """Of the options, `threads`, `reference` and `disable` count."""
+        """Of the options, `threads`, `reference`, `disable` and `seed` count."""
         return Model(_native.Model.compile(self._builder, settings_for(options)))
 
     def _number(self, operand: Operand | None, like: Sequence[str] = ()) -> int:

@@ -32,7 +32,8 @@ class TrainingResult(NamedTuple):
 class Session:
     """Any thread may call any method, and so may callbacks.
 
-    Of the options, `threads`, `reference`, `disable` and the limits count here, and the others in `add`.
+    Of the options, `threads`, `reference`, `disable`, `seed` and the limits count here, and the others in
+    `add`.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:

@@ -27,7 +27,7 @@ std::shared_ptr<LoadedModel> load_bytes(const nb::bytes& bytes, const Settings& 
 
 std::shared_ptr<LoadedModel> compile_graph(const GraphBuilder& builder, const Settings& settings) {
   Graph graph = builder.finish();
-  return make_model(settings, [&] { return compile(std::move(graph), settings.pipeline); });
+  return make_model(settings, [&] { return settings.compile(std::move(graph)); });
 }
 
 std::vector<Tensor> run(const LoadedModel& model, const nb::dict& arrays,

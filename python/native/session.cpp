@@ -120,9 +120,7 @@ void bind_session(nb::module_& module) {
   nb::class_<Session> type(module, "Session");
   type.def_static(
           "create",
-          [](const Settings& settings) {
-            return owned_by_python(new Session({settings.pipeline, settings.threads, settings.limits}));
-          })
+          [](const Settings& settings) { return owned_by_python(new Session(settings.for_session())); })
       .def("add_model", add_model)
       .def("add_graph", add_graph)
       .def("build", build)

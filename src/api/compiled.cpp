@@ -15,6 +15,8 @@
 #include "ops/data/iterator.h"
 #include "ops/data/locating.h"
 #include "ops/data/ops.h"
+#include "ops/random.h"
+#include "ops/random_seed.h"
 #include "store/reader.h"
 #include "store/writer.h"
 
@@ -79,6 +81,16 @@ bool has_op(const Graph& graph, bool (*is_wanted)(const Op&)) {
   });
 }
 
+// For a graph that runs again at each load, and must then draw as it does for the source.
+void rewind_counters(const Graph& graph, State& state) {
+  for (const Node* node : graph.ordered_nodes()) {
+    if (node->is(ops::make_iterator)) state.named<RandomCounter>(iterator_starts).value = 0;
+    if (node->is(ops::advance_counter))
+      state.named<RandomCounter>(node->attributes<CounterAttributes>().name).value = 0;
+    for (const Subgraph& inner : subgraphs_of(*node)) rewind_counters(*inner, state);
+  }
+}
+
 // A dataset cannot be stored, but the init nodes that gave it to an iterator can.
 std::vector<Graph> iterator_initialisers(const ModelSource& source, const ImportRequest& request,
                                          State& state) {
@@ -98,6 +110,7 @@ std::vector<Graph> iterator_initialisers(const ModelSource& source, const Import
            "--init",
            initialiser.description);
     }
+    rewind_counters(initialiser.graph, state);
     graphs.push_back(std::move(initialiser.graph));
   }
   return graphs;
@@ -193,6 +206,7 @@ std::optional<CompiledModel> load_target_part(const ModelSource& source, const I
   if (!request.maps_weights) stored.check_weights();
   State& state = *model.program.state;
   confine_reading(state, source.path, request.allowed_paths, request.pins);
+  start_seed(state, request.seed);
   let_compile_functions(state, options);
   return model;
 }

@@ -7,12 +7,14 @@
 #include "api/compiled.h"
 #include "api/foreign_files.h"
 #include "api/model.h"
+#include "api/named_seeds.h"
 #include "api/start.h"
 #include "base/error_context.h"
 #include "base/file_marks.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
+#include "ops/random_seed.h"
 
 namespace graphmill {
 namespace {
@@ -110,12 +112,18 @@ TensorFlowImport import_model(const ModelSource& source, const ImportRequest& re
         {fmt::format("init node '{}'", name),
          import_text(source, {.targets = {name}, .custom_ops = request.custom_ops})});
   }
+  if (format == Format::onnx) return imported;
+  free_named_seeds(imported.graph);
+  for (TensorFlowImport::Initialiser& initialiser : imported.initialisers)
+    free_named_seeds(initialiser.graph);
   return imported;
 }
 
 Graph load_graph(const ModelSource& source, const ImportRequest& request) {
   return with_context(source.name(), [&] {
     TensorFlowImport imported = import_model(source, request);
+    if (!imported.graph.state && !request.state) imported.graph.state = std::make_shared<State>();
+    start_seed(request.state ? *request.state : *imported.graph.state, request.seed);
     Graph graph = format_of(source) == Format::onnx ? std::move(imported.graph)
                                                     : start_model(std::move(imported), source, request);
     for (const Node* output : graph.outputs()) {

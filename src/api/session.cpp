@@ -11,6 +11,7 @@
 #include "api/training_loop.h"
 #include "base/cancellation.h"
 #include "base/error_context.h"
+#include "ops/random_seed.h"
 #include "ops/state_access.h"
 #include "ops/variables.h"
 
@@ -89,6 +90,7 @@ class Session::Parts {
   explicit Parts(SessionOptions options) : options_(std::move(options)) {
     check_disabled_parts(options_.pipeline);
     options_.pipeline.disabled.emplace_back(passes::freeze_variables.name);
+    start_seed(*state, options_.seed);
   }
 
   GraphId insert(Graph graph) {

@@ -18,6 +18,8 @@ struct SessionOptions {
   RunLimits limits;
   // May change each graph as it is added. May be unset.
   std::function<void(Graph& graph)> prepare;
+  // For the random ops and shuffles that have no seed of their own. Unset for a fresh one, or a checkpoint's.
+  std::optional<int64_t> seed;
 };
 
 enum class StopReason : std::uint8_t { end_of_data, step_limit, cancelled };
@@ -101,9 +103,9 @@ class Session {
   std::optional<int64_t> read_mark(const std::string& name) const;
   void write_mark(const std::string& name, int64_t value);
 
-  // Writes a TensorFlow checkpoint, and beside it the step count, the iterators' positions and the random
-  // counters. Fails if another is writing there, or if training has made a variable infinite or NaN. Unless
-  // it `overwrites`, it replaces only a checkpoint that the session has saved or started from.
+  // Writes a TensorFlow checkpoint, and beside it the step count, the iterators' positions, the seed and the
+  // random counters. Fails if another is writing there, or if training has made a variable infinite or NaN.
+  // Unless it `overwrites`, it replaces only a checkpoint that the session has saved or started from.
   void save_checkpoint(const std::string& prefix, bool overwrites = false);
   // The same for a host that keeps other writers out for longer.
   void save_checkpoint(const CheckpointLock& lock, bool overwrites);

@@ -8,6 +8,7 @@
 #include "api/session.h"
 #include "api/start_limits.h"
 #include "base/run_budget.h"
+#include "ops/random_seed.h"
 
 namespace graphmill {
 namespace {
@@ -90,6 +91,16 @@ CompiledModel Settings::load(const ModelSource& source) const {
 
 CompiledModel Settings::load_bytes(std::string_view bytes) const {
   return load(MappedFile{bytes, nullptr});
+}
+
+CompiledModel Settings::compile(Graph graph) const {
+  if (!graph.state) graph.state = std::make_shared<State>();
+  start_seed(*graph.state, request.seed);
+  return graphmill::compile(std::move(graph), pipeline);
+}
+
+SessionOptions Settings::for_session() const {
+  return {.pipeline = pipeline, .threads = threads, .limits = limits, .seed = request.seed};
 }
 
 int64_t Settings::add_to(Session& session, const std::string& path) const {

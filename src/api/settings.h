@@ -9,6 +9,7 @@
 namespace graphmill {
 
 class Session;
+struct SessionOptions;
 
 struct Settings {
   // A key that takes a list adds to it. A switch takes "true" or "false".
@@ -18,6 +19,8 @@ struct Settings {
   CompiledModel load(const ModelSource& source) const;
   // The bytes are needed only during the call.
   CompiledModel load_bytes(std::string_view bytes) const;
+  CompiledModel compile(Graph graph) const;
+  SessionOptions for_session() const;
   // A step brings its summaries along.
   int64_t add_to(Session& session, const std::string& path) const;
 

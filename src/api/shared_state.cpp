@@ -1,4 +1,4 @@
-// The progress beside a checkpoint has the arrays `steps`, `mark/NAME`, `counter/NAME` and
+// The progress beside a checkpoint has the arrays `steps`, `seed`, `mark/NAME`, `counter/NAME` and
 // `iterator/NAME/0`, `iterator/NAME/1` and so on.
 #include "api/shared_state.h"
 
@@ -7,8 +7,10 @@
 #include <algorithm>
 
 #include "base/error_context.h"
+#include "base/names.h"
 #include "ops/data/iterator.h"
 #include "ops/random.h"
+#include "ops/random_seed.h"
 #include "ops/variables.h"
 
 namespace graphmill {
@@ -20,7 +22,8 @@ Tensor number(int64_t value) {
 
 NamedTensors progress_of(State& state) {
   const SessionRecord& record = record_of(state);
-  NamedTensors progress = {{"steps", number(record.steps)}};
+  NamedTensors progress = {{"steps", number(record.steps)},
+                           {"seed", number(static_cast<int64_t>(seed_of(state).value()))}};
   for (const auto& [name, value] : record.marks) progress.emplace_back("mark/" + name, number(value));
   for (const auto& [name, counter] : state.all<RandomCounter>())
     progress.emplace_back("counter/" + name, number(static_cast<int64_t>(counter->value)));
@@ -32,10 +35,19 @@ NamedTensors progress_of(State& state) {
   return progress;
 }
 
+// Version 1 has none, and drew as the seed 0 does.
+void adopt_seed(State& state, const NamedTensors& progress) {
+  const Tensor* seed = find_named(progress, "seed");
+  if (seed != nullptr && (seed->type != ElementType::int64 || seed->size() != 1))
+    fail(ErrorKind::bad_model, "the seed in its progress is damaged");
+  seed_of(state).adopt(seed != nullptr ? seed->integer_at(0) : 0);
+}
+
 void restore_progress(State& state, const NamedTensors& progress) {
   SessionRecord& record = record_of(state);
   std::map<std::string, std::vector<Tensor>> positions;
   record.marks.clear();
+  adopt_seed(state, progress);
   for (const auto& [name, counter] : state.all<RandomCounter>()) counter->value = 0;
   for (const auto& [key, value] : progress) {
     const auto [kind, name] =
@@ -49,7 +61,7 @@ void restore_progress(State& state, const NamedTensors& progress) {
       state.named<RandomCounter>(name).value = value.integer_at(0);
     } else if (kind == "iterator") {
       positions[name.substr(0, name.rfind('/'))].push_back(value);
-    } else {
+    } else if (kind != "seed") {
       fail(ErrorKind::bad_model, "its progress has the unknown entry '{}'", key);
     }
   }
@@ -111,6 +123,14 @@ std::vector<std::string> restore_values(State& state, const tensorflow::Checkpoi
     std::optional<Checkpoint>& origin = record_of(state).origin;
     if (!origin) origin = std::move(checkpoint);
     return missing;
+  });
+}
+
+void restore_seed(State& state, const std::string& prefix) {
+  const std::lock_guard turn(state.turn);
+  with_context("checkpoint " + prefix, [&] {
+    if (const std::optional<NamedTensors> progress = read_progress(Checkpoint(prefix)))
+      adopt_seed(state, *progress);
   });
 }
 

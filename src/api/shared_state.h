@@ -39,7 +39,9 @@ void adopt_variables(State& state, const Graph& graph);
 // With `is_start`, nothing else will set those variables, so the checkpoint becomes one of the state's own.
 std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,
                                         const std::string& prefix, bool is_start = false);
-// The same with the progress, if the checkpoint has any.
+// Of the progress, only the seed.
+void restore_seed(State& state, const std::string& prefix);
+// The values with all the progress, if the checkpoint has any.
 std::vector<std::string> restore_state(State& state, const tensorflow::CheckpointLayout& layout,
                                        const std::string& prefix);
 // Fails if training has spoilt a variable, and unless it `overwrites`, if the prefix holds a checkpoint that

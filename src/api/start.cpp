@@ -72,6 +72,8 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
   if (!given.empty()) {
     // An init node may read what is restored.
     if (!request.state || !imported.initialisers.empty()) restore_values(*state, layout, given);
+    // And it must draw what it drew for the run that saved the checkpoint.
+    if (request.state && !imported.initialisers.empty()) restore_seed(*state, given);
   } else if (lacking && !imported.own_checkpoint.empty()) {
     const bool is_start = initialised.empty() && lacking->variables.size() == layout.variables.size();
     restore_values(*state, *lacking, imported.own_checkpoint, is_start);

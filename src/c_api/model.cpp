@@ -42,7 +42,7 @@ graphmill_status graphmill_load_bytes(const void* bytes, size_t size, const grap
 graphmill_status graphmill_graph_compile(const graphmill_graph* graph, const graphmill_options* options,
                                          graphmill_model** model) {
   return make_model(options, model, [&](const Settings& settings) {
-    return compile(required(graph, "graph").builder.finish(), settings.pipeline);
+    return settings.compile(required(graph, "graph").builder.finish());
   });
 }
 

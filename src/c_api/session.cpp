@@ -9,8 +9,7 @@ using namespace graphmill::c_api;
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C interface declares it.
 struct graphmill_session {
-  explicit graphmill_session(const Settings& settings)
-      : session({settings.pipeline, settings.threads, settings.limits}) {}
+  explicit graphmill_session(const Settings& settings) : session(settings.for_session()) {}
 
   Session session;
 };

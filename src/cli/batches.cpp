@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "io/checkpoint.h"
 #include "io/checksum.h"
 #include "io/numpy.h"
 
@@ -27,19 +28,30 @@ Batches::Batches(const TrainingFlags& flags)
            array.shape[0], arrays_.front().first, rows_);
     }
   }
+  fingerprint_ = compute_fingerprint();
 }
 
-int64_t Batches::fingerprint() const {
-  Checksum checksum;
-  checksum.add(fmt::format("{} {}", rows_, seed_.value_or(-1)));
+// The lower half is of the bytes, and the upper half of how they are divided and named. That is never 0.
+int64_t Batches::compute_fingerprint() const {
+  Checksum bytes;
+  Checksum layout;
+  bytes.add(fmt::format("{} {}", rows_, seed_.value_or(-1)));
   for (const auto& [name, array] : arrays_) {
+    layout.add(fmt::format("{} {} {}{}", name.size(), name, name_of(array.type), to_string(array.shape)));
     if (array.type != ElementType::string) {
-      checksum.add({array.as<char>(), array.bytes()});
+      bytes.add({array.as<char>(), array.bytes()});
       continue;
     }
-    for (int64_t index = 0; index < array.size(); ++index) checksum.add(array.string_at(index));
+    for (int64_t index = 0; index < array.size(); ++index) {
+      bytes.add(array.string_at(index));
+      add_string_length(layout, array.string_at(index).size());
+    }
   }
-  return checksum.masked();
+  return static_cast<int64_t>((std::uint64_t{std::max(layout.masked(), 1U)} << 32) | bytes.masked());
+}
+
+bool Batches::has_fingerprint(int64_t saved) const {
+  return saved == fingerprint_ || saved == static_cast<std::uint32_t>(fingerprint_);
 }
 
 std::optional<int64_t> Batches::batches_left(int64_t together) const {

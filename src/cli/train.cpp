@@ -5,6 +5,7 @@
 #include "api/session.h"
 #include "base/error_context.h"
 #include "base/names.h"
+#include "base/ranks.h"
 #include "cli/batches.h"
 #include "cli/command_line.h"
 #include "cli/job.h"
@@ -17,6 +18,7 @@
 #include "cli/training_log.h"
 #include "engines/collective/collective_engine.h"
 #include "io/checkpoint_writer.h"
+#include "ops/random_seed.h"
 #include "ops/variables.h"
 #include "report/finite_check.h"
 #include "report/formatting.h"
@@ -46,8 +48,9 @@ void check_flags(const Options& options) {
 // Whatever can be wrong with the command is found before the first step.
 class Training {
  public:
-  // The team is null for one process on its own.
-  Training(const Options& options, Team* team, bool shows_progress)
+  // The team is null for one process on its own. --seed and a checkpoint win over `fresh_seed`.
+  Training(const Options& options, Team* team, bool shows_progress,
+           std::uint64_t fresh_seed = fresh_entropy())
       : options_(options),
         flags_(options.training),
         team_(team),
@@ -57,6 +60,7 @@ class Training {
         session_({options.pipeline, options.threads, options.limits, [this](Graph& graph) {
                     if (!adds_shared_step_) add_checks(graph);
                   }}) {
+    seed_of(session_.state()).adopt(fresh_seed);
     if (!flags_.data_file.empty()) batches_.emplace(flags_);
     add_step();
     if (!options.request.fetches.empty()) add_fetches();
@@ -180,16 +184,15 @@ class Training {
   }
 
   void find_position() {
-    const int64_t fingerprint = batches_->fingerprint();
     const std::optional<int64_t> earlier = session_.read_mark(fingerprint_mark);
-    if (earlier == fingerprint) {
+    if (earlier && batches_->has_fingerprint(*earlier)) {
       batches_->position = std::max<int64_t>(session_.read_mark(position_mark).value_or(0), 0);
     } else if (earlier) {
       options_.request.warn(fmt::format(
           "the checkpoint was trained on other data or in another order, so {} is read from its start",
           flags_.data_file));
     }
-    session_.write_mark(fingerprint_mark, fingerprint);
+    session_.write_mark(fingerprint_mark, batches_->fingerprint());
   }
 
   void take_prefix() {
@@ -294,9 +297,11 @@ std::optional<TrainingReport> train_in_team(Options options) {
   if (!team.is_leader()) options.request.warn = [](const std::string& /*message*/) {};
   // Summaries need sums of their own, so the ranks must all have them or all lack them.
   const bool shows_progress = Team::leader_says(ProgressBar::is_wanted());
+  // Each rank runs the whole pipeline and takes its share, so all must shuffle alike.
+  const int64_t seed = Ranks().gather_numbers(std::vector{static_cast<int64_t>(fresh_entropy())}).front();
   std::optional<Training> training;
   try {
-    training.emplace(options, &team, shows_progress);
+    training.emplace(options, &team, shows_progress, seed);
   } catch (const std::exception&) {
     if (Team::first_to_say(true) == team.rank()) throw;
     return std::nullopt;

@@ -22,7 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 namespace schema = checkpoint_schema;
 
-constexpr int64_t progress_version = 1;
+constexpr int64_t progress_version = 2;
 
 std::string index_file(CheckpointIndex index, int shard_count) {
   schema::Header header;
@@ -294,9 +294,9 @@ std::optional<NamedTensors> read_progress(const Checkpoint& checkpoint) {
     progress.erase(found);
     return value;
   };
-  if (const int64_t version = take("version"); version != progress_version) {
-    fail(ErrorKind::unsupported, "{}: it has format version {}, but this release reads version {}", path,
-         version, progress_version);
+  if (const int64_t version = take("version"); version < 1 || version > progress_version) {
+    fail(ErrorKind::unsupported, "{}: it has format version {}, but this release reads up to version {}",
+         path, version, progress_version);
   }
   if (take("fingerprint") != fingerprint_of(checkpoint.index())) return std::nullopt;
   return progress;

@@ -49,6 +49,10 @@ void FileStream::skip_to(std::int64_t offset) {
     unread_ = {};
     offset_ = offset;
   }
+  read_to(offset);
+}
+
+void FileStream::read_to(std::int64_t offset) {
   while (offset_ < offset && refill()) take(offset - offset_);
   if (offset_ != offset) fail(ErrorKind::io, "the file ends before offset {}", offset);
 }
@@ -84,7 +88,9 @@ void FileStream::check_record_size(std::uint64_t bytes) const {
 }
 
 bool FileStream::refill() {
-  if (unread_.empty()) unread_ = inflater_ ? inflate_block() : read_block(block_);
+  if (!unread_.empty()) return true;
+  unread_ = inflater_ ? inflate_block() : read_block(block_);
+  checksum_.add(unread_);
   return !unread_.empty();
 }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "io/checksum.h"
+
 namespace graphmill {
 
 // Offsets count inflated bytes, and one read may inflate up to 1 GiB. Errors give the cause alone; the caller
@@ -20,6 +22,12 @@ class FileStream {
   std::int64_t offset() const { return offset_; }
   // Only forwards. Fails beyond the end of the file.
   void skip_to(std::int64_t offset);
+  // The same, but what it passes counts for the fingerprint.
+  void read_to(std::int64_t offset);
+  // Of the file's size, and of the blocks that have been read so far.
+  std::uint64_t fingerprint() const {
+    return (static_cast<std::uint64_t>(file_bytes_) << 32) ^ checksum_.masked();
+  }
   // Returns the offset there.
   std::int64_t skip_to_end();
   // Fewer bytes only at the end of the file. Memory grows with what is there, not with `count`.
@@ -40,6 +48,7 @@ class FileStream {
   std::ifstream file_;
   std::int64_t file_bytes_ = 0;
   std::unique_ptr<Inflater> inflater_;
+  Checksum checksum_;
   std::string block_;
   std::string_view unread_;
   std::int64_t offset_ = 0;

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "ops/operands.h"
+#include "ops/random_seed.h"
 #include "ops/size_rules.h"
 
 namespace graphmill {
@@ -149,9 +150,12 @@ void infer_advance_counter(TypeContext& context) {
 }
 
 void run_advance_counter(KernelContext& context) {
-  auto& counter = context.resources->state.named<RandomCounter>(context.attributes<CounterAttributes>().name);
+  const auto& [name, is_unseeded] = context.attributes<CounterAttributes>();
+  State& state = context.resources->state;
+  auto& counter = state.named<RandomCounter>(name);
+  const uint64_t offset = is_unseeded ? seed_of(state).offset() : 0;
   const int64_t amount = context.input(0).integer_at(0);
-  *context.output().as<uint64_t>() = std::exchange(counter.value, counter.value + amount);
+  *context.output().as<uint64_t>() = offset + std::exchange(counter.value, counter.value + amount);
 }
 
 void infer_pick_classes(TypeContext& context) {

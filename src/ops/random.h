@@ -28,10 +28,15 @@ struct RandomCounter {
 
 struct CounterAttributes {
   std::string name;
-  void visit(AttributeVisitor& visitor) { visitor.field("name", name); }
+  // The count then starts at a place that the RandomSeed picks, and the numbers drawn follow from that.
+  bool is_unseeded = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("name", name);
+    visitor.field("unseeded", is_unseeded);
+  }
 };
 
-// For a node that has no seed.
+// The key of a node that has no seed.
 int64_t seed_of_name(std::string_view name);
 
 namespace ops {

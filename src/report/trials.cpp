@@ -22,6 +22,8 @@ constexpr double spread_margin = 4;
 
 Trials::Trials(const ModelSource& source, ImportRequest request, const VerifyOptions& options)
     : source_(source), request_(std::move(request)), options_(options) {
+  // All trials must draw the same numbers, and a fixed seed lets a difference be seen again.
+  if (!request_.seed) request_.seed = 0;
   Graph graph = load_graph(source_, request_);
   request_.warn = nullptr;
   for (const Node* node : graph.ordered_nodes()) {

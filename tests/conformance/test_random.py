@@ -47,9 +47,9 @@ def test_stateless_ops(cases):
     cases.check()
 
 
-def test_unseeded_ops_differ_from_each_other_but_not_between_processes(cases):
+def test_unseeded_ops_differ_from_each_other_and_between_processes(cases):
     names = [tf.raw_ops.RandomUniform(shape=[8], dtype=tf.float32).name for _ in range(2)]
     model, *flags = cases.arguments(names)
     first, second = (cases.graphmill.run(model, {}, *flags) for _ in range(2))
     assert not np.array_equal(first[names[0]], first[names[1]])
-    assert all(np.array_equal(first[name], second[name]) for name in names)
+    assert not any(np.array_equal(first[name], second[name]) for name in names)

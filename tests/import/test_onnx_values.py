@@ -210,7 +210,7 @@ MANY = np.full((1, 20000), 0.25, np.float32)
     ],
 )
 def test_random_ops_have_their_distributions(graphmill, op, inputs, attributes, mean, deviation):
-    found = graphmill.run(*single_op(op, 17, inputs, **attributes))["y"]
+    found = graphmill.run(*single_op(op, 17, inputs, **attributes), "--seed", "0")["y"]
     assert found.shape == MANY.shape
     assert (found.mean(), found.std()) == pytest.approx((mean, deviation), rel=0.05)
 

@@ -5,7 +5,9 @@
 
 #include <filesystem>
 
+#include "base/cancellation.h"
 #include "base/files.h"
+#include "ops/variables.h"
 #include "runtime/executor.h"
 #include "support/compile_text.h"
 
@@ -30,6 +32,70 @@ graph @shuffled_range {
   %shuffled = ShuffleDataset(%range, %n, %one, %seed, %one)
   Output(%shuffled)
 }
+graph @noisy_shuffle {
+  %n = Input() {type=int64[]}
+  %one = Constant() {value=int64[]{1}}
+  %size = Constant() {value=int64[]{40}}
+  %end = Add(%n, %size)
+  %range = RangeDataset(%n, %end, %one)
+  %noisy = MapDataset(%range) {graphs=[@noise]}
+  %shuffled = ShuffleDataset(%noisy, %size, %one, %one, %one)
+  Output(%shuffled)
+}
+graph @with_level {
+  %x = Input() {type=int64[]}
+  %level = ReadVariable() {name="level", type=int64[]}
+  %sum = Add(%x, %level)
+  Output(%sum)
+}
+graph @from_level {
+  %x = Input() {type=int64[]}
+  %level = ReadVariable() {name="level", type=int64[]}
+  %one = Constant() {value=int64[]{1}}
+  %length = Constant() {value=int64[]{70}}
+  %end = Add(%level, %length)
+  %range = RangeDataset(%level, %end, %one)
+  Output(%range)
+}
+graph @previous {
+  %state = Input() {type=int64[]}
+  %x = Input() {type=int64[]}
+  Output(%x)
+  Output(%state)
+}
+graph @numbered {
+  %state = Input() {type=int64[]}
+  %x = Input() {type=int64[]}
+  %one = Constant() {value=int64[]{1}}
+  %next = Add(%state, %one)
+  %sum = Add(%state, %x)
+  Output(%next)
+  Output(%sum)
+}
+graph @key {
+  %x = Input() {type=int64[]}
+  %thousand = Constant() {value=int64[]{1000}}
+  %key = Div(%x, %thousand)
+  Output(%key)
+}
+graph @whole_group {
+  %key = Input() {type=int64[]}
+  %group = Input() {type=handle[]}
+  Output(%group)
+}
+graph @group_size {
+  %key = Input() {type=int64[]}
+  %size = Constant() {value=int64[]{7}}
+  Output(%size)
+}
+graph @picky {
+  %x = Input() {type=int64[]}
+  %seven = Constant() {value=int64[]{7}}
+  %rest = FloorMod(%x, %seven)
+  %is_fine = Cast(%rest) {to=bool}
+  %checked = Assert(%is_fine, %x)
+  Output(%x) after(%checked)
+}
 graph @same {
   %x = Input() {type=handle[]}
   Output(%x)
@@ -42,7 +108,14 @@ constexpr std::string_view numbers = R"(
 %2 = Constant() {value=int64[]{2}}
 %3 = Constant() {value=int64[]{3}}
 %9 = Constant() {value=int64[]{9}}
+%50 = Constant() {value=int64[]{50}}
+%300 = Constant() {value=int64[]{300}}
+%all = Constant() {value=int64[]{-1}}
 %range = RangeDataset(%1, %9, %1)
+%first_secret = Constant() {value=int64[]{7089055457209221120}}
+%last_secret = Add(%first_secret, %300)
+%secrets = RangeDataset(%first_secret, %last_secret, %1)
+%endless = RepeatDataset(%secrets, %all)
 %values = Constant() {value=string[5]{"a", "bc", "", "d", "e"}}
 %rows = SliceDataset(%values)
 )";
@@ -68,6 +141,16 @@ class Started {
       if (!element) break;
       printed.emplace_back();
       for (const Tensor& component : *element) printed.back() += print_tensor(component, {});
+    }
+    return printed;
+  }
+
+  // As training would, this changes the variable `level` before each read.
+  std::vector<std::string> read_at(int64_t first_step, int64_t steps) {
+    std::vector<std::string> printed;
+    for (int64_t step = first_step; step < first_step + steps; ++step) {
+      program_.state->named<Variable>("level") = {Tensor::from_integers(ElementType::int64, {}, {step / 3})};
+      printed.push_back(read(1).at(0));
     }
     return printed;
   }
@@ -121,6 +204,87 @@ TEST(Iterator, ResumesWindowsAndUnbatching) {
 %data = UnbatchDataset(%batches))");
 }
 
+// Endless pipelines over %secrets, with each way of holding elements.
+const std::vector<std::string> holders = {
+    R"(%noisy = MapDataset(%endless) {graphs=[@noise]}
+%data = ShuffleDataset(%noisy, %50, %1, %2, %1))",
+    R"(%inner = ShuffleDataset(%endless, %50, %1, %2, %1)
+%noisy = MapDataset(%inner) {graphs=[@noise]}
+%batches = BatchDataset(%noisy, %9, %0)
+%mixed = ShuffleDataset(%batches, %9, %1, %2, %1)
+%data = UnbatchDataset(%mixed))",
+    R"(%noisy = MapDataset(%secrets) {graphs=[@noise]}
+%shuffled = ShuffleDataset(%noisy, %50, %1, %2, %1)
+%cached = CacheDataset(%shuffled)
+%twice = CacheDataset(%cached)
+%data = RepeatDataset(%twice, %all))",
+    // The inner datasets share a counter.
+    "%data = InterleaveDataset(%endless, %3, %2) {graphs=[@noisy_shuffle]}",
+    // The two sides share a shuffle's passes and a cache.
+    R"(%cached = CacheDataset(%secrets)
+%shuffled = ShuffleDataset(%cached, %9, %1, %2, %1)
+%left = RepeatDataset(%shuffled, %all)
+%late = SkipDataset(%left, %50)
+%mixed = ShuffleDataset(%left, %50, %1, %2, %1)
+%data = ZipDataset(%mixed, %late))",
+    // The first group never fills up.
+    R"(%rare = TakeDataset(%range, %3)
+%both = ConcatenateDataset(%rare, %endless)
+%mixed = ShuffleDataset(%both, %9, %1, %2, %1)
+%data = GroupDataset(%mixed, %0, %0) {graphs=[@key, @whole_group, @group_size]})",
+    R"(%windows = WindowDataset(%endless, %9, %2, %3, %0)
+%data = InterleaveDataset(%windows, %2, %1) {graphs=[@same]})",
+    R"(%late = ScanDataset(%secrets, %1, %0) {graphs=[@previous]}
+%data = RepeatDataset(%late, %all))",
+    "%data = ScanDataset(%endless, %1, %0) {graphs=[@numbered]}",
+    R"(%raised = MapDataset(%endless) {graphs=[@with_level]}
+%data = ShuffleDataset(%raised, %50, %1, %2, %1))",
+    "%data = InterleaveDataset(%endless, %2, %1) {graphs=[@from_level]}",
+    // Errors come between the elements.
+    R"(%checked = MapDataset(%endless) {graphs=[@picky]}
+%shuffled = ShuffleDataset(%checked, %9, %1, %2, %1)
+%data = LenientDataset(%shuffled))"};
+
+bool holds_a_secret(const Tensor& position) {
+  // The high bytes of %first_secret.
+  return std::string_view(position.as<char>(), position.bytes()).find("abab") != std::string_view::npos;
+}
+
+TEST(Iterator, ResumesAgainAndAgainFromPositionsWithoutRows) {
+  for (const std::string& nodes : holders) {
+    for (const int threads : {1, 2}) {
+      Started unstopped(nodes);
+      std::vector<Tensor> position = Started(nodes).iterator().save_position();
+      int64_t step = 0;
+      for (const int64_t steps : {1, 0, 7, 120, 171, 1, 1, 450, 33, 900, 60}) {
+        Started resumed(nodes, threads);
+        resumed.iterator().restore_position(position);
+        ASSERT_EQ(resumed.read_at(step, steps), unstopped.read_at(step, steps)) << nodes << "\nat " << step;
+        step += steps;
+        position = resumed.iterator().save_position();
+        ASSERT_FALSE(holds_a_secret(position[1])) << nodes << "\nat " << step;
+      }
+    }
+  }
+}
+
+TEST(Iterator, TakesNoLongerToResumeAfterManyEpochs) {
+  for (const std::string& nodes : holders) {
+    Started first(nodes);
+    constexpr int64_t steps = 30'000;
+    first.read_at(0, steps);
+    Started second(nodes);
+    second.iterator().restore_position(first.iterator().save_position());
+    const std::vector<std::string> next = first.read_at(steps, 1);
+    // Each call of a function asks whether it is cancelled, so this measures the work of restoring.
+    int64_t polls = 0;
+    const std::function<bool()> is_cancelled = [&] { return ++polls < 0; };
+    const Cancellation cancellation(is_cancelled);
+    EXPECT_EQ(second.read_at(steps, 1), next) << nodes;
+    EXPECT_LT(polls, steps / 5) << nodes;
+  }
+}
+
 TEST(Iterator, ResumesInsideFiles) {
   const std::string path = testing::TempDir() + fmt::format("graphmill-lines-{}", getpid());
   write_file(path, "one\r\n\n" + std::string(70'000, 'x') + "\nlast");
@@ -138,6 +302,14 @@ TEST(Iterator, RefusesAnotherDatasetsPositionAndKeepsItsOwn) {
   skipped.read(1);
   EXPECT_THROW(skipped.iterator().restore_position(taken.iterator().save_position()), Error);
   EXPECT_EQ(skipped.read().size(), 4U);
+}
+
+TEST(Iterator, RefusesAPositionInOtherRows) {
+  const auto rows = [](std::string_view values) {
+    return fmt::format("%own = Constant() {{value=string[2]{{{}}}}}\n%data = SliceDataset(%own)", values);
+  };
+  const std::vector<Tensor> position = Started(rows(R"("ab", "c")")).iterator().save_position();
+  EXPECT_THROW(Started(rows(R"("a", "bc")")).iterator().restore_position(position), Error);
 }
 
 TEST(Iterator, RefusesAPositionThatIsCutOff) {

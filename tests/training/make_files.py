@@ -1,7 +1,9 @@
-"""Writes files/model.pb with TensorFlow.
+"""Writes files/model.pb and files/unseeded.pb with TensorFlow.
 
-files/version_1.* is what release 0.1 saved after 7 steps of that graph. It is never written again: every
-later release has to go on from it.
+Release 0.1 wrote these, which are never written again, since every later release has to go on from them:
+- files/version_1.*, after 7 steps of model.pb.
+- files/version_1_filling.* and version_1_cached.*, after 2 steps of unseeded.pb on one thread and 40 on two.
+- files/version_1_unseeded.gmill, from unseeded.pb, with the init node `begin` and the fetches that draw.
 """
 
 from pathlib import Path
@@ -38,7 +40,45 @@ def build() -> None:
     v1.global_variables_initializer()
 
 
+def build_unseeded() -> None:
+    """Each fetch draws in another way. The step's endless pipeline holds rows of lines.txt in every kind of
+    buffer, and `digest` depends on all that it has given, and in which order."""
+    Dataset = tf.data.Dataset  # noqa: N806
+
+    def noise(*_: tf.Tensor) -> tf.Tensor:
+        return tf.random.uniform([], maxval=1000, dtype=tf.int64)
+
+    def reader(dataset: tf.data.Dataset, name: str) -> tf.Operation:
+        iterator = v1.data.make_initializable_iterator(dataset)
+        tf.identity(iterator.get_next(), name)
+        return iterator.initializer
+
+    tf.identity(tf.random.normal([20]), "normal")
+    tf.identity(tf.random.shuffle(tf.range(20)), "permuted")
+    tf.identity(tf.random.uniform([3], seed=7), "seeded")
+    starts = [
+        reader(Dataset.range(1000).shuffle(1000).repeat().batch(20), "shuffled"),
+        reader(Dataset.range(1).repeat().map(noise).batch(20), "mapped"),
+        reader(
+            Dataset.range(1).repeat().flat_map(lambda _: Dataset.range(20).shuffle(20)).batch(20), "inner"
+        ),
+    ]
+    tf.group(starts, name="begin")
+
+    rows = tf.data.TextLineDataset("lines.txt").cache().shuffle(7).repeat()
+    rows = rows.map(lambda line: (line, noise())).shuffle(5, seed=1)
+    rows = rows.group_by_window(lambda _, number: number % 3, lambda _, group: group.batch(2), 4).unbatch()
+    rows = rows.window(3, 2).flat_map(lambda *parts: Dataset.zip(parts)).batch(3)
+    iterator = v1.data.make_initializable_iterator(rows)
+    lines, numbers = iterator.get_next()
+    digest = v1.get_variable("digest", initializer=tf.constant(0, tf.int64))
+    taken = (tf.strings.to_hash_bucket_fast(lines, 10**6) + numbers) * [1, 2, 3]
+    tf.group(digest.assign((digest * 31 + tf.reduce_sum(taken) + noise()) % (10**9 + 7)), name="train")
+    tf.group(digest.initializer, iterator.initializer, name="init")
+
+
 if __name__ == "__main__":
-    with tf.Graph().as_default() as graph:
-        build()
-    (Path(__file__).parent / "files/model.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    for name, make in {"model": build, "unseeded": build_unseeded}.items():
+        with tf.Graph().as_default() as graph:
+            make()
+        (Path(__file__).parent / f"files/{name}.pb").write_bytes(graph.as_graph_def().SerializeToString())

@@ -123,8 +123,8 @@ def test_progress_is_ignored_once_its_checkpoint_has_been_replaced(graphmill):
 def test_progress_from_a_later_release_is_refused(graphmill):
     graphmill.text(*FROM_ITERATOR, *SAVING, "--steps", "3")
     with (graphmill.folder / "out/model.progress").open("wb") as file:
-        np.savez(file, version=np.int64(2))
-    assert "format version 2" in graphmill.error(*FROM_ITERATOR, "--checkpoint", "out/model")
+        np.savez(file, version=np.int64(3))
+    assert "format version 3" in graphmill.error(*FROM_ITERATOR, "--checkpoint", "out/model")
     assert graphmill.run(MODEL, {}, "--checkpoint", "out/model", "--fetch", "ticks")["ticks"] == 3
 
 

@@ -32,6 +32,10 @@ void Archive::number(int64_t& value) {
   bytes(&value, sizeof value);
 }
 
+void Archive::number(std::uint64_t& value) {
+  bytes(&value, sizeof value);
+}
+
 void Archive::count(int64_t& value, int64_t most) {
   number(value);
   require(value >= 0 && value <= most);
@@ -62,7 +66,14 @@ void Archive::expect(const std::string& value) {
   require(found == value);
 }
 
+bool Archive::agrees(std::uint64_t value) {
+  std::uint64_t found = value;
+  number(found);
+  return found == value;
+}
+
 void Archive::element(Element& value) {
+  if (is_version_1() && !is_restoring_) return;
   value.resize(length(value.size()));
   require(!value.empty());
   for (Tensor& component : value) tensor(component);
@@ -70,7 +81,6 @@ void Archive::element(Element& value) {
 
 void Archive::note_known(const Tensor& tensor) {
   expect(fmt::format("{}{}", name_of(tensor.type), to_string(tensor.shape)));
-  known_by_address_.emplace(tensor.as<std::byte>(), known_.size());
   known_.push_back(tensor);
 }
 
@@ -98,41 +108,25 @@ void Archive::tensor(Tensor& value) {
 }
 
 bool Archive::known_view(Tensor& value) {
+  if (!holds(false)) return false;
   int64_t index = 0;
   int64_t offset = 0;
-  const auto lies_inside = [&] {
-    const Tensor& whole = known_[index];
-    return whole.type == value.type && offset % size_of(value.type) == 0 &&
-           offset + value.bytes() <= whole.bytes();
-  };
-  auto after = known_by_address_.upper_bound(value.as<std::byte>());
-  const bool has_candidate = !is_restoring_ && after != known_by_address_.begin();
-  if (has_candidate) {
-    index = (--after)->second;
-    offset = value.as<std::byte>() - after->first;
-  }
-  if (!holds(has_candidate && lies_inside())) return false;
   count(index, std::ssize(known_) - 1);
   count(offset);
-  require(lies_inside());
-  value.data = known_[index].as<std::byte>() + offset;
-  if (is_restoring_) value.owner = known_[index].owner;
+  const Tensor& whole = known_[index];
+  require(whole.type == value.type && offset % size_of(value.type) == 0 &&
+          offset + value.bytes() <= whole.bytes());
+  value.data = whole.as<std::byte>() + offset;
+  value.owner = whole.owner;
   return true;
 }
 
 void Archive::window(Tensor& value) {
+  require(is_version_1() && ++window_depth_ <= deepest_window);
   Element items;
-  if (!is_restoring_) {
-    const Dataset* dataset = dataset_in(value);
-    if (dataset == nullptr || dataset->op != &ops::list_dataset ||
-        dataset->attributes.as<DatasetAttributes>().types.size() != 1)
-      fail(ErrorKind::unsupported, "a position cannot be saved where elements are datasets, except windows");
-    items.assign(dataset->inputs.begin(), dataset->inputs.end());
-  }
-  require(++window_depth_ <= deepest_window);
   element(items);
   --window_depth_;
-  if (is_restoring_) value = make_list({items.begin(), items.end()})->handle();
+  value = make_list({items.begin(), items.end()})->handle();
 }
 
 }  // namespace graphmill::data

@@ -7,17 +7,25 @@ namespace graphmill::data {
 
 class Archive {
  public:
+  // The first version is only ever restored. Saving in it leaves the elements out, and gives an outline to
+  // compare positions by.
+  enum class Version : std::uint8_t { first, current };
+
   // For saving.
-  Archive() = default;
+  explicit Archive(Version version = Version::current) : version_(version) {}
   // For restoring. The bytes must outlive this. Anything that does not fit is an error.
-  explicit Archive(std::string_view bytes) : is_restoring_(true), unread_(bytes) {}
+  explicit Archive(std::string_view bytes, Version version = Version::current)
+      : version_(version), is_restoring_(true), unread_(bytes) {}
 
   bool is_restoring() const { return is_restoring_; }
+  bool is_version_1() const { return version_ == Version::first; }
   const std::string& saved() const { return saved_; }
+  std::string take_saved() { return std::move(saved_); }
   void require(bool fits) const;
   void require_end() const { require(unread_.empty()); }
 
   void number(int64_t& value);
+  void number(std::uint64_t& value);
   // From 0 to `most`.
   void count(int64_t& value, int64_t most = int64_t{1} << 62);
   // These return the value that was saved.
@@ -26,15 +34,23 @@ class Archive {
   void text(std::string& value);
   // Something that must be the same when restoring.
   void expect(const std::string& value);
+  // The same, but it only says whether it is.
+  bool agrees(std::uint64_t value);
 
+  // A position must not get an element of the data, or anything computed from one.
   void element(Element& value);
   template <typename Elements>
   void elements(Elements& values) {
     values.resize(length(values.size()));
     for (Element& value : values) element(value);
   }
-  // A tensor that will be at hand when restoring too. Views of it are saved as offsets.
+  // A tensor whose views version 1 saved as offsets.
   void note_known(const Tensor& tensor);
+
+  // About how many steps of the pipeline it takes to restore what has been saved.
+  int64_t replay_steps = 0;
+  // In an outline: the whole passes of the outermost repeat, if nothing ever ends it.
+  std::optional<int64_t> endless_passes;
 
  private:
   void bytes(void* data, size_t count);
@@ -42,11 +58,11 @@ class Archive {
   bool known_view(Tensor& value);
   void window(Tensor& value);
 
+  Version version_;
   bool is_restoring_ = false;
   std::string saved_;
   std::string_view unread_;
   std::vector<Tensor> known_;
-  std::map<const std::byte*, int64_t> known_by_address_;
   int window_depth_ = 0;
 };
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "ops/data/archive.h"
-#include "ops/data/dataset.h"
+#include "ops/data/recorder.h"
 
 namespace graphmill {
 namespace data {
@@ -130,25 +130,31 @@ class UnbatchCursor final : public Cursor {
   bool next(Element& element) override {
     while (rows_left_ == 0) {
       if (!input_.next(batch_)) return false;
-      rows_left_ = row_count(batch_);
+      rows_left_ = row_count(batch_.element);
     }
     element.clear();
-    for (const Tensor& component : batch_)
+    for (const Tensor& component : batch_.element)
       element.push_back(row_of(component, component.shape[0] - rows_left_));
     --rows_left_;
     return true;
   }
 
   void transfer(Archive& archive) override {
-    input_.transfer(archive);
+    if (!archive.holds(rows_left_ > 0)) return input_.transfer_held(archive, {});
+    input_.transfer_held(archive, {&batch_});
+    archive.count(rows_left_, row_count(batch_.element));
+  }
+
+  void transfer_version_1(Archive& archive) override {
+    input_.reader().transfer(archive);
     if (!archive.holds(rows_left_ > 0)) return;
-    archive.element(batch_);
-    archive.count(rows_left_, row_count(batch_));
+    archive.element(batch_.element);
+    archive.count(rows_left_, row_count(batch_.element));
   }
 
  private:
-  Reader input_;
-  Element batch_;
+  Recorder input_;
+  Outcome batch_;
   int64_t rows_left_ = 0;
 };
 
@@ -163,23 +169,24 @@ class WindowCursor final : public Cursor {
   }
 
   bool next(Element& element) override {
+    Outcome incoming;
     for (; passed_over_ > 0; --passed_over_) {
       if (!held_.empty()) {
         held_.pop_front();
-      } else if (!input_.next(element)) {
+      } else if (!input_.next(incoming)) {
         return false;
       }
     }
-    while (std::ssize(held_) <= last_ && input_.next(element)) held_.push_back(std::exchange(element, {}));
+    while (std::ssize(held_) <= last_ && input_.next(incoming)) held_.push_back(std::exchange(incoming, {}));
     if (held_.empty() || (drops_remainder_ && std::ssize(held_) <= last_)) return false;
     passed_over_ = shift_;
-    element.resize(held_.front().size());
+    element.resize(held_.front().element.size());
     for (size_t component = 0; component < element.size(); ++component) {
       std::vector<Tensor> items;
       for (size_t index = 0; index < held_.size(); index += stride_) {
-        if (held_[index].size() != element.size())
+        if (held_[index].element.size() != element.size())
           fail(ErrorKind::bad_model, "the elements of a window differ in their number of components");
-        items.push_back(held_[index][component]);
+        items.push_back(held_[index].element[component]);
       }
       element[component] = make_list(std::move(items))->handle();
     }
@@ -187,20 +194,29 @@ class WindowCursor final : public Cursor {
   }
 
   void transfer(Archive& archive) override {
-    input_.transfer(archive);
     archive.count(passed_over_, shift_);
-    archive.elements(held_);
+    held_.resize(archive.length(held_.size()));
+    std::vector<Outcome*> held;
+    for (Outcome& outcome : held_) held.push_back(&outcome);
+    input_.transfer_held(archive, held);
+  }
+
+  void transfer_version_1(Archive& archive) override {
+    input_.reader().transfer(archive);
+    archive.count(passed_over_, shift_);
+    held_.resize(archive.length(held_.size()));
+    for (Outcome& outcome : held_) archive.element(outcome.element);
   }
 
  private:
-  Reader input_;
+  Recorder input_;
   int64_t shift_;
   int64_t stride_;
   bool drops_remainder_;
   // Where a whole window's last element lies among those held.
   int64_t last_ = 0;
   int64_t passed_over_ = 0;
-  std::deque<Element> held_;
+  std::deque<Outcome> held_;
 };
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "ops/data/dataset.h"
 
+#include <algorithm>
+#include <set>
+
 #include "ops/data/archive.h"
 #include "ops/data/pipeline.h"
 #include "ops/kept.h"
@@ -22,24 +25,11 @@ Tensor kept(const TensorView& input) {
   return {{input.type, input.shape, static_cast<void*>(&holder->first)}, holder};
 }
 
-void note_inputs(const Dataset& dataset, Archive& archive) {
-  archive.expect(std::string(dataset.op->name));
-  for (const Tensor& input : dataset.inputs) archive.note_known(input);
-  for (const Dataset* child : dataset.children()) note_inputs(*child, archive);
-}
-
-void transfer_memories(Dataset& dataset, Archive& archive) {
-  auto& [passes, seeds, cache] = dataset.memory;
-  archive.count(passes);
-  for (int64_t& seed : seeds) archive.number(seed);
-  if (archive.holds(cache != nullptr)) {
-    std::vector<Element> elements = cache ? *cache : std::vector<Element>();
-    archive.elements(elements);
-    if (archive.is_restoring()) cache = std::make_shared<std::vector<Element>>(std::move(elements));
-  } else {
-    cache = nullptr;
-  }
-  for (Dataset* child : dataset.children()) transfer_memories(*child, archive);
+// After all that it reads.
+void list_once(Dataset* dataset, std::set<Dataset*>& seen, std::vector<Dataset*>& listed) {
+  if (!seen.insert(dataset).second) return;
+  for (Dataset* child : dataset->children()) list_once(child, seen, listed);
+  listed.push_back(dataset);
 }
 
 }  // namespace
@@ -76,17 +66,12 @@ int64_t Dataset::integer_at(size_t index, std::string_view what, int64_t lowest)
 }
 
 std::vector<Dataset*> Dataset::children() const {
-  std::vector<Dataset*> found;
-  for (const Tensor& input : inputs) {
-    if (Dataset* child = dataset_in(input)) found.push_back(child);
-  }
-  return found;
+  return datasets_among(inputs);
 }
 
 const Subgraph& Dataset::function() const {
-  const std::vector<Subgraph>& graphs = attributes.as<DatasetAttributes>().graphs;
-  if (graphs.size() != 1) fail(ErrorKind::bad_model, "a {} needs one function", op->name);
-  return graphs.front();
+  if (functions().size() != 1) fail(ErrorKind::bad_model, "a {} needs one function", op->name);
+  return functions().front();
 }
 
 Dataset* dataset_in(const TensorView& tensor) {
@@ -96,6 +81,22 @@ Dataset* dataset_in(const TensorView& tensor) {
 
 Dataset& required_dataset(const TensorView& tensor) {
   return target_of<Dataset>(tensor, "a dataset");
+}
+
+std::vector<Dataset*> datasets_among(std::span<const Tensor> tensors) {
+  std::vector<Dataset*> found;
+  for (const Tensor& tensor : tensors) {
+    if (Dataset* dataset = dataset_in(tensor)) found.push_back(dataset);
+  }
+  return found;
+}
+
+std::vector<Dataset*> with_all_below(const std::vector<Dataset*>& datasets) {
+  std::set<Dataset*> seen;
+  std::vector<Dataset*> listed;
+  for (Dataset* dataset : datasets) list_once(dataset, seen, listed);
+  std::ranges::reverse(listed);
+  return listed;
 }
 
 bool Reader::next(Element& element) {
@@ -117,14 +118,7 @@ void Reader::transfer(Archive& archive) {
   has_ended_ = archive.holds(has_ended_);
   if (!archive.holds(cursor_ != nullptr)) return;
   if (!cursor_) cursor_ = dataset_.make_cursor(dataset_, pipeline_);
-  cursor_->transfer(archive);
-}
-
-void transfer_with_memories(Reader& reader, Dataset& dataset, Archive& archive) {
-  note_inputs(dataset, archive);
-  // Making cursors changes the memories, so these come last.
-  reader.transfer(archive);
-  transfer_memories(dataset, archive);
+  archive.is_version_1() ? cursor_->transfer_version_1(archive) : cursor_->transfer(archive);
 }
 
 Tensor row_of(const Tensor& tensor, int64_t row) {

@@ -18,11 +18,21 @@ class Cursor {
 
   // Replaces `element`, or says false at the end, after which it is not called again.
   virtual bool next(Element& element) = 0;
-  // Saves the position, or restores it into a new cursor.
+  // Saves the position, or restores it into a new cursor. One that holds elements reads through a Recorder.
   virtual void transfer(Archive& archive) = 0;
+  // The cursor may also stand at the position already, and then takes the stored elements for its own.
+  virtual void transfer_version_1(Archive& archive) { transfer(archive); }
 };
 
 using CursorMaker = std::unique_ptr<Cursor> (*)(Dataset&, Pipeline&);
+
+using Seeds = std::array<int64_t, 2>;
+
+struct Cache {
+  std::vector<Element> elements;
+  // What the Recorder of the pass that gave them saves.
+  std::string recipe;
+};
 
 struct Dataset final : HandleTarget, std::enable_shared_from_this<Dataset> {
   // Fails if datasets nest too deeply.
@@ -37,6 +47,7 @@ struct Dataset final : HandleTarget, std::enable_shared_from_this<Dataset> {
   // Those among the inputs.
   std::vector<Dataset*> children() const;
   const Subgraph& function() const;
+  std::span<const Subgraph> functions() const { return attributes.as<DatasetAttributes>().graphs; }
 
   const Op* op = nullptr;
   CursorMaker make_cursor = nullptr;
@@ -48,15 +59,29 @@ struct Dataset final : HandleTarget, std::enable_shared_from_this<Dataset> {
 
   // What one pass over the dataset leaves for the next.
   struct Memory {
-    int64_t passes = 0;
-    std::array<int64_t, 2> seeds{};
-    std::shared_ptr<const std::vector<Element>> cache;
+    std::uint64_t passes = 0;
+    // Those of a restored position, which win over the inputs.
+    std::optional<Seeds> seeds;
+    // Restoring an earlier mark only clears the flag, since a later one is likely to want the cache again.
+    std::shared_ptr<const Cache> cache;
+    bool is_cached = false;
+    // Rises when those two change.
+    std::uint64_t cache_version = 0;
   } memory;
 };
 
 // Null if the tensor is not one dataset's handle.
 Dataset* dataset_in(const TensorView& tensor);
 Dataset& required_dataset(const TensorView& tensor);
+
+std::vector<Dataset*> datasets_among(std::span<const Tensor> tensors);
+// Each once, and before those that it reads.
+std::vector<Dataset*> with_all_below(const std::vector<Dataset*>& datasets);
+
+// The position of the seeds among the inputs. Unset for a dataset that draws no random numbers.
+std::optional<size_t> first_seed_of(const Dataset& dataset);
+// For one that does.
+Seeds seeds_of(const Dataset& dataset);
 
 // A cursor that is made on first use, and freed at its end.
 class Reader {
@@ -74,9 +99,6 @@ class Reader {
   std::unique_ptr<Cursor> cursor_;
   bool has_ended_ = false;
 };
-
-// Saves or restores the reader, and the memories of its dataset and of those below.
-void transfer_with_memories(Reader& reader, Dataset& dataset, Archive& archive);
 
 // A dataset whose elements are `width` of these tensors at a time.
 std::shared_ptr<Dataset> make_list(std::vector<Tensor> components, size_t width = 1);

@@ -5,6 +5,7 @@
 
 #include "base/error_context.h"
 #include "base/input_file.h"
+#include "io/checksum.h"
 #include "io/image.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
@@ -22,6 +23,12 @@ void require_one_string(const TensorType& type, std::string_view what) {
   require_element_count(type, 1, what);
 }
 
+void note_read(const KernelContext& context, std::string_view found) {
+  Checksum checksum;
+  checksum.add(found);
+  context.resources->state.named<FilesRead>("").sum += checksum.masked();
+}
+
 void infer_matching_files(TypeContext& context) {
   require_element(context.input(0), ElementType::string, "the patterns");
   context.add_output({ElementType::string, Dims{Dim::unknown()}});
@@ -34,6 +41,7 @@ void run_matching_files(KernelContext& context) {
     std::ranges::move(locate_matches(pattern, context.resources->state), std::back_inserter(paths));
   }
   std::ranges::sort(paths);
+  for (const std::string& path : paths) note_read(context, without_folder(path));
   auto* output = context.allocate_output(0, {std::ssize(paths)}).as<StringElement>();
   for (std::string& path : paths) *output++ = keep_text(context, std::move(path));
 }
@@ -47,6 +55,7 @@ void run_read_file(KernelContext& context) {
   const std::string path = locate_file(std::string(context.input(0).string_at(0)), context.resources->state);
   *context.output().as<StringElement>() =
       keep_text(context, with_context(path, [&] { return InputFile(path).contents(); }));
+  note_read(context, context.output().string_at(0));
 }
 
 void infer_decode_image(TypeContext& context) {

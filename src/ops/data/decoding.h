@@ -5,6 +5,17 @@
 
 namespace graphmill {
 
+// State::named<FilesRead>(""): a sum of checksums of what MatchingFiles and ReadFile have found. It shows
+// whether a pipeline that reads its data again gets the same.
+struct FilesRead {
+  std::uint64_t sum = 0;
+};
+
+// What stays of a path when its folder is moved.
+inline std::string_view without_folder(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 struct DecodeImageAttributes {
   // 0 for the image's own.
   int64_t channels = 0;

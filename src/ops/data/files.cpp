@@ -2,7 +2,7 @@
 #include "base/error_context.h"
 #include "io/tfrecord_reader.h"
 #include "ops/data/archive.h"
-#include "ops/data/pipeline.h"
+#include "ops/data/fingerprint.h"
 
 namespace graphmill {
 namespace data {
@@ -21,16 +21,11 @@ class FileCursor : public Cursor {
 
   bool next(Element& element) final {
     for (; file_index_ < paths_.size(); ++file_index_) {
-      std::unique_ptr<FileStream> file = std::move(file_);
-      if (!file) path_ = pipeline_.locate(std::string(paths_.string_at(file_index_)));
-      std::optional<std::string> record = with_context(path_, [&] {
-        if (!file) {
-          file = open();
-          file->skip_to(std::max(offset_, begin(file_index_)));
-        }
-        return read_record(*file);
-      });
+      std::unique_ptr<FileStream> file = file_ ? std::move(file_) : open_at_offset();
+      std::optional<std::string> record = with_context(path_, [&] { return read_record(*file); });
+      if (file->fingerprint() != fingerprint_) pipeline_.files_read += file->fingerprint();
       offset_ = record ? file->offset() : 0;
+      fingerprint_ = record ? file->fingerprint() : 0;
       if (!record) continue;
       file_ = std::move(file);
       std::vector<std::string> strings;
@@ -42,6 +37,14 @@ class FileCursor : public Cursor {
   }
 
   void transfer(Archive& archive) final {
+    transfer_version_1(archive);
+    archive.number(fingerprint_);
+    if (!archive.is_restoring() || offset_ == 0) return;
+    archive.require(file_index_ < paths_.size());
+    file_ = open_at_offset();
+  }
+
+  void transfer_version_1(Archive& archive) final {
     archive.count(file_index_, paths_.size());
     archive.count(offset_);
   }
@@ -53,11 +56,32 @@ class FileCursor : public Cursor {
   virtual std::optional<std::string> read_record(FileStream& file) = 0;
 
  private:
+  // An offset is the start of a record only after the same bytes as before.
+  std::unique_ptr<FileStream> open_at_offset() {
+    path_ = pipeline_.locate(std::string(paths_.string_at(file_index_)));
+    std::unique_ptr<FileStream> file;
+    try {
+      with_context(path_, [&] {
+        file = open();
+        file->skip_to(std::max<int64_t>(begin(file_index_), 0));
+        if (offset_ > 0) file->read_to(offset_);
+      });
+    } catch (const Error& error) {
+      if (offset_ == 0 || error.kind() != ErrorKind::io) throw;
+      fail_as_changed(error.what());
+    }
+    if (offset_ > 0 && file->fingerprint() != fingerprint_)
+      fail_as_changed(fmt::format("'{}' has other contents", path_));
+    return file;
+  }
+
   const Tensor& paths_;
   Pipeline& pipeline_;
   std::string compression_;
   int64_t file_index_ = 0;
   int64_t offset_ = 0;
+  // The file's, as it was at the offset.
+  std::uint64_t fingerprint_ = 0;
   std::string path_;
   std::unique_ptr<FileStream> file_;
 };

@@ -1,9 +1,12 @@
 #include "ops/data/grouping.h"
 
+#include <farmhash.h>
+
 #include <algorithm>
 
 #include "ops/data/archive.h"
-#include "ops/data/pipeline.h"
+#include "ops/data/inner_reader.h"
+#include "ops/data/recorder.h"
 
 namespace graphmill {
 namespace data {
@@ -13,8 +16,10 @@ class GroupCursor final : public Cursor {
  public:
   GroupCursor(Dataset& dataset, Pipeline& pipeline)
       : pipeline_(pipeline),
-        input_(dataset.dataset_at(0), pipeline),
-        functions_(dataset.attributes.as<DatasetAttributes>().graphs) {
+        functions_(dataset.functions()),
+        input_(dataset.dataset_at(0), pipeline, 1,
+               {[this](Element& element) { add_key(element); }, functions_}),
+        of_call_(pipeline, datasets_among(std::span(dataset.inputs).subspan(3)), functions_) {
     if (functions_.size() != captures_.size())
       fail(ErrorKind::bad_model, "a GroupDataset needs three functions");
     std::span<const Tensor> rest = std::span(dataset.inputs).subspan(3);
@@ -25,6 +30,8 @@ class GroupCursor final : public Cursor {
       rest = rest.subspan(count);
     }
     captures_[size_function] = rest;
+    const StateUse& use = pipeline.use_of(functions_[size_function]);
+    saves_sizes_ = !use.counters.empty() || !use.variables.empty();
   }
 
   bool next(Element& element) override {
@@ -33,41 +40,60 @@ class GroupCursor final : public Cursor {
       const auto group = next_group();
       if (group == groups_.end()) return false;
       const int64_t key = group->first;
-      reduced_ = reduce(key, std::move(groups_.extract(group).mapped()));
+      std::unique_ptr<Reduced> reduced = reduced_for(key, std::move(groups_.extract(group).mapped()));
+      reduced->reader.open([&] { return dataset_of(*reduced); });
+      reduced_ = std::move(reduced);
     }
     return true;
   }
 
-  // The dataset of a group is made again, from its elements and with the random numbers that it had.
+  // Keys are data, so they come back with their elements.
   void transfer(Archive& archive) override {
-    input_.transfer(archive);
-    transfer_by_key(sizes_, archive, [&](int64_t& size) { archive.count(size); });
-    transfer_by_key(groups_, archive, [&](Group& group) { transfer_group(group, archive); });
-    if (!archive.holds(reduced_ != nullptr)) return;
-    if (reads_variables(*functions_[reducing_function]))
-      fail(ErrorKind::unsupported, "a position inside a dataset made from variables cannot be saved");
-    int64_t key = reduced_ ? reduced_->key : 0;
-    Group group = reduced_ ? reduced_->group : Group();
-    Pipeline::Counters counters = reduced_ ? reduced_->counters : Pipeline::Counters();
-    archive.number(key);
-    transfer_group(group, archive);
-    transfer_counters(counters, archive);
-    if (!reduced_) {
-      pipeline_.set_counters(counters);
-      reduced_ = reduce(key, std::move(group));
+    if (saves_sizes_) transfer_by_key(sizes_, archive, [&](int64_t& size) { archive.count(size); });
+    if (archive.holds(reduced_ != nullptr) && !reduced_) reduced_ = reduced_for(0, {});
+    std::vector<Group*> groups;
+    for (auto& [key, group] : groups_) groups.push_back(&group);
+    std::vector<Group> restored(archive.length(groups.size()));
+    if (archive.is_restoring()) {
+      for (Group& group : restored) groups.push_back(&group);
     }
-    transfer_with_memories(reduced_->reader, required_dataset(reduced_->dataset), archive);
+    if (reduced_) groups.push_back(&reduced_->group);
+    std::vector<Outcome*> held;
+    for (Group* group : groups) {
+      transfer_length(*group, archive);
+      for (Outcome& outcome : *group) held.push_back(&outcome);
+    }
+    input_.transfer_held(archive, held);
+    if (archive.is_restoring()) {
+      for (Group& group : restored) groups_[key_of(group.front())] = std::move(group);
+      if (reduced_) reduced_->key = key_of(reduced_->group.front());
+    }
+    if (reduced_) reduced_->reader.transfer(archive, [&] { return dataset_of(*reduced_); });
+  }
+
+  void transfer_version_1(Archive& archive) override {
+    input_.reader().transfer(archive);
+    if (archive.is_restoring()) {
+      std::map<int64_t, int64_t> sizes;
+      transfer_by_key(sizes, archive, [&](int64_t& size) { archive.count(size); });
+      for (const auto& [key, size] : sizes) sizes_[disguised(key)] = size;
+    }
+    transfer_by_key(groups_, archive, [&](Group& group) { transfer_elements(group, archive); });
+    if (!archive.holds(reduced_ != nullptr)) return;
+    if (!reduced_) reduced_ = reduced_for(0, {});
+    archive.number(reduced_->key);
+    transfer_elements(reduced_->group, archive);
+    reduced_->reader.transfer_version_1(archive, [&] { return dataset_of(*reduced_); });
   }
 
  private:
-  using Group = std::vector<Element>;
+  // Each element has its key as a last component.
+  using Group = std::vector<Outcome>;
 
   struct Reduced {
     int64_t key;
     Group group;
-    Pipeline::Counters counters;
-    Tensor dataset;
-    Reader reader;
+    InnerReader reader;
   };
 
   static constexpr size_t key_function = 0;
@@ -76,20 +102,36 @@ class GroupCursor final : public Cursor {
 
   static Tensor scalar(int64_t value) { return Tensor::from_integers(ElementType::int64, {}, {value}); }
 
-  static void transfer_group(Group& group, Archive& archive) {
-    archive.elements(group);
+  static int64_t key_of(const Outcome& outcome) { return outcome.element.back().integer_at(0); }
+  static int64_t disguised(int64_t key) {
+    return static_cast<int64_t>(util::Fingerprint64(reinterpret_cast<const char*>(&key), sizeof key));
+  }
+
+  static void transfer_length(Group& group, Archive& archive) {
+    group.resize(archive.length(group.size()));
     archive.require(!group.empty());
+  }
+
+  // In version 1 they have no keys.
+  static void transfer_elements(Group& group, Archive& archive) {
+    transfer_length(group, archive);
+    if (!archive.is_restoring()) return;
+    for (Outcome& outcome : group) {
+      const Tensor key = outcome.element.empty() ? scalar(0) : outcome.element.back();
+      archive.element(outcome.element);
+      outcome.element.push_back(key);
+    }
   }
 
   template <typename Item, typename Transfer>
   static void transfer_by_key(std::map<int64_t, Item>& items, Archive& archive, const Transfer& transfer) {
-    std::vector<std::pair<int64_t, Item>> entries(items.begin(), items.end());
-    entries.resize(archive.length(entries.size()));
-    for (auto& [key, item] : entries) {
+    std::vector<int64_t> keys;
+    for (const auto& [key, item] : items) keys.push_back(key);
+    keys.resize(archive.length(keys.size()));
+    for (int64_t& key : keys) {
       archive.number(key);
-      transfer(item);
+      transfer(items[key]);
     }
-    if (archive.is_restoring()) items = {entries.begin(), entries.end()};
   }
 
   Tensor call(size_t function, const Element& arguments) {
@@ -99,55 +141,57 @@ class GroupCursor final : public Cursor {
     return results.front();
   }
 
-  int64_t call_for_integer(size_t function, const Element& arguments) {
-    const Tensor result = call(function, arguments);
+  Tensor call_for_integer(size_t function, const Element& arguments) {
+    Tensor result = call(function, arguments);
     if (result.type != ElementType::int64 || result.size() != 1)
       fail(ErrorKind::bad_model, "the key and the size of a group must each be one int64");
-    return result.integer_at(0);
+    return result;
   }
 
+  void add_key(Element& element) { element.push_back(call_for_integer(key_function, element)); }
+
   int64_t size_for(int64_t key) {
-    if (!sizes_.contains(key)) {
-      const int64_t size = call_for_integer(size_function, {scalar(key)});
-      if (size < 1) fail(ErrorKind::bad_input, "the size of a group must be at least 1, but is {}", size);
-      sizes_[key] = size;
-    }
-    return sizes_[key];
+    if (const auto known = sizes_.find(disguised(key)); known != sizes_.end()) return known->second;
+    const int64_t size = call_for_integer(size_function, {scalar(key)}).integer_at(0);
+    if (size < 1) fail(ErrorKind::bad_input, "the size of a group must be at least 1, but is {}", size);
+    return sizes_[disguised(key)] = size;
   }
 
   // The first to fill up. Once the input has ended, the others follow in the order of their keys.
   std::map<int64_t, Group>::iterator next_group() {
-    for (Element element; input_.next(element);) {
-      const int64_t key = call_for_integer(key_function, element);
+    for (Outcome outcome; input_.next(outcome);) {
+      const int64_t key = key_of(outcome);
       const int64_t size = size_for(key);
       const auto group = groups_.try_emplace(key).first;
-      group->second.push_back(std::exchange(element, {}));
+      group->second.push_back(std::exchange(outcome, {}));
       if (std::ssize(group->second) >= size) return group;
     }
     return groups_.begin();
   }
 
-  std::unique_ptr<Reduced> reduce(int64_t key, Group group) {
-    const size_t width = group.front().size();
+  std::unique_ptr<Reduced> reduced_for(int64_t key, Group group) {
+    return std::make_unique<Reduced>(Reduced{key, std::move(group), {pipeline_, of_call_}});
+  }
+
+  Tensor dataset_of(const Reduced& reduced) {
+    const size_t width = reduced.group.front().element.size() - 1;
     std::vector<Tensor> components;
-    for (const Element& element : group) {
-      if (element.size() != width)
+    for (const Outcome& outcome : reduced.group) {
+      if (outcome.element.size() != width + 1)
         fail(ErrorKind::bad_model, "the elements of a group differ in their number of components");
-      std::ranges::copy(element, std::back_inserter(components));
+      std::copy_n(outcome.element.begin(), width, std::back_inserter(components));
     }
-    Pipeline::Counters counters = pipeline_.counters();
-    const Tensor dataset =
-        call(reducing_function, {scalar(key), make_list(std::move(components), width)->handle()});
-    Reader reader(required_dataset(dataset), pipeline_);
-    return std::make_unique<Reduced>(
-        Reduced{key, std::move(group), std::move(counters), dataset, std::move(reader)});
+    return call(reducing_function, {scalar(reduced.key), make_list(std::move(components), width)->handle()});
   }
 
   Pipeline& pipeline_;
-  Reader input_;
-  const std::vector<Subgraph>& functions_;
+  std::span<const Subgraph> functions_;
+  Recorder input_;
+  Surroundings of_call_;
   std::array<std::span<const Tensor>, 3> captures_;
+  // By disguised keys, since a position stores them where the function may not give the same again.
   std::map<int64_t, int64_t> sizes_;
+  bool saves_sizes_;
   // None is empty.
   std::map<int64_t, Group> groups_;
   std::unique_ptr<Reduced> reduced_;

@@ -1,25 +1,11 @@
 #include "ops/data/iterator.h"
 
-#include "ops/data/archive.h"
 #include "ops/data/supply.h"
 
 namespace graphmill {
 namespace {
 
 using data::Dataset;
-
-// A position is this number as an int64, and then the archive's bytes as uint8.
-constexpr int64_t position_version = 1;
-
-void require_position(std::span<const Tensor> position) {
-  if (position.size() != 2 || position[0].type != ElementType::int64 || position[0].size() != 1 ||
-      position[1].type != ElementType::uint8)
-    fail(ErrorKind::bad_input, "the saved position is damaged");
-  if (position[0].integer_at(0) != position_version) {
-    fail(ErrorKind::unsupported, "the saved position has version {}, and only {} is supported",
-         position[0].integer_at(0), position_version);
-  }
-}
 
 // With memories of its own, so that a restore which fails half way spoils nothing.
 std::shared_ptr<Dataset> duplicate(const Dataset& dataset, std::map<const Dataset*, Tensor>& copies) {
@@ -45,17 +31,14 @@ bool Iterator::is_initialised() {
 
 std::vector<Tensor> Iterator::save_position() {
   const std::lock_guard lock(mutex_);
-  if (!waiting_position_.empty()) return waiting_position_;
+  if (!waiting_position_.empty())
+    return data::version_of(waiting_position_) > 1 ? waiting_position_ : std::vector<Tensor>();
   if (!supply_) fail(ErrorKind::bad_input, "an iterator that is not initialised has no position");
-  const auto archive = std::make_shared<data::Archive>();
-  supply_->transfer(*archive);
-  const std::string& bytes = archive->saved();
-  return {Tensor::from_integers(ElementType::int64, {}, {position_version}),
-          Tensor{{ElementType::uint8, {std::ssize(bytes)}, const_cast<char*>(bytes.data())}, archive}};
+  return supply_->save_position();
 }
 
 void Iterator::restore_position(std::span<const Tensor> position) {
-  require_position(position);
+  data::version_of(position);
   const std::lock_guard lock(mutex_);
   if (supply_) return restore(*supply_->dataset(), position);
   waiting_position_ = {Tensor::copy_of(position[0]), Tensor::copy_of(position[1])};
@@ -63,18 +46,17 @@ void Iterator::restore_position(std::span<const Tensor> position) {
 
 void Iterator::restore(const Dataset& dataset, std::span<const Tensor> position) {
   std::map<const Dataset*, Tensor> copies;
-  auto supply = std::make_unique<data::Supply>(duplicate(dataset, copies), *model_);
-  data::Archive archive({position[1].as<char>(), position[1].bytes()});
-  supply->transfer(archive);
-  archive.require_end();
+  auto supply = std::make_unique<data::Supply>(duplicate(dataset, copies), *model_, 0);
+  supply->restore_position(position);
   supply_ = std::move(supply);
 }
 
-void Iterator::initialise(std::shared_ptr<Dataset> dataset, State& model) {
+void Iterator::initialise(std::shared_ptr<Dataset> dataset, State& model, std::uint64_t start) {
   const std::lock_guard lock(mutex_);
   model_ = &model;
   if (waiting_position_.empty()) {
-    supply_ = std::make_unique<data::Supply>(std::move(dataset), model);
+    const std::uint64_t stream = RandomSeed::scrambled(seed_of(model).stream) + start;
+    supply_ = std::make_unique<data::Supply>(std::move(dataset), model, stream);
     return;
   }
   restore(*dataset, waiting_position_);

@@ -22,14 +22,17 @@ class Iterator : public HandleTarget {
 
   // Whether there is a position to save.
   bool is_initialised();
-  // Numeric tensors that hold all that decides the elements still to come, but for the dataset itself.
+  // Numeric tensors from which the elements still to come follow, given the dataset. They hold none of its
+  // data. Empty for a position of version 1 that cannot be put that way.
   std::vector<Tensor> save_position();
-  // Fails, and changes nothing, if the position is damaged or is not one of this dataset. An iterator that
-  // has no dataset yet takes the position, and checks it, when it gets one.
+  // Fails, and changes nothing, if the position is not one of this dataset and its data. An iterator that has
+  // no dataset yet takes the position, and checks it, when it gets one. The next read fills the buffers
+  // again, and fails if that shows that the data has changed.
   void restore_position(std::span<const Tensor> position);
 
-  // Starts at the dataset's first element. The State must outlive any further call.
-  void initialise(std::shared_ptr<data::Dataset> dataset, State& model);
+  // Starts at the dataset's first element. The State must outlive any further call. Unseeded functions
+  // draw other numbers for each `start`.
+  void initialise(std::shared_ptr<data::Dataset> dataset, State& model, std::uint64_t start = 0);
   // Null before that.
   std::shared_ptr<data::Dataset> dataset();
   // Nothing at the end of the data.

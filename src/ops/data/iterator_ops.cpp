@@ -7,6 +7,7 @@
 #include "ops/data/packing.h"
 #include "ops/data/pipeline.h"
 #include "ops/kept.h"
+#include "ops/random.h"
 #include "ops/sequence_store.h"
 #include "ops/size_rules.h"
 #include "ops/variables.h"
@@ -59,8 +60,10 @@ void run_iterator(KernelContext& context) {
 }
 
 void run_make_iterator(KernelContext& context) {
+  State& state = context.resources->state;
   iterator_at(context, 1)
-      .initialise(data::required_dataset(context.input(0)).shared_from_this(), context.resources->state);
+      .initialise(data::required_dataset(context.input(0)).shared_from_this(), state,
+                  state.named<RandomCounter>(iterator_starts).value++);
   *context.output().as<bool>() = true;
 }
 

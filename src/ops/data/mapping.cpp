@@ -1,8 +1,11 @@
 // Datasets that call a function on each element.
 #include <algorithm>
+#include <set>
 
+#include "ops/control_flow.h"
 #include "ops/data/archive.h"
-#include "ops/data/pipeline.h"
+#include "ops/data/inner_reader.h"
+#include "ops/data/recorder.h"
 
 namespace graphmill {
 namespace data {
@@ -10,17 +13,28 @@ namespace {
 
 class CallingCursor : public Cursor {
  public:
-  CallingCursor(Dataset& dataset, Pipeline& pipeline, size_t first_capture = 1)
+  CallingCursor(Dataset& dataset, Pipeline& pipeline, size_t first_capture)
       : pipeline_(pipeline),
-        input_(dataset.dataset_at(0), pipeline),
         function_(dataset.function()),
         captures_(std::span(dataset.inputs).subspan(first_capture)) {}
-
-  void transfer(Archive& archive) override { input_.transfer(archive); }
 
  protected:
   Element call(const Element& element) { return pipeline_.call(function_, element, captures_); }
 
+  Pipeline& pipeline_;
+  const Subgraph& function_;
+  std::span<const Tensor> captures_;
+};
+
+// For (dataset, captures...), where the position is the input's.
+class StatelessCursor : public CallingCursor {
+ public:
+  StatelessCursor(Dataset& dataset, Pipeline& pipeline)
+      : CallingCursor(dataset, pipeline, 1), input_(dataset.dataset_at(0), pipeline) {}
+
+  void transfer(Archive& archive) override { input_.transfer(archive); }
+
+ protected:
   bool accepts(const Element& element) {
     const Element verdict = call(element);
     if (verdict.size() != 1 || verdict[0].type != ElementType::boolean || verdict[0].size() != 1)
@@ -28,15 +42,12 @@ class CallingCursor : public Cursor {
     return *verdict[0].as<bool>();
   }
 
-  Pipeline& pipeline_;
   Reader input_;
-  const Subgraph& function_;
-  std::span<const Tensor> captures_;
 };
 
-class MapCursor final : public CallingCursor {
+class MapCursor final : public StatelessCursor {
  public:
-  using CallingCursor::CallingCursor;
+  using StatelessCursor::StatelessCursor;
 
   bool next(Element& element) override {
     if (!input_.next(element)) return false;
@@ -45,9 +56,9 @@ class MapCursor final : public CallingCursor {
   }
 };
 
-class FilterCursor final : public CallingCursor {
+class FilterCursor final : public StatelessCursor {
  public:
-  using CallingCursor::CallingCursor;
+  using StatelessCursor::StatelessCursor;
 
   bool next(Element& element) override {
     while (input_.next(element)) {
@@ -57,46 +68,94 @@ class FilterCursor final : public CallingCursor {
   }
 };
 
-class TakeWhileCursor final : public CallingCursor {
+class TakeWhileCursor final : public StatelessCursor {
  public:
-  using CallingCursor::CallingCursor;
+  using StatelessCursor::StatelessCursor;
 
   bool next(Element& element) override { return input_.next(element) && accepts(element); }
 };
 
+// Whether a scan's states start as zeros and follow from nothing but themselves, as a count of elements does.
+bool are_counters(const Element& states, const Graph& function) {
+  const auto is_zero = [](const Tensor& state) {
+    return state.size() == 1 && is_convertible(state.type) && state.double_at(0) == 0;
+  };
+  const size_t count = states.size();
+  if (!std::ranges::all_of(states, is_zero) || function.inputs().size() < count ||
+      function.outputs().size() < count)
+    return false;
+  std::set<const Node*> tainted(function.inputs().begin() + count, function.inputs().end());
+  const auto is_tainted = [&](const Value* value) {
+    return value != nullptr && tainted.contains(&value->producer());
+  };
+  for (const Node* node : function.ordered_nodes()) {
+    const bool may_hold_rows = node->is(ops::constant) && node->output().constant()->size() != 1;
+    if (may_hold_rows || node->op().has_effects || !subgraphs_of(*node).empty() ||
+        std::ranges::any_of(node->inputs(), is_tainted))
+      tainted.insert(node);
+  }
+  return std::ranges::none_of(std::span(function.outputs()).first(count),
+                              [&](const Node* output) { return is_tainted(&output->input(0)); });
+}
+
+// States that come from the data are data too, so they are computed again from the start of the pass.
 class ScanCursor final : public CallingCursor {
  public:
-  ScanCursor(Dataset& dataset, Pipeline& pipeline) : CallingCursor(dataset, pipeline, 2) {
+  ScanCursor(Dataset& dataset, Pipeline& pipeline)
+      : CallingCursor(dataset, pipeline, 2),
+        input_(dataset.dataset_at(0), pipeline, Recorder::one_mark,
+               {[this](Element& element) { step(element); }, dataset.functions()}) {
     const size_t count = dataset.integer_at(1, "the number of states", 1);
     if (count > captures_.size()) fail(ErrorKind::bad_model, "a ScanDataset lacks some of its states");
     states_.assign(captures_.begin(), captures_.begin() + count);
     captures_ = captures_.subspan(count);
+    saves_states_ = are_counters(states_, *function_);
   }
 
   bool next(Element& element) override {
-    if (!input_.next(element)) return false;
+    if (saves_states_) {
+      if (!input_.reader().next(element)) return false;
+      step(element);
+      return true;
+    }
+    Outcome outcome;
+    if (!input_.next(outcome)) return false;
+    element = std::move(outcome.element);
+    return true;
+  }
+
+  void transfer(Archive& archive) override {
+    saves_states_ = archive.holds(saves_states_);
+    saves_states_ ? transfer_with_states(archive) : input_.transfer_held(archive, {});
+  }
+  void transfer_version_1(Archive& archive) override { transfer_with_states(archive); }
+
+ private:
+  void step(Element& element) {
     element.insert(element.begin(), states_.begin(), states_.end());
     const Element results = call(element);
     if (results.size() <= states_.size())
       fail(ErrorKind::bad_model, "a scan's function gives too few results");
     std::copy_n(results.begin(), states_.size(), states_.begin());
     element.assign(results.begin() + states_.size(), results.end());
-    return true;
   }
 
-  void transfer(Archive& archive) override {
-    input_.transfer(archive);
+  void transfer_with_states(Archive& archive) {
+    input_.reader().transfer(archive);
     archive.element(states_);
   }
 
- private:
+  Recorder input_;
   Element states_;
+  bool saves_states_;
 };
 
 class InterleaveCursor final : public CallingCursor {
  public:
   InterleaveCursor(Dataset& dataset, Pipeline& pipeline)
       : CallingCursor(dataset, pipeline, 3),
+        input_(dataset.dataset_at(0), pipeline),
+        of_call_(pipeline, datasets_among(captures_), dataset.functions()),
         cycle_length_(dataset.integer_at(1, "the cycle length", 1)),
         block_length_(dataset.integer_at(2, "the block length", 1)) {}
 
@@ -108,8 +167,11 @@ class InterleaveCursor final : public CallingCursor {
         if (inner->reader.next(element)) break;
         inner = nullptr;
         --open_count_;
-      } else if (input_.next(element)) {
-        inner = open(std::move(element));
+      } else if (Outcome source; input_.next(source)) {
+        std::unique_ptr<Inner> opened = inner_for(std::move(source));
+        opened->reader.open([&] { return dataset_of(*opened); });
+        inner = std::move(opened);
+        ++open_count_;
         continue;
       } else if (open_count_ == 0) {
         return false;
@@ -123,44 +185,58 @@ class InterleaveCursor final : public CallingCursor {
     return true;
   }
 
-  // An inner dataset is made again, from its element and with the random numbers that it had.
   void transfer(Archive& archive) override {
-    input_.transfer(archive);
-    archive.count(given_in_block_, block_length_);
-    cycle_.resize(archive.length(cycle_.size()));
-    archive.count(turn_, std::min(std::ssize(cycle_), cycle_length_ - 1));
+    transfer_cycle(archive);
+    std::vector<Outcome*> sources;
     for (std::unique_ptr<Inner>& inner : cycle_) {
-      if (!archive.holds(inner != nullptr)) continue;
-      if (reads_variables(*function_))
-        fail(ErrorKind::unsupported, "a position inside a dataset made from variables cannot be saved");
-      Element element = inner ? inner->element : Element();
-      Pipeline::Counters counters = inner ? inner->counters : Pipeline::Counters();
-      archive.element(element);
-      transfer_counters(counters, archive);
-      if (!inner) {
-        pipeline_.set_counters(counters);
-        inner = open(std::move(element));
-      }
-      transfer_with_memories(inner->reader, required_dataset(inner->dataset), archive);
+      if (transfer_place(inner, archive)) sources.push_back(&inner->source);
+    }
+    input_.transfer_held(archive, sources);
+    for (const std::unique_ptr<Inner>& inner : cycle_) {
+      if (inner) inner->reader.transfer(archive, [&] { return dataset_of(*inner); });
+    }
+  }
+
+  void transfer_version_1(Archive& archive) override {
+    input_.reader().transfer(archive);
+    transfer_cycle(archive);
+    for (std::unique_ptr<Inner>& inner : cycle_) {
+      if (!transfer_place(inner, archive)) continue;
+      archive.element(inner->source.element);
+      inner->reader.transfer_version_1(archive, [&] { return dataset_of(*inner); });
     }
   }
 
  private:
   struct Inner {
-    Element element;
-    Pipeline::Counters counters;
-    Tensor dataset;
-    Reader reader;
+    Outcome source;
+    InnerReader reader;
   };
 
-  std::unique_ptr<Inner> open(Element element) {
-    Pipeline::Counters counters = pipeline_.counters();
-    const Element results = call(element);
+  std::unique_ptr<Inner> inner_for(Outcome source) {
+    return std::make_unique<Inner>(Inner{std::move(source), {pipeline_, of_call_}});
+  }
+
+  Tensor dataset_of(const Inner& inner) {
+    const Element results = call(inner.source.element);
     if (results.size() != 1) fail(ErrorKind::bad_model, "the function must give one dataset");
-    Reader reader(required_dataset(results[0]), pipeline_);
-    ++open_count_;
-    return std::make_unique<Inner>(
-        Inner{std::move(element), std::move(counters), results[0], std::move(reader)});
+    return results[0];
+  }
+
+  void transfer_cycle(Archive& archive) {
+    archive.count(given_in_block_, block_length_);
+    cycle_.resize(archive.length(cycle_.size()));
+    archive.count(turn_, std::min(std::ssize(cycle_), cycle_length_ - 1));
+  }
+
+  // Says whether the place is taken.
+  bool transfer_place(std::unique_ptr<Inner>& inner, Archive& archive) {
+    if (!archive.holds(inner != nullptr)) return false;
+    if (!inner) {
+      inner = inner_for({});
+      ++open_count_;
+    }
+    return true;
   }
 
   void pass_turn() {
@@ -168,6 +244,8 @@ class InterleaveCursor final : public CallingCursor {
     turn_ = (turn_ + 1) % cycle_length_;
   }
 
+  Recorder input_;
+  Surroundings of_call_;
   int64_t cycle_length_;
   int64_t block_length_;
   // It grows as its places get their first turn.

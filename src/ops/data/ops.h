@@ -46,10 +46,12 @@ struct NamedReadAttributes {
 
 namespace ops {
 // These have DatasetAttributes, and give a dataset. A negative count means no limit.
-extern const Op list_dataset;          // (the components of one element after another...)
-extern const Op slice_dataset;         // (components...): their rows.
-extern const Op range_dataset;         // (start, stop, step)
-extern const Op random_dataset;        // (seed, second seed, reseeds): uint32 values as int64, without end.
+extern const Op list_dataset;   // (the components of one element after another...)
+extern const Op slice_dataset;  // (components...): their rows.
+extern const Op range_dataset;  // (start, stop, step)
+// (seed, second seed, reseeds, is unseeded?): uint32 values as int64, without end. An unseeded dataset mixes
+// the RandomSeed into its own.
+extern const Op random_dataset;
 extern const Op tfrecord_dataset;      // (paths, compression, offsets?)
 extern const Op text_line_dataset;     // (paths, compression)
 extern const Op fixed_length_dataset;  // (paths, compression, header bytes, record bytes, footer bytes)
@@ -58,7 +60,7 @@ extern const Op take_dataset;         // (dataset, count)
 extern const Op skip_dataset;         // (dataset, count)
 extern const Op repeat_dataset;       // (dataset, count)
 extern const Op shard_dataset;        // (dataset, shards, index)
-extern const Op shuffle_dataset;      // (dataset, buffer size, seed, second seed, reshuffles)
+extern const Op shuffle_dataset;      // (dataset, buffer size, seed, second seed, reshuffles, is unseeded?)
 extern const Op cache_dataset;        // (dataset)
 extern const Op counted_dataset;      // (dataset, count): the same elements, or an error if not that many.
 extern const Op lenient_dataset;      // (dataset): leaves out the elements that are bad input.

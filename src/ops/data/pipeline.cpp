@@ -5,7 +5,7 @@
 #include "base/run_budget.h"
 #include "ir/evaluate.h"
 #include "ops/control_flow.h"
-#include "ops/data/archive.h"
+#include "ops/data/decoding.h"
 #include "ops/data/locating.h"
 #include "ops/interpreter.h"
 #include "ops/random.h"
@@ -49,7 +49,16 @@ bool reads_variables(const Graph& function) {
                   [](const Op& op) { return &op == &ops::read_variable || &op == &ops::is_variable_set; });
 }
 
+void StateUse::add(const StateUse& other) {
+  counters.insert(other.counters.begin(), other.counters.end());
+  variables.insert(other.variables.begin(), other.variables.end());
+}
+
+Pipeline::Pipeline() : seed(seed_of(state_)), files_read(state_.named<FilesRead>("").sum) {}
+
 void Pipeline::prepare(State& model) {
+  model_seed_ = &seed_of(model);
+  seed.give(model_seed_->value());
   functions_.clear();
   state_.compile_function = model.compile_function;
   lend_reading(model, state_);
@@ -81,6 +90,24 @@ void Pipeline::lend_variables(bool lends) {
   if (run_ == nullptr) fail(ErrorKind::unsupported, "variables cannot be read outside a run");
   for (const auto& [name, variable] : run_->state.all<Variable>())
     state_.named<Variable>(name).value = variable->value;
+  for (const auto& [name, lent] : lent_variables_) {
+    if (!lent.copy.empty()) state_.named<Variable>(name).value = lent.copy.front();
+  }
+}
+
+void Pipeline::work_for(const Resources* run) {
+  run_ = run;
+  steps_ = 0;
+  if (run == nullptr) return;
+  seed.give(model_seed_->value());
+  constexpr size_t most_copied_bytes = 4096;
+  for (auto& [name, lent] : lent_variables_) {
+    const std::optional<Tensor>& value = run->state.named<Variable>(name).value;
+    const bool is_small = value && value->bytes() <= most_copied_bytes;
+    if (lent.copy.empty() ? !is_small : is_small && identical(*value, lent.copy.front())) continue;
+    lent.copy = is_small ? Element{Tensor::copy_of(*value)} : Element();
+    ++lent.version;
+  }
 }
 
 Element Pipeline::call(const Subgraph& graph, std::span<const Tensor> arguments,
@@ -119,10 +146,25 @@ std::string Pipeline::locate(const std::string& path) {
   return locate_file(path, state_);
 }
 
-Pipeline::Counters Pipeline::counters() {
-  Counters counters;
-  for (const auto& [name, counter] : state_.all<RandomCounter>()) counters.emplace_back(name, counter->value);
-  return counters;
+void Pipeline::add_use(const Graph& function, StateUse& use) {
+  const auto add_counter = [&](std::string_view name) {
+    use.counters.emplace(name, &state_.named<RandomCounter>(name).value);
+  };
+  for (const Node* node : function.ordered_nodes()) {
+    if (node->is(ops::advance_counter)) add_counter(node->attributes<CounterAttributes>().name);
+    if (node->is(ops::make_iterator)) add_counter(iterator_starts);
+    if (node->is(ops::read_variable)) {
+      const std::string& name = node->attributes<VariableAttributes>().name;
+      use.variables.emplace(name, &lent_variables_[name]);
+    }
+    for (const Subgraph& inner : inner_graphs(*node)) use.add(use_of(inner));
+  }
+}
+
+const StateUse& Pipeline::use_of(const Subgraph& function) {
+  const auto [entry, is_new] = uses_.try_emplace(function);
+  if (is_new) add_use(*function, entry->second);
+  return entry->second;
 }
 
 void Pipeline::set_counters(const Counters& counters) {
@@ -133,14 +175,6 @@ void Pipeline::set_counters(const Counters& counters) {
 void Pipeline::poll() const {
   if (is_abandoned) fail(ErrorKind::cancelled, "the iterator is gone");
   if (run_ != nullptr) stop_if_cancelled();
-}
-
-void transfer_counters(Pipeline::Counters& counters, Archive& archive) {
-  counters.resize(archive.length(counters.size()));
-  for (auto& [name, value] : counters) {
-    archive.text(name);
-    archive.number(value);
-  }
 }
 
 }  // namespace graphmill::data

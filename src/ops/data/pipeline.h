@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "ops/data/dataset.h"
+#include "ops/random_seed.h"
 
 namespace graphmill::data {
 
@@ -11,9 +12,28 @@ namespace graphmill::data {
 bool has_node(const Graph& function, bool (*test)(const Op&));
 bool reads_variables(const Graph& function);
 
+// A variable that a function reads. Reading elements again takes the values that it had, so small ones are
+// copied.
+struct LentVariable {
+  // Empty, or the value.
+  Element copy;
+  // Rises when the copy changes.
+  std::uint64_t version = 0;
+};
+
+// The parts of a pipeline's state that functions depend on, by name.
+struct StateUse {
+  void add(const StateUse& other);
+
+  std::map<std::string_view, std::uint64_t*> counters;
+  std::map<std::string_view, LentVariable*> variables;
+};
+
 class Pipeline {
  public:
   using Counters = std::vector<std::pair<std::string, int64_t>>;
+
+  Pipeline();
 
   // Takes from the model's State all that working without it needs.
   void prepare(State& model);
@@ -24,23 +44,37 @@ class Pipeline {
   // Where a file of this name is.
   std::string locate(const std::string& path);
 
-  // Those of the functions' random ops.
-  Counters counters();
+  const StateUse& use_of(const Subgraph& function);
+  // Those of the functions' random ops. The others become 0.
   void set_counters(const Counters& counters);
 
   // Lets a search for an element that never comes be stopped.
   void stop_if_interrupted() {
     if (is_abandoned || ++steps_ % steps_between_polls == 0) poll();
   }
-  // `run` is the run on whose thread the pipeline works from now on, or null.
-  void work_for(const Resources* run) {
-    run_ = run;
-    steps_ = 0;
+  // The same for each turn of a loop that may be stopped at any time, as restoring may.
+  void poll_now_and_then(int64_t turn) const {
+    constexpr int64_t turns_between_polls = 256;
+    if (turn % turns_between_polls == turns_between_polls - 1) poll();
   }
+  // The reads of all cursors since `work_for`.
+  int64_t steps() const { return steps_; }
+  // `run` is the run on whose thread the pipeline works from now on, or null. Takes its seed and variables.
+  void work_for(const Resources* run);
   // Keeps a dataset that a function has made alive until the function has returned it.
   static void note_made(const Tensor& handle, State& state);
 
   std::atomic<bool> is_abandoned = false;
+
+ private:
+  // The functions' own, so that they need no turn at the model's.
+  State state_;
+
+ public:
+  // A given one, with the value that the model's had when the pipeline last looked.
+  RandomSeed& seed;
+  // The sum in FilesRead, to which cursors add too.
+  std::uint64_t& files_read;
 
  private:
   struct Function {
@@ -53,16 +87,16 @@ class Pipeline {
 
   void poll() const;
   Function& compiled(const Subgraph& graph);
+  void add_use(const Graph& function, StateUse& use);
   void lend_variables(bool lends);
 
-  // The functions' own, so that they need no turn at the model's.
-  State state_;
+  const RandomSeed* model_seed_ = nullptr;
   std::map<Subgraph, Function> functions_;
+  std::map<Subgraph, StateUse> uses_;
+  std::map<std::string, LentVariable> lent_variables_;
   std::vector<Tensor> arguments_;
   const Resources* run_ = nullptr;
   int64_t steps_ = 0;
 };
-
-void transfer_counters(Pipeline::Counters& counters, Archive& archive);
 
 }  // namespace graphmill::data

@@ -1,7 +1,7 @@
 // Datasets that pass on the elements of others as they are.
 #include "base/run_budget.h"
 #include "ops/data/archive.h"
-#include "ops/data/dataset.h"
+#include "ops/data/recorder.h"
 
 namespace graphmill {
 namespace data {
@@ -36,6 +36,11 @@ class TakeCursor final : public CountingCursor {
   using CountingCursor::CountingCursor;
 
   bool next(Element& element) override { return is_below_count() && read(element); }
+
+  void transfer_version_1(Archive& archive) override {
+    transfer(archive);
+    archive.endless_passes.reset();
+  }
 };
 
 class SkipCursor final : public CountingCursor {
@@ -70,6 +75,11 @@ class RepeatCursor final : public CountingCursor {
   void transfer(Archive& archive) override {
     CountingCursor::transfer(archive);
     is_at_start_ = archive.holds(is_at_start_);
+  }
+
+  void transfer_version_1(Archive& archive) override {
+    transfer(archive);
+    archive.endless_passes = count_ < 0 ? std::optional(done_) : std::nullopt;
   }
 
  private:
@@ -112,32 +122,48 @@ class CountedCursor final : public CountingCursor {
 class CacheCursor final : public Cursor {
  public:
   CacheCursor(Dataset& dataset, Pipeline& pipeline)
-      : input_(dataset.dataset_at(0), pipeline), cache_(dataset.memory.cache), is_filling_(!cache_) {}
+      : input_(dataset.dataset_at(0), pipeline, Recorder::one_mark),
+        memory_(dataset.memory),
+        is_filling_(!memory_.is_cached) {}
 
   bool next(Element& element) override {
     if (!is_filling_) {
-      if (!cache_ || given_ >= std::ssize(*cache_)) return false;
-      element = (*cache_)[given_++];
+      if (!memory_.is_cached || given_ >= std::ssize(memory_.cache->elements)) return false;
+      element = memory_.cache->elements[given_++];
       return true;
     }
-    if (input_.next(element)) {
-      seen_.push_back(element);
+    if (Outcome outcome; input_.next(outcome)) {
+      element = seen_.emplace_back(std::move(outcome.element));
       return true;
     }
-    if (!cache_) cache_ = std::make_shared<std::vector<Element>>(std::move(seen_));
+    if (!memory_.is_cached) keep_cache();
     return false;
   }
 
   void transfer(Archive& archive) override {
-    input_.transfer(archive);
     is_filling_ = archive.holds(is_filling_);
     archive.count(given_);
-    archive.elements(seen_);
+    input_.transfer_all(archive, seen_);
+  }
+
+  void transfer_version_1(Archive& archive) override {
+    input_.reader().transfer(archive);
+    is_filling_ = archive.holds(is_filling_);
+    archive.count(given_);
+    if (archive.is_restoring()) archive.elements(seen_);
   }
 
  private:
-  Reader input_;
-  std::shared_ptr<const std::vector<Element>>& cache_;
+  void keep_cache() {
+    Archive recipe;
+    input_.transfer_all(recipe, seen_);
+    memory_.cache = std::make_shared<Cache>(Cache{std::move(seen_), recipe.take_saved()});
+    memory_.is_cached = true;
+    ++memory_.cache_version;
+  }
+
+  Recorder input_;
+  Dataset::Memory& memory_;
   bool is_filling_;
   int64_t given_ = 0;
   std::vector<Element> seen_;

@@ -1,14 +1,15 @@
 // Datasets that draw random numbers, in the order in which TensorFlow draws them.
 #include <Random123/philox.h>
 
+#include <algorithm>
+#include <deque>
+
 #include "ops/data/archive.h"
-#include "ops/data/dataset.h"
+#include "ops/data/recorder.h"
 
 namespace graphmill {
 namespace data {
 namespace {
-
-using Seeds = std::array<int64_t, 2>;
 
 int64_t random_word(const Seeds& seeds, int64_t index) {
   const auto low = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
@@ -17,34 +18,73 @@ int64_t random_word(const Seeds& seeds, int64_t index) {
                             {{low(seeds[0]), high(seeds[0])}})[index % 4];
 }
 
-// The numbers of one pass. The inputs from `first` on are two seeds, and whether each pass has its own.
+// The numbers of one pass.
 class Draws {
  public:
-  Draws(Dataset& dataset, size_t first) {
-    Dataset::Memory& memory = dataset.memory;
-    if (memory.passes == 0)
-      memory.seeds = {dataset.integer_at(first, "the seed"),
-                      dataset.integer_at(first + 1, "the second seed")};
-    seeds_ = memory.seeds;
-    const int64_t used = 2 * memory.passes++;
-    if (dataset.integer_at(first + 2, "the choice to reseed") != 0)
-      seeds_ = {random_word(memory.seeds, used), random_word(memory.seeds, used + 1)};
+  Draws(Dataset& dataset, Pipeline& pipeline) : dataset_(dataset), pass_(dataset.memory.passes++) {
+    const size_t first = *first_seed_of(dataset);
+    reseeds_ = dataset.integer_at(first + 2, "the choice to reseed") != 0;
+    if (first + 3 < dataset.inputs.size() && dataset.integer_at(first + 3, "the lack of a seed") != 0)
+      shared_seed_ = &pipeline.seed.base;
+    find_seeds();
   }
 
-  int64_t next() { return random_word(seeds_, drawn_++); }
+  int64_t drawn() const { return drawn_; }
+  int64_t next() {
+    if (shared_seed_ != nullptr && *shared_seed_ != eras_.back().seed)
+      eras_.push_back({drawn_, *shared_seed_});
+    return at(drawn_++);
+  }
+  // One that has been drawn.
+  int64_t at(int64_t index) const {
+    auto era = eras_.end() - 1;
+    while (era != eras_.begin() && era->first > index) --era;
+    return random_word({seeds_[0] ^ static_cast<int64_t>(RandomSeed::scrambled(era->seed)), seeds_[1]},
+                       index);
+  }
+
   void transfer(Archive& archive) {
-    for (int64_t& seed : seeds_) archive.number(seed);
+    if (archive.is_version_1()) {
+      for (int64_t& seed : seeds_) archive.number(seed);
+      return archive.count(drawn_);
+    }
+    archive.number(pass_);
     archive.count(drawn_);
+    eras_.resize(archive.length(eras_.size()));
+    archive.require(!eras_.empty());
+    for (auto& [first, seed] : eras_) {
+      archive.count(first, drawn_);
+      archive.number(seed);
+    }
+    find_seeds();
   }
 
  private:
+  // The shared seed from one draw on. It changes within a pass in the child of a fork.
+  struct Era {
+    int64_t first = 0;
+    std::uint64_t seed = 0;
+  };
+
+  void find_seeds() {
+    seeds_ = seeds_of(dataset_);
+    const auto used = static_cast<int64_t>(2 * pass_ % (std::uint64_t{1} << 62));
+    if (reseeds_) seeds_ = {random_word(seeds_, used), random_word(seeds_, used + 1)};
+  }
+
+  const Dataset& dataset_;
+  std::uint64_t pass_;
+  bool reseeds_;
+  // Null for a dataset that has a seed of its own.
+  const std::uint64_t* shared_seed_ = nullptr;
   Seeds seeds_;
+  std::vector<Era> eras_ = {{}};
   int64_t drawn_ = 0;
 };
 
 class RandomCursor final : public Cursor {
  public:
-  RandomCursor(Dataset& dataset, Pipeline& /*pipeline*/) : draws_(dataset, 0) {}
+  RandomCursor(Dataset& dataset, Pipeline& pipeline) : draws_(dataset, pipeline) {}
 
   bool next(Element& element) override {
     element = {Tensor::from_integers(ElementType::int64, {}, {draws_.next()})};
@@ -56,60 +96,112 @@ class RandomCursor final : public Cursor {
   Draws draws_;
 };
 
+int64_t capacity_of(const Dataset& shuffle) {
+  // An unknown cardinality, which TensorFlow takes to mean all elements.
+  constexpr int64_t unknown = -2;
+  const bool takes_all = shuffle.integer_at(1, "the buffer size") == unknown;
+  return takes_all ? INT64_MAX : shuffle.integer_at(1, "the buffer size", 1);
+}
+
 // The buffer is a ring, which grows only before the first element leaves.
 class ShuffleCursor final : public Cursor {
  public:
+  // The oldest element has been in a buffer of N for about N ln N draws, so that takes few marks.
   ShuffleCursor(Dataset& dataset, Pipeline& pipeline)
-      : input_(dataset.dataset_at(0), pipeline), draws_(dataset, 2) {
-    // An unknown cardinality, which TensorFlow takes to mean all elements.
-    constexpr int64_t unknown = -2;
-    const bool takes_all = dataset.integer_at(1, "the buffer size") == unknown;
-    capacity_ = takes_all ? INT64_MAX : dataset.integer_at(1, "the buffer size", 1);
-  }
+      : pipeline_(pipeline),
+        capacity_(capacity_of(dataset)),
+        input_(dataset.dataset_at(0), pipeline, capacity_ / 2),
+        draws_(dataset, pipeline) {}
 
   bool next(Element& element) override {
-    for (; held_ < capacity_ && input_.next(element); ++held_) {
+    for (; held_ < capacity_ && input_.next(incoming_); ++held_) {
       if (held_ == std::ssize(ring_)) ring_.emplace_back();
-      at(held_) = std::move(element);
+      at(held_) = std::move(incoming_);
     }
     if (held_ == 0) return false;
     const int64_t chosen = draws_.next() % held_;
-    element = std::move(at(chosen));
+    element = std::move(at(chosen).element);
     if (chosen != 0) at(chosen) = std::move(at(0));
+    at(0).stretch = nullptr;
     first_ = (first_ + 1) % std::ssize(ring_);
     --held_;
     return true;
   }
 
+  // The draws tell which elements the buffer holds, so a position is small whatever its size.
   void transfer(Archive& archive) override {
-    input_.transfer(archive);
+    draws_.transfer(archive);
+    archive.count(held_, std::min(capacity_, int64_t{1} << 40));
+    int64_t oldest = input_.oldest();
+    archive.count(oldest);
+    std::vector<Outcome*> held;
+    if (archive.is_restoring()) {
+      make_room();
+      for (const int64_t number : numbers_held(oldest))
+        held.emplace_back(&at(std::ssize(held)))->number = number;
+    }
+    input_.refill(archive, std::move(held));
+  }
+
+  void transfer_version_1(Archive& archive) override {
+    input_.reader().transfer(archive);
     draws_.transfer(archive);
     held_ = archive.length(held_);
     archive.require(held_ <= capacity_);
-    // With room for the element that takes the place of the last one to leave.
-    if (archive.is_restoring()) ring_.resize(held_ + 1);
-    for (int64_t index = 0; index < held_; ++index) archive.element(at(index));
+    if (!archive.is_restoring()) return;
+    if (ring_.empty()) make_room();
+    for (int64_t index = 0; index < held_; ++index) archive.element(at(index).element);
   }
 
  private:
-  Element& at(int64_t index) { return ring_[(first_ + index) % ring_.size()]; }
+  Outcome& at(int64_t index) { return ring_[(first_ + index) % ring_.size()]; }
+  // Also for the element that takes the place of the last one to leave.
+  void make_room() { ring_.resize(held_ + 1); }
 
-  Reader input_;
-  Draws draws_;
+  // Repeats the draws with the elements' numbers. Those before `oldest` came in moved only older elements.
+  std::deque<int64_t> numbers_held(int64_t oldest) const {
+    std::deque<int64_t> numbers;
+    int64_t draw = std::clamp<int64_t>(oldest - capacity_, 0, draws_.drawn());
+    for (int64_t incoming = draw;; ++draw) {
+      while (std::ssize(numbers) < capacity_ && incoming < draws_.drawn() + held_)
+        numbers.push_back(incoming++);
+      if (draw == draws_.drawn()) return numbers;
+      pipeline_.poll_now_and_then(draw);
+      numbers[draws_.at(draw) % numbers.size()] = numbers.front();
+      numbers.pop_front();
+    }
+  }
+
+  Pipeline& pipeline_;
   int64_t capacity_;
-  std::vector<Element> ring_;
+  Recorder input_;
+  Draws draws_;
+  Outcome incoming_;
+  std::vector<Outcome> ring_;
   int64_t first_ = 0;
   int64_t held_ = 0;
 };
 
 }  // namespace
+
+std::optional<size_t> first_seed_of(const Dataset& dataset) {
+  if (dataset.op == &ops::random_dataset) return 0;
+  return dataset.op == &ops::shuffle_dataset ? std::optional<size_t>(2) : std::nullopt;
+}
+
+Seeds seeds_of(const Dataset& dataset) {
+  if (dataset.memory.seeds) return *dataset.memory.seeds;
+  const size_t first = *first_seed_of(dataset);
+  return {dataset.integer_at(first, "the seed"), dataset.integer_at(first + 1, "the second seed")};
+}
+
 }  // namespace data
 
 using data::dataset_op;
 
 constinit const Op ops::random_dataset =
-    dataset_op<random_dataset, data::RandomCursor>("RandomDataset", 3, 3);
+    dataset_op<random_dataset, data::RandomCursor>("RandomDataset", 3, 4);
 constinit const Op ops::shuffle_dataset =
-    dataset_op<shuffle_dataset, data::ShuffleCursor>("ShuffleDataset", 5, 5);
+    dataset_op<shuffle_dataset, data::ShuffleCursor>("ShuffleDataset", 5, 6);
 
 }  // namespace graphmill

@@ -51,7 +51,8 @@ class SliceCursor final : public Cursor {
 class RangeCursor final : public Cursor {
  public:
   RangeCursor(Dataset& dataset, Pipeline& /*pipeline*/)
-      : value_(dataset.integer_at(0, "the start")),
+      : start_(dataset.integer_at(0, "the start")),
+        value_(start_),
         stop_(dataset.integer_at(1, "the stop")),
         step_(dataset.integer_at(2, "the step")) {
     if (step_ == 0) fail(ErrorKind::bad_model, "the step of a RangeDataset must not be 0");
@@ -66,9 +67,17 @@ class RangeCursor final : public Cursor {
     if (__builtin_add_overflow(value_, step_, &value_)) value_ = stop_;
     return true;
   }
-  void transfer(Archive& archive) override { archive.number(value_); }
+
+  // A function may have taken the start from the data.
+  void transfer(Archive& archive) override {
+    std::uint64_t distance = static_cast<std::uint64_t>(value_) - start_;
+    archive.number(distance);
+    value_ = static_cast<int64_t>(start_ + distance);
+  }
+  void transfer_version_1(Archive& archive) override { archive.number(value_); }
 
  private:
+  int64_t start_;
   int64_t value_;
   int64_t stop_;
   int64_t step_;

@@ -1,15 +1,19 @@
 #include "ops/data/supply.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <bit>
 
 #include "base/run_budget.h"
 #include "ops/data/archive.h"
+#include "ops/data/version_1.h"
 #include "ops/table.h"
 
 namespace graphmill::data {
 namespace {
 
+constexpr int64_t position_version = 2;
 constexpr size_t most_queued_elements = 32;
 constexpr size_t most_queued_bytes = size_t{2} << 20;
 
@@ -32,27 +36,40 @@ bool depends_on_the_time_of_reading(const Dataset& dataset) {
                              [](const Subgraph& function) { return reads_variables(*function); });
 }
 
-void transfer_outcome(Outcome& outcome, Archive& archive) {
-  if (archive.holds(!outcome.element.empty())) archive.element(outcome.element);
-  if (!archive.holds(outcome.error != nullptr)) return;
-  std::string message;
-  int64_t kind = 0;
+// A read inside a function must not pass for the end of this dataset.
+std::exception_ptr for_reader(const std::exception_ptr& thrown) {
   try {
-    if (outcome.error) std::rethrow_exception(outcome.error);
+    std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    message = error.what();
-    kind = static_cast<int64_t>(error.kind());
+    const bool is_end = error.kind() == ErrorKind::end_of_data;
+    return std::make_exception_ptr(Error(is_end ? ErrorKind::bad_input : error.kind(), error.what()));
   }
-  archive.text(message);
-  archive.count(kind, static_cast<int64_t>(ErrorKind::internal));
-  outcome.error = std::make_exception_ptr(Error(static_cast<ErrorKind>(kind), message));
+}
+
+std::string_view bytes_of_position(std::span<const Tensor> position) {
+  return {position[1].as<char>(), position[1].bytes()};
 }
 
 }  // namespace
 
-Supply::Supply(std::shared_ptr<Dataset> dataset, State& model)
-    : dataset_(std::move(dataset)), reader_(*dataset_, pipeline_) {
+int64_t version_of(std::span<const Tensor> position) {
+  if (position.size() != 2 || position[0].type != ElementType::int64 || position[0].size() != 1 ||
+      position[1].type != ElementType::uint8)
+    fail(ErrorKind::bad_input, "the saved position is damaged");
+  const int64_t version = position[0].integer_at(0);
+  if (version < 1 || version > position_version) {
+    fail(ErrorKind::unsupported, "the saved position has version {}, and only those up to {} are supported",
+         version, position_version);
+  }
+  return version;
+}
+
+Supply::Supply(std::shared_ptr<Dataset> dataset, State& model, std::uint64_t stream)
+    : dataset_(std::move(dataset)),
+      model_(model),
+      recorder_(std::make_unique<Recorder>(*dataset_, pipeline_)) {
   pipeline_.prepare(model);
+  pipeline_.seed.stream = stream;
 }
 
 Supply::~Supply() {
@@ -63,16 +80,14 @@ Supply::~Supply() {
 Outcome Supply::produce() {
   Outcome outcome;
   try {
-    if (!reader_.next(outcome.element)) outcome.element.clear();
+    if (recorder_->next(outcome)) return outcome;
   } catch (const Error& error) {
     is_torn_ = stops_run(error);
-    // A read inside a function must not pass for the end of this dataset.
-    const bool is_end = error.kind() == ErrorKind::end_of_data;
-    outcome = {{},
-               std::make_exception_ptr(Error(is_end ? ErrorKind::bad_input : error.kind(), error.what()))};
+    outcome.error = for_reader(std::current_exception());
   } catch (...) {
-    outcome = {{}, std::current_exception()};
+    outcome.error = std::current_exception();
   }
+  outcome.element.clear();
   return outcome;
 }
 
@@ -127,7 +142,7 @@ void Supply::abandon_inherited_thread() {
   made_on_demand_ = 0;
   if (!is_producing_.exchange(false)) return collect();
   std::construct_at(&queue_);
-  std::construct_at(&reader_, *dataset_, pipeline_);
+  std::construct_at(&recorder_);
   is_torn_ = true;
 }
 
@@ -168,6 +183,8 @@ Outcome& Supply::peek(const Resources& resources) {
          "a read was cancelled or cut short by a fork, so the iterator must be initialised again");
   // The model may have been compiled, and with other options, since the dataset was made.
   if (!std::exchange(has_started_, true)) pipeline_.prepare(resources.state);
+  if (!pending_position_.empty()) catch_up(resources);
+  if (!ready_.empty()) return ready_.front();
   pipeline_.work_for(&resources);
   ready_.push_back(produce());
   pipeline_.work_for(nullptr);
@@ -178,17 +195,90 @@ Outcome& Supply::peek(const Resources& resources) {
   return ready_.front();
 }
 
-void Supply::transfer(Archive& archive) {
+// The seeds of a dataset that the model gives none depend on how often it has been made.
+void Supply::transfer_header(Archive& archive) {
+  fingerprint_.transfer(archive, *dataset_, pipeline_);
+  archive.number(pipeline_.seed.stream);
+  for (Dataset* dataset : with_all_below({dataset_.get()})) {
+    if (!first_seed_of(*dataset)) continue;
+    Seeds seeds = seeds_of(*dataset);
+    for (int64_t& seed : seeds) archive.number(seed);
+    dataset->memory.seeds = seeds;
+  }
+}
+
+// What was made ahead is the last that the recorder gave. The end comes again by itself.
+void Supply::transfer_reads(Archive& archive) {
+  int64_t count_ahead = std::ranges::count_if(
+      ready_, [](const Outcome& outcome) { return outcome.error || !outcome.element.empty(); });
+  archive.count(count_ahead);
+  std::deque<Outcome> ahead;
+  recorder_->transfer(archive, [&](Outcome& outcome) {
+    if (outcome.error) outcome.error = for_reader(outcome.error);
+    ahead.push_back(std::move(outcome));
+    if (std::ssize(ahead) > count_ahead) ahead.pop_front();
+  });
+  Surroundings(pipeline_, {dataset_.get()}).transfer(archive);
+  if (!archive.is_restoring()) return;
+  archive.require(std::ssize(ahead) == count_ahead);
+  archive.require_end();
+  ready_ = std::move(ahead);
+}
+
+// After a failure, the next call starts again.
+void Supply::catch_up(const Resources& resources) {
+  recorder_ = std::make_unique<Recorder>(*dataset_, pipeline_);
+  pipeline_.work_for(&resources);
+  const absl::Cleanup after_run = [&] { pipeline_.work_for(nullptr); };
+  if (version_of(pending_position_) == 1) {
+    std::ranges::move(
+        version_1::migrate(bytes_of_position(pending_position_), *dataset_, pipeline_, *recorder_),
+        std::back_inserter(ready_));
+  } else {
+    Archive archive(pending_reads_);
+    transfer_reads(archive);
+  }
+  pending_position_.clear();
+  pending_reads_.clear();
+}
+
+std::vector<Tensor> Supply::save_position() {
   stop_working();
   if (is_torn_)
     fail(ErrorKind::bad_input,
          "a read was cancelled or cut short by a fork, so the position in the data is lost");
-  transfer_with_memories(reader_, *dataset_, archive);
-  Pipeline::Counters counters = pipeline_.counters();
-  transfer_counters(counters, archive);
-  pipeline_.set_counters(counters);
-  ready_.resize(archive.length(ready_.size()));
-  for (Outcome& outcome : ready_) transfer_outcome(outcome, archive);
+  if (!pending_position_.empty()) {
+    if (version_of(pending_position_) > 1) return pending_position_;
+    try {
+      pipeline_.prepare(model_);
+      catch_up(Resources(model_));
+    } catch (const Error& error) {
+      // No step reads this iterator, so its position must not cost the checkpoint.
+      if (stops_run(error)) throw;
+      return {};
+    }
+  }
+  Archive reads;
+  transfer_reads(reads);
+  std::string saved_reads = reads.take_saved();
+  const auto archive = std::make_shared<Archive>();
+  transfer_header(*archive);
+  archive->text(saved_reads);
+  const std::string& bytes = archive->saved();
+  return {Tensor::from_integers(ElementType::int64, {}, {position_version}),
+          Tensor{{ElementType::uint8, {std::ssize(bytes)}, const_cast<char*>(bytes.data())}, archive}};
+}
+
+void Supply::restore_position(std::span<const Tensor> position) {
+  if (version_of(position) == 1) {
+    version_1::check(bytes_of_position(position), *dataset_);
+  } else {
+    Archive archive(bytes_of_position(position));
+    transfer_header(archive);
+    archive.text(pending_reads_);
+    archive.require_end();
+  }
+  pending_position_ = {Tensor::copy_of(position[0]), Tensor::copy_of(position[1])};
 }
 
 }  // namespace graphmill::data

@@ -7,29 +7,36 @@
 #include <thread>
 
 #include "base/fork.h"
-#include "ops/data/pipeline.h"
+#include "ops/data/fingerprint.h"
+#include "ops/data/recorder.h"
 
 namespace graphmill::data {
 
-// An element, an error, or else the end.
-struct Outcome {
-  Element element;
-  std::exception_ptr error;
-};
+// A position is its version as an int64, and then an archive's bytes as uint8. This gives the version, and
+// fails for anything else, and for a version that is not known.
+int64_t version_of(std::span<const Tensor> position);
 
 // Its owner calls one method at a time.
 class Supply {
  public:
-  Supply(std::shared_ptr<Dataset> dataset, State& model);
+  // `stream` is for the RandomSeed of the functions.
+  Supply(std::shared_ptr<Dataset> dataset, State& model, std::uint64_t stream);
   ~Supply();
 
   const std::shared_ptr<Dataset>& dataset() const { return dataset_; }
   // The next outcome, which stays the next until it is dropped.
   Outcome& peek(const Resources& resources);
   void drop() { ready_.pop_front(); }
-  void transfer(Archive& archive);
+
+  // As an Iterator's. Restoring is for a new supply, and leaves the reading to the first `peek`, when the
+  // functions are compiled as the model is and the tables are filled.
+  std::vector<Tensor> save_position();
+  void restore_position(std::span<const Tensor> position);
 
  private:
+  void transfer_header(Archive& archive);
+  void transfer_reads(Archive& archive);
+  void catch_up(const Resources& resources);
   Outcome produce();
   bool may_work_ahead() const;
   void work_ahead();
@@ -38,9 +45,15 @@ class Supply {
   void abandon_inherited_thread();
 
   std::shared_ptr<Dataset> dataset_;
+  State& model_;
   // While there is a thread, only it touches these two and the datasets' memories.
   Pipeline pipeline_;
-  Reader reader_;
+  std::unique_ptr<Recorder> recorder_;
+
+  Fingerprint fingerprint_;
+  // A restored position that the recorder has yet to reach, and the part of it that says how.
+  std::vector<Tensor> pending_position_;
+  std::string pending_reads_;
 
   std::deque<Outcome> ready_;
   bool has_started_ = false;

@@ -1,4 +1,4 @@
-// Random ops. Each node draws on from where its last run stopped; without a seed, its name is the seed.
+// Random ops. Each node draws on from where its last run stopped.
 #include "ops/random.h"
 
 #include <bit>
@@ -16,7 +16,8 @@ Value* draw(NodeContext& node, Value* shape, Distribution distribution, ElementT
   const std::string& name = node.file_node().name;
   const int64_t seed = node.has("seed") ? std::bit_cast<int32_t>(node.real("seed")) : seed_of_name(name);
   // The number of the draw is the counter's high half, so that no two draws overlap.
-  Value* number = node.add(ops::advance_counter, {list(node, {1})}, CounterAttributes{name});
+  Value* number =
+      node.add(ops::advance_counter, {list(node, {1})}, CounterAttributes{name, !node.has("seed")});
   const auto word = [&](int64_t value) { return cast(node, list(node, {value}), ElementType::uint64); };
   Value* counter = node.add(ops::concat, {word(0), number}, AxisAttributes{0});
   return node.add(ops::random, {shape, word(seed), counter}, RandomAttributes{distribution, element});

@@ -1,6 +1,5 @@
 // tf.data's datasets. Those that differ only in how TensorFlow schedules them become the same op.
 #include "import/tensorflow/converters/dataset_functions.h"
-#include "import/tensorflow/converters/random_seed.h"
 #include "ops/data/decoding.h"
 #include "ops/data/grouping.h"
 #include "ops/data/ops.h"
@@ -57,16 +56,19 @@ Outputs fixed_length_records(NodeContext& node) {
       add_dataset(node, ops::fixed_length_dataset, joined({node.input(0), compression}, node.inputs(1, 3)))};
 }
 
-// The two seeds from `first` on. Without any, each dataset that the node makes has its own.
-Values seeds(NodeContext& node, int first) {
-  if (!is_known_as(node, first, 0) || !is_known_as(node, first + 1, 0)) return node.inputs(first, 2);
+// The two seeds from `first` on, whether each pass has its own, and whether the model gives none. Then each
+// dataset that the node makes has its own too.
+Values seeds(NodeContext& node, int first, Value* reseeds) {
+  if (!is_known_as(node, first, 0) || !is_known_as(node, first + 1, 0))
+    return joined(node.inputs(first, 2), {reseeds, scalar(node, 0)});
   return {scalar(node, seed_of_name(node.name())),
-          node.add(ops::advance_counter, {scalar(node, 1)}, CounterAttributes{node.name()})};
+          node.add(ops::advance_counter, {scalar(node, 1)}, CounterAttributes{node.name(), true}), reseeds,
+          scalar(node, 1)};
 }
 
-// In place of its handle flow the two seeds, and whether each pass has its own.
+// In place of its handle flow those four numbers.
 Outputs seed_generator(NodeContext& node) {
-  Values parts = joined(seeds(node, 0), {node.input_count() > 2 ? node.input(2) : scalar(node, 1)});
+  Values parts = seeds(node, 0, node.input_count() > 2 ? node.input(2) : scalar(node, 1));
   for (Value*& part : parts)
     part = node.add(ops::reshape, {node.cast(part, ElementType::int64), node.integers({1})});
   return {node.add(ops::concat, parts), scalar(node, 0)};
@@ -75,8 +77,8 @@ Outputs seed_generator(NodeContext& node) {
 // `generator` is the position of a seed generator, which the node may lack or which may be a dummy.
 Values seeding(NodeContext& node, int first_seed, int generator, bool reseeds) {
   if (generator >= node.input_count() || !node.input(generator)->type().has_rank(1))
-    return joined(seeds(node, first_seed), {scalar(node, reseeds ? 1 : 0)});
-  Values parts(3);
+    return seeds(node, first_seed, scalar(node, reseeds ? 1 : 0));
+  Values parts(4);
   for (int index = 0; Value * &part : parts)
     part = node.add(ops::gather, {node.input(generator), scalar(node, index++)});
   return parts;

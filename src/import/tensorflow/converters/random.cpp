@@ -1,7 +1,6 @@
-// Random ops. With a seed they give TensorFlow's numbers; without one, the node's name is the seed.
+// Random ops. With a seed of their own they give TensorFlow's numbers.
 #include "ops/random.h"
 
-#include "import/tensorflow/converters/random_seed.h"
 #include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
@@ -26,8 +25,9 @@ Term unsigned_list(NodeContext& node, const Shape& values) {
 Stream stateful_stream(NodeContext& node, int index, const Term& blocks) {
   const int64_t second_seed = node.integer("seed2", 0);
   int64_t seed = node.integer("seed", 0);
-  if (seed == 0 && second_seed == 0) seed = seed_of_name(node.name());
-  const Term used = blocks.apply(ops::advance_counter, {}, CounterAttributes{node.name()});
+  const bool is_unseeded = seed == 0 && second_seed == 0;
+  if (is_unseeded) seed = seed_of_name(node.name());
+  const Term used = blocks.apply(ops::advance_counter, {}, CounterAttributes{node.name(), is_unseeded});
   return {unsigned_list(node, {seed}), used.concat({unsigned_list(node, {second_seed})}), index};
 }
 
@@ -110,13 +110,6 @@ Outputs key_and_counter(NodeContext& node) {
 }
 
 }  // namespace
-
-// FNV-1a, which unlike std::hash is the same everywhere.
-int64_t seed_of_name(std::string_view name) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  return static_cast<int64_t>(hash);
-}
 
 void add_random_converters(ConverterTable& table) {
   for (const char* name :

@@ -1,0 +1,203 @@
+#include "ops/data/recorder.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include <algorithm>
+
+#include "base/run_budget.h"
+#include "ops/data/archive.h"
+#include "ops/data/fingerprint.h"
+
+namespace graphmill::data {
+
+// A mark, and what it takes to repeat the reads that followed it.
+struct Stretch {
+  std::string mark;
+  // The number of the first element.
+  int64_t first = 0;
+  int64_t reads = 0;
+  // The surroundings before each read that found them changed by others.
+  std::vector<std::pair<int64_t, std::string>> changes;
+  // These two show whether the reads gave the same again.
+  int64_t elements = 0;
+  std::uint64_t files_read = 0;
+
+  // The pipeline's steps in the reads, and those that restoring the mark takes.
+  int64_t steps = 0;
+  int64_t mark_steps = 0;
+  bool is_after_gap = false;
+
+  void append(const Stretch& next) {
+    for (const auto& [read, saved] : next.changes) changes.emplace_back(reads + read, saved);
+    reads += next.reads;
+    elements += next.elements;
+    files_read += next.files_read;
+    steps += next.steps;
+  }
+
+  void transfer(Archive& archive) {
+    archive.text(mark);
+    archive.count(first);
+    archive.count(reads);
+    changes.resize(archive.length(changes.size()));
+    for (auto& [read, saved] : changes) {
+      archive.count(read, reads);
+      archive.text(saved);
+    }
+    archive.count(elements, reads);
+    archive.number(files_read);
+    archive.replay_steps += mark_steps + steps;
+  }
+};
+
+Recorder::Recorder(Dataset& dataset, Pipeline& pipeline, int64_t spacing, Finish finish)
+    : pipeline_(pipeline),
+      input_(dataset, pipeline),
+      surroundings_(pipeline, {&dataset}, finish.functions),
+      spacing_(spacing),
+      finish_(std::move(finish.apply)) {}
+
+void Recorder::take_mark() {
+  Archive archive;
+  input_.transfer(archive);
+  surroundings_.transfer(archive);
+  stretches_.push_back(
+      std::make_shared<Stretch>(Stretch{.mark = archive.take_saved(),
+                                        .first = given_,
+                                        .mark_steps = archive.replay_steps,
+                                        .is_after_gap = std::exchange(is_after_gap_, false)}));
+  prune();
+  // Enough for the marks to cost little beside the reads.
+  constexpr int64_t fewest_steps = 512;
+  constexpr int64_t bytes_per_step = 4;
+  steps_between_marks_ =
+      fewest_steps + (std::ssize(stretches_.back()->mark) / bytes_per_step) + std::ssize(stretches_);
+}
+
+// A stretch that no outcome needs stays only where reading through it is quicker than restoring the next
+// mark.
+void Recorder::prune() {
+  const auto is_needed = [&](const std::shared_ptr<Stretch>& stretch) {
+    return stretch.use_count() > 1 || &stretch == &stretches_.back();
+  };
+  auto kept_end = stretches_.begin();
+  for (auto stretch = stretches_.begin(); stretch != stretches_.end();) {
+    auto next = stretch + 1;
+    bool stays = is_needed(*stretch);
+    if (!stays) {
+      for (; !is_needed(*next) && !(*next)->is_after_gap; ++next) (*stretch)->append(**next);
+      stays = !(*stretch)->is_after_gap && !(*next)->is_after_gap && (*stretch)->steps <= (*next)->mark_steps;
+      if (!stays) (*next)->is_after_gap = true;
+    }
+    if (stays) std::swap(*kept_end++, *stretch);
+    stretch = next;
+  }
+  stretches_.erase(kept_end, stretches_.end());
+}
+
+bool Recorder::next(Outcome& outcome) {
+  if (has_ended_) return false;
+  if (is_after_gap_ ||
+      (stretches_.back()->reads >= spacing_ && stretches_.back()->steps >= steps_between_marks_))
+    take_mark();
+  Stretch& stretch = *stretches_.back();
+  if (surroundings_.has_changed()) stretch.changes.emplace_back(stretch.reads, surroundings_.saved());
+  ++stretch.reads;
+  outcome.number = given_;
+  outcome.stretch = stretches_.back();
+  const absl::Cleanup after_read = [&, steps = pipeline_.steps(), files_read = pipeline_.files_read] {
+    stretch.steps += pipeline_.steps() - steps;
+    stretch.files_read += pipeline_.files_read - files_read;
+    surroundings_.note();
+  };
+  has_ended_ = !input_.next(outcome.element);
+  if (has_ended_) return false;
+  if (finish_) finish_(outcome.element);
+  ++stretch.elements;
+  ++given_;
+  return true;
+}
+
+int64_t Recorder::oldest() {
+  prune();
+  return stretches_.empty() ? given_ : stretches_.front()->first;
+}
+
+// It takes marks as any reading does, so that what is kept does not grow from one resumption to the next.
+void Recorder::replay(const Stretch& stretch, const Archive& archive,
+                      absl::FunctionRef<void(Outcome&)> take) {
+  Archive mark(stretch.mark);
+  input_.restart();
+  input_.transfer(mark);
+  surroundings_.transfer(mark);
+  mark.require_end();
+  surroundings_.note();
+  given_ = stretch.first;
+  has_ended_ = false;
+  is_after_gap_ = true;
+
+  std::uint64_t files_read = 0;
+  std::string last_error;
+  auto change = stretch.changes.begin();
+  for (int64_t read = 0; read < stretch.reads && !has_ended_; ++read) {
+    pipeline_.poll_now_and_then(read);
+    if (change != stretch.changes.end() && change->first == read) surroundings_.restore(change++->second);
+    const std::uint64_t files_read_before = pipeline_.files_read;
+    Outcome outcome;
+    try {
+      next(outcome);
+    } catch (const Error& error) {
+      if (stops_run(error)) throw;
+      last_error = error.what();
+      outcome.element.clear();
+      outcome.error = std::current_exception();
+    }
+    files_read += pipeline_.files_read - files_read_before;
+    if (!has_ended_) take(outcome);
+  }
+  if (files_read != stretch.files_read || given_ != stretch.first + stretch.elements)
+    fail_as_changed(last_error.empty() ? "reading it again gives other elements" : last_error);
+  archive.require(change == stretch.changes.end());
+}
+
+void Recorder::transfer(Archive& archive, absl::FunctionRef<void(Outcome&)> take) {
+  if (archive.is_restoring()) stretches_.clear();
+  prune();
+  // Stretches without a gap between them need only the first mark.
+  std::vector<Stretch> joined;
+  for (const std::shared_ptr<Stretch>& stretch : stretches_) {
+    if (stretch->is_after_gap) {
+      joined.push_back(*stretch);
+    } else {
+      joined.back().append(*stretch);
+    }
+  }
+  joined.resize(archive.length(joined.size()));
+  for (Stretch& stretch : joined) {
+    stretch.transfer(archive);
+    if (archive.is_restoring()) replay(stretch, archive, take);
+  }
+}
+
+void Recorder::refill(Archive& archive, std::vector<Outcome*> held) {
+  if (archive.is_restoring()) std::ranges::sort(held, {}, &Outcome::number);
+  auto wanted = held.begin();
+  transfer(archive, [&](Outcome& outcome) {
+    if (!outcome.error && wanted != held.end() && (*wanted)->number == outcome.number)
+      **wanted++ = std::move(outcome);
+  });
+  archive.require(wanted == held.end());
+}
+
+void Recorder::transfer_held(Archive& archive, const std::vector<Outcome*>& held) {
+  for (Outcome* outcome : held) archive.count(outcome->number);
+  refill(archive, held);
+}
+
+void Recorder::transfer_all(Archive& archive, std::vector<Element>& elements) {
+  transfer(archive, [&](Outcome& outcome) {
+    if (!outcome.error) elements.push_back(std::move(outcome.element));
+  });
+}
+
+}  // namespace graphmill::data

@@ -1,0 +1,70 @@
+// The input of a cursor that holds elements back. A position must not store those, so the recorder now and
+// then takes a mark, which is its input's position, and restoring reads again from the marks.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "ops/data/surroundings.h"
+
+namespace graphmill::data {
+
+struct Stretch;
+
+// An element, an error, or else the end. While it lives, its recorder can read it again.
+struct Outcome {
+  Element element;
+  std::exception_ptr error;
+  // How many elements the recorder had given before.
+  int64_t number = 0;
+  std::shared_ptr<const Stretch> stretch;
+};
+
+class Recorder {
+ public:
+  // For a cursor that depends on all that it has read.
+  static constexpr int64_t one_mark = INT64_MAX;
+
+  // Work on each element that counts as part of reading it, and the functions that it calls.
+  struct Finish {
+    std::function<void(Element&)> apply;
+    std::span<const Subgraph> functions;
+  };
+
+  // Marks are at least `spacing` reads apart. The dataset must outlive this.
+  Recorder(Dataset& dataset, Pipeline& pipeline, int64_t spacing = 1, Finish finish = {});
+
+  bool next(Outcome& outcome);
+  // No outcome that lives has a lower number.
+  int64_t oldest();
+
+  // Restoring gives `take` the elements and errors that were alive, and others around them, in order.
+  void transfer(Archive& archive, absl::FunctionRef<void(Outcome&)> take);
+  // Restoring fills the outcomes, by the numbers that they have.
+  void refill(Archive& archive, std::vector<Outcome*> held);
+  // The same, where the numbers are saved too.
+  void transfer_held(Archive& archive, const std::vector<Outcome*>& held);
+  // For `one_mark`. Restoring appends all elements so far.
+  void transfer_all(Archive& archive, std::vector<Element>& elements);
+
+  // For what is not to be recorded.
+  Reader& reader() { return input_; }
+
+ private:
+  void take_mark();
+  void prune();
+  void replay(const Stretch& stretch, const Archive& archive, absl::FunctionRef<void(Outcome&)> take);
+
+  Pipeline& pipeline_;
+  Reader input_;
+  Surroundings surroundings_;
+  int64_t spacing_;
+  std::function<void(Element&)> finish_;
+  // Oldest first. The last is under way, unless `is_after_gap_` is set.
+  std::vector<std::shared_ptr<Stretch>> stretches_;
+  bool is_after_gap_ = true;
+  int64_t steps_between_marks_ = 0;
+  int64_t given_ = 0;
+  bool has_ended_ = false;
+};
+
+}  // namespace graphmill::data

@@ -1,0 +1,36 @@
+// What decides the elements of some datasets besides their cursors and their data: random counters, the seed,
+// the datasets' memories and small variables. Other parts of the pipeline may share these, and change them.
+#pragma once
+
+#include "ops/data/pipeline.h"
+
+namespace graphmill::data {
+
+class Surroundings {
+ public:
+  // Of the datasets, of all below them, and of the functions.
+  Surroundings(Pipeline& pipeline, const std::vector<Dataset*>& datasets,
+               std::span<const Subgraph> functions = {});
+
+  void note();
+  // Since `note`.
+  bool has_changed() const;
+
+  // Restoring fills the caches again.
+  void transfer(Archive& archive);
+  std::string saved();
+  void restore(std::string_view saved);
+
+ private:
+  void transfer_cache(Dataset& dataset, Archive& archive);
+
+  Pipeline& pipeline_;
+  // Each comes before the caches that it is filled from.
+  std::vector<Dataset*> caches_;
+  std::vector<LentVariable*> variables_;
+  std::vector<std::uint64_t*> numbers_;
+  // The numbers and the versions of the rest, with their values when they were noted.
+  std::vector<std::pair<const std::uint64_t*, std::uint64_t>> watched_;
+};
+
+}  // namespace graphmill::data
