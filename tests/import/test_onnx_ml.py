@@ -167,6 +167,15 @@ def test_one_score_of_two_classes_goes_through_each_transform(graphmill, op, att
     np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("base", [[0.25], [0.25, 0.25]])
+def test_one_score_takes_one_base_value_or_two(graphmill, base):
+    trees = stumps(
+        "class", [0.0, 0.5], post_transform="LOGISTIC", classlabels_int64s=[7, 9], base_values=base
+    )
+    _, scores = results(graphmill, "TreeEnsembleClassifier", [ROWS], "label scores", **trees)
+    np.testing.assert_allclose(scores, logistic(MARGINS), rtol=1e-6)
+
+
 def test_a_small_positive_margin_wins_though_no_leaf_is_negative(graphmill):
     trees = stumps("class", [0.0, 0.25], post_transform="LOGISTIC", classlabels_int64s=[7, 9])
     labels, _ = results(graphmill, "TreeEnsembleClassifier", [ROWS], "label scores", **trees)

@@ -155,9 +155,9 @@ Verdict judge(NodeContext& node, const NumberedTrees& trees, Value* labels) {
   std::vector<double> base = read_reals(node, "base_values");
   const bool has_one_score = classes == 2 && trees.voted_targets.size() == 1;
   const int64_t voted = has_one_score ? *trees.voted_targets.begin() : -1;
-  const int64_t targets = voted == 0 && base.size() < 2 ? 1 : classes;
-  if (targets == 2 && base.size() == 1) base.push_back(0);
-  if (voted == 0 && base.size() == 2) base.back() = 0;
+  const int64_t targets = voted == 0 ? 1 : classes;
+  // Two classes may list one base value or two, whatever the number of scores.
+  if (classes == 2 && (base.size() == 1 || base.size() == 2)) base.resize(targets);
   Value* scores =
       add_base(node, aggregate(node, trees.nodes, trees.roots, targets, Aggregate::sum), base, targets);
   const PostTransform transform = read_post_transform(node);
