@@ -34,9 +34,13 @@ struct Softmax {
       const int64_t end = lines.offset(line, lines.length);
       double largest = x[begin];
       for (int64_t at = begin; at < end; at += lines.stride) largest = std::max<double>(largest, x[at]);
-      double total = 0;
-      for (int64_t at = begin; at < end; at += lines.stride) total += std::exp(x[at] - largest);
-      const double log_total = std::log(total);
+      // The 1 of each largest element would round the others away, and a logarithm needs them.
+      double peaks = 0;
+      double others = 0;
+      for (int64_t at = begin; at < end; at += lines.stride)
+        (x[at] == largest ? peaks : others) += std::exp(x[at] - largest);
+      const double total = peaks + others;
+      const double log_total = std::log1p(peaks - 1 + others);
       for (int64_t at = begin; at < end; at += lines.stride)
         y.set(at, attributes.logarithm ? x[at] - largest - log_total : std::exp(x[at] - largest) / total);
       pacer.count(lines.length);

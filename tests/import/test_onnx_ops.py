@@ -201,6 +201,15 @@ def test_a_fed_end_of_a_slice_may_be_open_in_either_direction(graphmill, end, st
     check(graphmill.run(graph, {"end": np.array([end]), "step": np.array([step])})["y"], expected)
 
 
+@pytest.mark.parametrize("mode", [[], ["--reference"]], ids=["optimised", "reference"])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("dtype", "gap"), [(np.float32, 25), (np.float64, 45)])
+def test_log_softmax_keeps_a_log_probability_near_zero(graphmill, mode, axis, dtype, gap):
+    x = (np.eye(21, dtype=dtype) - 1) * gap
+    found = graphmill.run(*single_op("LogSoftmax", 13, [x], axis=axis), *mode)["y"]
+    np.testing.assert_allclose(found, x - 20 * np.exp(-gap), rtol=1e-5)
+
+
 def test_early_split_takes_its_sizes_from_an_attribute(graphmill):
     found = graphmill.run(*single_op("Split", 2, [X], "a b", axis=1, split=[1, 3]))
     check(found["a"], X[:, :1])

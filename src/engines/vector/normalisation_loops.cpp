@@ -13,17 +13,42 @@ HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
 namespace {
 
+using Counts = hn::Vec<hn::RebindToSigned<Floats>>;
+
+// A log-softmax counts its largest elements and sums the powers of the others, which their 1 would round
+// away.
+HWY_INLINE Vector set_peaks_aside(Vector shifted, Vector power, int64_t width, Counts& peaks) {
+  const Floats d;
+  const hn::RebindToSigned<Floats> integers;
+  const auto is_peak = hn::And(hn::Eq(shifted, hn::Zero(d)), hn::FirstN(d, width));
+  peaks = hn::Sub(peaks, hn::VecFromMask(integers, hn::RebindMask(integers, is_peak)));
+  return hn::IfThenZeroElse(is_peak, power);
+}
+
+// log(peaks + others / exp_lift), also where that is close to 0.
+HWY_INLINE Vector log_of_sum(Counts peaks, Vector others) {
+  const Floats d;
+  const Vector one = hn::Set(d, 1);
+  const Vector excess = hn::MulAdd(others, hn::Set(d, 1 / exp_lift), hn::Sub(hn::ConvertTo(d, peaks), one));
+  const Vector sum = hn::Add(one, excess);
+  // What that sum rounds away counts only near 1, where the logarithm's slope is 1.
+  const Vector lost = hn::Sub(excess, hn::Sub(sum, one));
+  return hn::Add(log(d, sum), hn::IfThenElseZero(hn::Lt(excess, one), lost));
+}
+
 void softmax_row(const float* source, float* target, int64_t count, bool logarithm) {
   const Floats d;
   const Vector largest = hn::Set(d, fold_floats<MaxFold>(source, count));
+  const hn::RebindToSigned<Floats> integers;
+  Counts peaks = hn::Zero(integers);
   const float sum = fold_terms<SumFold>(count, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
     const Vector shifted = hn::Sub(load_up_to(d, source + index, width), largest);
     const Vector power = lifted_exp(d, shifted);
     store_up_to(logarithm ? shifted : power, d, target + index, width);
-    return power;
+    return logarithm ? set_peaks_aside(shifted, power, width, peaks) : power;
   });
   if (logarithm) {
-    const Vector offset = log(d, hn::Set(d, sum / exp_lift));
+    const Vector offset = log_of_sum(hn::SumOfLanes(integers, peaks), hn::Set(d, sum));
     map_floats(target, target, count,
                [&](Floats, Vector x) GRAPHMILL_LOOP_BODY { return hn::Sub(x, offset); });
   } else {
@@ -45,19 +70,19 @@ HWY_INLINE void softmax_strip(const float* source, float* target, int64_t rows, 
   // Summing in blocks keeps the rounding error small.
   constexpr int64_t block = 256;
   Vector sum = hn::Zero(d);
+  Counts peaks = hn::Zero(hn::RebindToSigned<Floats>());
   for (int64_t row = 0; row < rows;) {
     Vector block_sum = hn::Zero(d);
     for (const int64_t end = std::min(row + block, rows); row < end; ++row) {
       const Vector shifted = hn::Sub(load_up_to(d, source + row * stride, width), largest);
       const Vector power = lifted_exp(d, shifted);
       store_up_to(logarithm ? shifted : power, d, target + row * stride, width);
-      block_sum = hn::Add(block_sum, power);
+      block_sum = hn::Add(block_sum, logarithm ? set_peaks_aside(shifted, power, width, peaks) : power);
     }
     sum = hn::Add(sum, block_sum);
   }
 
-  const Vector correction =
-      logarithm ? log(d, hn::Mul(sum, hn::Set(d, 1 / exp_lift))) : hn::Div(hn::Set(d, 1), sum);
+  const Vector correction = logarithm ? log_of_sum(peaks, sum) : hn::Div(hn::Set(d, 1), sum);
   for (int64_t row = 0; row < rows; ++row) {
     const Vector x = load_up_to(d, target + row * stride, width);
     store_up_to(logarithm ? hn::Sub(x, correction) : hn::Mul(x, correction), d, target + row * stride, width);
