@@ -111,3 +111,9 @@ def test_grouped_attention_sees_no_padding(graphmill, last, bias, means):
     inputs = [ZEROS, STEPS, STEPS, None, None, np.int32([last]), np.int32(3), None, None, None, bias]
     (found,) = results(graphmill, *microsoft_op("GroupQueryAttention", inputs, kv_num_heads=1))
     assert_close(found[0, :, 0], means)
+
+
+def test_padding_whose_window_holds_no_token_gives_zeros(graphmill):
+    inputs = [ZEROS, STEPS, STEPS, None, None, np.int32([1]), np.int32(3)]
+    graph = microsoft_op("GroupQueryAttention", inputs, kv_num_heads=1, local_window_size=1)
+    assert_close(results(graphmill, *graph)[0][0, :, 0], [1, 2, 0])
