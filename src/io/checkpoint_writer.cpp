@@ -214,12 +214,12 @@ void CheckpointWriter::add_part(const std::string& key, int64_t data_type, const
 }
 
 void CheckpointWriter::copy_stored(Checkpoint& other, const std::string& key) {
-  const std::string_view bytes = other.stored_bytes(key).bytes;
+  const MappedFile stored = other.stored_bytes(key);
   schema::Entry entry;
   entry.ParseFromString(other.index().at(key));
   entry.clear_shard_id();
   entry.set_offset(data_.size());
-  data_ += bytes;
+  data_ += stored.bytes;
   insert(key, entry.SerializeAsString());
 }
 
