@@ -31,8 +31,13 @@ class SignalWatch {
   auto without_gil(const Action& action) {
     try {
       const ReleasedGil released;
-      auto result = action();
-      if (!raised_) return result;
+      if constexpr (std::is_void_v<decltype(action())>) {
+        action();
+        if (!raised_) return;
+      } else {
+        auto result = action();
+        if (!raised_) return result;
+      }
     } catch (...) {
       if (!raised_) throw;
     }

@@ -17,16 +17,16 @@ namespace {
 using GraphId = Session::GraphId;
 
 GraphId add_model(Session& session, nb::handle path, const Settings& settings) {
-  return without_gil([&, name = bytes_in(path)] { return settings.add_to(session, name); });
+  return interruptibly([&, name = bytes_in(path)] { return settings.add_to(session, name); });
 }
 
 GraphId add_graph(Session& session, const GraphBuilder& builder) {
   Graph graph = builder.finish();
-  return without_gil([&] { return session.add(std::move(graph)); });
+  return interruptibly([&] { return session.add(std::move(graph)); });
 }
 
 nb::tuple build(Session& session, GraphId graph) {
-  const std::shared_ptr<const CompiledModel> compiled = without_gil([&] { return session.build(graph); });
+  const std::shared_ptr<const CompiledModel> compiled = interruptibly([&] { return session.build(graph); });
   const Program& program = compiled->program;
   return nb::make_tuple(descriptions_of(types_of(program, program.inputs)),
                         descriptions_of(types_of(program, program.outputs)));
@@ -37,6 +37,17 @@ nb::dict run(Session& session, GraphId graph, const nb::dict& arrays) {
   SignalWatch watch;
   return arrays_from(
       watch.without_gil([&] { return session.run(graph, feeds, [&] { return watch.is_interrupted(); }); }));
+}
+
+// Ctrl-C stops the compilation at once, but no training step.
+bool is_built_unless_cancelled(Session& session, GraphId graph) {
+  try {
+    interruptibly([&] { return session.build(graph); });
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::cancelled) throw;
+    return false;
+  }
 }
 
 // Each callback may be None, and `most_steps` negative for no limit.
@@ -71,7 +82,9 @@ nb::tuple train(Session& session, GraphId graph, int64_t most_steps, int64_t sum
     const HeldGil gil;
     return static_cast<bool>(nb::bool_(call(should_stop, steps)));
   };
-  const TrainResult result = watch.without_gil([&] { return session.train(graph, options); });
+  const TrainResult result = is_built_unless_cancelled(session, graph)
+                                 ? watch.without_gil([&] { return session.train(graph, options); })
+                                 : TrainResult{.stopped_by = StopReason::cancelled};
   constexpr std::array reasons = {"end_of_data", "step_limit", "cancelled"};
   return nb::make_tuple(result.steps, reasons.at(static_cast<size_t>(result.stopped_by)));
 }
@@ -92,16 +105,16 @@ void on_summary(Session& session, nb::object callback) {
 void bind_state(nb::class_<Session>& type) {
   type.def("variables",
            [](const Session& session) {
-             return descriptions_of(without_gil([&] { return session.variables(); }));
+             return descriptions_of(interruptibly([&] { return session.variables(); }));
            })
       .def("read",
            [](const Session& session, nb::handle name) {
              return array_from(
-                 without_gil([&, variable = bytes_in(name)] { return session.read_variable(variable); }));
+                 interruptibly([&, variable = bytes_in(name)] { return session.read_variable(variable); }));
            })
       .def("write",
            [](Session& session, nb::handle name, nb::handle array) {
-             without_gil([&, variable = bytes_in(name), value = tensor_from(array)] {
+             interruptibly([&, variable = bytes_in(name), value = tensor_from(array)] {
                session.write_variable(variable, value);
              });
            })

@@ -6,11 +6,13 @@
 #include "api/call_queue.h"
 #include "api/executor_pool.h"
 #include "api/optional_parts.h"
+#include "api/resumable_call.h"
 #include "api/shared_state.h"
 #include "api/start_limits.h"
 #include "api/training_loop.h"
 #include "base/cancellation.h"
 #include "base/error_context.h"
+#include "base/fork.h"
 #include "ops/random_seed.h"
 #include "ops/state_access.h"
 #include "ops/variables.h"
@@ -41,18 +43,9 @@ class SessionGraph {
         options_(std::move(options)),
         graph_(std::move(graph)) {}
 
-  // Compiling uses the graph up, so a failure is kept.
+  // Compiling uses the graph up, so a failure is kept, and a cancellation only pauses it.
   const std::shared_ptr<const CompiledModel>& build() {
-    const std::lock_guard lock(mutex_);
-    if (!compiled_ && !error_) {
-      try {
-        compiled_ = std::make_shared<CompiledModel>(compile(std::move(graph_), options_.pipeline));
-        executors_.emplace(compiled_->program, options_.threads, options_.limits);
-      } catch (...) {
-        error_ = std::current_exception();
-      }
-    }
-    if (error_) std::rethrow_exception(error_);
+    compilation_.finish();
     return compiled_;
   }
 
@@ -67,8 +60,7 @@ class SessionGraph {
   }
 
   void release_memory() {
-    const std::lock_guard lock(mutex_);
-    if (executors_) executors_->clear();
+    if (compilation_.has_succeeded()) executors_->clear();
   }
 
   const std::vector<std::string> updated_variables;
@@ -76,11 +68,14 @@ class SessionGraph {
 
  private:
   const SessionOptions options_;
-  std::mutex mutex_;
   Graph graph_;
-  std::exception_ptr error_;
   std::shared_ptr<const CompiledModel> compiled_;
   std::optional<ExecutorPool> executors_;
+  ResumableCall compilation_{[this] {
+    const StartLimits limits(options_.limits);
+    compiled_ = std::make_shared<CompiledModel>(compile(std::move(graph_), options_.pipeline));
+    executors_.emplace(compiled_->program, options_.threads, options_.limits);
+  }};
 };
 
 }  // namespace
@@ -121,13 +116,25 @@ class Session::Parts {
     return [this, earlier = cancellations.load()] { return cancellations != earlier; };
   }
 
+  // Makes the call such that cancel() stops it, as does whatever may stop the caller.
+  template <typename Action>
+  auto cancellably(const Action& action) {
+    const std::function<bool()> is_cancelled = [by_session = watch_for_cancel(),
+                                                &by_caller = Cancellation::question()] {
+      return by_session() || (by_caller && by_caller());
+    };
+    const Cancellation cancellation(is_cancelled);
+    return action();
+  }
+
   NamedTensors run(SessionGraph& graph, const NamedTensors& feeds,
                    const std::function<bool()>& is_cancelled) {
     if (is_cancelled()) fail(ErrorKind::cancelled, "the run was cancelled");
     std::vector<Summary> summaries;
     {
-      // The wait for the turn may be long.
+      // Compiling, and the wait for the turn, may be long.
       const Cancellation cancellation(is_cancelled);
+      graph.build();
       note_starts(graph);
     }
     NamedTensors results = graph.run(feeds, {.is_cancelled = is_cancelled, .summaries = &summaries});
@@ -184,12 +191,12 @@ class Session::Parts {
   SessionRecord& record = record_of(*state);
   std::atomic<int64_t> cancellations = 0;
   // Checkpoints are written one at a time, but outside the state's turn.
-  std::mutex file_mutex;
+  ForkAwareMutex file_mutex;
   std::optional<CallQueue> queue{std::in_place};
 
  private:
   SessionOptions options_;
-  std::mutex mutex_;
+  std::mutex& mutex_ = brief_mutex_for(this);
   std::map<GraphId, std::shared_ptr<SessionGraph>> graphs_;
   GraphId next_id_ = 0;
   std::shared_ptr<const SummaryCallback> on_summary_;
@@ -204,16 +211,23 @@ Session::~Session() {
 Session::GraphId Session::add(const std::string& path, ImportRequest request) {
   request.state = parts_->state;
   const StartLimits limits(parts_->limits());
-  return parts_->insert(load_graph(path, request));
+  return parts_->cancellably([&] {
+    Graph graph = load_graph(path, request);
+    // An importer may have taken a cancellation for a fault in a branch.
+    Cancellation::check();
+    return parts_->insert(std::move(graph));
+  });
 }
 
 Session::GraphId Session::add(Graph graph) {
-  adopt_variables(*parts_->state, graph);
-  return parts_->insert(std::move(graph));
+  return parts_->cancellably([&] {
+    adopt_variables(*parts_->state, graph);
+    return parts_->insert(std::move(graph));
+  });
 }
 
 std::shared_ptr<const CompiledModel> Session::build(GraphId graph) {
-  return parts_->find(graph)->build();
+  return parts_->cancellably([&] { return parts_->find(graph)->build(); });
 }
 
 void Session::remove(GraphId graph) {
@@ -258,7 +272,12 @@ TrainResult Session::train(GraphId graph, const TrainOptions& options) {
       .step_number = [&] { return parts.step_number(*step); },
       .report = [&](std::span<const Summary> summaries) { parts.report(*step, summaries); },
       .check_variables = [&] { parts.check_variables(); }};
-  step->build();
+  try {
+    parts.cancellably([&] { step->build(); });
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::cancelled) throw;
+    return {.stopped_by = StopReason::cancelled};
+  }
   return repeat_step(trained, options);
 }
 

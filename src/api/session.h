@@ -81,8 +81,8 @@ class Session {
   void run_async(GraphId graph, NamedTensors feeds, Completion done);
   // Fails soon after a step has made a variable infinite or NaN.
   TrainResult train(GraphId graph, const TrainOptions& options);
-  // Stops the calls that are under way or waiting: training after its present step, other runs with an Error
-  // of the kind cancelled. Later calls are not affected.
+  // Stops the calls that are under way or waiting: training after its present step, other runs, loads and
+  // compilations with an Error of the kind cancelled. Later calls are not affected.
   void cancel();
   // Frees the working memory that no run is using. Variables and iterators stay.
   void release_memory();

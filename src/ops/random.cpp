@@ -7,6 +7,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/pacer.h"
 #include "ops/operands.h"
 #include "ops/random_seed.h"
 #include "ops/size_rules.h"
@@ -95,13 +96,18 @@ void draw_floats(const KernelContext& context, Distribution distribution) {
   const ElementType type = context.output().type;
   const WideOutput<double> y(context.output());
   Words words(context, 0);
+  Pacer pacer;
   if (distribution == Distribution::uniform) {
-    for (int64_t index = 0; index < y.size(); ++index) y.set(index, words.next_fraction(type));
+    for (int64_t index = 0; index < y.size(); ++index) {
+      pacer.count();
+      y.set(index, words.next_fraction(type));
+    }
     return;
   }
   const bool is_truncated = distribution == Distribution::truncated_normal;
   const int64_t group = type == ElementType::float64 ? 2 : 4;
   for (int64_t index = 0; index < y.size();) {
+    pacer.count(group);
     // Rejection uses any number of words, so each element has 64 blocks set aside.
     if (is_truncated) words = Words(context, index * 64);
     for (const int64_t end = std::min(index + group, y.size()); index < end;) {
@@ -119,7 +125,9 @@ void draw_integers(const KernelContext& context) {
   if (low >= high) fail(ErrorKind::bad_input, "there is no integer from {} to below {}", low, high);
   const WideOutput<uint64_t> y(context.output());
   Words words(context, 0);
+  Pacer pacer;
   for (int64_t index = 0; index < y.size(); ++index) {
+    pacer.count();
     uint64_t bits = words.next();
     if (size_of(context.output().type) == 8) bits |= words.next() << 32;
     y.set(index, is_bounded ? low + (bits % (static_cast<uint64_t>(high) - low)) : bits);
@@ -177,7 +185,9 @@ void run_pick_classes(KernelContext& context) {
   const int64_t classes = context.input(0).shape[1];
   const int64_t count = fractions.shape[1];
   std::vector<double> totals(classes);
+  Pacer pacer;
   for (int64_t row = 0; row < fractions.shape[0]; ++row) {
+    pacer.count(classes + count);
     const std::span<const double> line(logits.data() + (row * classes), classes);
     double largest = std::numeric_limits<double>::lowest();
     for (const double logit : line) largest = std::isfinite(logit) ? std::max(largest, logit) : largest;
