@@ -35,7 +35,7 @@ const char* graphmill_version(void);
 /* ---- Tensors ---- */
 
 typedef enum graphmill_type {
-  GRAPHMILL_BOOL = 0, /* One byte, 0 or 1. */
+  GRAPHMILL_BOOL = 0, /* One byte: 0 or 1 in results, and true unless 0 in feeds. */
   GRAPHMILL_INT8 = 1,
   GRAPHMILL_INT16 = 2,
   GRAPHMILL_INT32 = 3,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 import weakref
 from collections.abc import Callable, Iterable
@@ -10,8 +11,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Literal, NamedTuple, Unpack
 
 from graphmill import _native
+from graphmill._arrays import viewed
 from graphmill._graph import Graph
 from graphmill._options import Options, encoded, settings_for
+from graphmill._queued_run import QueuedRun
 from graphmill._types import Array, ArrayLike, Description, Feeds, Path
 
 
@@ -70,7 +73,9 @@ class Session:
     def run_async(self, graph: int, feeds: Feeds | None = None) -> Future[dict[str, Array]]:
         """Copies the feeds. Runs are made in the order of the calls."""
         queue = self._queues.setdefault(os.getpid(), ThreadPoolExecutor(1, "graphmill"))
-        future = queue.submit(self._native.run, graph, copy.deepcopy(dict(feeds or {})))
+        copies = {name: copy.deepcopy(viewed(feed)) for name, feed in dict(feeds or {}).items()}
+        future = QueuedRun()
+        queue.submit(future.make, functools.partial(self._native.run, graph, copies))
         self._futures.add(future)
         future.add_done_callback(self._futures.discard)
         return future

@@ -73,6 +73,91 @@ in_child(lambda: session.run_async(graph, feeds).result()["y"].min())
     assert output_of(script) == ["256.0"]
 
 
+HOLDING = """
+is_holding, may_end = threading.Event(), threading.Event()
+parent = os.getpid()
+def hold(inputs, _):
+    if os.getpid() == parent:
+        is_holding.set()
+        may_end.wait()
+    return inputs
+def failure(action):
+    try:
+        action()
+    except gm.Error as error:
+        return "fork" in str(error)
+graph = gm.Graph({"Hold": gm.CustomOp(hold)})
+graph.variable("v", 1.0)
+graph.assign("v", graph.op("Add", graph.op("Hold", graph.read("v")), 1))
+"""
+
+
+def test_a_child_forked_during_a_sessions_run_raises(tmp_path):
+    script = f"""
+session = gm.Session()
+number = session.add(graph)
+future = session.run_async(number)
+is_holding.wait()
+for action in (
+    lambda: session.run(number),
+    lambda: session.run_async(number).result(),
+    lambda: session.train(number, 1),
+    lambda: session.read("v"),
+    lambda: session.write("v", 5.0),
+    lambda: session.add(graph),
+    lambda: session.save_checkpoint({str(tmp_path / "model")!r}),
+    future.result,
+):
+    in_child(lambda: failure(action))
+may_end.set()
+future.result()
+in_child(lambda: (session.run(number), session.read("v"))[1])
+"""
+    assert output_of(HOLDING + script) == ["True"] * 8 + ["3.0"]
+
+
+def test_a_child_forked_during_the_run_of_a_model_with_variables_raises():
+    script = """
+model = graph.compile()
+threading.Thread(target=model.run).start()
+is_holding.wait()
+in_child(lambda: failure(model.run))
+may_end.set()
+"""
+    assert output_of(HOLDING + script) == ["True"]
+
+
+def test_a_child_forked_during_a_compilation_raises():
+    script = """
+is_added = False
+graph = gm.Graph({"Hold": gm.CustomOp(hold, lambda inputs, _: hold(inputs, _) if is_added else inputs)})
+graph.output("y", graph.op("Hold", graph.input("x", "float32", [])))
+session = gm.Session()
+number = session.add(graph)
+is_added = True
+threading.Thread(target=session.build, args=[number]).start()
+is_holding.wait()
+in_child(lambda: (failure(lambda: session.run(number, {"x": 1})), session.release_memory())[0])
+may_end.set()
+"""
+    assert output_of(HOLDING + script) == ["True"]
+
+
+def test_a_child_forked_during_runs_of_a_model_without_variables_runs_it():
+    script = """
+model = gm.load(DIGITS)
+image = {"image": np.ones((1, 8, 8), np.float32)}
+def work():
+    while True:
+        model.run(image)
+        model.release_memory()
+threading.Thread(target=work, daemon=True).start()
+for _ in range(20):
+    in_child(lambda: len(model.run(image)) > 0)
+"""
+    assert output_of(script) == ["True"] * 20
+
+
 def test_a_forked_child_goes_on_reading_a_dataset():
     script = f"""
 models = [gm.load({COUNTING!r}, init="start", fetch="y", threads=2)]
