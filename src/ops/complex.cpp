@@ -1,9 +1,9 @@
 #include "ops/complex.h"
 
 #include <cstring>
-#include <unsupported/Eigen/FFT>
 
 #include "base/pacer.h"
+#include "ops/fourier_plan.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
 
@@ -64,7 +64,7 @@ void infer_fourier(TypeContext& context) {
   context.add_output(checked_type(attributes.inverse ? signal : ElementType::complex64, std::move(shape)));
 }
 
-using Line = std::vector<std::complex<double>>;
+using Line = FourierPlan::Line;
 
 // Fills `line` with at most `count` elements of the input.
 void read_line(const TensorView& x, const Lines& lines, int64_t position, int64_t count, Line& line) {
@@ -90,7 +90,7 @@ void transform_lines(const FourierAttributes& attributes, int64_t lines, int64_t
                      absl::FunctionRef<void(int64_t, int64_t, Line&)> read,
                      absl::FunctionRef<void(int64_t, const Line&)> write) {
   const int64_t given = attributes.real_signal && attributes.inverse ? (length / 2) + 1 : length;
-  Eigen::FFT<double> transform;
+  FourierPlan plan(length, attributes.inverse);
   Line line(length);
   Line result(length);
   Pacer pacer;
@@ -99,14 +99,7 @@ void transform_lines(const FourierAttributes& attributes, int64_t lines, int64_t
     std::ranges::fill(line, 0);
     read(position, given, line);
     for (int64_t index = given; index < length; ++index) line[index] = std::conj(line[length - index]);
-    if (length == 1) {
-      // Eigen cannot plan this one.
-      result = line;
-    } else if (attributes.inverse) {
-      transform.inv(result.data(), line.data(), length);
-    } else {
-      transform.fwd(result.data(), line.data(), length);
-    }
+    plan.transform(line, result);
     write(position, result);
   }
 }
