@@ -71,7 +71,7 @@ def _texts(key: str, value: Any) -> list[str | bytes]:
     if key == "checkpoint":
         return [encoded(value)]
     if key == "allow_read":
-        return [encoded(path) for path in ([value] if isinstance(value, str | bytes | os.PathLike) else value)]
+        return [encoded(path) for path in ([value] if isinstance(value, str | os.PathLike) else value)]
     if isinstance(value, int | float | np.number | np.bool_):
         return [str(value).lower()]
     return [value] if isinstance(value, str) else list(value)

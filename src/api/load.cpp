@@ -1,16 +1,12 @@
 // Chooses the reader for a model file, and brings the model to where it is ready to be compiled.
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
-#include <filesystem>
 
 #include "api/compiled.h"
-#include "api/foreign_files.h"
+#include "api/formats.h"
 #include "api/model.h"
 #include "api/named_seeds.h"
 #include "api/start.h"
 #include "base/error_context.h"
-#include "base/file_marks.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
@@ -19,43 +15,7 @@
 namespace graphmill {
 namespace {
 
-enum class Format { onnx, tensorflow, text, compiled };
-
-// A GraphDef starts with a node, which is field 1 as a message. In an ONNX model that field is a number.
-Format format_in(std::string_view bytes) {
-  refuse_lfs_pointer(bytes);
-  bytes = without_byte_order_mark(bytes);
-  constexpr std::string_view blanks = " \t\r\n";
-  size_t start = bytes.find_first_not_of(blanks);
-  while (start < bytes.size() && bytes[start] == '#')
-    start = bytes.find_first_not_of(blanks, bytes.find('\n', start));
-  if (start < bytes.size() && bytes.substr(start).starts_with("gmir ")) return Format::text;
-  return bytes.starts_with('\x0a') ? Format::tensorflow : Format::onnx;
-}
-
-// Both start with a version. A SavedModel's is 1, and ONNX's has been at least 3 since its first release.
-bool has_onnx_version(std::string_view bytes) {
-  return bytes.size() > 1 && bytes[0] == '\x08' && static_cast<unsigned char>(bytes[1]) >= 3;
-}
-
-Format format_of(const ModelSource& source) {
-  if (is_compiled(source)) return Format::compiled;
-  const std::string& path = source.path;
-  const std::string extension = absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
-  std::error_code unreadable;
-  if (std::filesystem::is_directory(path, unreadable)) return Format::tensorflow;
-  if (extension == ".index" || extension == ".ckpt" || extension.starts_with(".data-")) {
-    fail(ErrorKind::bad_input,
-         "is a checkpoint, which holds no graph; give the .meta or .pb file, and this with --checkpoint");
-  }
-  const MappedFile file = source.open();
-  refuse_foreign_file(file.bytes);
-  if (extension == ".pb") return has_onnx_version(file.bytes) ? Format::onnx : Format::tensorflow;
-  if (extension == ".pbtxt" || extension == ".meta") return Format::tensorflow;
-  return extension == ".gmir" ? Format::text : format_in(file.bytes);
-}
-
-Format format_of(const ModelSource& source, const ImportRequest& request) {
+Format format_for(const ModelSource& source, const ImportRequest& request) {
   const Format format = format_of(source);
   const bool names_state =
       !request.init_nodes.empty() || !request.checkpoint.empty() || !request.targets.empty();
@@ -92,7 +52,7 @@ void apply_pins(const std::map<std::string, Tensor>& pins, Graph& graph) {
 }  // namespace
 
 TensorFlowImport import_model(const ModelSource& source, const ImportRequest& request) {
-  const Format format = format_of(source, request);
+  const Format format = format_for(source, request);
   if (format == Format::tensorflow) return import_tensorflow(source, request);
   const auto import = format == Format::onnx   ? import_onnx
                       : format == Format::text ? import_text
@@ -139,7 +99,7 @@ Graph load_graph(const ModelSource& source, const ImportRequest& request) {
 
 ModelSummary summarise_model(const ModelSource& source, const ImportRequest& request) {
   return with_context(source.name(), [&] {
-    const Format format = format_of(source, request);
+    const Format format = format_for(source, request);
     if (format == Format::tensorflow) return summarise_tensorflow(source, request);
     const auto summarise = format == Format::onnx   ? summarise_onnx
                            : format == Format::text ? summarise_text

@@ -80,6 +80,11 @@ std::vector<std::string> restore_variables(Checkpoint& checkpoint, const tensorf
   return missing;
 }
 
+void keep_as_origin(Checkpoint checkpoint, State& state) {
+  checkpoint.keep_unread();
+  record_of(state).origin = std::move(checkpoint);
+}
+
 }  // namespace
 
 void declare_variables(State& state, const tensorflow::CheckpointLayout& layout) {
@@ -113,15 +118,14 @@ void adopt_variables(State& state, const Graph& graph) {
 }
 
 std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,
-                                        const std::string& prefix, bool is_start) {
+                                        const std::string& prefix, const CheckpointUse& use) {
   const std::lock_guard turn(state.turn);
   return with_context("checkpoint " + prefix, [&] {
-    Checkpoint checkpoint(prefix);
+    Checkpoint checkpoint(prefix, use.is_mapped);
     std::vector<std::string> missing = restore_variables(checkpoint, layout, state);
-    if (is_start && missing.size() < layout.variables.size())
+    if (use.is_start && missing.size() < layout.variables.size())
       record_of(state).own_checkpoints.set(prefix, checkpoint.index());
-    std::optional<Checkpoint>& origin = record_of(state).origin;
-    if (!origin) origin = std::move(checkpoint);
+    if (use.is_origin && !record_of(state).origin) keep_as_origin(std::move(checkpoint), state);
     return missing;
   });
 }
@@ -148,7 +152,7 @@ std::vector<std::string> restore_state(State& state, const tensorflow::Checkpoin
     }
     if (progress) restore_progress(state, *progress);
     record.own_checkpoints.set(prefix, checkpoint.index());
-    record.origin = std::move(checkpoint);
+    keep_as_origin(std::move(checkpoint), state);
     return missing;
   });
 }

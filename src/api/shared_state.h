@@ -29,6 +29,15 @@ inline SessionRecord& record_of(State& state) {
   return state.named<SessionRecord>("");
 }
 
+struct CheckpointUse {
+  // Whether the values stay in the files.
+  bool is_mapped = false;
+  // Whether the state may be saved, and then needs the rest of the checkpoint too.
+  bool is_origin = false;
+  // Whether nothing else will set the variables, so that the checkpoint becomes one of the state's own.
+  bool is_start = false;
+};
+
 // The functions take the state's turn themselves.
 
 // Fails if a variable has another type in the state.
@@ -36,9 +45,8 @@ void declare_variables(State& state, const tensorflow::CheckpointLayout& layout)
 // Declares the graph's variables. The variables and tables in its own state set those that `state` lacks.
 void adopt_variables(State& state, const Graph& graph);
 // Restores what the layout lists. Returns the variables that the checkpoint lacks. Errors name it.
-// With `is_start`, nothing else will set those variables, so the checkpoint becomes one of the state's own.
 std::vector<std::string> restore_values(State& state, const tensorflow::CheckpointLayout& layout,
-                                        const std::string& prefix, bool is_start = false);
+                                        const std::string& prefix, const CheckpointUse& use);
 // Of the progress, only the seed.
 void restore_seed(State& state, const std::string& prefix);
 // The values with all the progress, if the checkpoint has any.

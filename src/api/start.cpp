@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "api/model.h"
 #include "api/shared_state.h"
 #include "api/start_limits.h"
@@ -36,6 +38,16 @@ std::set<std::string> variables_set_by(const std::vector<TensorFlowImport::Initi
   return names;
 }
 
+// Links could lead to somebody else's checkpoint.
+void require_own(const std::string& prefix, State& state) {
+  locate_file(prefix + ".index", state);
+  const int shards = with_context("checkpoint " + prefix, [&] { return Checkpoint(prefix).shard_count(); });
+  std::error_code unreadable;
+  for (int number = 0; number < shards; ++number) {
+    if (!std::filesystem::exists(locate_file(shard_path(prefix, number, shards), state), unreadable)) break;
+  }
+}
+
 void warn_of_missing(const ImportRequest& request, std::vector<std::string> names) {
   constexpr size_t most_named = 10;
   if (names.empty() || !request.warn) return;
@@ -53,7 +65,7 @@ void warn_of_missing(const ImportRequest& request, std::vector<std::string> name
 Graph start_model(TensorFlowImport imported, const ModelSource& source, const ImportRequest& request) {
   std::shared_ptr<State> state = request.state ? request.state : imported.graph.state;
   if (!state) state = std::make_shared<State>();
-  if (!source.held) note_model_path(source.path, *state);
+  confine_reading(*state, source.path, request.allowed_paths, request.pins);
   if (imported.graph.state && imported.graph.state != state) adopt_variables(*state, imported.graph);
   CheckpointLayout& layout = imported.layout;
   layout.add(imported.graph);
@@ -69,14 +81,16 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
   constexpr std::string_view suffix = ".index";
   std::string given = request.checkpoint;
   if (given.ends_with(suffix)) given.resize(given.size() - suffix.size());
+  CheckpointUse use{.is_mapped = request.maps_weights, .is_origin = request.state != nullptr};
   if (!given.empty()) {
     // An init node may read what is restored.
-    if (!request.state || !imported.initialisers.empty()) restore_values(*state, layout, given);
+    if (!request.state || !imported.initialisers.empty()) restore_values(*state, layout, given, use);
     // And it must draw what it drew for the run that saved the checkpoint.
     if (request.state && !imported.initialisers.empty()) restore_seed(*state, given);
   } else if (lacking && !imported.own_checkpoint.empty()) {
-    const bool is_start = initialised.empty() && lacking->variables.size() == layout.variables.size();
-    restore_values(*state, *lacking, imported.own_checkpoint, is_start);
+    require_own(imported.own_checkpoint, *state);
+    use.is_start = initialised.empty() && lacking->variables.size() == layout.variables.size();
+    restore_values(*state, *lacking, imported.own_checkpoint, use);
   }
   for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
     with_context(initialiser.description, [&] {
@@ -90,8 +104,6 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
 
   const std::lock_guard turn(state->turn);
   for (const std::string& name : initialised) record_of(*state).guard.restart(name);
-  // Whoever freezes the variables can then let go of the files.
-  if (!request.state) record_of(*state).origin.reset();
   if (!source.held) record_of(*state).started_models.insert(source.path);
   imported.graph.state = state;
   return std::move(imported.graph);

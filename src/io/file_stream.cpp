@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "base/input_file.h"
 
 namespace graphmill {
 namespace {
@@ -29,8 +29,8 @@ struct FileStream::Inflater {
 };
 
 FileStream::FileStream(const std::string& path, std::string_view compression)
-    // Mapping refuses folders and pipes, and says why a file cannot be opened.
-    : file_bytes_(std::ssize(map_file(path).bytes)), block_(block_bytes, '\0') {
+    // InputFile refuses folders and pipes, and says why a file cannot be opened.
+    : file_bytes_(static_cast<std::int64_t>(InputFile(path).size())), block_(block_bytes, '\0') {
   if (compression == "GZIP" || compression == "ZLIB") {
     inflater_ = std::make_unique<Inflater>(compression == "GZIP");
     inflater_->input.resize(block_bytes);

@@ -61,11 +61,21 @@ Tensor read_member(zip_t* archive, const zip_stat_t& stated) {
     left -= count;
     return count;
   };
-  Tensor tensor = decode_npy(stated.size, [&](std::span<char> target) {
-    while (!target.empty()) target = target.subspan(read_some(target));
-  });
   // Reading to the end finds a member that is longer than stated, and has libzip check the CRC.
-  for (std::array<char, 4096> rest{}; read_some(rest) > 0;) continue;
+  const auto skip_rest = [&] {
+    for (std::array<char, 4096> rest{}; read_some(rest) > 0;) continue;
+  };
+  Tensor tensor;
+  try {
+    tensor = decode_npy(stated.size, [&](std::span<char> target) {
+      while (!target.empty()) target = target.subspan(read_some(target));
+    });
+  } catch (const Error& error) {
+    // Damage explains a bad array better than the array does.
+    if (error.kind() == ErrorKind::bad_input) skip_rest();
+    throw;
+  }
+  skip_rest();
   return tensor;
 }
 

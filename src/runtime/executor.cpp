@@ -8,6 +8,7 @@
 #include "base/pages.h"
 #include "base/run_budget.h"
 #include "ir/kept_objects.h"
+#include "ops/data/locating.h"
 #include "runtime/results.h"
 #include "runtime/shapes.h"
 #include "runtime/stream_threads.h"
@@ -50,6 +51,9 @@ class Executor::Run {
     const absl::Cleanup at_end = [&] {
       for (const auto& environment : environments_) environment->resources.kept().clear();
     };
+    std::optional<FedPaths> fed_paths;
+    if (turn && std::ranges::count(feeds, ElementType::string, &Tensor::type) > 0)
+      fed_paths.emplace(*program_.state, feeds);
     begin_run(options);
     peek();
     if (!is_bound_to(feeds)) bind_anew(feeds);

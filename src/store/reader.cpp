@@ -5,6 +5,7 @@
 
 #include "ir/resources.h"
 #include "ir/verifier.h"
+#include "ops/data/locating.h"
 #include "ops/random.h"
 #include "ops/table.h"
 #include "ops/variables.h"
@@ -33,9 +34,12 @@ auto blaming_damage(const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::bad_model || std::string_view(error.what()).starts_with("is damaged"))
-      throw;
-    fail_as_damaged(error.what());
+    if (error.kind() != ErrorKind::bad_model) throw;
+    // A weight that fails its checksum says so itself.
+    constexpr std::string_view verdict = "is damaged: ";
+    const std::string_view cause = error.what();
+    const size_t start = cause.find(verdict);
+    fail_as_damaged(start == std::string_view::npos ? cause : cause.substr(start + verdict.size()));
   }
 }
 
@@ -154,6 +158,9 @@ void StoredModel::fill(State& state, const std::set<std::string_view>* names) co
         fail_as_damaged("an asset is not one string");
       state.named<Asset>(stored->path()->string_view()).file = {contents.string_at(0), contents.owner};
     }
+    if (portable_->listings() == nullptr) return;
+    for (const schema::Listing* stored : *portable_->listings())
+      add_listings({{stored->pattern()->str(), stored->checksum()}}, state);
   });
 }
 

@@ -22,7 +22,7 @@ class StoredModel {
   void check_weights() const;
   ModelSummary summary() const;
 
-  // Sets the variables, counters, tables and assets that the state lacks.
+  // Sets the variables, counters, tables, assets and listings that the state lacks.
   void fill(State& state) const { fill(state, nullptr); }
   // The graphs of the portable part, which have no state.
   Graph main() const;

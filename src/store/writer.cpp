@@ -6,6 +6,7 @@
 #include "ir/resources.h"
 #include "ops/control_flow.h"
 #include "ops/data/locating.h"
+#include "ops/data/named_paths.h"
 #include "ops/random.h"
 #include "ops/table.h"
 #include "ops/variables.h"
@@ -127,6 +128,16 @@ List<schema::Asset> write_assets(GraphWriter& writer, State& state) {
   });
 }
 
+List<schema::Listing> write_listings(GraphWriter& writer, const PortableModel& model) {
+  NamedPaths paths;
+  add_named_paths(model.main, paths);
+  add_named_paths(model.step, paths);
+  for (const Graph& graph : model.initialisers) add_named_paths(graph, paths);
+  return writer.list(listings_of(paths.patterns, *model.main.state), [&](const auto& entry) {
+    return schema::CreateListing(writer.builder, writer.text(entry.first), entry.second);
+  });
+}
+
 }  // namespace
 
 uint64_t write_model(const std::string& path, PortableModel model,
@@ -149,16 +160,17 @@ uint64_t write_model(const std::string& path, PortableModel model,
   const auto tables = write_tables(writer, *state);
   const auto assets = write_assets(writer, *state);
   const auto summary = write_summary(writer, model.summary);
+  const auto listings = write_listings(writer, model);
   const std::string targeted = options ? write_target_part(container, std::move(model.main), *options) : "";
 
   std::vector<schema::Section> places;
   for (const auto& [offset, size, checksum] : container.close_sections())
     places.emplace_back(offset, size, checksum);
   const auto sections = writer.builder.CreateVectorOfStructs(places);
-  return container.finish(
-      writer.finish(schema::CreatePortable(writer.builder, sections, graphs, main, step, targets,
-                                           initialisers, variables, counters, tables, assets, summary)),
-      targeted);
+  return container.finish(writer.finish(schema::CreatePortable(writer.builder, sections, graphs, main, step,
+                                                               targets, initialisers, variables, counters,
+                                                               tables, assets, summary, listings)),
+                          targeted);
 }
 
 }  // namespace graphmill::store

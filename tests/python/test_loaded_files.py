@@ -82,6 +82,33 @@ def test_a_fed_path_is_open_for_that_run_alone(tmp_path):
         model.run({"path": np.array(str(tmp_path / "note"))})
 
 
+LINES = """gmir 1
+%path = Input() {type=string[]}
+%plain = Constant() {value=string[]{""}}
+%lines = TextLineDataset(%path, %plain)
+%iterator = Iterator() {name="lines"}
+%start = MakeIterator(%lines, %iterator)
+%line, %ended = GetNext(%iterator) {types=1, types0=string[]}
+%prefix = Input() {type=string[]}
+%y = StringJoin(%prefix, %line)
+Output(%y) {name="y"}
+"""
+
+
+def test_an_iterator_keeps_the_paths_that_it_was_started_with(tmp_path):
+    (tmp_path / "lines.txt").write_text("one\ntwo\n")
+    model = tmp_path / "saved_2" / "lines.gmir"
+    model.write_text(LINES)
+    session = gm.Session()
+    start, read = session.add(model, step=["start"]), session.add(model, fetch=["y"])
+    session.run(start, {"path": np.array(str(tmp_path / "lines.txt"))})
+    assert session.run(read, {"prefix": np.array("line ")}) == {"y": "line one"}
+    session.save_checkpoint(tmp_path / "position")
+    for _ in range(2):
+        assert session.run(read, {"prefix": np.array("line ")}) == {"y": "line two"}
+        session.restore_checkpoint(tmp_path / "position")
+
+
 def test_a_graph_that_the_caller_builds_may_read_anything(tmp_path):
     (tmp_path / "note").write_text("mine")
     graph = gm.Graph()

@@ -136,6 +136,16 @@ def test_a_compiled_model_is_confined_too(graphmill, flags):
     assert graphmill.run("model/model.gmill", {}, "--allow-read", "private")["y"] == b"secret\n"
 
 
+def test_a_compiled_model_sees_the_names_that_it_was_compiled_with_and_no_others(graphmill):
+    source = reader(graphmill, "pattern", "private/*")
+    graphmill.text("compile", source, "--allow-read", "private", "-o", "model/model.gmill")
+    assert b"secret" not in (graphmill.folder / "model/model.gmill").read_bytes()
+    assert graphmill.run("model/model.gmill", {})["y"].tolist() == [b"private/secret.txt"]
+    (graphmill.folder / "private/new.txt").touch()
+    assert OUTSIDE in graphmill.error("run", "model/model.gmill")
+    assert len(graphmill.run("model/model.gmill", {}, "--allow-read", "private")["y"]) == 2
+
+
 @pytest.mark.parametrize("part", ["assets/words.txt", "variables/variables.data-00000-of-00001", "variables"])
 def test_the_parts_of_a_saved_model_must_not_lead_outside(graphmill, part):
     saved = shutil.copytree(FILES / "saved_2", graphmill.folder / "saved")

@@ -68,6 +68,8 @@ NamedPaths named_paths(const ModelSource& source, const ImportRequest& request) 
   for (const FileNode& node : model.graph.nodes) {
     if (reads_files(node) || std::ranges::any_of(callees_of(node), is_reader)) nodes.push_back(node.name);
   }
+  // It gives the assets their paths.
+  if (!nodes.empty() && !model.init_node.empty()) nodes.push_back(model.init_node);
   NamedPaths paths;
   add_paths_of(model.graph, nodes, {.custom_ops = request.custom_ops}, paths);
   return paths;

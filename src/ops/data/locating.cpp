@@ -7,6 +7,8 @@
 
 #include "base/confinement.h"
 #include "base/error_context.h"
+#include "base/output_guard.h"
+#include "io/checksum.h"
 #include "ops/data/path_grants.h"
 
 namespace graphmill {
@@ -22,6 +24,7 @@ struct ReadingRights {
   // What an iterator's functions are fed comes from the model, and not from the caller.
   bool is_lent = false;
   Confinement confinement;
+  Listings listings;
   std::vector<Grants> lasting;
   // Those that iterators hold, which they need again when their position is restored.
   std::vector<std::weak_ptr<const PathGrants>> lent;
@@ -97,7 +100,15 @@ struct Matches {
   bool are_permitted = true;
 };
 
+std::uint32_t checksum_of(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  Checksum checksum;
+  for (const std::string& name : names) checksum.add({name.c_str(), name.size() + 1});
+  return checksum.masked();
+}
+
 Matches find_matches(const std::string& pattern, ReadingRights& rights) {
+  if (pattern.find('\0') != std::string::npos) return {.are_permitted = false};
   std::string placed = pattern;
   Matches matches{matches_of(placed)};
   for (const std::string& folder : rights.confinement.folders()) {
@@ -107,6 +118,12 @@ Matches find_matches(const std::string& pattern, ReadingRights& rights) {
   }
   matches.are_permitted = std::ranges::all_of(
       matches.names, [&](const std::string& name) { return permits_match(name, placed, rights); });
+  const auto known = rights.listings.find(pattern);
+  if (known == rights.listings.end()) return matches;
+  // A model must not learn by trying whether its guess at a listing is right.
+  matches.are_permitted = matches.names.empty()
+                              ? rights.permits(pattern)
+                              : matches.are_permitted || known->second == checksum_of(matches.names);
   return matches;
 }
 
@@ -126,13 +143,14 @@ void confine_reading(State& state, const std::string& model_path,
   rights.lasting.push_back(grants);
 }
 
-void note_model_path(const std::string& path, State& state) {
-  const std::lock_guard turn(state.turn);
-  rights_of(state).confinement.add_model(path);
-}
-
 void lend_reading(State& model, State& own) {
   ReadingRights& lender = rights_of(model);
+  ReadingRights& rights = rights_of(own);
+  rights.is_confined = lender.is_confined;
+  rights.confinement = lender.confinement;
+  rights.listings = lender.listings;
+  // The paths are those of the run that made the iterator, and not of a later one that reads it.
+  if (std::exchange(rights.is_lent, true)) return;
   std::vector<Grants> grants = lender.lasting;
   const Grants fed = lender.fed_grants();
   const std::lock_guard lock(lender.mutex);
@@ -143,11 +161,20 @@ void lend_reading(State& model, State& own) {
   } else {
     for (const auto& earlier : lender.lent) grants.push_back(earlier.lock());
   }
-  ReadingRights& rights = rights_of(own);
-  rights.is_confined = lender.is_confined;
-  rights.is_lent = true;
-  rights.confinement = lender.confinement;
   rights.lasting = std::move(grants);
+}
+
+Listings listings_of(const std::set<std::string>& patterns, State& state) {
+  Listings listings;
+  for (const std::string& pattern : patterns) {
+    const Matches matches = find_matches(pattern, rights_of(state));
+    if (matches.are_permitted && !matches.names.empty()) listings[pattern] = checksum_of(matches.names);
+  }
+  return listings;
+}
+
+void add_listings(const Listings& listings, State& state) {
+  rights_of(state).listings.insert(listings.begin(), listings.end());
 }
 
 FedPaths::FedPaths(State& state, std::span<const Tensor> feeds) : state_(state) {
@@ -176,6 +203,7 @@ std::vector<std::string> locate_matches(const std::string& pattern, State& state
   Matches matches = find_matches(pattern, rights_of(state));
   // To leave such a file out would silently change the data.
   if (!matches.are_permitted) with_context("a match of " + pattern, fail_as_outside);
+  for (const std::string& name : matches.names) with_context(name, [&] { OutputGuard::note_input(name); });
   return std::move(matches.names);
 }
 

@@ -2,6 +2,8 @@
 // working directory as TensorFlow does, or else beside the model.
 #pragma once
 
+#include <set>
+
 #include "ir/resources.h"
 
 namespace graphmill {
@@ -11,10 +13,15 @@ namespace graphmill {
 void confine_reading(State& state, const std::string& model_path,
                      const std::vector<std::string>& allowed_paths,
                      const std::map<std::string, Tensor>& pins);
-// Lets relative names be looked for beside a model.
-void note_model_path(const std::string& path, State& state);
 // Gives an iterator's own state the rights that the model has now.
 void lend_reading(State& model, State& own);
+
+// For each pattern, a checksum of its matches. A compiled model may be kept apart from its data. Wherever it
+// is, it may see the names that it saw when it was compiled, since they tell it nothing new.
+using Listings = std::map<std::string, std::uint32_t>;
+// Leaves out the patterns that the model may not list.
+Listings listings_of(const std::set<std::string>& patterns, State& state);
+void add_listings(const Listings& listings, State& state);
 
 // Lets a run read the files, folders and patterns that its caller feeds. The run must have the state's turn.
 class FedPaths {

@@ -11,6 +11,7 @@
 #include "ops/data/decoding.h"
 #include "ops/data/ops.h"
 #include "ops/table.h"
+#include "ops/variables.h"
 
 namespace graphmill {
 namespace {
@@ -39,6 +40,8 @@ class PathFinder {
     if (!visited_.insert(&graph).second) return;
     for (const Node* node : graph.ordered_nodes()) {
       fold(*node);
+      if (node->is(ops::assign_variable))
+        assignments_.emplace(node->attributes<VariableAttributes>().name, node);
       if (const Value* path = path_operand(*node)) readers_.emplace_back(path, node->is(ops::matching_files));
       for (const Subgraph& inner : inner_graphs(*node)) visit(*inner, node);
     }
@@ -103,6 +106,11 @@ class PathFinder {
           if (owner->second != nullptr) follow_inputs(*owner->second);
           paths_.has_more |= owner->second == nullptr;
         }
+      } else if (node.is(ops::read_variable)) {
+        // A SavedModel keeps the paths of its assets in variables.
+        auto [assignment, end] = assignments_.equal_range(node.attributes<VariableAttributes>().name);
+        paths_.has_more |= assignment == end;
+        for (; assignment != end; ++assignment) follow_inputs(*assignment->second);
       } else {
         const bool only_moves = node.op().is_view || (is_data_op(node.op()) && inner_graphs(node).empty());
         paths_.has_more |= !only_moves || path_operand(node) != nullptr;
@@ -117,6 +125,7 @@ class PathFinder {
   std::unordered_set<const Graph*> visited_;
   // From a subgraph's parameters to the nodes that call it. Null for the model's own inputs.
   std::unordered_multimap<const Node*, const Node*> owners_;
+  std::unordered_multimap<std::string, const Node*> assignments_;
   std::unordered_map<const Value*, Tensor> folded_;
   // Each path operand, and whether it is a pattern.
   std::vector<std::pair<const Value*, bool>> readers_;
