@@ -1,7 +1,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "api/settings.h"
-#include "api/start_limits.h"
+#include "base/start_limits.h"
 #include "cli/json.h"
 #include "cli/made_up_feeds.h"
 #include "native/arrays.h"

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "api/session.h"
-#include "api/start_limits.h"
 #include "base/run_budget.h"
+#include "base/start_limits.h"
 #include "ops/random_seed.h"
 
 namespace graphmill {
@@ -96,6 +96,7 @@ CompiledModel Settings::load_bytes(std::string_view bytes) const {
 CompiledModel Settings::compile(Graph graph) const {
   if (!graph.state) graph.state = std::make_shared<State>();
   start_seed(*graph.state, request.seed);
+  const StartLimits start_limits(limits);
   return graphmill::compile(std::move(graph), pipeline);
 }
 

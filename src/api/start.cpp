@@ -6,8 +6,8 @@
 
 #include "api/model.h"
 #include "api/shared_state.h"
-#include "api/start_limits.h"
 #include "base/error_context.h"
+#include "base/start_limits.h"
 #include "ops/data/locating.h"
 #include "ops/state_access.h"
 #include "ops/variables.h"

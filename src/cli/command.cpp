@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <system_error>
 
-#include "api/start_limits.h"
 #include "base/error.h"
+#include "base/start_limits.h"
 #include "cli/command_line.h"
 #include "cli/compile_progress.h"
 #include "cli/output_checks.h"

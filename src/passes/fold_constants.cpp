@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "base/start_limits.h"
 #include "ir/evaluate.h"
 #include "passes/pass.h"
 #include "passes/quantised_values.h"
@@ -14,6 +15,14 @@ constexpr int64_t most_added_elements = int64_t{1} << 18;
 // A count of elements bounds neither the length of strings nor the work of a product or a pool.
 constexpr size_t most_bytes_for_an_element = 256;
 constexpr double most_seconds = 10;
+
+// Work that goes with the size of the weights is worth doing once whatever the limit, or each run would have
+// it.
+double seconds_for(int64_t elements) {
+  constexpr double seconds_for_an_element = 1e-7;
+  const double limit = StartLimits::current().seconds.value_or(most_seconds);
+  return std::min(most_seconds, std::max(limit, seconds_for_an_element * static_cast<double>(elements)));
+}
 
 bool is_foldable(const Node& node) {
   if (node.op().kernel == nullptr || node.op().has_effects) return false;
@@ -55,7 +64,7 @@ std::vector<Tensor> compute(const Node& node) {
   std::vector<const TensorView*> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(input != nullptr ? input->constant() : nullptr);
   const auto budget =
-      std::make_shared<RunBudget>(RunLimits{allowance * most_bytes_for_an_element, most_seconds});
+      std::make_shared<RunBudget>(RunLimits{allowance * most_bytes_for_an_element, seconds_for(allowance)});
   const RunBudget::Scope scope(budget.get());
   std::vector<Tensor> results = evaluate(node.op(), inputs, node.fields());
   int64_t count = 0;

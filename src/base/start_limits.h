@@ -1,4 +1,4 @@
-// The limits for the init nodes that loading a model runs.
+// The limits for what loading a model computes: its init nodes, and the constants that are folded.
 #pragma once
 
 #include <utility>
