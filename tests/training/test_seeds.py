@@ -98,11 +98,16 @@ def test_init_nodes_draw_with_the_checkpoints_seed(graphmill):
 
 def printed_by(script: str, folder: Path) -> list[str]:
     prelude = f"""
-import os, graphmill as gm
+import os, time, graphmill as gm
 MODEL, DRAWS = {str(MODEL)!r}, {DRAWS!r}
 def show(results):
     print(*(results[name].tobytes().hex() for name in results), flush=True)
+def is_asleep(task):
+    return int(task) == os.getpid() or open(f"/proc/self/task/{{task}}/stat").read().split()[2] == "S"
 def in_child(action):
+    # An iterator that is making an element at the fork is lost to the child.
+    while not all(map(is_asleep, os.listdir("/proc/self/task"))):
+        time.sleep(0.01)
     if (child := os.fork()) == 0:
         action()
         os._exit(0)
@@ -126,13 +131,13 @@ def counts_of_different(lines: list[str]) -> set[int]:
     return {len(set(column)) for column in zip(*map(str.split, lines), strict=True)}
 
 
-@pytest.mark.parametrize("runs_before", [0, 1])
+@pytest.mark.parametrize(("runs_before", "threads"), [(0, 2), (1, 1), (2, 2)])
 @pytest.mark.parametrize(("seed", "different"), [("", 3), ("seed=1", 1)])
 def test_forked_children_draw_their_own_numbers_unless_there_is_a_seed(
-    tmp_path, seed, different, runs_before
+    tmp_path, seed, different, runs_before, threads
 ):
     script = f"""
-model = gm.load(MODEL, init="begin", fetch=DRAWS, threads=1, {seed})
+model = gm.load(MODEL, init="begin", fetch=DRAWS, threads={threads}, {seed})
 for _ in range({runs_before}):
     model.run()
 in_child(lambda: show(model.run()))
@@ -140,6 +145,17 @@ in_child(lambda: show(model.run()))
 show(model.run())
 """
     assert counts_of_different(printed_by(script, tmp_path)) == {different}
+
+
+def test_a_forked_child_loses_no_element_that_was_made_ahead(tmp_path):
+    script = """
+model = gm.load(MODEL, init="begin", fetch="shuffled", threads=2)
+def read(batches):
+    return [row for _ in range(batches) for row in model.run()["shuffled"].tolist()]
+early = read(3)
+in_child(lambda: print(sorted(early + read(47)) == list(range(1000)), flush=True))
+"""
+    assert printed_by(script, tmp_path) == ["True"]
 
 
 def test_a_forked_childs_checkpoint_goes_on_as_the_child_does(tmp_path):

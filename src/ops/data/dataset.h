@@ -80,7 +80,9 @@ std::vector<Dataset*> with_all_below(const std::vector<Dataset*>& datasets);
 
 // The position of the seeds among the inputs. Unset for a dataset that draws no random numbers.
 std::optional<size_t> first_seed_of(const Dataset& dataset);
-// For one that does.
+// Whether it mixes in the RandomSeed.
+bool is_unseeded(const Dataset& dataset);
+// For one that draws.
 Seeds seeds_of(const Dataset& dataset);
 
 // A cursor that is made on first use, and freed at its end.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/run_budget.h"
 #include "io/checksum.h"
 #include "io/file_stream.h"
 #include "ops/data/archive.h"
@@ -57,7 +58,8 @@ std::optional<std::uint64_t> sample_file(std::string_view name, int64_t most_byt
     file.skip_to(std::max(file.offset(), size - (most_bytes / 2)));
     checksum.add(file.read(most_bytes / 2));
     return (static_cast<std::uint64_t>(size) << 32) ^ checksum.masked();
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (stops_run(error)) throw;
     return std::nullopt;
   }
 }

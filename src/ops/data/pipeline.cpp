@@ -52,6 +52,7 @@ bool reads_variables(const Graph& function) {
 void StateUse::add(const StateUse& other) {
   counters.insert(other.counters.begin(), other.counters.end());
   variables.insert(other.variables.begin(), other.variables.end());
+  uses_seed = uses_seed || other.uses_seed;
 }
 
 Pipeline::Pipeline() : seed(seed_of(state_)), files_read(state_.named<FilesRead>("").sum) {}
@@ -151,7 +152,11 @@ void Pipeline::add_use(const Graph& function, StateUse& use) {
     use.counters.emplace(name, &state_.named<RandomCounter>(name).value);
   };
   for (const Node* node : function.ordered_nodes()) {
-    if (node->is(ops::advance_counter)) add_counter(node->attributes<CounterAttributes>().name);
+    if (node->is(ops::advance_counter)) {
+      const auto& [name, is_unseeded] = node->attributes<CounterAttributes>();
+      add_counter(name);
+      use.uses_seed = use.uses_seed || is_unseeded;
+    }
     if (node->is(ops::make_iterator)) add_counter(iterator_starts);
     if (node->is(ops::read_variable)) {
       const std::string& name = node->attributes<VariableAttributes>().name;

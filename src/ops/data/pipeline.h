@@ -27,6 +27,7 @@ struct StateUse {
 
   std::map<std::string_view, std::uint64_t*> counters;
   std::map<std::string_view, LentVariable*> variables;
+  bool uses_seed = false;
 };
 
 class Pipeline {

@@ -124,8 +124,7 @@ int64_t Recorder::oldest() {
 }
 
 // It takes marks as any reading does, so that what is kept does not grow from one resumption to the next.
-void Recorder::replay(const Stretch& stretch, const Archive& archive,
-                      absl::FunctionRef<void(Outcome&)> take) {
+void Recorder::replay(const Stretch& stretch, int64_t reads, absl::FunctionRef<void(Outcome&)> take) {
   Archive mark(stretch.mark);
   input_.restart();
   input_.transfer(mark);
@@ -139,7 +138,7 @@ void Recorder::replay(const Stretch& stretch, const Archive& archive,
   std::uint64_t files_read = 0;
   std::string last_error;
   auto change = stretch.changes.begin();
-  for (int64_t read = 0; read < stretch.reads && !has_ended_; ++read) {
+  for (int64_t read = 0; read < reads && !has_ended_; ++read) {
     pipeline_.poll_now_and_then(read);
     if (change != stretch.changes.end() && change->first == read) surroundings_.restore(change++->second);
     const std::uint64_t files_read_before = pipeline_.files_read;
@@ -155,15 +154,13 @@ void Recorder::replay(const Stretch& stretch, const Archive& archive,
     files_read += pipeline_.files_read - files_read_before;
     if (!has_ended_) take(outcome);
   }
+  if (reads < stretch.reads) return;
   if (files_read != stretch.files_read || given_ != stretch.first + stretch.elements)
     fail_as_changed(last_error.empty() ? "reading it again gives other elements" : last_error);
-  archive.require(change == stretch.changes.end());
 }
 
-void Recorder::transfer(Archive& archive, absl::FunctionRef<void(Outcome&)> take) {
-  if (archive.is_restoring()) stretches_.clear();
+std::vector<Stretch> Recorder::joined_stretches() {
   prune();
-  // Stretches without a gap between them need only the first mark.
   std::vector<Stretch> joined;
   for (const std::shared_ptr<Stretch>& stretch : stretches_) {
     if (stretch->is_after_gap) {
@@ -172,10 +169,23 @@ void Recorder::transfer(Archive& archive, absl::FunctionRef<void(Outcome&)> take
       joined.back().append(*stretch);
     }
   }
+  return joined;
+}
+
+void Recorder::take_back(int64_t outcomes) {
+  const Stretch last = joined_stretches().back();
+  const int64_t reads = last.reads - outcomes - (has_ended_ ? 1 : 0);
+  stretches_.clear();
+  replay(last, reads, [](Outcome& /*outcome*/) {});
+}
+
+void Recorder::transfer(Archive& archive, absl::FunctionRef<void(Outcome&)> take) {
+  if (archive.is_restoring()) stretches_.clear();
+  std::vector<Stretch> joined = joined_stretches();
   joined.resize(archive.length(joined.size()));
   for (Stretch& stretch : joined) {
     stretch.transfer(archive);
-    if (archive.is_restoring()) replay(stretch, archive, take);
+    if (archive.is_restoring()) replay(stretch, stretch.reads, take);
   }
 }
 

@@ -46,13 +46,18 @@ class Recorder {
   // For `one_mark`. Restoring appends all elements so far.
   void transfer_all(Archive& archive, std::vector<Element>& elements);
 
+  // Goes back by this many elements and errors, which must be alive, and forgets all others.
+  void take_back(int64_t outcomes);
+
   // For what is not to be recorded.
   Reader& reader() { return input_; }
 
  private:
   void take_mark();
   void prune();
-  void replay(const Stretch& stretch, const Archive& archive, absl::FunctionRef<void(Outcome&)> take);
+  // One for each run of stretches without a gap.
+  std::vector<Stretch> joined_stretches();
+  void replay(const Stretch& stretch, int64_t reads, absl::FunctionRef<void(Outcome&)> take);
 
   Pipeline& pipeline_;
   Reader input_;

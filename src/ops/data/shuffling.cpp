@@ -24,8 +24,7 @@ class Draws {
   Draws(Dataset& dataset, Pipeline& pipeline) : dataset_(dataset), pass_(dataset.memory.passes++) {
     const size_t first = *first_seed_of(dataset);
     reseeds_ = dataset.integer_at(first + 2, "the choice to reseed") != 0;
-    if (first + 3 < dataset.inputs.size() && dataset.integer_at(first + 3, "the lack of a seed") != 0)
-      shared_seed_ = &pipeline.seed.base;
+    if (is_unseeded(dataset)) shared_seed_ = &pipeline.seed.base;
     find_seeds();
   }
 
@@ -187,6 +186,11 @@ class ShuffleCursor final : public Cursor {
 std::optional<size_t> first_seed_of(const Dataset& dataset) {
   if (dataset.op == &ops::random_dataset) return 0;
   return dataset.op == &ops::shuffle_dataset ? std::optional<size_t>(2) : std::nullopt;
+}
+
+bool is_unseeded(const Dataset& dataset) {
+  const std::optional<size_t> first = first_seed_of(dataset);
+  return first && *first + 3 < dataset.inputs.size() && dataset.integer_at(*first + 3, "the lack of a seed") != 0;
 }
 
 Seeds seeds_of(const Dataset& dataset) {

@@ -135,7 +135,9 @@ void Supply::collect() {
 
 // After a fork. What the thread may have been using is made anew, and not destroyed.
 void Supply::abandon_inherited_thread() {
-  if (!std::exchange(process_, {}).is_inherited() || !thread_.joinable()) return;
+  if (!std::exchange(process_, {}).is_inherited()) return;
+  is_first_read_since_fork_ = true;
+  if (!thread_.joinable()) return;
   std::construct_at(&thread_);
   std::construct_at(&mutex_);
   std::construct_at(&has_changed_);
@@ -160,8 +162,33 @@ void Supply::stop_working() {
   collect();
 }
 
+// Without the end, which comes again by itself.
+int64_t Supply::count_ahead() const {
+  return std::ranges::count_if(ready_, [](const Outcome& outcome) { return outcome.error || !outcome.element.empty(); });
+}
+
+// What was made ahead with the parent's seed would be the same in all its children.
+void Supply::forget_parents_draws(const Resources& resources) {
+  const int64_t count = count_ahead();
+  if (is_torn_ || count == 0 || seed_of(model_).value() == pipeline_.seed.base) return;
+  const auto uses_seed = [&](const Dataset* dataset) {
+    return is_unseeded(*dataset) || std::ranges::any_of(dataset->functions(), [&](const Subgraph& function) {
+             return pipeline_.use_of(function).uses_seed;
+           });
+  };
+  if (std::ranges::none_of(with_all_below({dataset_.get()}), uses_seed)) return;
+  const std::deque<Outcome> ahead = std::exchange(ready_, {});
+  pipeline_.work_for(&resources);
+  const absl::Cleanup after_run = [&] { pipeline_.work_for(nullptr); };
+  // It stays so if this fails.
+  is_torn_ = true;
+  recorder_->take_back(count);
+  is_torn_ = false;
+}
+
 Outcome& Supply::peek(const Resources& resources) {
   abandon_inherited_thread();
+  if (std::exchange(is_first_read_since_fork_, false)) forget_parents_draws(resources);
   if (!ready_.empty()) return ready_.front();
   if (thread_.joinable() && resources.threads > 1) {
     std::unique_lock lock(mutex_);
@@ -207,20 +234,19 @@ void Supply::transfer_header(Archive& archive) {
   }
 }
 
-// What was made ahead is the last that the recorder gave. The end comes again by itself.
+// What was made ahead is the last that the recorder gave.
 void Supply::transfer_reads(Archive& archive) {
-  int64_t count_ahead = std::ranges::count_if(
-      ready_, [](const Outcome& outcome) { return outcome.error || !outcome.element.empty(); });
-  archive.count(count_ahead);
+  int64_t count = count_ahead();
+  archive.count(count);
   std::deque<Outcome> ahead;
   recorder_->transfer(archive, [&](Outcome& outcome) {
     if (outcome.error) outcome.error = for_reader(outcome.error);
     ahead.push_back(std::move(outcome));
-    if (std::ssize(ahead) > count_ahead) ahead.pop_front();
+    if (std::ssize(ahead) > count) ahead.pop_front();
   });
   Surroundings(pipeline_, {dataset_.get()}).transfer(archive);
   if (!archive.is_restoring()) return;
-  archive.require(std::ssize(ahead) == count_ahead);
+  archive.require(std::ssize(ahead) == count);
   archive.require_end();
   ready_ = std::move(ahead);
 }

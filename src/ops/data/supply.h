@@ -37,6 +37,8 @@ class Supply {
   void transfer_header(Archive& archive);
   void transfer_reads(Archive& archive);
   void catch_up(const Resources& resources);
+  int64_t count_ahead() const;
+  void forget_parents_draws(const Resources& resources);
   Outcome produce();
   bool may_work_ahead() const;
   void work_ahead();
@@ -62,6 +64,7 @@ class Supply {
   bool is_torn_ = false;
   std::thread thread_;
   ProcessMark process_;
+  bool is_first_read_since_fork_ = false;
   // The thread is between the start of an element and its place in the queue.
   std::atomic<bool> is_producing_ = false;
 
