@@ -3,7 +3,6 @@
 #include <zlib.h>
 
 #include "base/error.h"
-#include "base/input_file.h"
 
 namespace graphmill {
 namespace {
@@ -29,23 +28,20 @@ struct FileStream::Inflater {
 };
 
 FileStream::FileStream(const std::string& path, std::string_view compression)
-    // InputFile refuses folders and pipes, and says why a file cannot be opened.
-    : file_bytes_(static_cast<std::int64_t>(InputFile(path).size())), block_(block_bytes, '\0') {
+    : file_(path), file_bytes_(std::ssize(file_)), block_(block_bytes, '\0') {
   if (compression == "GZIP" || compression == "ZLIB") {
     inflater_ = std::make_unique<Inflater>(compression == "GZIP");
     inflater_->input.resize(block_bytes);
   } else if (!compression.empty()) {
     fail(ErrorKind::unsupported, "the compression '{}' is not supported; GZIP and ZLIB are", compression);
   }
-  file_.open(path, std::ios::binary);
-  if (!file_) fail(ErrorKind::io, "cannot open");
 }
 
 FileStream::~FileStream() = default;
 
 void FileStream::skip_to(std::int64_t offset) {
   if (!inflater_ && offset - offset_ > std::ssize(unread_) && offset <= file_bytes_) {
-    file_.seekg(offset);
+    next_block_ = offset;
     unread_ = {};
     offset_ = offset;
   }
@@ -102,9 +98,10 @@ std::string_view FileStream::take(std::uint64_t most) {
 }
 
 std::string_view FileStream::read_block(std::string& block) {
-  file_.read(block.data(), std::ssize(block));
-  if (file_.bad()) fail(ErrorKind::io, "cannot read at offset {}", offset_);
-  return {block.data(), static_cast<size_t>(file_.gcount())};
+  const size_t count = std::min<size_t>(block.size(), file_bytes_ - next_block_);
+  if (count > 0) file_.read(next_block_, {block.data(), count});
+  next_block_ += static_cast<std::int64_t>(count);
+  return {block.data(), count};
 }
 
 std::string_view FileStream::inflate_block() {

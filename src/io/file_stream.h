@@ -2,17 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <fstream>
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include "base/input_file.h"
 #include "io/checksum.h"
 
 namespace graphmill {
 
-// Offsets count inflated bytes, and one read may inflate up to 1 GiB. Errors give the cause alone; the caller
-// adds the path.
+// Offsets count inflated bytes, and one read may inflate up to 1 GiB. Reading fails once the file has been
+// written to. Errors give the cause alone; the caller adds the path.
 class FileStream {
  public:
   // `compression` is "", "GZIP" or "ZLIB".
@@ -24,7 +24,7 @@ class FileStream {
   void skip_to(std::int64_t offset);
   // The same, but what it passes counts for the fingerprint.
   void read_to(std::int64_t offset);
-  // Of the file's size, and of the blocks that have been read so far.
+  // The upper half is of the file's size, and the lower of the blocks that have been read so far.
   std::uint64_t fingerprint() const {
     return (static_cast<std::uint64_t>(file_bytes_) << 32) ^ checksum_.masked();
   }
@@ -45,8 +45,10 @@ class FileStream {
   std::string_view read_block(std::string& block);
   std::string_view inflate_block();
 
-  std::ifstream file_;
-  std::int64_t file_bytes_ = 0;
+  InputFile file_;
+  std::int64_t file_bytes_;
+  // Where in the file the next block starts.
+  std::int64_t next_block_ = 0;
   std::unique_ptr<Inflater> inflater_;
   Checksum checksum_;
   std::string block_;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "base/cancellation.h"
 #include "base/files.h"
@@ -293,6 +294,23 @@ TEST(Iterator, ResumesInsideFiles) {
 %plain = Constant() {{value=string[]{{""}}}}
 %data = TextLineDataset(%paths, %plain))",
                                       path));
+  std::filesystem::remove(path);
+}
+
+TEST(Iterator, ReadsOnInAFileThatGrowsButNotInOneThatIsOverwritten) {
+  const std::string path = testing::TempDir() + fmt::format("graphmill-changing-{}", getpid());
+  const std::string line = std::string(70'000, 'x') + "\n";
+  write_file(path, line + line + line + line);
+  Started started(fmt::format(R"(
+%path = Constant() {{value=string[]{{"{}"}}}}
+%plain = Constant() {{value=string[]{{""}}}}
+%data = TextLineDataset(%path, %plain))",
+                              path));
+  const std::vector<std::string> first = started.read(1);
+  std::ofstream(path, std::ios::app) << line;
+  EXPECT_EQ(started.read(1), first);
+  std::ofstream(path) << "moved" << line << line << line << line;
+  EXPECT_THROW(started.read(1), Error);
   std::filesystem::remove(path);
 }
 

@@ -1,5 +1,6 @@
 // Datasets whose elements are the records of files.
 #include "base/error_context.h"
+#include "base/run_budget.h"
 #include "io/tfrecord_reader.h"
 #include "ops/data/archive.h"
 #include "ops/data/fingerprint.h"
@@ -21,8 +22,8 @@ class FileCursor : public Cursor {
 
   bool next(Element& element) final {
     for (; file_index_ < paths_.size(); ++file_index_) {
-      std::unique_ptr<FileStream> file = file_ ? std::move(file_) : open_at_offset();
-      std::optional<std::string> record = with_context(path_, [&] { return read_record(*file); });
+      std::unique_ptr<FileStream> file = std::move(file_);
+      std::optional<std::string> record = read_from(file);
       if (file->fingerprint() != fingerprint_) pipeline_.files_read += file->fingerprint();
       offset_ = record ? file->offset() : 0;
       fingerprint_ = record ? file->fingerprint() : 0;
@@ -41,7 +42,13 @@ class FileCursor : public Cursor {
     archive.number(fingerprint_);
     if (!archive.is_restoring() || offset_ == 0) return;
     archive.require(file_index_ < paths_.size());
-    file_ = open_at_offset();
+    try {
+      file_ = open_at_offset();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::io) throw;
+      fail_as_changed(error.what());
+    }
+    if (file_->fingerprint() != fingerprint_) fail_as_changed(fmt::format("'{}' has another size", path_));
   }
 
   void transfer_version_1(Archive& archive) final {
@@ -56,23 +63,30 @@ class FileCursor : public Cursor {
   virtual std::optional<std::string> read_record(FileStream& file) = 0;
 
  private:
+  // Opens the file if it is null. One that has only been touched or added to can be read on when opened
+  // again.
+  std::optional<std::string> read_from(std::unique_ptr<FileStream>& file) {
+    try {
+      if (file) return read_record(*file);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::io) rethrow_in(path_);
+    }
+    file = open_at_offset();
+    return with_context(path_, [&] { return read_record(*file); });
+  }
+
   // An offset is the start of a record only after the same bytes as before.
   std::unique_ptr<FileStream> open_at_offset() {
     path_ = pipeline_.locate(std::string(paths_.string_at(file_index_)));
-    std::unique_ptr<FileStream> file;
-    try {
-      with_context(path_, [&] {
-        file = open();
-        file->skip_to(std::max<int64_t>(begin(file_index_), 0));
-        if (offset_ > 0) file->read_to(offset_);
-      });
-    } catch (const Error& error) {
-      if (offset_ == 0 || error.kind() != ErrorKind::io) throw;
-      fail_as_changed(error.what());
-    }
-    if (offset_ > 0 && file->fingerprint() != fingerprint_)
-      fail_as_changed(fmt::format("'{}' has other contents", path_));
-    return file;
+    return with_context(path_, [&] {
+      std::unique_ptr<FileStream> file = open();
+      file->skip_to(std::max<int64_t>(begin(file_index_), 0));
+      if (offset_ == 0) return file;
+      file->read_to(offset_);
+      if (static_cast<std::uint32_t>(file->fingerprint() ^ fingerprint_) != 0)
+        fail(ErrorKind::io, "has other contents than those that were read from it");
+      return file;
+    });
   }
 
   const Tensor& paths_;

@@ -190,7 +190,8 @@ std::optional<size_t> first_seed_of(const Dataset& dataset) {
 
 bool is_unseeded(const Dataset& dataset) {
   const std::optional<size_t> first = first_seed_of(dataset);
-  return first && *first + 3 < dataset.inputs.size() && dataset.integer_at(*first + 3, "the lack of a seed") != 0;
+  return first && *first + 3 < dataset.inputs.size() &&
+         dataset.integer_at(*first + 3, "the lack of a seed") != 0;
 }
 
 Seeds seeds_of(const Dataset& dataset) {

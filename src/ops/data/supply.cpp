@@ -164,7 +164,8 @@ void Supply::stop_working() {
 
 // Without the end, which comes again by itself.
 int64_t Supply::count_ahead() const {
-  return std::ranges::count_if(ready_, [](const Outcome& outcome) { return outcome.error || !outcome.element.empty(); });
+  return std::ranges::count_if(
+      ready_, [](const Outcome& outcome) { return outcome.error || !outcome.element.empty(); });
 }
 
 // What was made ahead with the parent's seed would be the same in all its children.
