@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/error_context.h"
 #include "base/file_marks.h"
@@ -64,10 +65,14 @@ void insert(Table& table, const TensorView& keys, const TensorView& values) {
       fail(ErrorKind::bad_input, "the table '{}' already has another value for the key at position {}",
            table.declared->name, index);
     }
-    // A dataset's thread may be reading a table whose initialiser runs again.
-    if (held != value) held = std::move(value);
+    held = std::move(value);
   }
-  if (!table.is_filled) table.is_filled = true;
+  table.is_filled = true;
+}
+
+// As in TensorFlow, a table that is not mutable keeps what its first initialiser gave it.
+bool is_final(const Table& table) {
+  return table.is_filled && !table.declared->is_mutable;
 }
 
 void infer_table(TypeContext& context) {
@@ -101,11 +106,24 @@ void infer_insert(TypeContext& context) {
   infer_done(context);
 }
 
+bool holds_as_many(const Table& table, const TensorView& keys) {
+  std::unordered_set<std::string> distinct;
+  for (int64_t index = 0; index < keys.size(); ++index) distinct.insert(bytes_at(keys, index));
+  return distinct.size() == table.entries.size();
+}
+
 void run_insert(KernelContext& context) {
   Table& table = table_of(context);
   if (table.declared->is_mutable && context.attributes<TableInsertAttributes>().replaces)
     table.entries.clear();
-  insert(table, context.input(1), context.input(2));
+  const TensorView& keys = context.input(1);
+  if (!table.declared->is_mutable && keys.size() == 0)
+    fail(ErrorKind::bad_input, "the table '{}' is given no keys", table.declared->name);
+  if (!is_final(table)) {
+    insert(table, keys, context.input(2));
+  } else if (!holds_as_many(table, keys)) {
+    fail(ErrorKind::bad_input, "the table '{}' is already initialised with other keys", table.declared->name);
+  }
   *context.output().as<bool>() = true;
 }
 
@@ -160,6 +178,8 @@ void run_read_file(KernelContext& context) {
     if (attributes.lines > std::ssize(lines))
       fail(ErrorKind::bad_input, "{} lines are needed, but there are {}", attributes.lines, lines.size());
     if (attributes.lines >= 0) lines.resize(attributes.lines);
+    if (lines.empty()) fail(ErrorKind::bad_input, "the vocabulary is empty");
+    if (is_final(table)) return;
     insert(table, column_of(lines, attributes.key_column, table.declared->key, attributes),
            column_of(lines, attributes.value_column, table.declared->value, attributes));
   });
