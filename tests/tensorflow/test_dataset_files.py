@@ -110,3 +110,24 @@ def test_a_git_lfs_pointer_is_not_taken_for_records(graphmill):
 
 def test_the_batch_size_becomes_a_symbol(graphmill):
     assert "string[read0_batch]" in graphmill.text("opt", *reader(graphmill, WHOLE))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"),
+    [("part-*", "./part-0"), ("*/part-1", "./more/part-1"), ("more/p*", "more/part-1"), ("part-0", "part-0")],
+)
+def test_matches_are_named_as_in_tensorflow(graphmill, pattern, name):
+    (graphmill.folder / "more").mkdir()
+    for path in ("part-0", "more/part-1"):
+        (graphmill.folder / path).write_text(path)
+    (graphmill.folder / "model").mkdir()
+    (graphmill.folder / "model/list.gmir").write_text("""gmir 1
+%pattern = Input() {type=string[]}
+%names = MatchingFiles(%pattern)
+%text = ReadFile(%names)
+Output(%names) {name="names"}
+Output(%text) {name="text"}
+""")
+    found = graphmill.run("model/list.gmir", {}, "--text", f"pattern={pattern}")
+    assert found["names"].tolist() == [name.encode()]
+    assert found["text"] == name.removeprefix("./").encode()

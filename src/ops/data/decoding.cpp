@@ -38,7 +38,10 @@ void run_matching_files(KernelContext& context) {
   std::vector<std::string> paths;
   for (int64_t index = 0; index < context.input(0).size(); ++index) {
     const std::string pattern(context.input(0).string_at(index));
-    std::ranges::move(locate_matches(pattern, context.resources->state), std::back_inserter(paths));
+    // TensorFlow searches from the folder before the first wildcard, and calls that "." if there is none.
+    const bool starts_here = pattern.find_first_of("*?[\\") < pattern.find('/');
+    for (std::string& path : locate_matches(pattern, context.resources->state))
+      paths.push_back(starts_here && !path.starts_with('/') ? "./" + path : std::move(path));
   }
   std::ranges::sort(paths);
   for (const std::string& path : paths) note_read(context, without_folder(path));
