@@ -35,6 +35,7 @@
 #include "ops/refusal.h"
 #include "ops/regions.h"
 #include "ops/reordering.h"
+#include "ops/requirements.h"
 #include "ops/resize.h"
 #include "ops/scatter.h"
 #include "ops/search.h"
@@ -94,6 +95,7 @@ OpList all_ops() {
   register_resize_ops(list);
   register_scatter_ops(list);
   register_refusal_ops(list);
+  register_requirement_ops(list);
   register_word_ops(list);
   register_sequence_edit_ops(list);
   register_sequence_read_ops(list);

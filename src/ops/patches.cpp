@@ -120,10 +120,13 @@ void run_pool_gradient(KernelContext& context) {
     for (int64_t channel = 0; channel < input.channels && !pixels.empty(); ++channel) {
       const double share = gradient[windows.pooled.offset(image, channel, window)];
       int64_t best = input.offset(image, channel, pixels.front());
+      double largest = least_maximum(windows.attributes, context.input(0).type);
       for (const int64_t pixel : pixels) {
         const int64_t at = input.offset(image, channel, pixel);
         if (is_average) sums[at] += share / pixels.size();
-        if (beats(x[at], x[best], true)) best = at;
+        if (!raises_maximum(windows.attributes, x[at], largest)) continue;
+        best = at;
+        largest = x[at];
       }
       if (!is_average) sums[best] += share;
     }

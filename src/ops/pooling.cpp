@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "ops/float_limits.h"
 #include "ops/sliding.h"
 #include "ops/type_rules.h"
 
@@ -33,12 +34,6 @@ void infer_max_pool(TypeContext& context) {
 void infer_average_pool(TypeContext& context) {
   require_float(context.input(0), "the input");
   infer_pool(context);
-}
-
-// What a window that lies wholly in the padding gives.
-double lowest_value(ElementType type) {
-  if (is_float(type)) return -std::numeric_limits<double>::infinity();
-  return type == ElementType::int8 ? std::numeric_limits<std::int8_t>::min() : 0;
 }
 
 int64_t taps_inside_padding(WindowAxis axis, int64_t output_position, int64_t input_size, int64_t taps) {
@@ -74,13 +69,14 @@ struct Pool {
       }
       for (int64_t first = 0; first < output.channels; first += block_size) {
         const int64_t count = std::min(block_size, output.channels - first);
-        std::fill_n(results.begin(), count, is_average ? 0 : lowest_value(context.input(0).type));
+        std::fill_n(results.begin(), count,
+                    is_average ? 0 : least_maximum(attributes, context.input(0).type));
         for_each_tap(runs, input.spatial, taps, [&](int64_t pixel, int64_t /*tap*/) {
           for (int64_t index = 0; index < count; ++index) {
             const double value = x[input.offset(image, first + index, pixel)];
             if (is_average) {
               results[index] += value;
-            } else if (beats(value, results[index], true)) {
+            } else if (raises_maximum(attributes, value, results[index])) {
               results[index] = value;
             }
           }
@@ -94,6 +90,16 @@ struct Pool {
 };
 
 }  // namespace
+
+double least_maximum(const PoolAttributes& attributes, ElementType type) {
+  if (!is_float(type)) return type == ElementType::int8 ? std::numeric_limits<std::int8_t>::min() : 0;
+  if (!attributes.skips_nan) return -std::numeric_limits<double>::infinity();
+  return std::max<double>(-largest_finite(type), attributes.floor);
+}
+
+bool raises_maximum(const PoolAttributes& attributes, double value, double maximum) {
+  return attributes.skips_nan ? value > maximum : beats(value, maximum, true);
+}
 
 const Op ops::max_pool = {.name = "MaxPool",
                           .default_attributes = defaults_of<PoolAttributes>,

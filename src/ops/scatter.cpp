@@ -5,6 +5,7 @@
 
 #include "base/pacer.h"
 #include "ops/contents.h"
+#include "ops/float_limits.h"
 #include "ops/loops.h"
 #include "ops/size_rules.h"
 #include "ops/strided_walk.h"
@@ -169,14 +170,13 @@ void infer_segment_reduce(TypeContext& context) {
 // The largest or the lowest finite value of a type, as the wide type T.
 template <typename T>
 T extreme_of(ElementType type, bool largest) {
-  T most = std::numeric_limits<T>::max();
+  T most = 0;
   if constexpr (std::is_integral_v<T>) {
     most =
         static_cast<T>(~std::uint64_t{0} >> (64 - (8 * size_of(type)) + (is_signed_integer(type) ? 1 : 0)));
     if (!largest) return is_signed_integer(type) ? -most - 1 : 0;
   } else {
-    if (type == ElementType::float16) most = 0x1.ffcp15F;
-    if (type == ElementType::bfloat16) most = 0x1.fep127F;
+    most = static_cast<T>(largest_finite(type));
   }
   return largest ? most : -most;
 }

@@ -15,10 +15,13 @@ struct NewSequenceAttributes {
   bool is_mutable = false;
   // Whether a write beyond the end extends it.
   bool grows = false;
+  // Whether unset elements take the sizes that nothing declares from the last one written.
+  bool infers_shape = true;
   void visit(AttributeVisitor& visitor) {
     visitor.field("type", type);
     visitor.field("mutable", is_mutable);
     visitor.field("grows", grows);
+    visitor.field("infer_shape", infers_shape);
   }
 };
 

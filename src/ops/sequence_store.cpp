@@ -165,7 +165,7 @@ Shape Sequence::shape_of_unset(std::optional<int64_t> index, const std::optional
     if (element != nullptr) return element->shape;
   }
   std::optional<Dims> shape = merge_element_shapes(element_type.shape, wanted);
-  if (last_shape_ && (!shape || !all_known(*shape))) {
+  if (infers_shape && last_shape_ && (!shape || !all_known(*shape))) {
     if (!shape || shape->size() != last_shape_->size())
       shape = merge_element_shapes(shape, dims_of(*last_shape_));
     for (size_t axis = 0; axis < shape->size(); ++axis) {
@@ -175,8 +175,8 @@ Shape Sequence::shape_of_unset(std::optional<int64_t> index, const std::optional
   const std::optional<Shape> sizes = shape ? constants_of(*shape) : std::nullopt;
   if (!sizes) {
     fail(ErrorKind::bad_input,
-         "nothing has been written to the sequence, and its elements are only known as {}",
-         to_string(TensorType{element_type.element, shape}));
+         "nothing has been written {} the sequence, and its elements are only known as {}",
+         last_shape_ ? "to that place in" : "to", to_string(TensorType{element_type.element, shape}));
   }
   return *sizes;
 }

@@ -32,6 +32,8 @@ class Sequence : public KeptTarget {
   bool is_mutable = false;
   // A write beyond the end extends it.
   bool grows = false;
+  // Unset elements take their open sizes from the last one written.
+  bool infers_shape = true;
   // Negative for none.
   int64_t size_limit = -1;
   // Set for a gradient, where writes add up and unset elements have the shapes of the forward ones.

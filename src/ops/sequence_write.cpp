@@ -48,6 +48,7 @@ void run_new(KernelContext& context) {
                            merge_element_shapes(attributes.type.shape, given_element_shape(context, 1))};
   sequence.is_mutable = attributes.is_mutable;
   sequence.grows = attributes.grows;
+  sequence.infers_shape = attributes.infers_shape;
   if (context.has_input(2)) sequence.size_limit = context.input(2).integer_at(0);
   sequence.resize(context.input(0).integer_at(0), kept_by(context));
 }

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/binary.h"
 #include "ops/convolution.h"
 #include "ops/movement.h"
+#include "ops/normalisation.h"
 #include "ops/pooling.h"
 #include "ops/sliding.h"
 #include "ops/type_rules.h"
@@ -81,12 +83,28 @@ bool fold_into_conv(Node& conv, Rewriter& rewriter) {
   return true;
 }
 
+bool lacks_negative_zero(const Value* value) {
+  const Tensor* tensor = value->constant();
+  for (int64_t index = 0; tensor != nullptr && index < tensor->size(); ++index) {
+    if (tensor->double_at(index) == 0 && std::signbit(tensor->double_at(index))) return false;
+  }
+  return tensor != nullptr;
+}
+
+// A ReLU keeps -0, which may lose to the padding. But the sign of a zero is open after a long sum, and most
+// constants added to anything rule it out.
+bool zeros_may_count_as_positive(const Node& source) {
+  return source.is(ops::conv) || source.is(ops::fused_conv) || source.is(ops::batch_norm) ||
+         (source.is(ops::add) && std::ranges::any_of(source.inputs(), lacks_negative_zero));
+}
+
 bool is_never_negative(const Value& value) {
   const Node& node = value.producer();
   Activation last;
   if (node.is(ops::activate)) last = node.attributes<Activation>();
   if (node.is(ops::fused_conv)) last = node.attributes<FusedConvAttributes>().activation;
-  return last.kind == ActivationKind::clip && last.alpha >= 0 && last.beta >= 0;
+  return last.kind == ActivationKind::clip && last.alpha >= 0 && last.beta >= 0 &&
+         zeros_may_count_as_positive(node.is(ops::activate) ? node.input(0).producer() : node);
 }
 
 // Zeros change no maximum of values that are not negative, as long as each window meets one of those.
@@ -104,6 +122,8 @@ bool fold_into_max_pool(Node& pool, Rewriter& rewriter) {
     if (may_miss || !sizes[axis].is_known() || sizes[axis].lowest() < 1) return false;
   }
   attributes.window = *window;
+  // A window whose values are all NaN would have met only the zeros.
+  if (attributes.skips_nan) attributes.floor = std::max(attributes.floor, 0.0F);
   rewriter.replace(pool, rewriter.add(ops::max_pool, {&pad->input(0)}, std::move(attributes)));
   return true;
 }

@@ -33,7 +33,10 @@ bool always_meets_input(const PoolAttributes& pool) {
 }
 
 bool pays_to_move_levels(const Node& node, const Node& dequantise) {
-  if (node.is(ops::max_pool)) return always_meets_input(node.attributes<PoolAttributes>());
+  if (node.is(ops::max_pool)) {
+    const auto& pool = node.attributes<PoolAttributes>();
+    return !pool.skips_nan && always_meets_input(pool);
+  }
   if (node.is(ops::gather) || node.is(ops::slice)) return true;
   const bool stays_quantised = sole_consumer_if(node.output(), ops::quantise) != nullptr;
   if (stays_quantised || dequantise.input(0).constant() != nullptr)

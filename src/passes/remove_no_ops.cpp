@@ -4,6 +4,8 @@
 
 #include "ops/binary.h"
 #include "ops/movement.h"
+#include "ops/requirements.h"
+#include "ops/shape.h"
 #include "ops/unary.h"
 #include "passes/matching.h"
 #include "passes/pass.h"
@@ -64,9 +66,45 @@ bool only_resizes(const Node& node) {
          (node.is(ops::split) && node.output_count() == 1);
 }
 
+// The value that the sizes are the shape of, if any.
+const Value* measured_by(const Value& sizes) {
+  const Node* node = &sizes.producer();
+  if (node->is(ops::cast) && size_of(sizes.type().element) >= sizeof(int32_t))
+    node = &node->input(0).producer();
+  return node->is(ops::shape_of) ? &node->input(0) : nullptr;
+}
+
+// An earlier value that has the same shape, even where the types do not know its sizes.
+const Value* origin_of_shape(const Value& value, int depth = 0) {
+  constexpr int longest_search = 8;
+  const Node& node = value.producer();
+  if (depth == longest_search) return &value;
+  const bool takes_sizes = node.is(ops::require_shape) ||
+                           (node.is(ops::expand) && node.input(0).type().has_rank(0)) ||
+                           (node.is(ops::reshape) && node.attributes<ReshapeAttributes>().allow_zero);
+  if (const Value* measured = takes_sizes ? measured_by(node.input(1)) : nullptr)
+    return origin_of_shape(*measured, depth + 1);
+  if (!node.op().is_elementwise) return &value;
+  for (const Value* operand : node.inputs()) {
+    if (keeps_shape_of(node, *operand)) return origin_of_shape(*operand, depth + 1);
+  }
+  if (node.input_count() != 2) return &value;
+  const Value* origin = origin_of_shape(node.input(0), depth + 1);
+  return origin == origin_of_shape(node.input(1), depth + 1) ? origin : &value;
+}
+
+// A requirement that stays would stand between ops that could be fused.
+bool always_holds(const Node& requirement) {
+  if (is_proved(requirement.op(), requirement.input(0).type(), requirement.input(1).type())) return true;
+  const Value* measured = requirement.is(ops::require_shape) ? measured_by(requirement.input(1)) : nullptr;
+  return measured != nullptr && origin_of_shape(*measured) == origin_of_shape(requirement.input(0));
+}
+
 Value* passed_through(const Node& node) {
   if (node.is(ops::identity) || (node.is(ops::concat) && node.input_count() == 1)) return &node.input(0);
   if (node.is(ops::pad)) return is_filled_with(node.input(1), 0) ? &node.input(0) : nullptr;
+  if (node.is(ops::require) || node.is(ops::require_shape))
+    return always_holds(node) ? &node.input(0) : nullptr;
   if (only_resizes(node))
     return same_type(node.input(0).type(), node.output().type()) ? &node.input(0) : nullptr;
   if (node.is(ops::neg) || node.is(ops::logical_not)) {

@@ -1,6 +1,6 @@
 """Writes corner cases of single ops with TensorFlow's answers to tests/tensorflow/corners, for ./dev test.
 
-Run it with the Python of ./dev conformance.
+It also writes the inputs that TensorFlow rejects. Run it with the Python of ./dev conformance.
 """
 
 import itertools
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from rejections import add_rejections
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.framework import meta_graph
 from tensorflow.python.framework.function import Defun
@@ -184,17 +185,84 @@ def strings(cases):
         cases.op("ToBool", input=np.array(text))
 
 
+def nan_among_extremes(cases):
+    nan, inf = np.nan, np.inf
+    lines = [
+        [nan, 1, 2],
+        [1, nan, 2],
+        [2, 1, nan],
+        [nan] * 3,
+        [nan, -inf, -inf],
+        [nan, inf, inf],
+        [-inf, nan, 0],
+    ]
+    windows = [[nan, 1, 2, 3], [1, nan, 3, 2], [3, 1, 2, nan], [nan] * 4, [-inf] * 4]
+    pool = {"ksize": [1, 2, 2, 1], "strides": [1, 2, 2, 1], "padding": "VALID"}
+    for dtype in (np.float16, np.float32, np.float64):
+        for op, axis in itertools.product(("ArgMax", "ArgMin"), (0, 1)):
+            cases.op(op, input=dtype(lines), dimension=axis)
+        cases.op("MaxPool", input=dtype(windows).reshape(-1, 2, 2, 1).repeat(19, 3), **pool)
+    # Without oneDNN, a NaN that comes first in a window with numbers takes the gradient.
+    x = cases.feed(np.float32(windows[1:]).reshape(-1, 2, 2, 1))
+    cases.add("pooling's gradient", tf.gradients(raw.MaxPool(input=x, **pool), x))
+    rectified = tf.pad(
+        tf.nn.relu(cases.feed(np.float32([nan, nan, nan, 2]).reshape(1, 2, 2, 1))),
+        [[0, 0], [1, 1], [1, 1], [0, 0]],
+    )
+    cases.add("padded pooling", raw.MaxPool(input=rectified, **pool))
+    old, new = np.float32([nan, 1, 2]), np.float32([1, nan, 1])
+    for extreme in ("Min", "Max"):
+        cases.op(f"TensorScatter{extreme}", tensor=old, indices=[[0], [1], [2]], updates=new)
+        variable = raw.VarHandleOp(dtype=tf.float32, shape=[3], shared_name=extreme)
+        with tf.control_dependencies([raw.AssignVariableOp(resource=variable, value=old)]):
+            done = cases.build(f"ResourceScatter{extreme}", resource=variable, indices=[0, 1, 2], updates=new)
+        with tf.control_dependencies([done]):
+            cases.add("scattered", raw.ReadVariableOp(resource=variable, dtype=tf.float32))
+    x = np.float32([-5, 5, nan])
+    for low, high in ((nan, 1), (0, nan), ([nan, 0, 0], [1, nan, 1])):
+        cases.op("ClipByValue", t=x, clip_value_min=np.float32(low), clip_value_max=np.float32(high))
+
+
+def batch_norm_of_nothing(cases):
+    cases.declared = "batch"
+    x, scale, offset = (cases.feed(cases.floats(*shape)) for shape in ((0, 2, 2, 3), (3,), (3,)))
+    y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, scale, offset)
+    cases.add("statistics and gradients", [mean, variance, tf.gradients(y, [x, scale, offset])])
+
+
+def table_initialised_twice(cases):
+    table = raw.HashTableV2(key_dtype=tf.int64, value_dtype=tf.int64)
+    keys = cases.feed(np.int64([1, 2]))
+    done = tf.no_op()
+    for key in (1, 2):
+        with tf.control_dependencies([done]):
+            done = raw.InitializeTableV2(table_handle=table, keys=np.int64([key]), values=np.int64([7]))
+    with tf.control_dependencies([done]):
+        cases.add("found", raw.LookupTableFindV2(table_handle=table, keys=keys, default_value=np.int64(-1)))
+
+
+def save(graph, cases, stem: Path) -> None:
+    # As in a SavedModel, attributes that have their default are left out.
+    saved = meta_graph_pb2.MetaGraphDef(graph_def=graph.as_graph_def())
+    meta_graph.strip_graph_default_valued_attrs(saved)
+    stem.with_suffix(".pb").write_bytes(saved.graph_def.SerializeToString(deterministic=True))
+    np.savez(stem.with_suffix(".feeds.npz"), **cases.feeds)
+
+
+def record_rejections() -> None:
+    with tf.Graph().as_default() as graph:
+        cases = Cases(None)
+        add_rejections(cases)
+    save(graph, cases, FOLDER.parent / "files" / "rejections")
+
+
 def record(build) -> None:
     stem = FOLDER / build.__name__
     with tf.Graph().as_default() as graph:
         cases = Cases(None)
         build(cases)
         results = {name: np.asarray(value) for name, value in cases.run_tensorflow(cases.outputs).items()}
-    # As in a SavedModel, attributes that have their default are left out.
-    saved = meta_graph_pb2.MetaGraphDef(graph_def=graph.as_graph_def())
-    meta_graph.strip_graph_default_valued_attrs(saved)
-    stem.with_suffix(".pb").write_bytes(saved.graph_def.SerializeToString(deterministic=True))
-    np.savez(stem.with_suffix(".feeds.npz"), **cases.feeds)
+    save(graph, cases, stem)
     np.savez(
         stem.with_suffix(".results.npz"),
         **{name: as_bytes(value) if value.dtype == object else value for name, value in results.items()},
@@ -213,5 +281,9 @@ if __name__ == "__main__":
         searches_and_counts,
         rare_attributes_and_types,
         strings,
+        nan_among_extremes,
+        batch_norm_of_nothing,
+        table_initialised_twice,
     ):
         record(group)
+    record_rejections()

@@ -173,6 +173,9 @@ TEST(VectorPooling, MatchesForAnyWindow) {
     const Tensor x = floats_for_round(random, round, shape);
     EXPECT_TRUE(matches_twin("pooling", ops::max_pool, {x}, attributes, exact));
     EXPECT_TRUE(matches_twin("pooling", ops::average_pool, {x}, attributes, {1e-6, 1e-6}));
+    attributes.skips_nan = true;
+    if (round % 2 == 0) attributes.floor = 0;
+    EXPECT_TRUE(matches_twin("pooling", ops::max_pool, {x}, attributes, exact));
   }
 }
 

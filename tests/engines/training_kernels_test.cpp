@@ -182,9 +182,9 @@ TEST(TrainingKernels, GiveTheGradientsOfPooling) {
                          .converted(ElementType::int32)
                          .converted(ElementType::float32);
     for (const Op* op : {&ops::max_pool_gradient, &ops::average_pool_gradient}) {
-      EXPECT_TRUE(matches_twin("pooling", *op,
-                               {random.with_special_values(x, 20), random.floats(pool.output_shape())},
-                               PoolAttributes{pool.taps, pool.attributes.window}));
+      EXPECT_TRUE(matches_twin(
+          "pooling", *op, {random.with_special_values(x, 20), random.floats(pool.output_shape())},
+          PoolAttributes{.taps = pool.taps, .window = pool.attributes.window, .skips_nan = trial % 2 == 0}));
     }
   }
 }

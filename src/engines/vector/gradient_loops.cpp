@@ -29,23 +29,35 @@ HWY_INLINE void for_each_point(const PointGrid& grid, int64_t start, const Body&
   }
 }
 
-void route_to_maxima(const float* source, PointGrid grid, int64_t channels, const float* gradient,
-                     float* target) {
+template <bool skips_nan>
+HWY_INLINE void route(const float* source, PointGrid grid, int64_t channels, float floor,
+                      const float* gradient, float* target) {
   const Floats d;
   for_each_vector(channels, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
-    Vector largest = hn::Set(d, -infinity);
+    Vector largest = hn::Set(d, floor);
     for_each_point(grid, index, [&](int64_t at) GRAPHMILL_LOOP_BODY {
-      largest = maximum(largest, load_up_to(d, source + at, width));
+      const Vector value = load_up_to(d, source + at, width);
+      largest = skips_nan ? at_least(largest, value) : maximum(largest, value);
     });
+    const auto has_none = hn::Eq(largest, hn::Set(d, floor));
     Vector unclaimed = load_up_to(d, gradient + index, width);
     for_each_point(grid, index, [&](int64_t at) GRAPHMILL_LOOP_BODY {
       const Vector value = load_up_to(d, source + at, width);
-      const auto wins = hn::Or(hn::Eq(value, largest), hn::IsNaN(value));
+      const auto wins = hn::Or(hn::Eq(value, largest), skips_nan ? has_none : hn::IsNaN(value));
       store_up_to(hn::Add(load_up_to(d, target + at, width), hn::IfThenElseZero(wins, unclaimed)), d,
                   target + at, width);
       unclaimed = hn::IfThenZeroElse(wins, unclaimed);
     });
   });
+}
+
+void route_to_maxima(const float* source, PointGrid grid, int64_t channels, std::optional<float> floor,
+                     const float* gradient, float* target) {
+  if (floor) {
+    route<true>(source, grid, channels, *floor, gradient, target);
+  } else {
+    route<false>(source, grid, channels, -infinity, gradient, target);
+  }
 }
 
 void share_out(PointGrid grid, int64_t channels, const float* gradient, float* target) {
@@ -74,9 +86,9 @@ void relu_gradient(const Runs& runs, float leak, float* target, int64_t count) {
   HWY_DYNAMIC_DISPATCH(scale_by_slope)(runs, leak, target, count);
 }
 
-void add_to_maxima(const float* source, const PointGrid& grid, int64_t channels, const float* gradient,
-                   float* target) {
-  HWY_DYNAMIC_DISPATCH(route_to_maxima)(source, grid, channels, gradient, target);
+void add_to_maxima(const float* source, const PointGrid& grid, int64_t channels, std::optional<float> floor,
+                   const float* gradient, float* target) {
+  HWY_DYNAMIC_DISPATCH(route_to_maxima)(source, grid, channels, floor, gradient, target);
 }
 
 void add_to_all(const PointGrid& grid, int64_t channels, const float* gradient, float* target) {

@@ -6,6 +6,7 @@
 
 #include "engines/vector/fold_loops.h"
 #include "engines/vector/gradient_loops.h"
+#include "engines/vector/pooling_loops.h"
 #include "engines/vector/simple_offer.h"
 #include "ops/patches.h"
 
@@ -49,6 +50,13 @@ PoolAxis pool_axis(const KernelContext& context, const TensorView& pooled, int s
           resolve_window(attributes.window, spatial_axis, input_size, taps)};
 }
 
+// Unset where NaN wins.
+std::optional<float> floor_of(const KernelContext& context) {
+  const auto& attributes = context.attributes<PoolAttributes>();
+  if (!attributes.skips_nan) return std::nullopt;
+  return static_cast<float>(least_maximum(attributes, ElementType::float32));
+}
+
 class PoolKernel final : public Kernel {
  public:
   explicit PoolKernel(FoldKind kind) : kind_(kind) {}
@@ -59,6 +67,7 @@ class PoolKernel final : public Kernel {
     const PoolAxis height = has_height ? pool_axis(context, context.output(), 0) : PoolAxis();
     const PoolAxis width = pool_axis(context, context.output(), has_height ? 1 : 0);
     const bool count_padding = context.attributes<PoolAttributes>().count_padding;
+    const std::optional<float> floor = kind_ == FoldKind::max ? floor_of(context) : std::nullopt;
     const int64_t channels = input.shape.back();
     const int64_t row_stride = width.input_size * channels;
     const int64_t pixels = input.shape[0] * height.output_size * width.output_size;
@@ -78,8 +87,13 @@ class PoolKernel final : public Kernel {
                                height.window.dilation * row_stride};
           const float divisor =
               static_cast<float>(rows.counted_taps) * static_cast<float>(columns.counted_taps);
-          fold_points(kind_, source + columns.first * channels, grid, channels, divisor,
-                      context.output().as<float>() + pixel * channels);
+          const float* corner = source + columns.first * channels;
+          float* target = context.output().as<float>() + pixel * channels;
+          if (floor) {
+            find_largest_numbers(corner, grid, channels, *floor, target);
+          } else {
+            fold_points(kind_, corner, grid, channels, divisor, target);
+          }
         }
       }
     });
@@ -103,6 +117,7 @@ class PoolGradientKernel final : public Kernel {
     const int64_t channels = input.shape.back();
     const int64_t row_stride = width.input_size * channels;
     const int64_t image_size = height.input_size * row_stride;
+    const std::optional<float> floor = floor_of(context);
     float* output = context.output().as<float>();
     for_each_range(*context.workers, input.shape[0], 3 * image_size, [&](int64_t image, int64_t end) {
       const float* gradient = pooled.as<float>() + image * height.output_size * width.output_size * channels;
@@ -116,7 +131,7 @@ class PoolGradientKernel final : public Kernel {
                                  height.window.dilation * row_stride};
             const int64_t corner = image * image_size + rows.first * row_stride + columns.first * channels;
             if (is_max_) {
-              add_to_maxima(input.as<float>() + corner, grid, channels, gradient, output + corner);
+              add_to_maxima(input.as<float>() + corner, grid, channels, floor, gradient, output + corner);
             } else {
               add_to_all(grid, channels, gradient, output + corner);
             }

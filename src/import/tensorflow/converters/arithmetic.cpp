@@ -73,13 +73,29 @@ Outputs times_logarithm(NodeContext& node) {
 
 Outputs add_n(NodeContext& node) {
   Value* sum = node.input(0);
-  const Op& add = sum->type().element == ElementType::handle ? ops::sequence_add : ops::add;
-  for (int index = 1; index < node.input_count(); ++index) sum = node.add(add, {sum, node.input(index)});
+  for (Value* term : node.inputs(1, node.input_count() - 1)) {
+    sum = sum->type().element == ElementType::handle
+              ? node.add(ops::sequence_add, {sum, term})
+              : node.add(ops::add, {sum, shaped_like(node, term, sum, "the terms must have one shape")});
+  }
   return {sum};
 }
 
+// A bound that is NaN is no bound.
+Value* bound_for(NodeContext& node, const Term& x, Value* bound, bool is_lower) {
+  if (!bound->type().has_rank(0)) {
+    const Term shape = x.shape();
+    const Term axes = shape.shape() * Term(node, bound).shape().shape().apply(ops::min, {shape.scalar(1)});
+    bound = with_shape(node, bound, shape.slice(node.integers({0}), axes, {0}),
+                       "a bound must be a scalar, or have the shape of the values");
+  }
+  return with_nan_losing(node, bound, is_lower);
+}
+
 Outputs clip_by_value(NodeContext& node) {
-  return {node.add(ops::max, {node.add(ops::min, {node.input(0), node.input(2)}), node.input(1)})};
+  const Term x = Term::input(node, 0);
+  return {x.apply(ops::min, {bound_for(node, x, node.input(2), false)})
+              .apply(ops::max, {bound_for(node, x, node.input(1), true)})};
 }
 
 Outputs invert_bits(NodeContext& node) {

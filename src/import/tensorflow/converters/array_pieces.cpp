@@ -8,6 +8,8 @@
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
+#include "ops/requirements.h"
+#include "ops/unary.h"
 
 namespace graphmill::tensorflow {
 
@@ -34,6 +36,28 @@ Value* non_negative(NodeContext& node, Value* integers) {
   const auto is_proved = [](const Dim& value) { return value.is_known() && value.lowest() >= 0; };
   return contents && std::ranges::all_of(*contents, is_proved) ? integers
                                                                : node.add(ops::non_negative, {integers});
+}
+
+Value* required(NodeContext& node, Value* x, Value* conditions, std::string message) {
+  if (is_proved(ops::require, x->type(), conditions->type())) return x;
+  return node.add(ops::require, {x, conditions}, RequirementAttributes{std::move(message)});
+}
+
+Value* with_shape(NodeContext& node, Value* x, Value* sizes, std::string message) {
+  if (is_proved(ops::require_shape, x->type(), sizes->type())) return x;
+  return node.add(ops::require_shape, {x, sizes}, RequirementAttributes{std::move(message)});
+}
+
+Value* shaped_like(NodeContext& node, Value* x, Value* like, std::string message) {
+  if (x->type().shape && x->type().shape == like->type().shape) return x;
+  return with_shape(node, x, node.add(ops::shape_of, {like}), std::move(message));
+}
+
+Value* with_nan_losing(NodeContext& node, Value* x, bool in_maximum) {
+  if (!is_float(x->type().element)) return x;
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return node.add(ops::where,
+                  {node.add(ops::is_nan, {x}), node.scalar_like(x, in_maximum ? -infinity : infinity), x});
 }
 
 Value* length_on(NodeContext& node, Value* x, int64_t axis) {

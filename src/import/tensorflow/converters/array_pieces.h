@@ -14,6 +14,13 @@ Value* zero_like(NodeContext& node, const Value* like);
 int64_t required_integer(const NodeContext& node, int index, std::string_view what);
 // The same integers. A negative one is an error when the node runs.
 Value* non_negative(NodeContext& node, Value* integers);
+// x, or an error with the message when the node runs, unless all conditions are true.
+Value* required(NodeContext& node, Value* x, Value* conditions, std::string message);
+// The same, unless x has these sizes. For ops of TensorFlow that do not broadcast where ours do.
+Value* with_shape(NodeContext& node, Value* x, Value* sizes, std::string message);
+Value* shaped_like(NodeContext& node, Value* x, Value* like, std::string message);
+// x with each NaN replaced by the infinity that loses in a maximum, or else in a minimum.
+Value* with_nan_losing(NodeContext& node, Value* x, bool in_maximum);
 
 // As scalars.
 Value* length_on(NodeContext& node, Value* x, int64_t axis);

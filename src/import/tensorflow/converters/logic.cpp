@@ -1,6 +1,7 @@
 // Comparisons, boolean ops, and choosing by a condition.
 #include "import/tensorflow/converters/array_pieces.h"
 #include "ops/binary.h"
+#include "ops/movement.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
@@ -50,9 +51,19 @@ Outputs select(NodeContext& node) {
   Value* condition = node.input(0);
   Value* if_true = node.input(1);
   const TensorType& type = condition->type();
-  if (!type.shape || (type.rank() == 1 && !if_true->type().has_rank(1)))
-    condition = aligned_to_front(node, condition, if_true);
-  return {node.add(ops::where, {condition, if_true, node.input(2)})};
+  const bool may_be_rows = !type.shape || (type.rank() == 1 && !if_true->type().has_rank(1));
+  if (!type.has_rank(0)) {
+    Value* rank = rank_value(node, condition);
+    Value* axes = node.add(
+        ops::where, {node.add(ops::less, {rank, integer_scalar(node, 2)}), rank, rank_value(node, if_true)});
+    Value* sizes = node.add(
+        ops::slice, {node.add(ops::shape_of, {if_true}), node.integers({0}), with_axis(node, axes, 0)});
+    condition = with_shape(node, condition, sizes,
+                           "the condition must have the shape of the values, or of their rows");
+  }
+  if (may_be_rows) condition = aligned_to_front(node, condition, if_true);
+  Value* if_false = shaped_like(node, node.input(2), if_true, "both choices must have one shape");
+  return {node.add(ops::where, {condition, if_true, if_false})};
 }
 
 }  // namespace

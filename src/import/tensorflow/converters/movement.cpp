@@ -112,11 +112,20 @@ Value* pad_symmetrically(NodeContext& node, Value* x, int64_t axis, Value* befor
   return node.add(ops::gather, {x, non_negative(node, indices)}, AxisAttributes{axis});
 }
 
+// Ours would go on reflecting. The check is on the unused value, so that it stands in the way of no pass.
+Value* pad_by_reflecting(NodeContext& node, Value* x, Value* margins) {
+  Value* sizes = node.add(ops::max, {node.add(ops::shape_of, {x}), integer_scalar(node, 1)});
+  Value* fits = node.add(ops::less, {margins, node.add(ops::concat, {sizes, sizes})});
+  Value* unused =
+      required(node, zero_like(node, x), fits, "a reflected margin must be shorter than its axis");
+  return node.add(ops::pad, {x, margins, unused}, PadAttributes{PadMode::reflect});
+}
+
 Outputs mirror_pad(NodeContext& node) {
   const std::string mode = node.text("mode");
   Value* x = node.input(0);
   Value* margins = node.cast(margins_of(node, node.input(1)), ElementType::int64);
-  if (mode == "REFLECT") return {node.add(ops::pad, {x, margins}, PadAttributes{PadMode::reflect})};
+  if (mode == "REFLECT") return {pad_by_reflecting(node, x, margins)};
   if (mode != "SYMMETRIC")
     fail(ErrorKind::bad_model, "the mode must be REFLECT or SYMMETRIC, not '{}'", mode);
   const std::optional<Dims>& contents = margins->type().contents;

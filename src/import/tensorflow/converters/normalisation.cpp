@@ -1,6 +1,7 @@
 // Biases, batch normalisation and local response normalisation, with the gradients of the first two.
 #include "ops/normalisation.h"
 
+#include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/movement.h"
@@ -52,7 +53,10 @@ class Channels {
 Outputs bias_add(NodeContext& node) {
   const Term x = Term::input(node, 0);
   require_rank(node.input(1)->type(), 1, "the bias");
-  return {x + Channels(node, x).spread(Term::input(node, 1))};
+  const Channels channels(node, x);
+  Value* bias =
+      with_shape(node, node.input(1), x.sizes({channels.axis()}), "there must be a bias for each channel");
+  return {x + channels.spread({node, bias})};
 }
 
 Outputs bias_add_gradient(NodeContext& node) {
@@ -98,12 +102,15 @@ Outputs fused_batch_norm_gradient(NodeContext& node) {
   const Channels channels(node, x);
   const Term deviation = (Term::input(node, 4) + epsilon_of(node)).apply(ops::sqrt);
   const Term mean = Term::input(node, 3);
-  const Term of_scale = channels.reduce(Reduction::sum, gradient * (x - channels.spread(mean))) / deviation;
+  Term of_scale = channels.reduce(Reduction::sum, gradient * (x - channels.spread(mean))) / deviation;
   const Term of_offset = channels.reduce(Reduction::sum, gradient);
   Term of_x = gradient * channels.spread(scale / deviation);
   if (node.flag("is_training", true)) {
+    const Term count = channels.population().cast(scale.element());
+    // The statistics of an empty batch are NaN.
+    of_scale = (count.scalar(0) < count).choose(of_scale, count.scalar(0));
     // What flows through the statistics is a scale and a shift of the normalised x.
-    const Term factor = scale / deviation / channels.population().cast(scale.element());
+    const Term factor = scale / deviation / count;
     of_x = of_x - x.apply(ops::batch_norm, {of_scale * factor, of_offset * factor, mean, node.input(4)},
                           NormAttributes{channels.axis(), epsilon_of(node)});
   }

@@ -1,19 +1,52 @@
 // Ops that combine or rank the elements along axes.
 #include "ops/reduction.h"
 
+#include <algorithm>
+
 #include "import/tensorflow/converters/array_pieces.h"
+#include "ops/axis_lists.h"
 #include "ops/binary.h"
+#include "ops/float_limits.h"
 #include "ops/indexing.h"
+#include "ops/requirements.h"
+#include "ops/search.h"
+#include "ops/shape.h"
 #include "ops/special_functions.h"
 #include "ops/unary.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
+// True for the axes of ordinary graphs, which so need no check while they run.
+bool are_surely_distinct(const Value* axes, const TensorType& x) {
+  if (std::optional<Shape> known = axes->type().constant_contents()) {
+    const auto from_end = std::ranges::count_if(*known, [](int64_t axis) { return axis < 0; });
+    if (!x.shape && from_end > 0 && from_end < std::ssize(*known)) return false;
+    for (int64_t& axis : *known) axis += axis < 0 && x.shape ? x.rank() : 0;
+    std::ranges::sort(*known);
+    return std::ranges::adjacent_find(*known) == known->end();
+  }
+  const std::optional<Shape> shape = axes->type().constant_shape();
+  if (shape && element_count(*shape) < 2) return true;
+  while (axes->producer().is(ops::cast) || axes->producer().is(ops::require) ||
+         axes->producer().is(ops::identity))
+    axes = &axes->producer().input(0);
+  return axes->producer().is(ops::range) || axes->producer().is(ops::broadcast_axes);
+}
+
 Value* reduce_listed(NodeContext& node, Reduction reduction, Value* x) {
-  return node.add(ops::reduce, {x, flattened(node, node.input(1))},
-                  ReduceAttributes{
-                      .reduction = reduction, .keep_dims = node.flag("keep_dims"), .empty_means_all = false});
+  Value* axes = flattened(node, node.input(1));
+  Value* result =
+      node.add(ops::reduce, {x, axes},
+               ReduceAttributes{
+                   .reduction = reduction, .keep_dims = node.flag("keep_dims"), .empty_means_all = false});
+  if (are_surely_distinct(node.input(1), x->type())) return result;
+  Value* rank = node.add(ops::max, {rank_value(node, x), integer_scalar(node, 1)});
+  Value* distinct =
+      node.add(ops::unique, {node.add(ops::floor_mod, {node.cast(axes, ElementType::int64), rank})});
+  return required(node, result,
+                  node.add(ops::equal, {length_on(node, distinct, 0), length_on(node, axes, 0)}),
+                  "an axis is listed twice");
 }
 
 template <Reduction reduction>
@@ -35,6 +68,11 @@ Outputs arg_reduce(NodeContext& node) {
       .axis = required_integer(node, 1, "the axis"), .largest = largest, .keep_dims = false};
   Value* x = node.input(0);
   if (x->type().element == ElementType::boolean) x = node.cast(x, ElementType::uint8);
+  // TensorFlow starts from the first place and the worst finite number, and moves on only to what beats that.
+  if (const ElementType type = x->type().element; is_float(type)) {
+    Value* worst = node.scalar_like(x, largest ? -largest_finite(type) : largest_finite(type));
+    x = node.add(ops::where, {node.add(ops::less, {largest ? worst : x, largest ? x : worst}), x, worst});
+  }
   return {
       node.cast(node.add(ops::arg_reduce, {x}, attributes), node.type("output_type", ElementType::int64))};
 }

@@ -1,6 +1,8 @@
 // Segment reductions, scatters into tensors, and partitioning and stitching.
 #include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/converters/scatter_updates.h"
 #include "import/tensorflow/term.h"
+#include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/scatter.h"
@@ -31,7 +33,7 @@ Outputs scatter_tuples(NodeContext& node, Combine combine, std::vector<Value*> i
 
 template <Combine combine>
 Outputs scatter_into_tensor(NodeContext& node) {
-  return scatter_tuples(node, combine, node.inputs());
+  return scatter_tuples(node, combine, {node.input(0), node.input(1), updates_for(node, combine)});
 }
 
 Outputs scatter_into_zeros(NodeContext& node) {
@@ -60,6 +62,11 @@ Outputs count_bins(NodeContext& node) {
     weights = node.add(ops::concat, {flat(node.input(2)), weights}, AxisAttributes{});
     weights = node.add(ops::slice, {weights, node.integers({0}), count});
   }
+  const Term given(node, element_count_value(node, node.input(2)));
+  weights = required(
+      node, weights,
+      given.apply(ops::equal, {given.scalar(0)}).apply(ops::logical_or, {given.apply(ops::equal, {count})}),
+      "there must be a weight for each value, or none");
   Value* shape = node.cast(flat(node.input(1)), ElementType::int64);
   if (has_rows) {
     require_rank(node.input(0)->type(), 2, "the values");

@@ -30,7 +30,8 @@ Value* ordered_handle(NodeContext& node) {
 Outputs new_array(NodeContext& node) {
   const NewSequenceAttributes attributes = {.type = {node.type("dtype"), node.shape("element_shape")},
                                             .is_mutable = true,
-                                            .grows = node.flag("dynamic_size")};
+                                            .grows = node.flag("dynamic_size"),
+                                            .infers_shape = node.flag("identical_element_shapes")};
   Value* handle = node.add(ops::sequence_new, {node.input(0)}, attributes);
   return {handle, node.add(ops::after, {node.cast(node.input(0), ElementType::float32), handle})};
 }

@@ -98,12 +98,27 @@ Value* steps_from(NodeContext& node, Value* start, Value* step, Value* indices) 
 }
 
 // The length of a range of floats is rounded in their own precision, as TensorFlow does it.
-Outputs range(NodeContext& node) {
-  Value* start = node.input(0);
-  if (!is_float(start->type().element)) return direct<ops::range>(node);
-  Value* steps = node.add(ops::div, {node.add(ops::sub, {node.input(1), start}), node.input(2)});
+Value* count_off(NodeContext& node, Value* start, Value* limit, Value* step) {
+  if (!is_float(start->type().element)) return node.add(ops::range, {start, limit, step});
+  Value* steps = node.add(ops::div, {node.add(ops::sub, {limit, start}), step});
   Value* count = node.cast(node.add(ops::ceil, {steps}), ElementType::int64);
-  return {steps_from(node, start, node.input(2), indices_below(node, non_negative(node, count)))};
+  return steps_from(node, start, step, indices_below(node, non_negative(node, count)));
+}
+
+Outputs range(NodeContext& node) {
+  constexpr const char* problem = "the step leads away from the limit";
+  Value* start = node.input(0);
+  Value* limit = node.input(1);
+  Value* step = node.input(2);
+  Value* rises = node.add(ops::less, {zero_like(node, start), step});
+  Value* leads_there = node.add(ops::where, {rises, node.add(ops::less_or_equal, {start, limit}),
+                                             node.add(ops::less_or_equal, {limit, start})});
+  // A check of the step would hide a length that the types can follow. One of the empty result needs those
+  // types.
+  const std::optional<Dims>& followed = leads_there->type().contents;
+  if (followed && all_known(*followed))
+    return {required(node, count_off(node, start, limit, step), leads_there, problem)};
+  return {count_off(node, start, limit, required(node, step, leads_there, problem))};
 }
 
 Outputs lin_space(NodeContext& node) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/complex.h"
@@ -28,7 +29,13 @@ Outputs fourier(NodeContext& node) {
   for (int step = 0; step < rank; ++step) {
     const int64_t axis = inverse ? step - rank : -1 - step;
     std::vector<Value*> length;
-    if (is_real) length.push_back(Term::input(node, 1).gather({axis}));
+    if (is_real) {
+      const Term points = Term::input(node, 1).gather({axis});
+      const Term needed = (inverse && axis == -1 ? (points / 2.0) + 1.0 : points).cast(ElementType::int64);
+      x = {node, required(node, x, needed.apply(ops::less_or_equal, {x.sizes({axis})}),
+                          "the input is too short for the transform's length")};
+      length.push_back(points);
+    }
     x = x.apply(ops::fourier, length, FourierAttributes{axis, inverse, is_real && axis == -1});
   }
   return {x};

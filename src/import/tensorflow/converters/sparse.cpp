@@ -2,10 +2,12 @@
 #include "ops/sparse.h"
 
 #include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/term.h"
 #include "ops/binary.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/scatter.h"
+#include "ops/special_functions.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -14,11 +16,25 @@ Value* gather(NodeContext& node, Value* source, Value* indices, int64_t axis = 0
   return node.add(ops::gather, {source, indices}, AxisAttributes{axis});
 }
 
+// For each tuple but the first, whether it comes after the one before it in a tensor of that shape.
+Term are_rising(NodeContext& node, const Term& tuples, const Term& shape) {
+  const Term strides = shape.apply(ops::cum_product, {integer_scalar(node, 0)},
+                                   CumSumAttributes{.exclusive = true, .reverse = true});
+  const Term offsets = (tuples * strides).reduce(Reduction::sum, {1});
+  return offsets.slice(node.integers({0}), node.integers({-1}), {0}) <
+         offsets.slice(node.integers({1}), offsets.shape(), {0});
+}
+
 Outputs to_dense(NodeContext& node) {
   // The indices of a vector may come without their last axis.
   Value* rank = node.add(ops::shape_of, {node.input(1)});
   Value* shape = node.add(ops::concat, {node.integers({-1}), rank}, AxisAttributes{});
   Value* indices = node.add(ops::reshape, {node.input(0), shape}, ReshapeAttributes{.allow_zero = true});
+  if (node.flag("validate_indices", true)) {
+    Value* in_order = are_rising(node, Term(node, indices).cast(ElementType::int64),
+                                 Term::input(node, 1).cast(ElementType::int64));
+    indices = required(node, indices, in_order, "the indices must be in order, and none may be repeated");
+  }
   Value* defaults = node.add(ops::expand, {node.input(3), node.input(1)});
   return {node.add(ops::scatter, {defaults, indices, node.input(2)}, ScatterAttributes{.has_tuples = true})};
 }

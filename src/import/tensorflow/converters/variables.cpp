@@ -1,5 +1,6 @@
 // Reference and resource variables. The ops of the two kinds differ only in what they return.
 #include "import/tensorflow/convert.h"
+#include "import/tensorflow/converters/scatter_updates.h"
 #include "import/tensorflow/converters/variable_tokens.h"
 #include "import/tensorflow/inputs.h"
 #include "ops/binary.h"
@@ -88,7 +89,9 @@ Outputs convert_assign_with(NodeContext& node) {
     fail(ErrorKind::bad_model, "the variable is {}, but the operand is {}", to_string(variable.old->type()),
          to_string(node.input(1)->type()));
   }
-  return updated(node, variable.to(node.add(op, {variable.old, node.input(1)})));
+  Value* operand =
+      shaped_like(node, node.input(1), variable.old, "the operand must have the variable's shape");
+  return updated(node, variable.to(node.add(op, {variable.old, operand})));
 }
 
 Outputs convert_count_up_to(NodeContext& node) {
@@ -107,7 +110,8 @@ Outputs convert_scatter(NodeContext& node) {
   const ScatterVariableAttributes attributes{
       token_of(node, 0).variable,
       {combine, node.op().find("Nd") != std::string::npos, node.text("bad_indices_policy", "") == "IGNORE"}};
-  return updated(node, node.add(ops::scatter_variable, node.inputs(1, 2), attributes));
+  return updated(node,
+                 node.add(ops::scatter_variable, {node.input(1), updates_for(node, combine)}, attributes));
 }
 
 Outputs convert_strided_slice_assign(NodeContext& node) {

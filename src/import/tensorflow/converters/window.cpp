@@ -3,6 +3,7 @@
 
 #include "import/tensorflow/term.h"
 #include "ops/convolution.h"
+#include "ops/float_limits.h"
 #include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/patches.h"
@@ -166,6 +167,21 @@ PoolAttributes read_pooling(const NodeContext& node) {
   return {layout.spatial(pooling_list(node, "ksize"), 1, "window's sizes"), layout.window};
 }
 
+PoolAttributes read_max_pooling(const NodeContext& node) {
+  PoolAttributes pool = read_pooling(node);
+  for (size_t index = 0; index < pool.window.pads.size(); ++index) {
+    const int64_t taps = pool.taps[index % pool.taps.size()];
+    if (pool.window.pads[index] >= taps)
+      fail(ErrorKind::bad_model, "the padding {} must be less than the window's size {}",
+           pool.window.pads[index], taps);
+  }
+  const ElementType type = node.input(0)->type().element;
+  pool.skips_nan = is_float(type);
+  // Half floats may be pooled as float32, whose lowest number they cannot hold.
+  if (is_float(type) && size_of(type) < sizeof(float)) pool.floor = static_cast<float>(-largest_finite(type));
+  return pool;
+}
+
 // Set for a maximum over runs of that many channels, and over nothing else.
 std::optional<int64_t> pooled_channels(const NodeContext& node) {
   const Shape taps = pooling_list(node, "ksize");
@@ -183,7 +199,7 @@ Outputs max_pool(NodeContext& node) {
   }
   const bool is_narrow_integer = is_integer(x.element()) && size_of(x.element()) <= 4;
   const Term floats = is_narrow_integer ? x.cast(ElementType::float64) : x;
-  return {floats.apply(ops::max_pool, {}, read_pooling(node)).cast(x.element())};
+  return {floats.apply(ops::max_pool, {}, read_max_pooling(node)).cast(x.element())};
 }
 
 Outputs average_pool(NodeContext& node) {
@@ -191,7 +207,7 @@ Outputs average_pool(NodeContext& node) {
 }
 
 Outputs max_pool_gradient(NodeContext& node) {
-  return {node.add(ops::max_pool_gradient, {node.input(0), node.input(2)}, read_pooling(node))};
+  return {node.add(ops::max_pool_gradient, {node.input(0), node.input(2)}, read_max_pooling(node))};
 }
 
 Outputs average_pool_gradient(NodeContext& node) {
