@@ -119,7 +119,8 @@ std::optional<NamedTensors> Team::next_feeds(bool is_interrupted) {
   const auto count = [&](const std::vector<int64_t>& rows) {
     with_batch = std::min<int64_t>(with_batch, std::ssize(rows));
     all_rows = std::accumulate(rows.begin(), rows.end(), all_rows);
-    if (!has_fixed_batch() || std::ranges::adjacent_find(rows, std::not_equal_to()) == rows.end()) return;
+    if (!step_->has_fixed_batch || std::ranges::adjacent_find(rows, std::not_equal_to()) == rows.end())
+      return;
     fail(ErrorKind::bad_input,
          "the batch's size is fixed in the graph, but this step's batches differ in size");
   };

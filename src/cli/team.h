@@ -25,7 +25,6 @@ class Team {
   // Has the data-parallel pass run on the next graph that the session builds. `batches` may be null.
   // `finish` edits what the pass has made.
   void prepare(Session& session, Batches* batches, int threads, std::function<void(Graph&)> finish);
-  bool has_fixed_batch() const { return step_->has_fixed_batch; }
   // Checks that all start at the same place in the same data, and gives them the leader's variables.
   void start(Session& session) const;
 

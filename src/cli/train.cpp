@@ -132,11 +132,6 @@ class Training {
                      [this](Graph& graph) { add_checks(graph); });
     }
     const Program& program = build(step_);
-    if (team_ != nullptr && team_->size() > 1 && team_->has_fixed_batch()) {
-      options_.request.warn(
-          "the batch's size is fixed in the graph, so sums over the batch are averaged across the ranks; "
-          "that is right for a loss that is a mean");
-    }
     step_feeds_ = job_.given_for(program);
     std::erase_if(step_feeds_, [&](const auto& feed) { return is_batched(feed.first); });
     if (batches_) check_batch_size(program);

@@ -20,18 +20,6 @@ int ranks_with_batch(const KernelContext& context) {
   return context.resources->state.named<BatchShare>("").ranks_with_batch;
 }
 
-template <typename Number>
-void divide(const TensorView& numbers, int divisor) {
-  for (Number& number : std::span(numbers.as<Number>(), numbers.size()))
-    number /= static_cast<Number>(divisor);
-}
-
-void average_if_asked(const KernelContext& context, const TensorView& numbers) {
-  if (!context.attributes<BucketAttributes>().averages) return;
-  if (numbers.type == ElementType::float32) divide<float>(numbers, ranks_with_batch(context));
-  if (numbers.type == ElementType::float64) divide<double>(numbers, ranks_with_batch(context));
-}
-
 void infer_start(TypeContext& context) {
   const std::vector<TensorType>& types = context.attributes<BucketAttributes>().types;
   if (std::ssize(types) != context.input_count() - 1) fail(ErrorKind::bad_model, "each tensor needs a type");
@@ -89,7 +77,6 @@ void run_finish(KernelContext& context) {
     offset += sum.bytes();
     if (offset > bucket.bytes.size()) fail(ErrorKind::bad_model, "the bucket was started with other types");
     give_output(context, index, sum);
-    average_if_asked(context, context.output(index));
   }
 }
 
@@ -103,7 +90,14 @@ void run_gather(KernelContext& context) {
   TensorView own = context.input(0);
   if (ranks.rank() >= ranks_with_batch(context)) own.shape.front() = 0;
   give_output(context, 0, ranks.gather_rows(own));
-  average_if_asked(context, context.output());
+}
+
+void infer_count(TypeContext& context) {
+  context.add_output({ElementType::int64, Dims{}});
+}
+
+void run_count(KernelContext& context) {
+  *context.output().as<int64_t>() = ranks_with_batch(context);
 }
 
 }  // namespace
@@ -125,10 +119,16 @@ constinit const Op ops::finish_sums = {.name = "FinishSums",
                                        .is_update = true,
                                        .is_internal = true};
 constinit const Op ops::gather_shares = {.name = "GatherShares",
-                                         .default_attributes = defaults_of<BucketAttributes>,
                                          .infer = infer_gather,
                                          .kernel = run_gather,
                                          .has_effects = true,
                                          .is_internal = true};
+constinit const Op ops::batch_count = {.name = "BatchCount",
+                                       .required_inputs = 0,
+                                       .most_inputs = 0,
+                                       .infer = infer_count,
+                                       .kernel = run_count,
+                                       .has_effects = true,
+                                       .is_internal = true};
 
 }  // namespace graphmill

@@ -14,13 +14,10 @@ struct BatchShare {
 struct BucketAttributes {
   // Pairs a start with its finish.
   std::string name;
-  // Whether the results are divided by the number of ranks with a batch.
-  bool averages = false;
   // Of the tensors in the bucket, which share an element type: float32, float64 or int64.
   std::vector<TensorType> types;
   void visit(AttributeVisitor& visitor) {
     visitor.field("name", name);
-    visitor.field("average", averages);
     visitor.list("types", types);
   }
 };
@@ -31,8 +28,10 @@ namespace ops {
 extern const Op start_sums;
 // (done), BucketAttributes, internal: waits for the sums.
 extern const Op finish_sums;
-// (x), BucketAttributes without a name or types, internal: the rows of the ranks with a batch.
+// (x), internal: the rows of the ranks with a batch.
 extern const Op gather_shares;
+// (), internal: the number of ranks with a batch, as an int64.
+extern const Op batch_count;
 }  // namespace ops
 
 }  // namespace graphmill

@@ -187,7 +187,7 @@ bool is_collective(const Op& op) {
 
 void register_collective_ops(OpList& list) {
   list.insert(list.end(), engine_ops().begin(), engine_ops().end());
-  list.insert(list.end(), {&ops::own_rank, &ops::rank_count});
+  list.insert(list.end(), {&ops::own_rank, &ops::rank_count, &ops::batch_count});
 }
 
 }  // namespace graphmill

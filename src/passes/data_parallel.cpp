@@ -93,13 +93,11 @@ int share_step(Rewriter& rewriter) {
          "the batch's size is fixed in the graph, and its axis cannot be followed at a size of 1");
   request.has_fixed_batch = batch.fixed.has_value();
   int collectives = 0;
-  Graph shared = sharing::add_exchanges(graph, plan, request.has_fixed_batch, collectives);
+  Graph shared = sharing::add_exchanges(graph, plan, collectives);
   const bool has_updates = std::ranges::any_of(
       graph.ordered_nodes(), [](const Node* node) { return !variables_updated_by(*node).empty(); });
   if (collectives == 0 || !has_updates)
     fail(ErrorKind::unsupported, "the step has no gradients: it changes no variable by a sum over the batch");
-  if (request.has_fixed_batch)
-    rewriter.remark("the batch's size is fixed in the graph, so sums over it are averaged");
   if (request.finish) request.finish(shared);
   rewriter.replace_graph(std::move(shared));
   return collectives;

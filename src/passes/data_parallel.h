@@ -26,7 +26,7 @@ struct DataParallel {
   std::function<void(Graph& graph)> finish;
 
   std::vector<SharedRead> reads;
-  // Whether the graph holds the batch's size as a constant. Its sums over the batch are then averaged.
+  // Whether the graph holds the batch's size as a constant.
   bool has_fixed_batch = false;
 };
 

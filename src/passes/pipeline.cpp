@@ -13,6 +13,7 @@
 #include "passes/fuse_elementwise.h"
 #include "passes/pass_runner.h"
 #include "passes/quantisation_passes.h"
+#include "passes/sharing/unfolded.h"
 #include "passes/splice.h"
 
 namespace graphmill {
@@ -141,6 +142,7 @@ class Pipeline {
     run(root, head_stages());
     run(root, tidying_stages());
     tidy_subgraphs(root);
+    if (is_data_parallel) keep_unfolded(root);
     run(root, simplifying_stages());
     if (is_data_parallel) runner_.run(root, {&passes::data_parallel});
     skips_optional_ = options_.reference;
@@ -164,6 +166,11 @@ class Pipeline {
   }
 
   void tidy_subgraphs(Graph& graph) { rewrite_subgraphs(graph, tidying_stages(), &Pipeline::tidy_subgraphs); }
+
+  void keep_unfolded(Graph& graph) {
+    runner_.run(graph, {&passes::keep_unfolded});
+    rewrite_subgraphs(graph, {}, &Pipeline::keep_unfolded);
+  }
 
   void finish(Graph& graph) {
     rewrite_subgraphs(graph, optimising_stages(options_.extra_passes), &Pipeline::finish);

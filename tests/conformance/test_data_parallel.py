@@ -62,18 +62,39 @@ def recurrent(rows):
     return tf.reduce_mean(losses(states[-1], rows["labels"]))
 
 
-def write_graph(path, network, optimiser, batch, is_fixed):
+def summed_loss_and_metrics(rows):
+    features = pooled(convolved(rows))
+    each = losses(features, rows["labels"])
+    _, update = v1.metrics.mean(each)
+    with tf.control_dependencies([update]):
+        return 0.3 * tf.reduce_sum(each) + tf.reduce_mean(tf.square(weights("spare", 4, 12)))
+
+
+def fused_batch_norm(rows):
+    features, _, variance = v1.nn.fused_batch_norm(convolved(rows), weights("scale", 4), weights("shift", 4))
+    moving = v1.get_variable("moving", initializer=tf.ones(4), trainable=False)
+    with tf.control_dependencies([moving.assign_sub(0.1 * (moving - variance))]):
+        return v1.losses.compute_weighted_loss(losses(pooled(features), rows["labels"]))
+
+
+def critic(rows):
+    """The gradient of the mean passes through a product before it meets an example."""
+    scores = pooled(convolved(rows)) @ weights("out", 36, 1) + weights("bias", 1)
+    return tf.reduce_mean(scores) + tf.nn.l2_loss(scores) / tf.cast(tf.shape(scores)[0], tf.float32)
+
+
+def write_graph(path, network, optimiser, batch, is_fixed, most_norm=0.3):
     with tf.Graph().as_default() as graph:
         count = 48 if is_fixed else 41
         data = tf.data.Dataset.from_tensor_slices(ROWS).take(count).batch(batch, drop_remainder=is_fixed)
         loss = network(v1.data.make_one_shot_iterator(data).get_next())
         gradients, variables = zip(*optimiser.compute_gradients(loss), strict=True)
-        clipped, _ = tf.clip_by_global_norm(gradients, 0.3)
+        clipped, _ = tf.clip_by_global_norm(gradients, most_norm)
         update = optimiser.apply_gradients(
             zip(clipped, variables, strict=True), v1.train.create_global_step()
         )
         tf.group(update, name="step")
-        v1.global_variables_initializer()
+        v1.variables_initializer(v1.global_variables() + v1.local_variables())
     path.write_bytes(graph.as_graph_def().SerializeToString())
 
 
@@ -95,6 +116,9 @@ def check(graphmill, ranks, shared, combined):
         (embedding_with_masked_loss, lambda: v1.train.AdamOptimizer(0.05, epsilon=1e-3)),
         (embedding_with_masked_loss, lambda: v1.train.GradientDescentOptimizer(0.5)),
         (recurrent, lambda: v1.train.AdagradOptimizer(0.3)),
+        (summed_loss_and_metrics, lambda: v1.train.GradientDescentOptimizer(0.5)),
+        (fused_batch_norm, lambda: v1.train.GradientDescentOptimizer(0.5)),
+        (critic, lambda: v1.train.GradientDescentOptimizer(0.1)),
     ],
 )
 def test_tensorflow_1_with_clipping_by_global_norm(graphmill, network, optimiser, is_fixed):
@@ -102,6 +126,39 @@ def test_tensorflow_1_with_clipping_by_global_norm(graphmill, network, optimiser
         write_graph(graphmill.folder / f"{batch}.pb", network, optimiser(), batch, is_fixed)
     flags = ["--init", "init", "--step", "step"]
     check(graphmill, 3, ["4.pb", *flags], ["12.pb", *flags])
+
+
+# Of the errors [batch, 4] and the batch's size. At a batch of 4, only their axes tell the two sizes apart.
+REDUCTIONS = {
+    "sum": lambda errors, _: tf.reduce_sum(errors),
+    "mean of sums": lambda errors, _: tf.reduce_mean(tf.reduce_sum(errors, 1)),
+    "sum of means": lambda errors, _: tf.reduce_sum(tf.reduce_mean(errors, 1)),
+    "sum of means over the batch": lambda errors, _: tf.reduce_sum(tf.reduce_mean(errors, 0)),
+    "mean of sums over the batch": lambda errors, _: tf.reduce_mean(tf.reduce_sum(errors, 0)),
+    "root of a mean": lambda errors, _: 100 * tf.sqrt(tf.reduce_mean(errors)),
+    "terms over the size": lambda errors, size: tf.reduce_sum(errors / size),
+    "squares of means by hand": lambda errors, size: tf.reduce_sum((tf.reduce_sum(errors, 0) / size) ** 2),
+    "with a penalty": lambda errors, size: (
+        (tf.nn.l2_loss(weights("spare", 3)) + tf.reduce_sum(errors)) / size
+    ),
+}
+
+
+@pytest.mark.parametrize("reduction", REDUCTIONS)
+def test_a_loss_over_a_fixed_batch(graphmill, reduction):
+    def network(rows):
+        pixels = tf.reshape(rows["images"], [-1, 72])
+        errors = tf.square(tf.tanh(pixels @ weights("out", 72, 4)) - pixels[:, :4])
+        loss = REDUCTIONS[reduction](errors, pixels.shape[0])
+        last = v1.get_variable("last", initializer=0.0, trainable=False)
+        with tf.control_dependencies([last.assign(loss)]):
+            return tf.identity(loss)
+
+    for batch in (4, 8):
+        optimiser = v1.train.GradientDescentOptimizer(0.01)
+        write_graph(graphmill.folder / f"{batch}.pb", network, optimiser, batch, True, most_norm=1e4)
+    flags = ["--init", "init", "--step", "step"]
+    check(graphmill, 2, ["4.pb", *flags], ["8.pb", *flags])
 
 
 LAYERS = {
@@ -115,8 +172,8 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("key", LAYERS)
-def test_keras_with_clipnorm_and_a_metric(graphmill, key):
+def save_keras(folder, key, batch):
+    keras.backend.clear_session()
     keras.utils.set_random_seed(1)
     rows = ROWS[key]
     trainer = tf.Module()
@@ -129,7 +186,10 @@ def test_keras_with_clipnorm_and_a_metric(graphmill, key):
     trainer.parts = [variable.value for part in (model, optimiser, metric) for variable in part.variables]
 
     @tf.function(
-        input_signature=[tf.TensorSpec([None, *rows.shape[1:]], rows.dtype), tf.TensorSpec([None], tf.int32)]
+        input_signature=[
+            tf.TensorSpec([batch, *rows.shape[1:]], rows.dtype),
+            tf.TensorSpec([batch], tf.int32),
+        ]
     )
     def train(x, y):
         with tf.GradientTape() as tape:
@@ -139,7 +199,16 @@ def test_keras_with_clipnorm_and_a_metric(graphmill, key):
         metric.update_state(y, logits)
         return {"loss": loss}
 
-    tf.saved_model.save(trainer, str(graphmill.folder / "saved"), {"train": train})
-    np.savez(graphmill.folder / "rows.npz", x=rows[:43], y=ROWS["labels"][:43])
-    flags = ["saved", "--step", "train", "--data", "rows.npz", "--epochs", "2", "--shuffle", "1", "--batch"]
-    check(graphmill, 2, [*flags, "4"], [*flags, "8"])
+    tf.saved_model.save(trainer, str(folder), {"train": train})
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+@pytest.mark.parametrize("key", LAYERS)
+def test_keras_with_clipnorm_and_a_metric(graphmill, key, is_fixed):
+    shared, combined = (4, 8) if is_fixed else (None, None)
+    for batch in {shared, combined}:
+        save_keras(graphmill.folder / f"saved_{batch}", key, batch)
+    count = 48 if is_fixed else 43
+    np.savez(graphmill.folder / "rows.npz", x=ROWS[key][:count], y=ROWS["labels"][:count])
+    flags = ["--step", "train", "--data", "rows.npz", "--epochs", "2", "--shuffle", "1", "--batch"]
+    check(graphmill, 2, [f"saved_{shared}", *flags, "4"], [f"saved_{combined}", *flags, "8"])

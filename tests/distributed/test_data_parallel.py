@@ -74,9 +74,9 @@ def test_a_sum_loss_and_a_layer_that_centres_the_batch_see_the_combined_batch(gr
     check_against(graphmill, *FROM_FILE, "--batch", "12")
 
 
-def test_a_fixed_batch_size_is_averaged_over_with_a_warning(graphmill):
+def test_a_fixed_batch_size_that_is_read_from_a_shape_is_the_combined_one(graphmill):
     prepare(graphmill, steps.embedding(steps.inputs("words", "y", rows=4)), "words", "y", rows=36)
-    assert train_on(graphmill, 2, *SHARED).stderr.count("fixed in the graph") == 1
+    assert train_on(graphmill, 2, *SHARED).stderr == ""
     prepare(graphmill, steps.embedding(steps.inputs("words", "y")), "words", "y", rows=36)
     check_against(graphmill, *FROM_FILE, "--batch", "8")
 
@@ -184,6 +184,14 @@ BY_PLACE = f"""{steps.constants(zero=0, one=1, last=[1])}
 REVERSED = f"""{steps.constants(back=[-1], before_all=[-(2**63)])}
 %others = Slice(%y, %back, %before_all, %first, %back)
 %error = Sub(%guess, %others)"""
+MIXED_UP = f"""{steps.constants(zero=0)}
+%seed = Constant() {{value=uint64[1]{{7}}}}
+%counter = Concat(%seed, %seed)
+%sizes = Shape(%y)
+%length = Gather(%sizes, %first)
+%partners = Random(%length, %seed, %counter) {{distribution=permutation, element=int64}}
+%others = Gather(%y, %partners)
+%error = Sub(%guess, %others)"""
 
 
 @pytest.mark.parametrize(
@@ -207,6 +215,7 @@ REVERSED = f"""{steps.constants(back=[-1], before_all=[-(2**63)])}
         ),
         ("%d_guess = Mul(%error, %factor)", BY_PLACE, "places in the batch"),
         ("%error = Sub(%guess, %y)", REVERSED, "by their place in the batch"),
+        ("%error = Sub(%guess, %y)", MIXED_UP, "by their place in the batch"),
         ("Add(%d_data, %decay)", "AllReduce(%d_data)", "several ranks already"),
     ],
 )
@@ -214,6 +223,20 @@ def test_a_step_whose_updates_are_no_sums_over_the_batch_is_refused(graphmill, o
     prepare_mlp(graphmill, old, new)
     more = ["--step", "kept"] if "kept" in new else []
     assert reason in graphmill.error(*SHARED, *more)
+
+
+def test_the_norm_of_rows_that_each_rank_merges_by_itself_is_refused(graphmill):
+    # A lookup by the groups makes the Unique part of the forward pass, where it sees only its rank's batch.
+    lookup = "%few = Gather(%table, %distinct)\n%vectors = Gather(%few, %groups)"
+    text = steps.embedding(steps.inputs("words", "y"))
+    distinct = text[text.index("%indices =") : text.index("%lengths =")]
+    text = text.replace(distinct, "").replace("%vectors = Gather(%table, %words)", distinct + lookup)
+    prepare(graphmill, text, "words", "y")
+    assert "merged by their indices" in graphmill.error(*SHARED)
+    linear = text.replace("Mul(%d_rows, %d_rows)", "Mul(%d_rows, %two)")
+    prepare(graphmill, linear, "words", "y")
+    train_on(graphmill, 2, *SHARED)
+    check_against(graphmill, *FROM_FILE, "--batch", "8")
 
 
 def test_a_refusal_is_printed_once(graphmill):

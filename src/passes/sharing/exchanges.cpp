@@ -13,6 +13,7 @@
 #include "ops/special_functions.h"
 #include "ops/unary.h"
 #include "passes/sharing/facts.h"
+#include "passes/sharing/unfolded.h"
 #include "passes/splice.h"
 
 namespace graphmill::sharing {
@@ -29,10 +30,15 @@ struct Bucket {
   Node* start = nullptr;
 };
 
+const Op& unmarked(const Op& op) {
+  if (&op == &ops::unfolded) return ops::identity;
+  return &op == &ops::unfolded_shape ? ops::shape_of : op;
+}
+
 class Exchanger {
  public:
-  Exchanger(const Graph& original, const GraphPlan& plan, bool averages, int& collectives)
-      : original_(original), plan_(plan), averages_(averages), collectives_(collectives) {}
+  Exchanger(const Graph& original, const GraphPlan& plan, int& collectives)
+      : original_(original), plan_(plan), collectives_(collectives) {}
 
   Graph run() {
     for (const std::vector<const Node*>& round : rounds()) {
@@ -103,7 +109,7 @@ class Exchanger {
     }
     if (plan.change == Change::own_random_numbers) inputs[1] = &own_key(*inputs[1]);
     const int collectives_before = collectives_;
-    Node& copy = graph_.add(node.op(), std::move(inputs), attributes_for(node));
+    Node& copy = graph_.add(unmarked(node.op()), std::move(inputs), attributes_for(node));
     if (collectives_ > collectives_before) queue(copy);
     copy.sources = node.sources;
     copy.stream_label = node.stream_label;
@@ -124,7 +130,7 @@ class Exchanger {
     SubgraphAttributes attributes;
     for (size_t index = 0; index < plans.size(); ++index) {
       attributes.graphs.push_back(
-          as_subgraph(add_exchanges(*subgraphs_of(node)[index], plans[index], averages_, collectives_)));
+          as_subgraph(add_exchanges(*subgraphs_of(node)[index], plans[index], collectives_)));
     }
     return attributes;
   }
@@ -184,7 +190,7 @@ class Exchanger {
 
   void start(Bucket& bucket) {
     if (bucket.terms.empty()) return;
-    BucketAttributes attributes{fmt::format("bucket{}", collectives_), averages_};
+    BucketAttributes attributes{fmt::format("bucket{}", collectives_)};
     std::vector<Value*> inputs = {
         started_.empty() ? &graph_.add_constant(Tensor::from_integers(ElementType::boolean, {}, {1}))
                          : &started_.back().start->output()};
@@ -214,12 +220,10 @@ class Exchanger {
       const std::vector<Value*>& sent = sent_.at(&value);
       result = sums_.at(sent.front());
       if (sent.size() > 1) result = &add(ops::div, {result, sums_.at(sent.back())});
+    } else if (exchange == Exchange::count) {
+      result = &add(ops::mul, {&splice_.mapped(value), &cast(add(ops::batch_count, {}), element)});
     } else {
-      const bool averages = averages_ && exchange == Exchange::gradient_rows;
-      const bool widens = averages && is_float(element) && element != ElementType::float64;
-      result = &add_collective(ops::gather_shares,
-                               {&cast(splice_.mapped(value), widens ? ElementType::float32 : element)},
-                               BucketAttributes{.averages = averages});
+      result = &add_collective(ops::gather_shares, {&splice_.mapped(value)}, {});
     }
     result = &cast(*result, element);
     return *result;
@@ -227,7 +231,6 @@ class Exchanger {
 
   const Graph& original_;
   const GraphPlan& plan_;
-  bool averages_;
   int& collectives_;
   Graph graph_;
   Splice splice_{graph_};
@@ -243,8 +246,8 @@ class Exchanger {
 
 }  // namespace
 
-Graph add_exchanges(const Graph& graph, const GraphPlan& plan, bool averages, int& collectives) {
-  return Exchanger(graph, plan, averages, collectives).run();
+Graph add_exchanges(const Graph& graph, const GraphPlan& plan, int& collectives) {
+  return Exchanger(graph, plan, collectives).run();
 }
 
 }  // namespace graphmill::sharing

@@ -32,9 +32,13 @@ struct Fact {
   bool is_position = false;
   // Why it is unknown.
   std::string problem;
+  // Of rows: each is a sum over the examples of this rank that share an index, so one term of the real row.
+  bool is_merged = false;
 
   bool operator==(const Fact& other) const = default;
 };
+
+bool is_one_number(const Value& value);
 
 Fact rows_along(std::optional<int> axis);
 // `what` goes on from the node's description.
@@ -65,6 +69,7 @@ struct Site {
   // Whether the first output flows into a variable element by element, and so cannot have the batch's axis.
   bool shapes_variable = false;
   bool is_in_loop = false;
+  bool is_in_subgraph = false;
 
   bool has(int index, Kind kind) const { return index < std::ssize(inputs) && inputs[index].kind == kind; }
   bool has_any(Kind kind) const;
@@ -79,8 +84,8 @@ Fact fact_from_rows(const Site& site, int output);
 // Checks the axis against the type, or finds it there.
 Fact rows_in(const Site& site, const TensorType& type, std::optional<int> axis);
 
-// What a node is to read in place of an input.
-enum class Exchange : std::uint8_t { none, sum, rows, gradient_rows };
+// What a node is to read in place of an input. A count is a constant to multiply by the number of batches.
+enum class Exchange : std::uint8_t { none, sum, rows, count };
 // What is to happen to a node.
 enum class Change : std::uint8_t { none, extreme_of_ranks, own_random_numbers };
 
@@ -99,9 +104,12 @@ struct GraphPlan {
   std::vector<NodePlan> nodes;
 };
 
+// Whether any of the node's inputs is of that kind.
+bool reads(const Node& node, Kind kind, const GraphPlan& plan);
+
 // `inputs` has a fact for each of the graph's. Fails if an update would not be the same on all ranks.
 GraphPlan plan_exchanges(const Graph& graph, const std::vector<Fact>& inputs, BatchSize& batch);
 // The graph with collective ops, whose number is added to `collectives`.
-Graph add_exchanges(const Graph& graph, const GraphPlan& plan, bool averages, int& collectives);
+Graph add_exchanges(const Graph& graph, const GraphPlan& plan, int& collectives);
 
 }  // namespace graphmill::sharing

@@ -5,15 +5,20 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/axis_lists.h"
 #include "ops/binary.h"
 #include "ops/branching.h"
 #include "ops/collective.h"
 #include "ops/control_flow.h"
 #include "ops/data/ops.h"
+#include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/random.h"
 #include "ops/reduction.h"
+#include "ops/requirements.h"
+#include "ops/scatter.h"
+#include "ops/search.h"
 #include "ops/sequence.h"
 #include "ops/shape.h"
 #include "ops/state_access.h"
@@ -21,8 +26,11 @@
 #include "ops/table.h"
 #include "ops/unary.h"
 #include "ops/variables.h"
+#include "passes/sharing/counts.h"
 #include "passes/sharing/facts.h"
 #include "passes/sharing/gradients.h"
+#include "passes/sharing/row_makers.h"
+#include "passes/sharing/unfolded.h"
 
 namespace graphmill::sharing {
 namespace {
@@ -32,8 +40,8 @@ constexpr std::string_view depends_on_places = "depends on the examples' places 
 // What the graphs of one step have in common.
 struct Findings {
   BatchSize& batch;
-  // Random nodes of constant shape whose numbers go with the examples, each with the batch's axis.
-  std::unordered_map<const Node*, int> draws_for_rows;
+  RowMakers row_makers;
+  Doubts doubts;
   // Set once a sequence was given something unknown. Any handle may lead to that sequence.
   std::optional<Fact> in_sequences;
 };
@@ -42,6 +50,7 @@ struct Place {
   bool is_in_loop = false;
   // Set under a condition that the ranks may not agree on.
   std::optional<Fact> condition;
+  bool is_in_subgraph = false;
 
   // The ranks may make different numbers of trips.
   bool allows_exchange() const { return !is_in_loop && !condition; }
@@ -64,7 +73,10 @@ Fact either(const Node& node, const Fact& first, const Fact& second) {
   if (high.kind == Kind::unknown || (high.kind == Kind::term && low.is_zero && !high.is_mean)) return high;
   if (high.kind == Kind::term) return problem_at(node, "needs all ranks' batches inside a loop");
   const bool keeps_axis = high.kind == Kind::rows && (low.kind == Kind::whole || low.axis == high.axis);
-  return {high.kind, keeps_axis ? high.axis : std::nullopt, low.has_row_numbers || high.has_row_numbers};
+  return {.kind = high.kind,
+          .axis = keeps_axis ? high.axis : std::nullopt,
+          .has_row_numbers = low.has_row_numbers || high.has_row_numbers,
+          .is_merged = low.is_merged || high.is_merged};
 }
 
 // The inputs in which the node is linear, if the others are whole. They must be terms or zeros.
@@ -81,6 +93,25 @@ std::vector<int> linear_inputs(const Node& node) {
   return is_linear ? std::vector{0} : std::vector<int>();
 }
 
+// As the gradient of a lookup of a batch's distinct indices does.
+bool sums_by_distinct_index(const Node& node) {
+  if (!node.is(ops::segment_reduce)) return false;
+  const Value* ids = &node.input(1);
+  while (ids->producer().op().is_view || ids->producer().is(ops::cast) ||
+         ids->producer().is(ops::non_negative))
+    ids = &ids->producer().input(0);
+  return ids->producer().is(ops::unique) && ids == &ids->producer().output(1);
+}
+
+bool is_linear_in_merged_rows(const Site& site) {
+  const Node& node = site.node;
+  const bool is_sum = node.is(ops::add) || node.is(ops::sub) || node.is(ops::neg);
+  if (!node.op().is_elementwise || is_sum || node.is(ops::cast) || node.is(ops::where)) return true;
+  const auto merged = std::ranges::count_if(site.inputs, &Fact::is_merged);
+  const bool scales_first = node.is(ops::div) || node.is(ops::relu_gradient);
+  return merged == 1 && (node.is(ops::mul) || (scales_first && site.inputs[0].is_merged));
+}
+
 class Planner {
  public:
   Planner(const Graph& graph, Findings& findings, Place place, const std::vector<bool>& shape_variables)
@@ -88,10 +119,7 @@ class Planner {
         findings_(findings),
         batch_(findings.batch),
         place_(std::move(place)),
-        shaping_(values_that_shape_variables(graph, shape_variables)) {
-    // A gradient that is to be averaged must be so before it is clipped.
-    if (batch_.fixed) handlers_ = handlers_of_sparse_gradients(graph);
-  }
+        shaping_(values_that_shape_variables(graph, shape_variables)) {}
 
   GraphPlan run(const std::vector<Fact>& inputs) {
     plan_.nodes.resize(graph_.id_limit());
@@ -99,6 +127,10 @@ class Planner {
       note(graph_.inputs()[index]->output(), inputs[index]);
     for (const Node* node : graph_.ordered_nodes()) {
       if (!node->is(ops::input)) visit(*node);
+    }
+    if (batch_.fixed) {
+      find_row_makers(graph_, plan_, batch_, shaping_, findings_.row_makers);
+      find_counts(graph_, plan_, batch_, place_.is_in_subgraph, findings_.doubts);
     }
     return std::move(plan_);
   }
@@ -137,8 +169,6 @@ class Planner {
                         place_.is_in_loop ? "needs all ranks' batches inside a loop"
                                           : "needs all ranks' batches in a branch that some may not take");
     }
-    if (batch_.fixed && exchange == Exchange::sum && !is_float(input.type().element))
-      return problem_at(input.producer(), "counts in integers over a batch whose size is fixed in the graph");
     const auto has_batch = [&](const Dim& size) { return size.is_known() && batch_.degree_of(size) != 0; };
     if (fact_of(input).has_row_numbers) return problem_at(node, depends_on_places);
     if (exchange == Exchange::sum && std::ranges::any_of(input.type().shape.value_or(Dims()), has_batch))
@@ -173,20 +203,18 @@ class Planner {
   std::vector<Fact> read_inputs(const Node& node) {
     const bool has_positions = std::ranges::any_of(
         node.inputs(), [&](const Value* input) { return input != nullptr && fact_of(*input).is_position; });
-    const std::optional<SparseInputs> sparse = sparse_inputs_of(node);
-    const bool updates_rows = sparse && fact_of(node.input(sparse->indices)).kind == Kind::rows;
+    const Value* indices = updated_rows_of(node);
+    const bool updates_rows = indices != nullptr && fact_of(*indices).kind == Kind::rows;
     const bool needs_all_rows = has_positions || updates_rows || merges_rows(node);
-    const auto handled = handlers_.find(&node);
     std::vector<Fact> facts;
     for (int index = 0; index < node.input_count(); ++index) {
       Fact& fact = facts.emplace_back(node.has_input(index) ? fact_of(node.input(index)) : Fact());
-      const bool is_gradient = handled != handlers_.end() && handled->second == node.inputs()[index];
       // A loop's sums may pass through the branches and loops inside it.
       const bool is_argument = node.is(ops::while_loop) || (is_structured(node) && index > 0);
       if (fact.kind == Kind::term && (place_.allows_exchange() || !is_argument)) {
         fact = exchange(node, index, Exchange::sum);
-      } else if (fact.kind == Kind::rows && (needs_all_rows || is_gradient)) {
-        fact = exchange(node, index, is_gradient ? Exchange::gradient_rows : Exchange::rows);
+      } else if (fact.kind == Kind::rows && needs_all_rows) {
+        fact = exchange(node, index, Exchange::rows);
       }
     }
     return facts;
@@ -201,7 +229,12 @@ class Planner {
     } else if (const std::optional<Fact> fact = fact_without_inputs(node)) {
       note_all(node, *fact);
     } else {
-      const Site site{node, read_inputs(node), batch_, shaping_.contains(&node.output()), place_.is_in_loop};
+      const Site site{node,
+                      read_inputs(node),
+                      batch_,
+                      shaping_.contains(&node.output()),
+                      place_.is_in_loop,
+                      place_.is_in_subgraph};
       if (node.is(ops::while_loop)) return visit_loop(site);
       if (is_structured(node)) return visit_branches(site);
       if (node.op().is_update || node.is(ops::table_insert) || node.is(ops::table_remove))
@@ -230,9 +263,10 @@ class Planner {
     if (node.output_count() == 1 && !node.op().has_effects) {
       if (std::optional<Fact> fact = fact_from_contents(node.output().type(), batch_)) return fact;
     }
-    if (node.is(ops::after)) return fact_of(node.input(0));
+    if (node.is(ops::after) || node.is(ops::unfolded)) return fact_of(node.input(0));
+    if (node.is(ops::require) && !fact_of(node.input(0)).is_mean) return fact_of(node.input(0));
     if (node.is(ops::advance_counter)) return Fact();
-    if (node.is(ops::shape_of)) {
+    if (node.is(ops::shape_of) || node.is(ops::unfolded_shape)) {
       const Fact& fact = fact_of(node.input(0));
       if (fact.kind == Kind::rows) return Fact{.kind = Kind::size, .axis = fact.axis, .is_count = true};
       return fact.kind == Kind::unknown ? fact : Fact();
@@ -240,10 +274,6 @@ class Planner {
     // Any holder of the handle may put rows in.
     if (node.is(ops::sequence_new) && node.attributes<NewSequenceAttributes>().is_mutable)
       return rows_along({});
-    if (const auto draw = findings_.draws_for_rows.find(&node); draw != findings_.draws_for_rows.end()) {
-      plan_.nodes[node.id()].change = Change::own_random_numbers;
-      return rows_along(draw->second);
-    }
     return passes_terms_on(node) ? std::optional(Fact{Kind::term}) : std::nullopt;
   }
 
@@ -279,8 +309,12 @@ class Planner {
     return fact;
   }
 
-  Fact from_whole(const Site& site) const {
+  Fact from_whole(const Site& site) {
     const Node& node = site.node;
+    if (const auto maker = findings_.row_makers.axes.find(&node); maker != findings_.row_makers.axes.end()) {
+      if (node.is(ops::random)) plan_.nodes[node.id()].change = Change::own_random_numbers;
+      return rows_along(maker->second);
+    }
     if (merges_rows(node)) return {.is_position = true};
     const bool copies = node.op().is_view || node.is(ops::expand) || node.is(ops::tile) || node.is(ops::cast);
     return copies ? site.inputs[0] : Fact();
@@ -315,6 +349,10 @@ class Planner {
       fact.has_row_numbers =
           is_integer(node.output(output).type().element) && (!is_lookup || site.inputs[0].has_row_numbers);
     }
+    if (std::ranges::any_of(site.inputs, &Fact::is_merged) && !is_linear_in_merged_rows(site))
+      return problem_at(node, "needs rows that are merged by their indices over all ranks' batches");
+    fact.is_merged = fact.kind == Kind::rows &&
+                     (std::ranges::any_of(site.inputs, &Fact::is_merged) || sums_by_distinct_index(node));
     if (node.op().is_elementwise && fact.axis) find_draws(node, *fact.axis);
     if (fact.kind != Kind::whole) return fact;
     // The longest of a rank's sequences is what its batch is padded to.
@@ -335,7 +373,7 @@ class Planner {
       const bool spans_batch = own && own->size() == shape->size() && (*own)[axis] == (*shape)[axis];
       if (!spans_batch || fact_of(value).kind != Kind::whole || !searched_.insert(&value).second) continue;
       const Node& producer = value.producer();
-      if (producer.is(ops::random)) findings_.draws_for_rows[&producer] = axis;
+      if (producer.is(ops::random)) findings_.row_makers.axes[&producer] = axis;
       if (producer.op().is_elementwise) std::ranges::copy(producer.inputs(), std::back_inserter(waiting));
     }
   }
@@ -347,10 +385,12 @@ class Planner {
     return marks;
   }
 
-  std::vector<Fact> visit_subgraph(const Node& node, const Graph& graph, const Place& place,
+  std::vector<Fact> visit_subgraph(const Node& node, const Graph& graph, Place place,
                                    const std::vector<Fact>& arguments) {
     const bool is_condition = node.is(ops::while_loop) && &graph == subgraphs_of(node).front().get();
-    Planner planner(graph, findings_, place, is_condition ? std::vector<bool>() : shaping_outputs(node));
+    place.is_in_subgraph = true;
+    Planner planner(graph, findings_, std::move(place),
+                    is_condition ? std::vector<bool>() : shaping_outputs(node));
     plan_.nodes[node.id()].graphs.push_back(planner.run(arguments));
     return planner.results();
   }
@@ -412,21 +452,18 @@ class Planner {
   BatchSize& batch_;
   Place place_;
   std::unordered_set<const Value*> shaping_;
-  std::unordered_map<const Node*, const Value*> handlers_;
   std::unordered_set<const Value*> searched_;
   std::unordered_map<const Node*, Fact> results_;
   GraphPlan plan_;
 };
 
-}  // namespace
-
 // What one round learns of a fixed batch holds for the nodes before, so another round follows.
-GraphPlan plan_exchanges(const Graph& graph, const std::vector<Fact>& inputs, BatchSize& batch) {
-  Findings findings{batch};
+GraphPlan plan_in_rounds(const Graph& graph, const std::vector<Fact>& inputs, Findings& findings) {
   while (true) {
-    const auto knowledge = [&] { return std::pair(batch.fixed, findings.draws_for_rows.size()); };
+    const auto knowledge = [&] { return std::pair(findings.batch.fixed, findings.row_makers.axes.size()); };
     const auto before = knowledge();
     findings.in_sequences.reset();
+    findings.doubts = {};
     try {
       GraphPlan plan = Planner(graph, findings, {}, {}).run(inputs);
       if (knowledge() == before) return plan;
@@ -434,6 +471,30 @@ GraphPlan plan_exchanges(const Graph& graph, const std::vector<Fact>& inputs, Ba
       if (knowledge() == before) throw;
     }
   }
+}
+
+}  // namespace
+
+bool reads(const Node& node, Kind kind, const GraphPlan& plan) {
+  return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+    return input != nullptr && plan.facts.at(input).kind == kind;
+  });
+}
+
+// A spread that is wrongly taken to be along the batch puts rows on two axes, so the other reading gets its
+// turn.
+GraphPlan plan_exchanges(const Graph& graph, const std::vector<Fact>& inputs, BatchSize& batch) {
+  Findings findings{batch};
+  GraphPlan plan;
+  try {
+    plan = plan_in_rounds(graph, inputs, findings);
+  } catch (const Error&) {
+    if (!batch.fixed) throw;
+    findings.row_makers = {.prefers_last_spread = true};
+    plan = plan_in_rounds(graph, inputs, findings);
+  }
+  findings.doubts.require_none();
+  return plan;
 }
 
 }  // namespace graphmill::sharing

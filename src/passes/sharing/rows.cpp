@@ -5,12 +5,15 @@
 #include <unordered_set>
 
 #include "ops/axis_lists.h"
+#include "ops/binary.h"
 #include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/matrix.h"
 #include "ops/movement.h"
 #include "ops/normalisation.h"
+#include "ops/random.h"
 #include "ops/reduction.h"
+#include "ops/requirements.h"
 #include "ops/scatter.h"
 #include "ops/shape.h"
 #include "ops/strided_slice.h"
@@ -62,7 +65,8 @@ Axis axis_after_reshaping(const Shape& from, int axis, const Shape& to, const Ba
 Fact from_view(const Site& site) {
   const TensorType& type = site.node.output().type();
   const Axis axis = site.inputs[0].axis;
-  if (site.node.is(ops::identity)) return rows_in(site, type, axis);
+  if (site.node.is(ops::identity) || (site.node.is(ops::require_shape) && axis))
+    return rows_in(site, type, axis);
   if (site.has(1, Kind::size) && site.inputs[1].axis) return rows_in(site, type, site.inputs[1].axis);
   const std::optional<Shape> from = site.node.input(0).type().constant_shape();
   const std::optional<Shape> to = type.constant_shape();
@@ -233,6 +237,44 @@ Fact from_segments(const Site& site) {
   return from_scattering(site, node.attributes<SegmentAttributes>().reduction == SegmentReduction::sum);
 }
 
+// Whether the indices are only drawn or given, wrap around the batch or count from its end. Otherwise they
+// are taken to come from places in this rank's batch, as those of a mask or of a sparse tensor do, and to
+// name their own example.
+bool names_other_examples(const Value& indices, const Site& site) {
+  std::vector<const Value*> waiting = {&indices};
+  std::unordered_set<const Value*> seen;
+  bool has_places = false;
+  while (!waiting.empty()) {
+    const Value* value = waiting.back();
+    waiting.pop_back();
+    if (value == nullptr || !is_integer(value->type().element) || !seen.insert(value).second) continue;
+    const Node& node = value->producer();
+    if (node.is(ops::sub) && node.input(0).type().contents && !node.input(1).type().contents) {
+      const auto counts_from_end = [&](const Dim& end) {
+        return end.is_known() && site.batch.degree_of(end) != 0;
+      };
+      if (std::ranges::any_of(*node.input(0).type().contents, counts_from_end)) return true;
+    }
+    if (node.is(ops::floor_mod)) {
+      const std::optional<Dims>& modulus = node.input(1).type().contents;
+      if (modulus && modulus->size() == 1 &&
+          modulus->front() == site.node.input(0).type().dim(*site.inputs[0].axis))
+        return true;
+    }
+    if (node.op().is_elementwise || node.is(ops::concat)) {
+      waiting.insert(waiting.end(), node.inputs().begin(), node.inputs().end());
+    } else if (node.op().is_view || node.is(ops::non_negative) || node.is(ops::slice)) {
+      waiting.push_back(&node.input(0));
+    } else if (value->constant() != nullptr) {
+      has_places = has_places || counts_rows(*value->constant(), site.batch);
+    } else if (!node.is(ops::random) && !node.is(ops::shape_value) &&
+               (!node.is(ops::input) || site.is_in_subgraph)) {
+      has_places = true;
+    }
+  }
+  return !has_places;
+}
+
 Fact from_gather(const Site& site) {
   const Node& node = site.node;
   const TensorType& source = node.input(0).type();
@@ -243,6 +285,7 @@ Fact from_gather(const Site& site) {
       static_cast<int>((node.attributes<AxisAttributes>().axis + source.rank()) % source.rank());
   const Axis axis = site.inputs[0].axis;
   if (site.has(1, Kind::rows)) {
+    if (axis == along && names_other_examples(node.input(1), site)) return problem_at(node, picks);
     const Axis of_indices = site.inputs[1].axis;
     return rows_in(site, type, of_indices ? Axis(along + *of_indices) : std::nullopt);
   }

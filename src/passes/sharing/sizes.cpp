@@ -96,6 +96,11 @@ std::optional<int> axis_of_new_rows(const Site& site) {
 
 }  // namespace
 
+bool is_one_number(const Value& value) {
+  const std::optional<Shape> shape = value.type().constant_shape();
+  return shape && element_count(*shape) == 1;
+}
+
 Fact rows_along(std::optional<int> axis) {
   return {Kind::rows, axis};
 }
