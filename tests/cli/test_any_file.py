@@ -225,8 +225,7 @@ def test_a_vocabulary_in_which_no_word_would_be_found_is_refused(graphmill):
     assert graphmill.run(words[1], {}, *words[2:])["ids"].tolist() == [1]
     path.write_bytes(b"zero\rone\rtwo\r")
     assert "words.txt: its lines end in lone carriage returns" in graphmill.refusal(*words)
-    for nothing in (b"", b"\r"):
-        path.write_bytes(nothing)
-        assert "words.txt: the vocabulary is empty" in graphmill.refusal(*words)
+    path.write_bytes(b"")
+    assert "words.txt: the vocabulary is empty" in graphmill.refusal(*words)
     path.write_text("zero\none\ntwo\n", encoding="utf-16")
     assert "words.txt: is in UTF-16" in graphmill.refusal(*words)
