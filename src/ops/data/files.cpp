@@ -24,9 +24,10 @@ class FileCursor : public Cursor {
     for (; file_index_ < paths_.size(); ++file_index_) {
       std::unique_ptr<FileStream> file = std::move(file_);
       std::optional<std::string> record = read_from(file);
-      if (file->fingerprint() != fingerprint_) pipeline_.files_read += file->fingerprint();
+      const std::uint64_t fingerprint = file->fingerprint();
+      if (fingerprint != fingerprint_) pipeline_.files_read += fingerprint;
       offset_ = record ? file->offset() : 0;
-      fingerprint_ = record ? file->fingerprint() : 0;
+      fingerprint_ = record ? fingerprint : 0;
       if (!record) continue;
       file_ = std::move(file);
       std::vector<std::string> strings;

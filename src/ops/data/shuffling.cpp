@@ -11,11 +11,17 @@ namespace graphmill {
 namespace data {
 namespace {
 
-int64_t random_word(const Seeds& seeds, int64_t index) {
+using Block = r123::Philox4x32::ctr_type;
+
+Block random_block(const Seeds& seeds, int64_t number) {
   const auto low = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
   const auto high = [](std::uint64_t value) { return static_cast<std::uint32_t>(value >> 32); };
-  return r123::Philox4x32()({{low(index / 4), high(index / 4), low(seeds[1]), high(seeds[1])}},
-                            {{low(seeds[0]), high(seeds[0])}})[index % 4];
+  return r123::Philox4x32()({{low(number), high(number), low(seeds[1]), high(seeds[1])}},
+                            {{low(seeds[0]), high(seeds[0])}});
+}
+
+int64_t random_word(const Seeds& seeds, int64_t index) {
+  return random_block(seeds, index / 4)[index % 4];
 }
 
 // The numbers of one pass.
@@ -30,19 +36,29 @@ class Draws {
 
   int64_t drawn() const { return drawn_; }
   int64_t next() {
-    if (shared_seed_ != nullptr && *shared_seed_ != eras_.back().seed)
+    if (shared_seed_ != nullptr && *shared_seed_ != eras_.back().seed) {
       eras_.push_back({drawn_, *shared_seed_});
-    return at(drawn_++);
+      block_number_ = -1;
+    }
+    const int64_t word = peek();
+    ++drawn_;
+    return word;
+  }
+  // What `next` gives unless the seed changes.
+  int64_t peek() {
+    if (std::exchange(block_number_, drawn_ / 4) != drawn_ / 4)
+      block_ = random_block(seeds_in(eras_.back()), drawn_ / 4);
+    return block_[drawn_ % 4];
   }
   // One that has been drawn.
   int64_t at(int64_t index) const {
     auto era = eras_.end() - 1;
     while (era != eras_.begin() && era->first > index) --era;
-    return random_word({seeds_[0] ^ static_cast<int64_t>(RandomSeed::scrambled(era->seed)), seeds_[1]},
-                       index);
+    return random_word(seeds_in(*era), index);
   }
 
   void transfer(Archive& archive) {
+    block_number_ = -1;
     if (archive.is_version_1()) {
       for (int64_t& seed : seeds_) archive.number(seed);
       return archive.count(drawn_);
@@ -65,6 +81,10 @@ class Draws {
     std::uint64_t seed = 0;
   };
 
+  Seeds seeds_in(const Era& era) const {
+    return {seeds_[0] ^ static_cast<int64_t>(RandomSeed::scrambled(era.seed)), seeds_[1]};
+  }
+
   void find_seeds() {
     seeds_ = seeds_of(dataset_);
     const auto used = static_cast<int64_t>(2 * pass_ % (std::uint64_t{1} << 62));
@@ -79,6 +99,8 @@ class Draws {
   Seeds seeds_;
   std::vector<Era> eras_ = {{}};
   int64_t drawn_ = 0;
+  Block block_{};
+  int64_t block_number_ = -1;
 };
 
 class RandomCursor final : public Cursor {
@@ -122,7 +144,8 @@ class ShuffleCursor final : public Cursor {
     element = std::move(at(chosen).element);
     if (chosen != 0) at(chosen) = std::move(at(0));
     at(0).stretch = nullptr;
-    first_ = (first_ + 1) % std::ssize(ring_);
+    first_ = place_of(1);
+    prefetch(at(draws_.peek() % held_));
     --held_;
     return true;
   }
@@ -153,7 +176,17 @@ class ShuffleCursor final : public Cursor {
   }
 
  private:
-  Outcome& at(int64_t index) { return ring_[(first_ + index) % ring_.size()]; }
+  // A large buffer is not in the cache, and waiting for it would be most of a draw's time.
+  static void prefetch(const Outcome& outcome) {
+    constexpr size_t line_bytes = 64;
+    for (size_t offset = 0; offset < sizeof outcome; offset += line_bytes)
+      __builtin_prefetch(reinterpret_cast<const char*>(&outcome) + offset);
+  }
+
+  int64_t place_of(int64_t index) const {
+    return first_ + index - (first_ + index < std::ssize(ring_) ? 0 : std::ssize(ring_));
+  }
+  Outcome& at(int64_t index) { return ring_[place_of(index)]; }
   // Also for the element that takes the place of the last one to leave.
   void make_room() { ring_.resize(held_ + 1); }
 
