@@ -1,7 +1,6 @@
 #include "ir/kept_objects.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace graphmill {
 namespace {
@@ -119,26 +118,32 @@ void LoopCollector::collect(std::span<const TensorView* const> variables) {
 // Gives the targets in use that may point to something of this loop's: its own, and older ones that it
 // changed.
 std::vector<KeptTarget*> LoopCollector::mark_targets(Marks& marks) {
-  std::unordered_map<const void*, KeptTarget*> own;
+  std::vector<KeptTarget*> own;
   for (const auto& entry : std::span(kept_.entries_).subspan(first_entry_)) {
-    if (KeptTarget* target = entry->target()) own.emplace(static_cast<HandleTarget*>(target), target);
+    if (KeptTarget* target = entry->target()) own.push_back(target);
   }
+  const auto address_of = [](const HandleTarget* target) -> const void* { return target; };
+  std::ranges::sort(own, {}, address_of);
+  const auto find_own = [&](const void* address) -> KeptTarget* {
+    const auto found = std::ranges::lower_bound(own, address, {}, address_of);
+    return found != own.end() && address_of(*found) == address ? *found : nullptr;
+  };
   std::vector<KeptTarget*>& changed = kept_.changed_;
   std::vector<KeptTarget*> used(changed.begin() + first_change_, changed.end());
   std::ranges::sort(used);
   used.erase(std::ranges::unique(used).begin(), used.end());
-  std::erase_if(used, [&](const HandleTarget* target) { return own.contains(target); });
+  std::erase_if(used, [&](const HandleTarget* target) { return find_own(target) != nullptr; });
   // The loop's own targets are also new to the loops around it, so no loop needs a note of those.
   changed.resize(first_change_);
   changed.insert(changed.end(), used.begin(), used.end());
 
   for (const KeptTarget* target : used) target->mark_handles(marks);
   while (!marks.recent_.empty()) {
-    const auto found = own.find(marks.recent_.back());
+    KeptTarget* target = find_own(marks.recent_.back());
     marks.recent_.pop_back();
-    if (found == own.end()) continue;
-    used.push_back(found->second);
-    found->second->mark_handles(marks);
+    if (target == nullptr) continue;
+    used.push_back(target);
+    target->mark_handles(marks);
   }
   return used;
 }

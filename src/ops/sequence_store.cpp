@@ -53,6 +53,10 @@ size_t Sequence::Store::drop_unread_history() {
     readers.push_back(reader->number);
     longest = std::max(longest, reader->size);
   }
+  // A list that is only appended to has nothing to drop, and may be long.
+  if (!has_overwrites && extent <= longest) return readers.size();
+  has_overwrites = false;
+  extent = std::min(extent, longest);
   std::ranges::sort(readers);
   std::erase_if(histories, [&](const auto& item) { return item.first >= longest; });
   size_t entries = 0;
@@ -66,6 +70,7 @@ size_t Sequence::Store::drop_unread_history() {
       ++count;
     }
     history.resize(count);
+    has_overwrites = has_overwrites || count > 1;
     if (count < history.capacity() / 2) history.shrink_to_fit();
     entries += std::max<size_t>(count, 1);
   }
@@ -106,6 +111,7 @@ void Sequence::record(int64_t index, std::optional<Tensor> element, KeptObjects&
   kept.note_growth(sizeof(Entry) + (element ? block_cost(element->bytes()) : 0));
   auto& history = store.histories[index];
   if (is_mutable) history.clear();
+  store.has_overwrites = store.has_overwrites || !history.empty();
   history.push_back({version_.number, std::move(element)});
 }
 
@@ -125,6 +131,7 @@ void Sequence::mark_strings(Marks& marks) {
   if (!marks.is_first_visit(&store)) return;
   marks.count_work(store.drop_unread_history());
   if (element_type.element != ElementType::string) return;
+  marks.count_work(store.histories.size());
   for (const auto& [index, history] : store.histories) {
     for (const Entry& entry : history) {
       if (entry.element) marks.add_elements(*entry.element);

@@ -63,15 +63,17 @@ class Sequence : public KeptTarget {
     Version* next = nullptr;
   };
   struct Store {
-    // Says how many readers and entries are left.
+    // Says how many of the remaining readers and entries it has visited.
     size_t drop_unread_history();
 
     // Oldest first.
     std::unordered_map<int64_t, absl::InlinedVector<Entry, 1>> histories;
     int64_t newest_version = 0;
-    // No index from here on has ever been written.
+    // No index from here on has a history.
     int64_t extent = 0;
     Version* first_reader = nullptr;
+    // Whether some history may have more than one entry.
+    bool has_overwrites = false;
   };
 
   void require_index(int64_t index) const;
