@@ -129,6 +129,10 @@ def test_functions(cases):
             "errors": numbers.map(
                 lambda n: tf.strings.to_number(tf.gather(["1", "x"], n % 2))
             ).ignore_errors(),
+            "errors in a batch": Dataset.from_tensor_slices(list("0xy3456z89"))
+            .map(tf.strings.to_number)
+            .batch(3)
+            .ignore_errors(),
         },
     )
 

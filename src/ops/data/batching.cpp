@@ -38,11 +38,12 @@ class BatchCursor final : public Cursor {
       : input_(dataset.dataset_at(0), pipeline),
         size_(dataset.integer_at(1, "the batch size", 1)),
         drops_remainder_(dataset.integer_at(2, "the choice to drop the remainder") != 0),
-        padding_(std::span(dataset.inputs).subspan(3)) {}
+        padding_(std::span(dataset.inputs).subspan(3)),
+        is_fused_(padding_.empty() && dataset.dataset_at(0).op == &ops::map_dataset) {}
 
   bool next(Element& element) override {
     items_.clear();
-    while (std::ssize(items_) < size_ && input_.next(element)) {
+    while (std::ssize(items_) < size_ && next_item(element)) {
       if (!items_.empty() && element.size() != items_.front().size())
         fail(ErrorKind::bad_model, "the elements of a batch differ in their number of components");
       items_.push_back(std::exchange(element, {}));
@@ -58,6 +59,25 @@ class BatchCursor final : public Cursor {
   void transfer(Archive& archive) override { input_.transfer(archive); }
 
  private:
+  bool next_item(Element& element) {
+    try {
+      return input_.next(element);
+    } catch (const Error& error) {
+      if (is_fused_ && is_about_element(error)) skip(size_ - std::ssize(items_) - 1);
+      throw;
+    }
+  }
+
+  void skip(int64_t count) {
+    for (Element unused; count > 0; --count) {
+      try {
+        if (!input_.next(unused)) return;
+      } catch (const Error& error) {
+        if (!is_about_element(error)) throw;
+      }
+    }
+  }
+
   Shape common_shape(size_t component) const {
     const Shape& shape = items_.front()[component].shape;
     for (const Element& item : items_) {
@@ -120,6 +140,8 @@ class BatchCursor final : public Cursor {
   int64_t size_;
   bool drops_remainder_;
   std::span<const Tensor> padding_;
+  // TensorFlow makes one stage of a map and a batch, in which an error costs the whole batch.
+  bool is_fused_;
   std::vector<Element> items_;
 };
 

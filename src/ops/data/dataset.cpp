@@ -121,6 +121,10 @@ void Reader::transfer(Archive& archive) {
   archive.is_version_1() ? cursor_->transfer_version_1(archive) : cursor_->transfer(archive);
 }
 
+bool is_about_element(const Error& error) {
+  return error.kind() == ErrorKind::bad_input || error.kind() == ErrorKind::bad_model;
+}
+
 Tensor row_of(const Tensor& tensor, int64_t row) {
   Tensor view{{tensor.type, Shape(tensor.shape.begin() + 1, tensor.shape.end())}, tensor.owner};
   view.data = tensor.as<std::byte>() + (row * view.bytes());

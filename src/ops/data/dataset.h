@@ -105,6 +105,9 @@ class Reader {
 // A dataset whose elements are `width` of these tensors at a time.
 std::shared_ptr<Dataset> make_list(std::vector<Tensor> components, size_t width = 1);
 
+// Whether the error spoils just one element, so that reading can go on after it.
+bool is_about_element(const Error& error);
+
 // A view of one row.
 Tensor row_of(const Tensor& tensor, int64_t row);
 // Fails unless the components have the same number of rows.

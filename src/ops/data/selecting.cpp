@@ -180,9 +180,7 @@ class LenientCursor final : public Cursor {
       try {
         return input_.next(element);
       } catch (const Error& error) {
-        const bool is_about_element =
-            error.kind() == ErrorKind::bad_input || error.kind() == ErrorKind::bad_model;
-        if (!is_about_element || errors == most_errors_in_a_row) throw;
+        if (!is_about_element(error) || errors == most_errors_in_a_row) throw;
       }
     }
   }
