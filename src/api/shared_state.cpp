@@ -133,8 +133,8 @@ std::vector<std::string> restore_values(State& state, const tensorflow::Checkpoi
 void restore_seed(State& state, const std::string& prefix) {
   const std::lock_guard turn(state.turn);
   with_context("checkpoint " + prefix, [&] {
-    if (const std::optional<NamedTensors> progress = read_progress(Checkpoint(prefix)))
-      adopt_seed(state, *progress);
+    Checkpoint checkpoint(prefix);
+    if (const std::optional<NamedTensors> progress = read_progress(checkpoint)) adopt_seed(state, *progress);
   });
 }
 
@@ -171,7 +171,7 @@ void save_state(State& state, const CheckpointLock& lock, bool overwrites) {
     }
     record.guard.check(state);
     save(record.layout, state, writer);
-    if (record.origin) writer.add_rest_of(*record.origin);
+    if (record.origin) carry_over(*record.origin, record.layout, state, writer);
     NamedTensors progress = progress_of(state);
     record.own_checkpoints.add(prefix, writer.index());
     turn.unlock();

@@ -12,9 +12,6 @@
 #include <filesystem>
 #include <random>
 #include <thread>
-#include <utility>
-
-#include "base/error.h"
 
 namespace graphmill {
 namespace {
@@ -62,10 +59,11 @@ bool PathLock::try_lock_for(std::chrono::milliseconds patience) {
 // A folder cannot be opened for writing, and so takes only shared locks. Each contender therefore sets its
 // own, and then looks for another's.
 bool PathLock::try_folder() {
-  open_descriptor(fs::path(path_).parent_path(), O_RDONLY | O_DIRECTORY);
+  descriptor_ = Descriptor(fs::path(path_).parent_path(), O_RDONLY | O_DIRECTORY, "open its folder");
   struct flock own = byte_for(path_, F_RDLCK);
   struct flock other = byte_for(path_, F_WRLCK);
-  if (fcntl(descriptor_, F_OFD_SETLK, &own) == 0 && fcntl(descriptor_, F_OFD_GETLK, &other) == 0)
+  if (fcntl(descriptor_.number(), F_OFD_SETLK, &own) == 0 &&
+      fcntl(descriptor_.number(), F_OFD_GETLK, &other) == 0)
     return other.l_type == F_UNLCK;
   let_go();
   means_ = Means::file;
@@ -74,29 +72,23 @@ bool PathLock::try_folder() {
 
 bool PathLock::try_file() {
   const std::string name = path_ + ".lock";
-  open_descriptor(name, O_RDWR | O_CREAT | O_NOFOLLOW);
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) return errno != EWOULDBLOCK;
+  descriptor_ = Descriptor(name, O_RDWR | O_CREAT | O_NOFOLLOW, "lock");
+  if (flock(descriptor_.number(), LOCK_EX | LOCK_NB) != 0) return errno != EWOULDBLOCK;
   // The last holder may have removed this file since it was opened.
-  struct stat opened{};
   struct stat named{};
-  return fstat(descriptor_, &opened) == 0 && stat(name.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
-}
-
-void PathLock::open_descriptor(const std::string& path, int flags) {
-  descriptor_ = open(path.c_str(), flags | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail(ErrorKind::io, "cannot lock: {}", std::generic_category().message(errno));
+  return stat(name.c_str(), &named) == 0 && is_same_file(named, descriptor_.status());
 }
 
 // Closing is not enough where the child of a fork shares the descriptor.
 void PathLock::let_go() {
-  if (descriptor_ < 0) return;
+  if (!descriptor_) return;
   if (means_ == Means::folder) {
     struct flock own = byte_for(path_, F_UNLCK);
-    fcntl(descriptor_, F_OFD_SETLK, &own);
+    fcntl(descriptor_.number(), F_OFD_SETLK, &own);
   } else {
-    flock(descriptor_, LOCK_UN);
+    flock(descriptor_.number(), LOCK_UN);
   }
-  close(std::exchange(descriptor_, -1));
+  descriptor_ = Descriptor();
 }
 
 }  // namespace graphmill

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/descriptor.h"
+
 namespace graphmill {
 
 // It is advisory, and ends with its process. The path need not exist, but its folder must. On a file system
@@ -33,12 +35,11 @@ class PathLock {
  private:
   bool try_folder();
   bool try_file();
-  void open_descriptor(const std::string& path, int flags);
   void let_go();
 
   std::string path_;
   Means means_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   bool is_held_ = false;
 };
 

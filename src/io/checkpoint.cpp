@@ -172,10 +172,7 @@ Checkpoint::Checkpoint(std::string prefix, bool is_mapped)
     fail(ErrorKind::io,
          "there is no {}; give the start of the files' names, such as dir/model for dir/model.index", path);
   }
-  index_ = with_context(path, [&] { return decode_table(InputFile(path).contents()); });
-  const auto header = parse_value<schema::Header>(index_, "");
-  if (header.endianness() != 0) fail(ErrorKind::unsupported, "big-endian checkpoints are not supported");
-  shard_count_ = header.num_shards();
+  follow_replacement();
   for (int number = 0; number < shard_count_; ++number) {
     const std::string shard = shard_path(prefix_, number, shard_count_);
     if (!is_file(shard)) break;
@@ -183,10 +180,39 @@ Checkpoint::Checkpoint(std::string prefix, bool is_mapped)
   }
 }
 
+// A writer leaves an index's files alone for as long as that index is in place.
+bool Checkpoint::follow_replacement() {
+  const std::string path = prefix_ + ".index";
+  for (bool was_replaced = false;; was_replaced = true) {
+    std::string bytes = with_context(path, [&] { return InputFile(path).contents(); });
+    if (bytes == index_bytes_) return was_replaced;
+    index_ = with_context(path, [&] { return decode_table(bytes); });
+    index_bytes_ = std::move(bytes);
+    const auto header = parse_value<schema::Header>(index_, "");
+    if (header.endianness() != 0) fail(ErrorKind::unsupported, "big-endian checkpoints are not supported");
+    shard_count_ = header.num_shards();
+    open_shards();
+  }
+}
+
+void Checkpoint::open_shards() {
+  // A process may have few descriptors, and Graphmill writes at most two shards.
+  constexpr int most_opened = 64;
+  shards_.clear();
+  read_keys_.clear();
+  kept_.clear();
+  try {
+    for (int number = 0; number < std::min(shard_count_, most_opened); ++number) shard(number);
+  } catch (const Error&) {
+    // It is an error only for one who reads that shard.
+    return;
+  }
+}
+
 std::optional<Checkpoint::Entry> Checkpoint::find(const std::string& key) const {
   if (key.empty() || !index_.contains(key)) return std::nullopt;
   const auto entry = parse_value<schema::Entry>(index_, key);
-  return Entry{entry.dtype(), shape_of(entry)};
+  return Entry{entry.dtype(), shape_of(entry), entry.crc32c()};
 }
 
 Tensor Checkpoint::read(const std::string& key, ElementType type, const std::optional<TensorSlice>& slice) {

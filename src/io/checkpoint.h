@@ -34,13 +34,19 @@ class Checkpoint {
     // By TensorFlow's numbers.
     int64_t data_type = 0;
     Shape shape;
+    std::uint32_t checksum = 0;
   };
 
   // Also true for one in the old single-file format, which the constructor refuses with advice.
   static bool exists(const std::string& prefix);
 
-  // Reads the index only. With `is_mapped`, tensors are used where they lie in the shards.
+  // Reads the index only, but is not disturbed by a save to the prefix. With `is_mapped`, tensors are used
+  // where they lie in the shards.
   explicit Checkpoint(std::string prefix, bool is_mapped = false);
+
+  // Turns to the checkpoint that is at the prefix now, if that is another, and says whether it was. Files of
+  // the prefix that were read before a `false` belong to this one.
+  bool follow_replacement();
 
   std::optional<Entry> find(const std::string& key) const;
   // `type` is what the entry's data type stands for. The slice need not be one that was saved. Verifies the
@@ -63,10 +69,12 @@ class Checkpoint {
     MappedFile mapping;
   };
 
+  void open_shards();
   Tensor read_stored(const std::string& key, ElementType type, const Shape& shape);
   const Shard& shard(int number);
 
   std::string prefix_;
+  std::optional<std::string> index_bytes_;
   CheckpointIndex index_;
   int shard_count_ = 0;
   bool is_mapped_;

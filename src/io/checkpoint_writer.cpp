@@ -3,6 +3,7 @@
 // old one as two shards, and committed by renaming its index. Then the same step gives it the usual names.
 #include "io/checkpoint_writer.h"
 
+#include <fcntl.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 #include "base/error_context.h"
 #include "base/folders.h"
+#include "base/permissions.h"
 #include "checkpoint_schema.pb.h"
 #include "io/checkpoint_list.h"
 #include "io/checksum.h"
@@ -90,9 +92,7 @@ class Draft {
   }
 
   void take_permissions(const fs::path& path, const fs::path& earlier) const {
-    std::error_code missing;
-    const fs::file_status status = fs::status(earlier, missing);
-    if (!missing) fs::permissions(place_of(path), status.permissions(), missing);
+    inherit_permissions(Descriptor(place_of(path), O_RDONLY, "write"), earlier);
   }
 
   void publish(const fs::path& path, const fs::path& as) const { fs::rename(place_of(path), as); }
@@ -139,6 +139,21 @@ void list_as_latest(const std::string& prefix, const Draft& draft) {
   write_file(draft.place_of(path), *text);
   draft.take_permissions(path, path);
   draft.publish(path, path);
+}
+
+// A save may replace or remove the file at any moment, but replaces the index first.
+std::optional<NamedTensors> read_progress_file(Checkpoint& checkpoint) {
+  while (true) {
+    const std::string path = progress_path(checkpoint.prefix(), checkpoint.shard_count());
+    std::optional<NamedTensors> arrays;
+    try {
+      if (std::error_code unreadable; fs::exists(path, unreadable)) arrays = read_npz(path);
+    } catch (const Error&) {
+      if (checkpoint.follow_replacement()) continue;
+      throw;
+    }
+    if (!checkpoint.follow_replacement()) return arrays;
+  }
 }
 
 template <typename Action>
@@ -282,10 +297,11 @@ void CheckpointWriter::write(const CheckpointLock& lock, NamedTensors progress) 
   });
 }
 
-std::optional<NamedTensors> read_progress(const Checkpoint& checkpoint) {
+std::optional<NamedTensors> read_progress(Checkpoint& checkpoint) {
+  std::optional<NamedTensors> arrays = read_progress_file(checkpoint);
+  if (!arrays) return std::nullopt;
+  NamedTensors& progress = *arrays;
   const std::string path = progress_path(checkpoint.prefix(), checkpoint.shard_count());
-  if (std::error_code unreadable; !fs::exists(path, unreadable)) return std::nullopt;
-  NamedTensors progress = read_npz(path);
   const auto take = [&](std::string_view name) {
     const auto found = std::ranges::find(progress, name, &NamedTensors::value_type::first);
     if (found == progress.end() || found->second.type != ElementType::int64 || found->second.size() != 1)
@@ -299,7 +315,7 @@ std::optional<NamedTensors> read_progress(const Checkpoint& checkpoint) {
          path, version, progress_version);
   }
   if (take("fingerprint") != fingerprint_of(checkpoint.index())) return std::nullopt;
-  return progress;
+  return arrays;
 }
 
 }  // namespace graphmill

@@ -48,7 +48,7 @@ class CheckpointWriter {
 };
 
 // What was given to CheckpointWriter::write. Unset if there is nothing, or if another program has replaced
-// the checkpoint since.
-std::optional<NamedTensors> read_progress(const Checkpoint& checkpoint);
+// the checkpoint since. It precedes the reading of tensors, since it follows a save that comes between.
+std::optional<NamedTensors> read_progress(Checkpoint& checkpoint);
 
 }  // namespace graphmill

@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 
 v1 = tf.compat.v1
@@ -100,6 +101,83 @@ def test_a_signature_trains_as_in_tensorflow_and_the_objects_restore_the_result(
         tf.train.Checkpoint(root).restore(str(graphmill.folder / "out/model")).expect_partial()
         np.testing.assert_allclose(root.serve(x)["prediction"], wanted, atol=1e-5)
         assert root.idle.numpy() == 7
+
+
+def trainer_that_tracks_values(attribute: str, depth: int) -> Trainer:
+    keras.backend.clear_session()
+    trainer = Trainer()
+    trainer.target = keras.models.clone_model(trainer.model)
+    trainer.target.set_weights(trainer.model.get_weights())
+    values = [variable.value for variable in trainer.model.variables + trainer.optimiser.variables][::-1]
+    for _ in range(depth):
+        values = [values]
+    setattr(trainer, attribute, values)
+    return trainer
+
+
+@pytest.mark.parametrize(("attribute", "depth"), [("a", 0), ("z", 0), ("a", 2), ("z", 6)])
+def test_keras_restores_the_trained_value_of_a_weight_with_two_keys(graphmill, attribute, depth):
+    random = np.random.default_rng(0)
+    x, y = random.random((4, 3), np.float32), random.random((4, 1), np.float32)
+    np.savez(graphmill.folder / "rows.npz", x=x, y=y)
+    trainer = trainer_that_tracks_values(attribute, depth)
+    tf.saved_model.save(trainer, str(graphmill.folder / "saved"), {"train": trainer.train})
+    graphmill.text(
+        "train", "saved", "--step", "train", "--data", "rows.npz", "--save-checkpoint", "out/model"
+    )
+    trainer.train(x, y)
+
+    # The second has only Keras's own keys to go by.
+    for fresh in (trainer_that_tracks_values(attribute, depth), Trainer()):
+        fresh.target = keras.models.clone_model(fresh.model)
+        tf.train.Checkpoint(fresh).restore(str(graphmill.folder / "out/model")).expect_partial()
+        for part in ("model", "optimiser", "target"):
+            pairs = zip(getattr(fresh, part).variables, getattr(trainer, part).variables, strict=True)
+            for found, wanted in pairs:
+                np.testing.assert_allclose(found.numpy(), wanted.numpy(), atol=1e-6, err_msg=wanted.path)
+
+
+def test_keras_restores_weights_whose_keys_cannot_be_told_apart(graphmill):
+    def build() -> tf.Module:
+        root = tf.Module()
+        root.model = tf.Module()
+        root.model.twins = twins = [keras.Variable(0.0, name="twin") for _ in range(2)]
+        root.a = [twin.value for twin in twins]
+        root.step = tf.function(
+            lambda: [twin.value.assign_add(size) for twin, size in zip(twins, [1.0, 2.0], strict=True)],
+            input_signature=[],
+        )
+        return root
+
+    root, fresh = build(), build()
+    folder = str(graphmill.folder / "saved")
+    tf.saved_model.save(root, folder, {"step": root.step})
+    prefix = f"{folder}/variables/variables"
+    graphmill.text("train", "saved", "--step", "step", "--steps", "3", "--save-checkpoint", prefix)
+    tf.train.Checkpoint(fresh).restore(prefix).expect_partial()
+    assert [twin.numpy() for twin in fresh.model.twins] == [3, 6]
+    loaded = tf.saved_model.load(folder)
+    assert [value.numpy() for value in loaded.step()] == [4, 8]
+
+
+def test_a_checkpoint_manager_keeps_its_checkpoints_and_deletes_none_of_ours(graphmill):
+    module = tf.Module()
+    module.count = tf.Variable(0)
+    step = tf.function(lambda: {"count": module.count.assign_add(1)}, input_signature=[])
+    tf.saved_model.save(module, str(graphmill.folder / "saved"), {"step": step})
+    folder = str(graphmill.folder / "out")
+
+    def manager() -> tf.train.CheckpointManager:
+        return tf.train.CheckpointManager(tf.train.Checkpoint(module), folder, max_to_keep=2)
+
+    earlier = manager()
+    paths = [earlier.save(number) for number in (1, 2)]
+    graphmill.text("train", "saved", "--step", "step", "--steps", "5", "--save-checkpoint", "out/model")
+    later = manager()
+    assert (later.checkpoints, later.latest_checkpoint) == (paths, f"{folder}/model")
+    for number in (3, 4, 5):
+        later.save(number)
+    assert tf.train.load_variable(f"{folder}/model", "count/.ATTRIBUTES/VARIABLE_VALUE") == 5
 
 
 def test_the_writing_ops_of_tensorflow_2_report_and_their_paths_are_ignored(graphmill):

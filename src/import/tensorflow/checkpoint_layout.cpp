@@ -3,9 +3,12 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
+
 #include "base/error_context.h"
 #include "import/tensorflow/data_types.h"
 #include "import/tensorflow/model.h"
+#include "io/object_graph.h"
 #include "ir/evaluate.h"
 #include "ops/control_flow.h"
 #include "ops/variables.h"
@@ -58,6 +61,16 @@ void write_saved(CheckpointWriter& writer, const SavedTensor& saved, const Tenso
   Shape whole_shape;
   const TensorSlice slice = parse_partition(saved.shape_and_slice, whole_shape);
   writer.add_part(saved.key, data_type_of(value.type), whole_shape, slice, value);
+}
+
+// Null unless all have the same.
+const Tensor* common_value(const std::vector<std::string>& variables, State& state) {
+  const std::optional<Tensor>& first = state.named<Variable>(variables.front()).value;
+  const auto agrees = [&](const std::string& name) {
+    const std::optional<Tensor>& value = state.named<Variable>(name).value;
+    return value && identical(*value, *first);
+  };
+  return first && std::all_of(variables.begin() + 1, variables.end(), agrees) ? &*first : nullptr;
 }
 
 // The keys and the values, or nothing if the checkpoint lacks the table.
@@ -120,6 +133,7 @@ void CheckpointLayout::add(const CheckpointLayout& other) {
   variables.insert(other.variables.begin(), other.variables.end());
   for (const auto& [name, entry] : other.variables) declare(name, entry.type);
   tables.insert(other.tables.begin(), other.tables.end());
+  second_keys.insert(other.second_keys.begin(), other.second_keys.end());
 }
 
 std::vector<std::string> restore(Checkpoint& checkpoint, const CheckpointLayout& layout, State& state) {
@@ -169,6 +183,26 @@ void save(const CheckpointLayout& layout, State& state, CheckpointWriter& writer
     write_saved(writer, {entry.key_of_keys}, columns[0]);
     write_saved(writer, {entry.key_of_values}, columns[1]);
   }
+  for (const auto& [key, variables] : layout.second_keys) {
+    const Tensor* value = writer.index().contains(key) ? nullptr : common_value(variables, state);
+    if (value != nullptr) write_saved(writer, {key}, *value);
+  }
+}
+
+void carry_over(Checkpoint& origin, const CheckpointLayout& layout, State& state, CheckpointWriter& writer) {
+  for (const auto& [name, entry] : layout.variables) {
+    const std::optional<Tensor>& value = state.named<Variable>(name).value;
+    if (value && origin.find(entry.plain_key) && !writer.index().contains(entry.plain_key))
+      write_saved(writer, {entry.plain_key}, *value);
+  }
+  // Each such weight is then restored from its other key alone.
+  std::set<std::string> undecided;
+  for (const auto& [key, variables] : layout.second_keys) {
+    if (variables.size() > 1 && common_value(variables, state) == nullptr) undecided.insert(key);
+  }
+  if (!undecided.empty() && origin.find(object_graph_key))
+    write_saved(writer, {object_graph_key}, object_graph_without(origin, undecided));
+  writer.add_rest_of(origin);
 }
 
 }  // namespace graphmill::tensorflow

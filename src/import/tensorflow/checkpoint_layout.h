@@ -13,6 +13,10 @@ struct SavedTensor {
   std::string shape_and_slice;
 };
 
+// Further keys of variables, which are written but not read. Each has the name of its variable, or several
+// names where the model does not tell which it is.
+using SecondKeys = std::map<std::string, std::vector<std::string>>;
+
 struct CheckpointLayout {
   struct VariableEntry {
     // Unset where only ops that do not tell it name the variable.
@@ -40,6 +44,7 @@ struct CheckpointLayout {
   // By their names in the State.
   std::map<std::string, VariableEntry> variables;
   std::map<std::string, TableEntry> tables;
+  SecondKeys second_keys;
 };
 
 // The caller of these holds the state's turn.
@@ -48,5 +53,8 @@ struct CheckpointLayout {
 std::vector<std::string> restore(Checkpoint& checkpoint, const CheckpointLayout& layout, State& state);
 // Adds the layout's tables, and its variables that have a value.
 void save(const CheckpointLayout& layout, State& state, CheckpointWriter& writer);
+// Follows `save`, and adds the rest of the checkpoint that the state started from. No outdated value of a
+// variable is left where TensorFlow or `restore` would take it.
+void carry_over(Checkpoint& origin, const CheckpointLayout& layout, State& state, CheckpointWriter& writer);
 
 }  // namespace graphmill::tensorflow

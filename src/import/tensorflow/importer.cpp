@@ -87,7 +87,7 @@ TensorFlowImport import_tensorflow(const ModelSource& source, const ImportReques
   if (request.state) {
     for (const FileNode& node : model.graph.nodes) needed.insert(&node);
   }
-  if (needs_layout) result.layout = layout_of(model, needed);
+  if (needs_layout) result.layout = layout_of(model, needed, request.state != nullptr);
   return result;
 }
 

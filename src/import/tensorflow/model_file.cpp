@@ -138,7 +138,11 @@ ModelFile read_meta_graph(schema::MetaGraph& meta, std::string kind, std::string
   ModelFile model{.kind = std::move(kind),
                   .graph = read_graph(*meta.mutable_graph_def()),
                   .restore_node = meta.saver_def().restore_op_name(),
-                  .checkpoint = std::move(checkpoint)};
+                  .checkpoint = std::move(checkpoint),
+                  .has_objects = meta.has_object_graph_def()};
+  for (const auto& function : meta.object_graph_def().concrete_functions())
+    model.captured_objects.insert(function.value().bound_inputs().begin(),
+                                  function.value().bound_inputs().end());
   // Of the init op's three names, the newest wins.
   for (const std::string_view key : {"legacy_init_op", "saved_model_main_op"}) {
     for (const std::string& name : collection(meta, key).node_list().value()) model.init_node = name;

@@ -1,6 +1,8 @@
 // Reads a GraphDef, a MetaGraph or a SavedModel, binary or text.
 #pragma once
 
+#include <set>
+
 #include "import/model_source.h"
 #include "import/tensorflow/model.h"
 
@@ -23,6 +25,9 @@ struct ModelFile {
   std::string init_node;
   // The prefix under which the format keeps its checkpoint. There may be none there.
   std::string checkpoint;
+  // Whether it is from TensorFlow 2, and the numbers of the objects that any of its functions use.
+  bool has_objects = false;
+  std::set<int> captured_objects;
 };
 
 // A path is a file or a SavedModel's folder. What a file holds counts, not its name.

@@ -3,14 +3,12 @@
 #include "base/error.h"
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/inputs.h"
+#include "import/tensorflow/keras_copies.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 constexpr int deepest_calls = 16;
-
-// By the node of a variable, which has one tensor, or of a table, which has its keys and its values.
-using SavedTensors = std::unordered_map<const FileNode*, std::vector<SavedTensor>>;
 
 // The output that a tensor comes from, seen through Identity nodes and calls. The node is null for a
 // placeholder.
@@ -118,23 +116,6 @@ SavedTensors find_saved_tensors(const ModelFile& model) {
   return std::move(reader.saved);
 }
 
-// Keras 3 shows the saver a copy of each variable, while the functions use the original. This gives the keys
-// to the originals, and returns the copies.
-std::set<const FileNode*> pass_over_copies(const GraphFile& file, SavedTensors& saved) {
-  const NodeIndex nodes(file.nodes);
-  std::set<const FileNode*> copies;
-  for (const FileNode& copy : file.nodes) {
-    if (!saved.contains(&copy) || !saved.at(&copy)[0].key.ends_with("/.ATTRIBUTES/VARIABLE_VALUE")) continue;
-    const FileNode* read = nodes.find(copy.name + "/Initializer/ReadVariableOp");
-    if (read == nullptr || read->inputs.empty()) continue;
-    const FileNode* original = nodes.find(parse_tensor_name(read->inputs[0]).node);
-    if (original == nullptr || !is_variable(*original) || saved.contains(original)) continue;
-    saved.emplace(original, std::move(saved.extract(&copy).mapped()));
-    copies.insert(&copy);
-  }
-  return copies;
-}
-
 // Unset for a kind of table that is not supported, which no graph that loads can need.
 std::optional<TableAttributes> table_at(const FileNode& node) {
   if (find_converter(node.op) == nullptr) return std::nullopt;
@@ -148,9 +129,10 @@ std::optional<TableAttributes> table_at(const FileNode& node) {
 
 }  // namespace
 
-CheckpointLayout layout_of(const ModelFile& model, const std::set<const FileNode*>& nodes) {
+CheckpointLayout layout_of(const ModelFile& model, const std::set<const FileNode*>& nodes,
+                           bool is_for_saving) {
   SavedTensors saved = find_saved_tensors(model);
-  const std::set<const FileNode*> copies = pass_over_copies(model.graph, saved);
+  CheckpointLayout layout{.second_keys = pass_over_copies(model, saved, is_for_saving)};
   // Several nodes may stand for one variable, and the saver knows only one of them.
   std::map<std::string, SavedTensor> saved_variables;
   std::set<std::string> taken_keys;
@@ -158,12 +140,13 @@ CheckpointLayout layout_of(const ModelFile& model, const std::set<const FileNode
     if (is_variable(*node)) saved_variables[variable_name(*node)] = tensors[0];
     taken_keys.insert(tensors[0].key);
   }
-  CheckpointLayout layout;
   for (const FileNode* node : nodes) {
     if (is_variable(*node)) {
       const std::optional<ElementType> element = declared_element(*node, 0);
-      if (!element || element == ElementType::handle || copies.contains(node)) continue;
+      if (!element || element == ElementType::handle) continue;
       const std::string name = variable_name(*node);
+      // TensorFlow 2 saves every variable that is in use.
+      if (model.has_objects && !saved_variables.contains(name)) continue;
       const bool is_free = !taken_keys.contains(node->name);
       const SavedTensor unsaved{is_free ? node->name : node->name + "/.unsaved"};
       layout.variables.insert({name,

@@ -12,6 +12,7 @@ namespace graphmill::tensorflow {
 
 // For the variables and saved tables among the nodes. Follows the model's own saver, or all savers in the
 // graph if it names none. A variable that no saver knows has its node's name as its key.
-CheckpointLayout layout_of(const ModelFile& model, const std::set<const FileNode*>& nodes);
+CheckpointLayout layout_of(const ModelFile& model, const std::set<const FileNode*>& nodes,
+                           bool is_for_saving);
 
 }  // namespace graphmill::tensorflow
