@@ -92,13 +92,23 @@ def export_mobilenet(path: Path) -> None:
 
 
 def export_bert(name: str, path: Path) -> None:
+    import torch
     import transformers
 
     inputs = token_inputs(batch=2)
+
+    # The exporter would pass every default of the model's `forward` by position.
+    class ByName(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.network = transformers.BertModel.from_pretrained(name)
+
+        def forward(self, ids: Any, mask: Any, types: Any) -> Any:
+            return self.network(input_ids=ids, attention_mask=mask, token_type_ids=types).to_tuple()
+
     axes = {tensor: {0: "batch", 1: "length"} for tensor in [*inputs, "last_hidden_state"]}
     axes["pooler_output"] = {0: "batch"}
-    network = transformers.BertModel.from_pretrained(name)
-    export(network, inputs, ["last_hidden_state", "pooler_output"], path, dynamic_axes=axes)
+    export(ByName(), inputs, ["last_hidden_state", "pooler_output"], path, dynamic_axes=axes)
 
 
 def export_forest(path: Path) -> None:
