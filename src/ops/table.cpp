@@ -10,9 +10,11 @@
 #include "base/error_context.h"
 #include "base/file_marks.h"
 #include "base/files.h"
+#include "base/input_file.h"
 #include "base/pacer.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
+#include "ops/data/locating.h"
 #include "ops/kept.h"
 #include "ops/size_rules.h"
 #include "ops/strided_walk.h"
@@ -168,9 +170,10 @@ void run_read_file(KernelContext& context) {
   const auto& attributes = context.attributes<TableFileAttributes>();
   Table& table = table_of(context);
   const std::string path(context.input(1).string_at(0));
-  with_context(path, [&] {
-    const std::optional<MappedFile>& carried = context.resources->state.named<Asset>(path).file;
-    std::string text(carried ? carried->bytes : map_file(path).bytes);
+  const std::optional<MappedFile>& carried = context.resources->state.named<Asset>(path).file;
+  const std::string located = carried ? path : locate_file(path, context.resources->state);
+  with_context(located, [&] {
+    std::string text = carried ? std::string(carried->bytes) : InputFile(located).contents();
     refuse_misread_text(text);
     std::erase(text, '\r');
     std::vector<std::string> lines = absl::StrSplit(text, '\n');
