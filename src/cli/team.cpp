@@ -124,13 +124,27 @@ std::optional<NamedTensors> Team::next_feeds(bool is_interrupted) {
     fail(ErrorKind::bad_input,
          "the batch's size is fixed in the graph, but this step's batches differ in size");
   };
-  if (batches_ != nullptr) count(take_from_file(feeds));
-  for (const SharedRead& read : step_->reads)
-    count(with_context(fmt::format("iterator '{}'", read.iterator.name),
-                       [&] { return take_from(read, feeds); }));
+  std::string failure;
+  try {
+    if (batches_ != nullptr) count(take_from_file(feeds));
+    for (const SharedRead& read : step_->reads)
+      count(with_context(fmt::format("iterator '{}'", read.iterator.name),
+                         [&] { return take_from(read, feeds); }));
+  } catch (const Error& error) {
+    failure = error.what();
+  }
 
-  const std::vector<int64_t> own = {with_batch, all_rows, is_interrupted ? 1 : 0};
+  const std::vector<int64_t> own = {with_batch, all_rows, is_interrupted ? 1 : 0, std::ssize(failure)};
   const std::vector<int64_t> all = Ranks().gather_numbers(own);
+  for (int rank = 0; rank < size_; ++rank) {
+    const int64_t length = all[(rank * own.size()) + 3];
+    if (length == 0) continue;
+    failure.resize(length);
+    Ranks()->broadcast(failure.data(), length, rank);
+    data_failure_.emplace(ErrorKind::bad_input,
+                          rank == 0 ? failure : fmt::format("rank {}: {}", rank, failure));
+    return std::nullopt;
+  }
   for (size_t first = 0; first < all.size(); first += own.size()) {
     if (all[first] != with_batch || all[first + 1] != all_rows)
       fail(ErrorKind::bad_input, "rank {} reads other data than rank {}; all must see the same files",

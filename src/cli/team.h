@@ -28,8 +28,11 @@ class Team {
   // Checks that all start at the same place in the same data, and gives them the leader's variables.
   void start(Session& session) const;
 
-  // This rank's batch for the next step. Nothing, on all ranks, at the end of the data.
+  // This rank's batch for the next step. Nothing, on all ranks, at the end of the data. An error in one
+  // rank's data ends it for all, so that they can still save together.
   std::optional<NamedTensors> next_feeds(bool is_interrupted);
+  // That error, on every rank.
+  const std::optional<Error>& data_failure() const { return data_failure_; }
   // Whether any rank was interrupted when they last took batches.
   bool should_stop() const { return should_stop_; }
   // Fails unless all ranks' variables have the same bits.
@@ -47,6 +50,7 @@ class Team {
   DataParallel* step_ = nullptr;
   Batches* batches_ = nullptr;
   bool should_stop_ = false;
+  std::optional<Error> data_failure_;
 };
 
 }  // namespace graphmill

@@ -199,6 +199,7 @@ class Training {
   }
 
   bool has_log_failed() const { return log_ && log_->failure(); }
+  bool has_team_failed() const { return team_ != nullptr && team_->data_failure(); }
   bool wants_to_stop() const { return has_stop_signal() || has_log_failed(); }
 
   std::optional<NamedTensors> next_feeds() {
@@ -216,7 +217,7 @@ class Training {
   void save() {
     if (log_) log_->flush();
     if (team_ != nullptr) Team::require_same_variables(session_);
-    if (!lock_) return;
+    if (!lock_ || (has_team_failed() && !has_stepped_)) return;
     if (batches_) session_.write_mark(position_mark, trained_position_);
     session_.save_checkpoint(*lock_, flags_.overwrites);
     saved_steps_ = session_.steps();
@@ -244,10 +245,14 @@ class Training {
     train.on_step = [&](const NamedTensors& results, std::span<const Summary> summaries) {
       if (bar) bar->count_step(results, summaries);
       if (log_) log_->flush_if_due();
+      has_stepped_ = true;
       if (batches_) trained_position_ = batches_->position;
     };
     try {
-      return session_.train(step_, train);
+      const TrainResult result = session_.train(step_, train);
+      // Another rank's failure would end the job while the leader is saving.
+      if (has_team_failed() && writes()) throw Error(*team_->data_failure());
+      return result;
     } catch (const WatchStop& stop) {
       fail(ErrorKind::bad_input, "after {}: {}", counted(session_.steps(), "step"), stop.what());
     } catch (const Error& error) {
@@ -272,6 +277,7 @@ class Training {
   bool adds_shared_step_ = false;
   Job job_;
   std::optional<Batches> batches_;
+  bool has_stepped_ = false;
   // Without the batch of a step that failed.
   int64_t trained_position_ = 0;
   std::optional<TrainingLog> log_;

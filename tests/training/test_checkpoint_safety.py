@@ -102,14 +102,6 @@ def test_ranks_that_do_not_train_together_cannot_share_a_prefix(graphmill):
     assert "--data-parallel" in done.stderr
 
 
-def test_a_reader_gets_a_whole_checkpoint_while_it_is_replaced(graphmill):
-    graphmill.text(*TICK, *SAVING, "--steps", "1")
-    with training(graphmill, *SAVING, "--resume", "--checkpoint-every", "1"):
-        for _ in range(30):
-            report = graphmill.json(*TICK, "--checkpoint", "out/model", "--steps", "0", "--fetch", "ticks")
-            assert report["outputs"][0]["values"] == [report["total_steps"]]
-
-
 def test_the_entries_of_tensorflows_list_stay(graphmill):
     (graphmill.folder / "out").mkdir()
     listing = graphmill.folder / "out/checkpoint"

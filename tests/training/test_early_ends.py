@@ -23,23 +23,30 @@ from training_commands import (
     wait_for_log,
 )
 
-PARSING = """gmir 1
+SUMMING = """gmir 1
 graph @parse {
   %text = Input() {type=string[]}
   %number = StringToNumber(%text) {to=float32}
   Output(%number)
 }
 graph @dataset {
-  %texts = Constant() {value=string[4]{"1", "2", "three", "4"}}
+  %texts = Constant() {value=string[11]{"1", "2", "3", "4", "5", "6", "7", "8", "nine", "10", "11"}}
   %slices = SliceDataset(%texts) {types=1, types0=string[]}
   %numbers = MapDataset(%slices) {graphs=[@parse], types=1, types0=float32[]}
-  Output(%numbers)
+  %two = Constant() {value=int64[]{2}}
+  %no = Constant() {value=bool[]{false}}
+  %batches = BatchDataset(%numbers, %two, %no) {types=1, types0=float32[?]}
+  Output(%batches)
 }
+%zero = Constant() {value=float32[]{0}}
+%init = AssignVariable(%zero) {name="total", type=float32[]}
 %iterator = Iterator() {name="numbers", graphs=[@dataset]}
-%number, %ended = GetNext(%iterator) {types=1, types0=float32[]}
+%batch, %ended = GetNext(%iterator) {types=1, types0=float32[?]}
 %gate = EndOfSequence(%ended)
-%step = AssignVariable(%number) {name="last", type=float32[]} after(%gate)
-%last = ReadVariable() {name="last", type=float32[]}
+%sum = Reduce(%batch) {keep_dims=false}
+%total = ReadVariable() {name="total", type=float32[]}
+%more = Add(%total, %sum)
+%step = AssignVariable(%more) {name="total", type=float32[]} after(%gate)
 """
 
 
@@ -128,8 +135,30 @@ def test_a_step_that_fails_half_way_saves_nothing(graphmill):
 
 @pytest.mark.parametrize("threads", ["1", "2"])
 def test_an_error_in_a_dataset_leaves_the_steps_before_it_saved(graphmill, threads):
-    (graphmill.folder / "parse.gmir").write_text(PARSING)
-    command = ["train", "parse.gmir", "--step", "step", *SAVING, "--resume", "--threads", threads]
-    assert "three" in graphmill.error(*command)
-    assert saved_value(graphmill, "last", "parse.gmir") == 2
-    assert trained(graphmill, *command) == {"last": 4}
+    (graphmill.folder / "sum.gmir").write_text(SUMMING)
+    command = [
+        "train",
+        "sum.gmir",
+        "--init",
+        "init",
+        "--step",
+        "step",
+        *SAVING,
+        "--resume",
+        "--threads",
+        threads,
+    ]
+    assert "nine" in graphmill.error(*command)
+    assert saved_value(graphmill, "total", "sum.gmir") == 36
+    assert trained(graphmill, *command) == {"total": 47}
+
+
+def test_ranks_save_together_before_they_fail_on_their_data(graphmill):
+    (graphmill.folder / "sum.gmir").write_text(SUMMING)
+    done = graphmill.on_ranks(
+        2, "train", "sum.gmir", "--step", "step", "--init", "init", *SAVING, "--data-parallel"
+    )
+    assert done.returncode == 1
+    assert done.stderr.count("graphmill: error") == 1
+    assert "nine" in done.stderr
+    assert saved_value(graphmill, "total", "sum.gmir") == 36
