@@ -18,8 +18,9 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # The base directory lets separate checkouts share one cache.
-  set(cache_settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR})
+  # These let separate checkouts share one cache. Debug information then has paths from the build folder.
+  set(cache_settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1)
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fdebug-compilation-dir=.>)
   # What ccache needs for precompiled headers.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     list(APPEND cache_settings CCACHE_SLOPPINESS=pch_defines,time_macros)
@@ -34,6 +35,8 @@ find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
 include(GNUInstallDirs)
+option(GRAPHMILL_UNITY "Compile several sources at a time. Editors that read the compile commands want this off" ON)
+include(cmake/unity.cmake)
 include(cmake/layers.cmake)
 foreach(layer base io ir ops import/compose import/onnx import/tensorflow import/text engines passes plan runtime store api c_api report cli mpi)
   add_subdirectory(src/${layer})

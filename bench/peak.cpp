@@ -78,7 +78,7 @@ double multiply_tiles([[maybe_unused]] int thread) {
   constexpr int trips = 100'000;
 #ifdef __x86_64__
   namespace amx = vector::amx;
-  const amx::BlockOfTiles tiles(amx::most_rows);
+  const amx::BlockOfTiles tiles(amx::max_rows);
   for (int trip = 0; trip < trips; ++trip) {
     amx::add_bfloat_product<0, 0>();
     amx::add_bfloat_product<0, 1>();

@@ -36,6 +36,7 @@ function(graphmill_layer name)
   target_include_directories(graphmill_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(graphmill_${name} PUBLIC ${ARGN})
   share_precompiled_headers(graphmill_${name} layers)
+  unity_build(graphmill_${name})
 endfunction()
 
 # Makes the sources of the current folder the GoogleTest program <name>_tests, which runs in tests/.
@@ -49,6 +50,7 @@ function(graphmill_tests name)
   # Precompiled headers serve only targets that have all the definitions of the one that made them.
   target_compile_definitions(${name}_tests PRIVATE $<TARGET_PROPERTY:graphmill_api,INTERFACE_COMPILE_DEFINITIONS>)
   share_precompiled_headers(${name}_tests tests gtest/gtest.h)
+  unity_build(${name}_tests)
   add_dependencies(cpp_tests ${name}_tests)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
 endfunction()

@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN graphmill ${sources})
+unity_build(_native)
 target_include_directories(_native PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(_native PRIVATE graphmill_cli)
 set_source_files_properties(native/module.cpp PROPERTIES COMPILE_DEFINITIONS GRAPHMILL_VERSION="${PROJECT_VERSION}")

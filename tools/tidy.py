@@ -2,7 +2,7 @@
 
 A pass is remembered under a hash of the source, the project headers that it reaches, its flags, the
 configuration and clang-tidy's version. The checkout's path is left out, so checkouts share one cache.
-Most of the time goes to system headers, so sources are checked several at a time, as one translation unit.
+Most of the time goes to system headers, so sources that are compiled together are checked together.
 """
 
 import argparse
@@ -21,10 +21,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-DEFINITION = re.compile(r"^(?!namespace|TEST)\w[^(={\n]*?(\w+)(?: final)?(?:\(| =| \{| : |\{)", re.MULTILINE)
 FINDING = re.compile(r"^(/.+?):\d+:\d+: error:", re.MULTILINE)
 PRECOMPILED = re.compile(r" -include \S+cmake_pch\.hxx| -fpch-preprocess")
-BATCH_SIZE = 12
 
 
 @dataclass
@@ -65,10 +63,18 @@ def generate_headers(build: Path) -> None:
         subprocess.run(["ninja", "-C", build, "--quiet", *headers], check=True)
 
 
+def sources_in(file: Path) -> list[Path]:
+    return direct_includes(file, ()) if file.name.startswith("unity_") else [file]
+
+
 def choose_units(build: Path, files: list[Path]) -> list[Unit]:
     """The units of the sources among `files`, and enough others to reach each header among them."""
     entries = json.loads((build / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]): PRECOMPILED.sub("", entry["command"]) for entry in entries}
+    commands = {
+        source: PRECOMPILED.sub("", entry["command"])
+        for entry in entries
+        for source in sources_in(Path(entry["file"]))
+    }
     # A generated source does not exist before the build.
     sources = [source for source in commands if source.suffix == ".cpp" and source.exists()]
     units = [read_unit(source, commands[source]) for source in sources]
@@ -90,7 +96,7 @@ def settings() -> bytes:
 
 def fingerprint(unit: Unit) -> str:
     digest = hashlib.sha256(settings())
-    digest.update(unit.command.replace(str(ROOT), "").encode())
+    digest.update(" ".join(flags_of(unit)).replace(str(ROOT), "").encode())
     for file in sorted(unit.project_files):
         digest.update(hashlib.sha256(file.read_bytes()).digest())
     return digest.hexdigest()
@@ -102,24 +108,10 @@ def flags_of(unit: Unit) -> tuple[str, ...]:
 
 
 def make_batches(units: list[Unit]) -> list[list[Unit]]:
-    """Groups sources that have the same flags, and seem to define no name twice."""
-    batches: list[tuple[list[Unit], set[str]]] = []
+    batches: dict[str, list[Unit]] = {}
     for unit in units:
-        text = unit.source.read_text()
-        names = set(DEFINITION.findall(text))
-        # Highway has such a file include itself.
-        if "foreach_target.h" in text:
-            batches.append(([unit], set()))
-            continue
-        for members, taken in batches:
-            is_open = taken and len(members) < BATCH_SIZE and flags_of(members[0]) == flags_of(unit)
-            if is_open and taken.isdisjoint(names):
-                members.append(unit)
-                taken.update(names)
-                break
-        else:
-            batches.append(([unit], names))
-    return [members for members, _ in batches]
+        batches.setdefault(unit.command, []).append(unit)
+    return list(batches.values())
 
 
 def run_tidy(units: list[Unit], build: Path) -> "subprocess.CompletedProcess[str]":
@@ -136,11 +128,6 @@ def check(units: list[Unit], build: Path, cache: Path) -> bool:
     result = run_tidy(units, build)
     findings = {Path(name).resolve() for name in FINDING.findall(result.stdout)}
     is_checked = result.returncode == 0 or (findings and "clang-diagnostic-error" not in result.stdout)
-    if not is_checked and len(units) > 1:
-        # The sources may just not get along.
-        middle = len(units) // 2
-        passed = [check(half, build, cache) for half in (units[:middle], units[middle:])]
-        return all(passed)
     print("clang-tidy", *(unit.source.relative_to(ROOT) for unit in units), flush=True)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)

@@ -1,4 +1,4 @@
-#include "api/session.h"
+#include "api/session/session.h"
 
 #include <nanobind/stl/shared_ptr.h>
 
@@ -6,8 +6,8 @@
 
 #include "api/graph_builder.h"
 #include "api/loaded_model.h"
+#include "api/session/summary_kinds.h"
 #include "api/settings.h"
-#include "api/summary_kinds.h"
 #include "native/arrays.h"
 #include "native/calls.h"
 
@@ -32,7 +32,7 @@ nb::tuple build(Session& session, GraphId graph) {
                         descriptions_of(types_of(program, program.outputs)));
 }
 
-nb::dict run(Session& session, GraphId graph, const nb::dict& arrays) {
+nb::dict run_graph(Session& session, GraphId graph, const nb::dict& arrays) {
   const NamedTensors feeds = tensors_from(arrays);
   SignalWatch watch;
   return arrays_from(
@@ -50,15 +50,15 @@ bool is_built_unless_cancelled(Session& session, GraphId graph) {
   }
 }
 
-// Each callback may be None, and `most_steps` negative for no limit.
-nb::tuple train(Session& session, GraphId graph, int64_t most_steps, int64_t summary_every,
-                int64_t save_every, const nb::tuple& callbacks) {
+// Each callback may be None, and `max_steps` negative for no limit.
+nb::tuple train(Session& session, GraphId graph, int64_t max_steps, int64_t summary_every, int64_t save_every,
+                const nb::tuple& callbacks) {
   const nb::object next_feeds = callbacks[0];
   const nb::object on_save = callbacks[1];
   const nb::object should_stop = callbacks[2];
   SignalWatch watch;
   TrainOptions options{.summary_every = summary_every, .save_every = save_every};
-  if (most_steps >= 0) options.most_steps = most_steps;
+  if (max_steps >= 0) options.max_steps = max_steps;
   if (!next_feeds.is_none()) {
     options.next_feeds = [&]() -> std::optional<NamedTensors> {
       const HeldGil gil;
@@ -138,7 +138,7 @@ void bind_session(nb::module_& module) {
       .def("add_graph", add_graph)
       .def("build", build)
       .def("remove", &Session::remove, nb::call_guard<ReleasedGil>())
-      .def("run", run)
+      .def("run", run_graph)
       .def("train", train)
       .def("release_memory", &Session::release_memory, nb::call_guard<ReleasedGil>())
       .def("cancel", &Session::cancel, nb::call_guard<ReleasedGil>())

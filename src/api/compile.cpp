@@ -3,7 +3,7 @@
 #include "api/optional_parts.h"
 #include "base/error_context.h"
 #include "base/run_budget.h"
-#include "passes/splice.h"
+#include "passes/common/splice.h"
 #include "plan/planner.h"
 #include "runtime/executor.h"
 

@@ -11,12 +11,12 @@
 #include "base/names.h"
 #include "import/text/importer.h"
 #include "ir/resources.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/data/iterator.h"
 #include "ops/data/locating.h"
 #include "ops/data/ops.h"
-#include "ops/random.h"
-#include "ops/random_seed.h"
+#include "ops/state/random.h"
+#include "ops/state/random_seed.h"
 #include "store/reader.h"
 #include "store/writer.h"
 
@@ -47,7 +47,7 @@ Graph requested_graph(const store::StoredModel& stored, ImportRequest request) {
   return graph;
 }
 
-Port* find_input(Program& program, const std::string& name) {
+Port* find_port(Program& program, const std::string& name) {
   auto found = std::ranges::find(program.inputs, name, &Port::name);
   if (found == program.inputs.end())
     found = std::ranges::find_if(program.inputs,
@@ -58,12 +58,12 @@ Port* find_input(Program& program, const std::string& name) {
 // Gives the ports the request's names. False where the request wants another graph.
 bool adopt_request(const ImportRequest& request, Program& program) {
   for (const auto& feed : request.feeds) {
-    Port* input = find_input(program, feed.first);
+    Port* input = find_port(program, feed.first);
     if (input == nullptr) return false;
     input->name = feed.first;
   }
   for (const auto& [name, shape] : request.shapes) {
-    const Port* input = find_input(program, name);
+    const Port* input = find_port(program, name);
     if (input == nullptr || program.slots[input->slot].type.shape != shape) return false;
   }
   if (request.fetches.empty()) return true;

@@ -6,7 +6,7 @@
 
 #include "api/compiled.h"
 #include "api/foreign_files.h"
-#include "base/file_marks.h"
+#include "base/files/file_marks.h"
 
 namespace graphmill {
 namespace {

@@ -6,9 +6,9 @@
 #include "base/error_context.h"
 #include "ir/graph_copy.h"
 #include "ir/verifier.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/op_set.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {

@@ -10,7 +10,7 @@
 #include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
-#include "ops/random_seed.h"
+#include "ops/state/random_seed.h"
 
 namespace graphmill {
 namespace {

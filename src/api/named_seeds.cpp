@@ -4,9 +4,9 @@
 #include <set>
 
 #include "ir/graph_copy.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/data/ops.h"
-#include "ops/random.h"
+#include "ops/state/random.h"
 
 namespace graphmill {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "api/session.h"
+#include "api/session/session.h"
 #include "base/run_budget.h"
 #include "base/start_limits.h"
-#include "ops/random_seed.h"
+#include "ops/state/random_seed.h"
 
 namespace graphmill {
 namespace {
@@ -24,8 +24,8 @@ bool switch_in(std::string_view key, const std::string& value) {
 
 int thread_count_in(const std::string& value) {
   int count = 0;
-  if (!absl::SimpleAtoi(value, &count) || count < 1 || count > most_threads)
-    reject("threads", fmt::format("a whole number from 1 to {}", most_threads), value);
+  if (!absl::SimpleAtoi(value, &count) || count < 1 || count > max_threads)
+    reject("threads", fmt::format("a whole number from 1 to {}", max_threads), value);
   return count;
 }
 

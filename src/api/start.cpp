@@ -5,12 +5,12 @@
 #include <filesystem>
 
 #include "api/model.h"
-#include "api/shared_state.h"
+#include "api/session/shared_state.h"
 #include "base/error_context.h"
 #include "base/start_limits.h"
 #include "ops/data/locating.h"
+#include "ops/state/variables.h"
 #include "ops/state_access.h"
-#include "ops/variables.h"
 #include "runtime/executor.h"
 
 namespace graphmill {
@@ -49,11 +49,11 @@ void require_own(const std::string& prefix, State& state) {
 }
 
 void warn_of_missing(const ImportRequest& request, std::vector<std::string> names) {
-  constexpr size_t most_named = 10;
+  constexpr size_t max_named = 10;
   if (names.empty() || !request.warn) return;
   const size_t count = names.size();
-  if (count > most_named) {
-    names.resize(most_named);
+  if (count > max_named) {
+    names.resize(max_named);
     names.emplace_back("...");
   }
   request.warn(fmt::format("checkpoint {} lacks {} of the variables: {}", request.checkpoint, count,

@@ -5,8 +5,8 @@
 
 #include "api/compiled.h"
 #include "api/formats.h"
-#include "base/confinement.h"
 #include "base/error_context.h"
+#include "base/files/confinement.h"
 #include "import/onnx/model_file.h"
 #include "import/tensorflow/file_readers.h"
 #include "import/text/importer.h"

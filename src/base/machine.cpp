@@ -18,8 +18,8 @@ namespace {
 int threads_for_quota(std::istream& quota_file, std::istream& period_file) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
-  if (!(quota_file >> quota) || !(period_file >> period) || quota <= 0 || period <= 0) return most_threads;
-  return static_cast<int>(std::min<std::int64_t>((quota + period - 1) / period, most_threads));
+  if (!(quota_file >> quota) || !(period_file >> period) || quota <= 0 || period <= 0) return max_threads;
+  return static_cast<int>(std::min<std::int64_t>((quota + period - 1) / period, max_threads));
 }
 
 int threads_allowed_by_cgroup() {

@@ -15,7 +15,7 @@
 namespace graphmill {
 namespace {
 
-constexpr int64_t most_elements = int64_t{1} << 48;
+constexpr int64_t max_elements = int64_t{1} << 48;
 
 Tensor from_elements(ElementType type, const Shape& shape, ElementType from, const void* values,
                      size_t count) {
@@ -47,7 +47,7 @@ int64_t element_count(std::span<const int64_t> shape) {
   for (const int64_t size : shape) {
     if (size < 0) fail(ErrorKind::bad_model, "the shape {} has a negative size", to_string(shape));
     empty = empty || size == 0;
-    if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > most_elements) {
+    if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > max_elements) {
       fail(ErrorKind::limit, "the shape {} has more than 2^48 elements", to_string(shape));
     }
   }

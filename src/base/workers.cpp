@@ -139,7 +139,7 @@ struct Pool {
   }
 
   std::mutex growth;
-  std::array<Helper*, most_threads> helpers{};
+  std::array<Helper*, max_threads> helpers{};
   std::atomic<int> size = 0;
 };
 
@@ -151,8 +151,8 @@ constinit Pool pool;
 }  // namespace
 
 Workers::Workers(int count) : count_(count) {
-  if (count < 1 || count > most_threads) {
-    fail(ErrorKind::bad_input, "the thread count must be from 1 to {}, not {}", most_threads, count);
+  if (count < 1 || count > max_threads) {
+    fail(ErrorKind::bad_input, "the thread count must be from 1 to {}, not {}", max_threads, count);
   }
   job_ = std::make_unique<Job>(count);
   pool.grow_to(count - 1);

@@ -8,7 +8,7 @@
 
 namespace graphmill {
 
-constexpr int most_threads = 256;
+constexpr int max_threads = 256;
 
 // One caller's right to use up to count() threads, itself included. Not for concurrent or nested use.
 class Workers {

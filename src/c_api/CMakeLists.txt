@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(graphmill_library SHARED ${sources})
+unity_build(graphmill_library)
 add_library(graphmill::graphmill ALIAS graphmill_library)
 target_link_libraries(graphmill_library PRIVATE graphmill_api)
 target_include_directories(graphmill_library PUBLIC

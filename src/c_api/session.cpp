@@ -1,7 +1,7 @@
-#include "api/session.h"
+#include "api/session/session.h"
 
 #include "api/loaded_model.h"
-#include "api/summary_kinds.h"
+#include "api/session/summary_kinds.h"
 #include "c_api/list.h"
 
 using namespace graphmill;
@@ -32,7 +32,7 @@ TrainOptions train_options(const graphmill_training& training) {
     fail(ErrorKind::bad_input, "a count of steps is negative");
   TrainOptions options{.summary_every = std::max<int64_t>(training.summary_every, 1),
                        .save_every = training.save_every};
-  if (training.steps > 0) options.most_steps = training.steps;
+  if (training.steps > 0) options.max_steps = training.steps;
   if (training.next_feeds != nullptr) {
     options.next_feeds = [training]() -> std::optional<NamedTensors> {
       graphmill_list feeds;

@@ -4,11 +4,12 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libexif REQUIRED IMPORTED_TARGET GLOBAL libexif)
 
 # The Python package has the command too, so all but `main` is a library.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(graphmill_cli STATIC ${sources})
 target_link_libraries(graphmill_cli PUBLIC graphmill_report
   PRIVATE absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libexif)
+unity_build(graphmill_cli)
 add_executable(graphmill main.cpp)
 target_link_libraries(graphmill PRIVATE graphmill_cli)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS GRAPHMILL_VERSION="${PROJECT_VERSION}")

@@ -6,7 +6,7 @@
 #include <chrono>
 
 #include "base/error_context.h"
-#include "base/files.h"
+#include "base/files/files.h"
 #include "base/machine.h"
 #include "cli/job.h"
 #include "cli/json.h"
@@ -33,7 +33,7 @@ double time_run(Executor& executor, std::span<const Tensor> feeds, const RunLimi
 
 // The runs that --profile and --trace watch. They alternate with the timed ones, which nothing watches.
 struct Watchers {
-  static constexpr int most_traced_runs = 3;
+  static constexpr int max_traced_runs = 3;
 
   Watchers(const Program& program, const Options& options) : limits(options.limits) {
     if (options.profiles) profile.emplace(program);
@@ -45,7 +45,7 @@ struct Watchers {
       executor.run(feeds, {.observer = &*profile, .limits = limits});
       profile->finish_run();
     }
-    if (trace && !trace->is_full() && traced_runs++ < most_traced_runs)
+    if (trace && !trace->is_full() && traced_runs++ < max_traced_runs)
       executor.run(feeds, {.observer = &*trace, .limits = limits});
   }
 
@@ -107,7 +107,7 @@ std::string bench(const Options& options) {
   return options.json ? json_of(result) : describe(result);
 }
 
-void add_flags(Flags& flags, Options& options) {
+void add_bench_flags(Flags& flags, Options& options) {
   add_runs_flag(flags, options);
   flags.add_switch("--profile", "Also shows the costliest steps, from runs of their own", options.profiles);
   flags.add_path("--trace", "FILE.json", "Writes when each step ran, as a trace that Perfetto opens",
@@ -126,6 +126,6 @@ Examples:
   graphmill bench model.onnx --shape image=8x3x224x224 --threads 1 --runs 100
   graphmill bench model.onnx --profile --trace trace.json
   graphmill bench bert.onnx --inputs batch.npz --json)",
-    bench, add_flags};
+    bench, add_bench_flags};
 
 }  // namespace graphmill

@@ -32,7 +32,7 @@ int report_error(std::string_view message, int status) {
   return status;
 }
 
-std::string act(const Verb& verb, Options options) {
+std::string act_with_progress(const Verb& verb, Options options) {
   const OutputGuard guard = guard_inputs(verb, options);
   if (!ProgressBar::is_wanted()) return verb.act(options);
   CompileProgress progress;
@@ -49,7 +49,8 @@ std::string act(const Verb& verb, Options options) {
 
 int answer(const Invocation& invocation) {
   try {
-    print(invocation.verb != nullptr ? act(*invocation.verb, invocation.options) : invocation.text);
+    print(invocation.verb != nullptr ? act_with_progress(*invocation.verb, invocation.options)
+                                     : invocation.text);
     return 0;
   } catch (const FailedCheck& check) {
     print(check.what());

@@ -13,7 +13,7 @@ std::string compile_model(const Options& options) {
   return fmt::format("{}: {}\n", printable(options.output_file), byte_size(bytes));
 }
 
-void add_flags(Flags& flags, Options& options) {
+void add_compile_flags(Flags& flags, Options& options) {
   flags.add_path("-o", "FILE.gmill", "The file to write", options.output_file, FlagUse::required);
   flags.add_switch(
       "--portable",
@@ -32,6 +32,6 @@ Examples:
   graphmill compile bert.onnx -o bert.gmill
   graphmill compile model.onnx --shape image=1x3x224x224 --fetch features -o features.gmill
   graphmill compile saved_model --signature predict --portable -o model.gmill)",
-    compile_model, add_flags};
+    compile_model, add_compile_flags};
 
 }  // namespace graphmill

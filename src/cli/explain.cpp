@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "base/error_context.h"
-#include "base/files.h"
+#include "base/files/files.h"
 #include "cli/json.h"
 #include "cli/shared_flags.h"
 #include "report/formatting.h"
@@ -44,7 +44,7 @@ std::string act(const Options& options) {
                       : fmt::format("{}: {}\n", printable(path), byte_size(explained.page.size()));
 }
 
-void add_flags(Flags& flags, Options& options) {
+void add_explain_flags(Flags& flags, Options& options) {
   flags.add_switch("--data-parallel", "Shows the step as one rank of `train --data-parallel` runs it",
                    options.training.is_data_parallel);
   flags.add_path("-o", "FILE.html", "Writes a page that works offline, in place of the text",
@@ -85,6 +85,6 @@ Examples:
   graphmill explain model.onnx
   graphmill explain model.onnx -o report.html --profile
   graphmill explain bert.onnx --inputs batch.npz --json)",
-    act, add_flags};
+    act, add_explain_flags};
 
 }  // namespace graphmill

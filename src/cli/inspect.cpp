@@ -32,13 +32,13 @@ std::string tensorflow_tables(const ModelSummary& summary) {
 
 // Empty for a model that reads no file.
 std::string path_table(WantedPaths wanted) {
-  constexpr size_t most_shown = 50;
+  constexpr size_t max_shown = 50;
   std::ranges::stable_sort(wanted.paths, {}, &WantedPath::is_allowed);
   Rows rows;
-  for (const auto& [path, is_allowed] : wanted.paths | std::views::take(most_shown))
+  for (const auto& [path, is_allowed] : wanted.paths | std::views::take(max_shown))
     rows.push_back({path, is_allowed ? "" : "needs --allow-read"});
-  if (wanted.paths.size() > most_shown)
-    rows.push_back({fmt::format("and {} more, which --json lists", wanted.paths.size() - most_shown)});
+  if (wanted.paths.size() > max_shown)
+    rows.push_back({fmt::format("and {} more, which --json lists", wanted.paths.size() - max_shown)});
   if (wanted.has_more) rows.push_back({"paths that are fed, or known only in a run"});
   return rows.empty() ? "" : table("Reads", rows) + "\n";
 }

@@ -6,7 +6,7 @@
 #include "base/error_context.h"
 #include "cli/made_up_feeds.h"
 #include "ir/resources.h"
-#include "passes/data_parallel.h"
+#include "passes/data_parallel/data_parallel.h"
 #include "report/formatting.h"
 
 namespace graphmill {

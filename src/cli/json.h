@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/bench.h"
-#include "cli/train.h"
+#include "cli/train/train.h"
 #include "report/explanation.h"
 
 namespace graphmill {

@@ -1,5 +1,5 @@
 #include "base/error_context.h"
-#include "base/files.h"
+#include "base/files/files.h"
 #include "cli/job.h"
 #include "cli/json.h"
 #include "engines/target.h"
@@ -42,7 +42,7 @@ std::vector<std::string> parse_passes(const std::string& text) {
   return names;
 }
 
-void add_flags(Flags& flags, Options& options) {
+void add_opt_flags(Flags& flags, Options& options) {
   flags.add_switch("--data-parallel", "Shows the step as one rank of `train --data-parallel` runs it",
                    options.training.is_data_parallel);
   flags.add("--passes", "A,B", "The passes to run, in order; \"\" for none. Default: the whole pipeline",
@@ -62,6 +62,6 @@ Examples:
   graphmill opt model.onnx --elide-weights
   graphmill opt model.onnx --passes "" -o imported.gmir
   graphmill opt imported.gmir --passes fold-constants,prune)",
-                    opt, add_flags};
+                    opt, add_opt_flags};
 
 }  // namespace graphmill

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "api/compiled.h"
-#include "base/draft_file.h"
 #include "base/error_context.h"
+#include "base/files/draft_file.h"
 
 namespace graphmill {
 namespace {

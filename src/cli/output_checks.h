@@ -1,7 +1,7 @@
 // Finds what is wrong with the name of an output before there is work to lose.
 #pragma once
 
-#include "base/output_guard.h"
+#include "base/files/output_guard.h"
 #include "cli/verb.h"
 
 namespace graphmill {

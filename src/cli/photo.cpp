@@ -8,10 +8,10 @@
 #include <filesystem>
 
 #include "base/error_context.h"
-#include "base/files.h"
+#include "base/files/files.h"
 #include "io/image.h"
 #include "ir/evaluate.h"
-#include "ops/resize.h"
+#include "ops/image/resize.h"
 
 namespace graphmill {
 namespace {

@@ -75,7 +75,7 @@ std::string run(const Options& options) {
   return text;
 }
 
-void add_flags(Flags& flags, Options& options) {
+void add_run_flags(Flags& flags, Options& options) {
   add_results_flag(flags, "Saves the outputs under their names", options);
   flags.add("--top", "N", "Shows the N classes with the highest scores",
             [&](const std::string& value) { options.top = parse_count(value, largest_symbol_value); });
@@ -97,6 +97,6 @@ Examples:
   graphmill run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o results.npz
   graphmill run model.onnx --inputs batch.npz --fetch conv1_output --json
   graphmill run model.onnx --inputs batch.npz --check-finite --dump values)",
-    run, add_flags};
+    run, add_run_flags};
 
 }  // namespace graphmill

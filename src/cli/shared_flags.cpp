@@ -99,7 +99,7 @@ void add_model_flags(Flags& flags, Options& options) {
   flags.add_repeatable("--shape", "NAME=1x3x224x224", "Fixes an input's shape at compile time. Repeatable",
                        [&](const std::string& value) { add_shape(value, options.request.shapes); });
   flags.add("--threads", "N", fmt::format("Default: the cores available, here {}", options.threads),
-            [&](const std::string& value) { options.threads = parse_count(value, most_threads); });
+            [&](const std::string& value) { options.threads = parse_count(value, max_threads); });
   flags.add("--memory-limit", "SIZE", "Fails a run or an init node that needs more, such as 512M or 2G",
             [&](const std::string& value) {
               options.limits.memory_bytes = parse_memory_limit(value);
@@ -181,9 +181,9 @@ void add_check_finite_flag(Flags& flags, Options& options) {
 }
 
 void add_runs_flag(Flags& flags, Options& options) {
-  constexpr int most_runs = 100'000'000;
+  constexpr int max_runs = 100'000'000;
   flags.add("--runs", "N", fmt::format("How many runs to time. Default: {}", options.runs),
-            [&](const std::string& value) { options.runs = parse_count(value, most_runs); });
+            [&](const std::string& value) { options.runs = parse_count(value, max_runs); });
 }
 
 }  // namespace graphmill

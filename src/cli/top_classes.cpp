@@ -4,10 +4,10 @@
 #include <absl/strings/str_split.h>
 
 #include "base/error_context.h"
-#include "base/file_marks.h"
-#include "base/files.h"
+#include "base/files/file_marks.h"
+#include "base/files/files.h"
 #include "ir/evaluate.h"
-#include "ops/reduction.h"
+#include "ops/reduction/reduction.h"
 #include "report/formatting.h"
 
 namespace graphmill {

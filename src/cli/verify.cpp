@@ -42,7 +42,7 @@ std::string verify(const Options& options) {
   }
 }
 
-void add_flags(Flags& flags, Options& options) {
+void add_verify_flags(Flags& flags, Options& options) {
   flags.add_path("--expect", "FILE.npz",
                  "Compares with these outputs and inner tensors, and not with the reference",
                  options.expected_file);
@@ -66,6 +66,6 @@ Examples:
   graphmill verify model.onnx
   graphmill verify model.onnx --inputs batch.npz --expect other_engine.npz --tolerance 1e-3
   graphmill verify model.pb --init init --step train_op --inputs batch.npz)",
-    verify, add_flags};
+    verify, add_verify_flags};
 
 }  // namespace graphmill

@@ -4,8 +4,8 @@
 
 #include "engines/collective/collective_engine.h"
 #include "engines/data/data_engine.h"
-#include "ops/branching.h"
-#include "ops/shape.h"
+#include "ops/control/branching.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "base/files.h"
+#include "base/files/files.h"
 
 namespace graphmill {
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/error_context.h"
-#include "base/output_guard.h"
+#include "base/files/output_guard.h"
 #include "checkpoint_schema.pb.h"
 #include "io/sorted_table.h"
 #include "io/tensor_bytes.h"
@@ -197,12 +197,12 @@ bool Checkpoint::follow_replacement() {
 
 void Checkpoint::open_shards() {
   // A process may have few descriptors, and Graphmill writes at most two shards.
-  constexpr int most_opened = 64;
+  constexpr int max_opened = 64;
   shards_.clear();
   read_keys_.clear();
   kept_.clear();
   try {
-    for (int number = 0; number < std::min(shard_count_, most_opened); ++number) shard(number);
+    for (int number = 0; number < std::min(shard_count_, max_opened); ++number) shard(number);
   } catch (const Error&) {
     // It is an error only for one who reads that shard.
     return;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "base/input_file.h"
+#include "base/files/input_file.h"
 #include "base/tensor.h"
 #include "io/checksum.h"
 

@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "base/error_context.h"
-#include "base/folders.h"
-#include "base/permissions.h"
+#include "base/files/folders.h"
+#include "base/files/permissions.h"
 #include "checkpoint_schema.pb.h"
 #include "io/checkpoint_list.h"
 #include "io/checksum.h"

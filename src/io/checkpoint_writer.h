@@ -1,7 +1,7 @@
 // Writes TensorFlow's checkpoints, and beside them PREFIX.progress with what else resuming needs.
 #pragma once
 
-#include "base/path_lock.h"
+#include "base/files/path_lock.h"
 #include "io/checkpoint.h"
 
 namespace graphmill {

@@ -8,9 +8,9 @@ namespace graphmill {
 
 void Checksum::add(std::string_view bytes) {
   // ISA-L counts in an int.
-  constexpr size_t most_at_once = size_t{1} << 30;
-  for (size_t start = 0; start < bytes.size(); start += most_at_once) {
-    const std::string_view part = bytes.substr(start, most_at_once);
+  constexpr size_t max_at_once = size_t{1} << 30;
+  for (size_t start = 0; start < bytes.size(); start += max_at_once) {
+    const std::string_view part = bytes.substr(start, max_at_once);
     state_ = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(part.data())),
                          static_cast<int>(part.size()), state_);
   }

@@ -13,8 +13,6 @@
 namespace graphmill {
 namespace {
 
-namespace schema = event_schema;
-
 constexpr int bucket_count = 30;
 constexpr int string_data_type = 7;
 
@@ -22,15 +20,15 @@ double seconds_now() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-schema::Value& add_value(schema::Event& event, const std::string& tag) {
-  schema::Value& value = *event.mutable_summary()->add_values();
+event_schema::Value& add_value(event_schema::Event& event, const std::string& tag) {
+  event_schema::Value& value = *event.mutable_summary()->add_values();
   value.set_tag(tag);
   return value;
 }
 
-void set_strings(schema::Value& value, const TensorView& strings, const char* plugin) {
+void set_strings(event_schema::Value& value, const TensorView& strings, const char* plugin) {
   value.mutable_metadata()->mutable_plugin()->set_name(plugin);
-  schema::Value::Strings& tensor = *value.mutable_strings();
+  event_schema::Value::Strings& tensor = *value.mutable_strings();
   tensor.set_data_type(string_data_type);
   for (const int64_t size : strings.shape) tensor.mutable_shape()->add_dim()->set_size(size);
   for (int64_t index = 0; index < strings.size(); ++index)
@@ -43,7 +41,7 @@ std::vector<double> doubles_of(const TensorView& tensor) {
   return values;
 }
 
-void set_histogram(schema::Value::Histogram& histogram, std::vector<double> values) {
+void set_histogram(event_schema::Value::Histogram& histogram, std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   const double lowest = values.empty() ? 0 : std::ranges::min(values);
   const double highest = values.empty() ? 0 : std::ranges::max(values);
@@ -116,33 +114,33 @@ EventFile::EventFile(const std::string& folder)
   if (error) fail(ErrorKind::io, "{}: cannot make the folder: {}", folder, error.message());
   file_.reset(std::fopen(path_.c_str(), "wbxe"));
   check(file_ != nullptr);
-  schema::Event event;
+  event_schema::Event event;
   event.set_file_version("brain.Event:2");
   write(0, event);
   flush();
 }
 
 void EventFile::add_start(int64_t step) {
-  schema::Event event;
+  event_schema::Event event;
   event.mutable_log()->set_status(1);
   write(step, event);
 }
 
 void EventFile::add_scalar(int64_t step, const std::string& tag, const TensorView& value) {
-  schema::Event event;
+  event_schema::Event event;
   add_value(event, tag).set_scalar(static_cast<float>(value.double_at(0)));
   write(step, event);
 }
 
 void EventFile::add_histogram(int64_t step, const std::string& tag, const TensorView& values) {
-  schema::Event event;
+  event_schema::Event event;
   set_histogram(*add_value(event, tag).mutable_histogram(), doubles_of(values));
   write(step, event);
 }
 
 void EventFile::add_images(int64_t step, const std::string& tag, const TensorView& images) {
   if (images.size() == 0) return;
-  schema::Event event;
+  event_schema::Event event;
   if (images.type == ElementType::string) {
     set_strings(add_value(event, tag), images, "images");
     return write(step, event);
@@ -151,7 +149,7 @@ void EventFile::add_images(int64_t step, const std::string& tag, const TensorVie
   const Shape shape(images.shape.begin() + 1, images.shape.end());
   for (int64_t index = 0; index < count; ++index) {
     const std::string name = count == 1 ? tag + "/image" : fmt::format("{}/image/{}", tag, index);
-    schema::Value::Image& image = *add_value(event, name).mutable_image();
+    event_schema::Value::Image& image = *add_value(event, name).mutable_image();
     image.set_height(static_cast<int>(shape[0]));
     image.set_width(static_cast<int>(shape[1]));
     image.set_channels(static_cast<int>(shape[2]));
@@ -162,7 +160,7 @@ void EventFile::add_images(int64_t step, const std::string& tag, const TensorVie
 }
 
 void EventFile::add_text(int64_t step, const std::string& tag, const TensorView& strings) {
-  schema::Event event;
+  event_schema::Event event;
   set_strings(add_value(event, tag), strings, "text");
   write(step, event);
 }
@@ -171,7 +169,7 @@ void EventFile::flush() {
   check(std::fflush(file_.get()) == 0);
 }
 
-void EventFile::write(int64_t step, schema::Event& event) {
+void EventFile::write(int64_t step, event_schema::Event& event) {
   event.set_wall_time(seconds_now());
   event.set_step(step);
   const std::string bytes = event.SerializeAsString();
@@ -188,7 +186,7 @@ void EventFile::check(bool has_succeeded) const {
 }
 
 std::string plugin_named_in(std::string_view metadata) {
-  schema::Metadata message;
+  event_schema::Metadata message;
   return message.ParseFromString(std::string(metadata)) ? message.plugin().name() : "";
 }
 

@@ -8,7 +8,7 @@ namespace graphmill {
 namespace {
 
 constexpr size_t block_bytes = size_t{1} << 16;
-constexpr size_t most_inflated_record_bytes = size_t{1} << 30;
+constexpr size_t max_inflated_record_bytes = size_t{1} << 30;
 
 }  // namespace
 
@@ -77,9 +77,9 @@ std::string FileStream::read_line() {
 }
 
 void FileStream::check_record_size(std::uint64_t bytes) const {
-  if (inflater_ && bytes > most_inflated_record_bytes) {
+  if (inflater_ && bytes > max_inflated_record_bytes) {
     fail(ErrorKind::limit, "the record around offset {} unpacks to more than the limit of {} GiB", offset_,
-         most_inflated_record_bytes >> 30);
+         max_inflated_record_bytes >> 30);
   }
 }
 
@@ -90,8 +90,8 @@ bool FileStream::refill() {
   return !unread_.empty();
 }
 
-std::string_view FileStream::take(std::uint64_t most) {
-  const std::string_view taken = unread_.substr(0, most);
+std::string_view FileStream::take(std::uint64_t maximum) {
+  const std::string_view taken = unread_.substr(0, maximum);
   unread_.remove_prefix(taken.size());
   offset_ += std::ssize(taken);
   return taken;

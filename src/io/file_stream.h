@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/input_file.h"
+#include "base/files/input_file.h"
 #include "io/checksum.h"
 
 namespace graphmill {
@@ -41,7 +41,7 @@ class FileStream {
   void check_record_size(std::uint64_t bytes) const;
   // Says whether there are unread bytes.
   bool refill();
-  std::string_view take(std::uint64_t most);
+  std::string_view take(std::uint64_t maximum);
   std::string_view read_block(std::string& block);
   std::string_view inflate_block();
 

@@ -21,12 +21,12 @@
 namespace graphmill {
 namespace {
 
-constexpr int64_t most_pixels = int64_t{1} << 28;
+constexpr int64_t max_pixels = int64_t{1} << 28;
 // Each scan of a progressive JPEG may take a few bytes, yet visits every pixel. Encoders write about ten.
-constexpr int most_scans = 100;
+constexpr int max_scans = 100;
 
 void require_size(int64_t height, int64_t width) {
-  if (height * width > most_pixels)
+  if (height * width > max_pixels)
     fail(ErrorKind::limit, "the image has {} by {} pixels, and the limit is 2^28", width, height);
 }
 
@@ -57,8 +57,8 @@ class PngDecoder {
     if (setjmp(png_jmpbuf(png_)) != 0) fail(ErrorKind::bad_input, "the PNG image is damaged: {}", complaint_);
     png_set_read_fn(png_, this, read);
     // Text is inflated and kept, and no pixel depends on it.
-    constexpr int most_texts = 64;
-    png_set_chunk_cache_max(png_, most_texts);
+    constexpr int max_texts = 64;
+    png_set_chunk_cache_max(png_, max_texts);
     if (exif == nullptr)
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER,
                                   reinterpret_cast<png_const_bytep>("zTXt\0iTXt"), 2);
@@ -207,9 +207,8 @@ class JpegDecoder {
 
   static void limit_scans(j_common_ptr jpeg) {
     auto& decoder = *static_cast<JpegDecoder*>(jpeg->client_data);
-    if (decoder.jpeg_.input_scan_number <= most_scans) return;
-    std::snprintf(decoder.complaint_, sizeof complaint_, "it has more than the limit of %d scans",
-                  most_scans);
+    if (decoder.jpeg_.input_scan_number <= max_scans) return;
+    std::snprintf(decoder.complaint_, sizeof complaint_, "it has more than the limit of %d scans", max_scans);
     std::longjmp(decoder.way_out_, 1);
   }
 

@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t version_bytes = 2;
 // NumPy's own limit.
-constexpr size_t most_axes = 64;
+constexpr size_t max_axes = 64;
 
 struct Header {
   ElementType type = ElementType::float32;
@@ -144,7 +144,7 @@ class HeaderParser {
     parse_items(")", [&] {
       int64_t size = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
-      require(error == std::errc() && size >= 0 && shape.size() < most_axes);
+      require(error == std::errc() && size >= 0 && shape.size() < max_axes);
       rest_.remove_prefix(end - rest_.data());
       // Python 2 marked long integers.
       accept("L");
@@ -301,8 +301,8 @@ Tensor decode_npy(std::string_view bytes) {
 }
 
 EncodedArray encode_npy_parts(const Tensor& tensor) {
-  if (tensor.shape.size() > most_axes) {
-    fail(ErrorKind::limit, "the rank is {}, but NumPy allows at most {}", tensor.rank(), most_axes);
+  if (tensor.shape.size() > max_axes) {
+    fail(ErrorKind::limit, "the rank is {}, but NumPy allows at most {}", tensor.rank(), max_axes);
   }
   const auto [code, stored] = stored_form(tensor);
   std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (", code);

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "base/error_context.h"
-#include "base/input_file.h"
+#include "base/files/input_file.h"
 #include "io/npy_format.h"
 #include "io/zip_draft.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view member_suffix = ".npy";
 constexpr std::string_view zip_magic = "PK";
-constexpr size_t most_growth_bytes = size_t{4} << 30;
+constexpr size_t max_growth_bytes = size_t{4} << 30;
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
@@ -35,14 +35,14 @@ zip_stat_t describe_member(zip_t* archive, zip_uint64_t index) {
 
 std::vector<zip_stat_t> list_members(zip_t* archive, size_t archive_bytes) {
   std::vector<zip_stat_t> members;
-  size_t room = archive_bytes + most_growth_bytes;
+  size_t room = archive_bytes + max_growth_bytes;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
     const size_t size = members.emplace_back(describe_member(archive, index)).size;
     if (size > room) {
       fail(ErrorKind::limit,
            "unpacking would add more than the limit of {} GiB; save such arrays with numpy.savez, "
            "uncompressed",
-           most_growth_bytes >> 30);
+           max_growth_bytes >> 30);
     }
     room -= size;
   }

@@ -14,7 +14,7 @@
 namespace graphmill {
 namespace {
 
-constexpr size_t most_unpacked_bytes = size_t{256} << 20;
+constexpr size_t max_unpacked_bytes = size_t{256} << 20;
 constexpr size_t footer_bytes = 48;
 constexpr size_t word_bytes = sizeof(std::uint32_t);
 
@@ -64,8 +64,8 @@ class TableReader {
  private:
   void count_unpacked(size_t bytes) {
     unpacked_bytes_ += bytes;
-    if (unpacked_bytes_ > most_unpacked_bytes)
-      fail(ErrorKind::limit, "the index unpacks to more than the limit of {} MiB", most_unpacked_bytes >> 20);
+    if (unpacked_bytes_ > max_unpacked_bytes)
+      fail(ErrorKind::limit, "the index unpacks to more than the limit of {} MiB", max_unpacked_bytes >> 20);
   }
 
   // `place` is an offset and a size. The block is followed by its kind of compression, and a checksum of

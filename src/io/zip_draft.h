@@ -5,7 +5,7 @@
 
 #include <exception>
 
-#include "base/draft_file.h"
+#include "base/files/draft_file.h"
 
 namespace graphmill {
 

@@ -49,11 +49,11 @@ class AttributeVisitor {
 
  private:
   size_t list_length(std::string_view name, size_t present) {
-    constexpr int64_t most_items = 4096;
+    constexpr int64_t max_items = 4096;
     auto length = static_cast<int64_t>(present);
     field(name, length);
-    if (length < 0 || length > most_items)
-      fail(ErrorKind::limit, "the list '{}' has {} items, and the limit is {}", name, length, most_items);
+    if (length < 0 || length > max_items)
+      fail(ErrorKind::limit, "the list '{}' has {} items, and the limit is {}", name, length, max_items);
     return length;
   }
 };

@@ -24,12 +24,12 @@ void infer_output(TypeContext& /*context*/) {}
 
 const Op ops::input = {.name = "Input",
                        .required_inputs = 0,
-                       .most_inputs = 0,
+                       .max_inputs = 0,
                        .default_attributes = defaults_of<InputAttributes>,
                        .infer = infer_input};
 const Op ops::constant = {.name = "Constant",
                           .required_inputs = 0,
-                          .most_inputs = 0,
+                          .max_inputs = 0,
                           .default_attributes = defaults_of<ConstantAttributes>,
                           .infer = infer_constant};
 const Op ops::output = {.name = "Output",

@@ -7,7 +7,7 @@
 namespace graphmill {
 namespace {
 
-constexpr size_t most_nodes = size_t{1} << 22;
+constexpr size_t max_nodes = size_t{1} << 22;
 
 std::vector<TensorType> infer_for(const Op& op, const Attributes& attributes,
                                   const std::vector<Value*>& inputs) {
@@ -84,11 +84,11 @@ Node* Value::sole_consumer() const {
 Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   // Every importer and pass comes by here.
   check_run_time();
-  if (nodes_.size() >= most_nodes) fail(ErrorKind::limit, "a graph may have at most {} nodes", most_nodes);
+  if (nodes_.size() >= max_nodes) fail(ErrorKind::limit, "a graph may have at most {} nodes", max_nodes);
   const Attributes defaults = op.default_attributes != nullptr ? op.default_attributes() : Attributes();
   if (attributes.empty()) attributes = defaults;
   GRAPHMILL_ASSERT(attributes.type() == defaults.type());
-  while (op.most_inputs != any_number && !inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
+  while (op.max_inputs != any_number && !inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
   std::vector<TensorType> types = infer_for(op, attributes, inputs);
 
   Node& node = *nodes_.emplace_back(std::make_unique<Node>());

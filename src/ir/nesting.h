@@ -20,10 +20,10 @@ struct Extent {
   // For a subgraph.
   void require_within_limits() const {
     constexpr int deepest = 64;
-    constexpr int64_t most_nodes = int64_t{1} << 20;
-    if (depth < deepest && nodes <= most_nodes) return;
+    constexpr int64_t max_nodes = int64_t{1} << 20;
+    if (depth < deepest && nodes <= max_nodes) return;
     fail(ErrorKind::limit, "graphs may be nested {} deep, and have {} nodes with those that they use",
-         deepest, most_nodes);
+         deepest, max_nodes);
   }
 };
 

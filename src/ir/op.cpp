@@ -11,10 +11,9 @@ std::vector<TensorType> infer_types(const Op& op, const Attributes& attributes,
                                     std::span<const TypeContext::Input> inputs, const Bindings* bindings) {
   TypeContext context{inputs, attributes, bindings};
   const int count = context.input_count();
-  if (count > op.most_inputs)
-    fail(ErrorKind::bad_model, "has {} inputs, but takes at most {}", count, op.most_inputs);
-  const int required =
-      op.most_inputs == any_number ? std::max(count, op.required_inputs) : op.required_inputs;
+  if (count > op.max_inputs)
+    fail(ErrorKind::bad_model, "has {} inputs, but takes at most {}", count, op.max_inputs);
+  const int required = op.max_inputs == any_number ? std::max(count, op.required_inputs) : op.required_inputs;
   for (int index = 0; index < required; ++index) {
     if (!context.has_input(index)) fail(ErrorKind::bad_model, "input {} is missing", index);
   }

@@ -22,7 +22,7 @@ struct Op {
   std::string_view name;
   // Inputs past the required ones are optional: null, or left off. With any_number, none may be null.
   int required_inputs = 1;
-  int most_inputs = 1;
+  int max_inputs = 1;
   // Null for an op without attributes.
   Attributes (*default_attributes)() = nullptr;
   // Every op but Output has an output, if only a scalar bool that says it is done.

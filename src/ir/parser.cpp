@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
-#include "base/file_marks.h"
+#include "base/files/file_marks.h"
 #include "ir/nesting.h"
 #include "ir/scanner.h"
 #include "ir/text.h"

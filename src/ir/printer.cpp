@@ -13,7 +13,7 @@ namespace graphmill {
 namespace {
 
 // Larger tensors are written in base64, which is smaller, faster and exact to the bit.
-constexpr int64_t most_listed_elements = 64;
+constexpr int64_t max_listed_elements = 64;
 
 void append_item(std::string& list, std::string_view item) {
   if (!list.empty()) list += ", ";
@@ -185,7 +185,7 @@ class TextPrinter {
 std::string print_tensor(const TensorView& tensor, const PrintOptions& options) {
   std::string elements;
   const bool has_no_bytes = tensor.type == ElementType::string || tensor.type == ElementType::handle;
-  if (tensor.size() <= most_listed_elements || (has_no_bytes && !options.elide_weights)) {
+  if (tensor.size() <= max_listed_elements || (has_no_bytes && !options.elide_weights)) {
     for (int64_t index = 0; index < tensor.size(); ++index)
       append_item(elements, print_element(tensor, index));
   } else if (options.elide_weights) {

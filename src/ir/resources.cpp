@@ -1,6 +1,6 @@
 #include "ir/resources.h"
 
-#include "ir/kept_objects.h"
+#include "ir/object_heap.h"
 
 namespace graphmill {
 
@@ -17,7 +17,7 @@ State::Objects State::objects_of(const std::type_info& type) {
   return objects_[type.name()];
 }
 
-Resources::Resources(State& state) : state(state), kept_(std::make_unique<KeptObjects>()) {}
+Resources::Resources(State& state) : state(state), heap_(std::make_unique<ObjectHeap>()) {}
 
 Resources::~Resources() = default;
 

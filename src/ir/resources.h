@@ -13,7 +13,7 @@
 namespace graphmill {
 
 class Graph;
-class KeptObjects;
+class ObjectHeap;
 
 // A graph that is ready to be called by one thread at a time, such as a dataset's map function.
 using CompiledFunction = std::function<std::vector<Tensor>(std::span<const Tensor> arguments)>;
@@ -62,7 +62,7 @@ class Resources {
   ~Resources();
 
   // What the run's string and handle elements point to.
-  KeptObjects& kept() const { return *kept_; }
+  ObjectHeap& heap() const { return *heap_; }
 
   // Only for ops with effects.
   State& state;
@@ -72,7 +72,7 @@ class Resources {
   int threads = 1;
 
  private:
-  std::unique_ptr<KeptObjects> kept_;
+  std::unique_ptr<ObjectHeap> heap_;
 };
 
 // What handles point to. A graph may pass any handle to any op, so the kind is checked on use.

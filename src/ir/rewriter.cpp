@@ -7,7 +7,7 @@ namespace graphmill {
 namespace {
 
 // Enough for any fused pattern, and a bound on what long chains of rewrites pile up.
-constexpr size_t most_sources = 32;
+constexpr size_t max_sources = 32;
 
 // What erased nodes leave to the nodes that take their place.
 struct Legacy {
@@ -52,7 +52,7 @@ void inherit_sources(Node& heir, const Legacy& legacy, const std::set<const Op*>
     const bool has_other_heir = index > 0 && !heir.is(old.op()) && heir_ops.contains(&old.op());
     if (is_incidental || has_other_heir) continue;
     for (const std::string& source : old.sources) {
-      if (heir.sources.size() < most_sources && std::ranges::count(heir.sources, source) == 0)
+      if (heir.sources.size() < max_sources && std::ranges::count(heir.sources, source) == 0)
         heir.sources.push_back(source);
     }
   }

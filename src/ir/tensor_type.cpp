@@ -18,7 +18,7 @@ bool lists_contradict(const std::optional<Dims>& first, const std::optional<Dims
 TensorType TensorType::of(const TensorView& tensor) {
   TensorType type{tensor.type, dims_of(tensor.shape)};
   const int64_t size = tensor.size();
-  if (is_float(tensor.type) || !is_convertible(tensor.type) || size > most_followed_elements) return type;
+  if (is_float(tensor.type) || !is_convertible(tensor.type) || size > max_followed_elements) return type;
   Dims contents(size);
   for (int64_t index = 0; index < size; ++index) {
     const int64_t value = tensor.integer_at(index);

@@ -6,7 +6,7 @@
 namespace graphmill {
 
 // Integer and boolean tensors of up to this many elements are followed symbolically.
-constexpr int64_t most_followed_elements = 64;
+constexpr int64_t max_followed_elements = 64;
 
 struct TensorType {
   ElementType element = ElementType::float32;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
-#include "ops/kept.h"
+#include "ops/common/heap.h"
 
 namespace graphmill {
 namespace {
@@ -48,7 +48,7 @@ void deliver(const Tensor& result, int index, KernelContext& context) {
   const TensorView& output = context.allocate_output(index, result.shape);
   // The run must own the bytes of strings.
   const Tensor source = result.type == ElementType::string ? Tensor::copy_of(result) : result;
-  kept_by(context).keep_elements(source);
+  heap_of(context).keep_elements(source);
   std::copy_n(source.as<std::byte>(), source.bytes(), output.as<std::byte>());
 }
 
@@ -109,7 +109,7 @@ CustomAttributes with_code(const CustomOps* registered, CustomAttributes attribu
 
 const Op ops::custom = {.name = "Custom",
                         .required_inputs = 0,
-                        .most_inputs = any_number,
+                        .max_inputs = any_number,
                         .default_attributes = defaults_of<CustomAttributes>,
                         .infer = infer_custom,
                         .kernel = run_custom};

@@ -4,9 +4,9 @@
 #include <limits>
 #include <set>
 
-#include "ops/control_flow.h"
-#include "ops/end_of_sequence.h"
-#include "ops/variables.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/end_of_sequence.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/run_budget.h"
 #include "ir/evaluate.h"
-#include "ir/kept_objects.h"
-#include "ops/frames.h"
+#include "ir/object_heap.h"
+#include "ops/control/frames.h"
 #include "ops/interpreter_layout.h"
 
 namespace graphmill {
@@ -62,7 +62,7 @@ class TokenRun {
   void run_frame(const Interpreter::Layout::Frame& frame) {
     for (const Node* exit : frame.exits) tokens_[exit->id()].clear();
     Carried carried;
-    LoopCollector collector(resources_.kept());
+    LoopCollector collector(resources_.heap());
     do {
       if (collector.is_due()) collector.collect(values_in_use(frame, carried));
       stop_if_cancelled();

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ops/control/frames.h"
 #include "ops/effect_order.h"
-#include "ops/frames.h"
 
 namespace graphmill {
 namespace {

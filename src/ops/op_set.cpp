@@ -1,60 +1,60 @@
 #include "ops/op_set.h"
 
 #include "ir/boundary_ops.h"
-#include "ops/activation.h"
-#include "ops/attention.h"
-#include "ops/axis_lists.h"
-#include "ops/binary.h"
-#include "ops/collective.h"
-#include "ops/complex.h"
-#include "ops/control_flow.h"
-#include "ops/convolution.h"
-#include "ops/coupling.h"
+#include "ops/collective/collective.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/end_of_sequence.h"
+#include "ops/control/frames.h"
+#include "ops/control/refusal.h"
+#include "ops/control/requirements.h"
 #include "ops/custom.h"
 #include "ops/data/ops.h"
-#include "ops/determinant.h"
-#include "ops/end_of_sequence.h"
-#include "ops/example.h"
-#include "ops/forest.h"
-#include "ops/frames.h"
-#include "ops/fused_elementwise.h"
-#include "ops/gradients.h"
-#include "ops/image.h"
-#include "ops/indexing.h"
-#include "ops/integer_product.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/optimiser.h"
-#include "ops/patches.h"
-#include "ops/pooling.h"
-#include "ops/quantisation.h"
-#include "ops/random.h"
-#include "ops/recurrent.h"
-#include "ops/reduction.h"
-#include "ops/refusal.h"
-#include "ops/regions.h"
-#include "ops/reordering.h"
-#include "ops/requirements.h"
-#include "ops/resize.h"
-#include "ops/scatter.h"
-#include "ops/search.h"
-#include "ops/sequence.h"
-#include "ops/sequence_edit.h"
-#include "ops/shape.h"
-#include "ops/small_floats.h"
-#include "ops/sparse.h"
-#include "ops/special_functions.h"
-#include "ops/strided_slice.h"
-#include "ops/string_reduction.h"
-#include "ops/strings.h"
-#include "ops/summary.h"
-#include "ops/table.h"
-#include "ops/unary.h"
-#include "ops/variables.h"
-#include "ops/warping.h"
-#include "ops/wave.h"
-#include "ops/words.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/fused_elementwise.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/elementwise/unary.h"
+#include "ops/image/detection.h"
+#include "ops/image/image.h"
+#include "ops/image/resize.h"
+#include "ops/image/warping.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/scatter.h"
+#include "ops/indexing/search.h"
+#include "ops/indexing/sparse.h"
+#include "ops/linalg/determinant.h"
+#include "ops/linalg/matmul.h"
+#include "ops/ml/class_probabilities.h"
+#include "ops/ml/forest.h"
+#include "ops/nn/attention.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/gradients.h"
+#include "ops/nn/normalisation.h"
+#include "ops/nn/patches.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/recurrent.h"
+#include "ops/quantised/integer_matmul.h"
+#include "ops/quantised/quantisation.h"
+#include "ops/quantised/small_floats.h"
+#include "ops/reduction/reduction.h"
+#include "ops/sequence/sequence.h"
+#include "ops/sequence/sequence_edit.h"
+#include "ops/shape/axis_lists.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/reordering.h"
+#include "ops/shape/shape.h"
+#include "ops/shape/strided_slice.h"
+#include "ops/signal/complex.h"
+#include "ops/signal/wave.h"
+#include "ops/state/optimiser.h"
+#include "ops/state/random.h"
+#include "ops/state/summary.h"
+#include "ops/state/table.h"
+#include "ops/state/variables.h"
+#include "ops/strings/example.h"
+#include "ops/strings/string_reduction.h"
+#include "ops/strings/strings.h"
+#include "ops/strings/text_features.h"
 
 namespace graphmill {
 
@@ -71,14 +71,14 @@ OpList all_ops() {
   register_data_ops(list);
   register_end_of_sequence_ops(list);
   register_custom_ops(list);
-  register_coupling_ops(list);
+  register_class_probability_ops(list);
   register_forest_ops(list);
   register_frame_ops(list);
   register_fused_elementwise_ops(list);
   register_gradient_ops(list);
   register_image_ops(list);
   register_indexing_ops(list);
-  register_integer_product_ops(list);
+  register_integer_matmul_ops(list);
   register_matrix_ops(list);
   register_movement_ops(list);
   register_normalisation_ops(list);
@@ -96,7 +96,7 @@ OpList all_ops() {
   register_scatter_ops(list);
   register_refusal_ops(list);
   register_requirement_ops(list);
-  register_word_ops(list);
+  register_text_feature_ops(list);
   register_sequence_edit_ops(list);
   register_sequence_read_ops(list);
   register_sequence_write_ops(list);

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/end_of_sequence.h"
 #include "ops/data/ops.h"
-#include "ops/end_of_sequence.h"
-#include "ops/random.h"
-#include "ops/variables.h"
+#include "ops/state/random.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {

@@ -28,7 +28,7 @@ class PassObserver {
 // the user reads cannot differ from the real one. Returns false, as the pass is about to.
 bool decline(const Node& node, const char* reason);
 
-constexpr const char* shared_product = "the product's result is needed elsewhere too";
+constexpr const char* shared_matmul = "the product's result is needed elsewhere too";
 
 // While it lives, this thread's calls of `decline` go to the observer, which may be null.
 class DeclineListener {

@@ -6,15 +6,15 @@
 #include <ranges>
 
 #include "ir/resources.h"
-#include "ops/branching.h"
-#include "ops/control_flow.h"
-#include "passes/chain_convolutions.h"
-#include "passes/data_parallel.h"
-#include "passes/fuse_elementwise.h"
+#include "ops/control/branching.h"
+#include "ops/control/control_flow.h"
+#include "passes/common/splice.h"
+#include "passes/data_parallel/data_parallel.h"
+#include "passes/data_parallel/unfolded.h"
 #include "passes/pass_runner.h"
-#include "passes/quantisation_passes.h"
-#include "passes/sharing/unfolded.h"
-#include "passes/splice.h"
+#include "passes/quantised/quantisation_passes.h"
+#include "passes/target/chain_convolutions.h"
+#include "passes/target/fuse_elementwise.h"
 
 namespace graphmill {
 namespace {
@@ -70,8 +70,7 @@ std::vector<Stage> simplifying_stages() {
 
 std::vector<Stage> fusing_stages(const Stage& extra_passes) {
   std::vector<Stage> stages = {
-      {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised,
-       &passes::use_integer_products},
+      {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised, &passes::use_integer_matmuls},
       {&passes::infer_shapes, &passes::fold_constants, &passes::expand_weights},
       simplify_and({&passes::fold_padding, &passes::fold_batch_norm, &passes::fuse_activations,
                     &passes::fuse_layer_norm, &passes::fuse_attention}),

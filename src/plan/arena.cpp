@@ -12,7 +12,7 @@ namespace {
 
 // With more blocks than this alive at once, the longest-lived gets room of its own. That keeps the number
 // of pairs to compare linear on very wide graphs.
-constexpr size_t most_compared = 256;
+constexpr size_t max_compared = 256;
 
 struct Conflicts {
   // For each block, the blocks whose lives meet its own.
@@ -44,7 +44,7 @@ Conflicts find_conflicts(std::span<const Block> blocks, const std::vector<int>& 
     conflicts.neighbours[index] = live;
     for (const int other : live) conflicts.neighbours[other].push_back(index);
     live.push_back(index);
-    if (live.size() <= most_compared) continue;
+    if (live.size() <= max_compared) continue;
     const auto longest =
         std::ranges::max_element(live, {}, [&](int other) { return blocks[other].last_step; });
     conflicts.stands_apart[*longest] = true;
@@ -110,9 +110,9 @@ ArenaSizes lay_out_stream(std::span<Block> blocks, bool reuse) {
   sizes.arena_bytes = place_in_order(blocks, order, conflicts);
 
   // Largest first can strand a block above the peak. Giving that block first choice usually mends it.
-  constexpr int most_retries = 8;
+  constexpr int max_retries = 8;
   std::vector<Block> trial(blocks.begin(), blocks.end());
-  for (int retry = 0; retry < most_retries && sizes.arena_bytes > sizes.peak_live_bytes * 33 / 32; ++retry) {
+  for (int retry = 0; retry < max_retries && sizes.arena_bytes > sizes.peak_live_bytes * 33 / 32; ++retry) {
     const auto highest = std::ranges::max_element(
         order, {}, [&](int index) { return trial[index].offset + trial[index].bytes; });
     std::rotate(order.begin(), highest, highest + 1);

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/error_context.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {

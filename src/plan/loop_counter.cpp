@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/binary.h"
+#include "ops/elementwise/binary.h"
 
 namespace graphmill {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/error_context.h"
 #include "base/run_budget.h"
-#include "ops/branching.h"
-#include "ops/control_flow.h"
+#include "ops/control/branching.h"
+#include "ops/control/control_flow.h"
 #include "ops/effect_order.h"
 #include "ops/state_access.h"
 #include "plan/buffers.h"

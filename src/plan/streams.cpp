@@ -8,7 +8,7 @@ namespace {
 
 constexpr int compute = 0;
 // Further labels share these, which keeps the tables of steps by streams linear.
-constexpr int most_streams = 16;
+constexpr int max_streams = 16;
 
 // For each step, the steps that compute its inputs.
 std::vector<std::vector<int>> producers_of_inputs(const Program& program) {
@@ -39,8 +39,8 @@ class Scheduler {
   int stream_named(const std::string& name) {
     const int count = static_cast<int>(numbers_.size());
     const auto [entry, is_new] =
-        numbers_.emplace(name, count < most_streams ? count : 1 + (count % (most_streams - 1)));
-    if (is_new && count < most_streams) program_.streams.push_back({name});
+        numbers_.emplace(name, count < max_streams ? count : 1 + (count % (max_streams - 1)));
+    if (is_new && count < max_streams) program_.streams.push_back({name});
     return entry->second;
   }
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 #include "report/comparison.h"
 #include "runtime/executor.h"
 #include "runtime/program_run.h"
@@ -15,8 +15,8 @@ namespace graphmill {
 namespace {
 
 // Past these, a fault in a late trip is put down to its loop.
-constexpr size_t most_trips = 1000;
-constexpr size_t most_bytes = size_t{2} << 30;
+constexpr size_t max_trips = 1000;
+constexpr size_t max_bytes = size_t{2} << 30;
 
 bool are_twins(const Step& first, const Step& second) {
   return first.op == second.op && first.sources == second.sources;
@@ -56,7 +56,7 @@ class Recording final : public StepObserver {
     const std::lock_guard lock(mutex_);
     Entry& entry = entries_.at(&step);
     std::erase(unfinished, &entry);
-    if (entry.trips.size() == most_trips || bytes_ > most_bytes || step.op->is_update) return;
+    if (entry.trips.size() == max_trips || bytes_ > max_bytes || step.op->is_update) return;
     entry.times.push_back(++clock_);
     std::vector<Tensor>& outputs = entry.trips.emplace_back();
     for (const TensorView& output : context.outputs) {

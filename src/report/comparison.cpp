@@ -16,7 +16,7 @@ double number_at(const TensorView& numbers, int64_t index) {
   return numbers.type == ElementType::float32 ? numbers.as<float>()[index] : numbers.double_at(index);
 }
 
-std::string element_text(const TensorView& tensor, int64_t index) {
+std::string compared_text(const TensorView& tensor, int64_t index) {
   constexpr size_t longest = 60;
   if (tensor.type == ElementType::string)
     return fmt::format("'{}'", tensor.string_at(index).substr(0, longest));
@@ -31,8 +31,8 @@ std::string element_text(const TensorView& tensor, int64_t index) {
 }
 
 std::string describe_element(const TensorView& found, const TensorView& expected, int64_t index) {
-  return fmt::format("{} at {}, where {} is expected", element_text(found, index),
-                     to_string(position_of(found.shape, index)), element_text(expected, index));
+  return fmt::format("{} at {}, where {} is expected", compared_text(found, index),
+                     to_string(position_of(found.shape, index)), compared_text(expected, index));
 }
 
 bool are_comparable(ElementType first, ElementType second) {

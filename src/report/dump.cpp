@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "base/error_context.h"
-#include "base/files.h"
+#include "base/files/files.h"
 #include "io/npy_format.h"
 
 namespace graphmill {
@@ -72,7 +72,7 @@ void Dump::write_index(std::string_view text) const {
 void Dump::save(Value& value, const TensorView& tensor) {
   const std::lock_guard lock(mutex_);
   const int64_t trip = value.trips++;
-  if (trip >= most_trips) return;
+  if (trip >= max_trips) return;
   if (trip == 0) value.stem = claim_stem(value.watched.name);
   std::string name = trip == 0 ? value.stem + ".npy" : fmt::format("{}@{}.npy", value.stem, trip);
   const std::string path = fmt::format("{}/{}", folder_, name);

@@ -14,7 +14,7 @@ class Dump {
  public:
   static constexpr const char* index_name = "index.json";
   // How often one value is saved.
-  static constexpr int64_t most_trips = 100;
+  static constexpr int64_t max_trips = 100;
 
   struct Value {
     WatchedValue watched;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "report/formatting.h"
 
 namespace graphmill {
@@ -77,10 +77,10 @@ void add_program(const Program& program, const MemoryLayouts& layouts, int depth
 
 // A fused step can stand for dozens of nodes. The JSON form lists them all.
 std::string first_few(const std::vector<std::string>& items) {
-  constexpr size_t most_shown = 3;
-  if (items.size() <= most_shown) return comma_list(items);
-  return fmt::format("{} and {} more", comma_list({items.begin(), items.begin() + most_shown}),
-                     items.size() - most_shown);
+  constexpr size_t max_shown = 3;
+  if (items.size() <= max_shown) return comma_list(items);
+  return fmt::format("{} and {} more", comma_list({items.begin(), items.begin() + max_shown}),
+                     items.size() - max_shown);
 }
 
 std::string_view storage_note(const StepReport& step) {

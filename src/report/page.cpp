@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "plan/buffers.h"
 #include "report/page_assets.h"
 

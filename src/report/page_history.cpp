@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "report/formatting.h"
 
 namespace graphmill {

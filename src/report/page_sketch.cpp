@@ -1,25 +1,25 @@
 #include "report/page_sketch.h"
 
 #include "ir/text.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/frames.h"
 #include "ops/effect_order.h"
-#include "ops/frames.h"
-#include "passes/splice.h"
+#include "passes/common/splice.h"
 
 namespace graphmill {
 namespace {
 
-std::string name_of(const Node& node) {
+std::string sketch_name_of(const Node& node) {
   if (node.is(ops::output)) return node.attributes<OutputAttributes>().name;
   return node.sources.empty() ? node.output().name : node.sources.front();
 }
 
 std::string attributes_of(const Node& node) {
   // A forest's would fill the page.
-  constexpr size_t most_characters = 600;
+  constexpr size_t max_characters = 600;
   if (!subgraphs_of(node).empty()) return "";
   const std::string text = print_attributes(node.op(), node.fields(), {.elide_weights = true});
-  return text.size() > most_characters ? text.substr(0, most_characters) + "…" : text;
+  return text.size() > max_characters ? text.substr(0, max_characters) + "…" : text;
 }
 
 void close_loops(const std::vector<Node*>& order, GraphSketch& graph) {
@@ -56,7 +56,7 @@ GraphSketch sketch(const Graph& graph, const InPlaceReasons& reasons) {
     const int place = places[node->id()] = static_cast<int>(result.nodes.size());
     const std::span<const std::string> sources = sources_of(*node);
     NodeSketch drawn{.op = &node->op(),
-                     .name = name_of(*node),
+                     .name = sketch_name_of(*node),
                      .sources = {sources.begin(), sources.end()},
                      .attributes = attributes_of(*node),
                      .in_place_input = node->in_place_input};

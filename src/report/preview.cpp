@@ -10,14 +10,14 @@
 namespace graphmill {
 namespace {
 
-constexpr int64_t most_shown_whole = 12;
+constexpr int64_t max_shown_whole = 12;
 constexpr int64_t shown_otherwise = 8;
-constexpr size_t most_shown_bytes = 200;
+constexpr size_t max_shown_bytes = 200;
 
 std::string element_text(const TensorView& tensor, int64_t index) {
   if (tensor.type == ElementType::string) {
     const std::string_view text = tensor.string_at(index);
-    return quote(text.substr(0, most_shown_bytes)) + (text.size() > most_shown_bytes ? "..." : "");
+    return quote(text.substr(0, max_shown_bytes)) + (text.size() > max_shown_bytes ? "..." : "");
   }
   if (tensor.type == ElementType::complex64)
     return fmt::format("{:.6g}{:+.6g}j", tensor.as<float>()[2 * index], tensor.as<float>()[(2 * index) + 1]);
@@ -73,7 +73,7 @@ std::string preview(std::string_view name, const TensorView& tensor) {
       fmt::format("{}: {}{}", printable(name), name_of(tensor.type), to_string(tensor.shape));
   const int64_t size = tensor.size();
   if (size == 0) return title + "\n";
-  const int64_t shown = size <= most_shown_whole ? size : shown_otherwise;
+  const int64_t shown = size <= max_shown_whole ? size : shown_otherwise;
   std::vector<std::string> elements(shown);
   for (int64_t index = 0; index < shown; ++index) elements[index] = element_text(tensor, index);
   if (shown == size) return fmt::format("{}\n  {}\n", title, comma_list(elements));

@@ -9,7 +9,7 @@
 namespace graphmill {
 namespace {
 
-constexpr size_t most_steps = 25;
+constexpr size_t max_steps = 25;
 
 std::string rate(double value) {
   return value > 0 ? fmt::format("{:7.1f}", value) : "      -";
@@ -50,7 +50,7 @@ std::string_view name_of(const Step& step) {
 std::string describe_profile(const Profile& profile) {
   const StepCost total = profile.total();
   const std::vector<StepCost> costs = profile.costliest();
-  const size_t shown = std::min(costs.size(), most_steps);
+  const size_t shown = std::min(costs.size(), max_steps);
   const std::vector<std::string> headings = {"       ms", " share", " calls", "GFLOP/s", "   GB/s", "kernel"};
 
   Rows steps = {headings};

@@ -56,7 +56,7 @@ void Trace::before(const ProgramRun& /*run*/, const Step& step, const KernelCont
     ++track.root_steps;
   } else {
     if (std::exchange(place.root_step, track.root_steps) != track.root_steps) place.calls = 0;
-    if (++place.calls > most_trips || track.omitted_depth > 0 || is_full()) {
+    if (++place.calls > max_trips || track.omitted_depth > 0 || is_full()) {
       ++track.omitted_depth;
       ++track.events[track.open.back()].omitted_steps;
       return;
@@ -79,7 +79,7 @@ void Trace::after(const ProgramRun& /*run*/, const Step& step, const KernelConte
 }
 
 bool Trace::is_full() const {
-  return recorder_->count >= most_events;
+  return recorder_->count >= max_events;
 }
 
 const std::vector<Trace::Event>& Trace::events(int stream) const {

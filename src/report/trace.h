@@ -11,9 +11,9 @@ namespace graphmill {
 class Trace final : public StepObserver {
  public:
   // Each step of a subprogram is recorded this often for each run of a step of the root program.
-  static constexpr int most_trips = 100;
+  static constexpr int max_trips = 100;
   // After so many events, steps of subprograms are left out and the trace is full.
-  static constexpr size_t most_events = 100'000;
+  static constexpr size_t max_events = 100'000;
 
   struct Event {
     const Step* step = nullptr;

@@ -5,7 +5,7 @@
 
 #include "base/error_context.h"
 #include "base/names.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 #include "plan/planner.h"
 #include "report/comparison.h"
 #include "report/rounding_noise.h"
@@ -14,7 +14,7 @@
 namespace graphmill {
 namespace {
 
-constexpr int most_noisy_runs = 3;
+constexpr int max_noisy_runs = 3;
 // A few noisy runs do not show the worst that rounding can do.
 constexpr double spread_margin = 4;
 
@@ -115,14 +115,14 @@ const Tensor* Trials::expected_of(const std::string& name) {
 
 // One step moves a variable so little that a wrong gradient would vanish beside its size.
 std::optional<double> Trials::scale_of(const std::string& name, const Tensor& expected) const {
-  constexpr double least_share = 0.01;
+  constexpr double min_share = 0.01;
   const auto variable = variables_.find(name);
   if (variable == variables_.end() || !variable->second) return std::nullopt;
   const Tensor& start = *variable->second;
   if (start.shape != expected.shape || !is_float(start.type) || !is_float(expected.type)) return std::nullopt;
   const double largest = largest_magnitude(expected);
-  const double least = size_of(start.type) == 2 ? largest : least_share * largest;
-  return std::clamp(largest_magnitude(expected, &start), least, largest);
+  const double minimum = size_of(start.type) == 2 ? largest : min_share * largest;
+  return std::clamp(largest_magnitude(expected, &start), minimum, largest);
 }
 
 void Trials::add_noisy_run() {
@@ -137,7 +137,7 @@ void Trials::add_noisy_run() {
   } catch (const Error& error) {
     // Noise may trip a model's own assertion, and then explains nothing.
     if (error.kind() == ErrorKind::cancelled) throw;
-    noisy_runs_ = most_noisy_runs;
+    noisy_runs_ = max_noisy_runs;
   }
 }
 
@@ -154,7 +154,7 @@ std::vector<ComparedTensor> Trials::compare(const NamedTensors& values) {
       return std::max(usual, spread_margin * spreads_[name]);
     };
     while (!options_.tolerance && std::isfinite(deviation.size) && deviation.size > allowed() &&
-           noisy_runs_ < most_noisy_runs)
+           noisy_runs_ < max_noisy_runs)
       add_noisy_run();
     const bool needs_allowance = !options_.tolerance && deviation.size > usual && deviation.size <= allowed();
     tensors.push_back({name, nodes.contains(name) ? nodes.at(name) : "", deviation.size,

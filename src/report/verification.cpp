@@ -5,9 +5,9 @@
 #include "api/compiled.h"
 #include "api/optional_parts.h"
 #include "base/names.h"
-#include "ops/branching.h"
-#include "passes/chain_convolutions.h"
-#include "passes/fuse_elementwise.h"
+#include "ops/control/branching.h"
+#include "passes/target/chain_convolutions.h"
+#include "passes/target/fuse_elementwise.h"
 #include "report/blame.h"
 #include "report/trials.h"
 

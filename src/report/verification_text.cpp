@@ -18,12 +18,11 @@ std::string describe_difference(const ComparedTensor& tensor) {
 }
 
 std::string tensor_table(const std::vector<ComparedTensor>& tensors) {
-  constexpr size_t most_rows = 30;
+  constexpr size_t max_rows = 30;
   const auto differing = std::ranges::count_if(tensors, &ComparedTensor::differs);
   Rows rows = {{"tensor", "deviation", "allowed"}};
   for (const ComparedTensor& tensor : tensors) {
-    if (rows.size() > most_rows || (tensors.size() > most_rows && differing > 0 && !tensor.differs()))
-      continue;
+    if (rows.size() > max_rows || (tensors.size() > max_rows && differing > 0 && !tensor.differs())) continue;
     rows.push_back({tensor.name, fmt::format("{:.2g}", tensor.deviation),
                     fmt::format("{:.2g}", tensor.allowed), tensor.differs() ? "differs" : ""});
   }
@@ -33,11 +32,11 @@ std::string tensor_table(const std::vector<ComparedTensor>& tensors) {
 }
 
 std::string describe_culprit(const Culprit& culprit) {
-  constexpr size_t most_named = 3;
+  constexpr size_t max_named = 3;
   std::string text =
       fmt::format("At fault: the {} {}", culprit.is_pass ? "pass" : "kernel family", culprit.name);
   if (!culprit.nodes.empty()) text += fmt::format(", at node '{}'", culprit.nodes.front());
-  if (culprit.nodes.size() > most_named) {
+  if (culprit.nodes.size() > max_named) {
     text +=
         fmt::format(" (one step with {} more, up to '{}')", culprit.nodes.size() - 1, culprit.nodes.back());
   } else if (culprit.nodes.size() > 1) {

@@ -4,13 +4,13 @@
 #include <unordered_set>
 
 #include "ir/kernel_context.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/end_of_sequence.h"
+#include "ops/control/frames.h"
 #include "ops/data/ops.h"
-#include "ops/end_of_sequence.h"
-#include "ops/frames.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
+#include "passes/common/splice.h"
 #include "passes/pass.h"
-#include "passes/splice.h"
 
 namespace graphmill {
 namespace {
@@ -31,7 +31,7 @@ void run_watch(KernelContext& context) {
 
 // (x, operands...): x.
 const Op watch_op = {.name = "Watch",
-                     .most_inputs = any_number,
+                     .max_inputs = any_number,
                      .default_attributes = defaults_of<WatchAttributes>,
                      .infer = [](TypeContext& context) { context.add_output(context.input(0)); },
                      .kernel = run_watch,

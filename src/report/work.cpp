@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ops/attention.h"
-#include "ops/conv_chain.h"
-#include "ops/fused_elementwise.h"
-#include "ops/gradients.h"
-#include "ops/indexing.h"
-#include "ops/integer_product.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/pooling.h"
-#include "ops/recurrent.h"
-#include "ops/reduction.h"
-#include "ops/shape.h"
+#include "ops/elementwise/fused_elementwise.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/attention.h"
+#include "ops/nn/conv_chain.h"
+#include "ops/nn/gradients.h"
+#include "ops/nn/normalisation.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/recurrent.h"
+#include "ops/quantised/integer_matmul.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill {
 namespace {
@@ -136,7 +136,7 @@ Work work_of(const Step& step, const KernelContext& context) {
   size_t read = 0;
   for (int index = 0; index < context.input_count(); ++index) {
     if (!context.has_input(index)) continue;
-    const auto earlier = context.inputs.first(std::min(index, most_fused_values));
+    const auto earlier = context.inputs.first(std::min(index, max_fused_values));
     if (std::ranges::count(earlier, context.inputs[index]) > 0) continue;
     const size_t bytes = context.input(index).bytes();
     read += index == 0 && picks_elements(*step.op) ? std::min(bytes, written) : bytes;

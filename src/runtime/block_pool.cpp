@@ -5,22 +5,22 @@
 
 namespace graphmill {
 
-BlockPool::Loan BlockPool::borrow(size_t bytes) {
-  const auto fitting = std::ranges::lower_bound(spare_, bytes, {}, &Loan::capacity);
+BlockPool::PooledBlock BlockPool::borrow(size_t bytes) {
+  const auto fitting = std::ranges::lower_bound(spare_, bytes, {}, &PooledBlock::capacity);
   if (fitting != spare_.end()) {
-    Loan loan = std::move(*fitting);
+    PooledBlock pooled = std::move(*fitting);
     spare_.erase(fitting);
-    return loan;
+    return pooled;
   }
   // Trading a block that is too small for the new one keeps their number at what one run needs.
   if (!spare_.empty()) spare_.pop_back();
   return {allocate_bytes(bytes), bytes};
 }
 
-void BlockPool::give_back(Loan& loan) {
-  if (!loan.memory) return;
-  const auto position = std::ranges::lower_bound(spare_, loan.capacity, {}, &Loan::capacity);
-  spare_.insert(position, std::exchange(loan, {}));
+void BlockPool::give_back(PooledBlock& pooled) {
+  if (!pooled.memory) return;
+  const auto position = std::ranges::lower_bound(spare_, pooled.capacity, {}, &PooledBlock::capacity);
+  spare_.insert(position, std::exchange(pooled, {}));
 }
 
 }  // namespace graphmill

@@ -7,7 +7,7 @@ namespace graphmill {
 
 class BlockPool {
  public:
-  struct Loan {
+  struct PooledBlock {
     std::shared_ptr<void> memory;
     size_t capacity = 0;
 
@@ -19,19 +19,19 @@ class BlockPool {
       }
       return memory.get();
     }
-    void swap(Loan& other) noexcept {
+    void swap(PooledBlock& other) noexcept {
       memory.swap(other.memory);
       std::swap(capacity, other.capacity);
     }
   };
 
-  Loan borrow(size_t bytes);
+  PooledBlock borrow(size_t bytes);
   // Leaves the loan empty. An empty one is ignored.
-  void give_back(Loan& loan);
+  void give_back(PooledBlock& pooled);
 
  private:
   // By rising capacity.
-  std::vector<Loan> spare_;
+  std::vector<PooledBlock> spare_;
 };
 
 }  // namespace graphmill

@@ -7,7 +7,7 @@
 #include "base/fork.h"
 #include "base/pages.h"
 #include "base/run_budget.h"
-#include "ir/kept_objects.h"
+#include "ir/object_heap.h"
 #include "ops/data/locating.h"
 #include "runtime/results.h"
 #include "runtime/shapes.h"
@@ -49,7 +49,7 @@ class Executor::Run {
     const auto budget = has_limits ? std::make_shared<RunBudget>(options.limits) : nullptr;
     const RunBudget::Scope scope(has_limits ? budget.get() : RunBudget::current());
     const absl::Cleanup at_end = [&] {
-      for (const auto& environment : environments_) environment->resources.kept().clear();
+      for (const auto& environment : environments_) environment->resources.heap().clear();
     };
     std::optional<FedPaths> fed_paths;
     if (turn && std::ranges::count(feeds, ElementType::string, &Tensor::type) > 0)

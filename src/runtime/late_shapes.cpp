@@ -25,7 +25,7 @@ bool LateShapes::shows(size_t index, const TensorView& input) const {
     return input.data != nullptr || input.size() == 0;
   if (sight_ == Sight::all || slot.type.contents) return true;
   return sight_ == Sight::small_integers && (is_integer(input.type) || input.type == ElementType::boolean) &&
-         input.size() <= most_followed_elements;
+         input.size() <= max_followed_elements;
 }
 
 bool LateShapes::has_seen(std::span<const TensorView* const> inputs) const {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
-#include "ops/branching.h"
-#include "ops/table.h"
+#include "ops/control/branching.h"
+#include "ops/state/table.h"
 #include "runtime/shapes.h"
 #include "runtime/step_runner.h"
 #include "runtime/subprogram_step.h"
@@ -16,7 +16,7 @@ ProgramRun::ProgramRun(const Program& program, std::span<RunEnvironment* const> 
       values(program.slots.size()),
       bindings_(environments.front()->bindings),
       memory_(program.buffers.size()),
-      loans_(program.buffers.size()) {
+      pooled_blocks_(program.buffers.size()) {
   for (RunEnvironment* environment : environments)
     runners_.push_back(std::make_unique<StepRunner>(*this, *environment));
   for (size_t slot = 0; slot < values.size(); ++slot) {
@@ -100,10 +100,10 @@ void ProgramRun::run_step(int index) {
   steps_[index].runner->run(steps_[index]);
 }
 
-BlockPool::Loan* ProgramRun::loan_of_result(size_t index) {
+BlockPool::PooledBlock* ProgramRun::pooled_of_result(size_t index) {
   const int slot = program.outputs[index].slot;
-  BlockPool::Loan& loan = loans_[program.slots[slot].buffer];
-  return loan.memory && loan.memory.get() == values[slot].data ? &loan : nullptr;
+  BlockPool::PooledBlock& pooled = pooled_blocks_[program.slots[slot].buffer];
+  return pooled.memory && pooled.memory.get() == values[slot].data ? &pooled : nullptr;
 }
 
 void ProgramRun::take_arguments(Arguments arguments) {
@@ -145,17 +145,17 @@ void ProgramRun::provide_memory(std::span<void* const> destinations) {
   }
   for (const auto& [buffer, bytes] : static_results_) {
     try {
-      if (memory_[buffer] == nullptr) memory_[buffer] = loans_[buffer].reserve(bytes);
+      if (memory_[buffer] == nullptr) memory_[buffer] = pooled_blocks_[buffer].reserve(bytes);
     } catch (...) {
       rethrow_in(program.steps[program.buffers[buffer].first_step].description);
     }
   }
   for (const int buffer : pooled_results_)
-    runners_[stream_of(program.buffers[buffer])]->pool.give_back(loans_[buffer]);
+    runners_[stream_of(program.buffers[buffer])]->pool.give_back(pooled_blocks_[buffer]);
 }
 
 void ProgramRun::start_memory_count() {
-  free_loans();
+  free_pooled_blocks();
   // A failure to allocate it anew names the step.
   if (has_arena_ && arena_.capacity == sizes.arena_bytes &&
       RunBudget::current()->has_room_for(block_cost(arena_.capacity)))
@@ -164,14 +164,14 @@ void ProgramRun::start_memory_count() {
   has_arena_ = false;
 }
 
-void ProgramRun::free_loans() {
-  std::ranges::fill(loans_, BlockPool::Loan{});
+void ProgramRun::free_pooled_blocks() {
+  std::ranges::fill(pooled_blocks_, BlockPool::PooledBlock{});
   for (const auto& runner : runners_) runner->pool = {};
   for (const BoundStep& step : steps_) {
-    if (step.subprograms) step.subprograms->free_loans();
+    if (step.subprograms) step.subprograms->free_pooled_blocks();
   }
   for (ProgramRun* child : children()) {
-    child->free_loans();
+    child->free_pooled_blocks();
     child->arena_ = {};
     child->has_arena_ = false;
   }

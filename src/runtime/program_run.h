@@ -56,7 +56,7 @@ class ProgramRun {
 
   const TensorView& result(size_t index) const { return values[program.outputs[index].slot]; }
   // The memory that the result has to itself, which the caller may take or exchange. Otherwise null.
-  BlockPool::Loan* loan_of_result(size_t index);
+  BlockPool::PooledBlock* pooled_of_result(size_t index);
 
   // Frees what earlier runs have left, here and in subprograms, so that a memory limit counts all that the
   // next run uses. An arena of just the right size stays, and is charged to the current budget.
@@ -78,7 +78,7 @@ class ProgramRun {
 
   void take_arguments(Arguments arguments);
   void provide_memory(std::span<void* const> destinations);
-  void free_loans();
+  void free_pooled_blocks();
   const std::string& describe_arena_peak() const;
   int stream_of(const Buffer& buffer) const;
 
@@ -88,10 +88,10 @@ class ProgramRun {
   bool is_bound_ = false;
   bool has_arena_ = false;
   std::vector<BoundStep> steps_;
-  BlockPool::Loan arena_;
+  BlockPool::PooledBlock arena_;
   // One of each for each buffer.
   std::vector<void*> memory_;
-  std::vector<BlockPool::Loan> loans_;
+  std::vector<BlockPool::PooledBlock> pooled_blocks_;
   // The buffers that hold results: static ones with their bytes, and those from the pool.
   std::vector<std::pair<int, size_t>> static_results_;
   std::vector<int> pooled_results_;

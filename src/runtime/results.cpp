@@ -27,11 +27,11 @@ void require_fit(const ProgramRun& run, size_t index, const TensorView& buffer) 
 Tensor take_result(ProgramRun& run, size_t index) {
   const Program& program = run.program;
   const TensorView& value = run.result(index);
-  BlockPool::Loan* loan = run.loan_of_result(index);
+  BlockPool::PooledBlock* pooled = run.pooled_of_result(index);
   const Buffer& buffer = program.buffers[program.slots[program.outputs[index].slot].buffer];
   const bool is_whole =
-      loan != nullptr && buffer.storage == Storage::result && value.type != ElementType::string;
-  if (is_whole) return {value, std::exchange(*loan, {}).memory};
+      pooled != nullptr && buffer.storage == Storage::result && value.type != ElementType::string;
+  if (is_whole) return {value, std::exchange(*pooled, {}).memory};
   try {
     return Tensor::copy_of(value);
   } catch (...) {
@@ -41,28 +41,28 @@ Tensor take_result(ProgramRun& run, size_t index) {
 
 bool is_worth_recycling(const ProgramRun& run, size_t index) {
   // The C library keeps smaller blocks itself, and larger ones are too much to hold on to.
-  constexpr size_t least_bytes = size_t{128} * 1024;
-  constexpr size_t most_bytes = size_t{256} * 1024 * 1024;
+  constexpr size_t min_bytes = size_t{128} * 1024;
+  constexpr size_t max_bytes = size_t{256} * 1024 * 1024;
   const Slot& slot = run.program.slots[run.program.outputs[index].slot];
   if (!slot.type.is_static() || slot.type.element == ElementType::string) return false;
   const size_t bytes = run.result(index).bytes();
-  return run.program.buffers[slot.buffer].storage == Storage::result && bytes >= least_bytes &&
-         bytes <= most_bytes;
+  return run.program.buffers[slot.buffer].storage == Storage::result && bytes >= min_bytes &&
+         bytes <= max_bytes;
 }
 
 }  // namespace
 
 // Nobody waits for the mutex, which a fork may leave locked.
 struct ResultRecycler::Spares {
-  void keep(BlockPool::Loan loan) {
+  void keep(BlockPool::PooledBlock pooled) {
     const std::unique_lock lock(mutex, std::try_to_lock);
-    if (lock && loans.size() < most) loans.push_back(std::move(loan));
+    if (lock && pooled_blocks.size() < maximum) pooled_blocks.push_back(std::move(pooled));
   }
 
   std::mutex mutex;
-  // With room for `most`, so that keeping one cannot fail.
-  std::vector<BlockPool::Loan> loans;
-  size_t most = 0;
+  // With room for `maximum`, so that keeping one cannot fail.
+  std::vector<BlockPool::PooledBlock> pooled_blocks;
+  size_t maximum = 0;
 };
 
 std::span<const TensorView> ResultRecycler::complete(const ProgramRun& run,
@@ -75,12 +75,12 @@ std::span<const TensorView> ResultRecycler::complete(const ProgramRun& run,
   };
   size_t needed = 0;
   for (size_t index = 0; index < count; ++index) needed += needs_block(index) ? 1 : 0;
-  if (!spares_ || spares_->most != needed) {
+  if (!spares_ || spares_->maximum != needed) {
     spares_.reset();
     if (needed == 0) return buffers;
     spares_ = std::make_shared<Spares>();
-    spares_->most = needed;
-    spares_->loans.reserve(needed);
+    spares_->maximum = needed;
+    spares_->pooled_blocks.reserve(needed);
   }
   buffers_.assign(buffers.begin(), buffers.end());
   buffers_.resize(count);
@@ -101,24 +101,25 @@ void ResultRecycler::hand_over(std::span<Tensor> results) {
 }
 
 std::shared_ptr<void> ResultRecycler::borrow(size_t bytes) {
-  BlockPool::Loan loan;
+  BlockPool::PooledBlock pooled;
   size_t wanted = bytes;
-  if (const std::unique_lock lock(spares_->mutex, std::try_to_lock); lock && !spares_->loans.empty()) {
-    std::vector<BlockPool::Loan>& loans = spares_->loans;
-    const auto fitting = std::ranges::find_if(loans, [&](const BlockPool::Loan& spare) {
+  if (const std::unique_lock lock(spares_->mutex, std::try_to_lock);
+      lock && !spares_->pooled_blocks.empty()) {
+    std::vector<BlockPool::PooledBlock>& pooled_blocks = spares_->pooled_blocks;
+    const auto fitting = std::ranges::find_if(pooled_blocks, [&](const BlockPool::PooledBlock& spare) {
       return spare.capacity >= bytes && spare.capacity / 2 < bytes;
     });
-    if (fitting != loans.end()) {
-      loan = std::move(*fitting);
+    if (fitting != pooled_blocks.end()) {
+      pooled = std::move(*fitting);
     } else {
       // Sizes change, as where a cache grows on each run, so the new block leaves room.
       wanted += bytes / 8;
     }
-    loans.erase(fitting != loans.end() ? fitting : loans.begin());
+    pooled_blocks.erase(fitting != pooled_blocks.end() ? fitting : pooled_blocks.begin());
   }
-  void* memory = loan.memory ? loan.memory.get() : loan.reserve(wanted);
-  return {memory, [loan = std::move(loan), home = std::weak_ptr(spares_)](void* /*memory*/) mutable {
-            BlockPool::Loan dropped = std::move(loan);
+  void* memory = pooled.memory ? pooled.memory.get() : pooled.reserve(wanted);
+  return {memory, [pooled = std::move(pooled), home = std::weak_ptr(spares_)](void* /*memory*/) mutable {
+            BlockPool::PooledBlock dropped = std::move(pooled);
             if (const std::shared_ptr<Spares> spares = home.lock()) spares->keep(std::move(dropped));
           }};
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 #include "runtime/shapes.h"
 #include "runtime/step_observer.h"
 #include "runtime/subprogram_step.h"
@@ -47,7 +47,7 @@ void ProgramRun::StepRunner::run(BoundStep& step) {
   } catch (...) {
     rethrow_in(step_->description);
   }
-  for (const int buffer : step_->releases) pool.give_back(run_.loans_[buffer]);
+  for (const int buffer : step_->releases) pool.give_back(run_.pooled_blocks_[buffer]);
 }
 
 inline void ProgramRun::StepRunner::enter(const BoundStep& step) {
@@ -103,10 +103,10 @@ void ProgramRun::StepRunner::run_late_step(BoundStep& step) {
   }
   if (!step_->kernel || (all_sized && !has_work())) return;
   const size_t scratch_bytes = step_->kernel->scratch_bytes(*this);
-  BlockPool::Loan loan = scratch_bytes > 0 ? pool.borrow(scratch_bytes) : BlockPool::Loan{};
-  scratch = static_cast<std::byte*>(loan.memory.get());
+  BlockPool::PooledBlock pooled = scratch_bytes > 0 ? pool.borrow(scratch_bytes) : BlockPool::PooledBlock{};
+  scratch = static_cast<std::byte*>(pooled.memory.get());
   step_->kernel->run(*this);
-  pool.give_back(loan);
+  pool.give_back(pooled);
 }
 
 const TensorView& ProgramRun::StepRunner::allocate_output(int index, const Shape& shape) {
@@ -114,9 +114,9 @@ const TensorView& ProgramRun::StepRunner::allocate_output(int index, const Shape
   const Slot& slot = program_.slots[step_->outputs[index]];
   if (!step_->is_view() && program_.buffers[slot.buffer].storage == Storage::pool) {
     output.shape = shape;
-    pool.give_back(run_.loans_[slot.buffer]);
-    run_.loans_[slot.buffer] = pool.borrow(output.bytes());
-    output.data = run_.memory_[slot.buffer] = run_.loans_[slot.buffer].memory.get();
+    pool.give_back(run_.pooled_blocks_[slot.buffer]);
+    run_.pooled_blocks_[slot.buffer] = pool.borrow(output.bytes());
+    output.data = run_.memory_[slot.buffer] = run_.pooled_blocks_[slot.buffer].memory.get();
   } else if (!same_shape(shape, output.shape)) {
     if (slot.type.is_static())
       require_expected({output.type, dims_of(shape)}, {output.type, dims_of(output.shape)});

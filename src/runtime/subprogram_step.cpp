@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/kept_objects.h"
-#include "ops/branching.h"
-#include "ops/control_flow.h"
+#include "ir/object_heap.h"
+#include "ops/control/branching.h"
+#include "ops/control/control_flow.h"
 #include "runtime/shapes.h"
 
 namespace graphmill {
@@ -37,7 +37,7 @@ void SubprogramStep::run(KernelContext& context) {
   }
 }
 
-void SubprogramStep::free_loans() {
+void SubprogramStep::free_pooled_blocks() {
   std::ranges::fill(variables_, LoopVariable{});
 }
 
@@ -55,7 +55,7 @@ void SubprogramStep::run_loop(KernelContext& context) {
     variables_[index].value = *arguments_[index];
     arguments_[index] = &variables_[index].value;
   }
-  LoopCollector collector(context.resources->kept());
+  LoopCollector collector(context.resources->heap());
   for (condition.run(arguments_); holds(condition.result(0)); condition.run(arguments_)) {
     // An observer is shown every step.
     if (counter_ && environment_.observer == nullptr) {
@@ -107,8 +107,8 @@ inline void SubprogramStep::collect_if_due(LoopCollector& collector) const {
 void SubprogramStep::carry_result(ProgramRun& body, size_t index) {
   LoopVariable& variable = variables_[index];
   const TensorView& result = body.result(index);
-  if (BlockPool::Loan* loan = body.loan_of_result(index)) {
-    loan->swap(variable.next);
+  if (BlockPool::PooledBlock* pooled = body.pooled_of_result(index)) {
+    pooled->swap(variable.next);
   } else {
     copy_elements(result, variable.next.reserve(result.bytes()));
   }

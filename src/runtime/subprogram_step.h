@@ -13,7 +13,7 @@ class SubprogramStep {
   SubprogramStep(const Step& step, RunEnvironment& environment);
 
   void run(KernelContext& context);
-  void free_loans();
+  void free_pooled_blocks();
 
   // One for each of the step's programs.
   std::vector<std::unique_ptr<ProgramRun>> runs;
@@ -22,8 +22,8 @@ class SubprogramStep {
   // A trip's results may lie in any of its arguments, so they go to `next` until all are safe.
   struct LoopVariable {
     TensorView value;
-    BlockPool::Loan current;
-    BlockPool::Loan next;
+    BlockPool::PooledBlock current;
+    BlockPool::PooledBlock next;
   };
 
   void run_branch(KernelContext& context);

@@ -25,7 +25,7 @@ constexpr std::uint64_t format_version = 1;
 constexpr size_t page_bytes = 4096;
 // Smaller sections, such as biases, are kept together. Among the large ones, each would make the system map
 // its neighbours too, which a run does not need where it has them packed.
-constexpr size_t least_large_section = size_t{64} << 10;
+constexpr size_t min_large_section = size_t{64} << 10;
 
 struct Header {
   std::array<char, 8> signature{};
@@ -109,7 +109,7 @@ int ContainerWriter::add(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   const auto [entry, is_new] = by_content_.try_emplace({hash.low64, hash.high64}, sections_.size());
   if (!is_new) return entry->second;
-  if (bytes.size() < least_large_section) {
+  if (bytes.size() < min_large_section) {
     small_sections_.emplace_back(entry->second, bytes);
     sections_.emplace_back();
   } else {

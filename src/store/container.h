@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "base/draft_file.h"
-#include "base/input_file.h"
+#include "base/files/draft_file.h"
+#include "base/files/input_file.h"
 
 namespace graphmill::store {
 

@@ -9,9 +9,9 @@ namespace graphmill::store {
 namespace {
 
 // Type rules read small tensors, such as shapes, so those lie where they are always checked.
-constexpr size_t most_inline_bytes = most_followed_elements * sizeof(int64_t);
+constexpr size_t max_inline_bytes = max_followed_elements * sizeof(int64_t);
 // FlatBuffers stops at twice this.
-constexpr size_t most_metadata_bytes = size_t{1} << 30;
+constexpr size_t max_metadata_bytes = size_t{1} << 30;
 
 std::string joined_strings(const TensorView& view) {
   std::string bytes;
@@ -139,7 +139,7 @@ Offset<schema::Tensor> GraphWriter::tensor(const TensorView& view, bool is_packe
   const std::string_view bytes = has_strings ? strings : std::string_view(view.as<char>(), view.bytes());
   const auto element = text(name_of(view.type));
   const auto shape = builder.CreateVector(view.shape.data(), view.shape.size());
-  if (bytes.size() > most_inline_bytes)
+  if (bytes.size() > max_inline_bytes)
     return schema::CreateTensor(builder, element, shape, 0, is_packed ? -1 : container_.add(bytes));
   builder.ForceVectorAlignment(bytes.size(), 1, sizeof(int64_t));
   return schema::CreateTensor(
@@ -148,7 +148,7 @@ Offset<schema::Tensor> GraphWriter::tensor(const TensorView& view, bool is_packe
 }
 
 Offset<flatbuffers::String> GraphWriter::text(std::string_view characters) {
-  if (builder.GetSize() + characters.size() > most_metadata_bytes)
+  if (builder.GetSize() + characters.size() > max_metadata_bytes)
     fail(ErrorKind::limit, "the graph takes more than 1 GiB without its weights");
   return builder.CreateSharedString(characters.data(), characters.size());
 }

@@ -3,8 +3,8 @@
 #include <queue>
 
 #include "ir/graph_copy.h"
-#include "ops/branching.h"
-#include "ops/control_flow.h"
+#include "ops/control/branching.h"
+#include "ops/control/control_flow.h"
 
 namespace graphmill::store {
 namespace {

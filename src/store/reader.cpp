@@ -6,9 +6,9 @@
 #include "ir/resources.h"
 #include "ir/verifier.h"
 #include "ops/data/locating.h"
-#include "ops/random.h"
-#include "ops/table.h"
-#include "ops/variables.h"
+#include "ops/state/random.h"
+#include "ops/state/table.h"
+#include "ops/state/variables.h"
 #include "plan/planner.h"
 #include "store/graph_reader.h"
 #include "store/placed_graph.h"
@@ -20,10 +20,10 @@ template <typename Root>
 const Root* verified(std::string_view bytes) {
   constexpr int deepest_table = 16;
   // A table takes four bytes, so only a file that refers to the same ones again and again has more.
-  const size_t most_tables = bytes.size() / 4;
+  const size_t max_tables = bytes.size() / 4;
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
   if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
-      !flatbuffers::Verifier(start, bytes.size(), deepest_table, most_tables).VerifyBuffer<Root>(nullptr))
+      !flatbuffers::Verifier(start, bytes.size(), deepest_table, max_tables).VerifyBuffer<Root>(nullptr))
     fail_as_damaged("its metadata is ill-formed");
   return flatbuffers::GetRoot<Root>(start);
 }

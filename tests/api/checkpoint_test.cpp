@@ -3,14 +3,14 @@
 #include <filesystem>
 #include <future>
 
-#include "api/session.h"
+#include "api/session/session.h"
 #include "io/checkpoint_writer.h"
 #include "support/error_of.h"
 
 namespace graphmill {
 namespace {
 
-Tensor integer(int64_t value) {
+Tensor scalar_integer(int64_t value) {
   return Tensor::from_integers(ElementType::int64, {}, {value});
 }
 
@@ -20,7 +20,7 @@ class CheckpointTest : public testing::Test {
 
   // Once among the variables, and once in the progress.
   void save(int64_t number) {
-    writer.write_variable("n", integer(number));
+    writer.write_variable("n", scalar_integer(number));
     writer.write_mark("n", number);
     writer.save_checkpoint(prefix);
   }
@@ -52,7 +52,7 @@ TEST_F(CheckpointTest, RestoringBesideAWriterGivesWholeCheckpoints) {
   });
   while (saving.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
     Session reader({});
-    reader.write_variable("n", integer(-1));
+    reader.write_variable("n", scalar_integer(-1));
     reader.restore_checkpoint(prefix);
     ASSERT_EQ(reader.read_mark("n"), reader.read_variable("n").integer_at(0));
   }

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <random>
 
-#include "api/session.h"
+#include "api/session/session.h"
 #include "ir/text.h"
 #include "ops/op_set.h"
 

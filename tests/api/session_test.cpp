@@ -1,4 +1,4 @@
-#include "api/session.h"
+#include "api/session/session.h"
 
 #include <gtest/gtest.h>
 
@@ -59,7 +59,7 @@ INSTANTIATE_TEST_SUITE_P(CompiledAndReference, SessionTest, testing::Bool());
 TEST_P(SessionTest, EvaluationSeesWhatTrainingOrTheHostHasJustWritten) {
   const Session::GraphId evaluation = add(doubling);
   EXPECT_EQ(result_of(evaluation), 0);
-  const TrainResult result = session.train(add(increment), {.most_steps = 3});
+  const TrainResult result = session.train(add(increment), {.max_steps = 3});
   EXPECT_EQ(result.steps, 3);
   EXPECT_EQ(result.stopped_by, StopReason::step_limit);
   EXPECT_EQ(result_of(evaluation), 6);
@@ -88,7 +88,7 @@ TEST_P(SessionTest, AVariableKeepsOneType) {
 TEST_P(SessionTest, SummariesArriveOnEveryWayOfRunningWithTheValueBeforeTheUpdate) {
   const Session::GraphId step = add(increment);
   EXPECT_TRUE(session.run(step, {}).empty());
-  session.train(step, {.most_steps = 2});
+  session.train(step, {.max_steps = 2});
   std::promise<void> done;
   session.run_async(step, {}, [&](const NamedTensors&, const std::exception_ptr&) { done.set_value(); });
   done.get_future().wait();
@@ -101,7 +101,7 @@ TEST_P(SessionTest, CallbacksMayUseTheSession) {
   session.on_summary([&](int64_t, std::span<const Summary>) { seen.push_back(result_of(evaluation)); });
   session.train(
       add(increment),
-      {.most_steps = 3, .on_save = [&](int64_t step) { seen.push_back(-step * count()); }, .save_every = 2});
+      {.max_steps = 3, .on_save = [&](int64_t step) { seen.push_back(-step * count()); }, .save_every = 2});
   EXPECT_EQ(seen, (std::vector<int64_t>{2, 4, -4, 6, -9}));
 }
 
@@ -204,7 +204,7 @@ TEST_P(SessionTest, CancellingFailsTheRunsThatWait) {
 TEST_P(SessionTest, ThreadsTakeTurnsAndLoseNoUpdate) {
   session.on_summary({});
   const Session::GraphId step = add(increment);
-  const auto train = [&] { session.train(step, {.most_steps = 500}); };
+  const auto train = [&] { session.train(step, {.max_steps = 500}); };
   const std::future<void> other = std::async(std::launch::async, train);
   train();
   other.wait();
@@ -215,14 +215,14 @@ TEST_P(SessionTest, ACheckpointBringsBackVariablesStepsAndMarksWhileItIsReplaced
   const std::filesystem::path folder = testing::TempDir() + fmt::format("graphmill-session-{}", getpid());
   const std::string prefix = folder / "model";
   const Session::GraphId step = add(increment);
-  session.train(step, {.most_steps = 2});
+  session.train(step, {.max_steps = 2});
   session.write_mark("row", 64);
   session.save_checkpoint(prefix);
 
   Session other({});
   other.write_variable("n", integer(0));
   other.restore_checkpoint(prefix);
-  session.train(step, {.most_steps = 1});
+  session.train(step, {.max_steps = 1});
   session.save_checkpoint(prefix);
   std::filesystem::remove_all(folder);
   EXPECT_EQ(other.read_variable("n").integer_at(0), 2);

@@ -1,4 +1,4 @@
-#include "base/path_lock.h"
+#include "base/files/path_lock.h"
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/files.h"
+#include "base/files/files.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/converters.h"
 #include "ops/op_set.h"
@@ -64,10 +64,10 @@ The builder and the text form use these. The headers in `src/ops/` say what each
     if (op->is_internal) continue;
     FieldNames fields;
     if (op->default_attributes != nullptr) op->default_attributes().visit(fields);
-    const std::string most =
-        op->most_inputs == any_number ? " or more" : fmt::format(" to {}", op->most_inputs);
+    const std::string maximum =
+        op->max_inputs == any_number ? " or more" : fmt::format(" to {}", op->max_inputs);
     text += fmt::format("| {} | {}{} | {} |\n", op->name, op->required_inputs,
-                        op->most_inputs > op->required_inputs ? most : "", fields.text);
+                        op->max_inputs > op->required_inputs ? maximum : "", fields.text);
   }
   return text;
 }

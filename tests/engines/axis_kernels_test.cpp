@@ -2,16 +2,15 @@
 #include <numeric>
 
 #include "engines/twin.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/pooling.h"
-#include "ops/reduction.h"
+#include "ops/nn/normalisation.h"
+#include "ops/nn/pooling.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill {
 namespace {
 
-constexpr Tolerance exact;
-constexpr double least_float = std::numeric_limits<float>::denorm_min();
+constexpr double smallest_float = std::numeric_limits<float>::denorm_min();
 
 // Every tenth case is large enough for several workers.
 Shape shape_for_round(Random& random, int round, int rank) {
@@ -35,7 +34,7 @@ TEST(VectorSoftmax, MatchesOnEveryAxis) {
     const SoftmaxAttributes attributes{random.integer(-rank, rank - 1), random.coin()};
     const Tensor x =
         floats_for_round(random, round, shape_for_round(random, round, rank), random.pick({1, 200}));
-    const Tolerance tolerance{1e-5, attributes.logarithm ? 1e-6 : least_float};
+    const Tolerance tolerance{1e-5, attributes.logarithm ? 1e-6 : smallest_float};
     EXPECT_TRUE(matches_twin("softmax", ops::softmax, {x}, attributes, tolerance));
   }
 }

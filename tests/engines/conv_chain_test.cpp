@@ -1,4 +1,4 @@
-#include "ops/conv_chain.h"
+#include "ops/nn/conv_chain.h"
 
 #include <cmath>
 

@@ -2,18 +2,17 @@
 #include <cmath>
 
 #include "engines/twin.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 namespace graphmill {
 namespace {
 
 constexpr std::string_view family = "elementwise";
-constexpr Tolerance exact;
 constexpr double float_step = std::numeric_limits<float>::epsilon();
-constexpr double least_normal = std::numeric_limits<float>::min();
-constexpr double least_float = std::numeric_limits<float>::denorm_min();
+constexpr double min_normal = std::numeric_limits<float>::min();
+constexpr double min_float = std::numeric_limits<float>::denorm_min();
 
 // Floats of every size and both signs, a dense range where functions bend, and the special values.
 Tensor sweep() {
@@ -49,10 +48,10 @@ TEST(VectorMath, RoundingAndArithmeticAreExact) {
 
 TEST(VectorMath, FunctionsAreWithinAFewStepsEverywhere) {
   const Tensor x = sweep();
-  EXPECT_TRUE(matches_twin(family, ops::exp, {x}, {}, {2 * float_step, least_normal * float_step}));
+  EXPECT_TRUE(matches_twin(family, ops::exp, {x}, {}, {2 * float_step, min_normal * float_step}));
   EXPECT_TRUE(matches_twin(family, ops::log, {x}, {}, {2 * float_step}));
-  EXPECT_TRUE(matches_twin(family, ops::erf, {x}, {}, {2 * float_step, least_normal * float_step}));
-  EXPECT_TRUE(matches_twin(family, ops::softplus, {x}, {}, {3 * float_step, least_float}));
+  EXPECT_TRUE(matches_twin(family, ops::erf, {x}, {}, {2 * float_step, min_normal * float_step}));
+  EXPECT_TRUE(matches_twin(family, ops::softplus, {x}, {}, {3 * float_step, min_float}));
 }
 
 TEST(VectorMath, ActivationsAreAccurateEverywhere) {
@@ -62,9 +61,9 @@ TEST(VectorMath, ActivationsAreAccurateEverywhere) {
       {{ActivationKind::clip, -1, 6}, exact},
       {{ActivationKind::clip, 2, 1}, exact},
       {{ActivationKind::leaky_relu, 0.1F}, exact},
-      {{ActivationKind::sigmoid}, {2 * float_step, least_float}},
+      {{ActivationKind::sigmoid}, {2 * float_step, min_float}},
       {{ActivationKind::tanh}, {2 * float_step}},
-      {{ActivationKind::silu}, {3 * float_step, 128 * least_float}},
+      {{ActivationKind::silu}, {3 * float_step, 128 * min_float}},
       {{ActivationKind::hard_sigmoid, 0.2F, 0.5F}, {0, float_step}},
       {{ActivationKind::hard_swish, 1.0F / 6, 0.5F}, {float_step, float_step}},
       {{ActivationKind::gelu}, {3 * float_step, float_step}},
@@ -78,7 +77,7 @@ TEST(VectorMath, ActivationsAreAccurateEverywhere) {
 
 TEST(VectorMath, GeluKeepsFourDigitsOfItsTail) {
   for (const ActivationKind kind : {ActivationKind::gelu, ActivationKind::gelu_tanh})
-    EXPECT_TRUE(matches_twin(family, ops::activate, {sweep()}, Activation{kind}, {1e-4, 16 * least_float}));
+    EXPECT_TRUE(matches_twin(family, ops::activate, {sweep()}, Activation{kind}, {1e-4, 16 * min_float}));
 }
 
 TEST(VectorMath, ConstantPowersMatch) {
@@ -86,7 +85,7 @@ TEST(VectorMath, ConstantPowersMatch) {
   for (const double exponent : {2.0, 3.0, 0.5, -1.0}) {
     const Tensor constant = Tensor::from_doubles(ElementType::float32, {}, {exponent});
     EXPECT_TRUE(matches_twin(family, ops::pow, {x, as_constant(constant)}, {},
-                             {float_step, least_normal * float_step}));
+                             {float_step, min_normal * float_step}));
   }
   EXPECT_TRUE(matches_twin(
       family, ops::pow, {x, as_constant(Tensor::from_integers(ElementType::int64, {1, 1}, {2}))}, {}, exact));

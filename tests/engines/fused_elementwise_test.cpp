@@ -1,9 +1,9 @@
-#include "ops/fused_elementwise.h"
+#include "ops/elementwise/fused_elementwise.h"
 
 #include "engines/twin.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 namespace graphmill {
 namespace {
@@ -22,7 +22,7 @@ FusedElementwiseAttributes random_program(Random& random) {
     const auto any = [&] { return readable[random.integer(0, std::ssize(readable) - 1)]; };
     instruction.operands = {readable.back(), any(), any()};
     if (random.coin()) std::swap(instruction.operands[0], instruction.operands[1]);
-    instruction.target = static_cast<int>(random.integer(0, most_fused_values - 1));
+    instruction.target = static_cast<int>(random.integer(0, max_fused_values - 1));
     readable.push_back({FusedOperand::Kind::in_register, instruction.target});
   }
   return program;

@@ -2,8 +2,8 @@
 // bit.
 #include "engines/twin.h"
 #include "ir/evaluate.h"
-#include "ops/integer_product.h"
-#include "ops/pooling.h"
+#include "ops/nn/pooling.h"
+#include "ops/quantised/integer_matmul.h"
 
 namespace graphmill {
 namespace {
@@ -11,14 +11,14 @@ namespace {
 constexpr Tolerance exactly = {0, 0};
 constexpr ElementType float32 = ElementType::float32;
 
-Tensor integers(Random& random, ElementType type, const Shape& shape, IntegerRange range) {
+Tensor random_integers(Random& random, ElementType type, const Shape& shape, IntegerRange range) {
   std::vector<int64_t> values(element_count(shape));
   for (int64_t& value : values) value = random.integer(range.lowest, range.highest);
   return Tensor::from_integers(type, shape, values);
 }
 
 Tensor levels(Random& random, ElementType type, const Shape& shape) {
-  return integers(random, type, shape, IntegerRange::of(type));
+  return random_integers(random, type, shape, IntegerRange::of(type));
 }
 
 Tensor filled(ElementType type, const Shape& shape, double value) {
@@ -38,7 +38,7 @@ Quantisation quantisation_or_none(Random& random) {
 // With random operands and steps after the sums.
 testing::AssertionResult layer_matches_twin(Random& random, std::string_view family, const Op& op,
                                             const Shape& input, const Shape& weights, int64_t channels,
-                                            IntegerProductAttributes attributes) {
+                                            IntegerMatmulAttributes attributes) {
   const ElementType input_type = byte_type(random);
   const ElementType weight_type = byte_type(random);
   std::vector<double> scales(channels);
@@ -63,9 +63,9 @@ testing::AssertionResult layer_matches_twin(Random& random, std::string_view fam
     for (const TwinInput& one : inputs) views.push_back(one.tensor ? &*one.tensor : nullptr);
     const Shape shape = evaluate(op, views, attributes).front().shape;
     attributes.residual = quantisation_or_none(random);
-    inputs[residual_input] = integers(random, attributes.residual.type, shape, {0, 127});
+    inputs[residual_input] = random_integers(random, attributes.residual.type, shape, {0, 127});
   }
-  if (random.coin()) inputs[bias_input] = integers(random, float32, {channels}, {-50, 50});
+  if (random.coin()) inputs[bias_input] = random_integers(random, float32, {channels}, {-50, 50});
   attributes.rounding = quantisation_or_none(random);
   attributes.output = quantisation_or_none(random);
   attributes.activation =
@@ -121,7 +121,7 @@ TEST(IntegerKernels, TheLargestProductsDoNotSaturate) {
                               filled(ElementType::uint8, {}, 0),
                               as_constant(filled(float32, {20}, 1)),
                               as_constant(filled(ElementType::int8, {20}, 0))},
-                             IntegerProductAttributes{.output = {ElementType::int32}}, exactly));
+                             IntegerMatmulAttributes{.output = {ElementType::int32}}, exactly));
   }
 }
 
@@ -155,7 +155,7 @@ TEST(IntegerKernels, ConversionsMatchTheirTwinsAlsoOnTiesAndSpecialValues) {
     const ElementType type = byte_type(random);
     const Shape shape = {random.pick({1, 15, 67, 70000})};
     const Tensor scale = filled(float32, {}, random.pick({2.0, 6.0, 0.37}));
-    const Tensor x = random.with_special_values(integers(random, float32, shape, {-900, 900}), 20);
+    const Tensor x = random.with_special_values(random_integers(random, float32, shape, {-900, 900}), 20);
     ASSERT_TRUE(
         matches_twin("quantisation", ops::quantise, {x, scale, levels(random, type, {})}, {}, exactly));
     ASSERT_TRUE(matches_twin("quantisation", ops::dequantise,

@@ -2,9 +2,9 @@
 
 #include "engines/twin.h"
 #include "engines/vector/amx.h"
-#include "ops/attention.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/attention.h"
+#include "ops/nn/convolution.h"
 
 namespace graphmill {
 namespace {
@@ -207,8 +207,8 @@ ConvCase random_convolution(Random& random, int64_t channels, int64_t filters, i
     pads[axis] = random.integer(0, 3);
     pads[axes + axis] = random.integer(0, 3);
     const int64_t reach = (test.taps[axis] - 1) * test.window.dilations[axis] + 1;
-    const int64_t least = std::max<int64_t>(1, reach - pads[axis] - pads[axes + axis]);
-    test.image.push_back(least + random.integer(0, axis + 1 == axes ? 24 : 3));
+    const int64_t minimum = std::max<int64_t>(1, reach - pads[axis] - pads[axes + axis]);
+    test.image.push_back(minimum + random.integer(0, axis + 1 == axes ? 24 : 3));
   }
   if (test.window.padding == Padding::listed) test.window.pads = pads;
   test.image.push_back(channels);
@@ -287,8 +287,8 @@ TEST(Winograd, MatchesItsTwinWithBothTileSizes) {
   Random random(12);
   for (int trial = 0; trial < 16; ++trial) {
     // Small images get F(2,3). What counts as small depends on the processor.
-    const int64_t least = (trial % 2 == 0 ? 6 : 11) * (vector::has_amx() ? 2 : 1);
-    const auto side = [&] { return least + random.integer(0, trial % 2 == 0 ? 1 : 4); };
+    const int64_t minimum = (trial % 2 == 0 ? 6 : 11) * (vector::has_amx() ? 2 : 1);
+    const auto side = [&] { return minimum + random.integer(0, trial % 2 == 0 ? 1 : 4); };
     const Shape pads{random.integer(1, 2), random.integer(0, 1), random.integer(0, 1), random.integer(1, 2)};
     const Shape image{random.integer(1, 2), side() + 2 - pads[0] - pads[2], side() + 2 - pads[1] - pads[3],
                       random.integer(16, 25)};

@@ -1,15 +1,13 @@
 // The vector kernels that only copy, at sizes that several workers share.
-#include "ops/movement.h"
+#include "ops/shape/movement.h"
 
 #include "engines/twin.h"
-#include "ops/indexing.h"
+#include "ops/indexing/indexing.h"
 
 namespace graphmill {
 namespace {
 
-constexpr Tolerance exact;
-
-TwinInput integers(const std::vector<int64_t>& values, ElementType type = ElementType::int64) {
+TwinInput constant_integers(const std::vector<int64_t>& values, ElementType type = ElementType::int64) {
   return as_constant(Tensor::from_integers(type, {std::ssize(values)}, values));
 }
 
@@ -23,7 +21,7 @@ TEST(VectorMovement, JoinsAndSplitsOnEveryAxis) {
       parts.emplace_back(random.floats(shape));
     }
     EXPECT_TRUE(matches_twin("movement", ops::concat, parts, AxisAttributes{axis}, exact));
-    EXPECT_TRUE(matches_twin("movement", ops::split, {parts[0], integers({2, 0, 31})},
+    EXPECT_TRUE(matches_twin("movement", ops::split, {parts[0], constant_integers({2, 0, 31})},
                              SplitAttributes{axis, 3}, exact));
   }
 }
@@ -33,17 +31,18 @@ TEST(VectorMovement, SlicesInBothDirections) {
   for (const int64_t step : {1, 2, -1, -3}) {
     const int64_t start = step > 0 ? 3 : -2;
     const int64_t end = step > 0 ? 1000 : 1;
-    EXPECT_TRUE(matches_twin(
-        "movement", ops::slice,
-        {x, integers({start, 5}), integers({end, -7}), integers({1, 2}), integers({step, 1})}, {}, exact));
+    EXPECT_TRUE(matches_twin("movement", ops::slice,
+                             {x, constant_integers({start, 5}), constant_integers({end, -7}),
+                              constant_integers({1, 2}), constant_integers({step, 1})},
+                             {}, exact));
   }
 }
 
 TEST(VectorMovement, ExpandsAnyAxis) {
   Random random(3);
   for (const Shape& shape : std::vector<Shape>{{}, {50}, {60, 1}, {30, 1, 50}, {1, 60, 1}}) {
-    EXPECT_TRUE(
-        matches_twin("movement", ops::expand, {random.floats(shape), integers({30, 60, 50})}, {}, exact));
+    EXPECT_TRUE(matches_twin("movement", ops::expand, {random.floats(shape), constant_integers({30, 60, 50})},
+                             {}, exact));
   }
 }
 
@@ -54,8 +53,8 @@ TEST(VectorMovement, GathersOnEveryAxisFromEitherEnd) {
   for (const int64_t axis : {0, 1, 2}) {
     for (const ElementType type : {ElementType::int32, ElementType::int64}) {
       EXPECT_TRUE(matches_twin("movement", ops::gather,
-                               {random.floats({25, 25, 25}), integers(indices, type)}, AxisAttributes{axis},
-                               exact));
+                               {random.floats({25, 25, 25}), constant_integers(indices, type)},
+                               AxisAttributes{axis}, exact));
     }
   }
 }

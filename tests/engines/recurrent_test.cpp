@@ -1,4 +1,4 @@
-#include "ops/recurrent.h"
+#include "ops/nn/recurrent.h"
 
 #include "engines/twin.h"
 

@@ -1,5 +1,5 @@
 // The vector kernel for Resize.
-#include "ops/resize.h"
+#include "ops/image/resize.h"
 
 #include "engines/twin.h"
 

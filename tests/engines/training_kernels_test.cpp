@@ -1,17 +1,17 @@
 #include <cmath>
 
 #include "engines/twin.h"
-#include "ops/convolution.h"
-#include "ops/gradients.h"
-#include "ops/patches.h"
-#include "ops/sliding.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/gradients.h"
+#include "ops/nn/patches.h"
+#include "ops/nn/sliding.h"
 
 namespace graphmill {
 namespace {
 
 constexpr Tolerance long_sums{1e-4, 1e-4};
 
-Tensor integers(const Shape& values) {
+Tensor shape_tensor(const Shape& values) {
   return Tensor::from_integers(ElementType::int64, {std::ssize(values)}, {values.begin(), values.end()});
 }
 
@@ -92,7 +92,7 @@ TEST(TrainingKernels, GiveTheGradientOfAConvolutionsInput) {
   for_each_convolution(2, [](Random& random, std::string_view family, const RandomConvolution& conv) {
     EXPECT_TRUE(matches_twin(
         family, ops::conv_input_gradient,
-        {random.floats(conv.output_shape()), conv.weights(random), as_constant(integers(conv.inputs))},
+        {random.floats(conv.output_shape()), conv.weights(random), as_constant(shape_tensor(conv.inputs))},
         conv.attributes));
   });
 }
@@ -112,10 +112,10 @@ TEST(TrainingKernels, TransposeConvolutions) {
 TEST(TrainingKernels, GiveTheGradientOfAConvolutionsFilters) {
   for_each_convolution(4, [](Random& random, std::string_view /*family*/, const RandomConvolution& conv) {
     const Shape sizes = joined(conv.taps, {conv.group_inputs, conv.filters});
-    EXPECT_TRUE(matches_twin(
-        "convolution", ops::conv_filter_gradient,
-        {random.floats(conv.input_shape()), random.floats(conv.output_shape()), as_constant(integers(sizes))},
-        conv.attributes.window, long_sums));
+    EXPECT_TRUE(matches_twin("convolution", ops::conv_filter_gradient,
+                             {random.floats(conv.input_shape()), random.floats(conv.output_shape()),
+                              as_constant(shape_tensor(sizes))},
+                             conv.attributes.window, long_sums));
   });
 }
 
@@ -132,10 +132,10 @@ TEST(TrainingKernels, LeavePaddingOutWhereItMeetsAnInfinity) {
     EXPECT_TRUE(matches_twin(family, ops::fused_conv, {x, weights, random.floats({conv.filters}), gradient},
                              FusedConvAttributes{conv.attributes, {ActivationKind::leaky_relu, 0.5F}}));
     EXPECT_TRUE(matches_twin(family, ops::conv_input_gradient,
-                             {gradient, weights, as_constant(integers(conv.inputs))}, conv.attributes));
+                             {gradient, weights, as_constant(shape_tensor(conv.inputs))}, conv.attributes));
     const Shape sizes = joined(conv.taps, {conv.group_inputs, conv.filters});
     EXPECT_TRUE(matches_twin("convolution", ops::conv_filter_gradient,
-                             {x, with_infinity(gradient), as_constant(integers(sizes))},
+                             {x, with_infinity(gradient), as_constant(shape_tensor(sizes))},
                              conv.attributes.window, long_sums));
   });
 }
@@ -146,7 +146,7 @@ TEST(TrainingKernels, ShareALargeFilterGradientAmongThreads) {
   for (const int64_t group_inputs : {1, 40}) {
     EXPECT_TRUE(matches_twin("convolution", ops::conv_filter_gradient,
                              {random.floats({4, 15, 15, 40}), random.floats({4, 15, 15, 40}),
-                              as_constant(integers({3, 3, group_inputs, 40}))},
+                              as_constant(shape_tensor({3, 3, group_inputs, 40}))},
                              window, long_sums));
   }
 }
@@ -155,7 +155,7 @@ TEST(TrainingKernels, GiveZeroFiltersForAnEmptyBatch) {
   Random random(6);
   EXPECT_TRUE(
       matches_twin("convolution", ops::conv_filter_gradient,
-                   {random.floats({0, 4, 2}), random.floats({0, 2, 5}), as_constant(integers({3, 2, 5}))},
+                   {random.floats({0, 4, 2}), random.floats({0, 2, 5}), as_constant(shape_tensor({3, 2, 5}))},
                    Window{.channels_last = true}));
 }
 
@@ -165,7 +165,7 @@ TEST(TrainingKernels, UseWinogradForGradientsButNotForTheForwardPass) {
   const Tensor weights = random.floats({18, 18, 3, 3}, -0.2F, 0.2F);
   const Tensor images = random.floats({2, 14, 14, 18});
   EXPECT_TRUE(matches_twin("winograd", ops::conv_input_gradient,
-                           {images, weights, as_constant(integers({14, 14}))}, attributes, long_sums));
+                           {images, weights, as_constant(shape_tensor({14, 14}))}, attributes, long_sums));
   EXPECT_TRUE(matches_twin(
       "winograd", ops::conv,
       {random.floats({1, 3, 14, 14, 18}), as_constant(random.floats({16, 18, 3, 3, 3}, -0.1F, 0.1F))},

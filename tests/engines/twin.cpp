@@ -230,10 +230,10 @@ int64_t Random::integer(int64_t lowest, int64_t highest) {
   return lowest + static_cast<int64_t>(generator_() % (highest - lowest + 1));
 }
 
-Shape Random::shape(int rank, int64_t most_elements) {
+Shape Random::shape(int rank, int64_t max_elements) {
   Shape sizes(rank);
   for (int64_t& size : sizes) size = pick({1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 70, 130, 300});
-  while (element_count(sizes) > most_elements) {
+  while (element_count(sizes) > max_elements) {
     int64_t& size = sizes[integer(0, rank - 1)];
     size = (size + 1) / 2;
   }

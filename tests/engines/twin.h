@@ -29,6 +29,8 @@ struct Tolerance {
   bool accepts(double found, double expected) const;
 };
 
+constexpr Tolerance exact;
+
 // Requires an offer of `family` for the node. Runs each such kernel on each instruction set, with one worker
 // and with three, and in place where it allows that. All runs of one instruction set must give the same bits,
 // agree with the plain kernel, and write nothing but their outputs and scratch.
@@ -51,8 +53,8 @@ class Random {
     return choices.begin()[integer(0, choices.size() - 1)];
   }
 
-  // Sizes on both sides of the vector widths, with at most `most_elements` in all.
-  Shape shape(int rank, int64_t most_elements = 3000);
+  // Sizes on both sides of the vector widths, with at most `max_elements` in all.
+  Shape shape(int rank, int64_t max_elements = 3000);
   Tensor floats(const Shape& shape, float lowest = -1, float highest = 1);
   // Overwrites about one float in `rarity` with NaN, an infinity or a zero.
   Tensor with_special_values(const Tensor& floats, int64_t rarity);

@@ -3,8 +3,8 @@
 
 #include "engines/twin.h"
 #include "engines/vector/amx.h"
-#include "engines/vector/matrix/outliers.h"
-#include "ops/convolution.h"
+#include "engines/vector/convolution/outliers.h"
+#include "ops/nn/convolution.h"
 
 namespace graphmill {
 namespace {

@@ -13,8 +13,8 @@
 // large allocation to count as a finding. NOLINTBEGIN(readability-identifier-naming)
 extern "C" int __real_posix_memalign(void** memory, size_t alignment, size_t bytes);
 extern "C" int __wrap_posix_memalign(void** memory, size_t alignment, size_t bytes) {
-  constexpr size_t most_bytes = size_t{1} << 20;
-  return bytes > most_bytes ? ENOMEM : __real_posix_memalign(memory, alignment, bytes);
+  constexpr size_t max_bytes = size_t{1} << 20;
+  return bytes > max_bytes ? ENOMEM : __real_posix_memalign(memory, alignment, bytes);
 }
 // NOLINTEND(readability-identifier-naming)
 

@@ -7,17 +7,17 @@
 #include "fuzz/target.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
-extern "C" size_t LLVMFuzzerMutate(char* data, size_t size, size_t most_size);
+extern "C" size_t LLVMFuzzerMutate(char* data, size_t size, size_t max_size);
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   graphmill::fuzz::allow_refusal([&] { graphmill::fuzz::read({data, size}); });
   return 0;
 }
 
-extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most_size, unsigned seed) {
+extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t max_size, unsigned seed) {
   graphmill::fuzz::Random random(seed);
   const std::string mutant = graphmill::fuzz::mutate({data, size}, random);
-  return mutant.copy(data, most_size);
+  return mutant.copy(data, max_size);
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -48,18 +48,18 @@ std::int64_t odd_integer(std::int64_t old, Random& random) {
   return static_cast<std::int64_t>(one_in(4, random) ? -edge : edge);
 }
 
-std::string mutate_bytes(std::string bytes, size_t most_growth) {
+std::string mutate_bytes(std::string bytes, size_t max_growth) {
   const size_t size = bytes.size();
-  bytes.resize(std::max<size_t>(size + most_growth, 1));
+  bytes.resize(std::max<size_t>(size + max_growth, 1));
   bytes.resize(LLVMFuzzerMutate(bytes.data(), size, bytes.size()));
   return bytes;
 }
 
 void Pool::add(std::string_view value, Random& random) {
-  constexpr size_t most_values = 512;
-  constexpr size_t most_bytes = 1024;
-  if (value.size() > most_bytes || std::ranges::find(values_, value) != values_.end()) return;
-  (values_.size() < most_values ? values_.emplace_back() : pick(values_, random)) = value;
+  constexpr size_t max_values = 512;
+  constexpr size_t max_bytes = 1024;
+  if (value.size() > max_bytes || std::ranges::find(values_, value) != values_.end()) return;
+  (values_.size() < max_values ? values_.emplace_back() : pick(values_, random)) = value;
 }
 
 }  // namespace graphmill::fuzz

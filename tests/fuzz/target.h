@@ -34,7 +34,7 @@ auto& pick(Items& items, Random& random) {
 // Small, or at the edge of some integer type, or near `old`.
 std::int64_t odd_integer(std::int64_t old, Random& random);
 // libFuzzer's own mutations.
-std::string mutate_bytes(std::string bytes, size_t most_growth = 16);
+std::string mutate_bytes(std::string bytes, size_t max_growth = 16);
 // Changes a field of a Protobuf message, at any depth. It needs no schema.
 std::string mutate_message(const std::string& bytes, Random& random);
 // Changes a word, a number or a line.

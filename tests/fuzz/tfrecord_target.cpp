@@ -3,7 +3,7 @@
 #include "fuzz/target.h"
 #include "io/tfrecord_reader.h"
 #include "ir/evaluate.h"
-#include "ops/example.h"
+#include "ops/strings/example.h"
 
 namespace graphmill::fuzz {
 namespace {

@@ -16,7 +16,7 @@ using Fields = google::protobuf::UnknownFieldSet;
 // The numbers of the last few fields that lead to a place.
 using Path = std::uint32_t;
 
-constexpr size_t most_name_bytes = 48;
+constexpr size_t max_name_bytes = 48;
 
 Path path_to(Path parent, const Field& field) {
   return (parent << 8) + field.number();
@@ -75,7 +75,7 @@ class MessageMutator {
       Fields children;
       if (children.ParseFromString(field.length_delimited())) {
         if (with_children) note_names(children, false);
-      } else if (field.length_delimited().size() <= most_name_bytes) {
+      } else if (field.length_delimited().size() <= max_name_bytes) {
         names_.add(field.length_delimited(), random_);
       }
     }

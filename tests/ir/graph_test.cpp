@@ -5,8 +5,8 @@
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "ops/custom.h"
+#include "ops/elementwise/unary.h"
 #include "ops/op_set.h"
-#include "ops/unary.h"
 #include "support/error_of.h"
 
 namespace graphmill {

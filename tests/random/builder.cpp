@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "ops/convolution.h"
-#include "ops/matrix.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/convolution.h"
 #include "random/data.h"
 #include "random/mutation.h"
 
 namespace graphmill::random_graphs {
 namespace {
 
-int64_t most_elements(const World& world) {
+int64_t max_elements(const World& world) {
   return world.is_large ? 150'000 : 6'000;
 }
 
@@ -20,7 +20,7 @@ bool is_affordable(const World& world, const Node& node) {
     return world.elements_of(value.type().shape.value_or(Dims{}));
   };
   for (int index = 0; index < node.output_count(); ++index) {
-    if (elements(node.output(index)) > most_elements(world)) return false;
+    if (elements(node.output(index)) > max_elements(world)) return false;
   }
   int64_t terms = 1;
   if (node.is(ops::conv) || node.is(ops::conv_transpose) || node.is(ops::conv_input_gradient))
@@ -78,8 +78,8 @@ bool attempt(absl::FunctionRef<void()> action) {
   }
 }
 
-const Dims& shape_of(const Value& value, int least_rank) {
-  need(value.type().shape && value.type().rank() >= least_rank);
+const Dims& shape_of(const Value& value, int min_rank) {
+  need(value.type().shape && value.type().rank() >= min_rank);
   return *value.type().shape;
 }
 
@@ -126,7 +126,7 @@ Value& Builder::integers(const Shape& values) {
 
 Value& Builder::input(const TensorType& type, absl::FunctionRef<Tensor(const Shape&)> make) {
   const Dims dims = type.shape.value_or(Dims{2, 3});
-  need(depth == 0 && world.elements_of(dims) <= most_elements(world));
+  need(depth == 0 && world.elements_of(dims) <= max_elements(world));
   const std::array feeds = {make(world.shape_in_run(dims, 0)), make(world.shape_in_run(dims, 1))};
   Value& value = graph.add_input(world.new_name("x"), {type.element, type.shape});
   for (size_t run = 0; run < feeds.size(); ++run) world.feeds[run][value.name] = feeds[run];
@@ -141,7 +141,7 @@ Value& Builder::parameter(const Tensor& tensor) {
 Value& Builder::weights(ElementType element, const Dims& dims) {
   const std::optional<Shape> shape = constants_of(dims);
   if (!shape) return fresh(element, dims);
-  need(element_count(*shape) <= most_elements(world));
+  need(element_count(*shape) <= max_elements(world));
   return parameter(random_tensor(dice, element, *shape, world.has_extremes && dice.percent(20)));
 }
 
@@ -187,23 +187,22 @@ Value* Builder::find(absl::FunctionRef<bool(const TensorType&)> suits) {
   return found;
 }
 
-Value& Builder::floats(int least_rank, int most_rank) {
+Value& Builder::floats(int min_rank, int max_rank) {
   Value* found = find([&](const TensorType& type) {
     return is_float(type.element) &&
-           (type.shape ? type.rank() >= least_rank && type.rank() <= most_rank : least_rank == 0);
+           (type.shape ? type.rank() >= min_rank && type.rank() <= max_rank : min_rank == 0);
   });
-  return found != nullptr ? *found : fresh(world.real, random_dims(least_rank, most_rank));
+  return found != nullptr ? *found : fresh(world.real, random_dims(min_rank, max_rank));
 }
 
-Value& Builder::numbers(int least_rank, int most_rank) {
-  if (dice.percent(50)) return floats(least_rank, most_rank);
+Value& Builder::numbers(int min_rank, int max_rank) {
+  if (dice.percent(50)) return floats(min_rank, max_rank);
   Value* found = find([&](const TensorType& type) {
-    return is_convertible(type.element) && type.shape && type.rank() >= least_rank &&
-           type.rank() <= most_rank;
+    return is_convertible(type.element) && type.shape && type.rank() >= min_rank && type.rank() <= max_rank;
   });
   if (found != nullptr) return *found;
   const ElementType element = dice.up_to(ElementType::float64);
-  return fresh(element, random_dims(least_rank, most_rank));
+  return fresh(element, random_dims(min_rank, max_rank));
 }
 
 int64_t Builder::size() {
@@ -222,10 +221,10 @@ int64_t Builder::axis_of(const Value& value) {
   return dice.between(-rank, rank - 1);
 }
 
-Dims Builder::random_dims(int least_rank, int most_rank) {
-  Dims dims(std::clamp(dice.pick({0, 1, 2, 2, 2, 3, 3, 4, 4, 5}), least_rank, most_rank));
+Dims Builder::random_dims(int min_rank, int max_rank) {
+  Dims dims(std::clamp(dice.pick({0, 1, 2, 2, 2, 3, 3, 4, 4, 5}), min_rank, max_rank));
   for (Dim& each : dims) each = dim();
-  while (world.elements_of(dims) > most_elements(world) * 2 / 3) {
+  while (world.elements_of(dims) > max_elements(world) * 2 / 3) {
     const int64_t axis = dice.below(dims.size());
     dims[axis] = dice.between(1, 4);
   }

@@ -7,7 +7,7 @@
 #include <array>
 
 #include "ir/graph.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 #include "random/dice.h"
 #include "random/trial.h"
 
@@ -48,8 +48,8 @@ struct World {
 void need(bool condition);
 // Says whether the action got to its end.
 bool attempt(absl::FunctionRef<void()> action);
-// Ends the recipe if the rank is unknown, or below `least_rank`.
-const Dims& shape_of(const Value& value, int least_rank = 0);
+// Ends the recipe if the rank is unknown, or below `min_rank`.
+const Dims& shape_of(const Value& value, int min_rank = 0);
 ElementType element_of(const Value& value);
 
 // Adds nodes to one region: the root, a subgraph, or a branch or loop made of frame ops.
@@ -84,9 +84,9 @@ class Builder {
   // A value from the pool, most often a recent one, or null.
   Value* find(absl::FunctionRef<bool(const TensorType&)> suits);
   // Floats of a rank within these bounds, from the pool or new.
-  Value& floats(int least_rank = 0, int most_rank = 5);
+  Value& floats(int min_rank = 0, int max_rank = 5);
   // The same for any element type that is a number.
-  Value& numbers(int least_rank = 0, int most_rank = 5);
+  Value& numbers(int min_rank = 0, int max_rank = 5);
 
   // Often small, and otherwise next to a vector width or a tile's edge.
   int64_t size();
@@ -106,7 +106,7 @@ class Builder {
   Node* anchor = nullptr;
 
  private:
-  Dims random_dims(int least_rank, int most_rank);
+  Dims random_dims(int min_rank, int max_rank);
 };
 
 }  // namespace graphmill::random_graphs

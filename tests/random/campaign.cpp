@@ -17,7 +17,7 @@ std::string listed(const Tally& tally) {
 
 void Campaign::run(int64_t graphs, uint64_t first_seed) {
   static const std::vector<Template> templates = read_templates();
-  for (uint64_t seed = first_seed; statistics.graphs < graphs && findings.size() < most_findings; ++seed) {
+  for (uint64_t seed = first_seed; statistics.graphs < graphs && findings.size() < max_findings; ++seed) {
     if (on_seed) on_seed(seed);
     const Trial trial = generate(seed, templates);
     if (!check(trial, options, statistics)) continue;

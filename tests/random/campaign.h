@@ -18,7 +18,7 @@ struct Campaign {
   std::string summary() const;
 
   PipelineOptions options;
-  size_t most_findings = 10;
+  size_t max_findings = 10;
   // Is told of each seed before its graph is made. May be unset.
   std::function<void(uint64_t seed)> on_seed;
 

@@ -9,7 +9,7 @@
 #include "api/model.h"
 #include "ir/text.h"
 #include "ops/op_set.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 #include "random/builder.h"
 #include "random/fields.h"
 #include "random/noise.h"

@@ -1,17 +1,17 @@
 // Branches and loops, both as subgraphs and as TensorFlow 1's frames, and variables.
-#include "ops/binary.h"
-#include "ops/control_flow.h"
-#include "ops/frames.h"
-#include "ops/optimiser.h"
-#include "ops/reduction.h"
-#include "ops/shape.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/frames.h"
+#include "ops/elementwise/binary.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/shape.h"
+#include "ops/state/optimiser.h"
 #include "random/data.h"
 #include "random/recipes.h"
 
 namespace graphmill::random_graphs {
 namespace {
 
-constexpr int most_depth = 2;
+constexpr int max_depth = 2;
 
 // A scalar from 0 to `highest`, which may differ from run to run.
 Value& selector(Builder& builder, ElementType element, int64_t highest) {
@@ -30,7 +30,7 @@ Value& condition(Builder& builder) {
 }
 
 std::vector<Value*> pick_arguments(Builder& builder) {
-  need(builder.depth < most_depth);
+  need(builder.depth < max_depth);
   std::vector<Value*> arguments(builder.dice.between(1, 3));
   for (Value*& argument : arguments) argument = &builder.numbers();
   return arguments;

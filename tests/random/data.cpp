@@ -7,7 +7,7 @@
 namespace graphmill::random_graphs {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double infinite = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 std::vector<double> random_floats(Dice& dice, int64_t count, bool has_extremes) {
@@ -27,7 +27,7 @@ std::vector<double> random_floats(Dice& dice, int64_t count, bool has_extremes) 
   if (!has_extremes || count == 0 || dice.percent(50)) return values;
   for (int64_t left = dice.between(1, 4); left > 0; --left) {
     const int64_t position = dice.below(count);
-    values[position] = dice.pick({not_a_number, infinity, -infinity, 0., -0., -0.});
+    values[position] = dice.pick({not_a_number, infinite, -infinite, 0., -0., -0.});
   }
   return values;
 }

@@ -1,11 +1,11 @@
 #include <limits>
 
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/gradients.h"
-#include "ops/normalisation.h"
-#include "ops/quantisation.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/gradients.h"
+#include "ops/nn/normalisation.h"
+#include "ops/quantised/quantisation.h"
 #include "random/data.h"
 #include "random/mutation.h"
 #include "random/recipes.h"

@@ -1,7 +1,7 @@
 #include "random/generator.h"
 
 #include "ir/text.h"
-#include "ops/frames.h"
+#include "ops/control/frames.h"
 #include "passes/pipeline.h"
 #include "random/recipes.h"
 

@@ -1,13 +1,13 @@
 #include <limits>
 
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/recurrent.h"
-#include "ops/reduction.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/normalisation.h"
+#include "ops/nn/recurrent.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 #include "random/data.h"
 #include "random/recipes.h"
 

@@ -1,11 +1,11 @@
 #include <numeric>
 
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/shape.h"
-#include "ops/strided_slice.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
+#include "ops/shape/strided_slice.h"
 #include "random/data.h"
 #include "random/mutation.h"
 #include "random/recipes.h"

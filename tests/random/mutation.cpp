@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/op_set.h"
-#include "ops/shape.h"
+#include "ops/shape/shape.h"
 #include "random/data.h"
 #include "random/fields.h"
 

@@ -6,10 +6,10 @@
 
 #include "ir/graph_copy.h"
 #include "ir/kernel_context.h"
-#include "ops/activation.h"
-#include "ops/normalisation.h"
-#include "ops/reduction.h"
-#include "ops/resize.h"
+#include "ops/elementwise/activation.h"
+#include "ops/image/resize.h"
+#include "ops/nn/normalisation.h"
+#include "ops/reduction/reduction.h"
 #include "random/fields.h"
 
 namespace graphmill::random_graphs {
@@ -268,9 +268,9 @@ class NoisyCall {
     double relative =
         units_of_noise * std::sqrt(terms_) * (element == ElementType::float64 ? 0x1p-52 : float32_unit);
     if (is_half(element)) relative += element == ElementType::float16 ? 0x1p-10 : 0x1p-7;
-    const double least_normal = element == ElementType::float16   ? 0x1p-14
-                                : element == ElementType::float64 ? 0x1p-1022
-                                                                  : 0x1p-126;
+    const double min_normal = element == ElementType::float16   ? 0x1p-14
+                              : element == ElementType::float64 ? 0x1p-1022
+                                                                : 0x1p-126;
     const double noise_of_sum =
         is_sum && is_product(op_) && element == ElementType::float32
             ? relative * std::sqrt(terms_) * typical_size(context_.input(0)) * typical_size(context_.input(1))
@@ -283,10 +283,10 @@ class NoisyCall {
       if (value != 0) {
         if (tensor.data == context_.output().data) value += draw() * tail_noise(value);
         // A subnormal has few digits.
-        value += draw() * relative * std::max(std::abs(value), least_normal);
+        value += draw() * relative * std::max(std::abs(value), min_normal);
       } else if (is_half(element) && tensor.data == context_.output().data) {
         // It may have underflowed.
-        value = draw() * relative * least_normal;
+        value = draw() * relative * min_normal;
       }
       // What cancels may do so wholly.
       if (std::abs(value) < noise_of_sum && draw() > 0.75) value = 0;

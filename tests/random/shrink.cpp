@@ -5,7 +5,7 @@
 #include "ir/graph_copy.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
-#include "ops/frames.h"
+#include "ops/control/frames.h"
 #include "random/builder.h"
 
 namespace graphmill::random_graphs {

@@ -5,7 +5,7 @@
 #include "graphs/case_file.h"
 #include "graphs/seeded.h"
 #include "ir/text.h"
-#include "ops/frames.h"
+#include "ops/control/frames.h"
 #include "ops/op_set.h"
 #include "random/data.h"
 #include "random/fields.h"

@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <numeric>
 
-#include "base/files.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/fused_elementwise.h"
-#include "ops/unary.h"
+#include "base/files/files.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/fused_elementwise.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/convolution.h"
 
 namespace graphmill {
 namespace {

@@ -7,8 +7,8 @@
 #include <fstream>
 
 #include "base/cancellation.h"
-#include "base/files.h"
-#include "ops/variables.h"
+#include "base/files/files.h"
+#include "ops/state/variables.h"
 #include "runtime/executor.h"
 #include "support/compile_text.h"
 
@@ -135,9 +135,9 @@ class Started {
 
   Iterator& iterator() const { return program_.state->named<Iterator>("it"); }
 
-  std::vector<std::string> read(size_t most = SIZE_MAX) {
+  std::vector<std::string> read(size_t maximum = SIZE_MAX) {
     std::vector<std::string> printed;
-    while (printed.size() < most) {
+    while (printed.size() < maximum) {
       const std::optional<data::Element> element = iterator().next(resources_);
       if (!element) break;
       printed.emplace_back();

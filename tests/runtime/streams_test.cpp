@@ -4,7 +4,7 @@
 #include <random>
 #include <thread>
 
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 #include "support/checked_run.h"
 #include "support/compile_text.h"
 #include "support/error_of.h"
@@ -35,7 +35,7 @@ std::vector<int64_t>& batches_in(State& state) {
 const Op next_batch = {
     .name = "NextBatch",
     .required_inputs = 0,
-    .most_inputs = 0,
+    .max_inputs = 0,
     .infer =
         [](TypeContext& context) {
           context.add_output({ElementType::float32, Dims{context.resolve(Dim::symbol("batch"))}});

@@ -1,6 +1,6 @@
 #include "engines/collective/collective_engine.h"
 
-#include "ops/collective.h"
+#include "ops/collective/collective.h"
 
 namespace graphmill {
 namespace {

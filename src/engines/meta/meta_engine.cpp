@@ -1,6 +1,6 @@
 // Nodes that do no work of their own: inputs, constants, outputs, views and compiled control flow.
 #include "engines/engine.h"
-#include "ops/branching.h"
+#include "ops/control/branching.h"
 
 namespace graphmill {
 namespace {

@@ -18,7 +18,7 @@ bool has_amx();
 #ifdef __x86_64__
 namespace amx {
 
-constexpr int64_t most_rows = 16;
+constexpr int64_t max_rows = 16;
 constexpr int64_t row_bytes = 64;
 
 // While this lives, tiles 0 to 3 are a 2x2 block of sums, 4 and 5 its left operands, and 6 and 7 its right
@@ -33,7 +33,7 @@ class BlockOfTiles {
     } shapes;
     for (int tile = 0; tile < 8; ++tile) {
       shapes.bytes[tile] = row_bytes;
-      shapes.rows[tile] = tile < 6 ? tile_rows : most_rows;
+      shapes.rows[tile] = tile < 6 ? tile_rows : max_rows;
     }
     asm volatile("ldtilecfg %0" : : "m"(shapes));
   }

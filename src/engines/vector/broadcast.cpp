@@ -104,8 +104,8 @@ class InputReader {
     if (size != 1 && size != output_size) broadcast_.emplace(input, output);
   }
 
-  int64_t seek(int64_t position, int64_t most) {
-    return broadcast_ ? std::min(most, broadcast_->seek(position)) : most;
+  int64_t seek(int64_t position, int64_t maximum) {
+    return broadcast_ ? std::min(maximum, broadcast_->seek(position)) : maximum;
   }
   Run read(int64_t position, int64_t count) {
     return broadcast_ ? broadcast_->read(count) : Run{data_ + position * step_, step_ == 0};
@@ -139,7 +139,7 @@ void for_each_broadcast_run(Workers& workers, std::span<const TensorView* const>
   const int64_t longest_run = work.needs_tiles ? longest_tile : size;
   const int64_t granules = (size + range_granule - 1) / range_granule;
   for_each_range(workers, granules, range_granule * work.operations, [&](int64_t begin, int64_t end) {
-    std::array<InputReader, most_run_operands> readers;
+    std::array<InputReader, max_run_operands> readers;
     for (size_t index = 0; index < inputs.size(); ++index) readers[index].open(*inputs[index], output, size);
     const int64_t last = std::min(end * range_granule, size);
     Runs runs;

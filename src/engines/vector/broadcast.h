@@ -11,8 +11,8 @@ struct Run {
   bool repeats = false;
 };
 
-constexpr int most_run_operands = 8;
-using Runs = std::array<Run, most_run_operands>;
+constexpr int max_run_operands = 8;
+using Runs = std::array<Run, max_run_operands>;
 using RunBody = absl::FunctionRef<void(const Runs& runs, float* target, int64_t count)>;
 
 // A few stretches of this many floats fit the first-level cache together.

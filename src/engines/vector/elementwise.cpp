@@ -6,10 +6,10 @@
 #include "engines/vector/elementwise_loops.h"
 #include "engines/vector/gradient_loops.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/binary.h"
-#include "ops/fused_elementwise.h"
-#include "ops/gradients.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/fused_elementwise.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/gradients.h"
 
 namespace graphmill::vector {
 namespace {
@@ -90,7 +90,7 @@ class FusedKernel final : public Kernel {
   }
 
  private:
-  static_assert(most_fused_values <= most_run_operands);
+  static_assert(max_fused_values <= max_run_operands);
 
   static void execute(const AnyFunction& function, const Runs& runs, float* target, int64_t count) {
     if (const auto* binary = std::get_if<BinaryFunction>(&function))
@@ -107,8 +107,8 @@ class FusedKernel final : public Kernel {
   }
 
   void run_tile(const KernelContext& context, Runs inputs, float* output, int64_t count) const {
-    alignas(buffer_alignment) float registers[most_fused_values][longest_tile];
-    alignas(buffer_alignment) float widened[most_fused_values][longest_tile];
+    alignas(buffer_alignment) float registers[max_fused_values][longest_tile];
+    alignas(buffer_alignment) float widened[max_fused_values][longest_tile];
     static constexpr float truths[] = {0, 1};
     for (int index = 0; index < context.input_count(); ++index) {
       if (context.input(index).type != ElementType::boolean) continue;

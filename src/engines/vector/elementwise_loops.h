@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engines/vector/broadcast.h"
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 
 namespace graphmill::vector {
 

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "ops/summation.h"
+#include "ops/reduction/summation.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/fold_loops.cpp"

@@ -1,6 +1,6 @@
 // The "forest" family. A walk down a tree is a chain of dependent loads and unpredictable choices, so several
 // walks advance together, without branches. Votes count in the order of the trees, whatever the threads do.
-#include "ops/forest.h"
+#include "ops/ml/forest.h"
 
 #include <algorithm>
 #include <cmath>

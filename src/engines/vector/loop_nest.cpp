@@ -26,7 +26,7 @@ Offsets LoopNest::offsets_at(int64_t trip) const {
   for (auto loop = loops.rbegin(); loop != loops.rend() && trip > 0; ++loop) {
     const int64_t index = trip % loop->size;
     trip /= loop->size;
-    for (int operand = 0; operand < most_operands; ++operand)
+    for (int operand = 0; operand < max_operands; ++operand)
       offsets[operand] += index * loop->strides[operand];
   }
   return offsets;
@@ -51,14 +51,14 @@ LoopNest broadcast_loops(const Shape& shape, int axes, std::span<const Shape* co
 void for_each_range(Workers& workers, int64_t items, int64_t item_cost,
                     absl::FunctionRef<void(int64_t, int64_t)> body) {
   // A few microseconds, which is several times the cost of a hand-over.
-  constexpr int64_t least_task_cost = 16384;
+  constexpr int64_t min_task_cost = 16384;
   // More than one, so that the others can relieve a thread that starts late.
   constexpr int64_t tasks_per_worker = 4;
-  constexpr int64_t most_worthwhile_tasks_in_one = 256;
+  constexpr int64_t max_worthwhile_tasks_in_one = 256;
   const int64_t worthwhile_tasks =
-      items / std::max<int64_t>(1, least_task_cost / std::max<int64_t>(1, item_cost));
+      items / std::max<int64_t>(1, min_task_cost / std::max<int64_t>(1, item_cost));
   // Limits and cancellation are heeded between tasks, so none may be long.
-  const int64_t needed_tasks = worthwhile_tasks / most_worthwhile_tasks_in_one;
+  const int64_t needed_tasks = worthwhile_tasks / max_worthwhile_tasks_in_one;
   if (workers.count() == 1 ? needed_tasks < 2 : worthwhile_tasks < 2) {
     body(0, items);
     return;

@@ -8,9 +8,9 @@
 
 namespace graphmill::vector {
 
-constexpr int most_operands = 4;
+constexpr int max_operands = 4;
 // A stride or a position for each tensor.
-using Offsets = std::array<int64_t, most_operands>;
+using Offsets = std::array<int64_t, max_operands>;
 
 struct Loop {
   int64_t size = 1;

@@ -13,7 +13,7 @@
 #include <limits>
 #include <numbers>
 
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {

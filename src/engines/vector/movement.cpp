@@ -1,14 +1,14 @@
 // The "movement" family: Concat, Split, Slice, Expand and Gather. The plain kernels copy at memory speed too,
 // but one core cannot use all of the memory's bandwidth.
-#include "ops/movement.h"
+#include "ops/shape/movement.h"
 
 #include <algorithm>
 
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/indexing.h"
-#include "ops/movement_regions.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement_regions.h"
 
 namespace graphmill::vector {
 namespace {
@@ -126,9 +126,9 @@ Move move_for(const Node& node) {
 
 // Less than this is never worth sharing, and the plain kernel starts sooner.
 bool is_always_small(const Value& value) {
-  constexpr int64_t least_shared_elements = 4096;
+  constexpr int64_t min_shared_elements = 4096;
   const std::optional<Shape> shape = value.type().constant_shape();
-  return shape && element_count(*shape) < least_shared_elements;
+  return shape && element_count(*shape) < min_shared_elements;
 }
 
 }  // namespace

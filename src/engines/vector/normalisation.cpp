@@ -1,12 +1,12 @@
 // The "softmax" and "normalisation" families, for float32.
-#include "ops/normalisation.h"
+#include "ops/nn/normalisation.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "engines/vector/normalisation_loops.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
 
 namespace graphmill::vector {
 namespace {

@@ -39,7 +39,7 @@ void offer_movement(const Node& node, std::vector<Offer>& offers);
 // "transpose"
 void offer_transpose(const Node& node, std::vector<Offer>& offers);
 // "integer-gemm" and "integer-depthwise": IntegerDense and channels-last IntegerConv with constant weights.
-void offer_integer_product(const Node& node, std::vector<Offer>& offers);
+void offer_integer_matmul(const Node& node, std::vector<Offer>& offers);
 // "block-gemm": BlockDense with constant weights.
 void offer_block_gemm(const Node& node, std::vector<Offer>& offers);
 // "quantisation", and the "pooling" of 8-bit tensors.

@@ -31,7 +31,7 @@ struct Stretch {
 template <int Variables, typename Rule>
 HWY_INLINE void update(const Stretch& stretch, Vector epsilon, const Rule& rule) {
   const Floats d;
-  const Vector least_kept =
+  const Vector min_kept =
       hn::IfThenZeroElse(hn::Lt(epsilon, hn::Set(d, 1e-12F)), hn::Set(d, std::numeric_limits<float>::min()));
   const float* gradient = stretch.gradient;
   float* variables[Variables];
@@ -46,7 +46,7 @@ HWY_INLINE void update(const Stretch& stretch, Vector epsilon, const Rule& rule)
     HWY_UNROLL(4)
     for (int which = 0; which < Variables; ++which) {
       Vector value = values[which];
-      if (which > 0) value = hn::IfThenZeroElse(hn::Lt(hn::Abs(value), least_kept), value);
+      if (which > 0) value = hn::IfThenZeroElse(hn::Lt(hn::Abs(value), min_kept), value);
       store_up_to(value, d, variables[which] + index, width);
     }
   });

@@ -1,7 +1,7 @@
 // The innermost loops of the optimisers.
 #pragma once
 
-#include "ops/optimiser.h"
+#include "ops/state/optimiser.h"
 
 namespace graphmill::vector {
 

@@ -1,6 +1,6 @@
 // The "pooling" family: float32 max and average pooling with channels last, over one or two axes, and
 // their gradients.
-#include "ops/pooling.h"
+#include "ops/nn/pooling.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "engines/vector/gradient_loops.h"
 #include "engines/vector/pooling_loops.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/patches.h"
+#include "ops/nn/patches.h"
 
 namespace graphmill::vector {
 namespace {

@@ -1,10 +1,10 @@
 // The "reduction" family: float32 sum, mean, max and min over neighbouring axes.
-#include "ops/reduction.h"
+#include "ops/reduction/reduction.h"
 
 #include "engines/vector/fold_loops.h"
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/summation.h"
+#include "ops/reduction/summation.h"
 
 namespace graphmill::vector {
 namespace {

@@ -1,6 +1,6 @@
 // The "resize" family: float32 in any layout. A *row* is the last axis that changes size with all after it,
 // which are its pixels' channels. Each output row blends input rows into one, and then resamples that.
-#include "ops/resize.h"
+#include "ops/image/resize.h"
 
 #include <algorithm>
 
@@ -12,15 +12,15 @@ namespace graphmill::vector {
 namespace {
 
 constexpr int highest_rank = 5;
-// most_resize_terms for each axis before the row's.
-constexpr int most_blended_rows = 256;
+// max_resize_terms for each axis before the row's.
+constexpr int max_blended_rows = 256;
 // Pixels with fewer channels are gathered float by float.
-constexpr int64_t least_run = 16;
+constexpr int64_t min_run = 16;
 
 struct Taps {
   int count;
-  int32_t positions[most_resize_terms];
-  float weights[most_resize_terms];
+  int32_t positions[max_resize_terms];
+  float weights[max_resize_terms];
 };
 
 // The sizes of a run, and where its tables lie in the scratch.
@@ -38,14 +38,14 @@ struct Layout {
     for (int earlier = 0; earlier <= axis; ++earlier)
       first_taps[earlier + 1] = first_taps[earlier] + to[earlier];
     const size_t table =
-        gathers() ? align_up((most_resize_terms * output_row * sizeof(float)) + buffer_alignment) : 0;
+        gathers() ? align_up((max_resize_terms * output_row * sizeof(float)) + buffer_alignment) : 0;
     offsets_at = align_up(first_taps[axis + 1] * sizeof(Taps));
     weights_at = offsets_at + table;
     blends_at = weights_at + table;
     blend_bytes = axis > 0 ? align_up(input_row * sizeof(float)) : 0;
   }
 
-  bool gathers() const { return channels < least_run; }
+  bool gathers() const { return channels < min_run; }
 
   int axis;
   int64_t rows;
@@ -119,7 +119,7 @@ class Resampler {
 
   // The one input row that an output row reads, or else `blend`, filled.
   const float* source_of(int64_t row, float* blend) const {
-    WeightedRun runs[most_blended_rows];
+    WeightedRun runs[max_blended_rows];
     runs[0] = {context_.input(0).as<float>(), 1};
     int count = 1;
     int64_t stride = layout_.input_row;
@@ -147,7 +147,7 @@ class Resampler {
     const int64_t channels = layout_.channels;
     const Taps* taps = columns_;
     for (const float* end = target + layout_.output_row; target < end; target += channels, ++taps) {
-      WeightedRun runs[most_resize_terms];
+      WeightedRun runs[max_resize_terms];
       for (int tap = 0; tap < taps->count; ++tap)
         runs[tap] = {source + (taps->positions[tap] * channels), taps->weights[tap]};
       if (taps->count == 1) {

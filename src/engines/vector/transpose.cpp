@@ -5,8 +5,8 @@
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
 #include "engines/vector/transpose_loops.h"
-#include "ops/movement.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::vector {
 namespace {

@@ -31,7 +31,7 @@ class VectorEngine final : public Engine {
     vector::offer_forest(node, offers);
     vector::offer_movement(node, offers);
     vector::offer_transpose(node, offers);
-    vector::offer_integer_product(node, offers);
+    vector::offer_integer_matmul(node, offers);
     vector::offer_block_gemm(node, offers);
     vector::offer_quantisation(node, offers);
   }

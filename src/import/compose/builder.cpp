@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::compose {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "import/compose/builder.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/reduction.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/linalg/matmul.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::compose {
 namespace {

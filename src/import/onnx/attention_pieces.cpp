@@ -1,13 +1,13 @@
 #include "import/onnx/attention_pieces.h"
 
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/size_rules.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/size_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 

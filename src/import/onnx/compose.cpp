@@ -1,10 +1,10 @@
 #include "import/onnx/compose.h"
 
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 Value* list_operand(NodeContext& node, std::string_view attribute, int input) {

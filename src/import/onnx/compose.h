@@ -3,7 +3,7 @@
 
 #include "import/compose/builder.h"
 #include "import/onnx/node_context.h"
-#include "ops/reduction.h"
+#include "ops/reduction/reduction.h"
 
 namespace graphmill::onnx {
 

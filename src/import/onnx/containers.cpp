@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "import/compose/builder.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/sequence.h"
-#include "ops/sequence_edit.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/sequence/sequence.h"
+#include "ops/sequence/sequence_edit.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -16,7 +16,7 @@ using compose::cast;
 using compose::list;
 
 // Each change copies the list, so a long one is left to the run.
-constexpr int64_t most_items = 256;
+constexpr int64_t max_items = 256;
 
 Value* token(Scope& scope, Notes notes, std::vector<Value*> items) {
   Value* value = integer(scope, 0);
@@ -52,12 +52,12 @@ std::optional<std::vector<Value*>> known_pieces(Scope& scope, Value* x, Value* l
       return std::nullopt;
     const int64_t total = x->type().dim(axis).value();
     count = total == 0 ? 0 : (total - 1) / each->front() + 1;
-    if (count == 0 || count > most_items) return std::nullopt;
+    if (count == 0 || count > max_items) return std::nullopt;
     Shape sizes(count, each->front());
     sizes.back() = total - (count - 1) * each->front();
     lengths = list(scope, sizes);
   }
-  if (count == 0 || count > most_items) return std::nullopt;
+  if (count == 0 || count > max_items) return std::nullopt;
   const Node& split = scope.add(ops::split, {x, lengths}, SplitAttributes{axis, count})->producer();
   std::vector<Value*> pieces(count);
   for (int index = 0; index < count; ++index) pieces[index] = &split.output(index);
@@ -158,7 +158,7 @@ Value* unwrap(Scope& scope, Value* value) {
 Value* insert(Scope& scope, Value* sequence, Value* tensor, Value* position) {
   const Notes& before = scope.notes(sequence);
   const Notes after = common_notes(before, sequence_notes(require_tensor(scope, tensor)));
-  if (before.items && std::ssize(*before.items) < most_items) {
+  if (before.items && std::ssize(*before.items) < max_items) {
     std::vector<Value*> items = *before.items;
     if (const std::optional<int64_t> index =
             position != nullptr ? known_index(before, position, 1) : std::ssize(items)) {
@@ -174,7 +174,7 @@ Value* erase(Scope& scope, Value* sequence, Value* position) {
   const Notes& notes = scope.notes(sequence);
   if (position == nullptr) position = integer(scope, -1);
   const std::optional<int64_t> index = known_index(notes, position);
-  if (!index || std::ssize(*notes.items) > most_items) {
+  if (!index || std::ssize(*notes.items) > max_items) {
     return with_notes(scope, scope.add(ops::sequence_erase, {materialise(scope, sequence), position}), notes);
   }
   std::vector<Value*> items = *notes.items;

@@ -7,7 +7,7 @@
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
 #include "import/onnx/subgraphs.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/custom.h"
 
 namespace graphmill::onnx {
@@ -15,9 +15,9 @@ namespace {
 
 // The last one whose changes the converters were checked against.
 constexpr int64_t newest_opset = 26;
-constexpr int64_t most_inner_nodes = 1 << 22;
+constexpr int64_t max_inner_nodes = 1 << 22;
 // Each one doubles the nodes that follow it.
-constexpr int most_forks = 3;
+constexpr int max_forks = 3;
 
 bool takes_containers(std::string_view op) {
   return op.starts_with("Sequence") || op.starts_with("Optional") || op == "ConcatFromSequence" ||
@@ -150,7 +150,7 @@ Values add_nodes(Scope& scope, const Selection& selection, FileNodes nodes, int 
     const FileNode& node = *nodes.front();
     nodes = nodes.subspan(1);
     with_context(describe(node), [&] { add_node(scope, node, selection); });
-    if (nodes.empty() || forks == most_forks) continue;
+    if (nodes.empty() || forks == max_forks) continue;
     if (Node* added = find_if_that_loses_rank(scope, node, selection)) {
       scope.graph().erase(*added);
       return fork_at(scope, selection, node, nodes, forks);
@@ -181,8 +181,8 @@ std::vector<Value*> inline_graph(const Scope& scope, const FileGraph& graph,
                                  std::span<Value* const> outer) {
   const Selection selection = select_subgraph(graph);
   scope.conversion().inner_nodes += std::ssize(selection.nodes) + 1;
-  if (scope.conversion().inner_nodes > most_inner_nodes) {
-    fail(ErrorKind::limit, "converting the subgraphs takes more than {} nodes", most_inner_nodes);
+  if (scope.conversion().inner_nodes > max_inner_nodes) {
+    fail(ErrorKind::limit, "converting the subgraphs takes more than {} nodes", max_inner_nodes);
   }
   // Early versions of the format list a graph's weights as its last inputs.
   const auto is_weight = [&](const Declaration& input) {

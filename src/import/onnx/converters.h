@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/onnx/compose.h"
-#include "ops/small_floats.h"
+#include "ops/quantised/small_floats.h"
 
 namespace graphmill::onnx {
 

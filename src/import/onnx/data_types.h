@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/element_type.h"
-#include "ops/small_floats.h"
+#include "ops/quantised/small_floats.h"
 
 namespace graphmill::onnx {
 

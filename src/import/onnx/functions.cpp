@@ -12,7 +12,7 @@ namespace {
 // Calls and subgraphs count alike. The limit bounds the recursion here and in all that follows.
 constexpr int deepest_nesting = 100;
 // A small file can describe exponentially many nodes.
-constexpr int64_t most_copied_nodes = 1 << 20;
+constexpr int64_t max_copied_nodes = 1 << 20;
 
 // Copies a function's nodes for one call.
 class Call {
@@ -63,8 +63,8 @@ class Call {
   }
 
   FileNode copy(const FileNode& original) const {
-    if (++copied_nodes_ > most_copied_nodes) {
-      fail(ErrorKind::limit, "the functions expand to more than {} nodes", most_copied_nodes);
+    if (++copied_nodes_ > max_copied_nodes) {
+      fail(ErrorKind::limit, "the functions expand to more than {} nodes", max_copied_nodes);
     }
     FileNode node = original;
     node.name = caller_.name + "/" + node.name;

@@ -1,7 +1,7 @@
 #include "import/onnx/layout_pieces.h"
 
-#include "ops/indexing.h"
-#include "ops/movement.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 

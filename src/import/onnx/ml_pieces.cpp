@@ -2,12 +2,12 @@
 
 #include <numbers>
 
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/normalisation.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/nn/normalisation.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {

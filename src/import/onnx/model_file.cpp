@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "base/files/files.h"
 #include "import/onnx/data_types.h"
 #include "import/onnx/functions.h"
 #include "import/onnx/tensor_data.h"

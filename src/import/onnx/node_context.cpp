@@ -4,7 +4,7 @@
 
 #include "import/onnx/data_types.h"
 #include "import/onnx/scope.h"
-#include "ops/shape.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -17,7 +17,7 @@ Value* dequantise(NodeContext& node, Value* x, Value* scale, Value* zero, int64_
 Value* dequantise_input(NodeContext& node, int first, int64_t axis = -1);
 // By the scale at input `first` and the zero point after it, or else to `type` with a zero point of 0.
 Value* quantise_output(NodeContext& node, Value* y, int first, ElementType type);
-// Rounds to uint8, by the range that x has. Gives the levels, the scale and the zero point.
+// Rounds to uint8, by the range that x has. Gives the quantised values, the scale and the zero point.
 std::array<Value*, 3> quantise_dynamically(NodeContext& node, Value* x);
 
 }  // namespace graphmill::onnx

@@ -11,8 +11,8 @@ namespace {
 
 using Definitions = std::unordered_map<std::string, Definition>;
 
-constexpr size_t most_suggestions = 3;
-constexpr size_t most_listed_names = 12;
+constexpr size_t max_suggestions = 3;
+constexpr size_t max_listed_names = 12;
 
 Definitions index_definitions(const FileGraph& model) {
   Definitions definitions;
@@ -69,16 +69,16 @@ std::vector<std::string> nearest_names(const Definitions& definitions, const std
     best = std::min(best, distance);
   }
   std::ranges::sort(nearest);
-  nearest.resize(std::min(nearest.size(), most_suggestions));
+  nearest.resize(std::min(nearest.size(), max_suggestions));
   return nearest;
 }
 
 std::string quoted(const std::vector<std::string>& names, std::string_view separator) {
   std::string text;
-  for (size_t index = 0; index < std::min(names.size(), most_listed_names); ++index) {
+  for (size_t index = 0; index < std::min(names.size(), max_listed_names); ++index) {
     text += fmt::format("{}'{}'", index > 0 ? separator : "", names[index]);
   }
-  if (names.size() > most_listed_names) text += fmt::format(" and {} more", names.size() - most_listed_names);
+  if (names.size() > max_listed_names) text += fmt::format(" and {} more", names.size() - max_listed_names);
   return names.empty() ? "none" : text;
 }
 

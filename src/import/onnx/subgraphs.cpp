@@ -4,11 +4,11 @@
 
 #include "import/compose/builder.h"
 #include "import/onnx/containers.h"
-#include "ops/binary.h"
-#include "ops/control_flow.h"
-#include "ops/refusal.h"
-#include "ops/sequence.h"
-#include "ops/size_rules.h"
+#include "ops/common/size_rules.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/refusal.h"
+#include "ops/elementwise/binary.h"
+#include "ops/sequence/sequence.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -154,8 +154,8 @@ class LoopBuilder {
   LoopBuilder(Scope& scope, Loop loop) : scope_(scope), loop_(std::move(loop)) {}
 
   LoopResults build() {
-    Value* most_trips = loop_.most_trips != nullptr ? as_scalar(scope_, loop_.most_trips)
-                                                    : integer(scope_, std::numeric_limits<int64_t>::max());
+    Value* max_trips = loop_.max_trips != nullptr ? as_scalar(scope_, loop_.max_trips)
+                                                  : integer(scope_, std::numeric_limits<int64_t>::max());
     Value* condition = loop_.condition != nullptr
                            ? as_scalar(scope_, loop_.condition)
                            : compose::cast(scope_, integer(scope_, 1), ElementType::boolean);
@@ -172,7 +172,7 @@ class LoopBuilder {
       inputs.push_back(materialise(scope_, empty_container(scope_, type.element, true, false)));
     }
     inputs.insert(inputs.end(), arguments.begin(), arguments.end());
-    inputs.push_back(most_trips);
+    inputs.push_back(max_trips);
     const Node& node =
         scope_.add(ops::while_loop, inputs, SubgraphAttributes{{condition_for(*body), body}})->producer();
 
@@ -183,8 +183,8 @@ class LoopBuilder {
     for (const TensorType& type : collected_)
       results.collected.push_back(with_notes(scope_, &node.output(output++), sequence_notes(type)));
     if (keeps_condition_ && (loop_.condition == nullptr || known_truth(condition) == true) &&
-        loop_.most_trips != nullptr) {
-      results.trips = scope_.add(ops::max, {most_trips, integer(scope_, 0)});
+        loop_.max_trips != nullptr) {
+      results.trips = scope_.add(ops::max, {max_trips, integer(scope_, 0)});
     }
     return results;
   }

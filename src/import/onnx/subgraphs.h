@@ -32,7 +32,7 @@ struct TripResults {
 
 struct Loop {
   // Either may be null.
-  Value* most_trips = nullptr;
+  Value* max_trips = nullptr;
   Value* condition = nullptr;
   Values variables;
   Values captured;

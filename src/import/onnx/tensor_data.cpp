@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "base/error_context.h"
-#include "base/output_guard.h"
+#include "base/files/output_guard.h"
 #include "import/onnx/data_types.h"
 #include "onnx_schema.pb.h"
 

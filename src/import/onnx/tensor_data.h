@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "base/confinement.h"
-#include "base/input_file.h"
+#include "base/files/confinement.h"
+#include "base/files/input_file.h"
 #include "import/onnx/model_file.h"
 
 namespace graphmill::onnx {

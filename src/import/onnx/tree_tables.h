@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/onnx/node_context.h"
-#include "ops/forest.h"
+#include "ops/ml/forest.h"
 
 namespace graphmill::onnx {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "import/onnx/node_context.h"
-#include "ops/convolution.h"
-#include "ops/pooling.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
 
 namespace graphmill::onnx {
 

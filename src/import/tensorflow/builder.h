@@ -6,7 +6,7 @@
 
 #include "import/tensorflow/library.h"
 #include "import/tensorflow/ties.h"
-#include "ops/variables.h"
+#include "ops/state/variables.h"
 
 namespace graphmill::tensorflow {
 

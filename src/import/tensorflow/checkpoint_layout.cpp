@@ -10,8 +10,8 @@
 #include "import/tensorflow/model.h"
 #include "io/object_graph.h"
 #include "ir/evaluate.h"
-#include "ops/control_flow.h"
-#include "ops/variables.h"
+#include "ops/control/control_flow.h"
+#include "ops/state/variables.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "io/checkpoint_writer.h"
 #include "ir/graph.h"
-#include "ops/table.h"
+#include "ops/state/table.h"
 
 namespace graphmill::tensorflow {
 

@@ -8,7 +8,7 @@
 namespace graphmill::tensorflow {
 namespace {
 
-bool is_summary(const FileNode& node) {
+bool is_summary_op(const FileNode& node) {
   return node.op.find("Summary") != std::string::npos;
 }
 
@@ -31,7 +31,7 @@ bool computes_nothing(const FileNode& node) {
                                              "VarIsInitializedOp",
                                              "IsVariableInitialized"};
   const Converter* converter = find_converter(node.op);
-  return node.op == "Const" || is_variable(node) || is_summary(node) ||
+  return node.op == "Const" || is_variable(node) || is_summary_op(node) ||
          (converter != nullptr && converter->variable_use == VariableUse::updates) ||
          std::ranges::any_of(beginnings,
                              [&](std::string_view beginning) { return node.op.starts_with(beginning); });
@@ -53,7 +53,7 @@ std::vector<std::string> default_fetches(const GraphFile& file) {
   const NodeIndex nodes(file.nodes);
   std::unordered_set<std::string_view> consumed;
   for (const FileNode& node : file.nodes) {
-    if (is_summary(node)) continue;
+    if (is_summary_op(node)) continue;
     for (const std::string_view input : node.inputs)
       consumed.insert(input.starts_with('^') ? input.substr(1) : parse_tensor_name(input).node);
   }

@@ -9,7 +9,7 @@ namespace graphmill::tensorflow {
 namespace {
 
 constexpr int deepest_call = 100;
-constexpr int64_t most_nodes = 4'000'000;
+constexpr int64_t max_nodes = 4'000'000;
 
 std::vector<std::string> called_functions(const GraphFile& file, const FileNode& node) {
   std::vector<std::string> names;
@@ -53,8 +53,8 @@ Library::Extent Library::survey(const Body& body, int depth) {
       extent.nodes += callee.nodes;
       extent.depth = std::max(extent.depth, callee.depth + 1);
       require_depth(extent.depth, name);
-      if (extent.nodes > most_nodes)
-        fail(ErrorKind::limit, "{} expands to more than {} nodes", describe(node), most_nodes);
+      if (extent.nodes > max_nodes)
+        fail(ErrorKind::limit, "{} expands to more than {} nodes", describe(node), max_nodes);
     }
   }
   return extent;

@@ -9,8 +9,8 @@
 #include <limits>
 
 #include "base/error_context.h"
-#include "base/file_marks.h"
-#include "base/files.h"
+#include "base/files/file_marks.h"
+#include "base/files/files.h"
 #include "import/tensorflow/body.h"
 #include "import/tensorflow/tensor_data.h"
 #include "tensorflow_schema.pb.h"

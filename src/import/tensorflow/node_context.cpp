@@ -4,9 +4,9 @@
 
 #include "import/tensorflow/converters.h"
 #include "ir/evaluate.h"
-#include "ops/frames.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/control/frames.h"
+#include "ops/elementwise/unary.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -12,14 +12,14 @@ namespace graphmill::tensorflow {
 namespace {
 
 // One listed value can stand for any number of elements, so the file's size is no bound.
-constexpr size_t most_listed_bytes = size_t{4} << 30;
+constexpr size_t max_listed_bytes = size_t{4} << 30;
 
 void check_list(const Shape& shape, int64_t listed, size_t element_bytes) {
   const int64_t count = element_count(shape);
   if (listed > count)
     fail(ErrorKind::bad_model, "the shape {} has {} elements, but {} are listed", to_string(shape), count,
          listed);
-  if (count > most_listed_bytes / element_bytes)
+  if (count > max_listed_bytes / element_bytes)
     fail(ErrorKind::limit, "a constant of shape {} would take more than 4 GiB", to_string(shape));
 }
 

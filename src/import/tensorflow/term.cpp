@@ -1,9 +1,9 @@
 #include "import/tensorflow/term.h"
 
 #include "import/compose/builder.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 

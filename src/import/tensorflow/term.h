@@ -2,8 +2,8 @@
 #pragma once
 
 #include "import/tensorflow/node_context.h"
-#include "ops/activation.h"
-#include "ops/reduction.h"
+#include "ops/elementwise/activation.h"
+#include "ops/reduction/reduction.h"
 
 namespace graphmill::tensorflow {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ops/frames.h"
-#include "ops/shape.h"
-#include "ops/variables.h"
+#include "ops/control/frames.h"
+#include "ops/shape/shape.h"
+#include "ops/state/variables.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,7 +1,8 @@
 // The control edges that keep a node in its frame and branch, and after the effects that it must follow.
 //
 // A node is bound if waiting for it means anything. Where there are frames, that is all but the free nodes
-// of ops/frames.h. Elsewhere it is only effects and what follows them, so most graphs get no control edges.
+// of ops/control/frames.h. Elsewhere it is only effects and what follows them, so most graphs get no control
+// edges.
 #pragma once
 
 #include <unordered_map>

@@ -10,13 +10,13 @@
 #include "ir/rewriter.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/frames.h"
 #include "ops/effect_order.h"
-#include "ops/frames.h"
 #include "ops/op_set.h"
-#include "ops/shape.h"
-#include "ops/summary.h"
-#include "ops/variables.h"
+#include "ops/shape/shape.h"
+#include "ops/state/summary.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {

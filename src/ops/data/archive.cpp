@@ -36,9 +36,9 @@ void Archive::number(std::uint64_t& value) {
   bytes(&value, sizeof value);
 }
 
-void Archive::count(int64_t& value, int64_t most) {
+void Archive::count(int64_t& value, int64_t maximum) {
   number(value);
-  require(value >= 0 && value <= most);
+  require(value >= 0 && value <= maximum);
 }
 
 bool Archive::holds(bool condition) {

@@ -26,8 +26,8 @@ class Archive {
 
   void number(int64_t& value);
   void number(std::uint64_t& value);
-  // From 0 to `most`.
-  void count(int64_t& value, int64_t most = int64_t{1} << 62);
+  // From 0 to `maximum`.
+  void count(int64_t& value, int64_t maximum = int64_t{1} << 62);
   // These return the value that was saved.
   bool holds(bool condition);
   size_t length(size_t items);

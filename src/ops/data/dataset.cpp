@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "ops/common/heap.h"
 #include "ops/data/archive.h"
 #include "ops/data/pipeline.h"
-#include "ops/kept.h"
-#include "ops/table.h"
+#include "ops/state/table.h"
 
 namespace graphmill::data {
 namespace {
@@ -154,7 +154,7 @@ void run_dataset(KernelContext& context, const Op& op, CursorMaker make_cursor) 
   size_t bytes = sizeof(Dataset);
   for (const Tensor& input : inputs) bytes += bytes_with_strings(input);
   const Tensor handle = Dataset::make(op, make_cursor, std::move(inputs), *context.fields)->handle();
-  kept_by(context).keep_elements(handle, bytes);
+  heap_of(context).keep_elements(handle, bytes);
   Pipeline::note_made(handle, context.resources->state);
   *context.output().as<HandleTarget*>() = *handle.as<HandleTarget*>();
 }

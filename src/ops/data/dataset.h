@@ -122,10 +122,10 @@ std::unique_ptr<Cursor> make_cursor(Dataset& dataset, Pipeline& pipeline) {
 }
 
 template <const Op& op, typename CursorType>
-constexpr Op dataset_op(std::string_view name, int required_inputs, int most_inputs) {
+constexpr Op dataset_op(std::string_view name, int required_inputs, int max_inputs) {
   return {.name = name,
           .required_inputs = required_inputs,
-          .most_inputs = most_inputs,
+          .max_inputs = max_inputs,
           .default_attributes = defaults_of<DatasetAttributes>,
           .infer = infer_dataset,
           .kernel = [](KernelContext& context) { run_dataset(context, op, make_cursor<CursorType>); },

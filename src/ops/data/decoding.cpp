@@ -4,16 +4,16 @@
 #include <cstring>
 
 #include "base/error_context.h"
-#include "base/input_file.h"
+#include "base/files/input_file.h"
 #include "io/checksum.h"
 #include "io/image.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
+#include "ops/common/heap.h"
+#include "ops/common/size_rules.h"
 #include "ops/data/locating.h"
-#include "ops/kept.h"
-#include "ops/size_rules.h"
-#include "ops/strings.h"
-#include "ops/unary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/strings/strings.h"
 
 namespace graphmill {
 namespace {
@@ -46,7 +46,7 @@ void run_matching_files(KernelContext& context) {
   std::ranges::sort(paths);
   for (const std::string& path : paths) note_read(context, without_folder(path));
   auto* output = context.allocate_output(0, {std::ssize(paths)}).as<StringElement>();
-  for (std::string& path : paths) *output++ = keep_text(context, std::move(path));
+  for (std::string& path : paths) *output++ = new_string(context, std::move(path));
 }
 
 void infer_read_file(TypeContext& context) {
@@ -57,7 +57,7 @@ void infer_read_file(TypeContext& context) {
 void run_read_file(KernelContext& context) {
   const std::string path = locate_file(std::string(context.input(0).string_at(0)), context.resources->state);
   *context.output().as<StringElement>() =
-      keep_text(context, with_context(path, [&] { return InputFile(path).contents(); }));
+      new_string(context, with_context(path, [&] { return InputFile(path).contents(); }));
   note_read(context, context.output().string_at(0));
 }
 
@@ -131,7 +131,7 @@ void store_field(const KernelContext& context, int column, int64_t record, std::
     if (fallback.size() != 1) fail(ErrorKind::bad_input, "field {} is missing, and has no default", column);
     std::memcpy(target, fallback.data, bytes);
   } else if (output.type == ElementType::string) {
-    output.as<StringElement>()[record] = keep_text(context, std::move(field));
+    output.as<StringElement>()[record] = new_string(context, std::move(field));
   } else {
     StringElement text = &field;
     const TensorView view{ElementType::string, {}, static_cast<void*>(&text)};
@@ -169,7 +169,7 @@ const Op ops::decode_image = {.name = "DecodeImage",
                               .kernel = run_decode_image};
 const Op ops::decode_csv = {.name = "DecodeCsv",
                             .required_inputs = 2,
-                            .most_inputs = any_number,
+                            .max_inputs = any_number,
                             .default_attributes = defaults_of<CsvAttributes>,
                             .infer = infer_decode_csv,
                             .kernel = run_decode_csv};

@@ -13,8 +13,8 @@ namespace graphmill::data {
 namespace {
 
 // These keep a save quick for data of any size. Cursors check all that they have read besides.
-constexpr size_t most_sampled_files = 4096;
-constexpr int64_t most_sampled_bytes = int64_t{16} << 20;
+constexpr size_t max_sampled_files = 4096;
+constexpr int64_t max_sampled_bytes = int64_t{16} << 20;
 
 bool is_file_dataset(const Op& op) {
   return &op == &ops::tfrecord_dataset || &op == &ops::text_line_dataset || &op == &ops::fixed_length_dataset;
@@ -46,7 +46,7 @@ void add_text(Checksum& checksum, std::string_view text) {
 }
 
 // Of the size, and of the whole file or else its two ends. Unset if the name is not that of a readable file.
-std::optional<std::uint64_t> sample_file(std::string_view name, int64_t most_bytes, Pipeline& pipeline) {
+std::optional<std::uint64_t> sample_file(std::string_view name, int64_t max_bytes, Pipeline& pipeline) {
   try {
     const std::string path = pipeline.locate(std::string(name));
     std::error_code unreadable;
@@ -54,9 +54,9 @@ std::optional<std::uint64_t> sample_file(std::string_view name, int64_t most_byt
     if (unreadable) return std::nullopt;
     FileStream file(path, "");
     Checksum checksum;
-    checksum.add(file.read(most_bytes / 2));
-    file.skip_to(std::max(file.offset(), size - (most_bytes / 2)));
-    checksum.add(file.read(most_bytes / 2));
+    checksum.add(file.read(max_bytes / 2));
+    file.skip_to(std::max(file.offset(), size - (max_bytes / 2)));
+    checksum.add(file.read(max_bytes / 2));
     return (static_cast<std::uint64_t>(size) << 32) ^ checksum.masked();
   } catch (const Error& error) {
     if (stops_run(error)) throw;
@@ -83,7 +83,7 @@ void Fingerprint::transfer(Archive& archive, Dataset& root, Pipeline& pipeline) 
   Checksum checksum;
   for (const Tensor* tensor : tensors_of_sources(datasets)) {
     const bool is_text = tensor->type == ElementType::string;
-    const bool is_sampled = is_text && may_name_files && names.size() + tensor->size() <= most_sampled_files;
+    const bool is_sampled = is_text && may_name_files && names.size() + tensor->size() <= max_sampled_files;
     for (int64_t index = 0; is_sampled && index < tensor->size(); ++index)
       names.push_back(tensor->string_at(index));
     if (of_tensors_) continue;
@@ -101,7 +101,7 @@ void Fingerprint::transfer(Archive& archive, Dataset& root, Pipeline& pipeline) 
     Checksum of_name;
     of_name.add(name);
     const std::optional<std::uint64_t> sample =
-        sample_file(name, most_sampled_bytes / std::ssize(names), pipeline);
+        sample_file(name, max_sampled_bytes / std::ssize(names), pipeline);
     if (!archive.agrees(sample.value_or(of_name.masked())))
       fail_as_changed(
           fmt::format("'{}' {}", name, sample ? "has other contents" : "is new or cannot be read"));

@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ops/common/heap.h"
+#include "ops/common/size_rules.h"
 #include "ops/data/decoding.h"
 #include "ops/data/grouping.h"
 #include "ops/data/packing.h"
 #include "ops/data/pipeline.h"
-#include "ops/kept.h"
-#include "ops/random.h"
-#include "ops/sequence_store.h"
-#include "ops/size_rules.h"
-#include "ops/variables.h"
+#include "ops/sequence/sequence_store.h"
+#include "ops/state/random.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {
@@ -51,7 +51,7 @@ void run_iterator(KernelContext& context) {
   Resources& resources = *context.resources;
   if (!attributes.name.empty()) return give_handle(context, find_iterator(attributes, resources.state));
   const auto anonymous = std::make_shared<AnonymousIterator>();
-  resources.kept().keep_elements(
+  resources.heap().keep_elements(
       {{ElementType::handle, {}, static_cast<void*>(&anonymous->handle)}, anonymous},
       AnonymousIterator::weight);
   Iterator& iterator = anonymous->iterator;
@@ -70,7 +70,7 @@ void run_make_iterator(KernelContext& context) {
 void run_iterator_name(KernelContext& context) {
   for (const auto& [name, iterator] : context.resources->state.all<Iterator>()) {
     if (iterator != &iterator_at(context, 0)) continue;
-    *context.output().as<StringElement>() = keep_text(context, name);
+    *context.output().as<StringElement>() = new_string(context, name);
     return;
   }
   fail(ErrorKind::unsupported, "an anonymous iterator has no name");
@@ -113,7 +113,7 @@ void give_components(KernelContext& context, const Element& element, const std::
     if (!types[index].is_static() || output.shape != component.shape)
       context.allocate_output(index, component.shape);
     if (output.size() > 0) std::memcpy(output.data, component.data, output.bytes());
-    kept_by(context).keep_elements(component);
+    heap_of(context).keep_elements(component);
   }
 }
 
@@ -165,10 +165,10 @@ std::optional<std::vector<Shape>> peek_next(const Attributes& attributes, State&
 }
 
 Sequence& keep_list(Resources& resources, std::span<const Tensor> items) {
-  Sequence& list = resources.kept().keep_target(Sequence());
+  Sequence& list = resources.heap().keep_target(Sequence());
   if (!items.empty()) list.element_type = {items.front().type};
-  list.resize(std::ssize(items), resources.kept());
-  for (int64_t index = 0; const Tensor& item : items) list.set(index++, item, resources.kept());
+  list.resize(std::ssize(items), resources.heap());
+  for (int64_t index = 0; const Tensor& item : items) list.set(index++, item, resources.heap());
   return list;
 }
 
@@ -176,7 +176,7 @@ void run_get_next_optional(KernelContext& context) {
   Resources& resources = *context.resources;
   Element items = iterator_at(context, 0).next(resources).value_or(Element());
   // What is read out of the lists may outlast them.
-  for (const Tensor& item : items) resources.kept().keep_elements(item);
+  for (const Tensor& item : items) resources.heap().keep_elements(item);
   for (size_t index = 0; items.size() > 1 && index < items.size(); ++index) {
     Sequence& list = keep_list(resources, {&items[index], 1});
     items[index] = Tensor::uninitialised(ElementType::handle, {});
@@ -189,7 +189,7 @@ constexpr Op effect(std::string_view name, int inputs, void (*infer)(TypeContext
                     void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
   return {.name = name,
           .required_inputs = inputs,
-          .most_inputs = inputs,
+          .max_inputs = inputs,
           .default_attributes = default_attributes,
           .infer = infer,
           .kernel = kernel,
@@ -232,7 +232,7 @@ constinit const Op ops::get_next =
     effect("GetNext", 1, infer_get_next, run_get_next, defaults_of<ElementAttributes>);
 constinit const Op ops::get_next_sized = {.name = "GetNextSized",
                                           .required_inputs = 0,
-                                          .most_inputs = 0,
+                                          .max_inputs = 0,
                                           .default_attributes = defaults_of<NamedReadAttributes>,
                                           .infer = infer_get_next_sized,
                                           .kernel = run_get_next_sized,

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/confinement.h"
 #include "base/error_context.h"
-#include "base/output_guard.h"
+#include "base/files/confinement.h"
+#include "base/files/output_guard.h"
 #include "io/checksum.h"
 #include "ops/data/path_grants.h"
 

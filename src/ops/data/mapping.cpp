@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/data/archive.h"
 #include "ops/data/inner_reader.h"
 #include "ops/data/recorder.h"

@@ -7,11 +7,11 @@
 
 #include "base/run_budget.h"
 #include "ir/evaluate.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/data/decoding.h"
-#include "ops/data/ops.h"
-#include "ops/table.h"
-#include "ops/variables.h"
+#include "ops/data/pipeline.h"
+#include "ops/state/table.h"
+#include "ops/state/variables.h"
 
 namespace graphmill {
 namespace {
@@ -25,11 +25,7 @@ const Value* path_operand(const Node& node) {
   return reads ? &node.input(0) : nullptr;
 }
 
-std::span<const Subgraph> inner_graphs(const Node& node) {
-  if (node.fields().type() == typeid(DatasetAttributes)) return node.attributes<DatasetAttributes>().graphs;
-  if (node.is(ops::iterator)) return node.attributes<IteratorAttributes>().graphs;
-  return subgraphs_of(node);
-}
+using data::inner_graphs;
 
 class PathFinder {
  public:

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
+#include "ops/common/heap.h"
+#include "ops/common/size_rules.h"
 #include "ops/data/archive.h"
-#include "ops/kept.h"
-#include "ops/size_rules.h"
 
 namespace graphmill {
 namespace {
@@ -23,7 +23,7 @@ void run_pack(KernelContext& context) {
   for (const TensorView* input : context.inputs) parts.push_back({*input, nullptr});
   data::Archive archive;
   archive.element(parts);
-  *context.output().as<StringElement>() = keep_text(context, archive.saved());
+  *context.output().as<StringElement>() = new_string(context, archive.saved());
 }
 
 void infer_unpack(TypeContext& context) {
@@ -77,7 +77,7 @@ void run_unpack(KernelContext& context) {
       indices = std::copy_n(parts[0].as<int64_t>() + (entry * inner_rank), inner_rank, indices);
     }
     values = std::copy_n(parts[1].as<std::byte>(), parts[1].bytes(), values);
-    if (element == ElementType::string) kept_by(context).keep_elements(parts[1]);
+    if (element == ElementType::string) heap_of(context).keep_elements(parts[1]);
     ++index;
   }
 }
@@ -85,7 +85,7 @@ void run_unpack(KernelContext& context) {
 }  // namespace
 
 constinit const Op ops::pack_sparse = {
-    .name = "PackSparse", .required_inputs = 3, .most_inputs = 3, .infer = infer_pack, .kernel = run_pack};
+    .name = "PackSparse", .required_inputs = 3, .max_inputs = 3, .infer = infer_pack, .kernel = run_pack};
 constinit const Op ops::unpack_sparse = {.name = "UnpackSparse",
                                          .default_attributes = defaults_of<UnpackSparseAttributes>,
                                          .infer = infer_unpack,

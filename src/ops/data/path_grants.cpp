@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/confinement.h"
+#include "base/files/confinement.h"
 
 namespace graphmill {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "base/run_budget.h"
 #include "ir/evaluate.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/data/decoding.h"
 #include "ops/data/locating.h"
 #include "ops/interpreter.h"
-#include "ops/random.h"
-#include "ops/variables.h"
+#include "ops/state/random.h"
+#include "ops/state/variables.h"
 
 namespace graphmill::data {
 namespace {
@@ -19,11 +19,6 @@ struct MadeDatasets {
   bool are_wanted = false;
   std::vector<Tensor> handles;
 };
-
-std::span<const Subgraph> inner_graphs(const Node& node) {
-  if (node.fields().type() == typeid(DatasetAttributes)) return node.attributes<DatasetAttributes>().graphs;
-  return subgraphs_of(node);
-}
 
 // What a result points to is gone unless it is among these, so it is only compared.
 const Tensor* find_handle(const Tensor& result, std::span<const Tensor> handles) {
@@ -35,6 +30,12 @@ const Tensor* find_handle(const Tensor& result, std::span<const Tensor> handles)
 }
 
 }  // namespace
+
+std::span<const Subgraph> inner_graphs(const Node& node) {
+  if (node.fields().type() == typeid(DatasetAttributes)) return node.attributes<DatasetAttributes>().graphs;
+  if (node.is(ops::iterator)) return node.attributes<IteratorAttributes>().graphs;
+  return subgraphs_of(node);
+}
 
 bool has_node(const Graph& function, bool (*test)(const Op&)) {
   return std::ranges::any_of(function.ordered_nodes(), [&](const Node* node) {
@@ -101,10 +102,10 @@ void Pipeline::work_for(const Resources* run) {
   steps_ = 0;
   if (run == nullptr) return;
   seed.give(model_seed_->value());
-  constexpr size_t most_copied_bytes = 4096;
+  constexpr size_t max_copied_bytes = 4096;
   for (auto& [name, lent] : lent_variables_) {
     const std::optional<Tensor>& value = run->state.named<Variable>(name).value;
-    const bool is_small = value && value->bytes() <= most_copied_bytes;
+    const bool is_small = value && value->bytes() <= max_copied_bytes;
     if (lent.copy.empty() ? !is_small : is_small && identical(*value, lent.copy.front())) continue;
     lent.copy = is_small ? Element{Tensor::copy_of(*value)} : Element();
     ++lent.version;

@@ -4,10 +4,16 @@
 #include <atomic>
 
 #include "ops/data/dataset.h"
-#include "ops/random_seed.h"
+#include "ops/state/random_seed.h"
+
+namespace graphmill {
+class Node;
+}  // namespace graphmill
 
 namespace graphmill::data {
 
+// Those of control flow, datasets and one-shot iterators.
+std::span<const Subgraph> inner_graphs(const Node& node);
 // Whether a function, or one inside it, has a node for which `test` holds.
 bool has_node(const Graph& function, bool (*test)(const Op&));
 bool reads_variables(const Graph& function);

@@ -175,12 +175,12 @@ class LenientCursor final : public Cursor {
 
   bool next(Element& element) override {
     // Some errors come again on every try.
-    constexpr int most_errors_in_a_row = 100'000;
+    constexpr int max_errors_in_a_row = 100'000;
     for (int errors = 1;; ++errors) {
       try {
         return input_.next(element);
       } catch (const Error& error) {
-        if (!is_about_element(error) || errors == most_errors_in_a_row) throw;
+        if (!is_about_element(error) || errors == max_errors_in_a_row) throw;
       }
     }
   }

@@ -8,14 +8,14 @@
 #include "base/run_budget.h"
 #include "ops/data/archive.h"
 #include "ops/data/version_1.h"
-#include "ops/table.h"
+#include "ops/state/table.h"
 
 namespace graphmill::data {
 namespace {
 
 constexpr int64_t position_version = 2;
-constexpr size_t most_queued_elements = 32;
-constexpr size_t most_queued_bytes = size_t{2} << 20;
+constexpr size_t max_queued_elements = 32;
+constexpr size_t max_queued_bytes = size_t{2} << 20;
 
 size_t bytes_of(const Element& element) {
   size_t bytes = 0;
@@ -110,7 +110,7 @@ void Supply::work_ahead() {
   std::unique_lock lock(mutex_);
   while (true) {
     has_changed_.wait(lock, [&] {
-      return must_stop_ || (queue_.size() < most_queued_elements && queued_bytes_ < most_queued_bytes);
+      return must_stop_ || (queue_.size() < max_queued_elements && queued_bytes_ < max_queued_bytes);
     });
     if (must_stop_) return;
     is_producing_ = true;

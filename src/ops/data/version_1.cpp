@@ -97,7 +97,7 @@ std::vector<Outcome> migrate(std::string_view position, Dataset& dataset, Pipeli
 
   std::deque<Outcome> latest;
   // Some errors leave the position as it is, and come again on every try.
-  constexpr int most_errors_in_a_row = 100'000;
+  constexpr int max_errors_in_a_row = 100'000;
   int errors_in_a_row = 0;
   bool has_ended = false;
   for (int64_t read = 0;; ++read) {
@@ -106,7 +106,7 @@ std::vector<Outcome> migrate(std::string_view position, Dataset& dataset, Pipeli
 
     if (outline.saved() == goal.saved() && latest.size() == count_ahead) break;
     const bool is_past = goal.endless_passes && outline.endless_passes > goal.endless_passes;
-    if (has_ended || is_past || errors_in_a_row == most_errors_in_a_row)
+    if (has_ended || is_past || errors_in_a_row == max_errors_in_a_row)
       fail_as_changed("reading it from the start never leads to that position");
     Outcome outcome;
     try {

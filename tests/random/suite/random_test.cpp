@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/activation.h"
-#include "ops/binary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 #include "ops/op_set.h"
-#include "ops/unary.h"
 #include "random/campaign.h"
 #include "random/generator.h"
 
@@ -16,7 +16,7 @@ namespace {
 const Campaign& quick_slice() {
   static const Campaign campaign = [] {
     Campaign slice;
-    slice.most_findings = 3;
+    slice.max_findings = 3;
     slice.run(400, 0);
     return slice;
   }();
@@ -68,7 +68,7 @@ TEST(RandomGraphs, ASeedDecidesTheGraph) {
 
 // The first finding must be no more than a few nodes, with this op among them.
 void expect_caught(const PipelineOptions& options, const Op& op) {
-  Campaign campaign{.options = options, .most_findings = 1};
+  Campaign campaign{.options = options, .max_findings = 1};
   campaign.run(2000, 0);
   ASSERT_EQ(campaign.findings.size(), 1);
   SCOPED_TRACE(describe(campaign.findings.front()));

@@ -1,19 +1,19 @@
-// The "block-gemm" family. A row or two meet the levels in registers. For more, a slice of a panel is turned
-// into floats that stay in the cache while all rows pass by.
+// The "block-gemm" family. A row or two meet the quantised weights in registers. For more, a slice of a panel
+// is turned into floats that stay in the cache while all rows pass by.
 #include <cstring>
 
 #include "engines/vector/integer/block_weights.h"
-#include "engines/vector/matrix/panel_product.h"
+#include "engines/vector/matrix/panel_matmul.h"
 #include "engines/vector/matrix/tasks.h"
 #include "engines/vector/offers.h"
-#include "ops/quantisation.h"
+#include "ops/quantised/quantisation.h"
 
 namespace graphmill::vector {
 namespace {
 
-constexpr int64_t most_direct_rows = 2;
+constexpr int64_t max_direct_rows = 2;
 constexpr int64_t slice_depth = 256;
-constexpr int64_t most_task_rows = 192;
+constexpr int64_t max_task_rows = 192;
 constexpr int64_t widest_panel = 64;
 
 class BlockGemmKernel final : public Kernel {
@@ -34,7 +34,7 @@ class BlockGemmKernel final : public Kernel {
 
   size_t scratch_bytes(const KernelContext& context) const override {
     const int64_t rows = context.output().size() / columns_;
-    return sizeof(float) * (rows <= most_direct_rows
+    return sizeof(float) * (rows <= max_direct_rows
                                 ? rows * staged_floats()
                                 : context.workers->count() * slice_depth * product_.panel_width);
   }
@@ -49,14 +49,14 @@ class BlockGemmKernel final : public Kernel {
                                   context.has_input(4) ? context.input(4).as<float>() : nullptr};
     const int threads = threads_for(rows * left.depth * columns_, context.workers->count());
     auto* scratch = reinterpret_cast<float*>(context.scratch);
-    if (rows <= most_direct_rows) {
+    if (rows <= max_direct_rows) {
       for (int64_t row = 0; row < rows; ++row)
         stage(left.data + row * left.stride, left.depth, scratch + row * staged_floats());
       run_tasks(*context.workers, threads, panels_,
                 [&](int64_t panel, int /*slot*/) { multiply_staged(scratch, rows, panel, destination); });
       return;
     }
-    const int64_t row_blocks = divide_up(rows, most_task_rows);
+    const int64_t row_blocks = divide_up(rows, max_task_rows);
     run_tasks(*context.workers, threads, row_blocks * panels_, [&](int64_t task, int slot) {
       multiply_slices(left, share_of(rows, row_blocks, task / panels_), task % panels_, destination,
                       scratch + slot * slice_depth * product_.panel_width);
@@ -125,11 +125,11 @@ class BlockGemmKernel final : public Kernel {
   void multiply_slices(const LeftRows& left, Range rows, int64_t panel, const Destination& destination,
                        float* slice) const {
     const Range columns = columns_of(panel);
-    const int64_t levels = 32 / layout_.bits;
+    const int64_t per_word = 32 / layout_.bits;
     Destination target = destination.at(rows.first, columns.first);
     for (int64_t first = 0; first < left.depth; first += slice_depth) {
       const int64_t depth = std::min(slice_depth, left.depth - first);
-      loops_.expand(panel_at(panel), first / levels, divide_up(depth, levels), columns.size(), slice);
+      loops_.expand(panel_at(panel), first / per_word, divide_up(depth, per_word), columns.size(), slice);
       product_.multiply({.count = rows.size(),
                          .depth = depth,
                          .data = left.data + rows.first * left.stride + first,
@@ -140,7 +140,7 @@ class BlockGemmKernel final : public Kernel {
     }
   }
 
-  PanelProduct product_ = best_panel_product();
+  PanelMatmul product_ = best_panel_matmul();
   BlockLoops loops_ = best_block_loops();
   int64_t columns_;
   int64_t panels_;

@@ -24,13 +24,13 @@ HWY_INLINE Vector load_zeros(const BlockPanel& panel, const std::uint32_t* scale
   return panel.shared_zero ? hn::Set(Floats(), *panel.shared_zero) : load_floats(scales + panel_width);
 }
 
-HWY_INLINE Vector to_floats(hn::Vec<Words> levels) {
-  return hn::ConvertTo(Floats(), hn::BitCast(hn::RebindToSigned<Floats>(), levels));
+HWY_INLINE Vector to_floats(hn::Vec<Words> fields) {
+  return hn::ConvertTo(Floats(), hn::BitCast(hn::RebindToSigned<Floats>(), fields));
 }
 
 template <int Bits>
 void multiply_row_of(const BlockPanel& panel, const float* inputs, const float* block_sums, float* results) {
-  constexpr int levels = 32 / Bits;
+  constexpr int per_word = 32 / Bits;
   constexpr int64_t prefetch_distance = 1024;
   const Floats d;
   Vector totals[panel_vectors];
@@ -46,16 +46,16 @@ void multiply_row_of(const BlockPanel& panel, const float* inputs, const float* 
       sums[0][vector] = hn::Mul(load_zeros(panel, scales + vector * lanes), hn::Set(d, -block_sums[block]));
       sums[1][vector] = hn::Zero(d);
     }
-    for (int64_t word = 0; word < panel.words; ++word, row += panel_width, inputs += levels) {
+    for (int64_t word = 0; word < panel.words; ++word, row += panel_width, inputs += per_word) {
       GRAPHMILL_UNROLL for (int vector = 0; vector < panel_vectors; ++vector) {
         __builtin_prefetch(row + vector * lanes + prefetch_distance);
         const auto words = hn::LoadU(Words(), row + vector * lanes);
-        GRAPHMILL_UNROLL for (int level = 0; level < levels; ++level) {
-          const auto field = level + 1 == levels
+        GRAPHMILL_UNROLL for (int place = 0; place < per_word; ++place) {
+          const auto field = place + 1 == per_word
                                  ? hn::ShiftRight<32 - Bits>(words)
-                                 : hn::And(words, hn::Set(Words(), ((1U << Bits) - 1) << (level * Bits)));
-          Vector& sum = sums[level % 2][vector];
-          sum = hn::MulAdd(to_floats(field), hn::Set(d, inputs[level]), sum);
+                                 : hn::And(words, hn::Set(Words(), ((1U << Bits) - 1) << (place * Bits)));
+          Vector& sum = sums[place % 2][vector];
+          sum = hn::MulAdd(to_floats(field), hn::Set(d, inputs[place]), sum);
         }
       }
     }
@@ -77,10 +77,10 @@ void multiply_row(const BlockPanel& panel, const float* inputs, const float* blo
 
 void expand(const BlockPanel& panel, int64_t first, int64_t count, int64_t columns, float* target) {
   const int bits = static_cast<int>(panel.bits);
-  const int levels = 32 / bits;
+  const int per_word = 32 / bits;
   const int64_t width = (columns + lanes - 1) / lanes * lanes;
   const auto mask = hn::Set(Words(), (1U << bits) - 1);
-  for (int64_t word = first; word < first + count; ++word, target += levels * width) {
+  for (int64_t word = first; word < first + count; ++word, target += per_word * width) {
     const std::uint32_t* scales =
         panel.data + word / panel.words * (panel.header_rows() + panel.words) * panel_width;
     const std::uint32_t* row = scales + (panel.header_rows() + word % panel.words) * panel_width;
@@ -88,9 +88,9 @@ void expand(const BlockPanel& panel, int64_t first, int64_t count, int64_t colum
       const Vector scale = load_floats(scales + column);
       const Vector zero = load_zeros(panel, scales + column);
       auto words = hn::LoadU(Words(), row + column);
-      for (int level = 0; level < levels; ++level, words = hn::ShiftRightSame(words, bits)) {
+      for (int place = 0; place < per_word; ++place, words = hn::ShiftRightSame(words, bits)) {
         hn::StoreU(hn::Mul(hn::Sub(to_floats(hn::And(words, mask)), zero), scale), Floats(),
-                   target + level * width + column);
+                   target + place * width + column);
       }
     }
   }

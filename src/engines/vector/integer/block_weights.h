@@ -5,8 +5,8 @@
 
 namespace graphmill::vector {
 
-// As wide as a PanelProduct's. Each block has a row of float scales, a row of float zero points unless all
-// share one, and then rows of 32-bit words, each word with the next 32 / bits levels of its column.
+// As wide as a PanelMatmul's. Each block has a row of float scales, a row of float zero points unless all
+// share one, and then rows of 32-bit words, each word with the next 32 / bits weights of its column.
 struct BlockPanel {
   const std::uint32_t* data;
   int64_t bits;
@@ -17,8 +17,8 @@ struct BlockPanel {
   int64_t header_rows() const { return shared_zero ? 1 : 2; }
 };
 
-// A level is masked out of its word where it lies, and its input makes up for that by being this much
-// smaller. Only the top level is shifted down, as it would reach the sign.
+// A weight is masked out of its word where it lies, and its input makes up for that by being this much
+// smaller. Only the top weight is shifted down, as it would reach the sign.
 inline float place_value(int64_t index, int64_t bits) {
   const int64_t shift = index * bits % 32;
   return shift + bits == 32 ? 1 : static_cast<float>(std::uint32_t{1} << shift);

@@ -80,7 +80,7 @@ class IntegerDepthwiseKernel final : public Kernel {
   }
 
   IntegerSums leaf_ = best_integer_sums();
-  LevelLoops loops_ = best_level_loops();
+  QuantisedLoops loops_ = best_quantised_loops();
   int64_t channels_;
   int64_t taps_;
   FilterTerms terms_;

@@ -169,7 +169,7 @@ class IntegerGemmKernel final : public Kernel {
   }
 
   IntegerSums leaf_ = best_integer_sums();
-  LevelLoops loops_ = best_level_loops();
+  QuantisedLoops loops_ = best_quantised_loops();
   bool is_dense_;
   int64_t groups_;
   // These four are those of one group.

@@ -7,7 +7,7 @@
 namespace graphmill::vector {
 
 IntegerFilters::IntegerFilters(const Node& node) {
-  const auto& attributes = node.attributes<IntegerProductAttributes>();
+  const auto& attributes = node.attributes<IntegerMatmulAttributes>();
   const Tensor& weights = *node.input(1).constant();
   data = weights.as<Byte>();
   zeros = node.input(weight_zeros_input).constant()->as<Byte>();
@@ -29,10 +29,10 @@ FilterTerms::FilterTerms(const IntegerFilters& filters, Packer& packer)
     const int64_t depth = filters.channels * filters.taps;
     const int64_t outer_count = filters.is_filter_last ? depth : filters.count;
     const int64_t inner_count = filters.is_filter_last ? filters.count : depth;
-    const Byte* level = filters.data;
+    const Byte* weight = filters.data;
     for (int64_t outer = 0; outer < outer_count; ++outer) {
       for (int64_t inner = 0; inner < inner_count; ++inner)
-        words[filters.is_filter_last ? inner : outer] += filters.as_int8(*level++);
+        words[filters.is_filter_last ? inner : outer] += filters.as_int8(*weight++);
     }
     for (int64_t filter = 0; filter < filters.count; ++filter) {
       words[filter] -= depth * filters.zero(filter);
@@ -74,7 +74,7 @@ ImageGeometry window_geometry(const KernelContext& context, const Window& window
 
 ImageGeometry layer_geometry(const KernelContext& context, bool is_dense) {
   if (is_dense) return {.batch = context.output().size() / context.output().shape.back()};
-  return window_geometry(context, context.attributes<IntegerProductAttributes>().conv.window,
+  return window_geometry(context, context.attributes<IntegerMatmulAttributes>().conv.window,
                          std::span(context.input(1).shape).subspan(2));
 }
 
@@ -82,7 +82,7 @@ IntegerDestination layer_destination(const KernelContext& context) {
   const auto optional = [&](int index) {
     return context.has_input(index) ? context.input(index).data : nullptr;
   };
-  return {context.attributes<IntegerProductAttributes>(),
+  return {context.attributes<IntegerMatmulAttributes>(),
           quantisation_of(context.input(input_scale_input), context.input(input_zero_input)),
           static_cast<const float*>(optional(bias_input)),
           optional(residual_input),
@@ -90,7 +90,7 @@ IntegerDestination layer_destination(const KernelContext& context) {
           context.output().shape.back()};
 }
 
-void offer_integer_product(const Node& node, std::vector<Offer>& offers) {
+void offer_integer_matmul(const Node& node, std::vector<Offer>& offers) {
   const bool is_dense = node.is(ops::integer_dense);
   if (!is_dense && !node.is(ops::integer_conv)) return;
   InputSet packed = 0;
@@ -98,7 +98,7 @@ void offer_integer_product(const Node& node, std::vector<Offer>& offers) {
     if (node.input(index).constant() == nullptr || node.input(index).constant()->size() == 0) return;
     packed |= input_bit(index);
   }
-  if (!is_dense && (!node.attributes<IntegerProductAttributes>().conv.window.channels_last ||
+  if (!is_dense && (!node.attributes<IntegerMatmulAttributes>().conv.window.channels_last ||
                     node.input(1).constant()->rank() > 4))
     return;
   const IntegerFilters filters(node);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engines/engine.h"
+#include "engines/vector/convolution/convolver.h"
 #include "engines/vector/integer/integer_sums.h"
-#include "engines/vector/matrix/convolver.h"
 
 namespace graphmill::vector {
 
@@ -17,7 +17,7 @@ struct IntegerFilters {
     return as_int8(data[is_filter_last ? index * count + filter : filter * channels * taps + index]);
   }
   int zero(int64_t filter) const { return as_int8(zeros[filter]); }
-  int as_int8(Byte level) const { return (level ^ flip) - 128; }
+  int as_int8(Byte weight) const { return (weight ^ flip) - 128; }
 
   const Byte* data;
   const Byte* zeros;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "engines/vector/amx.h"
-#include "engines/vector/matrix/panel_product.h"
+#include "engines/vector/matrix/panel_matmul.h"
 #include "engines/vector/matrix/tasks.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,7 +13,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "engines/vector/integer/levels-inl.h"
+#include "engines/vector/integer/quantised-inl.h"
 #include "engines/vector/matrix/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -104,7 +104,7 @@ void multiply_with_amx(const WordRows& rows, const int32_t* panel, int64_t colum
                        int32_t* sums) {
   if (rows.words % lanes != 0 || rows.count < 4) return multiply<4>(rows, panel, columns, upcoming, sums);
   const int64_t width = round_up(columns, lanes);
-  const int64_t blocks = divide_up(rows.count, 2 * amx::most_rows);
+  const int64_t blocks = divide_up(rows.count, 2 * amx::max_rows);
   const int64_t height = divide_up(rows.count, 2 * blocks);
   const int64_t prefetches = divide_up(width, blocks * divide_up(width, 2 * lanes));
   const amx::BlockOfTiles tiles(height);

@@ -1,7 +1,7 @@
 // The leaf loops that sum products of uint8 inputs and 8-bit weights, exactly, in int32.
 #pragma once
 
-#include "engines/vector/integer/levels.h"
+#include "engines/vector/integer/quantised_loops.h"
 
 namespace graphmill::vector {
 

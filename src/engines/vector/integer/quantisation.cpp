@@ -4,7 +4,7 @@
 #include "engines/vector/integer/integer_layer.h"
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/pooling.h"
+#include "ops/nn/pooling.h"
 
 namespace graphmill::vector {
 namespace {
@@ -35,7 +35,7 @@ class ChooseKernel final : public Kernel {
   void run(KernelContext& context) const override {
     const int64_t count = context.input(0).size();
     const int shares = threads_for(4 * count, context.workers->count());
-    std::array<float, 2 * most_threads> bounds;
+    std::array<float, 2 * max_threads> bounds;
     run_tasks(*context.workers, shares, shares, [&](int64_t share, int /*slot*/) {
       const Range range = share_of(count, shares, share);
       const Extremes found = loops_.extremes(context.input(0).as<float>() + range.first, range.size());
@@ -49,7 +49,7 @@ class ChooseKernel final : public Kernel {
   }
 
  private:
-  LevelLoops loops_ = best_level_loops();
+  QuantisedLoops loops_ = best_quantised_loops();
 };
 
 class MaxPoolKernel final : public Kernel {
@@ -78,7 +78,7 @@ class MaxPoolKernel final : public Kernel {
   }
 
  private:
-  LevelLoops loops_ = best_level_loops();
+  QuantisedLoops loops_ = best_quantised_loops();
 };
 
 bool has_one_element(const Value& value) {
@@ -96,10 +96,10 @@ void offer_quantisation(const Node& node, std::vector<Offer>& offers) {
   if (node.is(ops::choose_quantisation)) {
     offers.push_back(simple_offer<ChooseKernel>(family, 0));
   } else if (node.is(ops::dequantise) && has_one_byte_quantisation(node)) {
-    offers.push_back(simple_offer<ConvertKernel<Byte, float>>(family, 0, best_level_loops().dequantise));
+    offers.push_back(simple_offer<ConvertKernel<Byte, float>>(family, 0, best_quantised_loops().dequantise));
   } else if (node.is(ops::quantise) && has_one_byte_quantisation(node) &&
              node.attributes<QuantiseAttributes>().bits == 0) {
-    offers.push_back(simple_offer<ConvertKernel<float, Byte>>(family, 0, best_level_loops().quantise));
+    offers.push_back(simple_offer<ConvertKernel<float, Byte>>(family, 0, best_quantised_loops().quantise));
   } else if (node.is(ops::max_pool) && is_byte(node.output().type().element)) {
     const auto& attributes = node.attributes<PoolAttributes>();
     if (attributes.window.channels_last && attributes.taps.size() <= 2)

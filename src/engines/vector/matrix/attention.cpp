@@ -1,24 +1,24 @@
 // Attention, one head at a time. A task packs the head's keys and values, and then takes a few query rows at
 // a time through both products, so the scores never leave the cache and never exist for all rows at once.
-#include "ops/attention.h"
+#include "ops/nn/attention.h"
 
 #include <array>
 #include <numeric>
 
 #include "engines/vector/matrix/attention_weights.h"
-#include "engines/vector/matrix/product.h"
-#include "engines/vector/matrix/row_product.h"
+#include "engines/vector/matrix/matmul.h"
+#include "engines/vector/matrix/row_matmul.h"
 #include "engines/vector/simple_offer.h"
 
 namespace graphmill::vector {
 namespace {
 
-constexpr int64_t most_block_rows = 4 * tile_rows;
+constexpr int64_t max_block_rows = 4 * tile_rows;
 
 // The sizes of one run, and how it is shared out.
 struct AttentionPlan {
   AttentionPlan(const KernelContext& context, const AttentionAttributes& attributes,
-                const PanelProduct& product)
+                const PanelMatmul& product)
       : rows(context.output().shape[1]),
         length(context.input(2).shape.end()[-2]),
         keys{product, attributes.head_size, length},
@@ -29,14 +29,14 @@ struct AttentionPlan {
         threads_for(heads * costed_rows(rows) * (keys.size() + values.size()), context.workers->count());
     // Threads that share a head each pack it, so that is only for heads that do not go round.
     if (heads < int64_t{4} * threads) {
-      parts = std::clamp<int64_t>(rows / most_block_rows, 1, threads / std::gcd(heads, threads));
+      parts = std::clamp<int64_t>(rows / max_block_rows, 1, threads / std::gcd(heads, threads));
     }
     tasks = heads * parts;
     const int64_t packed = packs() ? keys.size() + values.size() : 0;
-    slot_bytes = align_up((packed + std::min(rows, most_block_rows) * score_stride) * sizeof(float));
+    slot_bytes = align_up((packed + std::min(rows, max_block_rows) * score_stride) * sizeof(float));
   }
 
-  bool packs() const { return rows > most_unpacked_rows; }
+  bool packs() const { return rows > max_unpacked_rows; }
 
   int64_t rows;
   int64_t length;
@@ -95,7 +95,7 @@ class AttentionKernel final : public Kernel {
     const Destination output{
         context.output().as<float>() + batch * plan.rows * output_stride + head * value_size, output_stride};
 
-    std::array<float, most_block_rows> totals;
+    std::array<float, max_block_rows> totals;
     Scores scores{.data = scratch,
                   .length = plan.length,
                   .stride = plan.score_stride,
@@ -127,8 +127,8 @@ class AttentionKernel final : public Kernel {
     pack_transposed(keys.data, keys.stride, packed_keys);
     pack_rows(values.data, values.stride, packed_values);
     scores.data = packed_values.data + packed_values.size();
-    for (int64_t first = rows.first; first < rows.end; first += most_block_rows) {
-      const int64_t count = std::min(most_block_rows, rows.end - first);
+    for (int64_t first = rows.first; first < rows.end; first += max_block_rows) {
+      const int64_t count = std::min(max_block_rows, rows.end - first);
       multiply({.count = count,
                 .depth = size,
                 .data = queries.data + first * queries.stride,
@@ -149,7 +149,7 @@ class AttentionKernel final : public Kernel {
   template <typename SumValues>
   void average_values(const Scores& scores, int64_t columns, const Destination& output,
                       const SumValues& sum_values) const {
-    static_assert(most_block_rows <= 32);
+    static_assert(max_block_rows <= 32);
     const std::span<const float> totals(scores.totals, scores.rows);
     sum_values(scores.data, scores.rows, output);
     const uint32_t not_finite = leaves_.divide_rows(output.output, output.stride, columns, totals);
@@ -162,7 +162,7 @@ class AttentionKernel final : public Kernel {
   }
 
   AttentionAttributes attributes_;
-  PanelProduct product_ = best_panel_product();
+  PanelMatmul product_ = best_panel_matmul();
   AttentionLeaves leaves_ = best_attention_leaves();
 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/element_type.h"
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 
 namespace graphmill::vector {
 

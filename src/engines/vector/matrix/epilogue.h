@@ -3,7 +3,7 @@
 
 #include "engines/vector/matrix/destination.h"
 #include "ir/kernel_context.h"
-#include "ops/epilogue.h"
+#include "ops/nn/epilogue.h"
 
 namespace graphmill::vector {
 

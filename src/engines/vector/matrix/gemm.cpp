@@ -2,10 +2,10 @@
 // a few rows not at all.
 #include "engines/vector/amx.h"
 #include "engines/vector/matrix/epilogue.h"
-#include "engines/vector/matrix/product.h"
-#include "engines/vector/matrix/row_product.h"
+#include "engines/vector/matrix/matmul.h"
+#include "engines/vector/matrix/row_matmul.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/matrix.h"
+#include "ops/linalg/matmul.h"
 
 namespace graphmill::vector {
 namespace {
@@ -58,12 +58,12 @@ struct Operand {
 class PackedGemmKernel final : public Kernel {
  public:
   PackedGemmKernel(const Operand& weights, const GemmOptions& options, Packer& packer)
-      : options_(options), packed_{best_panel_product(), weights.depth, weights.length} {
+      : options_(options), packed_{best_panel_matmul(), weights.depth, weights.length} {
     storage_ = pack_with(packer, packed_, 1, [&] { weights.pack(weights.data, 0, packed_); });
   }
 
   size_t scratch_bytes(const KernelContext& context) const override {
-    const ProductTasks tasks = split(context);
+    const MatmulTasks tasks = split(context);
     return slots_for(tasks.threads(), tasks.count(), context.workers->count()) * tasks.scratch_bytes();
   }
 
@@ -71,7 +71,7 @@ class PackedGemmKernel final : public Kernel {
     const float* input = context.input(0).as<float>();
     const int64_t depth = packed_.depth;
     const Destination destination = destination_of(context, packed_.columns, options_.activation);
-    const ProductTasks tasks = split(context);
+    const MatmulTasks tasks = split(context);
     run_tasks(*context.workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
       const auto [batch, rows, panels] = tasks[index];
       tasks.multiply(
@@ -81,7 +81,7 @@ class PackedGemmKernel final : public Kernel {
   }
 
  private:
-  ProductTasks split(const KernelContext& context) const {
+  MatmulTasks split(const KernelContext& context) const {
     return {1, context.output().size() / packed_.columns, packed_, context.workers->count(),
             options_.may_use_amx};
   }
@@ -92,9 +92,9 @@ class PackedGemmKernel final : public Kernel {
 };
 
 // One run's product of two variable operands.
-class BatchedProduct {
+class BatchedMatmul {
  public:
-  BatchedProduct(const KernelContext& context, const GemmOptions& options, const PanelProduct& product)
+  BatchedMatmul(const KernelContext& context, const GemmOptions& options, const PanelMatmul& product)
       : left_(context.input(0), !options.transpose_left),
         right_(context.input(1), options.transpose_right),
         batch_shape_(context.output().shape.data(),
@@ -106,7 +106,7 @@ class BatchedProduct {
                options.may_use_amx),
         panel_bytes_(packs() ? align_up(right_.depth * packed_width() * sizeof(float)) : 0),
         slot_bytes_(panel_bytes_ + tasks_.scratch_bytes() +
-                    (left_.depth_last ? 0 : align_up(tasks_.most_rows() * left_.depth * sizeof(float)))) {}
+                    (left_.depth_last ? 0 : align_up(tasks_.max_rows() * left_.depth * sizeof(float)))) {}
 
   size_t scratch_bytes(int threads) const {
     return slots_for(tasks_.threads(), tasks_.count(), threads) * slot_bytes_;
@@ -135,7 +135,7 @@ class BatchedProduct {
   }
 
  private:
-  bool packs() const { return rows_ > most_unpacked_rows; }
+  bool packs() const { return rows_ > max_unpacked_rows; }
   // AMX cuts the left rows anew for each call.
   int64_t panels_at_once() const { return tasks_.uses_amx() ? 4 : 1; }
   int64_t packed_width() const {
@@ -172,7 +172,7 @@ class BatchedProduct {
   bool shares_right_;  // Then the left matrices are taken as one tall one.
   int64_t rows_;
   PackedMatrix unpacked_;
-  ProductTasks tasks_;
+  MatmulTasks tasks_;
   // A slot of scratch holds the packed panels, what the product needs, and then the left rows if they need
   // transposing.
   size_t panel_bytes_;
@@ -184,16 +184,16 @@ class BatchedGemmKernel final : public Kernel {
   explicit BatchedGemmKernel(const GemmOptions& options) : options_(options) {}
 
   size_t scratch_bytes(const KernelContext& context) const override {
-    return BatchedProduct(context, options_, product_).scratch_bytes(context.workers->count());
+    return BatchedMatmul(context, options_, product_).scratch_bytes(context.workers->count());
   }
 
   void run(KernelContext& context) const override {
-    BatchedProduct(context, options_, product_).run(context, options_.activation);
+    BatchedMatmul(context, options_, product_).run(context, options_.activation);
   }
 
  private:
   GemmOptions options_;
-  PanelProduct product_ = best_panel_product();
+  PanelMatmul product_ = best_panel_matmul();
 };
 
 GemmOptions options_of(const Node& node) {

@@ -4,14 +4,14 @@
 #include <algorithm>
 
 #include "engines/engine.h"
-#include "engines/vector/matrix/panel_product.h"
+#include "engines/vector/matrix/panel_matmul.h"
 #include "engines/vector/matrix/tasks.h"
 
 namespace graphmill::vector {
 
 // Panels follow each other, and all but the last are product.panel_width wide.
 struct PackedMatrix {
-  PanelProduct product;
+  PanelMatmul product;
   int64_t depth = 0;
   int64_t columns = 0;
   float* data = nullptr;

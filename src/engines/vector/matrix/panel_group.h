@@ -1,9 +1,9 @@
 // The leaf loop for a single row, which uses each weight once and so is bound by memory. It reads several
 // panels side by side: each is one more stream for the processor to fetch ahead, and gives more sums to
-// overlap. Each sum has the order that PanelProduct gives it.
+// overlap. Each sum has the order that PanelMatmul gives it.
 #pragma once
 
-#include "engines/vector/matrix/panel_product.h"
+#include "engines/vector/matrix/panel_matmul.h"
 
 namespace graphmill::vector {
 

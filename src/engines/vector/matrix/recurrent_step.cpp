@@ -12,7 +12,7 @@ namespace graphmill::vector::HWY_NAMESPACE {
 namespace {
 
 // With four gates, their sums and values and one vector of weights fill the registers.
-constexpr int most_rows = 3 * vector_registers / 16;
+constexpr int max_rows = 3 * vector_registers / 16;
 
 template <int Rows, int Gates>
 HWY_INLINE void multiply_states(const float* states, int64_t stride, int64_t depth, const float* weights,
@@ -167,23 +167,23 @@ struct Units {
 // One vector's weights stay in the first-level cache for the whole batch.
 template <RecurrentStage Stage, int Gates>
 HWY_NOINLINE void run_stage(const RecurrentStep& step, Range vectors) {
-  constexpr int most_blocks = std::min<int>(4, divide_up(8, Gates));
+  constexpr int max_blocks = std::min<int>(4, divide_up(8, Gates));
   const float* states = Stage == RecurrentStage::gru_candidate ? step.reset_state : step.state;
-  float products[std::max(most_rows, most_blocks) * Gates * lanes];
-  const int64_t group = step.batch == 1 ? most_blocks : 1;
+  float products[std::max(max_rows, max_blocks) * Gates * lanes];
+  const int64_t group = step.batch == 1 ? max_blocks : 1;
   for (int64_t done = 0; done < vectors.size(); done += group) {
     const int64_t blocks = std::min(group, vectors.size() - done);
     // Every other step goes backwards, and so starts on the weights that are still in cache.
     const int64_t first = lanes * (step.time % 2 == 0 ? vectors.first + done : vectors.end - blocks - done);
     const float* weights = step.weights + first * step.size * Gates;
-    for (int64_t top = 0; top < step.batch; top += most_rows) {
-      const int64_t rows = std::min<int64_t>(most_rows, step.batch - top);
+    for (int64_t top = 0; top < step.batch; top += max_rows) {
+      const int64_t rows = std::min<int64_t>(max_rows, step.batch - top);
       const bool is_single = blocks > 1;
       if (is_single) {
-        multiply_state<most_blocks, Gates>(blocks, states, step.size, weights, products);
+        multiply_state<max_blocks, Gates>(blocks, states, step.size, weights, products);
       } else {
-        multiply_up_to<most_rows, Gates>(rows, states + top * step.stride, step.stride, step.size, weights,
-                                         products);
+        multiply_up_to<max_rows, Gates>(rows, states + top * step.stride, step.stride, step.size, weights,
+                                        products);
       }
       for (int64_t index = 0; index < rows * blocks; ++index) {
         const Units units{step, is_single ? 0 : top + index, is_single ? first + index * lanes : first,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engines/vector/matrix/tasks.h"
-#include "ops/recurrent.h"
+#include "ops/nn/recurrent.h"
 
 namespace graphmill::vector {
 

@@ -39,8 +39,8 @@ void for_each_run(Range cells, int64_t width, const Body& body) {
 
 // How many of the threads get enough of the multiplications to pay for the hand-over.
 constexpr int threads_for(int64_t multiplications, int threads) {
-  constexpr int64_t least_for_a_thread = int64_t{128} * 1024;
-  return static_cast<int>(std::clamp<int64_t>(multiplications / least_for_a_thread, 1, threads));
+  constexpr int64_t min_for_a_thread = int64_t{128} * 1024;
+  return static_cast<int>(std::clamp<int64_t>(multiplications / min_for_a_thread, 1, threads));
 }
 
 // How many slots of scratch memory run_tasks uses, when `useful` of the workers' `threads` are worth waking.

@@ -1,10 +1,10 @@
 // Activations and Clip.
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 
 #include "import/onnx/converters.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -16,7 +16,7 @@ Value* activate(NodeContext& node, Activation activation) {
 }
 
 template <ActivationKind kind>
-Value* plain(NodeContext& node) {
+Value* plain_activation(NodeContext& node) {
   return activate(node, {kind});
 }
 
@@ -169,11 +169,11 @@ ConverterTable activation_converters() {
       {"Relu", relu},
       {"Selu", selu},
       {"Shrink", shrink},
-      {"Sigmoid", plain<ActivationKind::sigmoid>},
+      {"Sigmoid", plain_activation<ActivationKind::sigmoid>},
       {"Softplus", direct<ops::softplus>},
       {"Softsign", softsign},
       {"Swish", swish},
-      {"Tanh", plain<ActivationKind::tanh>},
+      {"Tanh", plain_activation<ActivationKind::tanh>},
       {"ThresholdedRelu", thresholded_relu},
   };
 }

@@ -1,9 +1,9 @@
 // The ops on the bits of elements.
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
-#include "ops/binary.h"
-#include "ops/special_functions.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/elementwise/unary.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -1,9 +1,9 @@
 // Casts, also to and from strings and the narrow types.
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
-#include "ops/binary.h"
-#include "ops/strings.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/strings/strings.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -5,10 +5,10 @@
 #include "import/onnx/convert.h"
 #include "import/onnx/converters.h"
 #include "import/onnx/subgraphs.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/variables.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
+#include "ops/state/variables.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -163,7 +163,7 @@ Values scan_batch(NodeContext& node, const Scan& scan, const Values& inputs) {
   Value* lengths = node.optional_input(0);
   Values own = inputs;
   if (lengths != nullptr) own.push_back(lengths);
-  Loop loop{.most_trips = common_length(outer, batch_sizes),
+  Loop loop{.max_trips = common_length(outer, batch_sizes),
             .captured = scan.callee.captures(own),
             .collected_count = scan.body.outputs.size()};
   loop.body = [&](Scope& scope, const Trip& trip) {
@@ -180,7 +180,7 @@ Values scan_batch(NodeContext& node, const Scan& scan, const Values& inputs) {
     return TripResults{.values = results};
   };
   Values results = add_loop(outer, loop).collected;
-  for (Value*& result : results) result = join(outer, result, 0, true, loop.most_trips);
+  for (Value*& result : results) result = join(outer, result, 0, true, loop.max_trips);
   return results;
 }
 
@@ -223,7 +223,7 @@ Value* sequence_map(NodeContext& node) {
     if (outer.notes(input).is_sequence) lengths.push_back(length_of(outer, input));
   }
   if (!outer.notes(inputs.front()).is_sequence) fail(ErrorKind::bad_model, "input 0 must be a sequence");
-  Loop loop{.most_trips = common_length(outer, lengths),
+  Loop loop{.max_trips = common_length(outer, lengths),
             .captured = callee.captures(inputs),
             .collected_count = body.outputs.size()};
   loop.body = [&](Scope& scope, const Trip& trip) {

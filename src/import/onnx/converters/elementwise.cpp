@@ -1,7 +1,7 @@
 // Arithmetic, comparison and logic.
 #include "import/onnx/converters.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 namespace graphmill::onnx {
 namespace {

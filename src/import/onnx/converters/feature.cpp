@@ -3,11 +3,11 @@
 
 #include "import/onnx/converters.h"
 #include "import/onnx/ml_pieces.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/search.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/search.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

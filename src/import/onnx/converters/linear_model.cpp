@@ -1,13 +1,13 @@
 // The linear models and support vector machines of ai.onnx.ml, as matrix products.
 #include "import/onnx/converters.h"
 #include "import/onnx/ml_pieces.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/coupling.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/ml/class_probabilities.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -149,12 +149,12 @@ Value* pair_table(NodeContext& node, Value* shares, int64_t classes) {
 
 // Platt's scaling of each pair, and then their coupling.
 Value* class_probabilities(NodeContext& node, Value* scores, int64_t classes) {
-  constexpr float least_share = 1e-7F;
+  constexpr float min_share = 1e-7F;
   const Shape pairs = {classes * (classes - 1) / 2};
   Value* odds = node.add(ops::add, {node.add(ops::mul, {scores, real_constant(node, "prob_a", pairs)}),
                                     real_constant(node, "prob_b", pairs)});
   Value* shares = transform_scores(node, node.add(ops::neg, {odds}), PostTransform::logistic);
-  shares = node.add(ops::activate, {shares}, Activation{ActivationKind::clip, least_share, 1 - least_share});
+  shares = node.add(ops::activate, {shares}, Activation{ActivationKind::clip, min_share, 1 - min_share});
   return node.add(ops::couple_pairs, {pair_table(node, shares, classes)});
 }
 

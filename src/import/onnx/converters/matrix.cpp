@@ -1,12 +1,12 @@
 // Matrix products.
-#include "ops/matrix.h"
+#include "ops/linalg/matmul.h"
 
 #include <cmath>
 
 #include "import/onnx/converters.h"
-#include "ops/binary.h"
-#include "ops/determinant.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/linalg/determinant.h"
 
 namespace graphmill::onnx {
 namespace {

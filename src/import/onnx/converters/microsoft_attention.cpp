@@ -1,11 +1,11 @@
 // The attention ops of com.microsoft that ONNX Runtime's transformer optimiser writes.
 #include "import/onnx/attention_pieces.h"
 #include "import/onnx/quantised.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/normalisation.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -1,12 +1,12 @@
 // The ops of com.microsoft in exported language models: grouped attention and the rotary embedding.
 #include "import/onnx/attention_pieces.h"
 #include "import/onnx/converters.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/normalisation.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -2,14 +2,14 @@
 #include "import/onnx/attention_pieces.h"
 #include "import/onnx/converters.h"
 #include "import/onnx/window.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/normalisation.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -132,7 +132,7 @@ Value* embed_layer_norm(NodeContext& node) {
   return normalise(node, sum, node.input(5), node.input(6));
 }
 
-Value* group_norm(NodeContext& node) {
+Value* fused_group_norm(NodeContext& node) {
   require_rank(node.input(0)->type(), 4, "X");
   const bool is_channels_last = node.flag("channels_last", true);
   Value* x = widen(node, node.input(0));
@@ -165,7 +165,7 @@ ConverterTable microsoft_fused_converters() {
       {"com.microsoft.FusedGemm", fused_gemm},
       {"com.microsoft.FusedMatMul", fused_mat_mul},
       {"com.microsoft.Gelu", biased_activation<ActivationKind::gelu>},
-      {"com.microsoft.GroupNorm", group_norm},
+      {"com.microsoft.GroupNorm", fused_group_norm},
       {"com.microsoft.QuickGelu", quick_gelu},
       {"com.microsoft.SkipLayerNormalization", skip_layer_norm},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_norm},

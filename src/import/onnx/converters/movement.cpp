@@ -1,5 +1,5 @@
 // The ops that move elements, by shapes or by indices.
-#include "ops/movement.h"
+#include "ops/shape/movement.h"
 
 #include <absl/functional/function_ref.h>
 
@@ -7,12 +7,12 @@
 
 #include "import/onnx/converters.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/reordering.h"
-#include "ops/search.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/search.h"
+#include "ops/shape/reordering.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -1,12 +1,12 @@
 // Softmax and the normalisation layers.
-#include "ops/normalisation.h"
+#include "ops/nn/normalisation.h"
 
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
 
 namespace graphmill::onnx {
 namespace {

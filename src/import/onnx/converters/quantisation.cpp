@@ -1,14 +1,14 @@
 // The standard's quantised ops, and the forms of them that com.microsoft widens.
-#include "ops/quantisation.h"
+#include "ops/quantised/quantisation.h"
 
 #include "import/onnx/data_types.h"
 #include "import/onnx/quantised.h"
 #include "import/onnx/window.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/shape.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -94,10 +94,10 @@ Value* dequantise_linear(NodeContext& node) {
 }
 
 Value* dynamic_quantise_linear(NodeContext& node) {
-  const auto [levels, scale, zero] = quantise_dynamically(node, node.input(0));
+  const auto [integers, scale, zero] = quantise_dynamically(node, node.input(0));
   node.set_output(1, scale);
   node.set_output(2, zero);
-  return levels;
+  return integers;
 }
 
 // In float64, the sums of such operands are exact.

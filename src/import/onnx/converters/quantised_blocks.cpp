@@ -4,11 +4,11 @@
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
 #include "ir/evaluate.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/quantisation.h"
-#include "ops/shape.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/indexing/indexing.h"
+#include "ops/quantised/quantisation.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -45,14 +45,14 @@ Value* unpack(Builder node, Value* bytes, int64_t bits) {
   std::vector<int64_t> table(256 * fields);
   for (int64_t index = 0; index < std::ssize(table); ++index)
     table[index] = ((index / fields) >> (index % fields * bits)) & ((1 << bits) - 1);
-  Value* levels =
+  Value* integers =
       node.add(ops::gather, {node.constant(Tensor::from_integers(ElementType::uint8, {256, fields}, table)),
                              cast(node, bytes, ElementType::int32)});
   const int last = rank_of(bytes) - 1;
   std::vector<Value*> sizes(last);
-  for (int axis = 0; axis < last; ++axis) sizes[axis] = size_on(node, levels, axis);
-  sizes.push_back(size_over(node, levels, {last, last + 1}));
-  return reshape(node, levels, sizes);
+  for (int axis = 0; axis < last; ++axis) sizes[axis] = size_on(node, integers, axis);
+  sizes.push_back(size_over(node, integers, {last, last + 1}));
+  return reshape(node, integers, sizes);
 }
 
 // Each row of packed zero points is padded to whole bytes.
@@ -115,17 +115,17 @@ Value* gather_block_quantised(NodeContext& node) {
   const auto gather = [&](Value* x) {
     return node.add(ops::gather, {x, indices}, AxisAttributes{gather_axis});
   };
-  Value* levels = is_packed ? unpack(node, gather(data), bits) : gather(data);
+  Value* integers = is_packed ? unpack(node, gather(data), bits) : gather(data);
   Value* scales = cast(node, gather(node.input(2)), ElementType::float32);
   Value* zeros = node.optional_input(3);
   if (zeros == nullptr) {
-    zeros = scalar(node, is_packed ? 1 << (bits - 1) : 0, levels);
+    zeros = scalar(node, is_packed ? 1 << (bits - 1) : 0, integers);
   } else {
     zeros = is_packed ? unpack_zeros(node, gather(zeros), bits, scales) : gather(zeros);
   }
   const BlockAttributes blocks{block_axis < gather_axis ? block_axis : block_axis - rank,
                                read_size(node, "block_size", 128)};
-  return cast(node, node.add(ops::dequantise_blocks, {levels, scales, zeros}, blocks),
+  return cast(node, node.add(ops::dequantise_blocks, {integers, scales, zeros}, blocks),
               element_of(node.input(2)));
 }
 

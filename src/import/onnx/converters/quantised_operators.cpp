@@ -1,12 +1,12 @@
 // The com.microsoft ops on 8-bit tensors that ONNX Runtime's quantisation tools write.
 #include "import/onnx/quantised.h"
 #include "import/onnx/window.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/shape.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/normalisation.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -21,12 +21,12 @@ Value* sigmoid(NodeContext& node, Value* x) {
   return node.add(ops::activate, {x}, Activation{ActivationKind::sigmoid});
 }
 
-Value* leaky_relu(NodeContext& node, Value* x) {
+Value* float_leaky_relu(NodeContext& node, Value* x) {
   return node.add(ops::activate, {x}, Activation{ActivationKind::leaky_relu, node.real("alpha", 0.01F)});
 }
 
 // Before opset 13, Softmax took all axes from `axis` on as one.
-Value* softmax(NodeContext& node, Value* x) {
+Value* float_softmax(NodeContext& node, Value* x) {
   const bool joins_axes = node.integer("opset") < 13;
   const int64_t axis = node.integer("axis", -1);
   if (!joins_axes) return node.add(ops::softmax, {x}, SoftmaxAttributes{axis});
@@ -34,7 +34,7 @@ Value* softmax(NodeContext& node, Value* x) {
   return reshape(node, rows, {node.add(ops::shape_of, {x})});
 }
 
-Value* average_pool(NodeContext& node, Value* x) {
+Value* float_average_pool(NodeContext& node, Value* x) {
   PoolAttributes pool = read_pool(node, node.flag("count_include_pad"));
   pool.window.channels_last = node.flag("channels_last");
   return node.add(ops::average_pool, {x}, pool);
@@ -46,7 +46,7 @@ Value* global_average_pool(NodeContext& node, Value* x) {
 }
 
 template <const Op& op>
-Value* binary(NodeContext& node) {
+Value* quantised_binary(NodeContext& node) {
   Value* y = node.add(op, {dequantise_input(node, 0), dequantise_input(node, 3)});
   return quantise_output(node, y, 6, element_of(node.input(0)));
 }
@@ -56,7 +56,7 @@ Value* where(NodeContext& node) {
   return quantise_output(node, y, 7, element_of(node.input(1)));
 }
 
-Value* concat(NodeContext& node) {
+Value* quantised_concat(NodeContext& node) {
   std::vector<Value*> parts;
   for (int first = 2; first < node.input_count(); first += 3) parts.push_back(dequantise_input(node, first));
   Value* y = node.add(ops::concat, parts, AxisAttributes{node.integer("axis")});
@@ -70,7 +70,7 @@ Value* plus(NodeContext& node, Value* y, Value* addend) {
   return node.add(ops::add, {y, addend});
 }
 
-Value* gemm(NodeContext& node) {
+Value* quantised_gemm(NodeContext& node) {
   const MatMulAttributes layout{node.flag("transA"), node.flag("transB")};
   Value* scale = node.add(ops::mul, {node.input(4), scalar(node, node.real("alpha", 1), node.input(4))});
   Value* weights =
@@ -85,8 +85,8 @@ Value* gemm(NodeContext& node) {
 }
 
 Value* dynamic_quantise_mat_mul(NodeContext& node) {
-  const auto [levels, scale, zero] = quantise_dynamically(node, node.input(0));
-  Value* y = node.add(ops::mat_mul, {dequantise(node, levels, scale, zero), dequantise_input(node, 1)});
+  const auto [integers, scale, zero] = quantise_dynamically(node, node.input(0));
+  Value* y = node.add(ops::mat_mul, {dequantise(node, integers, scale, zero), dequantise_input(node, 1)});
   return plus(node, y, node.optional_input(4));
 }
 
@@ -102,15 +102,15 @@ ConverterTable quantised_operator_converters() {
   return {
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantise_mat_mul},
       {"com.microsoft.MatMulIntegerToFloat", mat_mul_integer_to_float},
-      {"com.microsoft.QGemm", gemm},
-      {"com.microsoft.QLinearAdd", binary<ops::add>},
-      {"com.microsoft.QLinearAveragePool", unary<average_pool>},
-      {"com.microsoft.QLinearConcat", concat},
+      {"com.microsoft.QGemm", quantised_gemm},
+      {"com.microsoft.QLinearAdd", quantised_binary<ops::add>},
+      {"com.microsoft.QLinearAveragePool", unary<float_average_pool>},
+      {"com.microsoft.QLinearConcat", quantised_concat},
       {"com.microsoft.QLinearGlobalAveragePool", unary<global_average_pool>},
-      {"com.microsoft.QLinearLeakyRelu", unary<leaky_relu>},
-      {"com.microsoft.QLinearMul", binary<ops::mul>},
+      {"com.microsoft.QLinearLeakyRelu", unary<float_leaky_relu>},
+      {"com.microsoft.QLinearMul", quantised_binary<ops::mul>},
       {"com.microsoft.QLinearSigmoid", unary<sigmoid>},
-      {"com.microsoft.QLinearSoftmax", unary<softmax>},
+      {"com.microsoft.QLinearSoftmax", unary<float_softmax>},
       {"com.microsoft.QLinearWhere", where},
   };
 }

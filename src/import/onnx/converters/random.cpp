@@ -1,13 +1,13 @@
 // Random ops. Each node draws on from where its last run stopped.
-#include "ops/random.h"
+#include "ops/state/random.h"
 
 #include <bit>
 
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

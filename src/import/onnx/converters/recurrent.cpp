@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM. Each direction is one product of all the inputs, and then a Recur.
-#include "ops/recurrent.h"
+#include "ops/nn/recurrent.h"
 
 #include <absl/strings/match.h>
 
@@ -8,9 +8,9 @@
 
 #include "import/onnx/converters.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/linalg/matmul.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -178,14 +178,15 @@ Value* gru(NodeContext& node) {
                                           : layer<RecurrentCell::gru>(node);
 }
 
-// From levels [directions, depth, columns], with a scale and a zero point for each direction or column.
+// From quantised weights [directions, depth, columns], with a scale and a zero point for each direction or
+// column.
 Value* expanded_weights(NodeContext& node, int index, int scale_index) {
   const auto spread = [&](int parameter) {
     Value* values = cast(node, node.input(parameter), ElementType::float32);
     return reshape(node, values, {size_on(node, node.input(index), 0), list(node, {-1, 1})});
   };
-  Value* levels = transpose(node, cast(node, node.input(index), ElementType::float32), {0, 2, 1});
-  return node.add(ops::mul, {node.add(ops::sub, {levels, spread(scale_index + 1)}), spread(scale_index)});
+  Value* integers = transpose(node, cast(node, node.input(index), ElementType::float32), {0, 2, 1});
+  return node.add(ops::mul, {node.add(ops::sub, {integers, spread(scale_index + 1)}), spread(scale_index)});
 }
 
 Value* quantised_lstm(NodeContext& node) {

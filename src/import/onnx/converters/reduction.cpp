@@ -1,7 +1,7 @@
 // The ops that combine or rank elements along axes.
 #include "import/onnx/converters.h"
-#include "ops/special_functions.h"
-#include "ops/unary.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/elementwise/unary.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -1,8 +1,8 @@
 // Resize, and Upsample, which it replaced.
-#include "ops/resize.h"
+#include "ops/image/resize.h"
 
 #include "import/onnx/converters.h"
-#include "ops/binary.h"
+#include "ops/elementwise/binary.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -1,14 +1,14 @@
 // The ops that write elements at indices.
-#include "ops/scatter.h"
+#include "ops/indexing/scatter.h"
 
 #include "import/onnx/converters.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/patches.h"
-#include "ops/sliding.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/nn/patches.h"
+#include "ops/nn/sliding.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -2,8 +2,8 @@
 #include "import/onnx/containers.h"
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
-#include "ops/binary.h"
-#include "ops/shape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -2,9 +2,9 @@
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

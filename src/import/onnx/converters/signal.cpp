@@ -4,12 +4,12 @@
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
-#include "ops/complex.h"
-#include "ops/indexing.h"
-#include "ops/shape.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/shape.h"
+#include "ops/signal/complex.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -1,14 +1,14 @@
 // Ops on strings, and the counting of n-grams.
-#include "ops/strings.h"
+#include "ops/strings/strings.h"
 
 #include <algorithm>
 
 #include "import/onnx/converters.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/scatter.h"
-#include "ops/size_rules.h"
-#include "ops/words.h"
+#include "ops/common/size_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/scatter.h"
+#include "ops/shape/movement.h"
+#include "ops/strings/text_features.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -79,7 +79,7 @@ Value* count_ngrams(NodeContext& node, Value* x, std::span<const Item> pool, int
   const int64_t shortest = node.integer("min_gram_length");
   const int64_t longest = node.integer("max_gram_length");
   const CountNgramsAttributes attributes{width, node.integer("max_skip_count")};
-  if (attributes.most_skips < 0) fail(ErrorKind::bad_model, "max_skip_count is negative");
+  if (attributes.max_skips < 0) fail(ErrorKind::bad_model, "max_skip_count is negative");
   Value* total = nullptr;
   for (int64_t length = 1; length <= std::ssize(starts); ++length) {
     const int64_t begin = starts[length - 1];

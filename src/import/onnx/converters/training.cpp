@@ -1,11 +1,11 @@
 // Losses, and the optimisers of ai.onnx.preview.training, which return new values and change nothing.
 #include "import/onnx/converters.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/nn/normalisation.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -6,8 +6,8 @@
 #include "import/onnx/converters.h"
 #include "import/onnx/ml_pieces.h"
 #include "import/onnx/tree_tables.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 namespace graphmill::onnx {
 namespace {

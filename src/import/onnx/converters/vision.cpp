@@ -1,13 +1,13 @@
 // The ops of detection and warping, which read images at computed positions.
 #include "import/onnx/converters.h"
 #include "import/onnx/layout_pieces.h"
-#include "ops/binary.h"
+#include "ops/common/type_rules.h"
 #include "ops/data/decoding.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/regions.h"
-#include "ops/type_rules.h"
-#include "ops/warping.h"
+#include "ops/elementwise/binary.h"
+#include "ops/image/detection.h"
+#include "ops/image/warping.h"
+#include "ops/linalg/matmul.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 namespace {

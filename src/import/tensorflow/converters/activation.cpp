@@ -1,12 +1,12 @@
 // Activations and losses, with their gradients.
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/gradients.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalisation.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/nn/gradients.h"
+#include "ops/nn/normalisation.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {

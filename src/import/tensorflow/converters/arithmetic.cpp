@@ -1,13 +1,13 @@
 // Elementwise arithmetic with its gradients, casts, and matrix products.
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/sequence.h"
-#include "ops/shape.h"
-#include "ops/special_functions.h"
-#include "ops/strings.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linalg/matmul.h"
+#include "ops/sequence/sequence.h"
+#include "ops/shape/shape.h"
+#include "ops/strings/strings.h"
 
 namespace graphmill::tensorflow {
 namespace {

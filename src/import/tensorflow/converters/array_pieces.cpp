@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ops/axis_lists.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/reduction.h"
-#include "ops/requirements.h"
-#include "ops/unary.h"
+#include "ops/control/requirements.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/axis_lists.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 

@@ -1,12 +1,12 @@
 // Complex numbers, computed on their real and imaginary parts.
-#include "ops/complex.h"
+#include "ops/signal/complex.h"
 
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/special_functions.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 
@@ -29,7 +29,7 @@ Parts parts_of(NodeContext& node, int index) {
 }
 
 // The parts have one shape.
-Outputs join(const Term& real, const Term& imaginary) {
+Outputs from_parts(const Term& real, const Term& imaginary) {
   return {real.unsqueeze({-1}).concat({imaginary.unsqueeze({-1})}, -1).apply(ops::as_complex)};
 }
 
@@ -38,7 +38,8 @@ Outputs from_parts(NodeContext& node) {
   const Term imaginary = Term::input(node, 1);
   if (real.element() != ElementType::float32)
     fail(ErrorKind::unsupported, "only single precision is supported");
-  return join(real.apply(ops::expand, {imaginary.shape()}), imaginary.apply(ops::expand, {real.shape()}));
+  return from_parts(real.apply(ops::expand, {imaginary.shape()}),
+                    imaginary.apply(ops::expand, {real.shape()}));
 }
 
 template <Term Parts::* part>
@@ -48,7 +49,7 @@ Outputs take(NodeContext& node) {
 
 Outputs conjugate(NodeContext& node) {
   const auto [real, imaginary] = parts_of(node, 0);
-  return join(real, imaginary.apply(ops::neg));
+  return from_parts(real, imaginary.apply(ops::neg));
 }
 
 Outputs angle(NodeContext& node) {
@@ -76,37 +77,38 @@ Outputs on_pairs(NodeContext& node) {
   return {node.add(ops::as_complex, {node.add(op, pairs)})};
 }
 
-Parts product_of(const Parts& x, const Parts& y) {
+Parts complex_product(const Parts& x, const Parts& y) {
   return {(x.real * y.real) - (x.imaginary * y.imaginary), (x.real * y.imaginary) + (x.imaginary * y.real)};
 }
 
 Outputs multiply(NodeContext& node) {
-  const auto [real, imaginary] = product_of(parts_of(node, 0), parts_of(node, 1));
-  return join(real, imaginary);
+  const auto [real, imaginary] = complex_product(parts_of(node, 0), parts_of(node, 1));
+  return from_parts(real, imaginary);
 }
 
 Outputs divide(NodeContext& node) {
   const Parts y = widened(parts_of(node, 1));
   const auto [real, imaginary] =
-      product_of(widened(parts_of(node, 0)), {y.real, y.imaginary.apply(ops::neg)});
+      complex_product(widened(parts_of(node, 0)), {y.real, y.imaginary.apply(ops::neg)});
   const Term divisor = squared_magnitude(y);
-  return join((real / divisor).cast(ElementType::float32), (imaginary / divisor).cast(ElementType::float32));
+  return from_parts((real / divisor).cast(ElementType::float32),
+                    (imaginary / divisor).cast(ElementType::float32));
 }
 
 Outputs exponential(NodeContext& node) {
   const auto [real, imaginary] = parts_of(node, 0);
   const Term radius = real.apply(ops::exp);
-  return join(radius * imaginary.apply(ops::cos), radius * imaginary.apply(ops::sin));
+  return from_parts(radius * imaginary.apply(ops::cos), radius * imaginary.apply(ops::sin));
 }
 
-Outputs cast(NodeContext& node) {
+Outputs cast_complex(NodeContext& node) {
   const Term x = Term::input(node, 0);
   const ElementType to = node.type("DstT");
   if (x.element() == to) return {x};
   if (to == ElementType::boolean) fail(ErrorKind::unsupported, "complex numbers cannot be cast to booleans");
   if (to != ElementType::complex64) return {parts_of(node, 0).real.cast(to)};
   const Term real = x.cast(ElementType::float32);
-  return join(real, real.scalar(0).apply(ops::expand, {real.shape()}));
+  return from_parts(real, real.scalar(0).apply(ops::expand, {real.shape()}));
 }
 
 Outputs convert_real(NodeContext& node) {
@@ -133,7 +135,7 @@ void add_complex_converters(ConverterTable& table) {
       {"Add", {if_complex<on_pairs<ops::add>>}},
       {"AddV2", {if_complex<on_pairs<ops::add>>}},
       {"Angle", {angle}},
-      {"Cast", {if_complex<cast>}},
+      {"Cast", {if_complex<cast_complex>}},
       {"Complex", {from_parts}},
       {"ComplexAbs", {magnitude}},
       {"Conj", {conjugate}},

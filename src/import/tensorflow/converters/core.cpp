@@ -1,12 +1,12 @@
 // Constants, ops that pass values on, checks, and TensorFlow 1's frames.
 #include "import/tensorflow/builder.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/frames.h"
-#include "ops/indexing.h"
-#include "ops/reduction.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/control/frames.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,7 +1,7 @@
 #include "import/tensorflow/converters/dataset_functions.h"
 
 #include "ops/data/ops.h"
-#include "ops/shape.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -4,10 +4,10 @@
 #include "ops/data/grouping.h"
 #include "ops/data/ops.h"
 #include "ops/data/packing.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/random.h"
-#include "ops/shape.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
+#include "ops/state/random.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -85,13 +85,13 @@ Values seeding(NodeContext& node, int first_seed, int generator, bool reseeds) {
 }
 
 template <int generator>
-Outputs shuffle(NodeContext& node) {
+Outputs shuffle_dataset(NodeContext& node) {
   const Values rest = seeding(node, 2, generator, node.flag("reshuffle_each_iteration", true));
   return {add_dataset(node, ops::shuffle_dataset, joined(node.inputs(0, 2), rest))};
 }
 
 Outputs shuffle_and_repeat(NodeContext& node) {
-  return {add_dataset(node, ops::repeat_dataset, {shuffle<5>(node).front(), node.input(4)})};
+  return {add_dataset(node, ops::repeat_dataset, {shuffle_dataset<5>(node).front(), node.input(4)})};
 }
 
 Outputs random_numbers(NodeContext& node) {
@@ -146,7 +146,7 @@ Outputs interleave(NodeContext& node) {
   return {add_calling(node, ops::interleave_dataset, "f", {length, node.input(cycle + 1)})};
 }
 
-Outputs scan(NodeContext& node) {
+Outputs scan_dataset(NodeContext& node) {
   const Values states = listed_inputs(node, 1, "Tstate");
   const Values rest = listed_inputs(node, 1 + std::ssize(states), "Targuments");
   return {add_dataset(node, ops::scan_dataset,
@@ -217,8 +217,8 @@ void add_dataset_converters(ConverterTable& table) {
   add({plain<ops::cache_dataset, 1>}, {"CacheDataset", "CacheDatasetV2"});
   add({plain<ops::counted_dataset>}, {"AssertCardinalityDataset"});
   add({plain<ops::lenient_dataset>}, {"IgnoreErrorsDataset", "ExperimentalIgnoreErrorsDataset"});
-  add({shuffle<4>}, {"ShuffleDataset", "ShuffleDatasetV3"});
-  add({shuffle<2>}, {"ShuffleDatasetV2"});
+  add({shuffle_dataset<4>}, {"ShuffleDataset", "ShuffleDatasetV3"});
+  add({shuffle_dataset<2>}, {"ShuffleDatasetV2"});
   add({shuffle_and_repeat}, {"ShuffleAndRepeatDataset", "ShuffleAndRepeatDatasetV2"});
   add({seed_generator, "handle deleter"}, {"AnonymousSeedGenerator", "AnonymousRandomSeedGenerator"});
   add({unused_handle, "handle deleter"}, {"DummySeedGenerator", "DummyMemoryCache", "AnonymousMemoryCache"});
@@ -239,7 +239,7 @@ void add_dataset_converters(ConverterTable& table) {
   add({with_predicate<ops::filter_dataset>, "", reads}, {"FilterDataset", "ParallelFilterDataset"});
   add({with_predicate<ops::take_while_dataset>, "", reads},
       {"TakeWhileDataset", "ExperimentalTakeWhileDataset"});
-  add({scan, "", reads}, {"ScanDataset", "ExperimentalScanDataset"});
+  add({scan_dataset, "", reads}, {"ScanDataset", "ExperimentalScanDataset"});
   add({group_by_window, "", reads}, {"GroupByWindowDataset", "ExperimentalGroupByWindowDataset"});
   add({flat_map, "", reads}, {"FlatMapDataset"});
   add({interleave, "", reads},

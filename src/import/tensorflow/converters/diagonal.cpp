@@ -4,10 +4,10 @@
 
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/reduction.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {

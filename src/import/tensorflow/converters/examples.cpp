@@ -1,8 +1,8 @@
 // The ops that parse tf.train.Example and SequenceExample records. Each becomes one parse, and then one op
 // for each feature.
 #include "import/tensorflow/node_context.h"
-#include "ops/example.h"
-#include "ops/indexing.h"
+#include "ops/indexing/indexing.h"
+#include "ops/strings/example.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -3,11 +3,11 @@
 
 #include "import/tensorflow/builder.h"
 #include "import/tensorflow/converters/array_pieces.h"
-#include "ops/binary.h"
-#include "ops/control_flow.h"
-#include "ops/reduction.h"
-#include "ops/shape.h"
-#include "ops/strings.h"
+#include "ops/control/control_flow.h"
+#include "ops/elementwise/binary.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/shape.h"
+#include "ops/strings/strings.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -3,12 +3,12 @@
 
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/search.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/search.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,14 +1,14 @@
 // Gradients that share nothing with the converters of their forward ops.
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/image.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
-#include "ops/scatter.h"
-#include "ops/search.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/image/image.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/scatter.h"
+#include "ops/indexing/search.h"
+#include "ops/nn/pooling.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,8 +1,8 @@
 // Resizing, cropping, contrast and non-maximum suppression.
-#include "ops/image.h"
+#include "ops/image/image.h"
 
 #include "import/tensorflow/term.h"
-#include "ops/movement.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -37,10 +37,10 @@ Outputs adjust_contrast(NodeContext& node) {
 template <int version>
 Outputs suppress(NodeContext& node) {
   const Term scores = floats_at(node, 1);
-  const Term most = Term::input(node, 2);
+  const Term maximum = Term::input(node, 2);
   Outputs kept =
       node.add_all(ops::suppress_boxes,
-                   {floats_at(node, 0), scores, most,
+                   {floats_at(node, 0), scores, maximum,
                     version >= 2 ? node.input(3) : scores.scalar(node.real("iou_threshold", 0.5F)),
                     version >= 3 ? node.input(4) : scores.scalar(std::numeric_limits<float>::lowest()),
                     version >= 5 ? node.input(5) : scores.scalar(0)});
@@ -49,7 +49,7 @@ Outputs suppress(NodeContext& node) {
   if (version < 4) return kept;
   const Term count = Term(node, kept[0]).shape();
   if (node.flag("pad_to_max_output_size")) {
-    const Term pads = Term(node, node.integers({0})).concat({most.cast(ElementType::int64) - count});
+    const Term pads = Term(node, node.integers({0})).concat({maximum.cast(ElementType::int64) - count});
     for (Value*& list : kept) list = node.add(ops::pad, {list, pads});
   }
   kept.push_back(count.apply(ops::squeeze).cast(ElementType::int32));

@@ -3,12 +3,12 @@
 
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/converters/dataset_functions.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
+#include "ops/control/end_of_sequence.h"
 #include "ops/data/ops.h"
-#include "ops/end_of_sequence.h"
-#include "ops/shape.h"
+#include "ops/elementwise/unary.h"
+#include "ops/shape/shape.h"
 #include "ops/state_access.h"
-#include "ops/unary.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -109,7 +109,7 @@ Values call_subgraph(Graph& graph, const Subgraph& function, const Values& argum
 
 // A loop over (states..., a scan's states..., components..., is_exhausted), so the function may change
 // variables as any body may.
-Outputs reduce(NodeContext& node) {
+Outputs reduce_dataset(NodeContext& node) {
   const Values states = listed_inputs(node, 1, "Tstate");
   const Values captures = listed_inputs(node, 1 + std::ssize(states), "Targuments");
   FunctionGraph condition(node, "f");
@@ -181,7 +181,7 @@ void add_iterator_converters(ConverterTable& table) {
   table["IteratorToStringHandle"] = {direct<ops::iterator_name>};
   table["IteratorFromStringHandle"] = table["IteratorFromStringHandleV2"] = {direct<ops::named_iterator>};
   table["DatasetToSingleElement"] = {single_element};
-  table["ReduceDataset"] = {reduce, "", VariableUse::reads_or_forwards};
+  table["ReduceDataset"] = {reduce_dataset, "", VariableUse::reads_or_forwards};
 }
 
 }  // namespace graphmill::tensorflow

@@ -1,8 +1,8 @@
 // Comparisons, boolean ops, and choosing by a condition.
 #include "import/tensorflow/converters/array_pieces.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {

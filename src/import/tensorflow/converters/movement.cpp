@@ -1,14 +1,14 @@
 // Ops that join, cut, pad and reorder tensors.
-#include "ops/movement.h"
+#include "ops/shape/movement.h"
 
 #include "import/tensorflow/converters/array_pieces.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/reduction.h"
-#include "ops/reordering.h"
-#include "ops/special_functions.h"
-#include "ops/strided_slice.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/indexing/indexing.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/reordering.h"
+#include "ops/shape/strided_slice.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,12 +1,12 @@
 // Biases, batch normalisation and local response normalisation, with the gradients of the first two.
-#include "ops/normalisation.h"
+#include "ops/nn/normalisation.h"
 
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,6 +1,6 @@
 // The Apply ops of the optimisers: for reference and resource variables, dense and sparse.
 #include "import/tensorflow/converters/variable_tokens.h"
-#include "ops/optimiser.h"
+#include "ops/state/optimiser.h"
 
 namespace graphmill::tensorflow {
 namespace {

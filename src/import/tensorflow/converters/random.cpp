@@ -1,9 +1,9 @@
 // Random ops. With a seed of their own they give TensorFlow's numbers.
-#include "ops/random.h"
+#include "ops/state/random.h"
 
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
 
 namespace graphmill::tensorflow {
 namespace {

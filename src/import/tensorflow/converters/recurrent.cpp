@@ -1,11 +1,11 @@
 // The LSTM and GRU block ops and their gradients, spelt out so that their products run on any engine.
 #include "import/tensorflow/term.h"
-#include "ops/control_flow.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/sequence.h"
-#include "ops/shape.h"
+#include "ops/control/control_flow.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/sequence/sequence.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {

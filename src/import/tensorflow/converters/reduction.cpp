@@ -1,18 +1,18 @@
 // Ops that combine or rank the elements along axes.
-#include "ops/reduction.h"
+#include "ops/reduction/reduction.h"
 
 #include <algorithm>
 
 #include "import/tensorflow/converters/array_pieces.h"
-#include "ops/axis_lists.h"
-#include "ops/binary.h"
-#include "ops/float_limits.h"
-#include "ops/indexing.h"
-#include "ops/requirements.h"
-#include "ops/search.h"
-#include "ops/shape.h"
-#include "ops/special_functions.h"
-#include "ops/unary.h"
+#include "ops/common/float_limits.h"
+#include "ops/control/requirements.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/search.h"
+#include "ops/shape/axis_lists.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/tensorflow/converters/array_pieces.h"
-#include "ops/scatter.h"
+#include "ops/indexing/scatter.h"
 
 namespace graphmill::tensorflow {
 

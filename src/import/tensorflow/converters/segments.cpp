@@ -2,17 +2,17 @@
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/converters/scatter_updates.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/scatter.h"
-#include "ops/type_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/scatter.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 template <SegmentReduction reduction, bool is_sorted>
-Outputs reduce(NodeContext& node) {
+Outputs reduce_segments(NodeContext& node) {
   std::vector<Value*> inputs = node.inputs();
   if (node.input(1)->type().element == ElementType::int16)
     inputs[1] = node.cast(inputs[1], ElementType::int32);
@@ -91,15 +91,15 @@ Outputs partition(NodeContext& node) {
 
 void add_segment_converters(ConverterTable& table) {
   using enum SegmentReduction;
-  table["SegmentSum"] = {reduce<sum, true>};
-  table["SegmentProd"] = {reduce<product, true>};
-  table["SegmentMin"] = {reduce<min, true>};
-  table["SegmentMax"] = {reduce<max, true>};
-  table["SegmentMean"] = {reduce<mean, true>};
-  table["UnsortedSegmentSum"] = {reduce<sum, false>};
-  table["UnsortedSegmentProd"] = {reduce<product, false>};
-  table["UnsortedSegmentMin"] = {reduce<min, false>};
-  table["UnsortedSegmentMax"] = {reduce<max, false>};
+  table["SegmentSum"] = {reduce_segments<sum, true>};
+  table["SegmentProd"] = {reduce_segments<product, true>};
+  table["SegmentMin"] = {reduce_segments<min, true>};
+  table["SegmentMax"] = {reduce_segments<max, true>};
+  table["SegmentMean"] = {reduce_segments<mean, true>};
+  table["UnsortedSegmentSum"] = {reduce_segments<sum, false>};
+  table["UnsortedSegmentProd"] = {reduce_segments<product, false>};
+  table["UnsortedSegmentMin"] = {reduce_segments<min, false>};
+  table["UnsortedSegmentMax"] = {reduce_segments<max, false>};
   table["SparseSegmentSum"] = table["SparseSegmentSumWithNumSegments"] = {reduce_gathered<sum>};
   table["SparseSegmentMean"] = table["SparseSegmentMeanWithNumSegments"] = {reduce_gathered<mean>};
   table["SparseSegmentSqrtN"] = table["SparseSegmentSqrtNWithNumSegments"] = {reduce_gathered<sqrt_n>};

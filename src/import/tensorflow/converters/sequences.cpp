@@ -1,12 +1,12 @@
 // TensorArrays and stacks, which become mutable sequences, and TensorLists, which become versioned ones.
 #include "import/tensorflow/converters/dataset_functions.h"
 #include "import/tensorflow/node_context.h"
-#include "ops/binary.h"
-#include "ops/frames.h"
-#include "ops/movement.h"
-#include "ops/sequence.h"
-#include "ops/sequence_store.h"
-#include "ops/shape.h"
+#include "ops/control/frames.h"
+#include "ops/elementwise/binary.h"
+#include "ops/sequence/sequence.h"
+#include "ops/sequence/sequence_store.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "import/tensorflow/converters/array_pieces.h"
-#include "ops/axis_lists.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/sequence.h"
-#include "ops/type_rules.h"
-#include "ops/unary.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/sequence/sequence.h"
+#include "ops/shape/axis_lists.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -5,13 +5,13 @@
 
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/complex.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/size_rules.h"
-#include "ops/unary.h"
-#include "ops/wave.h"
+#include "ops/common/size_rules.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/signal/complex.h"
+#include "ops/signal/wave.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -49,7 +49,7 @@ int64_t positive_integer(const NodeContext& node, std::string_view name,
   return value;
 }
 
-Term integer(NodeContext& node, int64_t value) {
+Term size_constant(NodeContext& node, int64_t value) {
   return {node, node.constant(Tensor::from_integers(ElementType::int64, {}, {value}))};
 }
 
@@ -64,8 +64,8 @@ Term reals_to(const Term& limit) {
 // From [samples, channels] to [channels, frames, frequencies], under a periodic Hann window.
 Outputs spectrogram(NodeContext& node) {
   const int64_t size = positive_integer(node, "window_size");
-  const Term window_size = integer(node, size);
-  const Term stride = integer(node, positive_integer(node, "stride"));
+  const Term window_size = size_constant(node, size);
+  const Term stride = size_constant(node, positive_integer(node, "stride"));
   const Term channels = Term::input(node, 0).transpose({1, 0});
   const Term slack = channels.sizes({1}).apply(ops::squeeze) + stride - window_size;
   const Term starts = count_to(slack.apply(ops::max, {slack.scalar(0)}) / stride) * stride;
@@ -94,7 +94,7 @@ Term mel_weights(NodeContext& node, const Term& frequencies, int64_t bands) {
   const Term step = rate * 0.5 / (frequencies - 1.0).cast(ElementType::float64);
   const Term indices = reals_to(frequencies).unsqueeze({1});
   const Term places = (((indices * step / mel_corner) + 1.0).apply(ops::log) - lowest_mel) / spacing;
-  const Term heights = 1.0 - (places - (reals_to(integer(node, bands)) + 1.0)).apply(ops::abs);
+  const Term heights = 1.0 - (places - (reals_to(size_constant(node, bands)) + 1.0)).apply(ops::abs);
   const Term first_index = ((step.scalar(lowest) / step) + 1.5).apply(ops::floor);
   return (indices < first_index).choose(heights.scalar(0), heights.apply(ops::max, {heights.scalar(0)}));
 }
@@ -107,8 +107,8 @@ Outputs mfcc(NodeContext& node) {
   const Term weights = mel_weights(node, magnitudes.sizes({2}).apply(ops::squeeze), bands);
   const Term energies = magnitudes.apply(ops::mat_mul, {weights.cast(ElementType::float32)});
   const Term logarithms = energies.apply(ops::max, {energies.scalar(1e-12)}).apply(ops::log);
-  const Term angles =
-      (reals_to(integer(node, bands)).unsqueeze({1}) + 0.5) * reals_to(integer(node, coefficients));
+  const Term angles = (reals_to(size_constant(node, bands)).unsqueeze({1}) + 0.5) *
+                      reals_to(size_constant(node, coefficients));
   const Term cosines = (angles * (std::numbers::pi / bands)).apply(ops::cos) * std::sqrt(2.0 / bands);
   return {logarithms.apply(ops::mat_mul, {cosines.cast(ElementType::float32)})};
 }

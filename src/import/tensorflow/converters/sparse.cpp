@@ -1,18 +1,18 @@
 // The sparse and ragged ops behind embeddings and text preprocessing.
-#include "ops/sparse.h"
+#include "ops/indexing/sparse.h"
 
 #include "import/tensorflow/converters/array_pieces.h"
 #include "import/tensorflow/term.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/scatter.h"
-#include "ops/special_functions.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/scatter.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
-Value* gather(NodeContext& node, Value* source, Value* indices, int64_t axis = 0) {
+Value* gather_rows(NodeContext& node, Value* source, Value* indices, int64_t axis = 0) {
   return node.add(ops::gather, {source, indices}, AxisAttributes{axis});
 }
 
@@ -46,13 +46,13 @@ Outputs add_to_dense(NodeContext& node) {
 
 Outputs reorder(NodeContext& node) {
   Value* order = node.add(ops::sparse_order, {node.input(0)});
-  return {gather(node, node.input(0), order), gather(node, node.input(1), order)};
+  return {gather_rows(node, node.input(0), order), gather_rows(node, node.input(1), order)};
 }
 
 Outputs slice(NodeContext& node) {
   Outputs outputs =
       node.add_all(ops::sparse_slice, {node.input(0), node.input(2), node.input(3), node.input(4)});
-  outputs[1] = gather(node, node.input(1), outputs[1]);
+  outputs[1] = gather_rows(node, node.input(1), outputs[1]);
   return outputs;
 }
 
@@ -63,13 +63,16 @@ Outputs multiply_by_dense(NodeContext& node) {
   Value* dense = node.input(3);
   if (node.flag("adjoint_b")) dense = node.add(ops::transpose, {dense}, TransposeAttributes{{1, 0}});
   // A split into one part checks that the inner sizes agree.
-  Value* inner = node.add(ops::unsqueeze, {gather(node, node.input(2), column_axis), node.integers({0})});
+  Value* inner =
+      node.add(ops::unsqueeze, {gather_rows(node, node.input(2), column_axis), node.integers({0})});
   dense = node.add(ops::split, {dense, inner}, SplitAttributes{});
   Value* factors = node.add(ops::unsqueeze, {node.input(1), node.integers({1})});
-  Value* terms = node.add(ops::mul, {factors, gather(node, dense, gather(node, indices, column_axis, 1))});
-  return {node.add(ops::segment_reduce,
-                   {terms, gather(node, indices, row_axis, 1), gather(node, node.input(2), row_axis)},
-                   SegmentAttributes{})};
+  Value* terms =
+      node.add(ops::mul, {factors, gather_rows(node, dense, gather_rows(node, indices, column_axis, 1))});
+  return {
+      node.add(ops::segment_reduce,
+               {terms, gather_rows(node, indices, row_axis, 1), gather_rows(node, node.input(2), row_axis)},
+               SegmentAttributes{})};
 }
 
 Outputs ragged_to_dense(NodeContext& node) {

@@ -1,11 +1,11 @@
 // Ops that make, change or read strings.
-#include "ops/strings.h"
+#include "ops/strings/strings.h"
 
 #include "import/tensorflow/node_context.h"
-#include "ops/indexing.h"
-#include "ops/shape.h"
-#include "ops/string_reduction.h"
-#include "ops/unary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shape/shape.h"
+#include "ops/strings/string_reduction.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -52,7 +52,7 @@ Outputs split_at_bytes(NodeContext& node) {
 
 Outputs split_at_string(NodeContext& node) {
   return node.add_all(ops::string_split, node.inputs(),
-                      StringSplitAttributes{.most_splits = node.integer("maxsplit", -1)});
+                      StringSplitAttributes{.max_splits = node.integer("maxsplit", -1)});
 }
 
 Outputs bucket(NodeContext& node) {

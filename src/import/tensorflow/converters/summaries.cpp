@@ -2,7 +2,7 @@
 // graph's own writers do nothing.
 #include "import/tensorflow/term.h"
 #include "io/event_file.h"
-#include "ops/summary.h"
+#include "ops/state/summary.h"
 
 namespace graphmill::tensorflow {
 namespace {

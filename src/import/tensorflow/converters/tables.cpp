@@ -1,6 +1,6 @@
 // Lookup tables.
 #include "import/tensorflow/builder.h"
-#include "ops/table.h"
+#include "ops/state/table.h"
 
 namespace graphmill::tensorflow {
 namespace {

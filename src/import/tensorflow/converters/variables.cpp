@@ -3,9 +3,9 @@
 #include "import/tensorflow/converters/scatter_updates.h"
 #include "import/tensorflow/converters/variable_tokens.h"
 #include "import/tensorflow/inputs.h"
-#include "ops/binary.h"
-#include "ops/optimiser.h"
-#include "ops/shape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/shape/shape.h"
+#include "ops/state/optimiser.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "import/tensorflow/term.h"
-#include "ops/convolution.h"
-#include "ops/float_limits.h"
-#include "ops/gradients.h"
-#include "ops/movement.h"
-#include "ops/patches.h"
-#include "ops/sliding.h"
+#include "ops/common/float_limits.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/gradients.h"
+#include "ops/nn/patches.h"
+#include "ops/nn/sliding.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,0 +1,47 @@
+# Most of a source's compile time goes to the headers and templates that its neighbours use too. So the sources of
+# a folder are compiled several at a time, and no two of them may define the same private name.
+set(unity_batch_size 8)
+# GCC takes an included source for a header.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
+# CMake's own unity files hold absolute paths, which would keep checkouts from sharing ccache's results.
+function(join_sources target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    get_property(is_generated SOURCE ${source} PROPERTY GENERATED)
+    get_property(options SOURCE ${source} PROPERTY COMPILE_OPTIONS)
+    get_property(definitions SOURCE ${source} PROPERTY COMPILE_DEFINITIONS)
+    if(is_generated OR options OR definitions OR NOT source MATCHES "\\.cpp$")
+      continue()
+    endif()
+    cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
+    # Highway has such a file include itself.
+    file(STRINGS ${path} includes_itself REGEX "hwy/foreach_target")
+    if(includes_itself)
+      continue()
+    endif()
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    if(NOT DEFINED count_${group})
+      set(count_${group} 0)
+    endif()
+    math(EXPR number "${count_${group}} / ${unity_batch_size}")
+    math(EXPR count_${group} "${count_${group}} + 1")
+    file(RELATIVE_PATH relative ${CMAKE_CURRENT_BINARY_DIR} ${path})
+    string(APPEND text_${group}_${number} "#include \"${relative}\"\n")
+    list(APPEND batches ${group}_${number})
+    set_property(SOURCE ${source} PROPERTY HEADER_FILE_ONLY ON)
+  endforeach()
+  list(REMOVE_DUPLICATES batches)
+  foreach(batch ${batches})
+    file(CONFIGURE OUTPUT unity_${batch}.cpp CONTENT "${text_${batch}}" @ONLY)
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/unity_${batch}.cpp)
+  endforeach()
+endfunction()
+
+# Waits for the end of the folder's CMakeLists.txt, since a source with options of its own stays alone.
+function(unity_build target)
+  if(GRAPHMILL_UNITY)
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL join_sources ${target})")
+  endif()
+endfunction()

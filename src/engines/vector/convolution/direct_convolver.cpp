@@ -1,0 +1,173 @@
+// Convolution as a product: each output pixel is a left row whose taps point into the image.
+#include <vector>
+
+#include "base/tensor.h"
+#include "engines/vector/convolution/convolver.h"
+#include "engines/vector/convolution/tap_by_tap.h"
+#include "engines/vector/fold_loops.h"
+#include "engines/vector/matrix/matmul.h"
+
+namespace graphmill::vector {
+namespace {
+
+bool is_pointwise(const ImageAxis& axis) {
+  return axis.window == 1 && axis.stride == 1 && axis.padding == 0 && axis.output == axis.input;
+}
+
+class DirectConvolver final : public Convolver {
+ public:
+  DirectConvolver(const Filters& filters, bool may_use_amx)
+      : may_use_amx_(may_use_amx),
+        groups_(filters.groups),
+        channels_(filters.channels),
+        packed_{best_panel_matmul(), filters.channels * filters.taps(), filters.count / filters.groups},
+        zeros_(groups_ * channels_ * filters.width) {}
+
+  int64_t packed_floats() const override { return weight_floats() + 1; }
+
+  void pack(const float* weights, float* packed) const override {
+    for (int64_t group = 0; group < groups_; ++group) {
+      pack_transposed(weights + group * packed_.columns * packed_.depth, packed_.depth,
+                      weights_of(packed, group), packed_.depth / channels_);
+    }
+    packed[weight_floats()] = has_finite_sum(packed, weight_floats()) ? 1 : 0;
+  }
+
+  size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
+    const MatmulTasks tasks = split(geometry, threads);
+    return slots_for(tasks.threads(), tasks.count(), threads) *
+           (table_bytes(geometry, tasks) + tasks.scratch_bytes());
+  }
+
+  void run(const ImageGeometry& geometry, const float* packed, const float* input,
+           const Destination& destination, void* scratch, Workers& workers) const override {
+    const MatmulTasks tasks = split(geometry, workers.count());
+    const size_t bytes = table_bytes(geometry, tasks);
+    run_tasks(workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
+      const auto [group, pixels, panels] = tasks[index];
+      if (packed[weight_floats()] == 0)
+        return run_without_padding(geometry, packed, input, tasks[index], destination);
+      char* table = static_cast<char*>(scratch) + slot * (bytes + tasks.scratch_bytes());
+      LeftRows left = rows_of(geometry, input, pixels, table);
+      left.offset = group * channels_;
+      tasks.multiply(left, weights_of(packed, group), panels,
+                     destination.at(pixels.first, group * packed_.columns), table + bytes);
+    });
+  }
+
+ private:
+  // One more float follows them, which tells whether they are all finite.
+  int64_t weight_floats() const { return groups_ * packed_.size(); }
+
+  // The zeros that stand for padding would turn an infinite weight into NaN.
+  void run_without_padding(const ImageGeometry& geometry, const float* packed, const float* input,
+                           const MatmulTasks::Task& task, const Destination& destination) const {
+    const PackedMatrix weights = weights_of(packed, task.batch);
+    const int64_t width = geometry.across.output;
+    for (int64_t panel = task.panels.first; panel < task.panels.end; ++panel) {
+      const int64_t first_filter = task.batch * weights.columns + weights.first_column(panel);
+      for_each_run(task.rows, width, [&](int64_t line, Range columns) {
+        convolve_tap_by_tap(geometry, {input + task.batch * channels_, groups_ * channels_}, line, columns,
+                            weights.part_of_panel(panel, 0, weights.depth),
+                            destination.at(line * width, first_filter));
+      });
+    }
+  }
+
+  PackedMatrix weights_of(const float* packed, int64_t group) const {
+    return packed_.at(packed + group * packed_.size());
+  }
+
+  MatmulTasks split(const ImageGeometry& geometry, int threads) const {
+    // Any data will do: it only tells that the tasks need not pack.
+    return {groups_, geometry.output_pixels(), packed_.at(zeros_.data()), threads, may_use_amx_};
+  }
+
+  // With few channels a tap is too short to pay for its own loop, so a whole row of the window is one tap.
+  bool joins_taps(const ImageGeometry& geometry) const {
+    return groups_ == 1 && channels_ < 16 && geometry.across.dilation == 1;
+  }
+
+  // The table of taps, and then copies of the joined taps that overhang the image's sides.
+  size_t table_bytes(const ImageGeometry& geometry, const MatmulTasks& tasks) const {
+    if (is_pointwise(geometry.down) && is_pointwise(geometry.across)) return 0;
+    const size_t for_window_row = joins_taps(geometry)
+                                      ? sizeof(float*) + geometry.across.window * channels_ * sizeof(float)
+                                      : sizeof(float*) * geometry.across.window;
+    return align_up(tasks.max_rows() * geometry.down.window * for_window_row);
+  }
+
+  // A row of the window that starts at column `first` of `line`, copied to `spare` with its padding.
+  const float* joined_tap(const ImageAxis& across, const float* line, int64_t first, float*& spare) const {
+    float* copy = spare;
+    for (int64_t column = first; column < first + across.window; ++column) {
+      spare =
+          std::copy_n(across.contains(column) ? line + column * channels_ : zeros_.data(), channels_, spare);
+    }
+    return copy;
+  }
+
+  LeftRows rows_of(const ImageGeometry& geometry, const float* input, Range pixels, void* scratch) const {
+    const ImageAxis down = geometry.down;
+    const ImageAxis across = geometry.across;
+    const int64_t pixel_stride = groups_ * channels_;
+    const int64_t count = pixels.size();
+    if (is_pointwise(down) && is_pointwise(across)) {
+      return {.count = count,
+              .depth = channels_,
+              .data = input + pixels.first * pixel_stride,
+              .stride = pixel_stride};
+    }
+    const bool joined = joins_taps(geometry);
+    const int64_t taps_across = joined ? 1 : across.window;
+    auto* table = static_cast<const float**>(scratch);
+    auto* spare = reinterpret_cast<float*>(table + down.window * taps_across * count);
+    for_each_run(pixels, across.output, [&](int64_t output_line, Range columns) {
+      const float** entries = table + output_line * across.output - pixels.first + columns.first;
+      for (int64_t tap = 0; tap < down.window * taps_across; ++tap, entries += count) {
+        const int64_t row = down.source(output_line % down.output, tap / taps_across);
+        if (!down.contains(row)) {
+          std::fill_n(entries, columns.size(), zeros_.data());
+          continue;
+        }
+        const float* line = input + (output_line / down.output * down.input + geometry.stored_row(row)) *
+                                        across.input * pixel_stride;
+        const int64_t start = across.source(columns.first, tap % taps_across);
+        const int64_t stride = across.stride;
+        const int64_t last_inside = across.input - (joined ? across.window : 1);
+        const auto overhanging = [&](int64_t index) {
+          return joined ? joined_tap(across, line, start + index * stride, spare) : zeros_.data();
+        };
+        int64_t first = 0;
+        int64_t end = columns.size();
+        for (; first < end && start + first * stride < 0; ++first) entries[first] = overhanging(first);
+        for (; first < end && start + (end - 1) * stride > last_inside; --end)
+          entries[end - 1] = overhanging(end - 1);
+        for (int64_t index = first; index < end; ++index)
+          entries[index] = line + (start + index * stride) * pixel_stride;
+      }
+    });
+    return {.count = count,
+            .depth = joined ? across.window * channels_ : channels_,
+            .table = table,
+            .taps = down.window * taps_across};
+  }
+
+  bool may_use_amx_;
+  int64_t groups_;
+  int64_t channels_;
+  PackedMatrix packed_;  // The shape of one group's weights.
+  std::vector<float> zeros_;
+};
+
+}  // namespace
+
+std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters) {
+  return std::make_unique<DirectConvolver>(filters, false);
+}
+
+std::unique_ptr<Convolver> make_amx_convolver(const Filters& filters) {
+  return std::make_unique<DirectConvolver>(filters, filters.taps() == 1 || filters.channels % 16 == 0);
+}
+
+}  // namespace graphmill::vector

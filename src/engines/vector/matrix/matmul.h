@@ -1,0 +1,53 @@
+// Products with a packed matrix: blocking for the caches, and sharing among threads.
+#pragma once
+
+#include "engines/vector/matrix/packing.h"
+
+namespace graphmill::vector {
+
+// Multiplies by some of the panels, on the calling thread. `destination` starts at the matrix's first column.
+void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination);
+
+// Reading the right side costs about as much as one more row.
+constexpr int64_t costed_rows(int64_t rows) {
+  return rows + 1;
+}
+
+// Cuts `batches` products of one shape into tasks. No sum is cut, so the bits do not depend on `threads`.
+class MatmulTasks {
+ public:
+  struct Task {
+    int64_t batch;
+    Range rows;
+    Range panels;
+  };
+
+  // A right side without data is one that each task packs for itself.
+  MatmulTasks(int64_t batches, int64_t rows, const PackedMatrix& right, int threads, bool may_use_amx);
+
+  int64_t count() const { return batches_ * row_blocks_ * column_blocks_; }
+  int threads() const { return threads_; }
+  bool uses_amx() const { return uses_amx_; }
+  int64_t max_rows() const;
+  Task operator[](int64_t index) const;
+
+  // One task's product, by the method that the whole shape calls for. It needs scratch_bytes() of its own.
+  void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination,
+                void* scratch) const;
+  size_t scratch_bytes() const;
+
+ private:
+  void share_for_amx(int64_t columns);
+  void share_for_vectors(const PackedMatrix& right);
+
+  int64_t batches_;
+  int64_t rows_;
+  int64_t depth_;
+  int64_t panels_;
+  bool uses_amx_;
+  int threads_;
+  int64_t row_blocks_ = 0;
+  int64_t column_blocks_ = 0;
+};
+
+}  // namespace graphmill::vector

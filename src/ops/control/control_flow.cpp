@@ -1,0 +1,187 @@
+#include "ops/control/control_flow.h"
+
+#include <algorithm>
+
+#include "ir/kernel_context.h"
+#include "ir/object_heap.h"
+#include "ops/control/branching.h"
+#include "ops/interpreter.h"
+
+namespace graphmill {
+namespace {
+
+const std::vector<Subgraph>& graphs_in(const TypeContext& context, size_t minimum, size_t maximum) {
+  const std::vector<Subgraph>& graphs = context.attributes<SubgraphAttributes>().graphs;
+  if (graphs.size() < minimum || graphs.size() > maximum)
+    fail(ErrorKind::bad_model, "has {} graphs, but takes {}{}", graphs.size(),
+         minimum < maximum ? "at least " : "", minimum);
+  return graphs;
+}
+
+// Contents are left out: they would let a node that may fail or never end be taken for a constant.
+TensorType result_type(const Graph& graph, size_t index, const Bindings* bindings) {
+  return shape_under(graph.outputs()[index]->input(0).type(), bindings);
+}
+
+void check_arguments(const TypeContext& context, int first, const Graph& graph) {
+  if (std::ssize(graph.inputs()) != context.input_count() - first) {
+    fail(ErrorKind::bad_model, "has {} arguments for a graph with {} parameters",
+         context.input_count() - first, graph.inputs().size());
+  }
+  for (size_t index = 0; index < graph.inputs().size(); ++index)
+    require_argument(context.input(first + index), graph.inputs()[index]->output().type(), index,
+                     context.bindings);
+}
+
+void require_single(const TensorType& type, bool has_right_element, std::string_view what) {
+  const bool has_many =
+      type.shape && std::ranges::any_of(*type.shape, [](const Dim& dim) { return differ(dim, 1); });
+  if (!has_right_element || has_many)
+    fail(ErrorKind::bad_model, "expected {}, but found {}", what, to_string(type));
+}
+
+void require_condition(const TensorType& type) {
+  require_single(type, type.element == ElementType::boolean, "one bool as the condition");
+}
+
+void add_common_results(TypeContext& context, int first_argument, const std::vector<Subgraph>& graphs) {
+  const size_t count = graphs.front()->outputs().size();
+  if (count == 0) fail(ErrorKind::bad_model, "its graph has no result");
+  for (const Subgraph& graph : graphs) {
+    check_arguments(context, first_argument, *graph);
+    if (graph->outputs().size() != count)
+      fail(ErrorKind::bad_model, "one branch has {} results, but another has {}", count,
+           graph->outputs().size());
+  }
+  for (size_t index = 0; index < count; ++index) {
+    TensorType common = result_type(*graphs.front(), index, context.bindings);
+    for (const Subgraph& graph : graphs) {
+      const TensorType type = result_type(*graph, index, context.bindings);
+      if (type.element != common.element) {
+        fail(ErrorKind::bad_model, "result {} is {} in one branch, but {} in another", index,
+             name_of(common.element), name_of(type.element));
+      }
+      common = common_type(common, type);
+    }
+    context.add_output(std::move(common));
+  }
+}
+
+void infer_if(TypeContext& context) {
+  require_condition(context.input(0));
+  add_common_results(context, 1, graphs_in(context, 2, 2));
+}
+
+void infer_case(TypeContext& context) {
+  require_single(context.input(0), is_signed_integer(context.input(0).element),
+                 "one signed integer as the index");
+  add_common_results(context, 1, graphs_in(context, 1, any_number));
+}
+
+void infer_interpret(TypeContext& context) {
+  add_common_results(context, 0, graphs_in(context, 1, 1));
+}
+
+void infer_while(TypeContext& context) {
+  const std::vector<Subgraph>& graphs = graphs_in(context, 2, 2);
+  const Graph& condition = *graphs[0];
+  const Graph& body = *graphs[1];
+  check_arguments(context, 0, condition);
+  check_arguments(context, 0, body);
+  if (condition.outputs().size() != 1)
+    fail(ErrorKind::bad_model, "its condition has {} results, not one", condition.outputs().size());
+  require_condition(condition.outputs().front()->input(0).type());
+  const int count = static_cast<int>(body.outputs().size());
+  if (count == 0 || count > context.input_count())
+    fail(ErrorKind::bad_model, "its body has {} results for {} inputs", count, context.input_count());
+  for (int index = 0; index < count; ++index) {
+    const TensorType next = result_type(body, index, context.bindings);
+    if (next.element != context.input(index).element) {
+      fail(ErrorKind::bad_model, "loop variable {} starts as {}, but the body makes it {}", index,
+           name_of(context.input(index).element), name_of(next.element));
+    }
+    context.add_output(common_type(context.input(index), next));
+  }
+}
+
+// The tensors own nothing: the inputs outlive the kernel.
+std::vector<Tensor> arguments_from(const KernelContext& context, int first) {
+  std::vector<Tensor> arguments;
+  for (int index = first; index < context.input_count(); ++index) arguments.push_back({context.input(index)});
+  return arguments;
+}
+
+void deliver(KernelContext& context, std::span<const Tensor> results) {
+  for (int index = 0; index < context.output_count(); ++index) {
+    const Tensor& result = results[index];
+    const TensorView& output = context.allocate_output(index, result.shape);
+    std::copy_n(result.as<std::byte>(), result.bytes(), output.as<std::byte>());
+  }
+}
+
+void run_graph(KernelContext& context, size_t which, int first_argument) {
+  const Interpreter interpreter(*context.attributes<SubgraphAttributes>().graphs[which]);
+  deliver(context,
+          interpreter.run(arguments_from(context, first_argument), *context.resources, *context.bindings));
+}
+
+void run_branch(KernelContext& context) {
+  run_graph(context, chosen_branch(context.input(0), context.attributes<SubgraphAttributes>().graphs.size()),
+            1);
+}
+
+void run_interpret(KernelContext& context) {
+  run_graph(context, 0, 0);
+}
+
+void run_while(KernelContext& context) {
+  const std::vector<Subgraph>& graphs = context.attributes<SubgraphAttributes>().graphs;
+  const std::array<Interpreter, 2> interpreters = {Interpreter(*graphs[0]), Interpreter(*graphs[1])};
+  std::vector<Tensor> values = arguments_from(context, 0);
+  const auto call = [&](int which) {
+    for (int index = 0; index < context.output_count(); ++index) {
+      require_argument({values[index].type, dims_of(values[index].shape)},
+                       graphs[which]->inputs()[index]->output().type(), index, context.bindings);
+    }
+    return interpreters[which].run(values, *context.resources, *context.bindings);
+  };
+  std::vector<const TensorView*> variables(context.output_count());
+  for (size_t index = 0; index < variables.size(); ++index) variables[index] = &values[index];
+  LoopCollector collector(context.resources->heap());
+  while (holds(call(0).front())) {
+    std::ranges::move(call(1), values.begin());
+    if (collector.is_due()) collector.collect(variables);
+  }
+  deliver(context, values);
+}
+
+constexpr Op subgraph_op(std::string_view name, void (*infer)(TypeContext&), void (*kernel)(KernelContext&),
+                         bool is_internal = false) {
+  return {.name = name,
+          .required_inputs = is_internal ? 0 : 1,
+          .max_inputs = any_number,
+          .default_attributes = defaults_of<SubgraphAttributes>,
+          .infer = infer,
+          .kernel = kernel,
+          .has_effects = true,
+          .is_update = true,
+          .is_internal = is_internal};
+}
+
+}  // namespace
+
+constinit const Op ops::if_else = subgraph_op("If", infer_if, run_branch);
+constinit const Op ops::switch_case = subgraph_op("Case", infer_case, run_branch);
+constinit const Op ops::while_loop = subgraph_op("While", infer_while, run_while);
+constinit const Op ops::interpret = subgraph_op("Interpret", infer_interpret, run_interpret, true);
+
+std::span<const Subgraph> subgraphs_of(const Node& node) {
+  if (node.fields().type() != typeid(SubgraphAttributes)) return {};
+  return node.attributes<SubgraphAttributes>().graphs;
+}
+
+void register_control_flow_ops(OpList& list) {
+  list.insert(list.end(), {&ops::if_else, &ops::switch_case, &ops::while_loop, &ops::interpret});
+}
+
+}  // namespace graphmill

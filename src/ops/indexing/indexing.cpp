@@ -1,0 +1,322 @@
+#include "ops/indexing/indexing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ops/common/contents.h"
+#include "ops/common/loops.h"
+#include "ops/common/size_rules.h"
+#include "ops/elementwise/elementwise.h"
+
+namespace graphmill {
+namespace {
+
+[[noreturn]] void fail_on_index(int64_t index, int64_t size, ErrorKind kind) {
+  fail(kind, "index {} is out of range [{}, {}] for an axis of size {}", index, -size, size - 1, size);
+}
+
+inline int64_t checked_index(int64_t index, int64_t size, ErrorKind kind) {
+  if (index < -size || index >= size) fail_on_index(index, size, kind);
+  return index < 0 ? index + size : index;
+}
+
+// Reads an int32 or int64 index into an axis of this size.
+inline int64_t read_index(const TensorView& indices, int64_t position, int64_t size) {
+  const bool narrow = indices.type == ElementType::int32;
+  const int64_t index = narrow ? indices.as<int32_t>()[position] : indices.as<int64_t>()[position];
+  return checked_index(index, size, ErrorKind::bad_input);
+}
+
+// The number of elements in the axes [first, end).
+int64_t count_in(const Shape& shape, size_t first, size_t end) {
+  return element_count(std::span(shape).subspan(first, end - first));
+}
+
+TensorType follow_gather(TensorType result, const TensorType& input, const TensorType& indices, int axis) {
+  if (!input.contents || !indices.contents || !is_followed(result)) return result;
+  const Shape shape = *input.constant_shape();
+  if (element_count(shape) == 0) return result;
+  const int64_t outer = count_in(shape, 0, axis);
+  const int64_t inner = count_in(shape, axis + 1, shape.size());
+  Dims contents;
+  for (int64_t block = 0; block < outer; ++block) {
+    for (const Dim& index : *indices.contents) {
+      if (index.is_constant()) {
+        const int64_t row = checked_index(index.value(), shape[axis], ErrorKind::bad_model);
+        const auto first = input.contents->begin() + (((block * shape[axis]) + row) * inner);
+        contents.insert(contents.end(), first, first + inner);
+      } else {
+        contents.insert(contents.end(), inner, Dim::unknown());
+      }
+    }
+  }
+  return with_contents(std::move(result), std::move(contents));
+}
+
+void infer_gather(TypeContext& context) {
+  const TensorType& input = context.input(0);
+  const TensorType& indices = context.input(1);
+  require_index_type(indices, "the indices");
+  if (!input.shape) return context.add_output({input.element});
+  const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, input.rank());
+  if (!indices.shape) return context.add_output({input.element});
+  Dims sizes = *input.shape;
+  sizes.insert(sizes.erase(sizes.begin() + axis), indices.shape->begin(), indices.shape->end());
+  context.add_output(follow_gather(checked_type(input.element, std::move(sizes)), input, indices, axis));
+}
+
+void run_gather(KernelContext& context) {
+  const TensorView& input = context.input(0);
+  const TensorView& indices = context.input(1);
+  const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, input.rank());
+  const int64_t outer = count_in(input.shape, 0, axis);
+  const int64_t size = input.shape[axis];
+  const int64_t row_bytes = count_in(input.shape, axis + 1, input.rank()) * size_of(input.type);
+  const int64_t count = indices.size();
+  const auto gather_rows = [&](auto bytes) {
+    auto* target = context.output().as<std::byte>();
+    const auto* source = input.as<std::byte>();
+    for (int64_t block = 0; block < outer; ++block, source += size * bytes) {
+      for (int64_t position = 0; position < count; ++position, target += bytes)
+        std::memcpy(target, source + (read_index(indices, position, size) * bytes), bytes);
+    }
+  };
+  if (std::cmp_equal(row_bytes, size_of(input.type))) return with_element_size(input.type, gather_rows);
+  gather_rows(row_bytes);
+}
+
+void infer_gather_elements(TypeContext& context) {
+  const TensorType& input = context.input(0);
+  const TensorType& indices = context.input(1);
+  require_index_type(indices, "the indices");
+  if (input.shape) {
+    require_rank(indices, input.rank(), "the indices");
+    const int indexed = normalise_axis(context.attributes<AxisAttributes>().axis, input.rank());
+    for (int axis = 0; indices.shape && axis < input.rank(); ++axis) {
+      if (axis != indexed && is_less(input.dim(axis), indices.dim(axis)) == 1) {
+        fail(ErrorKind::bad_model, "the indices {} are longer than the input {} on axis {}",
+             to_string(indices), to_string(input), axis);
+      }
+    }
+  }
+  context.add_output({input.element, indices.shape ? indices.shape : unknown_sizes_like(input)});
+}
+
+void run_gather_elements(KernelContext& context) {
+  const TensorView& input = context.input(0);
+  const TensorView& indices = context.input(1);
+  const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, input.rank());
+  Shape strides = strides_of(input.shape);
+  const int64_t index_stride = std::exchange(strides[axis], 0);
+  const StridedWalk walk(indices.shape, {&strides, 1});
+  auto* target = context.output().as<std::byte>();
+  with_element_size(input.type, [&](auto size) {
+    walk.for_each_row([&](int64_t position, const StridedWalk::Offsets& offsets) {
+      for (int64_t column = 0; column < walk.row_length(); ++column) {
+        const int64_t index = read_index(indices, position + column, input.shape[axis]);
+        const int64_t source = offsets[0] + (column * walk.row_strides()[0]) + (index * index_stride);
+        std::memcpy(target + ((position + column) * size), input.as<std::byte>() + (source * size), size);
+      }
+    });
+  });
+}
+
+// The shape of all the slices that the tuples along the last axis of `indices` pick from `input`.
+std::optional<Dims> picked_shape(const TensorType& input, const TensorType& indices, int64_t batch_axes) {
+  require_index_type(indices, "the indices");
+  if (batch_axes < 0) fail(ErrorKind::bad_model, "the number of batch axes is negative: {}", batch_axes);
+  if (indices.shape && indices.rank() <= batch_axes) {
+    fail(ErrorKind::bad_model, "the indices must have a rank above {}, but are {}", batch_axes,
+         to_string(indices));
+  }
+  if (!input.shape || !indices.shape || !indices.dim(-1).is_constant()) return std::nullopt;
+  const int64_t depth = indices.dim(-1).value();
+  if (depth > input.rank() - batch_axes) {
+    fail(ErrorKind::bad_model, "tuples of {} indices after {} batch axes are too long for {}", depth,
+         batch_axes, to_string(input));
+  }
+  Dims sizes(indices.shape->begin(), indices.shape->end() - 1);
+  for (int64_t axis = 0; axis < batch_axes; ++axis) {
+    sizes[axis] = require_equal(sizes[axis], input.dim(axis), "a batch size of the indices");
+  }
+  sizes.insert(sizes.end(), input.shape->begin() + batch_axes + depth, input.shape->end());
+  return sizes;
+}
+
+// Calls visit(offset in the indexed tensor, offset among the picked slices, length), in bytes, for each
+// run of tuples whose slices follow each other.
+void for_each_tuple(const TensorView& indexed, const TensorView& indices, int64_t batch_axes,
+                    absl::FunctionRef<void(int64_t, int64_t, int64_t)> visit) {
+  const int64_t depth = indices.shape.back();
+  const int64_t batches = count_in(indices.shape, 0, batch_axes);
+  const int64_t tuples = count_in(indices.shape, batch_axes, indices.rank() - 1);
+  const int64_t bytes = count_in(indexed.shape, batch_axes + depth, indexed.rank()) * size_of(indexed.type);
+  const int64_t* sizes = indexed.shape.data() + batch_axes;
+  const auto walk = [&](const auto* entries) {
+    int64_t first_slice = 0;
+    int64_t first_tuple = 0;
+    const auto finish_run = [&](int64_t end) {
+      if (end > first_tuple) visit(first_slice * bytes, first_tuple * bytes, (end - first_tuple) * bytes);
+    };
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      for (int64_t tuple = batch * tuples; tuple < (batch + 1) * tuples; ++tuple, entries += depth) {
+        int64_t slice = batch;
+        for (int64_t entry = 0; entry < depth; ++entry) {
+          slice = (slice * sizes[entry]) + checked_index(entries[entry], sizes[entry], ErrorKind::bad_input);
+        }
+        if (slice - first_slice == tuple - first_tuple) continue;
+        finish_run(tuple);
+        first_slice = slice;
+        first_tuple = tuple;
+      }
+    }
+    finish_run(batches * tuples);
+  };
+  if (indices.type == ElementType::int32) return walk(indices.as<int32_t>());
+  walk(indices.as<int64_t>());
+}
+
+void infer_gather_nd(TypeContext& context) {
+  const TensorType& input = context.input(0);
+  const int64_t batch_axes = context.attributes<GatherNdAttributes>().batch_axes;
+  context.add_output(checked_type(input.element, picked_shape(input, context.input(1), batch_axes)));
+}
+
+void run_gather_nd(KernelContext& context) {
+  const TensorView& input = context.input(0);
+  const int64_t batch_axes = context.attributes<GatherNdAttributes>().batch_axes;
+  for_each_tuple(input, context.input(1), batch_axes, [&](int64_t indexed, int64_t picked, int64_t bytes) {
+    std::memcpy(context.output().as<std::byte>() + picked, input.as<std::byte>() + indexed, bytes);
+  });
+}
+
+void infer_scatter_nd(TypeContext& context) {
+  const TensorType& input = context.input(0);
+  const TensorType& updates = context.input(2);
+  const TensorType wanted = {input.element, picked_shape(input, context.input(1), 0)};
+  if (contradict({updates.element, updates.shape}, wanted)) {
+    fail(ErrorKind::bad_model, "the updates must be {}, but are {}", to_string(wanted), to_string(updates));
+  }
+  context.add_output({input.element, input.shape});
+}
+
+void run_scatter_nd(KernelContext& context) {
+  const TensorView& output = context.output();
+  if (output.data != context.input(0).data) std::memcpy(output.data, context.input(0).data, output.bytes());
+  for_each_tuple(output, context.input(1), 0, [&](int64_t indexed, int64_t picked, int64_t bytes) {
+    std::memcpy(output.as<std::byte>() + indexed, context.input(2).as<std::byte>() + picked, bytes);
+  });
+}
+
+void infer_one_hot(TypeContext& context) {
+  const TensorType& indices = context.input(0);
+  require_number(indices, "the indices");
+  require_number(context.input(1), "the depth");
+  require_element_count(context.input(1), 1, "the depth");
+  require_element_count(context.input(2), 2, "the values");
+  const TensorView* given = context.constant(1);
+  const Dim depth = given != nullptr ? given->integer_at(0) : content_at(context.input(1), 0);
+  require_size(depth, "the depth");
+  std::optional<Dims> sizes = indices.shape;
+  if (sizes) {
+    const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, indices.rank() + 1);
+    sizes->insert(sizes->begin() + axis, depth);
+  }
+  context.add_output(checked_type(context.input(2).element, std::move(sizes)));
+}
+
+void run_one_hot(KernelContext& context) {
+  const TensorView& indices = context.input(0);
+  const TensorView& values = context.input(2);
+  const TensorView& output = context.output();
+  const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, output.rank());
+  const int64_t outer = count_in(indices.shape, 0, axis);
+  const int64_t inner = count_in(indices.shape, axis, indices.rank());
+  const int64_t depth = output.shape[axis];
+  // An unsigned index reads as negative only where it is beyond int64.
+  const int64_t lowest = is_unsigned_integer(indices.type) ? 0 : -depth;
+  fill_with(values.data, output);
+  for (int64_t block = 0; block < outer; ++block) {
+    for (int64_t column = 0; column < inner; ++column) {
+      const int64_t index = indices.integer_at((block * inner) + column);
+      if (index < lowest || index >= depth) continue;
+      const int64_t row = (block * depth) + (index < 0 ? index + depth : index);
+      std::memcpy(address_of(output, (row * inner) + column), address_of(values, 1), size_of(output.type));
+    }
+  }
+}
+
+void infer_non_zero(TypeContext& context) {
+  const TensorType& input = context.input(0);
+  context.add_output({ElementType::int64, Dims{input.shape ? input.rank() : Dim::unknown(), Dim::unknown()}});
+}
+
+// Calls `visit` for each element in turn, with whether it is anything but zero.
+template <typename Visit>
+void for_each_truth(const TensorView& tensor, const Visit& visit) {
+  std::array<bool, elementwise_chunk> chunk;
+  const int64_t total = tensor.size();
+  for (int64_t done = 0; done < total; done += elementwise_chunk) {
+    const int64_t count = std::min(elementwise_chunk, total - done);
+    convert_elements(tensor.type, address_of(tensor, done), ElementType::boolean, chunk.data(), count);
+    for (int64_t index = 0; index < count; ++index) visit(chunk[index]);
+  }
+}
+
+void run_non_zero(KernelContext& context) {
+  const TensorView& input = context.input(0);
+  const int rank = input.rank();
+  int64_t count = 0;
+  for_each_truth(input, [&](bool is_set) { count += is_set ? 1 : 0; });
+  auto* coordinates = context.allocate_output(0, {rank, count}).as<int64_t>();
+  Walk walk(input.shape);
+  int64_t found = 0;
+  for_each_truth(input, [&](bool is_set) {
+    if (is_set) {
+      for (int axis = 0; axis < rank; ++axis) coordinates[(axis * count) + found] = walk.position()[axis];
+      ++found;
+    }
+    walk.next();
+  });
+}
+
+}  // namespace
+
+constinit const Op ops::gather = {.name = "Gather",
+                                  .required_inputs = 2,
+                                  .max_inputs = 2,
+                                  .default_attributes = defaults_of<AxisAttributes>,
+                                  .infer = infer_gather,
+                                  .kernel = run_gather};
+constinit const Op ops::gather_elements = {.name = "GatherElements",
+                                           .required_inputs = 2,
+                                           .max_inputs = 2,
+                                           .default_attributes = defaults_of<AxisAttributes>,
+                                           .infer = infer_gather_elements,
+                                           .kernel = run_gather_elements};
+constinit const Op ops::gather_nd = {.name = "GatherND",
+                                     .required_inputs = 2,
+                                     .max_inputs = 2,
+                                     .default_attributes = defaults_of<GatherNdAttributes>,
+                                     .infer = infer_gather_nd,
+                                     .kernel = run_gather_nd};
+constinit const Op ops::scatter_nd = {.name = "ScatterND",
+                                      .required_inputs = 3,
+                                      .max_inputs = 3,
+                                      .infer = infer_scatter_nd,
+                                      .kernel = run_scatter_nd,
+                                      .in_place_inputs = input_bit(0)};
+constinit const Op ops::one_hot = {.name = "OneHot",
+                                   .required_inputs = 3,
+                                   .max_inputs = 3,
+                                   .default_attributes = defaults_of<AxisAttributes>,
+                                   .infer = infer_one_hot,
+                                   .kernel = run_one_hot};
+constinit const Op ops::non_zero = {.name = "NonZero", .infer = infer_non_zero, .kernel = run_non_zero};
+
+void register_indexing_ops(OpList& list) {
+  list.insert(list.end(), {&ops::gather, &ops::gather_elements, &ops::gather_nd, &ops::scatter_nd,
+                           &ops::one_hot, &ops::non_zero});
+}
+
+}  // namespace graphmill

@@ -1,0 +1,38 @@
+// Matrix products.
+#pragma once
+
+#include "ops/elementwise/activation.h"
+
+namespace graphmill {
+
+// A flag swaps the last two axes of an operand, which then needs rank 2 or more.
+struct MatMulAttributes {
+  bool transpose_left = false;
+  bool transpose_right = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("transpose_left", transpose_left);
+    visitor.field("transpose_right", transpose_right);
+  }
+};
+
+struct DenseAttributes {
+  // Whether the weights are [columns, depth], and not [depth, columns].
+  bool transpose_weights = false;
+  Activation activation;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("transpose_weights", transpose_weights);
+    activation.visit(visitor);
+  }
+};
+
+namespace ops {
+// (left, right), MatMulAttributes, as NumPy's matmul.
+extern const Op mat_mul;
+// (x[..., depth], weights, bias[columns]?, residual?), DenseAttributes, internal:
+// activation(x * weights + bias + residual). The residual has the output's shape.
+extern const Op dense;
+}  // namespace ops
+
+void register_matrix_ops(OpList& list);
+
+}  // namespace graphmill

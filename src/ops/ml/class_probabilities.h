@@ -1,0 +1,16 @@
+// Turns the verdicts of one-against-one classifiers into probabilities of classes.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+namespace ops {
+// (x[rows, classes, classes]): [rows, classes]. x[i][j] is the probability of class i, given that it is i or
+// j.
+extern const Op couple_pairs;
+}  // namespace ops
+
+void register_class_probability_ops(OpList& list);
+
+}  // namespace graphmill

@@ -1,0 +1,202 @@
+#include "ops/nn/attention.h"
+
+#include <algorithm>
+
+#include "base/run_budget.h"
+#include "ops/common/loops.h"
+#include "ops/common/strided_walk.h"
+#include "ops/common/type_rules.h"
+
+namespace graphmill {
+namespace {
+
+// Returns the batch size and the positions of the queries, keys or values.
+Dims check_operand(const TypeContext& context, int index, int64_t offset, int64_t size,
+                   std::string_view what) {
+  const TensorType& type = context.input(index);
+  require_element(type, context.input(0).element, what);
+  int64_t width = context.attributes<AttentionAttributes>().heads;
+  if (type.has_rank(4)) {
+    const Dim& heads = type.dim(1);
+    if (heads.is_constant() && (heads.value() == 0 || width % heads.value() != 0))
+      fail(ErrorKind::bad_model, "{} have {} heads, which do not divide {}", what, heads.value(), width);
+    width = size;
+  } else {
+    require_rank(type, 3, what);
+    width *= size;
+  }
+  const Dims dims = type.shape.value_or(Dims(3, Dim::unknown()));
+  if (offset < 0 || offset > largest_symbol_value ||
+      (dims.back().is_constant() && offset + width > dims.back().value())) {
+    fail(ErrorKind::bad_model, "{} need {} columns from column {} on, but are {}", what, width, offset,
+         to_string(type));
+  }
+  return {dims.front(), dims.end()[-2]};
+}
+
+void infer_attention(TypeContext& context) {
+  const auto& attributes = context.attributes<AttentionAttributes>();
+  for (const int64_t size : {attributes.heads, attributes.head_size, attributes.value_head_size}) {
+    if (size < 1 || size > largest_symbol_value)
+      fail(ErrorKind::bad_model, "{} is not a valid number or size of heads", size);
+  }
+  require_float(context.input(0), "the queries");
+  const Dims queries =
+      check_operand(context, 0, attributes.query_offset, attributes.head_size, "the queries");
+  const Dims keys = check_operand(context, 1, attributes.key_offset, attributes.head_size, "the keys");
+  const Dims values =
+      check_operand(context, 2, attributes.value_offset, attributes.value_head_size, "the values");
+  Dim batch = require_equal(keys[0], queries[0], "the keys' batch size");
+  batch = require_equal(values[0], batch, "the values' batch size");
+  Dim length = keys[1];
+  for (const int index : {attention_mask_input, attention_visible_input}) {
+    if (!context.has_input(index)) continue;
+    const TensorType& mask = context.input(index);
+    require_element(mask, index == attention_mask_input ? context.input(0).element : ElementType::boolean,
+                    "the mask");
+    if (length == 1 && !mask.has_rank(0)) length = mask.shape ? mask.dim(-1) : Dim::unknown();
+    if (mask.shape)
+      require_broadcasts_to(*mask.shape, {batch, attributes.heads, queries[1], length}, "the mask");
+  }
+  if (context.has_input(attention_zeroed_input)) {
+    const TensorType& zeroed = context.input(attention_zeroed_input);
+    require_element(zeroed, ElementType::boolean, "the choice of rows");
+    if (zeroed.shape)
+      require_broadcasts_to(*zeroed.shape, {batch, attributes.heads, queries[1], 1}, "the choice of rows");
+  }
+  require_equal(values[1], length, "the number of values");
+  context.add_output(
+      {context.input(0).element, Dims{batch, queries[1], attributes.heads * attributes.value_head_size}});
+}
+
+// One query of one head, and the rows that it attends to.
+template <typename T>
+struct Query {
+  const AttentionAttributes& attributes;
+  int64_t length;
+  const T* query;
+  const T* keys;
+  int64_t key_stride;
+  const T* values;
+  int64_t value_stride;
+  const T* mask;
+  int64_t mask_stride;
+  const bool* visible;
+  int64_t visible_stride;
+  bool is_zeroed;
+
+  // Rounded to T, because a mask such as -1e9 must swallow the product as it does in separate ops.
+  T score(int64_t key) const {
+    const double product =
+        visible == nullptr || visible[key * visible_stride]
+            ? attributes.scale * dot(query, 1, keys + (key * key_stride), 1, attributes.head_size)
+            : attributes.hidden_score;
+    return static_cast<T>(mask != nullptr ? product + mask[key * mask_stride] : product);
+  }
+};
+
+// Computes the scores more than once, and so needs no memory for them.
+template <typename T>
+void attend(const Query<T>& query, const WideOutput<T>& y, int64_t start) {
+  double largest = -std::numeric_limits<double>::infinity();
+  for (int64_t key = 0; key < query.length; ++key) {
+    const double score = query.score(key);
+    if (beats(score, largest, true)) largest = score;
+  }
+  // Unless the largest score is finite, every probability is NaN.
+  const bool all_zero =
+      query.length == 0 || query.is_zeroed || (query.attributes.zero_nan && !std::isfinite(largest));
+  SumBlock<T> sums;
+  for (int64_t first = 0; first < query.attributes.value_head_size; first += block_size) {
+    const int64_t count = std::min(block_size, query.attributes.value_head_size - first);
+    std::fill_n(sums.begin(), count, 0);
+    double total = all_zero ? 1 : 0;
+    for (int64_t key = 0; key < query.length; ++key) {
+      const double weight = all_zero ? 0 : std::exp(query.score(key) - largest);
+      total += weight;
+      add_scaled(sums.data(), weight, query.values + (key * query.value_stride) + first, count);
+    }
+    for (int64_t index = 0; index < count; ++index) y.set(start + first + index, sums[index] / total);
+  }
+}
+
+struct Attention {
+  template <typename T>
+  static void run(KernelContext& context) {
+    const auto& attributes = context.attributes<AttentionAttributes>();
+    const WideInput<T> queries(context, 0);
+    const WideInput<T> keys(context, 1);
+    const WideInput<T> values(context, 2);
+    const WideInput<T> mask(context, attention_mask_input);
+    const auto flags_of = [&](int index) {
+      return context.has_input(index) ? context.input(index).as<bool>() : nullptr;
+    };
+    const bool* visible = flags_of(attention_visible_input);
+    const bool* zeroed = flags_of(attention_zeroed_input);
+    const WideOutput<T> y(context.output());
+    const int64_t rows = context.output().shape[1];
+    const auto shape_of = [&](int index) {
+      return context.has_input(index) ? context.input(index).shape : Shape{};
+    };
+    for (int64_t done = 0; done < y.size() / attributes.value_head_size; ++done) {
+      check_run_time();
+      const int64_t head = done % attributes.heads;
+      const int64_t row = done / attributes.heads % rows;
+      const int64_t batch = done / attributes.heads / rows;
+      const HeadLayout query(shape_of(0), attributes.heads, attributes.query_offset, attributes.head_size,
+                             batch, head);
+      const HeadLayout key(shape_of(1), attributes.heads, attributes.key_offset, attributes.head_size, batch,
+                           head);
+      const HeadLayout value(shape_of(2), attributes.heads, attributes.value_offset,
+                             attributes.value_head_size, batch, head);
+      const MaskLayout added(shape_of(attention_mask_input), batch, head);
+      const MaskLayout chosen(shape_of(attention_visible_input), batch, head);
+      const MaskLayout rows_zeroed(shape_of(attention_zeroed_input), batch, head);
+      attend<T>(
+          {.attributes = attributes,
+           .length = shape_of(2).end()[-2],
+           .query = queries.data() + query.start + (row * query.stride),
+           .keys = keys.data() + key.start,
+           .key_stride = key.stride,
+           .values = values.data() + value.start,
+           .value_stride = value.stride,
+           .mask = mask.data() + added.start + (row * added.row_stride),
+           .mask_stride = added.column_stride,
+           .visible = visible + chosen.start + (row * chosen.row_stride),
+           .visible_stride = chosen.column_stride,
+           .is_zeroed = zeroed != nullptr && zeroed[rows_zeroed.start + (row * rows_zeroed.row_stride)]},
+          y, done * attributes.value_head_size);
+    }
+  }
+};
+
+}  // namespace
+
+HeadLayout::HeadLayout(const Shape& shape, int64_t heads, int64_t offset, int64_t size, int64_t batch,
+                       int64_t head)
+    : stride(shape.end()[-2] == 1 ? 0 : shape.back()) {
+  const int64_t matrix = shape.end()[-2] * shape.back();
+  start = offset + (shape.size() == 4 ? ((batch * shape[1]) + (head / (heads / shape[1]))) * matrix
+                                      : (batch * matrix) + (head * size));
+}
+
+MaskLayout::MaskLayout(const Shape& shape, int64_t batch, int64_t head) {
+  const Shape strides = broadcast_strides(shape, 4);
+  start = (batch * strides[0]) + (head * strides[1]);
+  row_stride = strides[2];
+  column_stride = strides[3];
+}
+
+const Op ops::attention = {.name = "Attention",
+                           .required_inputs = 3,
+                           .max_inputs = 6,
+                           .default_attributes = defaults_of<AttentionAttributes>,
+                           .infer = infer_attention,
+                           .kernel = run_on_floats<Attention>,
+                           .is_internal = true};
+
+void register_attention_ops(OpList& list) {
+  list.push_back(&ops::attention);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,307 @@
+#include "ops/nn/convolution.h"
+
+#include <algorithm>
+
+#include "base/run_budget.h"
+#include "ops/common/size_rules.h"
+#include "ops/nn/conv_chain.h"
+#include "ops/nn/epilogue.h"
+#include "ops/nn/sliding.h"
+
+namespace graphmill {
+namespace {
+
+// Keeps the positions of a transposed convolution inside int64.
+constexpr int64_t largest_unpadded_size = int64_t{1} << 60;
+
+// Checks what all convolutions share. Returns the weights' shape, unless no input tells its rank.
+std::optional<Dims> check_operands(const TypeContext& context, const ConvAttributes& attributes) {
+  const TensorType& x = context.input(0);
+  const TensorType& weights = context.input(1);
+  require_float(x, "the input");
+  require_element(weights, x.element, "the weights");
+  if (attributes.groups < 1 || attributes.groups > largest_symbol_value)
+    fail(ErrorKind::bad_model, "{} is not a valid number of groups", attributes.groups);
+  if (!x.shape && !weights.shape) return std::nullopt;
+  const int rank = weights.shape ? weights.rank() : x.rank();
+  if (rank < 3) fail(ErrorKind::bad_model, "a convolution needs rank 3 or more, but has rank {}", rank);
+  check_window(attributes.window, rank - 2);
+  Dims dims = weights.shape.value_or(Dims(rank, Dim::unknown()));
+  if (dims[0].is_constant() && dims[0].value() % attributes.groups != 0) {
+    fail(ErrorKind::bad_model, "{} channels do not divide into {} groups", dims[0].value(),
+         attributes.groups);
+  }
+  return dims;
+}
+
+// An overflow gives an unknown size, which real inputs must never do.
+Dim channels_of_groups(const Dim& each, int64_t groups) {
+  if (each.is_constant()) element_count(Shape{each.value(), groups});
+  return each * groups;
+}
+
+TensorType conv_type(const TypeContext& context, const ConvAttributes& attributes) {
+  const std::optional<Dims> weights = check_operands(context, attributes);
+  if (!weights) return {context.input(0).element};
+  const int spatial_rank = static_cast<int>(weights->size()) - 2;
+  ImageDims image = ImageDims::of(context.input(0), spatial_rank, attributes.window);
+  require_equal(image.channels, channels_of_groups((*weights)[1], attributes.groups),
+                "the number of input channels");
+  image.channels = check_bias(context, (*weights)[0]);
+  for (int axis = 0; axis < spatial_rank; ++axis)
+    image.spatial[axis] =
+        window_count(attributes.window, axis, image.spatial[axis], (*weights)[axis + 2], false);
+  return {context.input(0).element, image.joined(attributes.window)};
+}
+
+void infer_conv(TypeContext& context) {
+  context.add_output(conv_type(context, context.attributes<ConvAttributes>()));
+}
+
+void infer_fused_conv(TypeContext& context) {
+  context.add_output(conv_type(context, context.attributes<FusedConvAttributes>().conv));
+  check_residual(context, context.outputs[0]);
+}
+
+// The output's size on one axis before padding is cut off.
+Dim unpadded_size(const ConvTransposeAttributes& attributes, int axis, const Dim& input_size,
+                  const Dim& taps) {
+  const Window& window = attributes.conv.window;
+  const int64_t extra = attributes.output_padding.empty() ? 0 : attributes.output_padding[axis];
+  const Dim size =
+      ((input_size - 1) * listed_window(window, axis).stride) + window_span(window, axis, taps) + extra;
+  if (input_size.is_constant() && taps.is_constant() &&
+      (!size.is_known() || size.value() > largest_unpadded_size))
+    fail(ErrorKind::limit, "the output is too large on spatial axis {}", axis);
+  return size;
+}
+
+Dim transposed_size(const ConvTransposeAttributes& attributes, int axis, const Dim& input_size,
+                    const Dim& taps) {
+  const Dim unpadded = unpadded_size(attributes, axis, input_size, taps);
+  const WindowAxis listed = listed_window(attributes.conv.window, axis);
+  if (!attributes.output_sizes.empty()) return attributes.output_sizes[axis];
+  if (attributes.conv.window.padding != Padding::listed) return input_size * listed.stride;
+  const Dim size = unpadded - (listed.pad_begin + listed.pad_end);
+  if (size.is_constant() && size.value() < 0)
+    fail(ErrorKind::bad_model, "the padding on spatial axis {} is larger than the output", axis);
+  return size;
+}
+
+void infer_conv_transpose(TypeContext& context) {
+  const auto& attributes = context.attributes<ConvTransposeAttributes>();
+  const std::optional<Dims> weights = check_operands(context, attributes.conv);
+  if (!weights) return context.add_output({context.input(0).element});
+  const int spatial_rank = static_cast<int>(weights->size()) - 2;
+  check_window_list(attributes.output_padding, spatial_rank, 0, "output pads");
+  check_window_list(attributes.output_sizes, spatial_rank, 0, "output sizes");
+  ImageDims image = ImageDims::of(context.input(0), spatial_rank, attributes.conv.window);
+  require_equal(image.channels, (*weights)[0], "the number of input channels");
+  image.channels = check_bias(context, channels_of_groups((*weights)[1], attributes.conv.groups));
+  for (int axis = 0; axis < spatial_rank; ++axis)
+    image.spatial[axis] = transposed_size(attributes, axis, image.spatial[axis], (*weights)[axis + 2]);
+  context.add_output({context.input(0).element, image.joined(attributes.conv.window)});
+}
+
+void infer_input_gradient(TypeContext& context) {
+  const auto& attributes = context.attributes<ConvAttributes>();
+  const std::optional<Dims> weights = check_operands(context, attributes);
+  const std::optional<Dims> sizes = index_list(context, 2, "the sizes");
+  if (!weights) return context.add_output({context.input(0).element});
+  const int spatial_rank = static_cast<int>(weights->size()) - 2;
+  require_length(sizes, spatial_rank, "the sizes");
+  ImageDims image = ImageDims::of(context.input(0), spatial_rank, attributes.window);
+  require_equal(image.channels, (*weights)[0], "the gradient's channels");
+  image.channels = channels_of_groups((*weights)[1], attributes.groups);
+  for (int axis = 0; axis < spatial_rank; ++axis) {
+    const Dim size = sizes ? (*sizes)[axis] : Dim::unknown();
+    require_size(size, "a size");
+    require_equal(image.spatial[axis],
+                  window_count(attributes.window, axis, size, (*weights)[axis + 2], false),
+                  "a spatial size of the gradient");
+    image.spatial[axis] = size;
+  }
+  context.add_output(checked_type(context.input(0).element, image.joined(attributes.window)));
+}
+
+// In a transposed convolution, input position i reaches output position i * stride - pad + tap * dilation.
+// The taps that reach one output position are evenly spaced.
+TapRun taps_reaching(const WindowAxis& axis, int64_t output_position, int64_t input_size, int64_t taps) {
+  TapRun run;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const int64_t distance = output_position + axis.pad_begin - (tap * axis.dilation);
+    const int64_t input = distance / axis.stride;
+    if (distance < 0 || distance % axis.stride != 0 || input >= input_size) continue;
+    if (run.count == 0) {
+      run.first_tap = tap;
+      run.first_input = input;
+    } else if (run.count == 1) {
+      run.tap_step = tap - run.first_tap;
+      run.input_step = input - run.first_input;
+    }
+    ++run.count;
+  }
+  return run;
+}
+
+// Both directions gather: each output element is a sum over some taps and the input channels of its group.
+struct Convolution {
+  Convolution(const KernelContext& context, const ConvAttributes& attributes)
+      : input(context.input(0).shape, attributes.window),
+        output(context.output().shape, attributes.window),
+        taps(context.input(1).shape.begin() + 2, context.input(1).shape.end()),
+        axes(resolve_windows(attributes.window, input.spatial, taps)),
+        group_inputs(input.channels / attributes.groups),
+        group_outputs(output.channels / attributes.groups) {}
+
+  ImageLayout input;
+  ImageLayout output;
+  Shape taps;
+  WindowAxes axes;
+  int64_t group_inputs;
+  int64_t group_outputs;
+  bool transposed = false;
+  // Whether the inputs after the weights are bias and residual.
+  bool has_epilogue = true;
+  Activation activation;
+};
+
+// Adds the products for `count` output channels from `first` on, at one position of one image.
+template <typename T>
+void add_products(const Convolution& conv, const T* image, const T* weights, const Shape& position,
+                  int64_t first, int64_t count, SumBlock<T>& sums) {
+  TapRuns runs;
+  for (size_t axis = 0; axis < position.size(); ++axis) {
+    const auto find_taps = conv.transposed ? taps_reaching : taps_inside;
+    runs.push_back(find_taps(conv.axes[axis], position[axis], conv.input.spatial[axis], conv.taps[axis]));
+  }
+  const int64_t tap_count = element_count(conv.taps);
+  const int64_t group_step = conv.group_inputs * conv.group_outputs * tap_count;
+  const int64_t output_step = conv.transposed ? tap_count : conv.group_inputs * tap_count;
+  const int64_t input_step = conv.transposed ? conv.group_outputs * tap_count : tap_count;
+  for_each_tap(runs, conv.input.spatial, conv.taps, [&](int64_t pixel, int64_t tap) {
+    int64_t group = first / conv.group_outputs;
+    int64_t member = first % conv.group_outputs;
+    for (int64_t index = 0; index < count; ++index) {
+      sums[index] +=
+          dot(image + conv.input.offset(0, group * conv.group_inputs, pixel), conv.input.channel_stride,
+              weights + (group * group_step) + (member * output_step) + tap, input_step, conv.group_inputs);
+      if (++member < conv.group_outputs) continue;
+      member = 0;
+      ++group;
+    }
+  });
+}
+
+template <typename T>
+void convolve_as(const KernelContext& context, const Convolution& conv) {
+  const WideInput<T> x(context, 0);
+  const WideInput<T> weights(context, 1);
+  const WideInput<T> bias(context, conv.has_epilogue ? bias_input : context.input_count());
+  const WideInput<T> residual(context, residual_input);
+  const WideOutput<T> y(context.output());
+  SumBlock<T> sums;
+  Walk walk(conv.output.spatial);
+  for (int64_t image = 0; image < conv.output.batch; ++image) {
+    const T* source = x.data() + conv.input.offset(image, 0, 0);
+    for (int64_t first = 0; first < conv.output.channels; first += block_size) {
+      const int64_t count = std::min(block_size, conv.output.channels - first);
+      for (int64_t pixel = 0; pixel < conv.output.pixels; ++pixel, walk.next()) {
+        check_run_time();
+        std::fill_n(sums.begin(), count, 0);
+        if (conv.group_inputs > 0)
+          add_products(conv, source, weights.data(), walk.position(), first, count, sums);
+        for (int64_t index = 0; index < count; ++index) {
+          const int64_t offset = conv.output.offset(image, first + index, pixel);
+          const double sum = sums[index] + bias.at_or(first + index, 0) + residual.at_or(offset, 0);
+          y.set(offset, activate(sum, conv.activation));
+        }
+      }
+    }
+  }
+}
+
+void convolve(const KernelContext& context, const Convolution& conv) {
+  if (context.input(0).type == ElementType::float32) return convolve_as<float>(context, conv);
+  convolve_as<double>(context, conv);
+}
+
+void run_conv(KernelContext& context) {
+  convolve(context, Convolution(context, context.attributes<ConvAttributes>()));
+}
+
+void run_fused_conv(KernelContext& context) {
+  const auto& attributes = context.attributes<FusedConvAttributes>();
+  Convolution conv(context, attributes.conv);
+  conv.activation = attributes.activation;
+  convolve(context, conv);
+}
+
+void run_conv_transpose(KernelContext& context) {
+  const auto& attributes = context.attributes<ConvTransposeAttributes>();
+  Convolution conv(context, attributes.conv);
+  conv.transposed = true;
+  for (int axis = 0; axis < conv.axes.size(); ++axis)
+    conv.axes[axis] = transposed_window(attributes, axis, conv.input.spatial[axis], conv.output.spatial[axis],
+                                        conv.taps[axis]);
+  convolve(context, conv);
+}
+
+void run_input_gradient(KernelContext& context) {
+  const auto& attributes = context.attributes<ConvAttributes>();
+  Convolution conv(context, attributes);
+  conv.transposed = true;
+  conv.has_epilogue = false;
+  conv.axes = resolve_windows(attributes.window, conv.output.spatial, conv.taps);
+  convolve(context, conv);
+}
+
+}  // namespace
+
+WindowAxis transposed_window(const ConvTransposeAttributes& attributes, int axis, int64_t input_size,
+                             int64_t output_size, int64_t taps) {
+  const Padding padding = attributes.conv.window.padding;
+  WindowAxis window = listed_window(attributes.conv.window, axis);
+  if (padding == Padding::listed && attributes.output_sizes.empty()) return window;
+  const int64_t total =
+      std::max<int64_t>(unpadded_size(attributes, axis, input_size, taps).value() - output_size, 0);
+  window.pad_begin = padding == Padding::same_upper ? total / 2 : total - (total / 2);
+  return window;
+}
+
+const Op ops::conv = {.name = "Conv",
+                      .required_inputs = 2,
+                      .max_inputs = 3,
+                      .default_attributes = defaults_of<ConvAttributes>,
+                      .infer = infer_conv,
+                      .kernel = run_conv};
+
+const Op ops::fused_conv = {.name = "FusedConv",
+                            .required_inputs = 2,
+                            .max_inputs = 4,
+                            .default_attributes = defaults_of<FusedConvAttributes>,
+                            .infer = infer_fused_conv,
+                            .kernel = run_fused_conv,
+                            .in_place_inputs = input_bit(residual_input),
+                            .is_internal = true};
+
+const Op ops::conv_transpose = {.name = "ConvTranspose",
+                                .required_inputs = 2,
+                                .max_inputs = 3,
+                                .default_attributes = defaults_of<ConvTransposeAttributes>,
+                                .infer = infer_conv_transpose,
+                                .kernel = run_conv_transpose};
+
+const Op ops::conv_input_gradient = {.name = "ConvInputGradient",
+                                     .required_inputs = 3,
+                                     .max_inputs = 3,
+                                     .default_attributes = defaults_of<ConvAttributes>,
+                                     .infer = infer_input_gradient,
+                                     .kernel = run_input_gradient};
+
+void register_convolution_ops(OpList& list) {
+  list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose, &ops::conv_input_gradient,
+                           &ops::conv_chain});
+}
+
+}  // namespace graphmill

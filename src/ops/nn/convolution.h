@@ -1,0 +1,59 @@
+// Convolution over any number of spatial axes. Weights have one layout, whatever the activations' is.
+#pragma once
+
+#include "ops/elementwise/activation.h"
+#include "ops/nn/window.h"
+
+namespace graphmill {
+
+struct ConvAttributes {
+  Window window;
+  int64_t groups = 1;
+  void visit(AttributeVisitor& visitor) {
+    window.visit(visitor);
+    visitor.field("groups", groups);
+  }
+};
+
+struct FusedConvAttributes {
+  ConvAttributes conv;
+  Activation activation;
+  void visit(AttributeVisitor& visitor) {
+    conv.visit(visitor);
+    activation.visit(visitor);
+  }
+};
+
+struct ConvTransposeAttributes {
+  ConvAttributes conv;
+  Shape output_padding;
+  // The output's spatial sizes. Where given, they decide the padding.
+  Shape output_sizes;
+  void visit(AttributeVisitor& visitor) {
+    conv.visit(visitor);
+    visitor.field("output_padding", output_padding);
+    visitor.field("output_sizes", output_sizes);
+  }
+};
+
+// On one axis of a transposed convolution, input i reaches the outputs i * stride - pad_begin + tap *
+// dilation.
+WindowAxis transposed_window(const ConvTransposeAttributes& attributes, int axis, int64_t input_size,
+                             int64_t output_size, int64_t taps);
+
+namespace ops {
+// (x, weights[out, in / groups, taps...], bias[out]?), ConvAttributes.
+extern const Op conv;
+// (x, weights, bias?, residual?), FusedConvAttributes, internal: activation(conv + residual). The residual
+// has the output's shape.
+extern const Op fused_conv;
+// (x, weights[in, out / groups, taps...], bias?), ConvTransposeAttributes.
+extern const Op conv_transpose;
+// (gradient of a Conv's output, its weights, the spatial sizes of its input), ConvAttributes: the gradient of
+// that input.
+extern const Op conv_input_gradient;
+}  // namespace ops
+
+void register_convolution_ops(OpList& list);
+
+}  // namespace graphmill

@@ -1,0 +1,40 @@
+// Pooling over any number of spatial axes. Global pooling is a Reduce.
+#pragma once
+
+#include "ops/nn/window.h"
+
+namespace graphmill {
+
+struct PoolAttributes {
+  Shape taps;
+  Window window;
+  // Adds a last, partial window, if it starts inside the input or its leading padding.
+  bool ceil_mode = false;
+  // Whether an average's divisor counts the padding. What ceil_mode adds beyond the padding never counts.
+  bool count_padding = false;
+  // Whether a maximum of floats passes over NaN, as TensorFlow's does. It is then never below `floor`, nor
+  // below the lowest finite number.
+  bool skips_nan = false;
+  float floor = -std::numeric_limits<float>::infinity();
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("taps", taps);
+    window.visit(visitor);
+    visitor.field("ceil_mode", ceil_mode);
+    visitor.field("count_padding", count_padding);
+    visitor.field("skip_nan", skips_nan);
+    visitor.field("floor", floor);
+  }
+};
+
+// What the maximum of a window starts from, and so gives for one that lies wholly in the padding.
+double least_maximum(const PoolAttributes& attributes, ElementType type);
+bool raises_maximum(const PoolAttributes& attributes, double value, double maximum);
+
+namespace ops {
+extern const Op max_pool;      // (x), PoolAttributes. Padding never wins. By default NaN does.
+extern const Op average_pool;  // (x), PoolAttributes.
+}  // namespace ops
+
+void register_pooling_ops(OpList& list);
+
+}  // namespace graphmill

@@ -1,0 +1,228 @@
+#include "ops/quantised/quantisation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/pacer.h"
+#include "ops/common/loops.h"
+#include "ops/common/size_rules.h"
+#include "ops/common/type_rules.h"
+#include "ops/elementwise/elementwise_rules.h"
+
+namespace graphmill {
+namespace {
+
+void require_shape(const TensorType& type, const Dims& shape, std::string_view what) {
+  if (contradict(type, {type.element, shape}))
+    fail(ErrorKind::bad_model, "{} must have the shape {}, but is {}", what, to_string(shape),
+         to_string(type));
+}
+
+void require_shape_or_scalar(const TensorType& type, const Dims& shape, std::string_view what) {
+  if (type.shape && differ(product(*type.shape), 1)) require_shape(type, shape, what);
+}
+
+void infer_quantise(TypeContext& context) {
+  require_element(context.input(0), ElementType::float32, "the input");
+  require_element(context.input(1), ElementType::float32, "the scale");
+  const ElementType type = context.input(2).element;
+  const int64_t bits = context.attributes<QuantiseAttributes>().bits;
+  if (!is_integer(type) || size_of(type) > 4 || bits < 0 || bits > 8 * size_of(type))
+    fail(ErrorKind::bad_model, "cannot quantise to {} with bits={}", name_of(type), bits);
+  context.add_output(broadcast_type(context, type));
+}
+
+void run_quantise(KernelContext& context) {
+  const auto range = IntegerRange::of(context.output().type, context.attributes<QuantiseAttributes>().bits);
+  map_elements<float, float, int64_t>(
+      context, [&](float x, float scale, int64_t zero) { return nearest_quantised(x / scale, zero, range); });
+}
+
+void check_quantised(const TypeContext& context) {
+  const ElementType type = context.input(0).element;
+  if (!is_integer(type) || size_of(type) > 4)
+    fail(ErrorKind::bad_model, "cannot dequantise {}", name_of(type));
+  require_element(context.input(2), type, "the zero point");
+}
+
+void infer_dequantise(TypeContext& context) {
+  check_quantised(context);
+  const TensorType& scale = context.input(1);
+  if (scale.element != ElementType::float64) require_element(scale, ElementType::float32, "the scale");
+  context.add_output(broadcast_type(context, scale.element));
+}
+
+template <typename T>
+T real_value(int64_t integer, T scale, int64_t zero) {
+  return static_cast<T>(integer - zero) * scale;
+}
+
+void run_dequantise(KernelContext& context) {
+  if (context.output().type == ElementType::float64)
+    return map_elements<int64_t, double, int64_t>(context, &real_value<double>);
+  map_elements<int64_t, float, int64_t>(context, &real_value<float>);
+}
+
+void infer_dequantise_blocks(TypeContext& context) {
+  const auto& [axis, block] = context.attributes<BlockAttributes>();
+  check_quantised(context);
+  require_element(context.input(1), ElementType::float32, "the scale");
+  if (block < 1 || block > longest_axis) fail(ErrorKind::bad_model, "{} is not a valid block size", block);
+  if (std::optional<Dims> shape = context.input(0).shape) {
+    Dim& size = (*shape)[normalise_axis(axis, std::ssize(*shape))];
+    size = ceil_divide(size, block);
+    require_shape(context.input(1), *shape, "the scale");
+    require_shape_or_scalar(context.input(2), *shape, "the zero point");
+  }
+  context.add_output({ElementType::float32, context.input(0).shape});
+}
+
+void run_dequantise_blocks(KernelContext& context) {
+  const auto& [axis, block] = context.attributes<BlockAttributes>();
+  const Lines lines(context.input(0).shape, axis);
+  const int64_t blocks = (lines.length + block - 1) / block;
+  const WideInput<float> zeros(context, 2);
+  const int64_t zero_step = context.input(2).size() == 1 ? 0 : 1;
+  const TensorView& x = context.input(0);
+  float* y = context.output().as<float>();
+  convert_elements(x.type, x.data, ElementType::float32, y, x.size());
+  for (int64_t outer = 0; outer < lines.count / lines.stride; ++outer) {
+    for (int64_t index = 0; index < lines.length; ++index) {
+      const int64_t first = ((outer * blocks) + (index / block)) * lines.stride;
+      for (int64_t at = first; at < first + lines.stride; ++at, ++y)
+        *y = (*y - zeros[at * zero_step]) * context.input(1).as<float>()[at];
+    }
+  }
+}
+
+void infer_choose_quantisation(TypeContext& context) {
+  require_element(context.input(0), ElementType::float32, "the input");
+  context.add_output({ElementType::float32, Dims{}});
+  context.add_output({ElementType::uint8, Dims{}});
+}
+
+void run_choose_quantisation(KernelContext& context) {
+  float lowest = 0;
+  float highest = 0;
+  for (const float value : std::span(context.input(0).as<float>(), context.input(0).size())) {
+    if (beats(value, lowest, false)) lowest = value;
+    if (beats(value, highest, true)) highest = value;
+  }
+  const Quantisation chosen = quantisation_for(lowest, highest);
+  *context.output(0).as<float>() = chosen.scale;
+  *context.output(1).as<std::uint8_t>() = chosen.zero;
+}
+
+void infer_block_dense(TypeContext& context) {
+  const int64_t bits = context.attributes<BlockDenseAttributes>().bits;
+  if (bits != 2 && bits != 4 && bits != 8)
+    fail(ErrorKind::unsupported, "weights of {} bits are not supported", bits);
+  const TensorType& x = context.input(0);
+  const TensorType& weights = context.input(1);
+  require_element(x, ElementType::float32, "the input");
+  require_element(weights, ElementType::uint8, "the weights");
+  require_rank(weights, 3, "the weights");
+  for (int index = 2; index < context.input_count(); ++index) {
+    if (context.has_input(index))
+      require_element(context.input(index), ElementType::float32, "each scale, zero point and bias");
+  }
+  if (!x.shape || !weights.shape) return context.add_output({ElementType::float32});
+  if (x.rank() == 0) fail(ErrorKind::bad_model, "the input needs rank 1 or more");
+  const Dims blocks = {weights.dim(0), weights.dim(1)};
+  require_shape(context.input(2), blocks, "the scales");
+  require_shape_or_scalar(context.input(3), blocks, "the zero points");
+  if (context.has_input(4)) require_shape(context.input(4), {weights.dim(0)}, "the bias");
+  if (weights.dim(2) == 0) fail(ErrorKind::bad_model, "the weights have empty blocks");
+  require_equal(weights.dim(1), ceil_divide(x.dim(-1), weights.dim(2) * (8 / bits)), "the number of blocks");
+  Dims shape = *x.shape;
+  shape.back() = weights.dim(0);
+  context.add_output({ElementType::float32, std::move(shape)});
+}
+
+void run_block_dense(KernelContext& context) {
+  const int64_t bits = context.attributes<BlockDenseAttributes>().bits;
+  const Shape& shape = context.input(1).shape;
+  const int64_t block = shape[2] * 8 / bits;
+  const int64_t depth = context.input(0).shape.back();
+  const int64_t zero_step = context.input(3).size() == 1 ? 0 : 1;
+  const int64_t rows = context.output().size() / shape[0];
+  const WideInput<float> bias(context, 4);
+  std::vector<float> weights(depth);
+  Pacer pacer;
+  for (int64_t column = 0; column < shape[0]; ++column) {
+    pacer.count((rows + 1) * depth);
+    const auto* bytes = context.input(1).as<std::uint8_t>() + (column * shape[1] * shape[2]);
+    for (int64_t index = 0; index < depth; ++index) {
+      const int integer = (bytes[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1);
+      const int64_t at = (column * shape[1]) + (index / block);
+      weights[index] =
+          (integer - context.input(3).as<float>()[at * zero_step]) * context.input(2).as<float>()[at];
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      context.output().as<float>()[(row * shape[0]) + column] =
+          dot(context.input(0).as<float>() + (row * depth), 1, weights.data(), 1, depth) +
+          bias.at_or(column, 0);
+    }
+  }
+}
+
+}  // namespace
+
+IntegerRange IntegerRange::of(ElementType type, int64_t bits) {
+  const int64_t count = int64_t{1} << (bits != 0 ? bits : 8 * size_of(type));
+  const int64_t lowest = is_signed_integer(type) ? -count / 2 : 0;
+  return {lowest, lowest + count - 1};
+}
+
+int64_t nearest_quantised(float steps, int64_t zero, IntegerRange range) {
+  if (std::isnan(steps)) return range.lowest;
+  return static_cast<int64_t>(
+      std::clamp<double>(std::rint(steps) + static_cast<double>(zero), range.lowest, range.highest));
+}
+
+Quantisation quantisation_for(float lowest, float highest) {
+  lowest = std::min(lowest, 0.0F);
+  highest = std::max(highest, 0.0F);
+  const float scale = lowest == highest ? 1 : (highest - lowest) / 255;
+  return {ElementType::uint8, scale,
+          nearest_quantised(-lowest / scale, 0, IntegerRange::of(ElementType::uint8))};
+}
+
+const Op ops::quantise = {.name = "Quantise",
+                          .required_inputs = 3,
+                          .max_inputs = 3,
+                          .default_attributes = defaults_of<QuantiseAttributes>,
+                          .infer = infer_quantise,
+                          .kernel = run_quantise,
+                          .is_elementwise = true};
+
+const Op ops::dequantise = {.name = "Dequantise",
+                            .required_inputs = 3,
+                            .max_inputs = 3,
+                            .infer = infer_dequantise,
+                            .kernel = run_dequantise,
+                            .is_elementwise = true};
+
+const Op ops::dequantise_blocks = {.name = "DequantiseBlocks",
+                                   .required_inputs = 3,
+                                   .max_inputs = 3,
+                                   .default_attributes = defaults_of<BlockAttributes>,
+                                   .infer = infer_dequantise_blocks,
+                                   .kernel = run_dequantise_blocks};
+
+const Op ops::choose_quantisation = {
+    .name = "ChooseQuantisation", .infer = infer_choose_quantisation, .kernel = run_choose_quantisation};
+
+const Op ops::block_dense = {.name = "BlockDense",
+                             .required_inputs = 4,
+                             .max_inputs = 5,
+                             .default_attributes = defaults_of<BlockDenseAttributes>,
+                             .infer = infer_block_dense,
+                             .kernel = run_block_dense};
+
+void register_quantisation_ops(OpList& list) {
+  list.insert(list.end(), {&ops::quantise, &ops::dequantise, &ops::dequantise_blocks,
+                           &ops::choose_quantisation, &ops::block_dense});
+}
+
+}  // namespace graphmill

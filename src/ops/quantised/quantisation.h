@@ -1,0 +1,71 @@
+// Conversion between floats and the integers that stand for them: real = (integer - zero) * scale.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+struct QuantiseAttributes {
+  // Fewer than the type has, for narrow integers that are held one to a byte. 0 means all.
+  int64_t bits = 0;
+  void visit(AttributeVisitor& visitor) { visitor.field("bits", bits); }
+};
+
+struct BlockAttributes {
+  int64_t axis = -1;
+  int64_t block = 1;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("axis", axis);
+    visitor.field("block", block);
+  }
+};
+
+struct BlockDenseAttributes {
+  int64_t bits = 4;
+  void visit(AttributeVisitor& visitor) { visitor.field("bits", bits); }
+};
+
+// One scale and zero point for a whole tensor of an integer type.
+struct Quantisation {
+  ElementType type = ElementType::uint8;
+  float scale = 1;
+  int64_t zero = 0;
+
+  bool operator==(const Quantisation&) const = default;
+};
+
+struct IntegerRange {
+  static IntegerRange of(ElementType type, int64_t bits = 0);
+
+  int64_t lowest;
+  int64_t highest;
+};
+
+inline bool is_byte(ElementType type) {
+  return type == ElementType::int8 || type == ElementType::uint8;
+}
+
+// Rounds halves to even, adds the zero point and saturates. NaN gives the lowest integer.
+int64_t nearest_quantised(float steps, int64_t zero, IntegerRange range);
+// Spreads the range, widened to hold 0, over uint8. A range of no width gets a scale of 1.
+Quantisation quantisation_for(float lowest, float highest);
+
+namespace ops {
+// (x, scale, zero), QuantiseAttributes: from float32 to the zero point's type. The inputs broadcast.
+extern const Op quantise;
+// (x, scale, zero): from integers to the scale's type, float32 or float64. The inputs broadcast.
+extern const Op dequantise;
+// (x, scale, zero), BlockAttributes: to float32. The scale has x's shape, but one entry for each block of the
+// axis. The zero point has that shape too, or one element.
+extern const Op dequantise_blocks;
+// (x): the scalar scale and uint8 zero point of quantisation_for(min(x), max(x)).
+extern const Op choose_quantisation;
+// (x[..., depth], weights[columns, blocks, bytes], scales[columns, blocks], zeros, bias[columns]?),
+// BlockDenseAttributes: x times weights of 2, 4 or 8 bits, which fill each byte from its low end. The float
+// zero points are shaped as the scales, or are one number.
+extern const Op block_dense;
+}  // namespace ops
+
+void register_quantisation_ops(OpList& list);
+
+}  // namespace graphmill

@@ -1,0 +1,43 @@
+// Ops on sequences whose elements are all set, and may differ in shape. Negative positions count from the
+// end.
+#pragma once
+
+#include "ops/shape/shape.h"
+
+namespace graphmill {
+
+struct SequenceJoinAttributes {
+  // Of the elements.
+  TensorType type;
+  int64_t axis = 0;
+  // Whether the axis is a new one.
+  bool stacks = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("type", type);
+    visitor.field("axis", axis);
+    visitor.field("stack", stacks);
+  }
+};
+
+struct SequenceCutAttributes {
+  int64_t axis = 0;
+  // Whether the elements lose the axis, on which they must have size 1.
+  bool squeezes = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("axis", axis);
+    visitor.field("squeeze", squeezes);
+  }
+};
+
+namespace ops {
+extern const Op sequence_insert;  // (sequence, value, position)
+extern const Op sequence_erase;   // (sequence, position)
+// (x, lengths), SequenceCutAttributes. A scalar is the length of all pieces, though the last may be shorter.
+extern const Op sequence_cut;
+// (sequence, its size?), SequenceJoinAttributes. Stacking no elements takes their unknown sizes as 0.
+extern const Op sequence_join;
+}  // namespace ops
+
+void register_sequence_edit_ops(OpList& list);
+
+}  // namespace graphmill

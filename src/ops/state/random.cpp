@@ -1,0 +1,238 @@
+#include "ops/state/random.h"
+
+#include <Random123/philox.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "base/pacer.h"
+#include "ops/common/operands.h"
+#include "ops/common/size_rules.h"
+#include "ops/state/random_seed.h"
+
+namespace graphmill {
+namespace {
+
+using std::uint32_t;
+using std::uint64_t;
+
+constexpr int low_input = 3;
+constexpr int high_input = 4;
+
+// The 32-bit words of the blocks that follow the kernel's counter.
+class Words {
+ public:
+  Words(const KernelContext& context, uint64_t skipped_blocks) {
+    const uint64_t key = *context.input(1).as<uint64_t>();
+    key_ = {{static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32)}};
+    const auto* halves = context.input(2).as<uint64_t>();
+    for (int word = 0; word < 4; ++word) counter_[word] = halves[word / 2] >> (32 * (word % 2));
+    counter_.incr(skipped_blocks);
+  }
+
+  uint64_t next() {
+    if (used_ % 4 == 0) {
+      block_ = r123::Philox4x32()(counter_, key_);
+      counter_.incr();
+    }
+    return block_[used_++ % 4];
+  }
+
+  // From 0 to below 1, in steps as fine as the type's fraction.
+  double next_fraction(ElementType type) {
+    uint64_t bits = next();
+    int digits = 23;
+    if (type == ElementType::float64) {
+      bits = (bits << 32) | next();
+      digits = 52;
+    } else if (type != ElementType::float32) {
+      digits = type == ElementType::float16 ? 10 : 7;
+    }
+    const uint64_t steps = uint64_t{1} << digits;
+    return static_cast<double>(bits % steps) / steps;
+  }
+
+  // By the Box-Muller transform.
+  std::array<double, 2> next_normals(ElementType type) {
+    if (type != ElementType::float64) type = ElementType::float32;
+    const double radius = std::sqrt(-2 * std::log(std::max(next_fraction(type), 1e-7)));
+    const double angle = 2 * std::numbers::pi * next_fraction(type);
+    return {radius * std::sin(angle), radius * std::cos(angle)};
+  }
+
+ private:
+  r123::Philox4x32::key_type key_;
+  r123::Philox4x32::ctr_type counter_;
+  r123::Philox4x32::ctr_type block_;
+  uint64_t used_ = 0;
+};
+
+void infer_random(TypeContext& context) {
+  const auto& [distribution, element] = context.attributes<RandomAttributes>();
+  require_element(context.input(1), ElementType::uint64, "the key");
+  require_element_count(context.input(1), 1, "the key");
+  require_element(context.input(2), ElementType::uint64, "the counter");
+  require_element_count(context.input(2), 2, "the counter");
+  const bool is_wide_integer = is_integer(element) && size_of(element) >= 4;
+  const bool takes_integers =
+      distribution == Distribution::uniform || distribution == Distribution::permutation;
+  if (is_float(element) ? distribution == Distribution::permutation : !(is_wide_integer && takes_integers))
+    fail(ErrorKind::unsupported, "this distribution is not supported for {}", name_of(element));
+  if (context.has_input(low_input) || context.has_input(high_input)) {
+    if (!context.has_input(low_input) || !context.has_input(high_input) || !is_signed_integer(element) ||
+        distribution != Distribution::uniform)
+      fail(ErrorKind::bad_model, "bounds come in pairs, and only with uniform signed integers");
+    for (const int index : {low_input, high_input}) {
+      require_element(context.input(index), element, "a bound");
+      require_element_count(context.input(index), 1, "a bound");
+    }
+  }
+  context.add_output(checked_type(element, index_list(context, 0, "the shape")));
+}
+
+void draw_floats(const KernelContext& context, Distribution distribution) {
+  const ElementType type = context.output().type;
+  const WideOutput<double> y(context.output());
+  Words words(context, 0);
+  Pacer pacer;
+  if (distribution == Distribution::uniform) {
+    for (int64_t index = 0; index < y.size(); ++index) {
+      pacer.count();
+      y.set(index, words.next_fraction(type));
+    }
+    return;
+  }
+  const bool is_truncated = distribution == Distribution::truncated_normal;
+  const int64_t group = type == ElementType::float64 ? 2 : 4;
+  for (int64_t index = 0; index < y.size();) {
+    pacer.count(group);
+    // Rejection uses any number of words, so each element has 64 blocks set aside.
+    if (is_truncated) words = Words(context, index * 64);
+    for (const int64_t end = std::min(index + group, y.size()); index < end;) {
+      for (const double value : words.next_normals(type)) {
+        if (index < end && (!is_truncated || std::abs(value) < 2)) y.set(index++, value);
+      }
+    }
+  }
+}
+
+void draw_integers(const KernelContext& context) {
+  const bool is_bounded = context.has_input(low_input);
+  const int64_t low = is_bounded ? context.input(low_input).integer_at(0) : 0;
+  const int64_t high = is_bounded ? context.input(high_input).integer_at(0) : 1;
+  if (low >= high) fail(ErrorKind::bad_input, "there is no integer from {} to below {}", low, high);
+  const WideOutput<uint64_t> y(context.output());
+  Words words(context, 0);
+  Pacer pacer;
+  for (int64_t index = 0; index < y.size(); ++index) {
+    pacer.count();
+    uint64_t bits = words.next();
+    if (size_of(context.output().type) == 8) bits |= words.next() << 32;
+    y.set(index, is_bounded ? low + (bits % (static_cast<uint64_t>(high) - low)) : bits);
+  }
+}
+
+void draw_permutation(const KernelContext& context) {
+  std::vector<int64_t> order(context.output().size());
+  std::iota(order.begin(), order.end(), 0);
+  Words words(context, 0);
+  for (size_t index = 0; index + 1 < order.size(); ++index)
+    std::swap(order[index], order[index + (words.next() % (order.size() - index))]);
+  convert_elements(ElementType::int64, order.data(), context.output().type, context.output().data,
+                   std::ssize(order));
+}
+
+void run_random(KernelContext& context) {
+  const auto& [distribution, element] = context.attributes<RandomAttributes>();
+  if (is_float(element)) return draw_floats(context, distribution);
+  if (distribution == Distribution::permutation) return draw_permutation(context);
+  draw_integers(context);
+}
+
+void infer_advance_counter(TypeContext& context) {
+  require_index_type(context.input(0), "the amount");
+  require_element_count(context.input(0), 1, "the amount");
+  context.add_output({ElementType::uint64, Dims{1}});
+}
+
+void run_advance_counter(KernelContext& context) {
+  const auto& [name, is_unseeded] = context.attributes<CounterAttributes>();
+  State& state = context.resources->state;
+  auto& counter = state.named<RandomCounter>(name);
+  const uint64_t offset = is_unseeded ? seed_of(state).offset() : 0;
+  const int64_t amount = context.input(0).integer_at(0);
+  *context.output().as<uint64_t>() = offset + std::exchange(counter.value, counter.value + amount);
+}
+
+void infer_pick_classes(TypeContext& context) {
+  const TensorType& logits = context.input(0);
+  const TensorType& fractions = context.input(1);
+  require_float(logits, "the logits");
+  require_rank(logits, 2, "the logits");
+  require_element(fractions, ElementType::float64, "the fractions");
+  require_rank(fractions, 2, "the fractions");
+  if (logits.shape && logits.dim(1) == 0) fail(ErrorKind::bad_model, "there are no classes to pick from");
+  if (logits.shape && fractions.shape) require_equal(fractions.dim(0), logits.dim(0), "the batch size");
+  context.add_output({ElementType::int64, fractions.shape});
+}
+
+// Classes whose logits are not finite are never picked.
+void run_pick_classes(KernelContext& context) {
+  const WideInput<double> logits(context, 0);
+  const TensorView& fractions = context.input(1);
+  const int64_t classes = context.input(0).shape[1];
+  const int64_t count = fractions.shape[1];
+  std::vector<double> totals(classes);
+  Pacer pacer;
+  for (int64_t row = 0; row < fractions.shape[0]; ++row) {
+    pacer.count(classes + count);
+    const std::span<const double> line(logits.data() + (row * classes), classes);
+    double largest = std::numeric_limits<double>::lowest();
+    for (const double logit : line) largest = std::isfinite(logit) ? std::max(largest, logit) : largest;
+    double total = 0;
+    for (int64_t index = 0; index < classes; ++index) {
+      if (std::isfinite(line[index])) total += std::exp(line[index] - largest);
+      totals[index] = total;
+    }
+    for (int64_t at = row * count; at < (row + 1) * count; ++at) {
+      context.output().as<int64_t>()[at] =
+          std::ranges::upper_bound(totals, fractions.as<double>()[at] * total) - totals.begin();
+    }
+  }
+}
+
+}  // namespace
+
+const Op ops::random = {.name = "Random",
+                        .required_inputs = 3,
+                        .max_inputs = 5,
+                        .default_attributes = defaults_of<RandomAttributes>,
+                        .infer = infer_random,
+                        .kernel = run_random};
+
+const Op ops::advance_counter = {.name = "AdvanceCounter",
+                                 .default_attributes = defaults_of<CounterAttributes>,
+                                 .infer = infer_advance_counter,
+                                 .kernel = run_advance_counter,
+                                 .has_effects = true};
+
+const Op ops::pick_classes = {.name = "PickClasses",
+                              .required_inputs = 2,
+                              .max_inputs = 2,
+                              .infer = infer_pick_classes,
+                              .kernel = run_pick_classes};
+
+// FNV-1a, which unlike std::hash is the same everywhere.
+int64_t seed_of_name(std::string_view name) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return static_cast<int64_t>(hash);
+}
+
+void register_random_ops(OpList& list) {
+  list.insert(list.end(), {&ops::random, &ops::advance_counter, &ops::pick_classes});
+}
+
+}  // namespace graphmill

@@ -1,0 +1,332 @@
+#include "ops/state/table.h"
+
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error_context.h"
+#include "base/files/file_marks.h"
+#include "base/files/files.h"
+#include "base/files/input_file.h"
+#include "base/pacer.h"
+#include "ir/evaluate.h"
+#include "ir/kernel_context.h"
+#include "ops/common/heap.h"
+#include "ops/common/size_rules.h"
+#include "ops/common/strided_walk.h"
+#include "ops/data/locating.h"
+#include "ops/elementwise/unary.h"
+#include "ops/strings/strings.h"
+
+namespace graphmill {
+namespace {
+
+// Keys and values are kept as bytes, so one map serves every pair of types.
+struct Table : HandleTarget, std::enable_shared_from_this<Table> {
+  std::optional<TableAttributes> declared;
+  bool is_filled = false;
+  std::unordered_map<std::string, std::string> entries;
+};
+
+std::string bytes_at(const TensorView& tensor, int64_t index) {
+  if (tensor.type == ElementType::string) return std::string(tensor.string_at(index));
+  return {reinterpret_cast<const char*>(address_of(tensor, index)), size_of(tensor.type)};
+}
+
+// A string is copied, since the table may change while the run goes on.
+void store_bytes(const KernelContext& context, const TensorView& tensor, int64_t index,
+                 const std::string& bytes) {
+  if (tensor.type == ElementType::string) {
+    tensor.as<StringElement>()[index] = new_string(context, bytes);
+  } else {
+    std::memcpy(address_of(tensor, index), bytes.data(), bytes.size());
+  }
+}
+
+Table& table_of(const KernelContext& context) {
+  return target_of<Table>(context.input(0), "a table");
+}
+
+void require_types(const Table& table, ElementType key, ElementType value) {
+  const TableAttributes& declared = *table.declared;
+  if (key != declared.key || value != declared.value) {
+    fail(ErrorKind::bad_model, "the table '{}' maps {} to {}, not {} to {}", declared.name,
+         name_of(declared.key), name_of(declared.value), name_of(key), name_of(value));
+  }
+}
+
+void insert(Table& table, const TensorView& keys, const TensorView& values) {
+  require_types(table, keys.type, values.type);
+  for (int64_t index = 0; index < keys.size(); ++index) {
+    std::string value = bytes_at(values, index);
+    std::string& held = table.entries.try_emplace(bytes_at(keys, index), value).first->second;
+    if (!table.declared->is_mutable && held != value) {
+      fail(ErrorKind::bad_input, "the table '{}' already has another value for the key at position {}",
+           table.declared->name, index);
+    }
+    held = std::move(value);
+  }
+  table.is_filled = true;
+}
+
+// As in TensorFlow, a table that is not mutable keeps what its first initialiser gave it.
+bool is_final(const Table& table) {
+  return table.is_filled && !table.declared->is_mutable;
+}
+
+void infer_table(TypeContext& context) {
+  const auto& attributes = context.attributes<TableAttributes>();
+  if ((attributes.key != ElementType::string && !is_integer(attributes.key)) ||
+      attributes.value == ElementType::handle) {
+    fail(ErrorKind::unsupported, "a table cannot map {} to {}", name_of(attributes.key),
+         name_of(attributes.value));
+  }
+  context.add_output({ElementType::handle, Dims{}});
+}
+
+void run_table(KernelContext& context) {
+  const auto& attributes = context.attributes<TableAttributes>();
+  auto& table = context.resources->state.named<Table>(attributes.name);
+  if (!table.declared) table.declared = attributes;
+  require_types(table, attributes.key, attributes.value);
+  *context.output().as<HandleTarget*>() = &table;
+}
+
+void infer_done(TypeContext& context) {
+  context.add_output({ElementType::boolean, Dims{}});
+}
+
+void infer_insert(TypeContext& context) {
+  const TensorType& values = context.input(2);
+  if (contradict({values.element, context.input(1).shape}, {values.element, values.shape})) {
+    fail(ErrorKind::bad_model, "the keys {} and the values {} differ in shape", to_string(context.input(1)),
+         to_string(values));
+  }
+  infer_done(context);
+}
+
+bool holds_as_many(const Table& table, const TensorView& keys) {
+  std::unordered_set<std::string> distinct;
+  for (int64_t index = 0; index < keys.size(); ++index) distinct.insert(bytes_at(keys, index));
+  return distinct.size() == table.entries.size();
+}
+
+void run_insert(KernelContext& context) {
+  Table& table = table_of(context);
+  if (table.declared->is_mutable && context.attributes<TableInsertAttributes>().replaces)
+    table.entries.clear();
+  const TensorView& keys = context.input(1);
+  if (!table.declared->is_mutable && keys.size() == 0)
+    fail(ErrorKind::bad_input, "the table '{}' is given no keys", table.declared->name);
+  if (!is_final(table)) {
+    insert(table, keys, context.input(2));
+  } else if (!holds_as_many(table, keys)) {
+    fail(ErrorKind::bad_input, "the table '{}' is already initialised with other keys", table.declared->name);
+  }
+  *context.output().as<bool>() = true;
+}
+
+void infer_read_file(TypeContext& context) {
+  require_element(context.input(1), ElementType::string, "the path");
+  require_element_count(context.input(1), 1, "the path");
+  if (context.attributes<TableFileAttributes>().delimiter.size() != 1)
+    fail(ErrorKind::bad_model, "the delimiter must be one character");
+  infer_done(context);
+}
+
+Tensor column_of(const std::vector<std::string>& lines, int64_t column, ElementType type,
+                 const TableFileAttributes& attributes) {
+  std::vector<std::string> cells(lines.size());
+  Pacer pacer;
+  for (size_t line = 0; line < lines.size(); ++line) {
+    pacer.count();
+    if (lines[line].empty()) fail(ErrorKind::bad_input, "line {} is empty", line + 1);
+    if (column == TableFileAttributes::line_number) {
+      cells[line] = std::to_string(static_cast<int64_t>(line + attributes.first_line_number));
+    } else if (column == TableFileAttributes::whole_line) {
+      cells[line] = lines[line];
+    } else {
+      const std::vector<std::string> parts = absl::StrSplit(lines[line], attributes.delimiter[0]);
+      if (column < 0 || column >= std::ssize(parts))
+        fail(ErrorKind::bad_input, "line {} has no column {}", line + 1, column);
+      cells[line] = parts[column];
+    }
+  }
+  const Tensor texts = Tensor::from_strings({std::ssize(lines)}, std::move(cells));
+  return type == ElementType::string ? texts : evaluate(ops::string_to_number, {texts}, CastAttributes{type});
+}
+
+// TensorFlow would read these as a table in which no word is found. A mark of UTF-8 stays, as it does there.
+void refuse_misread_text(std::string_view text) {
+  text = without_byte_order_mark(text);
+  if (text.find('\n') == std::string_view::npos && text.find('\r') < text.find_last_not_of('\r'))
+    fail(ErrorKind::bad_input, "its lines end in lone carriage returns; save it with LF or CRLF");
+}
+
+void run_read_file(KernelContext& context) {
+  const auto& attributes = context.attributes<TableFileAttributes>();
+  Table& table = table_of(context);
+  const std::string path(context.input(1).string_at(0));
+  const std::optional<MappedFile>& carried = context.resources->state.named<Asset>(path).file;
+  const std::string located = carried ? path : locate_file(path, context.resources->state);
+  with_context(located, [&] {
+    std::string text = carried ? std::string(carried->bytes) : InputFile(located).contents();
+    refuse_misread_text(text);
+    std::erase(text, '\r');
+    std::vector<std::string> lines = absl::StrSplit(text, '\n');
+    if (!lines.empty() && lines.back().empty()) lines.pop_back();
+    if (attributes.lines > std::ssize(lines))
+      fail(ErrorKind::bad_input, "{} lines are needed, but there are {}", attributes.lines, lines.size());
+    if (attributes.lines >= 0) lines.resize(attributes.lines);
+    if (lines.empty()) fail(ErrorKind::bad_input, "the vocabulary is empty");
+    if (is_final(table)) return;
+    insert(table, column_of(lines, attributes.key_column, table.declared->key, attributes),
+           column_of(lines, attributes.value_column, table.declared->value, attributes));
+  });
+  *context.output().as<bool>() = true;
+}
+
+void run_remove(KernelContext& context) {
+  Table& table = table_of(context);
+  const TensorView& keys = context.input(1);
+  require_types(table, keys.type, table.declared->value);
+  if (!table.declared->is_mutable)
+    fail(ErrorKind::bad_model, "the table '{}' is not mutable", table.declared->name);
+  for (int64_t index = 0; index < keys.size(); ++index) table.entries.erase(bytes_at(keys, index));
+  *context.output().as<bool>() = true;
+}
+
+void infer_find(TypeContext& context) {
+  context.add_output({context.input(2).element, context.input(1).shape});
+}
+
+void run_find(KernelContext& context) {
+  const Table& table = table_of(context);
+  const TensorView& keys = context.input(1);
+  const TensorView& fallback = context.input(2);
+  require_types(table, keys.type, fallback.type);
+  if (!table.is_filled && !table.declared->is_mutable) {
+    fail(ErrorKind::bad_input, "the table '{}' is not initialised; run its initialiser with --init",
+         table.declared->name);
+  }
+  const bool is_shared = fallback.size() == 1;
+  if (!is_shared && fallback.shape != keys.shape)
+    fail(ErrorKind::bad_input, "the default has shape {}, but the keys {}", to_string(fallback.shape),
+         to_string(keys.shape));
+  const int64_t count = keys.size();
+  Pacer pacer;
+  for (int64_t index = 0; index < count; ++index) {
+    pacer.count();
+    const auto found = table.entries.find(bytes_at(keys, index));
+    store_bytes(context, context.output(), index,
+                found != table.entries.end() ? found->second : bytes_at(fallback, is_shared ? 0 : index));
+  }
+}
+
+void infer_size(TypeContext& context) {
+  context.add_output({ElementType::int64, Dims{}});
+}
+
+void run_size(KernelContext& context) {
+  *context.output().as<int64_t>() = std::ssize(table_of(context).entries);
+}
+
+void infer_export(TypeContext& context) {
+  const auto& types = context.attributes<TableTypeAttributes>();
+  context.outputs = {{types.key, Dims{Dim::unknown()}}, {types.value, Dims{Dim::unknown()}}};
+}
+
+void run_export(KernelContext& context) {
+  const Table& table = table_of(context);
+  const auto& types = context.attributes<TableTypeAttributes>();
+  require_types(table, types.key, types.value);
+  const TensorView& keys = context.allocate_output(0, {std::ssize(table.entries)});
+  const TensorView& values = context.allocate_output(1, {std::ssize(table.entries)});
+  int64_t index = 0;
+  for (const auto& [key, value] : table.entries) {
+    store_bytes(context, keys, index, key);
+    store_bytes(context, values, index++, value);
+  }
+}
+
+Tensor vector_of(ElementType type, std::vector<std::string> elements) {
+  const Shape shape{std::ssize(elements)};
+  if (type == ElementType::string) return Tensor::from_strings(shape, std::move(elements));
+  Tensor tensor = Tensor::uninitialised(type, shape);
+  for (size_t index = 0; index < elements.size(); ++index)
+    std::memcpy(address_of(tensor, index), elements[index].data(), size_of(type));
+  return tensor;
+}
+
+constexpr Op table_op(std::string_view name, int inputs, void (*infer)(TypeContext&),
+                      void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
+  return {.name = name,
+          .required_inputs = inputs,
+          .max_inputs = inputs,
+          .default_attributes = default_attributes,
+          .infer = infer,
+          .kernel = kernel,
+          .has_effects = true};
+}
+
+}  // namespace
+
+std::vector<TableContents> export_tables(State& state) {
+  std::vector<TableContents> tables;
+  for (const auto& [name, table] : state.all<Table>()) {
+    if (!table->declared) continue;
+    std::vector<std::string> keys;
+    keys.reserve(table->entries.size());
+    for (const auto& entry : table->entries) keys.push_back(entry.first);
+    std::ranges::sort(keys);
+    std::vector<std::string> values(keys.size());
+    std::ranges::transform(keys, values.begin(),
+                           [&](const std::string& key) { return table->entries.at(key); });
+    tables.push_back({name, table->declared->is_mutable, table->is_filled,
+                      vector_of(table->declared->key, std::move(keys)),
+                      vector_of(table->declared->value, std::move(values))});
+  }
+  return tables;
+}
+
+void add_table(State& state, const TableContents& contents) {
+  if (contents.keys.shape != contents.values.shape)
+    fail(ErrorKind::bad_model, "the keys and the values of the table '{}' differ in shape", contents.name);
+  auto& table = state.named<Table>(contents.name);
+  if (table.declared) return;
+  table.declared = {contents.name, contents.keys.type, contents.values.type, contents.is_mutable};
+  table.entries.reserve(contents.keys.size());
+  insert(table, contents.keys, contents.values);
+  table.is_filled = contents.is_filled;
+}
+
+constinit const Op ops::table = table_op("Table", 0, infer_table, run_table, defaults_of<TableAttributes>);
+constinit const Op ops::table_insert =
+    table_op("TableInsert", 3, infer_insert, run_insert, defaults_of<TableInsertAttributes>);
+constinit const Op ops::table_read_file =
+    table_op("TableReadFile", 2, infer_read_file, run_read_file, defaults_of<TableFileAttributes>);
+constinit const Op ops::table_remove = table_op("TableRemove", 2, infer_done, run_remove);
+constinit const Op ops::table_find = table_op("TableFind", 3, infer_find, run_find);
+constinit const Op ops::table_size = table_op("TableSize", 1, infer_size, run_size);
+constinit const Op ops::table_export =
+    table_op("TableExport", 1, infer_export, run_export, defaults_of<TableTypeAttributes>);
+
+std::shared_ptr<const void> share_table(const HandleTarget* target) {
+  const auto* table = dynamic_cast<const Table*>(target);
+  return table != nullptr ? table->shared_from_this() : nullptr;
+}
+
+bool may_table_change(const HandleTarget* target) {
+  const auto* table = dynamic_cast<const Table*>(target);
+  return table != nullptr && (table->declared->is_mutable || !table->is_filled);
+}
+
+void register_table_ops(OpList& list) {
+  list.insert(list.end(), {&ops::table, &ops::table_insert, &ops::table_read_file, &ops::table_remove,
+                           &ops::table_find, &ops::table_size, &ops::table_export});
+}
+
+}  // namespace graphmill

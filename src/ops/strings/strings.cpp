@@ -1,0 +1,211 @@
+#include "ops/strings/strings.h"
+
+#include <absl/strings/ascii.h>
+#include <farmhash.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "base/pacer.h"
+#include "ir/kernel_context.h"
+#include "ops/common/heap.h"
+#include "ops/common/size_rules.h"
+
+namespace graphmill {
+namespace {
+
+// Input 0 holds strings, and any other input is one string.
+template <ElementType result>
+void infer_map(TypeContext& context) {
+  require_element(context.input(0), ElementType::string, "the input");
+  for (int index = 1; index < context.input_count(); ++index) {
+    require_element(context.input(index), ElementType::string, "a pattern");
+    require_element_count(context.input(index), 1, "a pattern");
+  }
+  context.add_output({result, context.input(0).shape});
+}
+
+template <typename Function>
+void map_strings(KernelContext& context, const Function& function) {
+  const int64_t count = context.output().size();
+  Pacer pacer;
+  for (int64_t index = 0; index < count; ++index) {
+    pacer.count(std::ssize(context.input(0).string_at(index)) + 1);
+    auto result = function(std::string(context.input(0).string_at(index)));
+    if constexpr (std::is_same_v<decltype(result), std::string>) {
+      context.output().as<StringElement>()[index] = new_string(context, std::move(result));
+    } else {
+      context.output().as<decltype(result)>()[index] = result;
+    }
+  }
+}
+
+void run_edit(KernelContext& context) {
+  map_strings(context, [edit = context.attributes<StringEditAttributes>().edit](std::string text) {
+    if (edit == StringEdit::lower) absl::AsciiStrToLower(&text);
+    if (edit == StringEdit::upper) absl::AsciiStrToUpper(&text);
+    if (edit == StringEdit::strip) absl::StripAsciiWhitespace(&text);
+    return text;
+  });
+}
+
+void run_length(KernelContext& context) {
+  map_strings(context,
+              [utf8 = context.attributes<StringLengthAttributes>().counts_utf8](const std::string& text) {
+                const auto counts = [&](unsigned char byte) { return !utf8 || (byte & 0xC0U) != 0x80U; };
+                return static_cast<int32_t>(std::ranges::count_if(text, counts));
+              });
+}
+
+void infer_bucket(TypeContext& context) {
+  if (context.attributes<StringBucketAttributes>().buckets < 1)
+    fail(ErrorKind::bad_model, "there are no buckets");
+  infer_map<ElementType::int64>(context);
+}
+
+void run_bucket(KernelContext& context) {
+  const std::uint64_t buckets = context.attributes<StringBucketAttributes>().buckets;
+  map_strings(context, [&](const std::string& text) {
+    return static_cast<int64_t>(util::Fingerprint64(text.data(), text.size()) % buckets);
+  });
+}
+
+// The regular expression at input 1.
+class Pattern : public RE2 {
+ public:
+  explicit Pattern(const KernelContext& context)
+      : RE2(std::string(context.input(1).string_at(0)), RE2::Quiet) {
+    if (!ok()) fail(ErrorKind::bad_model, "'{}' is not a regular expression: {}", pattern(), error());
+  }
+};
+
+void run_regex_replace(KernelContext& context) {
+  const Pattern pattern(context);
+  const std::string rewrite(context.input(2).string_at(0));
+  map_strings(context, [&](std::string text) {
+    if (context.attributes<RegexReplaceAttributes>().replaces_all) {
+      RE2::GlobalReplace(&text, pattern, rewrite);
+    } else {
+      RE2::Replace(&text, pattern, rewrite);
+    }
+    return text;
+  });
+}
+
+void run_regex_match(KernelContext& context) {
+  const Pattern pattern(context);
+  map_strings(context, [&](const std::string& text) { return RE2::FullMatch(text, pattern); });
+}
+
+void infer_join(TypeContext& context) {
+  TensorType result = {ElementType::string, Dims{}};
+  for (int index = 0; index < context.input_count(); ++index) {
+    const TensorType& part = context.input(index);
+    require_element(part, ElementType::string, "a part");
+    if (part.has_rank(0)) continue;
+    if (result.has_rank(0) || !result.shape) result = part;
+    if (contradict(result, part))
+      fail(ErrorKind::bad_model, "{} and {} cannot be joined", to_string(result), to_string(part));
+  }
+  context.add_output(result);
+}
+
+void run_join(KernelContext& context) {
+  const int64_t count = context.output().size();
+  for (int64_t index = 0; index < count; ++index) {
+    std::string text;
+    for (const TensorView* part : context.inputs) text += part->string_at(part->rank() == 0 ? 0 : index);
+    context.output().as<StringElement>()[index] = new_string(context, std::move(text));
+  }
+}
+
+void infer_split(TypeContext& context) {
+  infer_map<ElementType::string>(context);
+  require_rank(context.input(0), 1, "the input");
+  context.outputs = {{ElementType::int64, Dims{Dim::unknown(), 2}},
+                     {ElementType::string, Dims{Dim::unknown()}},
+                     {ElementType::int64, Dims{2}}};
+}
+
+void append_tokens(std::string_view text, std::string_view separator, const StringSplitAttributes& attributes,
+                   std::vector<std::string_view>& tokens) {
+  constexpr std::string_view white_space = " \t\n\v\f\r";
+  const bool is_byte_set = attributes.is_byte_set;
+  if (is_byte_set && (separator.empty() || text.empty())) {
+    for (size_t index = 0; index < text.size(); ++index) tokens.push_back(text.substr(index, 1));
+    return;
+  }
+  if (attributes.max_splits == 0) return tokens.push_back(text);
+  for (int64_t splits = 0;; ++splits) {
+    if (separator.empty()) text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+    if (splits == attributes.max_splits) return tokens.push_back(text);
+    const size_t end = is_byte_set || separator.empty()
+                           ? text.find_first_of(is_byte_set ? separator : white_space)
+                           : text.find(separator);
+    const std::string_view token = text.substr(0, end);
+    if (!token.empty() || !(attributes.skips_empty || separator.empty())) tokens.push_back(token);
+    // As in TensorFlow, the end of the text counts as white space, so a limit may leave an empty remainder.
+    if (separator.empty() ? token.empty() : end == std::string_view::npos) return;
+    text.remove_prefix(token.size() + (is_byte_set ? 1 : separator.size()));
+  }
+}
+
+void run_split(KernelContext& context) {
+  const int64_t rows = context.input(0).size();
+  std::vector<std::string_view> tokens;
+  std::vector<int64_t> indices;
+  int64_t longest = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t before = std::ssize(tokens);
+    append_tokens(context.input(0).string_at(row), context.input(1).string_at(0),
+                  context.attributes<StringSplitAttributes>(), tokens);
+    const int64_t length = std::ssize(tokens) - before;
+    for (int64_t column = 0; column < length; ++column) indices.insert(indices.end(), {row, column});
+    longest = std::max(longest, length);
+  }
+  std::ranges::copy(indices, context.allocate_output(0, {std::ssize(tokens), 2}).as<int64_t>());
+  auto* values = context.allocate_output(1, {std::ssize(tokens)}).as<StringElement>();
+  for (const std::string_view token : tokens) *values++ = new_string(context, std::string(token));
+  std::ranges::copy(Shape{rows, longest}, context.output(2).as<int64_t>());
+}
+
+}  // namespace
+
+constinit const Op ops::string_edit = {.name = "StringEdit",
+                                       .default_attributes = defaults_of<StringEditAttributes>,
+                                       .infer = infer_map<ElementType::string>,
+                                       .kernel = run_edit};
+constinit const Op ops::string_length = {.name = "StringLength",
+                                         .default_attributes = defaults_of<StringLengthAttributes>,
+                                         .infer = infer_map<ElementType::int32>,
+                                         .kernel = run_length};
+constinit const Op ops::string_join = {
+    .name = "StringJoin", .max_inputs = any_number, .infer = infer_join, .kernel = run_join};
+constinit const Op ops::string_split = {.name = "StringSplit",
+                                        .required_inputs = 2,
+                                        .max_inputs = 2,
+                                        .default_attributes = defaults_of<StringSplitAttributes>,
+                                        .infer = infer_split,
+                                        .kernel = run_split};
+constinit const Op ops::string_bucket = {.name = "StringBucket",
+                                         .default_attributes = defaults_of<StringBucketAttributes>,
+                                         .infer = infer_bucket,
+                                         .kernel = run_bucket};
+constinit const Op ops::regex_replace = {.name = "RegexReplace",
+                                         .required_inputs = 3,
+                                         .max_inputs = 3,
+                                         .default_attributes = defaults_of<RegexReplaceAttributes>,
+                                         .infer = infer_map<ElementType::string>,
+                                         .kernel = run_regex_replace};
+constinit const Op ops::regex_match = {.name = "RegexMatch",
+                                       .required_inputs = 2,
+                                       .max_inputs = 2,
+                                       .infer = infer_map<ElementType::boolean>,
+                                       .kernel = run_regex_match};
+
+void register_string_ops(OpList& list) {
+  list.insert(list.end(), {&ops::string_edit, &ops::string_length, &ops::string_join, &ops::string_split,
+                           &ops::string_bucket, &ops::regex_replace, &ops::regex_match});
+}
+
+}  // namespace graphmill

@@ -1,0 +1,88 @@
+// Ops on strings, which are bytes unless said otherwise.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+enum class StringEdit : std::uint8_t { lower, upper, strip };
+
+// Only ASCII letters and spaces count.
+struct StringEditAttributes {
+  StringEdit edit = StringEdit::lower;
+  void visit(AttributeVisitor& visitor) { visitor.choice("edit", edit, {"lower", "upper", "strip"}); }
+};
+
+struct StringLengthAttributes {
+  bool counts_utf8 = false;
+  void visit(AttributeVisitor& visitor) { visitor.field("utf8", counts_utf8); }
+};
+
+struct StringSplitAttributes {
+  // Whether each byte of the separator separates; an empty one then splits into bytes. Otherwise it is one
+  // string, and an empty one stands for any run of white space.
+  bool is_byte_set = false;
+  bool skips_empty = false;
+  // Not for a byte set. A negative number means no limit.
+  int64_t max_splits = -1;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("byte_set", is_byte_set);
+    visitor.field("skip_empty", skips_empty);
+    visitor.field("most_splits", max_splits);
+  }
+};
+
+struct StringBucketAttributes {
+  int64_t buckets = 1;
+  void visit(AttributeVisitor& visitor) { visitor.field("buckets", buckets); }
+};
+
+struct RegexReplaceAttributes {
+  bool replaces_all = true;
+  void visit(AttributeVisitor& visitor) { visitor.field("all", replaces_all); }
+};
+
+enum class Notation : std::uint8_t { fixed, scientific, shortest };
+
+// As in printf, where -1 leaves the width or the precision out.
+struct NumberToStringAttributes {
+  std::string flag;
+  int64_t width = -1;
+  int64_t precision = -1;
+  Notation notation = Notation::fixed;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("flag", flag);
+    visitor.field("width", width);
+    visitor.field("precision", precision);
+    visitor.choice("notation", notation, {"fixed", "scientific", "shortest"});
+  }
+};
+
+struct DecodeBytesAttributes {
+  ElementType to = ElementType::uint8;
+  bool is_big_endian = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("to", to);
+    visitor.field("big_endian", is_big_endian);
+  }
+};
+
+namespace ops {
+extern const Op string_edit;    // (x), StringEditAttributes.
+extern const Op string_length;  // (x), StringLengthAttributes: int32.
+extern const Op string_join;    // (x...). Scalars go with every element of the others.
+extern const Op
+    string_split;  // (vector, separator), StringSplitAttributes: sparse indices, values and shape.
+extern const Op string_bucket;  // (x), StringBucketAttributes: FarmHash's Fingerprint64 modulo the buckets.
+extern const Op regex_replace;  // (x, pattern, rewrite), RegexReplaceAttributes, in RE2's syntax.
+extern const Op regex_match;    // (x, pattern): whether all of x matches.
+
+extern const Op number_to_string;  // (x), NumberToStringAttributes.
+extern const Op string_to_number;  // (x), CastAttributes.
+extern const Op decode_bytes;      // (x), DecodeBytesAttributes: equally long strings become a new last axis.
+}  // namespace ops
+
+void register_string_ops(OpList& list);
+void register_string_conversion_ops(OpList& list);
+
+}  // namespace graphmill

@@ -1,0 +1,134 @@
+#include <absl/strings/numbers.h>
+#include <fmt/printf.h>
+
+#include <algorithm>
+
+#include "ops/common/heap.h"
+#include "ops/common/operands.h"
+#include "ops/common/size_rules.h"
+#include "ops/elementwise/unary.h"
+#include "ops/strings/strings.h"
+
+namespace graphmill {
+namespace {
+
+void infer_number_to_string(TypeContext& context) {
+  constexpr int64_t widest = 1 << 16;
+  const auto& attributes = context.attributes<NumberToStringAttributes>();
+  const TensorType& input = context.input(0);
+  if (!is_convertible(input.element)) fail(ErrorKind::unsupported, "{} cannot be printed", to_string(input));
+  if (attributes.flag.size() > 1 || attributes.flag.find_first_not_of(" +-0#") != std::string::npos)
+    fail(ErrorKind::bad_model, "'{}' is not a fill character", attributes.flag);
+  if (std::max(attributes.width, attributes.precision) > widest)
+    fail(ErrorKind::limit, "the width or the precision is beyond {}", widest);
+  if (!is_float(input.element) && (attributes.precision >= 0 || attributes.notation != Notation::fixed))
+    fail(ErrorKind::bad_model, "only floats have a precision or a notation");
+  context.add_output({ElementType::string, input.shape});
+}
+
+struct NumberToString {
+  template <typename T>
+  static void run(KernelContext& context) {
+    const auto& attributes = context.attributes<NumberToStringAttributes>();
+    std::string format = "%" + attributes.flag;
+    if (attributes.width > 0) format += std::to_string(attributes.width);
+    if (attributes.precision >= 0) format += fmt::format(".{}", attributes.precision);
+    format += std::is_floating_point_v<T> ? "feg"[static_cast<int>(attributes.notation)]
+              : std::is_signed_v<T>       ? 'd'
+                                          : 'u';
+    const WideInput<T> input(context, 0);
+    const bool is_boolean = context.input(0).type == ElementType::boolean;
+    for (int64_t index = 0; index < context.output().size(); ++index) {
+      std::string text = input[index] != 0 ? "true" : "false";
+      if (!is_boolean) text = fmt::sprintf(format, input[index]);
+      context.output().as<StringElement>()[index] = new_string(context, std::move(text));
+    }
+  }
+};
+
+void infer_string_to_number(TypeContext& context) {
+  const ElementType to = context.attributes<CastAttributes>().to;
+  require_element(context.input(0), ElementType::string, "the input");
+  const bool is_wide_number = is_convertible(to) && size_of(to) >= 4;
+  if (!is_wide_number) fail(ErrorKind::unsupported, "strings cannot be read as {}", name_of(to));
+  context.add_output({to, context.input(0).shape});
+}
+
+bool read_number(const std::string& text, const TensorView& target, int64_t index) {
+  switch (target.type) {
+    case ElementType::float32:
+      return absl::SimpleAtof(text, target.as<float>() + index);
+    case ElementType::float64:
+      return absl::SimpleAtod(text, target.as<double>() + index);
+    case ElementType::int32:
+      return absl::SimpleAtoi(text, target.as<int32_t>() + index);
+    case ElementType::uint32:
+      return absl::SimpleAtoi(text, target.as<std::uint32_t>() + index);
+    case ElementType::int64:
+      return absl::SimpleAtoi(text, target.as<int64_t>() + index);
+    default:
+      return absl::SimpleAtoi(text, target.as<std::uint64_t>() + index);
+  }
+}
+
+void run_string_to_number(KernelContext& context) {
+  const TensorView& output = context.output();
+  for (int64_t index = 0; index < output.size(); ++index) {
+    const std::string text(context.input(0).string_at(index));
+    if (!read_number(text, output, index))
+      fail(ErrorKind::bad_input, "'{}' is not a number of type {}", text, name_of(output.type));
+  }
+}
+
+void infer_decode_bytes(TypeContext& context) {
+  const ElementType to = context.attributes<DecodeBytesAttributes>().to;
+  require_element(context.input(0), ElementType::string, "the input");
+  if (!is_convertible(to)) fail(ErrorKind::unsupported, "bytes cannot be decoded as {}", name_of(to));
+  std::optional<Dims> shape = context.input(0).shape;
+  if (shape) shape->push_back(Dim::unknown());
+  context.add_output({to, std::move(shape)});
+}
+
+void run_decode_bytes(KernelContext& context) {
+  const auto& attributes = context.attributes<DecodeBytesAttributes>();
+  const TensorView& input = context.input(0);
+  const size_t size = size_of(attributes.to);
+  const size_t length = input.size() > 0 ? input.string_at(0).size() : 0;
+  if (length % size != 0)
+    fail(ErrorKind::bad_input, "{} bytes are no whole number of {} elements", length, name_of(attributes.to));
+  Shape shape = input.shape;
+  shape.push_back(length / size);
+  const TensorView& output = context.allocate_output(0, shape);
+  for (int64_t index = 0; index < input.size(); ++index) {
+    const std::string_view bytes = input.string_at(index);
+    if (bytes.size() != length)
+      fail(ErrorKind::bad_input, "string {} has {} bytes, but the first has {}", index, bytes.size(), length);
+    std::ranges::copy(bytes, output.as<char>() + (index * length));
+  }
+  if (attributes.to == ElementType::boolean)
+    convert_elements(ElementType::uint8, output.data, attributes.to, output.data, output.size());
+  const size_t total = attributes.is_big_endian ? output.bytes() : 0;
+  for (size_t offset = 0; offset < total; offset += size)
+    std::reverse(output.as<char>() + offset, output.as<char>() + offset + size);
+}
+
+}  // namespace
+
+constinit const Op ops::number_to_string = {.name = "NumberToString",
+                                            .default_attributes = defaults_of<NumberToStringAttributes>,
+                                            .infer = infer_number_to_string,
+                                            .kernel = run_on_numbers<NumberToString>};
+constinit const Op ops::string_to_number = {.name = "StringToNumber",
+                                            .default_attributes = defaults_of<CastAttributes>,
+                                            .infer = infer_string_to_number,
+                                            .kernel = run_string_to_number};
+constinit const Op ops::decode_bytes = {.name = "DecodeBytes",
+                                        .default_attributes = defaults_of<DecodeBytesAttributes>,
+                                        .infer = infer_decode_bytes,
+                                        .kernel = run_decode_bytes};
+
+void register_string_conversion_ops(OpList& list) {
+  list.insert(list.end(), {&ops::number_to_string, &ops::string_to_number, &ops::decode_bytes});
+}
+
+}  // namespace graphmill

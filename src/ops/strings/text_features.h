@@ -1,0 +1,54 @@
+// Ops that prepare words for a model, and count them.
+#pragma once
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+enum class CaseChange : std::uint8_t { none, lower, upper };
+
+struct NormaliseWordsAttributes {
+  CaseChange change = CaseChange::none;
+  // In the comparison with the stop words.
+  bool heeds_case = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.choice("change", change, {"none", "lower", "upper"});
+    visitor.field("heed_case", heeds_case);
+  }
+};
+
+struct SplitWordsAttributes {
+  // Empty stands for any run of ASCII white space, which is dropped at both ends too.
+  std::string separator;
+  // Negative for no limit.
+  int64_t max_splits = -1;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("separator", separator);
+    visitor.field("most_splits", max_splits);
+  }
+};
+
+struct CountNgramsAttributes {
+  int64_t columns = 0;
+  // Between any two items of an n-gram, the same number of others is skipped.
+  int64_t max_skips = 0;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("columns", columns);
+    visitor.field("most_skips", max_skips);
+  }
+};
+
+namespace ops {
+// (words[count] or [1, count], stop words), NormaliseWordsAttributes, in UTF-8. If no word is left, an empty
+// one is.
+extern const Op normalise_words;
+// (x), SplitWordsAttributes: the words on a new last axis, padded with empty ones, and their int64 counts.
+extern const Op split_words;
+// (items[..., length], sorted n-grams[count, n], their int64 columns[count]), CountNgramsAttributes:
+// float32[..., columns]. Items are strings or int64.
+extern const Op count_ngrams;
+}  // namespace ops
+
+void register_text_feature_ops(OpList& list);
+
+}  // namespace graphmill

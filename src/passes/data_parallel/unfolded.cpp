@@ -1,0 +1,117 @@
+#include "passes/data_parallel/unfolded.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
+#include "passes/data_parallel/facts.h"
+
+namespace graphmill {
+namespace {
+
+using parallel::is_one_number;
+using Nodes = std::unordered_set<const Node*>;
+
+void infer_unfolded(TypeContext& context) {
+  context.add_output(context.input(0));
+}
+
+void infer_unfolded_shape(TypeContext& context) {
+  ops::shape_of.infer(context);
+  std::optional<Dims>& sizes = context.outputs.front().contents;
+  const auto has_symbol = [](const Dim& size) { return size.is_known() && !size.is_constant(); };
+  if (sizes && std::ranges::none_of(*sizes, has_symbol)) sizes.reset();
+}
+
+Nodes foldable_among(const std::vector<Node*>& nodes) {
+  Nodes foldable;
+  const auto is_foldable = [&](const Value* value) {
+    return value == nullptr || foldable.contains(&value->producer());
+  };
+  for (const Node* node : nodes) {
+    if (node->output_count() == 0 || node->is(ops::input) || node->op().has_effects) continue;
+    if (node->output().type().constant_contents() || std::ranges::all_of(node->inputs(), is_foldable))
+      foldable.insert(node);
+  }
+  return foldable;
+}
+
+// Shapes may depend on these, so they must fold.
+Nodes leading_to_integers(const std::vector<Node*>& nodes, const Nodes& foldable) {
+  Nodes leading;
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (!foldable.contains(node)) continue;
+    const auto leads = [&](const Use& use) { return leading.contains(use.node); };
+    if (is_integer(node->output().type().element) || std::ranges::any_of(node->output().uses(), leads))
+      leading.insert(node);
+  }
+  return leading;
+}
+
+// Copies the arithmetic on sizes that gives a value, since the original also serves as shapes.
+class SizeCopier {
+ public:
+  explicit SizeCopier(Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  Value* copy_of(Value* value, int depth = 0) {
+    constexpr int longest_formula = 32;
+    if (value == nullptr || !is_integer(value->type().element) || depth == longest_formula) return value;
+    if (const auto found = copies_.find(value); found != copies_.end()) return found->second;
+    const Node& node = value->producer();
+    if (node.is(ops::shape_of)) return copies_[value] = &rewriter_.add(ops::unfolded_shape, node.inputs());
+    if (node.output_count() != 1 || node.op().has_effects) return value;
+    std::vector<Value*> inputs = node.inputs();
+    for (Value*& input : inputs) input = copy_of(input, depth + 1);
+    return copies_[value] =
+               inputs == node.inputs() ? value : &rewriter_.add(node.op(), inputs, node.fields());
+  }
+
+ private:
+  Rewriter& rewriter_;
+  std::unordered_map<const Value*, Value*> copies_;
+};
+
+std::vector<int> inputs_to_mark(const Node& node) {
+  if (node.is(ops::div) && is_one_number(node.input(1))) return {1};
+  if (node.is(ops::mul) && is_one_number(node.output())) return {0, 1};
+  if ((node.is(ops::tile) || node.is(ops::expand)) && !node.input(0).type().has_rank(0)) return {0};
+  return {};
+}
+
+int mark_all(Rewriter& rewriter) {
+  const std::vector<Node*> nodes = rewriter.graph().ordered_nodes();
+  const Nodes foldable = foldable_among(nodes);
+  const Nodes must_fold = leading_to_integers(nodes, foldable);
+  std::vector<std::tuple<Node*, int, Value*>> edits;
+  SizeCopier sizes(rewriter);
+  for (Node* node : nodes) {
+    if (node->output_count() == 0 || !is_float(node->output().type().element) || must_fold.contains(node))
+      continue;
+    if (node->is(ops::cast) && is_one_number(node->output())) {
+      if (Value* copy = sizes.copy_of(&node->input(0)); copy != &node->input(0))
+        edits.emplace_back(node, 0, copy);
+    }
+    for (const int index : inputs_to_mark(*node)) {
+      if (foldable.contains(&node->input(index).producer()))
+        edits.emplace_back(node, index, &rewriter.add(ops::unfolded, {&node->input(index)}));
+    }
+  }
+  for (const auto& [node, index, value] : edits) rewriter.set_input(*node, index, *value);
+  rewriter.finish_rewrite();
+  return static_cast<int>(edits.size());
+}
+
+}  // namespace
+
+constinit const Op ops::unfolded = {.name = "Unfolded", .infer = infer_unfolded, .is_internal = true};
+constinit const Op ops::unfolded_shape = {
+    .name = "UnfoldedShape", .infer = infer_unfolded_shape, .is_internal = true};
+
+const Pass passes::keep_unfolded = {.name = "keep-unfolded", .run = mark_all};
+
+}  // namespace graphmill

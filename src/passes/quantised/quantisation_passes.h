@@ -1,0 +1,17 @@
+// The passes for quantised models.
+#pragma once
+
+#include "passes/pass.h"
+
+namespace graphmill::passes {
+
+// Runs reshapes, gathers and max pools on 8-bit data, and cancels a Quantise against a Dequantise.
+extern const Pass keep_quantised;
+// Turns products of dequantised operands into IntegerDense and IntegerConv.
+extern const Pass use_integer_matmuls;
+// Turns the 8-bit weights that no integer product has taken into float constants.
+extern const Pass expand_weights;
+// Moves bias, residual, activation and quantisation into IntegerDense and IntegerConv.
+extern const Pass fuse_integer_epilogues;
+
+}  // namespace graphmill::passes

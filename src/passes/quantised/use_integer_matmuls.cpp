@@ -1,0 +1,158 @@
+// A product of a dequantised input and dequantised weights becomes an integer product. Bare sums arrive as a
+// float64 product that is cast to int32; the cast and the scales that a model then applies join it too.
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linalg/matmul.h"
+#include "ops/quantised/integer_matmul.h"
+#include "passes/common/channel_constants.h"
+#include "passes/common/matching.h"
+#include "passes/common/quantised_values.h"
+#include "passes/quantised/quantisation_passes.h"
+
+namespace graphmill {
+namespace {
+
+Value& vector_of(ElementType type, const std::vector<double>& values, Rewriter& rewriter) {
+  return rewriter.constant(Tensor::from_doubles(type, {std::ssize(values)}, values));
+}
+
+Value& unit_scale(Rewriter& rewriter) {
+  return rewriter.constant(Tensor::from_doubles(ElementType::float32, {}, {1}));
+}
+
+bool is_one(const Value& value) {
+  const Tensor* tensor = value.constant();
+  if (tensor == nullptr) return false;
+  for (int64_t index = 0; index < tensor->size(); ++index) {
+    if (tensor->double_at(index) != 1) return false;
+  }
+  return true;
+}
+
+bool is_product(const Node& node) {
+  return node.is(ops::mat_mul) || node.is(ops::conv);
+}
+
+// Null if the product has no integer form.
+Value* integer_form(const Node& product, ElementType result, Rewriter& rewriter) {
+  const Node* x = whole_dequantise(product.input(0));
+  const Node* weights = bypassable_producer(product.input(1), ops::dequantise);
+  if (x == nullptr || weights == nullptr || !is_compressed_weights(*weights)) return nullptr;
+  const Tensor& integers = *weights->input(0).constant();
+  const bool is_conv = product.is(ops::conv);
+  if (integers.size() == 0 || integers.rank() > (is_conv ? 4 : 2)) return nullptr;
+
+  IntegerMatmulAttributes attributes{.output = {result}};
+  if (is_conv) {
+    attributes.conv = product.attributes<ConvAttributes>();
+  } else {
+    if (product.attributes<MatMulAttributes>().transpose_left) return nullptr;
+    attributes.transpose_weights = product.attributes<MatMulAttributes>().transpose_right;
+  }
+  const int axis = is_conv || attributes.transpose_weights ? 0 : 1;
+  const auto scales = channel_constants(weights->input(1), weights->input(0).type(), axis);
+  const auto zeros = channel_constants(weights->input(2), weights->input(0).type(), axis);
+  if (!scales || !zeros) return nullptr;
+  return &rewriter.add(
+      is_conv ? ops::integer_conv : ops::integer_dense,
+      {&x->input(0), &weights->input(0), product.has_input(bias_input) ? &product.input(bias_input) : nullptr,
+       nullptr, result == ElementType::int32 ? &unit_scale(rewriter) : &x->input(1), &x->input(2),
+       &vector_of(ElementType::float32, *scales, rewriter), &vector_of(integers.type, *zeros, rewriter)},
+      attributes);
+}
+
+// The float64 product behind a cast to int32, if its operands are 8-bit integers.
+const Node* bare_sums(const Node& cast) {
+  const Node& product = cast.input(0).producer();
+  if (cast.output().type().element != ElementType::int32 || cast.input(0).sole_consumer() == nullptr)
+    return nullptr;
+  if (!is_product(product) || product.has_input(bias_input) ||
+      product.output().type().element != ElementType::float64)
+    return nullptr;
+  for (const int index : {0, 1}) {
+    const Node* operand = bypassable_producer(product.input(index), ops::dequantise);
+    if (operand == nullptr || !is_byte(operand->input(0).type().element) || !is_one(operand->input(1)))
+      return nullptr;
+  }
+  return &product;
+}
+
+// An integer product that only one node reads, and that so far gives its bare sums as `type`.
+const Node* unscaled_product(const Value& value, ElementType type) {
+  const Node& node = value.producer();
+  if (!node.is(ops::integer_dense) && !node.is(ops::integer_conv)) return nullptr;
+  const auto& attributes = node.attributes<IntegerMatmulAttributes>();
+  const bool is_bare = attributes.output.type == type && !node.has_input(bias_input) &&
+                       !node.has_input(residual_input) && !is_byte(attributes.rounding.type) &&
+                       attributes.activation.kind == ActivationKind::none;
+  return is_bare && value.sole_consumer() != nullptr && is_one(node.input(input_scale_input)) &&
+                 is_one(node.input(weight_scales_input))
+             ? &node
+             : nullptr;
+}
+
+Value* sums_as_floats(const Value& sums, Rewriter& rewriter) {
+  if (const Node* product = unscaled_product(sums, ElementType::int32)) {
+    auto attributes = product->attributes<IntegerMatmulAttributes>();
+    attributes.output.type = ElementType::float32;
+    return &rewriter.add(product->op(), product->inputs(), attributes);
+  }
+  // Without constant weights, sums that end up in float32 anyway are made in float32.
+  const Node* cast = inner_producer_if(sums, ops::cast);
+  const Node* product = cast != nullptr ? bare_sums(*cast) : nullptr;
+  if (product == nullptr) return nullptr;
+  const auto narrowed = [&](int index) {
+    const Node& operand = product->input(index).producer();
+    Value& scale = rewriter.constant(operand.input(1).constant()->converted(ElementType::float32));
+    return &rewriter.add(ops::dequantise, {&operand.input(0), &scale, &operand.input(2)});
+  };
+  return &rewriter.add(product->op(), {narrowed(0), narrowed(1)}, product->fields());
+}
+
+Value* cast_product(const Node& cast, Rewriter& rewriter) {
+  if (const Node* product = bare_sums(cast)) return integer_form(*product, ElementType::int32, rewriter);
+  return cast.output().type().element == ElementType::float32 ? sums_as_floats(cast.input(0), rewriter)
+                                                              : nullptr;
+}
+
+// The factor is the weights' constant scales, the input's scale, or the product of the two.
+Value* scaled_product(const Node& mul, const Value& sums, Value& factor, Rewriter& rewriter) {
+  const Node* product = unscaled_product(sums, ElementType::float32);
+  if (product == nullptr || !keeps_shape_of(mul, sums)) return nullptr;
+  const int axis = channel_axis_of(product->op(), product->attributes<IntegerMatmulAttributes>());
+  const Node* both = bypassable_producer(factor, ops::mul);
+  std::vector<Value*> inputs = product->inputs();
+  for (Value* part : both != nullptr ? both->inputs() : std::vector{&factor}) {
+    const bool is_scalar = part->type().shape && graphmill::product(*part->type().shape) == 1;
+    const auto scales = channel_constants(*part, sums.type(), axis);
+    if (scales && is_one(*inputs[weight_scales_input])) {
+      inputs[weight_scales_input] = &vector_of(ElementType::float32, *scales, rewriter);
+    } else if (is_scalar && is_one(*inputs[input_scale_input])) {
+      inputs[input_scale_input] = part;
+    } else {
+      return nullptr;
+    }
+  }
+  return &rewriter.add(product->op(), std::move(inputs), product->fields());
+}
+
+Value* replacement_for(const Node& node, Rewriter& rewriter) {
+  if (is_product(node) && node.output().type().element == ElementType::float32)
+    return integer_form(node, ElementType::float32, rewriter);
+  if (node.is(ops::cast)) return cast_product(node, rewriter);
+  if (!node.is(ops::mul)) return nullptr;
+  Value* scaled = scaled_product(node, node.input(0), node.input(1), rewriter);
+  return scaled != nullptr ? scaled : scaled_product(node, node.input(1), node.input(0), rewriter);
+}
+
+bool use_integers(Node& node, Rewriter& rewriter) {
+  Value* replacement = replacement_for(node, rewriter);
+  if (replacement != nullptr) rewriter.replace(node, *replacement);
+  return replacement != nullptr;
+}
+
+}  // namespace
+
+const Pass passes::use_integer_matmuls = {.name = "use-integer-products", .rewrite = use_integers};
+
+}  // namespace graphmill

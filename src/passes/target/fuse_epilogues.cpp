@@ -1,0 +1,141 @@
+// Dense and FusedConv compute activation(product + bias + residual). A step joins them only while no later
+// step has, so the order of operations stays. It needs to be the product's sole consumer, which also rules
+// out cycles.
+#include "ops/elementwise/binary.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/epilogue.h"
+#include "ops/shape/shape.h"
+#include "ops/state/variables.h"
+#include "passes/common/channel_constants.h"
+#include "passes/common/matching.h"
+#include "passes/observer.h"
+#include "passes/pass.h"
+
+namespace graphmill {
+namespace {
+
+// A product or convolution that has no activation yet.
+struct Matmul {
+  const Node* node;
+  // Unset for a Dense.
+  std::optional<ConvAttributes> conv;
+
+  int channel_axis() const { return conv && !conv->window.channels_last ? 1 : -1; }
+};
+
+std::optional<Matmul> open_matmul(const Value& value, const Node& reader) {
+  const Node& node = value.producer();
+  Matmul product{&node};
+  ActivationKind activation = ActivationKind::none;
+  if (node.is(ops::conv)) {
+    product.conv = node.attributes<ConvAttributes>();
+  } else if (node.is(ops::fused_conv)) {
+    product.conv = node.attributes<FusedConvAttributes>().conv;
+    activation = node.attributes<FusedConvAttributes>().activation.kind;
+  } else if (node.is(ops::dense)) {
+    activation = node.attributes<DenseAttributes>().activation.kind;
+  } else {
+    return std::nullopt;
+  }
+  const auto is_open = [&] {
+    if (value.type().element != ElementType::float32) return decline(reader, "the product is not float32");
+    if (value.sole_consumer() == nullptr) return decline(reader, shared_matmul);
+    return activation == ActivationKind::none || decline(reader, "the product ends in an activation already");
+  };
+  return is_open() ? std::optional(product) : std::nullopt;
+}
+
+Value& rebuild(const Matmul& product, std::vector<Value*> inputs, const Activation& activation,
+               Rewriter& rewriter) {
+  if (product.conv)
+    return rewriter.add(ops::fused_conv, std::move(inputs), FusedConvAttributes{*product.conv, activation});
+  const bool transposed = product.node->attributes<DenseAttributes>().transpose_weights;
+  return rewriter.add(ops::dense, std::move(inputs), DenseAttributes{transposed, activation});
+}
+
+bool is_parameter(const Value& value) {
+  return value.constant() != nullptr || value.producer().is(ops::read_variable);
+}
+
+// Whether a variable has one element for each channel of the product, and the channels are last.
+bool is_variable_bias(const Value& addend, const Matmul& product) {
+  const TensorType& result = product.node->output().type();
+  return addend.producer().is(ops::read_variable) && addend.type().has_rank(1) &&
+         product.channel_axis() == -1 && result.shape && addend.type().dim(0) == result.dim(-1);
+}
+
+bool make_dense(Node& mat_mul, Rewriter& rewriter) {
+  const auto& attributes = mat_mul.attributes<MatMulAttributes>();
+  const Value& weights = mat_mul.input(1);
+  if (!is_parameter(weights))
+    return decline(mat_mul, "its right operand is neither a constant nor a variable");
+  if (weights.type().element != ElementType::float32 || !weights.type().has_rank(2))
+    return decline(mat_mul, "its weights are not a float32 matrix");
+  if (attributes.transpose_left) return decline(mat_mul, "its left operand is transposed");
+  rewriter.replace(mat_mul,
+                   rewriter.add(ops::dense, mat_mul.inputs(), DenseAttributes{attributes.transpose_right}));
+  return true;
+}
+
+bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewriter) {
+  const std::optional<Matmul> product = open_matmul(result, add);
+  if (!product) return false;
+  if (product->node->has_input(residual_input)) return decline(add, "the product adds a residual already");
+  std::vector<Value*> inputs = product->node->inputs();
+  inputs.resize(bias_input + 1);
+  const auto bias = channel_constants(addend, result.type(), product->channel_axis());
+  if (bias && inputs[bias_input] == nullptr) {
+    inputs[bias_input] =
+        &rewriter.constant(Tensor::from_doubles(ElementType::float32, {std::ssize(*bias)}, *bias));
+  } else if (inputs[bias_input] == nullptr && is_variable_bias(addend, *product)) {
+    inputs[bias_input] = &addend;
+  } else if (same_type(addend.type(), result.type())) {
+    inputs.push_back(&addend);
+  } else {
+    return decline(add, "the addend is neither the product's first bias nor of the product's shape");
+  }
+  rewriter.replace(add, rebuild(*product, std::move(inputs), {}, rewriter));
+  return true;
+}
+
+bool fuse_activation(Node& activate, Rewriter& rewriter) {
+  const std::optional<Matmul> product = open_matmul(activate.input(0), activate);
+  if (!product) return false;
+  rewriter.replace(activate,
+                   rebuild(*product, product->node->inputs(), activate.attributes<Activation>(), rewriter));
+  return true;
+}
+
+// A Dense takes any leading axes. So a reshape of those moves in front of it, out of its epilogue's way.
+bool reshape_first(Node& reshape, Rewriter& rewriter) {
+  const Node* next = reshape.output().sole_consumer();
+  if (next == nullptr || (!next->is(ops::add) && !next->is(ops::activate))) return false;
+  const std::optional<Matmul> product = open_matmul(reshape.input(0), *next);
+  if (!product || product->conv || product->node->has_input(residual_input)) return false;
+  const TensorType& left = product->node->input(0).type();
+  const TensorType& target = reshape.output().type();
+  if (!left.is_static() || !target.is_static() || target.rank() == 0) return false;
+  if (target.dim(-1) != reshape.input(0).type().dim(-1) || !differ(target.dim(-1), 0)) return false;
+  Dims shape = *target.shape;
+  shape.back() = left.dim(-1);
+  std::vector<Value*> inputs = product->node->inputs();
+  inputs[0] = &rewriter.add(ops::trans_shape, {inputs[0]}, TargetShapeAttributes{shape});
+  rewriter.replace(reshape, rebuild(*product, std::move(inputs), {}, rewriter));
+  return true;
+}
+
+bool fuse_epilogue(Node& node, Rewriter& rewriter) {
+  if (node.is(ops::mat_mul)) return make_dense(node, rewriter);
+  if (node.is(ops::trans_shape)) return reshape_first(node, rewriter);
+  if (node.is(ops::activate)) return fuse_activation(node, rewriter);
+  if (!node.is(ops::add)) return false;
+  return fuse_addend(node, node.input(0), node.input(1), rewriter) ||
+         fuse_addend(node, node.input(1), node.input(0), rewriter);
+}
+
+}  // namespace
+
+const Pass passes::fuse_epilogues = {.name = "fuse-epilogues", .rewrite = fuse_epilogue};
+
+}  // namespace graphmill

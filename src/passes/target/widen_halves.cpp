@@ -1,0 +1,84 @@
+// Computes float16 and bfloat16 in float32, where the vector kernels and the fusions are. A value stays wide
+// from one such op to the next, and is rounded only for other readers. The model's own Casts are among those,
+// so what they lose stays lost.
+#include <algorithm>
+#include <unordered_map>
+
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/image/resize.h"
+#include "ops/indexing/indexing.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/normalisation.h"
+#include "ops/nn/pooling.h"
+#include "ops/reduction/reduction.h"
+#include "ops/shape/movement.h"
+#include "passes/pass.h"
+
+namespace graphmill {
+namespace {
+
+bool is_half(const Value* value) {
+  return value != nullptr &&
+         (value->type().element == ElementType::float16 || value->type().element == ElementType::bfloat16);
+}
+
+bool is_among(const Node& node, std::initializer_list<const Op*> candidates) {
+  return std::ranges::count(candidates, &node.op()) > 0;
+}
+
+// Ops that jump, as comparisons do, would turn a rounding into a whole step, and so are left out.
+bool computes(const Node& node) {
+  if (is_among(node, {&ops::cast, &ops::floor, &ops::ceil, &ops::round, &ops::sign, &ops::floor_mod,
+                      &ops::truncate_mod}))
+    return false;
+  return node.op().is_elementwise ||
+         is_among(node, {&ops::mat_mul, &ops::conv, &ops::conv_transpose, &ops::max_pool, &ops::average_pool,
+                         &ops::softmax, &ops::layer_norm, &ops::batch_norm, &ops::reduce, &ops::resize});
+}
+
+bool moves(const Node& node) {
+  return node.op().is_view || is_among(node, {&ops::transpose, &ops::concat, &ops::split, &ops::slice,
+                                              &ops::pad, &ops::expand, &ops::tile, &ops::gather});
+}
+
+int widen_all(Rewriter& rewriter) {
+  // For each Cast that this pass adds to round a result, by its id: that result.
+  std::unordered_map<int, Value*> results;
+  const auto result_behind = [&](const Value* value) {
+    const auto found = value != nullptr ? results.find(value->producer().id()) : results.end();
+    return found != results.end() ? found->second : nullptr;
+  };
+  int changes = 0;
+  for (Node* node : rewriter.graph().ordered_nodes()) {
+    if (node->is_erased() || node->output_count() == 0 || !is_half(&node->output()) || node->op().has_effects)
+      continue;
+    if (!computes(*node) && !(moves(*node) && std::ranges::any_of(node->inputs(), result_behind))) continue;
+    if (!node->is(ops::where) && !is_half(&node->input(0))) continue;
+    std::vector<Value*> inputs = node->inputs();
+    for (Value*& input : inputs) {
+      if (!is_half(input)) continue;
+      Value* result = result_behind(input);
+      input = result != nullptr ? result
+                                : &rewriter.add(ops::cast, {input}, CastAttributes{ElementType::float32});
+    }
+    const Node& wide = rewriter.add(node->op(), std::move(inputs), node->fields()).producer();
+    std::vector<Value*> outputs(node->output_count());
+    for (int index = 0; index < node->output_count(); ++index) {
+      outputs[index] =
+          &rewriter.add(ops::cast, {&wide.output(index)}, CastAttributes{node->output(index).type().element});
+      results[outputs[index]->producer().id()] = &wide.output(index);
+    }
+    rewriter.replace(*node, outputs);
+    rewriter.finish_rewrite();
+    ++changes;
+  }
+  return changes;
+}
+
+}  // namespace
+
+const Pass passes::widen_halves = {.name = "widen-halves", .run = widen_all};
+
+}  // namespace graphmill
