@@ -8,21 +8,70 @@
 namespace graphmill {
 
 class KernelContext;
+class Node;
 class State;
+struct AxisLink;
+struct InputAxis;
+struct Relayout;
 struct TypeContext;
 
 constexpr int any_number = std::numeric_limits<int>::max();
 // A set of input positions, one bit each.
 using InputSet = std::uint32_t;
+constexpr InputSet all_inputs = ~InputSet{0};
 constexpr InputSet input_bit(int index) {
   return index < 32 ? InputSet{1} << index : 0;
 }
 
+struct InputCounts {
+  int required = 0;
+  int max = 0;
+};
+
+// Reads a list such as "x[rows, n], bias?" or "first, others...". Shapes in brackets are only for the reader.
+constexpr InputCounts count_inputs(std::string_view names) {
+  InputCounts counts;
+  int depth = 0;
+  for (size_t index = 0; index < names.size(); ++index) {
+    const char last = names[index];
+    depth += (last == '[' ? 1 : 0) - (last == ']' ? 1 : 0);
+    if (depth > 0 || (index + 1 < names.size() && names[index + 1] != ',')) continue;
+    if (last != '?' && last != '.') ++counts.required;
+    counts.max = last == '.' || counts.max == any_number ? any_number : counts.max + 1;
+  }
+  return counts;
+}
+
+// How an op that computes nothing takes its output's elements from its inputs.
+enum class Movement : std::uint8_t {
+  none,        // It computes them.
+  rearranges,  // As Transpose and Concat do.
+  repeats,     // Copies of all of input 0.
+  picks,       // Some of input 0, of which it reads no more. A dataset that picks leaves its elements whole.
+};
+
+// Whether an op on float16 or bfloat16 may compute in float32 and hand its result on unrounded. One that
+// jumps, as Floor does, may not: it would turn a rounding into a whole step.
+enum class Halves : std::uint8_t { unstated, in_float32, as_given };
+
+// The rules that elementwise ops and views have by default. Other shared rules are in ir/op_rules.h.
+namespace rules {
+AxisLink broadcast_axes(const InputAxis& from);
+AxisLink reshaped_axes(const InputAxis& from);
+bool relayout_all_inputs(const Node& node, Relayout& layout);
+double flop_per_float_output(const KernelContext& step);
+}  // namespace rules
+
+// Passes ask the record, and keep no lists of ops. Many fields default to what follows from earlier ones, and
+// tests/ir/op_record_test.cpp fails for a record that leaves out what it needs.
 struct Op {
   std::string_view name;
+  // For docs/ops.md: what the op gives, and the names of its inputs.
+  std::string_view summary;
+  std::string_view inputs = "x";
   // Inputs past the required ones are optional: null, or left off. With any_number, none may be null.
-  int required_inputs = 1;
-  int max_inputs = 1;
+  int required_inputs = count_inputs(inputs).required;
+  int max_inputs = count_inputs(inputs).max;
   // Null for an op without attributes.
   Attributes (*default_attributes)() = nullptr;
   // Every op but Output has an output, if only a scalar bool that says it is done.
@@ -44,8 +93,33 @@ struct Op {
   bool is_update = false;
   // Made by passes only. Text that holds one is a dump, outside the format's compatibility promise.
   bool is_internal = false;
-  // The variables that it writes. It may read them too.
+
+  // Where an axis of an input goes in an output (ir/axis_map.h).
+  AxisLink (*axes)(const InputAxis&) = is_elementwise ? rules::broadcast_axes
+                                       : is_view      ? rules::reshaped_axes
+                                                      : nullptr;
+  // Adapts a node to inputs whose axes come in another order. Null, or false, where it cannot be done.
+  bool (*relayout)(const Node&, Relayout&) = is_elementwise ? rules::relayout_all_inputs : nullptr;
+  // By the op's definition, whatever a kernel does: a multiply-add is two, and a function such as exp is one.
+  double (*flops)(const KernelContext&) = is_elementwise ? rules::flop_per_float_output : nullptr;
+  Movement movement = is_view ? Movement::rearranges : Movement::none;
+  Halves halves = is_elementwise ? Halves::in_float32 : Halves::unstated;
+  // The op of sums is the sum of the ops, if all of these inputs are summed and the others are the same.
+  InputSet linear_inputs = is_view ? input_bit(0) : 0;
+  bool is_commutative = false;
+
+  // The state that an op with effects finds by name. One with none of these three rules is taken to change
+  // all the rest: what handles point to, and the world outside. It may also read the variables that it
+  // updates.
+  std::vector<std::string> (*read_variables)(const Attributes&) = nullptr;
   std::vector<std::string> (*updated_variables)(const Attributes&) = nullptr;
+  std::vector<std::string> (*advanced_counters)(const Attributes&) = nullptr;
+  // Changes the table that input 0 points to, as a training step may.
+  bool updates_table = false;
+  // Takes an element from the iterator that input 0 points to, and so runs its dataset's functions.
+  bool reads_iterator = false;
+  // The input that names the files that it reads.
+  std::optional<int> path_input;
   // For an op whose declared output shapes may bring in symbols, as a graph input's do: the shapes that its
   // next run will give, or nothing at the end of the data. The executor binds them before the run.
   std::optional<std::vector<Shape>> (*peek_shapes)(const Attributes&, State&, int threads) = nullptr;

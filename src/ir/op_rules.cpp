@@ -1,0 +1,72 @@
+#include "ir/op_rules.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace graphmill {
+
+AxisLink rules::broadcast_axes(const InputAxis& from) {
+  if (!from.output_type().shape) return {};
+  return AxisLink::kept(from.axis + from.output_type().rank() - from.rank());
+}
+
+// An axis survives where one of the same size has as many elements before it.
+AxisLink rules::reshaped_axes(const InputAxis& from) {
+  if (from.input != 0 || !from.type().is_static() || !from.output_type().is_static()) return {};
+  const Dims& shape = *from.type().shape;
+  const Dim before = product(Dims(shape.begin(), shape.begin() + from.axis));
+  Dim passed = 1;
+  for (int to = 0; to < from.output_type().rank(); ++to) {
+    const Dim& size = from.output_type().dim(to);
+    if (passed == before && size == shape[from.axis]) return AxisLink::kept(to);
+    passed = passed * size;
+  }
+  return {};
+}
+
+AxisLink rules::opaque(const InputAxis& /*from*/) {
+  return {};
+}
+
+AxisLink rules::same_axes(const InputAxis& from) {
+  return from.input == 0 ? AxisLink::kept(from.axis) : AxisLink();
+}
+
+AxisLink rules::batch_axis(const InputAxis& from) {
+  return from.axis == 0 ? same_axes(from) : AxisLink();
+}
+
+AxisLink rules::all_axes_but(const InputAxis& from, int64_t axis, AxisLink::Kind kind) {
+  return from.input == 0 && from.is(axis) ? AxisLink{.kind = kind, .to = from.axis} : same_axes(from);
+}
+
+bool rules::relayout_all_inputs(const Node& node, Relayout& layout) {
+  layout.tensors = node.input_count();
+  return std::ranges::all_of(node.inputs(),
+                             [](const Value* input) { return input != nullptr && input->type().shape; });
+}
+
+bool rules::relayout_listed_axes(const Node& node, Relayout& layout, int index, int64_t count) {
+  Shape first(count);
+  std::iota(first.begin(), first.end(), 0);
+  const std::optional<Shape> axes =
+      node.has_input(index) ? node.input(index).type().constant_contents() : first;
+  if (!axes) return false;
+  layout.axes_input = index;
+  layout.axes = layout.places_of(*axes);
+  return true;
+}
+
+double rules::elements(const TensorView& tensor) {
+  return static_cast<double>(tensor.size());
+}
+
+double rules::row_elements(const TensorView& tensor) {
+  return static_cast<double>(element_count(std::span(tensor.shape).subspan(1)));
+}
+
+double rules::flop_per_float_output(const KernelContext& step) {
+  return is_float(step.output().type) ? elements(step.output()) : 0;
+}
+
+}  // namespace graphmill

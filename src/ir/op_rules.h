@@ -1,0 +1,49 @@
+// Rules for op records that serve whole families.
+#pragma once
+
+#include "ir/axis_map.h"
+#include "ir/kernel_context.h"
+
+namespace graphmill::rules {
+
+// For an op that no pass needs to see into, such as one on text or on sparse tensors.
+AxisLink opaque(const InputAxis& from);
+// Input 0 keeps all its axes. Other inputs are parameters.
+AxisLink same_axes(const InputAxis& from);
+// Input 0 keeps its first axis.
+AxisLink batch_axis(const InputAxis& from);
+// Input 0 keeps all its axes but that one.
+AxisLink all_axes_but(const InputAxis& from, int64_t axis, AxisLink::Kind kind);
+
+template <typename Fields, AxisLink::Kind kind>
+AxisLink along_axis(const InputAxis& from) {
+  return all_axes_but(from, from.node.attributes<Fields>().axis, kind);
+}
+
+template <typename Fields>
+bool relayout_axis(const Node& node, Relayout& layout) {
+  Fields attributes = node.attributes<Fields>();
+  attributes.axis = layout.place_of(attributes.axis);
+  layout.attributes = attributes;
+  return true;
+}
+
+// For an op whose input `index` lists the axes that its other lists refer to, by default the first `count`.
+bool relayout_listed_axes(const Node& node, Relayout& layout, int index, int64_t count);
+
+// As a double, since counts of work can pass the range of an integer.
+double elements(const TensorView& tensor);
+// The elements of one slice along the first axis.
+double row_elements(const TensorView& tensor);
+
+template <int Count>
+double flops_per_input(const KernelContext& step) {
+  return Count * elements(step.input(0));
+}
+
+template <int Count>
+double flops_per_output(const KernelContext& step) {
+  return Count * elements(step.output());
+}
+
+}  // namespace graphmill::rules
