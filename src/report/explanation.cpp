@@ -191,6 +191,7 @@ void add_costs(const Profile& profile, Explanation& explanation) {
 
 std::string part_name(const Op& op, size_t index) {
   if (&op == &ops::while_loop) return index == 0 ? "condition" : "body";
+  if (&op == &ops::for_loop) return "body";
   if (&op == &ops::if_else) return index == 0 ? "then" : "else";
   if (&op == &ops::interpret) return "interpreted";
   return fmt::format("{} {}", &op == &ops::switch_case ? "branch" : "function", index);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/run_budget.h"
 #include "ir/kernel_context.h"
 #include "ir/object_heap.h"
 #include "ops/control/branching.h"
@@ -82,6 +83,22 @@ void infer_interpret(TypeContext& context) {
   add_common_results(context, 0, graphs_in(context, 1, 1));
 }
 
+// The body gives the next values of the inputs from `first` on.
+void add_loop_results(TypeContext& context, int first, const Graph& body) {
+  const int count = static_cast<int>(body.outputs().size());
+  if (first + count == 0 || first + count > context.input_count())
+    fail(ErrorKind::bad_model, "its body has {} results for {} inputs", count, context.input_count() - first);
+  for (int index = 0; index < count; ++index) {
+    const TensorType& start = context.input(first + index);
+    const TensorType next = result_type(body, index, context.bindings);
+    if (next.element != start.element) {
+      fail(ErrorKind::bad_model, "loop variable {} starts as {}, but the body makes it {}", index,
+           name_of(start.element), name_of(next.element));
+    }
+    context.add_output(common_type(start, next));
+  }
+}
+
 void infer_while(TypeContext& context) {
   const std::vector<Subgraph>& graphs = graphs_in(context, 2, 2);
   const Graph& condition = *graphs[0];
@@ -91,17 +108,18 @@ void infer_while(TypeContext& context) {
   if (condition.outputs().size() != 1)
     fail(ErrorKind::bad_model, "its condition has {} results, not one", condition.outputs().size());
   require_condition(condition.outputs().front()->input(0).type());
-  const int count = static_cast<int>(body.outputs().size());
-  if (count == 0 || count > context.input_count())
-    fail(ErrorKind::bad_model, "its body has {} results for {} inputs", count, context.input_count());
-  for (int index = 0; index < count; ++index) {
-    const TensorType next = result_type(body, index, context.bindings);
-    if (next.element != context.input(index).element) {
-      fail(ErrorKind::bad_model, "loop variable {} starts as {}, but the body makes it {}", index,
-           name_of(context.input(index).element), name_of(next.element));
-    }
-    context.add_output(common_type(context.input(index), next));
-  }
+  add_loop_results(context, 0, body);
+}
+
+void infer_for(TypeContext& context) {
+  const Graph& body = *graphs_in(context, 1, 1).front();
+  if (context.input_count() < 2 || !is_counter(context.input(0)) || !is_counter(context.input(1)))
+    fail(ErrorKind::bad_model, "its limit and its first count must be scalars of int32 or int64");
+  if (context.input(0).element != context.input(1).element)
+    fail(ErrorKind::bad_model, "its limit and its first count differ in type");
+  check_arguments(context, 1, body);
+  context.add_output({context.input(1).element, Dims{}});
+  add_loop_results(context, 2, body);
 }
 
 // The tensors own nothing: the inputs outlive the kernel.
@@ -134,22 +152,48 @@ void run_interpret(KernelContext& context) {
   run_graph(context, 0, 0);
 }
 
+// A loop's variables may change their shapes from trip to trip.
+void require_variables(const KernelContext& context, std::span<const Tensor> values, const Graph& graph) {
+  for (int index = 0; index < context.output_count(); ++index) {
+    require_argument({values[index].type, dims_of(values[index].shape)},
+                     graph.inputs()[index]->output().type(), index, context.bindings);
+  }
+}
+
+std::vector<const TensorView*> variables_among(std::span<const Tensor> values, const KernelContext& context) {
+  std::vector<const TensorView*> variables(context.output_count());
+  for (size_t index = 0; index < variables.size(); ++index) variables[index] = &values[index];
+  return variables;
+}
+
 void run_while(KernelContext& context) {
   const std::vector<Subgraph>& graphs = context.attributes<SubgraphAttributes>().graphs;
   const std::array<Interpreter, 2> interpreters = {Interpreter(*graphs[0]), Interpreter(*graphs[1])};
   std::vector<Tensor> values = arguments_from(context, 0);
   const auto call = [&](int which) {
-    for (int index = 0; index < context.output_count(); ++index) {
-      require_argument({values[index].type, dims_of(values[index].shape)},
-                       graphs[which]->inputs()[index]->output().type(), index, context.bindings);
-    }
+    require_variables(context, values, *graphs[which]);
     return interpreters[which].run(values, *context.resources, *context.bindings);
   };
-  std::vector<const TensorView*> variables(context.output_count());
-  for (size_t index = 0; index < variables.size(); ++index) variables[index] = &values[index];
+  const std::vector<const TensorView*> variables = variables_among(values, context);
   LoopCollector collector(context.resources->heap());
   while (holds(call(0).front())) {
     std::ranges::move(call(1), values.begin());
+    if (collector.is_due()) collector.collect(variables);
+  }
+  deliver(context, values);
+}
+
+void run_for(KernelContext& context) {
+  const Graph& body = *context.attributes<SubgraphAttributes>().graphs.front();
+  const Interpreter interpreter(body);
+  std::vector<Tensor> values = arguments_from(context, 1);
+  const std::vector<const TensorView*> variables = variables_among(values, context);
+  LoopCollector collector(context.resources->heap());
+  for (int64_t count = values[0].integer_at(0); count < context.input(0).integer_at(0); ++count) {
+    stop_if_cancelled();
+    require_variables(context, values, body);
+    std::ranges::move(interpreter.run(values, *context.resources, *context.bindings), values.begin() + 1);
+    values[0] = Tensor::from_integers(values[0].type, {}, {count + 1});
     if (collector.is_due()) collector.collect(variables);
   }
   deliver(context, values);
@@ -173,6 +217,7 @@ constexpr Op subgraph_op(std::string_view name, void (*infer)(TypeContext&), voi
 constinit const Op ops::if_else = subgraph_op("If", infer_if, run_branch);
 constinit const Op ops::switch_case = subgraph_op("Case", infer_case, run_branch);
 constinit const Op ops::while_loop = subgraph_op("While", infer_while, run_while);
+constinit const Op ops::for_loop = subgraph_op("For", infer_for, run_for, true);
 constinit const Op ops::interpret = subgraph_op("Interpret", infer_interpret, run_interpret, true);
 
 std::span<const Subgraph> subgraphs_of(const Node& node) {
@@ -180,8 +225,14 @@ std::span<const Subgraph> subgraphs_of(const Node& node) {
   return node.attributes<SubgraphAttributes>().graphs;
 }
 
+bool is_counter(const TensorType& type) {
+  return (type.element == ElementType::int32 || type.element == ElementType::int64) && type.shape &&
+         type.rank() == 0;
+}
+
 void register_control_flow_ops(OpList& list) {
-  list.insert(list.end(), {&ops::if_else, &ops::switch_case, &ops::while_loop, &ops::interpret});
+  list.insert(list.end(),
+              {&ops::if_else, &ops::switch_case, &ops::while_loop, &ops::for_loop, &ops::interpret});
 }
 
 }  // namespace graphmill
