@@ -3,6 +3,7 @@
 
 #include "api/model_outline.h"
 #include "base/error.h"
+#include "base/wording.h"
 #include "cli/command.h"
 #include "native/arrays.h"
 #include "native/calls.h"
@@ -18,8 +19,9 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("graphmill._types").attr("Error");
-    PyErr_SetObject(type.ptr(),
-                    type(text_from(error.what()), kinds.at(static_cast<size_t>(error.kind()))).ptr());
+    PyErr_SetObject(
+        type.ptr(),
+        type(text_from(wording_of(error).in_library), kinds.at(static_cast<size_t>(error.kind()))).ptr());
   }
 }
 

@@ -9,6 +9,7 @@
 #include "api/start.h"
 #include "base/error_context.h"
 #include "base/names.h"
+#include "base/wording.h"
 #include "import/text/importer.h"
 #include "ir/resources.h"
 #include "ops/control/control_flow.h"
@@ -25,7 +26,8 @@ namespace {
 
 store::StoredModel open_stored(const ModelSource& source, const ImportRequest& request) {
   if (!request.init_nodes.empty() || !request.signature.empty())
-    fail(ErrorKind::bad_input, "is compiled already; give --init and --signature to `compile`");
+    fail(ErrorKind::bad_input, "is compiled already; give {} and {} to `compile`", option("init"),
+         option("signature"));
   if (source.held) return {InputFile(*source.held), false, request.custom_ops};
   return {InputFile(source.path), request.maps_weights, request.custom_ops};
 }
@@ -34,14 +36,15 @@ Graph requested_graph(const store::StoredModel& stored, ImportRequest request) {
   const std::vector<std::string> targets = std::exchange(request.targets, {});
   const std::vector<std::string> stored_targets = stored.targets();
   if (!targets.empty() && !std::ranges::is_permutation(targets, stored_targets)) {
-    fail(ErrorKind::bad_input, "was compiled {}, so it cannot run '{}'",
-         stored_targets.empty() ? "without --step"
-                                : fmt::format("for the step '{}'", fmt::join(stored_targets, "', '")),
-         fmt::format("{}", fmt::join(targets, "', '")));
+    const std::string wanted = fmt::format("{}", fmt::join(targets, "', '"));
+    if (stored_targets.empty())
+      fail(ErrorKind::bad_input, "was compiled without {}, so it cannot run '{}'", option("step"), wanted);
+    fail(ErrorKind::bad_input, "was compiled for the step '{}', so it cannot run '{}'",
+         fmt::format("{}", fmt::join(stored_targets, "', '")), wanted);
   }
   Graph graph = targets.empty() ? stored.main() : stored.step();
   if (targets.empty() && !stored_targets.empty() && graph.outputs().empty())
-    fail(ErrorKind::bad_input, "was compiled without --fetch, so it can only run the step '{}'",
+    fail(ErrorKind::bad_input, "was compiled without {}, so it can only run the step '{}'", option("fetch"),
          stored_targets.front());
   cut_graph(graph, request);
   return graph;
@@ -107,8 +110,8 @@ std::vector<Graph> iterator_initialisers(const ModelSource& source, const Import
     if (has_op(initialiser.graph, [](const Op& op) { return op.updated_variables != nullptr; })) {
       fail(ErrorKind::unsupported,
            "{} starts an iterator, so it runs at each load, but it also updates variables; give each its own "
-           "--init",
-           initialiser.description);
+           "{}",
+           initialiser.description, option("init"));
     }
     rewind_counters(initialiser.graph, state);
     graphs.push_back(std::move(initialiser.graph));

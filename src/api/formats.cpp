@@ -7,6 +7,7 @@
 #include "api/compiled.h"
 #include "api/foreign_files.h"
 #include "base/files/file_marks.h"
+#include "base/wording.h"
 
 namespace graphmill {
 namespace {
@@ -38,7 +39,8 @@ Format format_of(const ModelSource& source) {
   if (std::filesystem::is_directory(path, unreadable)) return Format::tensorflow;
   if (extension == ".index" || extension == ".ckpt" || extension.starts_with(".data-")) {
     fail(ErrorKind::bad_input,
-         "is a checkpoint, which holds no graph; give the .meta or .pb file, and this with --checkpoint");
+         "is a checkpoint, which holds no graph; give the .meta or .pb file, and this with {}",
+         option("checkpoint"));
   }
   const MappedFile file = source.open();
   refuse_foreign_file(file.bytes);

@@ -7,6 +7,7 @@
 #include "api/named_seeds.h"
 #include "api/start.h"
 #include "base/error_context.h"
+#include "base/wording.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
@@ -20,7 +21,8 @@ Format format_for(const ModelSource& source, const ImportRequest& request) {
   const bool names_state =
       !request.init_nodes.empty() || !request.checkpoint.empty() || !request.targets.empty();
   if ((format == Format::onnx && names_state) || (format != Format::tensorflow && !request.signature.empty()))
-    fail(ErrorKind::bad_input, "--step, --init, --checkpoint and --signature are only for TensorFlow models");
+    fail(ErrorKind::bad_input, "{}, {}, {} and {} are only for TensorFlow models", option("step"),
+         option("init"), option("checkpoint"), option("signature"));
   return format;
 }
 

@@ -1,5 +1,7 @@
 #include "c_api/boundary.h"
 
+#include "base/wording.h"
+
 namespace graphmill::c_api {
 namespace {
 
@@ -37,7 +39,7 @@ graphmill_status guarded(absl::FunctionRef<void()> action) noexcept {
     action();
     return GRAPHMILL_OK;
   } catch (const Error& error) {
-    last_error() = error.what();
+    last_error() = wording_of(error).in_library;
     return status_of(error.kind());
   } catch (const std::bad_alloc&) {
     last_error() = "out of memory";

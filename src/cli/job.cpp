@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error_context.h"
+#include "base/wording.h"
 #include "cli/made_up_feeds.h"
 #include "ir/resources.h"
 #include "passes/data_parallel/data_parallel.h"
@@ -160,8 +161,8 @@ void Job::with_completed_feeds(const Program& program,
       if (made_up.empty()) throw;
       std::vector<std::string> shapes;
       for (const auto& [name, tensor] : made_up) shapes.push_back(name + to_string(tensor.shape));
-      fail(error.kind(), "{} (with made-up {}; choose inputs with --shape or -i)", error.what(),
-           comma_list(shapes));
+      fail(error.kind(), "{} (with made-up {}; choose inputs with {} or {})", wording_of(error),
+           comma_list(shapes), option("shape"), Wording{.in_command = "-i", .in_library = "`feeds`"});
     }
   });
 }

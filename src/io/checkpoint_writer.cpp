@@ -12,6 +12,7 @@
 #include "base/error_context.h"
 #include "base/files/folders.h"
 #include "base/files/permissions.h"
+#include "base/wording.h"
 #include "checkpoint_schema.pb.h"
 #include "io/checkpoint_list.h"
 #include "io/checksum.h"
@@ -174,8 +175,8 @@ CheckpointLock::CheckpointLock(std::string prefix) : prefix_(std::move(prefix)) 
     fs::create_directories(fs::absolute(prefix_).parent_path());
     // The wait lets two that come at once settle which of them gets it.
     if (!lock_.emplace(prefix_ + ".index").try_lock_for(std::chrono::milliseconds(200))) {
-      fail(ErrorKind::io,
-           "it is in use by another trainer; give each its own prefix, or under mpirun add --data-parallel");
+      fail(ErrorKind::io, "it is in use by another trainer; give each its own prefix{}",
+           Wording{.in_command = ", or under mpirun add --data-parallel"});
     }
     const Draft trial(prefix_);
   });

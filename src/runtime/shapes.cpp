@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error_context.h"
+#include "base/wording.h"
 
 namespace graphmill {
 namespace {
@@ -80,8 +81,8 @@ TensorType evaluated(TensorType type, const Bindings& bindings) {
 void require_expected(const TensorType& found, const TensorType& expected) {
   if (contradict(found, expected)) {
     fail(ErrorKind::unsupported,
-         "gives {} for these input shapes, but was compiled to give {}; fix the shapes with --shape",
-         to_string(found), to_string(expected));
+         "gives {} for these input shapes, but was compiled to give {}; fix the shapes with {}",
+         to_string(found), to_string(expected), option("shape"));
   }
 }
 

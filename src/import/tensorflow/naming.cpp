@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/wording.h"
 #include "import/tensorflow/body.h"
 #include "import/tensorflow/convert.h"
 
@@ -25,8 +26,8 @@ Signature choose_signature(const ModelFile& model, const std::string& key, bool 
     fail(ErrorKind::bad_input, "the model has no signature '{}'; {}", key, list_signatures(model));
   if (model.signatures.size() == 1) return model.signatures.begin()->second;
   if (is_needed && !model.signatures.empty()) {
-    fail(ErrorKind::bad_input, "the model has no default signature, so choose one with --signature; {}",
-         list_signatures(model));
+    fail(ErrorKind::bad_input, "the model has no default signature, so choose one with {}; {}",
+         option("signature"), list_signatures(model));
   }
   return {};
 }

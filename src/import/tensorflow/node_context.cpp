@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/wording.h"
 #include "import/tensorflow/converters.h"
 #include "ir/evaluate.h"
 #include "ops/control/frames.h"
@@ -67,7 +68,10 @@ std::optional<Tensor> NodeContext::known_input(int index) const {
 
 Tensor NodeContext::required_constant(int index, std::string_view what) const {
   const std::optional<Tensor> tensor = known_input(index);
-  if (!tensor) fail(ErrorKind::unsupported, "{} must be constant; an input can be made so with --pin", what);
+  if (!tensor) {
+    fail(ErrorKind::unsupported, "{} must be constant{}", what,
+         Wording{.in_command = "; an input can be made so with --pin"});
+  }
   return *tensor;
 }
 

@@ -1,5 +1,6 @@
 #include "ops/data/iterator.h"
 
+#include "base/wording.h"
 #include "ops/data/supply.h"
 
 namespace graphmill {
@@ -71,7 +72,8 @@ std::shared_ptr<Dataset> Iterator::dataset() {
 // Empty at the end.
 data::Element& Iterator::peek(const Resources& resources) {
   if (!supply_)
-    fail(ErrorKind::bad_input, "the iterator is not initialised; run its initialiser with --init");
+    fail(ErrorKind::bad_input, "the iterator is not initialised; run its initialiser with {}",
+         option("init"));
   data::Outcome& outcome = supply_->peek(resources);
   if (const std::exception_ptr error = outcome.error) {
     supply_->drop();

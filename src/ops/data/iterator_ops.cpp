@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/wording.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/data/decoding.h"
@@ -87,7 +88,8 @@ void run_named_iterator(KernelContext& context) {
   for (const auto& [name, iterator] : context.resources->state.all<Iterator>()) {
     if (name == wanted) return give_handle(context, *iterator);
   }
-  fail(ErrorKind::bad_input, "there is no iterator '{}'; run its initialiser with --init", wanted);
+  fail(ErrorKind::bad_input, "there is no iterator '{}'; run its initialiser with {}", wanted,
+       option("init"));
 }
 
 void add_components(TypeContext& context, const ElementAttributes& element) {

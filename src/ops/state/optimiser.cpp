@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/wording.h"
 #include "ops/common/operands.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
@@ -29,8 +30,8 @@ Counts counts_of(OptimiserRule rule) {
 const Tensor& writable_value(const KernelContext& context, const std::string& name) {
   auto& variable = context.resources->state.named<Variable>(name);
   if (!variable.value) {
-    fail(ErrorKind::bad_input, "variable '{}' is uninitialised; give it a value with --checkpoint or --init",
-         name);
+    fail(ErrorKind::bad_input, "variable '{}' is uninitialised; give it a value with {} or {}", name,
+         option("checkpoint"), option("init"));
   }
   if (!variable.is_writable) {
     variable.value = Tensor::copy_of(*variable.value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/wording.h"
 #include "ir/kernel_context.h"
 #include "ir/text.h"
 #include "ops/common/heap.h"
@@ -41,8 +42,8 @@ void run_read(KernelContext& context) {
   const auto& attributes = context.attributes<VariableAttributes>();
   const std::optional<Tensor>& value = variable_of(context).value;
   if (!value) {
-    fail(ErrorKind::bad_input, "variable '{}' is uninitialised; give it a value with --checkpoint or --init",
-         attributes.name);
+    fail(ErrorKind::bad_input, "variable '{}' is uninitialised; give it a value with {} or {}",
+         attributes.name, option("checkpoint"), option("init"));
   }
   if (!fits(*value, attributes.type)) fail_on_type(attributes, TensorType::of(*value));
   if (!attributes.type.is_static()) context.allocate_output(0, value->shape);
