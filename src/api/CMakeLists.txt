@@ -1,1 +1,1 @@
-graphmill_layer(api graphmill_import_onnx graphmill_import_tensorflow graphmill_import_text graphmill_io graphmill_passes graphmill_runtime graphmill_store)
+graphmill_layer(api graphmill_import_onnx graphmill_import_tensorflow graphmill_import_text graphmill_io graphmill_pipeline graphmill_runtime graphmill_store)

@@ -4,7 +4,7 @@
 #include "import/model_source.h"
 #include "import/request.h"
 #include "io/numpy.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 #include "plan/program.h"
 
 namespace graphmill {

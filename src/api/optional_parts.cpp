@@ -10,8 +10,7 @@ namespace graphmill {
 
 OptionalParts optional_parts(const PipelineOptions& options) {
   OptionalParts parts;
-  for (const std::string_view name : optional_pass_names()) parts.passes.emplace_back(name);
-  for (const Pass* pass : options.extra_passes) parts.passes.emplace_back(pass->name);
+  for (const Pass* pass : optional_passes(options)) parts.passes.emplace_back(pass->name);
   const Target target(false, {}, options.extra_engines);
   for (const std::string_view name : target.optional_families()) parts.families.emplace_back(name);
   return parts;

@@ -1,7 +1,7 @@
 // What --disable can name.
 #pragma once
 
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 
 namespace graphmill {
 

@@ -5,7 +5,7 @@
 #include "cli/flags.h"
 #include "cli/photo.h"
 #include "import/request.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 
 namespace graphmill {
 

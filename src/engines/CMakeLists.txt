@@ -1,7 +1,7 @@
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_library(HIGHWAY_LIBRARY hwy REQUIRED)
 
-graphmill_layer(engines graphmill_ops ${HIGHWAY_LIBRARY})
+graphmill_layer(engines graphmill_passes ${HIGHWAY_LIBRARY})
 target_include_directories(graphmill_engines SYSTEM PUBLIC ${HIGHWAY_INCLUDE_DIR})
 # Each instruction set compiles the leaf loops once more, so only these are kept: a portable baseline, AVX2,
 # AVX-512 and NEON. HWY_NEON<<1 is NEON without AES, which Highway 1.0.3 has no name for.

@@ -8,6 +8,8 @@
 
 namespace graphmill {
 
+struct Pass;
+
 // Immutable once built, and run from many threads at once. It keeps no pointer into the graph.
 class Kernel {
  public:
@@ -50,6 +52,8 @@ struct Offer {
   std::function<std::unique_ptr<const Kernel>(Packer&)> build;
   // A part of the processor that the kernel may use, and that `--disable` can name too.
   std::string_view extension;
+  // Whether the kernel's work can also be done a row at a time, as one layer of a chain.
+  bool can_be_chained = false;
 };
 
 class Engine {
@@ -68,6 +72,11 @@ class Engine {
   // Appends the offers for the node, if it has any. This is cheap, and called often. An offer must hold for
   // every shape that the node's types allow.
   virtual void offer(const Node& node, std::vector<Offer>& offers) const = 0;
+  // For a device: whether it wants a node that it has no offer for yet, as its passes will give it one.
+  virtual bool claims(const Node& /*node*/) const { return false; }
+  // Its own passes in stages, which may name canonical passes too. They follow the canonical ones, can be
+  // disabled, and rewrite only this engine's nodes.
+  virtual std::vector<std::vector<const Pass*>> passes() const { return {}; }
 };
 
 // Inputs, constants, outputs and views.

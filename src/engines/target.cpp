@@ -11,7 +11,7 @@ namespace graphmill {
 
 Target::Target(bool reference_only, std::vector<std::string> disabled,
                std::vector<std::shared_ptr<const Engine>> extra_engines)
-    : disabled_(std::move(disabled)) {
+    : device_count_(extra_engines.size()), disabled_(std::move(disabled)) {
   engines_.push_back(make_meta_engine());
   engines_.push_back(make_reference_engine());
   engines_.push_back(make_data_engine());
@@ -28,6 +28,29 @@ Target::Target(bool reference_only, std::vector<std::string> disabled,
 Target::Choice Target::choose(const Node& node) const {
   if (node.is(ops::trans_shape))
     fail(ErrorKind::bad_model, "{} runs on no engine: lower-trans-shape must come first", describe(node));
+  const std::optional<Choice> best = cheapest(node);
+  if (!best) fail(ErrorKind::unsupported, "{} has no kernel on the engine '{}'", describe(node), node.engine);
+  return *best;
+}
+
+const Engine* Target::device_for(const Node& node) const {
+  if (devices().empty()) return nullptr;
+  for (const auto& device : devices()) {
+    if (device->claims(node)) return device.get();
+  }
+  const std::optional<Choice> best = cheapest(node);
+  return best && is_device(*best->engine) ? best->engine : nullptr;
+}
+
+std::string_view Target::partition_of(const Engine& engine) const {
+  return is_device(engine) ? engine.name() : "";
+}
+
+bool Target::is_device(const Engine& engine) const {
+  return std::ranges::any_of(devices(), [&](const auto& device) { return device.get() == &engine; });
+}
+
+std::optional<Target::Choice> Target::cheapest(const Node& node) const {
   const auto is_disabled = [&](std::string_view name) {
     return !name.empty() && std::ranges::count(disabled_, name) > 0;
   };
@@ -38,11 +61,11 @@ Target::Choice Target::choose(const Node& node) const {
     engine->offer(node, offers);
     for (Offer& offer : offers) {
       if (is_disabled(offer.family) || is_disabled(offer.extension)) continue;
-      if (!best || offer.cost < best->offer.cost) best = Choice{engine.get(), std::move(offer)};
+      if (!best || offer.cost < best->offer.cost)
+        best = Choice{.engine = engine.get(), .offer = std::move(offer)};
     }
   }
-  if (!best) fail(ErrorKind::unsupported, "{} has no kernel on the engine '{}'", describe(node), node.engine);
-  return *best;
+  return best;
 }
 
 std::vector<std::string_view> Target::optional_families() const {

@@ -78,7 +78,9 @@ const Tensor* Value::constant() const {
 
 Node* Value::sole_consumer() const {
   if (uses_.size() != 1 || producer_->is_target || !producer_->control_outputs().empty()) return nullptr;
-  return uses_.front().node;
+  // No fused node spans two engines.
+  Node* consumer = uses_.front().node;
+  return consumer->engine == producer_->engine ? consumer : nullptr;
 }
 
 Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {

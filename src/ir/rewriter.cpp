@@ -77,8 +77,15 @@ bool is_unneeded(const Node& node) {
   return true;
 }
 
+std::vector<Node*> Rewriter::own_nodes() const {
+  std::vector<Node*> nodes = graph_.ordered_nodes();
+  std::erase_if(nodes, [&](const Node* node) { return !owns(*node); });
+  return nodes;
+}
+
 Value& Rewriter::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   Node& node = graph_.add(op, std::move(inputs), std::move(attributes));
+  if (partition_) node.engine = *partition_;
   added_.push_back(&node);
   return node.output();
 }
@@ -98,6 +105,7 @@ void Rewriter::replace(Node& node, Value& replacement) {
 }
 
 void Rewriter::replace(Node& node, std::span<Value* const> replacements) {
+  GRAPHMILL_ASSERT(owns(node));
   GRAPHMILL_ASSERT(static_cast<int>(replacements.size()) == node.output_count());
   std::vector<Node*> heirs(added_.begin() + static_cast<int>(added_before_last_replacement_), added_.end());
   added_before_last_replacement_ = added_.size();

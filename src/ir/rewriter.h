@@ -10,9 +10,15 @@ bool is_unneeded(const Node& node);
 
 class Rewriter {
  public:
-  explicit Rewriter(Graph& graph) : graph_(graph) {}
+  // With a partition, it replaces only the nodes whose engine is that, and puts new nodes there too. The
+  // empty name stands for the nodes that are not placed yet.
+  explicit Rewriter(Graph& graph, std::optional<std::string_view> partition = std::nullopt)
+      : graph_(graph), partition_(partition) {}
 
   const Graph& graph() const { return graph_; }
+  bool owns(const Node& node) const { return !partition_ || node.engine == *partition_; }
+  // Those that it may replace, each after its inputs.
+  std::vector<Node*> own_nodes() const;
 
   // Returns the first output; its producer has any others. Fails if the type rule does.
   Value& add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
@@ -48,6 +54,7 @@ class Rewriter {
 
  private:
   Graph& graph_;
+  std::optional<std::string_view> partition_;
   std::vector<Node*> added_;
   size_t added_before_last_replacement_ = 0;
   std::vector<Node*> touched_;

@@ -1,1 +1,1 @@
-graphmill_layer(passes graphmill_engines)
+graphmill_layer(passes graphmill_ops)

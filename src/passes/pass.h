@@ -1,10 +1,11 @@
-// What a pass is. Each has a file of its own, and pipeline.cpp alone knows their order.
+// What a pass is, and the canonical passes, which know no engine. pipeline/pipeline.cpp has their order.
 #pragma once
 
-#include "engines/target.h"
 #include "ir/rewriter.h"
 
 namespace graphmill {
+
+class Target;
 
 // Exactly one of the three functions is set.
 struct Pass {
@@ -17,7 +18,16 @@ struct Pass {
   int (*run)(Rewriter& rewriter) = nullptr;
   // A graph pass that asks the engines.
   int (*run_for_target)(Rewriter& rewriter, const Target& target) = nullptr;
+  // For an engine's pass: if it changes anything, the canonical fusions are tried again on that engine's
+  // nodes.
+  bool enables_fusions = false;
 };
+
+// One graph pass, or node passes that share a work list.
+using Stage = std::vector<const Pass*>;
+
+// The node passes that tidy up after a rewrite, and then the others.
+Stage simplify_and(const Stage& others);
 
 namespace passes {
 // Drops the nodes that no output, target or effect needs.
@@ -59,8 +69,6 @@ extern const Pass remove_no_ops;
 extern const Pass remove_casts;
 // Joins and cancels transposes, and folds them into matrix products and reshapes.
 extern const Pass remove_transposes;
-// A graph pass: computes float16 and bfloat16 in float32, with casts at the borders.
-extern const Pass widen_halves;
 // A graph pass: merges nodes that compute the same thing.
 extern const Pass cse;
 // Folds batch norm, and other constant scales and shifts for each channel, into the weights before them.
@@ -71,18 +79,8 @@ extern const Pass fold_padding;
 extern const Pass fuse_activations;
 extern const Pass fuse_layer_norm;
 extern const Pass fuse_attention;
-// A graph pass: runs convolution and pooling channels-last, and keeps that layout between them.
-extern const Pass choose_layout;
-// Moves bias, residual and activation into Dense and FusedConv.
-extern const Pass fuse_epilogues;
-// Makes the products that feed an Attention from one input into one product.
-extern const Pass merge_projections;
+// Turns each TransShape, which no engine runs, into a copy.
 extern const Pass lower_trans_shape;
-// Puts each node on the engine with the cheapest offer.
-extern const Pass place;
-// Makes effects, and work that starts on its own, wait for each EndOfSequence.
-extern const Pass gate_end_of_sequence;
-extern const Pass mark_in_place;
 }  // namespace passes
 
 }  // namespace graphmill

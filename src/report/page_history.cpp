@@ -1,4 +1,5 @@
 #include "report/page_history.h"
+#include "pipeline/placement.h"
 
 #include <fmt/core.h>
 

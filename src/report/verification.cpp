@@ -6,8 +6,6 @@
 #include "api/optional_parts.h"
 #include "base/names.h"
 #include "ops/control/branching.h"
-#include "passes/target/chain_convolutions.h"
-#include "passes/target/fuse_elementwise.h"
 #include "report/blame.h"
 #include "report/trials.h"
 
@@ -19,15 +17,16 @@ using Names = std::vector<std::string>;
 
 // The passes in their order and then the kernel families, which so come to see the graph that they really
 // get. But a part that is idle without another follows it, or that other would take the blame for it.
-Names in_order_of_trial(const OptionalParts& parts) {
+Names in_order_of_trial(const OptionalParts& parts, const PipelineOptions& pipeline) {
   Names names = parts.passes;
   names.insert(names.end(), parts.families.begin(), parts.families.end());
   // No pass works on the subgraphs of a plain kernel.
   std::ranges::stable_partition(names, [](const std::string& name) { return name == subgraph_family; });
-  // These join only nodes that have vector kernels.
-  std::ranges::stable_partition(names, [](const std::string& name) {
-    return name != passes::fuse_elementwise.name && name != passes::chain_convolutions.name;
-  });
+  // A pass that asks the engines joins only nodes that have their kernels.
+  for (const Pass* pass : optional_passes(pipeline)) {
+    if (pass->run_for_target == nullptr) continue;
+    std::ranges::stable_partition(names, [&](const std::string& name) { return name != pass->name; });
+  }
   return names;
 }
 
@@ -37,7 +36,7 @@ class Bisection {
   Bisection(Trials& trials, const VerifyOptions& options) : trials_(trials), options_(options) {
     const OptionalParts parts = optional_parts(options.pipeline);
     passes_ = parts.passes;
-    parts_ = in_order_of_trial(parts);
+    parts_ = in_order_of_trial(parts, options.pipeline);
     std::erase_if(parts_, [&](const std::string& name) {
       return std::ranges::count(options.pipeline.disabled, name) > 0;
     });

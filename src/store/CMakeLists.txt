@@ -13,7 +13,7 @@ add_custom_command(OUTPUT build_id.cpp DEPENDS ${compiler_sources} ${PROJECT_SOU
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${compiler_sources}" -P ${PROJECT_SOURCE_DIR}/cmake/build_id.cmake
   VERBATIM)
 
-graphmill_layer(store graphmill_io graphmill_passes graphmill_plan)
+graphmill_layer(store graphmill_io graphmill_pipeline graphmill_plan)
 target_sources(graphmill_store PRIVATE schema_generated.h build_id.cpp)
 target_include_directories(graphmill_store SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(graphmill_store PRIVATE ${XXHASH_LIBRARY})

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/request.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 #include "plan/program.h"
 #include "store/container.h"
 

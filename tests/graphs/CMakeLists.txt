@@ -1,1 +1,1 @@
-graphmill_tests(graphs graphmill_passes graphmill_runtime absl::strings)
+graphmill_tests(graphs graphmill_pipeline graphmill_runtime absl::strings)

@@ -8,7 +8,7 @@
 #include "graphs/seeded.h"
 #include "ir/text.h"
 #include "ops/op_set.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 #include "plan/planner.h"
 #include "support/checked_run.h"
 

@@ -1,1 +1,1 @@
-graphmill_tests(plan graphmill_passes graphmill_runtime)
+graphmill_tests(plan graphmill_pipeline graphmill_runtime)

@@ -1,7 +1,7 @@
 // Puts one trial through the reference and the optimised pipeline.
 #pragma once
 
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 #include "random/comparison.h"
 
 namespace graphmill::random_graphs {

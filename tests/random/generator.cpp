@@ -2,7 +2,7 @@
 
 #include "ir/text.h"
 #include "ops/control/frames.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 #include "random/recipes.h"
 
 namespace graphmill::random_graphs {
@@ -50,10 +50,11 @@ void add_outputs(Builder& builder) {
 std::vector<std::string> pick_disabled(Dice& dice) {
   std::vector<std::string> disabled;
   if (dice.percent(85)) return disabled;
-  for (const auto& names : {optional_pass_names(), Target().optional_families()}) {
-    for (const std::string_view name : names) {
-      if (dice.percent(12)) disabled.emplace_back(name);
-    }
+  for (const Pass* pass : optional_passes()) {
+    if (dice.percent(12)) disabled.emplace_back(pass->name);
+  }
+  for (const std::string_view name : Target().optional_families()) {
+    if (dice.percent(12)) disabled.emplace_back(name);
   }
   return disabled;
 }

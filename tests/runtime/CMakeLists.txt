@@ -1,1 +1,1 @@
-graphmill_tests(runtime graphmill_passes graphmill_runtime)
+graphmill_tests(runtime graphmill_pipeline graphmill_runtime)

@@ -3,7 +3,7 @@
 
 #include "ir/text.h"
 #include "ops/op_set.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 #include "plan/planner.h"
 
 namespace graphmill {

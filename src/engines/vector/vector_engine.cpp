@@ -1,5 +1,7 @@
 #include "engines/vector/amx.h"
 #include "engines/vector/offers.h"
+#include "engines/vector/passes/passes.h"
+#include "passes/quantised/quantisation_passes.h"
 
 namespace graphmill {
 namespace {
@@ -13,6 +15,22 @@ class VectorEngine final : public Engine {
             "pooling",      "softmax",      "normalisation",      "reduction",  "optimiser", "transpose",
             "quantisation", "integer-gemm", "integer-depthwise",  "block-gemm", "resize",    "forest",
             "recurrent",    "movement",     vector::amx_extension};
+  }
+
+  std::vector<Stage> passes() const override {
+    return {
+        {&passes::widen_halves},
+        {&passes::choose_layout},
+        simplify_and({}),
+        {&passes::cse},
+        // Epilogues come last, as they would hide the pieces of the larger patterns.
+        {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections, &passes::keep_quantised,
+         &passes::fuse_integer_epilogues},
+        {&passes::prune},
+        // Only what no matmul has taken.
+        {&passes::fuse_elementwise},
+        {&passes::chain_convolutions},
+    };
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {

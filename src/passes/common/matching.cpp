@@ -26,7 +26,11 @@ bool cannot_widen(const TensorType& operand, const TensorType& other) {
 }  // namespace
 
 Node* producer_if(const Value& value, const Op& op) {
-  return value.producer().is(op) ? &value.producer() : nullptr;
+  Node& producer = value.producer();
+  const auto is_elsewhere = [&](const Use& use) { return use.node->engine != producer.engine; };
+  if (!producer.is(op) || (!producer.engine.empty() && std::ranges::any_of(value.uses(), is_elsewhere)))
+    return nullptr;
+  return &producer;
 }
 
 Node* inner_producer_if(const Value& value, const Op& op) {

@@ -5,7 +5,7 @@
 
 namespace graphmill {
 
-// The value's producer, if it is that op.
+// The value's producer, if it is that op. A pattern does not reach into another engine's nodes.
 Node* producer_if(const Value& value, const Op& op);
 // The same, but only if the value has a sole consumer, so that the producer can vanish into a fused node.
 Node* inner_producer_if(const Value& value, const Op& op);

@@ -11,7 +11,5 @@ extern const Pass keep_quantised;
 extern const Pass use_integer_matmuls;
 // Turns the 8-bit weights that no integer product has taken into float constants.
 extern const Pass expand_weights;
-// Moves bias, residual, activation and quantisation into IntegerDense and IntegerConv.
-extern const Pass fuse_integer_epilogues;
 
 }  // namespace graphmill::passes

@@ -39,7 +39,7 @@ Computation computation_of(const Node& node) {
 int merge_duplicates(Rewriter& rewriter) {
   std::map<Computation, Node*> first_nodes;
   int changes = 0;
-  for (Node* node : rewriter.graph().ordered_nodes()) {
+  for (Node* node : rewriter.own_nodes()) {
     if (node->is(ops::input) || node->op().has_effects || node->output_count() == 0) continue;
     const Node* first = first_nodes.emplace(computation_of(*node), node).first->second;
     if (first == node || node->is_target) continue;

@@ -133,15 +133,23 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
         return make_split_convolution(conv, make_convolver, packer);
       return std::make_unique<ConvolutionKernel>(conv, make_convolver(conv.filters()), packer);
     };
-    offers.push_back(
-        {family, cost, input_bit(residual_input), is_constant ? input_bit(weights_input) : 0, build});
+    offers.push_back({.family = family,
+                      .cost = cost,
+                      .in_place_inputs = input_bit(residual_input),
+                      .packed_inputs = is_constant ? input_bit(weights_input) : 0,
+                      .build = build});
   };
   if (has_amx()) {
     add_offer("convolution", vector_cost, make_amx_convolver);
     offers.back().extension = amx_extension;
+    offers.back().can_be_chained = found->conv.groups == 1;
   }
   add_offer("convolution", vector_cost, make_direct_convolver);
-  if (has_narrow_groups(filters)) add_offer("depthwise", vector_cost / 2, make_depthwise_convolver);
+  offers.back().can_be_chained = found->conv.groups == 1;
+  if (has_narrow_groups(filters)) {
+    add_offer("depthwise", vector_cost / 2, make_depthwise_convolver);
+    offers.back().can_be_chained = found->conv.groups != 1;
+  }
   // Winograd's rounding blurs exact zeros and ties, which in training decide where the gradients of ReLU and
   // max pooling go.
   if (!is_constant && !node.is(ops::conv_input_gradient)) return;

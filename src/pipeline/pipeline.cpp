@@ -1,4 +1,4 @@
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include <fmt/format.h>
 
@@ -11,26 +11,12 @@
 #include "passes/common/splice.h"
 #include "passes/data_parallel/data_parallel.h"
 #include "passes/data_parallel/unfolded.h"
-#include "passes/pass_runner.h"
 #include "passes/quantised/quantisation_passes.h"
-#include "passes/target/chain_convolutions.h"
-#include "passes/target/fuse_elementwise.h"
+#include "pipeline/pass_runner.h"
+#include "pipeline/placement.h"
 
 namespace graphmill {
 namespace {
-
-// One graph pass, or node passes that share a work list.
-using Stage = std::vector<const Pass*>;
-
-Stage simplify_and(const Stage& others) {
-  Stage stage = {&passes::infer_shapes,           &passes::fold_shapes,
-                 &passes::fold_constants,         &passes::canonicalise_reshapes,
-                 &passes::remove_no_ops,          &passes::remove_casts,
-                 &passes::remove_transposes,      &passes::lower_strided_slice,
-                 &passes::resolve_broadcast_sums, &passes::refine_subgraphs};
-  stage.insert(stage.end(), others.begin(), others.end());
-  return stage;
-}
 
 // For the root graph only.
 std::vector<Stage> head_stages() {
@@ -62,43 +48,23 @@ std::vector<Stage> simplifying_stages() {
       {&passes::infer_shapes, &passes::fold_shapes, &passes::fold_constants, &passes::refine_subgraphs},
       {&passes::order_effects},
       {&passes::prune},
-      {&passes::widen_halves},
       // Patterns that read one value twice are found only once duplicates have merged.
       {&passes::cse},
   };
 }
 
-std::vector<Stage> fusing_stages(const Stage& extra_passes) {
-  std::vector<Stage> stages = {
+std::vector<Stage> fusing_stages() {
+  return {
       {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised, &passes::use_integer_matmuls},
       {&passes::infer_shapes, &passes::fold_constants, &passes::expand_weights},
       simplify_and({&passes::fold_padding, &passes::fold_batch_norm, &passes::fuse_activations,
                     &passes::fuse_layer_norm, &passes::fuse_attention}),
-      {&passes::choose_layout},
-      simplify_and({}),
-      {&passes::cse},
-      // Epilogues come last, as they would hide the pieces of the larger patterns.
-      {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections, &passes::keep_quantised,
-       &passes::fuse_integer_epilogues},
-      {&passes::prune},
-      // Only what no product has taken.
-      {&passes::fuse_elementwise},
   };
-  for (const Pass* pass : extra_passes) stages.push_back({pass});
-  return stages;
-}
-
-// For each graph before its subgraphs, which by then know all that it can tell them.
-std::vector<Stage> optimising_stages(const Stage& extra_passes = {}) {
-  std::vector<Stage> stages = simplifying_stages();
-  std::ranges::move(fusing_stages(extra_passes), std::back_inserter(stages));
-  return stages;
 }
 
 // For each graph after its subgraphs.
 std::vector<Stage> final_stages(bool is_root) {
-  std::vector<Stage> stages = {
-      {&passes::infer_shapes, &passes::lower_trans_shape}, {&passes::chain_convolutions}, {&passes::place}};
+  std::vector<Stage> stages = {{&passes::infer_shapes, &passes::lower_trans_shape}, {&passes::place}};
   // A subgraph runs on one stream, where the order of its steps is gate enough.
   if (is_root) stages.push_back({&passes::gate_end_of_sequence});
   stages.push_back({&passes::mark_in_place});
@@ -107,17 +73,26 @@ std::vector<Stage> final_stages(bool is_root) {
 
 bool is_required(const Pass* pass) {
   return pass == &passes::prune || pass == &passes::infer_shapes || pass == &passes::lower_trans_shape ||
-         pass == &passes::place || pass == &passes::interpret_frames || pass == &passes::order_effects ||
-         pass == &passes::gate_end_of_sequence || pass == &passes::extract_summaries;
+         pass == &passes::partition || pass == &passes::place || pass == &passes::interpret_frames ||
+         pass == &passes::order_effects || pass == &passes::gate_end_of_sequence ||
+         pass == &passes::extract_summaries;
 }
 
-Stage all_passes() {
+// Each once, in the order of its first run.
+Stage all_passes(const PipelineOptions& options) {
   Stage all;
-  for (const auto& stages : {head_stages(), tidying_stages(), optimising_stages(), final_stages(true)}) {
+  const auto add = [&](const std::vector<Stage>& stages) {
     for (const Pass* pass : stages | std::views::join) {
       if (std::ranges::count(all, pass) == 0) all.push_back(pass);
     }
-  }
+  };
+  for (const auto& stages : {head_stages(), tidying_stages(), simplifying_stages(), fusing_stages()})
+    add(stages);
+  add({{&passes::partition}});
+  const Target target(false, {}, options.extra_engines);
+  for (const auto& engine : target.engines()) add(engine->passes());
+  add({options.extra_passes});
+  add(final_stages(true));
   return all;
 }
 
@@ -125,6 +100,19 @@ std::vector<std::string_view> names_of(const Stage& stage) {
   std::vector<std::string_view> names;
   std::ranges::transform(stage, std::back_inserter(names), &Pass::name);
   return names;
+}
+
+// That of the engine which supplies the pass. A canonical pass has none, though an engine may run it too.
+std::optional<std::string_view> partition_for(const Pass* pass, const PipelineOptions& options) {
+  const auto has_pass = [&](const std::vector<Stage>& stages) {
+    return std::ranges::count(stages | std::views::join, pass) > 0;
+  };
+  if (has_pass(simplifying_stages()) || has_pass(fusing_stages())) return std::nullopt;
+  const Target target(false, {}, options.extra_engines);
+  for (const auto& engine : target.engines()) {
+    if (has_pass(engine->passes())) return target.partition_of(*engine);
+  }
+  return std::nullopt;
 }
 
 class Pipeline {
@@ -145,14 +133,19 @@ class Pipeline {
     run(root, simplifying_stages());
     if (is_data_parallel) runner_.run(root, {&passes::data_parallel});
     skips_optional_ = options_.reference;
-    run(root, fusing_stages(options_.extra_passes));
+    fuse_and_specialise(root);
     finish(root);
     if (options_.observer != nullptr) options_.observer->end(root);
     return runner_.reports();
   }
 
  private:
-  void run(Graph& graph, std::vector<Stage> stages) {
+  using Phase = void (Pipeline::*)(Graph&);
+
+  // Says whether anything changed.
+  bool run(Graph& graph, std::vector<Stage> stages,
+           std::optional<std::string_view> partition = std::nullopt) {
+    bool changed = false;
     for (Stage& stage : stages) {
       std::erase_if(stage, [&](const Pass* pass) {
         return !is_required(pass) &&
@@ -160,27 +153,51 @@ class Pipeline {
       });
       if (options_.on_progress && !stage.empty())
         options_.on_progress(fmt::format("running the pass {}", stage.back()->name), 0, 0);
-      runner_.run(graph, stage);
+      changed = runner_.run(graph, stage, partition) || changed;
     }
+    return changed;
   }
 
-  void tidy_subgraphs(Graph& graph) { rewrite_subgraphs(graph, tidying_stages(), &Pipeline::tidy_subgraphs); }
+  void tidy(Graph& graph) { run(graph, tidying_stages()); }
+  void tidy_subgraphs(Graph& graph) { rewrite_subgraphs(graph, &Pipeline::tidy, &Pipeline::tidy_subgraphs); }
 
   void keep_unfolded(Graph& graph) {
     runner_.run(graph, {&passes::keep_unfolded});
-    rewrite_subgraphs(graph, {}, &Pipeline::keep_unfolded);
+    rewrite_subgraphs(graph, nullptr, &Pipeline::keep_unfolded);
+  }
+
+  // For each graph before its subgraphs, which by then know all that it can tell them.
+  void optimise(Graph& graph) {
+    run(graph, simplifying_stages());
+    fuse_and_specialise(graph);
+  }
+
+  void fuse_and_specialise(Graph& graph) {
+    run(graph, fusing_stages());
+    run(graph, {{&passes::partition}});
+    for (const auto& engine : target_.engines()) run_passes_of(*engine, graph);
+    for (const Pass* pass : options_.extra_passes) run(graph, {{pass}});
+  }
+
+  void run_passes_of(const Engine& engine, Graph& graph) {
+    const std::string_view partition = target_.partition_of(engine);
+    for (const Stage& stage : engine.passes()) {
+      if (!run(graph, {stage}, partition) || std::ranges::none_of(stage, &Pass::enables_fusions)) continue;
+      run(graph, {{&passes::cse}}, partition);
+      run(graph, fusing_stages(), partition);
+    }
   }
 
   void finish(Graph& graph) {
-    rewrite_subgraphs(graph, optimising_stages(options_.extra_passes), &Pipeline::finish);
+    rewrite_subgraphs(graph, &Pipeline::optimise, &Pipeline::finish);
     run(graph, final_stages(&graph == root_));
   }
 
-  // A subgraph may never run, so a fault that the stages expose in it waits until it does.
-  Graph rewritten(const Graph& original, const std::vector<Stage>& stages) {
+  // A subgraph may never run, so a fault that the passes expose in it waits until it does.
+  Graph rewritten(const Graph& original, Phase phase) {
     try {
       Graph graph = editable_copy(original);
-      run(graph, stages);
+      if (phase != nullptr) (this->*phase)(graph);
       require_same_results(graph, original);
       return graph;
     } catch (const Error& error) {
@@ -190,14 +207,14 @@ class Pipeline {
     }
   }
 
-  // Subgraphs that go to a plain kernel stay as they are.
-  void rewrite_subgraphs(Graph& graph, const std::vector<Stage>& stages, void (Pipeline::*then)(Graph&)) {
+  // Subgraphs that go to a kernel stay as they are.
+  void rewrite_subgraphs(Graph& graph, Phase first, Phase then) {
     Rewriter rewriter(graph);
     for (Node* node : graph.ordered_nodes()) {
-      if (!is_structured(*node) || target_.choose(*node).offer.family != subgraph_family) continue;
+      if (!is_structured(*node) || target_.choose(*node).offer.build) continue;
       std::vector<Subgraph> graphs;
       for (const Subgraph& original : subgraphs_of(*node)) {
-        Graph subgraph = rewritten(*original, stages);
+        Graph subgraph = rewritten(*original, first);
         (this->*then)(subgraph);
         graphs.push_back(as_subgraph(std::move(subgraph)));
       }
@@ -222,7 +239,8 @@ std::vector<PassReport> run_pipeline(Graph& graph, const Target& target, const P
 
 std::vector<PassReport> run_passes(Graph& graph, const Target& target,
                                    const std::vector<std::string>& names) {
-  const Stage all = all_passes();
+  const PipelineOptions options = {.extra_engines = {target.devices().begin(), target.devices().end()}};
+  const Stage all = all_passes(options);
   PassRunner runner(target, true);
   for (const std::string& name : names) {
     const auto found = std::ranges::find(all, name, &Pass::name);
@@ -230,19 +248,20 @@ std::vector<PassReport> run_passes(Graph& graph, const Target& target,
       fail(ErrorKind::bad_input, "there is no pass '{}'; the passes are {}", name,
            fmt::format("{}", fmt::join(names_of(all), ", ")));
     const Pass* pass = *found;
-    runner.run(graph, pass->rewrite != nullptr ? Stage{&passes::infer_shapes, pass} : Stage{pass});
+    runner.run(graph, pass->rewrite != nullptr ? Stage{&passes::infer_shapes, pass} : Stage{pass},
+               partition_for(pass, options));
   }
   return runner.reports();
 }
 
 std::vector<std::string_view> pass_names() {
-  return names_of(all_passes());
+  return names_of(all_passes({}));
 }
 
-std::vector<std::string_view> optional_pass_names() {
-  Stage optional = all_passes();
+std::vector<const Pass*> optional_passes(const PipelineOptions& options) {
+  Stage optional = all_passes(options);
   std::erase_if(optional, is_required);
-  return names_of(optional);
+  return optional;
 }
 
 }  // namespace graphmill

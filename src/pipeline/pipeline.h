@@ -1,6 +1,7 @@
-// The order of the passes, and running them.
+// The order of the passes: the canonical ones, then the partition among the engines, then each engine's own.
 #pragma once
 
+#include "engines/target.h"
 #include "passes/pass.h"
 
 namespace graphmill {
@@ -40,6 +41,7 @@ std::vector<PassReport> run_pipeline(Graph& graph, const Target& target, const P
 std::vector<PassReport> run_passes(Graph& graph, const Target& target, const std::vector<std::string>& names);
 
 std::vector<std::string_view> pass_names();
-std::vector<std::string_view> optional_pass_names();
+// Those that can be disabled, in order, with the extra engines' and the extra passes.
+std::vector<const Pass*> optional_passes(const PipelineOptions& options = {});
 
 }  // namespace graphmill

@@ -1,13 +1,13 @@
 // Regions grow from their last node backwards. A node joins one only if all its readers are in it, so a
 // region has one output, repeats no work and closes no cycle.
-#include "passes/target/fuse_elementwise.h"
-
 #include <algorithm>
 #include <cmath>
 #include <deque>
 #include <ranges>
 #include <unordered_map>
 
+#include "engines/target.h"
+#include "engines/vector/passes/passes.h"
 #include "ops/common/type_rules.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/fused_elementwise.h"
@@ -63,7 +63,6 @@ bool can_fuse(const Node& node, const Target& target) {
   if (instruction_for(node) == nullptr)
     return node.op().is_elementwise && decline(node, "the fused kernel lacks this op");
   if (node.has_control_edges()) return decline(node, "it has control edges");
-  if (!node.engine.empty()) return decline(node, "its engine is chosen already");
   if (node.is(ops::pow) && !number_of(node.input(1)))
     return decline(node, "its exponent is not a constant number");
   const auto is_held = [](const Value* value) {
@@ -74,7 +73,7 @@ bool can_fuse(const Node& node, const Target& target) {
   if (!has_rank(&node.output()) || !std::ranges::all_of(node.inputs(), has_rank))
     return decline(node, "a rank is known only while running");
   const bool has_vector_twin = !is_boolean(node.output()) && !node.is(ops::cast);
-  if (target.choose(node).offer.family != (has_vector_twin ? "elementwise" : "plain"))
+  if (has_vector_twin && target.choose(node).offer.cost >= plain_cost)
     return decline(node, "the vector engine's elementwise kernels do not run it");
   return give_shape(node.inputs(), node.output()) || decline(node, "a number gives the result its shape");
 }
@@ -121,10 +120,10 @@ Region* region_of_readers(const Node& node, const std::vector<Region*>& regions_
 }
 
 // Later regions come first.
-std::deque<Region> find_regions(const Graph& graph, const Target& target) {
+std::deque<Region> find_regions(const Rewriter& rewriter, const Target& target) {
   std::deque<Region> regions;
-  std::vector<Region*> regions_by_id(graph.id_limit());
-  const std::vector<Node*> order = graph.ordered_nodes();
+  std::vector<Region*> regions_by_id(rewriter.graph().id_limit());
+  const std::vector<Node*> order = rewriter.own_nodes();
   for (Node* node : std::views::reverse(order)) {
     if (!can_fuse(*node, target)) continue;
     Region* region = region_of_readers(*node, regions_by_id);
@@ -175,7 +174,7 @@ class Assembler {
 };
 
 int fuse_regions(Rewriter& rewriter, const Target& target) {
-  const std::deque<Region> regions = find_regions(rewriter.graph(), target);
+  const std::deque<Region> regions = find_regions(rewriter, target);
   int fused = 0;
   for (const Region& region : std::views::reverse(regions)) {
     if (region.nodes.size() < 2) continue;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "passes/observer.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 
 namespace graphmill {
 
@@ -13,13 +13,13 @@ class PassRunner {
   PassRunner(const Target& target, bool verifies, PassObserver* observer = nullptr)
       : target_(target), verifies_(verifies), observer_(observer) {}
 
-  // One graph pass, or node passes that share a work list.
-  void run(Graph& graph, const std::vector<const Pass*>& stage);
+  // Says whether anything changed. The partition is the Rewriter's.
+  bool run(Graph& graph, const Stage& stage, std::optional<std::string_view> partition = std::nullopt);
   void remark(const Pass& pass, std::string text);
   const std::vector<PassReport>& reports() const { return reports_; }
 
  private:
-  void run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter, DeclineListener& listener);
+  bool run_work_list(const Stage& stage, Rewriter& rewriter, DeclineListener& listener);
   void record(const Pass& pass, int changes);
   void verify_after(const Graph& graph, const std::set<std::string_view>& changers) const;
 

@@ -1,7 +1,7 @@
 // A chain runs row by row. That pays where an image between two layers would overflow the second-level cache,
 // while the weights of all the layers fit in it, as in the early blocks of networks for phones.
-#include "passes/target/chain_convolutions.h"
-
+#include "engines/target.h"
+#include "engines/vector/passes/passes.h"
 #include "ops/nn/conv_chain.h"
 #include "ops/nn/epilogue.h"
 #include "passes/observer.h"
@@ -9,9 +9,6 @@
 namespace graphmill {
 namespace {
 
-// In floats.
-constexpr int64_t min_image = int64_t{96} * 1024;
-constexpr int64_t max_weights = int64_t{48} * 1024;
 // A shorter row does not repay reading the weights.
 constexpr int64_t min_width = 18;
 
@@ -24,29 +21,30 @@ int64_t weight_count(const Node& layer) {
   return layer.input(1).constant()->size();
 }
 
-// A node that another method or engine would take keeps its place.
+// A node that another method would take keeps its place.
 bool can_be_layer(const Node& node, const Target& target) {
   if ((!node.is(ops::conv) && !node.is(ops::fused_conv)) || node.has_control_edges()) return false;
   const Tensor* weights = node.input(1).constant();
   if (weights == nullptr || weights->rank() != 4 || !node.output().type().has_rank(4)) return false;
-  const Target::Choice choice = target.choose(node);
-  return choice.engine->name() == "vector" &&
-         choice.offer.family == (layer_of(node).conv.groups == 1 ? "convolution" : "depthwise");
+  return target.choose(node).offer.can_be_chained;
 }
 
 // Sizes that are still open are taken to be large, but for the batch. The kernel looks at the real ones.
-bool is_large(const TensorType& image) {
+bool is_large(const TensorType& image, const CacheSizes& caches) {
   if (!image.dim(1).is_constant() || !image.dim(2).is_constant()) return true;
   double floats = 1;
   for (const Dim& size : *image.shape) floats *= size.is_constant() ? static_cast<double>(size.value()) : 1;
-  return floats >= min_image && image.dim(2).value() >= min_width;
+  // A layer has two images, and its weights.
+  const int64_t min_image = caches.second_level_floats() * 3 / 8;
+  return floats >= static_cast<double>(min_image) && image.dim(2).value() >= min_width;
 }
 
 Node* next_layer(const Node& layer, const Target& target) {
   const Value& image = layer.output();
-  if (layer.has_input(residual_input) || layer.is_target || !is_large(image.type())) return nullptr;
+  if (layer.has_input(residual_input) || layer.is_target || !is_large(image.type(), target.caches))
+    return nullptr;
   Node* next = image.sole_consumer();
-  if (next == nullptr || image.uses().size() != 1) {
+  if (next == nullptr) {
     decline(layer, "its image is needed in several places");
     return nullptr;
   }
@@ -55,6 +53,7 @@ Node* next_layer(const Node& layer, const Target& target) {
 }
 
 std::vector<Node*> chain_from(Node& first, const Target& target) {
+  const int64_t max_weights = target.caches.second_level_floats() * 3 / 16;
   std::vector<Node*> chain{&first};
   int64_t weights = weight_count(first);
   while (chain.size() < max_chained_layers) {
@@ -87,7 +86,7 @@ void join(const std::vector<Node*>& chain, Rewriter& rewriter) {
 
 int chain_all(Rewriter& rewriter, const Target& target) {
   int chains = 0;
-  for (Node* node : rewriter.graph().ordered_nodes()) {
+  for (Node* node : rewriter.own_nodes()) {
     if (node->is_erased() || !can_be_layer(*node, target)) continue;
     const std::vector<Node*> chain = chain_from(*node, target);
     if (chain.size() < 2) continue;

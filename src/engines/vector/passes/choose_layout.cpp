@@ -3,6 +3,7 @@
 // network. Later passes fold those of constants, and merge those that repeat.
 #include <algorithm>
 
+#include "engines/vector/passes/passes.h"
 #include "ops/common/type_rules.h"
 #include "ops/image/resize.h"
 #include "ops/nn/convolution.h"
@@ -13,7 +14,6 @@
 #include "ops/shape/movement.h"
 #include "passes/common/matching.h"
 #include "passes/common/permutations.h"
-#include "passes/pass.h"
 
 namespace graphmill {
 namespace {
@@ -244,7 +244,7 @@ void apply(Node& node, const Move& move, Rewriter& rewriter) {
 }
 
 int move_to_channels_last(Rewriter& rewriter) {
-  const std::vector<Node*> nodes = rewriter.graph().ordered_nodes();
+  const std::vector<Node*> nodes = rewriter.own_nodes();
   const int first_new_id = rewriter.graph().id_limit();
   const std::vector<bool> before_window = find_nodes_before_windows(nodes, first_new_id);
   int changes = 0;

@@ -7,7 +7,7 @@
 #include "ops/control/end_of_sequence.h"
 #include "ops/effect_order.h"
 #include "ops/shape/shape.h"
-#include "passes/pass.h"
+#include "pipeline/placement.h"
 
 namespace graphmill {
 namespace {

@@ -1,6 +1,7 @@
 // Dense and FusedConv compute activation(product + bias + residual). A step joins them only while no later
 // step has, so the order of operations stays. It needs to be the product's sole consumer, which also rules
 // out cycles.
+#include "engines/vector/passes/passes.h"
 #include "ops/elementwise/binary.h"
 #include "ops/linalg/matmul.h"
 #include "ops/nn/convolution.h"
@@ -10,7 +11,6 @@
 #include "passes/common/channel_constants.h"
 #include "passes/common/matching.h"
 #include "passes/observer.h"
-#include "passes/pass.h"
 
 namespace graphmill {
 namespace {

@@ -7,6 +7,7 @@
 #include "ops/effect_order.h"
 #include "ops/state/variables.h"
 #include "passes/observer.h"
+#include "pipeline/placement.h"
 
 namespace graphmill {
 namespace {

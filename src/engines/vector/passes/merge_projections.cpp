@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "engines/vector/passes/passes.h"
 #include "ir/evaluate.h"
 #include "ops/linalg/matmul.h"
 #include "ops/nn/attention.h"
 #include "ops/shape/movement.h"
 #include "passes/common/matching.h"
-#include "passes/pass.h"
 
 namespace graphmill {
 namespace {

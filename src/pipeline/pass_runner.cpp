@@ -1,4 +1,4 @@
-#include "passes/pass_runner.h"
+#include "pipeline/pass_runner.h"
 
 #include <fmt/format.h>
 
@@ -41,6 +41,8 @@ class WorkList {
 };
 
 bool try_rewrite(const Pass& pass, Node& node, Rewriter& rewriter) {
+  // Types stay current on all engines.
+  if (!rewriter.owns(node) && &pass != &passes::infer_shapes) return false;
   try {
     return pass.rewrite(node, rewriter);
   } catch (Error& error) {
@@ -56,25 +58,28 @@ bool try_rewrite(const Pass& pass, Node& node, Rewriter& rewriter) {
 
 }  // namespace
 
-void PassRunner::run(Graph& graph, const std::vector<const Pass*>& stage) {
-  if (stage.empty()) return;
+bool PassRunner::run(Graph& graph, const Stage& stage, std::optional<std::string_view> partition) {
+  if (stage.empty()) return false;
   check_run_time();
   for (const Pass* pass : stage) record(*pass, 0);
-  Rewriter rewriter(graph);
+  Rewriter rewriter(graph, partition);
   const Pass& first = *stage.front();
   DeclineListener listener(observer_, first);
   if (observer_ != nullptr) observer_->begin_stage(graph, first);
+  bool changed = false;
   if (first.rewrite != nullptr) {
-    run_work_list(stage, rewriter, listener);
+    changed = run_work_list(stage, rewriter, listener);
   } else {
     const int changes = first.run != nullptr ? first.run(rewriter) : first.run_for_target(rewriter, target_);
     rewriter.finish_rewrite();
     record(first, changes);
-    if (changes > 0) verify_after(graph, {first.name});
+    changed = changes > 0;
+    if (changed) verify_after(graph, {first.name});
   }
   for (std::string& text : rewriter.remarks) remark(first, std::move(text));
   if (observer_ != nullptr) observer_->end_stage(graph, first);
   graph.sweep();
+  return changed;
 }
 
 void PassRunner::remark(const Pass& pass, std::string text) {
@@ -82,8 +87,7 @@ void PassRunner::remark(const Pass& pass, std::string text) {
   std::ranges::find(reports_, pass.name, &PassReport::name)->remarks.push_back(std::move(text));
 }
 
-void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& rewriter,
-                               DeclineListener& listener) {
+bool PassRunner::run_work_list(const Stage& stage, Rewriter& rewriter, DeclineListener& listener) {
   WorkList work;
   std::set<std::string_view> changers;
   work.push_front(rewriter.graph().ordered_nodes());
@@ -103,6 +107,7 @@ void PassRunner::run_work_list(const std::vector<const Pass*>& stage, Rewriter& 
     }
   }
   verify_after(rewriter.graph(), changers);
+  return !changers.empty();
 }
 
 void PassRunner::record(const Pass& pass, int changes) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "engines/vector/passes/passes.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/image/resize.h"
@@ -14,7 +15,6 @@
 #include "ops/nn/pooling.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/movement.h"
-#include "passes/pass.h"
 
 namespace graphmill {
 namespace {
@@ -51,7 +51,7 @@ int widen_all(Rewriter& rewriter) {
     return found != results.end() ? found->second : nullptr;
   };
   int changes = 0;
-  for (Node* node : rewriter.graph().ordered_nodes()) {
+  for (Node* node : rewriter.own_nodes()) {
     if (node->is_erased() || node->output_count() == 0 || !is_half(&node->output()) || node->op().has_effects)
       continue;
     if (!computes(*node) && !(moves(*node) && std::ranges::any_of(node->inputs(), result_behind))) continue;
@@ -79,6 +79,6 @@ int widen_all(Rewriter& rewriter) {
 
 }  // namespace
 
-const Pass passes::widen_halves = {.name = "widen-halves", .run = widen_all};
+const Pass passes::widen_halves = {.name = "widen-halves", .run = widen_all, .enables_fusions = true};
 
 }  // namespace graphmill

@@ -1,12 +1,12 @@
 // Moves the steps after an integer product into it. A step joins only while no later one has, so their order
 // stays. Every rounding to 8 bits stays too, since the model was calibrated with it.
+#include "engines/vector/passes/passes.h"
 #include "ops/elementwise/binary.h"
 #include "ops/quantised/integer_matmul.h"
 #include "passes/common/channel_constants.h"
 #include "passes/common/matching.h"
 #include "passes/common/quantised_values.h"
 #include "passes/observer.h"
-#include "passes/quantised/quantisation_passes.h"
 
 namespace graphmill {
 namespace {

@@ -1,0 +1,20 @@
+// The sizes of a core's data caches.
+#pragma once
+
+#include <cstdint>
+
+namespace graphmill {
+
+// They may decide which steps a program has, and how a step shares out its work. They never decide the layout
+// of packed weights or the order of a sum, so a stored program gives the same bits with other caches.
+struct CacheSizes {
+  // In bytes. The defaults serve where the system does not say.
+  int64_t first_level = int64_t{32} * 1024;
+  int64_t second_level = int64_t{1024} * 1024;
+
+  int64_t second_level_floats() const { return second_level / int64_t{sizeof(float)}; }
+};
+
+const CacheSizes& machine_caches();
+
+}  // namespace graphmill

@@ -1,0 +1,1 @@
+graphmill_layer(pipeline graphmill_engines)
