@@ -35,10 +35,10 @@ void Settings::set(std::string_view key, const std::string& value) {
   if (key == "threads") {
     threads = thread_count_in(value);
   } else if (key == "memory-limit") {
-    limits.memory_bytes = parse_memory_limit(value);
+    limits.memory_bytes = request.limits.memory_bytes = parse_memory_limit(value);
     if (!limits.memory_bytes) reject(key, "a size such as 512M or 2G", value);
   } else if (key == "time-limit") {
-    limits.seconds = parse_time_limit(value);
+    limits.seconds = request.limits.seconds = pipeline.settings.fold_seconds = parse_time_limit(value);
     if (!limits.seconds) reject(key, "a positive number of seconds", value);
   } else if (key == "reference") {
     pipeline.reference = switch_in(key, value);

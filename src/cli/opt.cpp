@@ -16,7 +16,7 @@ std::vector<PassReport> transform(Graph& graph, const Options& options) {
   if (!options.passes) return run_pipeline(graph, target, pipeline);
   std::vector<std::string> names = *options.passes;
   for (const std::string& name : pipeline.disabled) std::erase(names, name);
-  return run_passes(graph, target, names);
+  return run_passes(graph, target, names, pipeline.settings);
 }
 
 std::string opt(const Options& options) {

@@ -102,12 +102,13 @@ void add_model_flags(Flags& flags, Options& options) {
             [&](const std::string& value) { options.threads = parse_count(value, max_threads); });
   flags.add("--memory-limit", "SIZE", "Fails a run or an init node that needs more, such as 512M or 2G",
             [&](const std::string& value) {
-              options.limits.memory_bytes = parse_memory_limit(value);
+              options.limits.memory_bytes = options.request.limits.memory_bytes = parse_memory_limit(value);
               if (!options.limits.memory_bytes) reject("a size such as 512M or 2G", value);
             });
   flags.add("--time-limit", "SECONDS", "Fails a run or an init node that takes longer",
             [&](const std::string& value) {
-              options.limits.seconds = parse_time_limit(value);
+              options.limits.seconds = options.request.limits.seconds =
+                  options.pipeline.settings.fold_seconds = parse_time_limit(value);
               if (!options.limits.seconds) reject("a positive number of seconds", value);
             });
   flags.add_switch("--reference", "Only the passes that correctness needs, plain kernels and no buffer reuse",

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "base/run_limits.h"
 #include "ir/tensor_type.h"
 
 namespace graphmill {
@@ -33,6 +34,8 @@ struct ImportRequest {
   std::shared_ptr<const CustomOps> custom_ops;
   // Gets what the user should know, but is no error. May be unset.
   std::function<void(const std::string& message)> warn;
+  // For each init node.
+  RunLimits limits;
   // For the random ops and shuffles that have no seed of their own. Unset for a fresh one.
   std::optional<int64_t> seed;
   // Files and folders that the model may read, besides its own folder.

@@ -5,6 +5,8 @@
 
 namespace graphmill {
 
+struct PassSettings;
+
 // Whether nothing depends on the node. An unread input is still needed, since its shape may bind a symbol.
 bool is_unneeded(const Node& node);
 
@@ -41,6 +43,9 @@ class Rewriter {
   void set_input(Node& node, int index, Value& value);
   void place(Node& node, std::string_view engine);
   void mark_in_place(Node& node, std::optional<int> input);
+
+  // Set for the rewriter that a pass is given (passes/pass.h).
+  const PassSettings* settings = nullptr;
 
   // Tells the user why a rewrite that matters was declined.
   void remark(std::string text) { remarks.push_back(std::move(text)); }

@@ -6,6 +6,15 @@
 namespace graphmill {
 
 class Target;
+struct DataParallel;
+
+// What the caller of the pipeline tells single passes.
+struct PassSettings {
+  // The time that folding one constant may take, if less than the usual.
+  std::optional<double> fold_seconds;
+  // Makes the graph one rank's share of a step, and gets what the pass has learnt. May be null.
+  DataParallel* data_parallel = nullptr;
+};
 
 // Exactly one of the three functions is set.
 struct Pass {
@@ -53,6 +62,8 @@ extern const Pass order_effects;
 extern const Pass refine_subgraphs;
 // Moves what is the same on every trip out of a While.
 extern const Pass hoist_invariants;
+// Turns a While that only counts up to a limit into a For. It comes after the loop's subgraphs are finished.
+extern const Pass count_loops;
 // Turns a StridedSlice into Slice and reshapes once the rank is known.
 extern const Pass lower_strided_slice;
 // Applies the type rules again where an input has become better known.

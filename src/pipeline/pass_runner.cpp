@@ -63,6 +63,7 @@ bool PassRunner::run(Graph& graph, const Stage& stage, std::optional<std::string
   check_run_time();
   for (const Pass* pass : stage) record(*pass, 0);
   Rewriter rewriter(graph, partition);
+  rewriter.settings = &settings_;
   const Pass& first = *stage.front();
   DeclineListener listener(observer_, first);
   if (observer_ != nullptr) observer_->begin_stage(graph, first);

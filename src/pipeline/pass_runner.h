@@ -10,8 +10,9 @@ namespace graphmill {
 
 class PassRunner {
  public:
-  PassRunner(const Target& target, bool verifies, PassObserver* observer = nullptr)
-      : target_(target), verifies_(verifies), observer_(observer) {}
+  PassRunner(const Target& target, const PassSettings& settings, bool verifies,
+             PassObserver* observer = nullptr)
+      : target_(target), settings_(settings), verifies_(verifies), observer_(observer) {}
 
   // Says whether anything changed. The partition is the Rewriter's.
   bool run(Graph& graph, const Stage& stage, std::optional<std::string_view> partition = std::nullopt);
@@ -24,6 +25,7 @@ class PassRunner {
   void verify_after(const Graph& graph, const std::set<std::string_view>& changers) const;
 
   const Target& target_;
+  PassSettings settings_;
   bool verifies_;
   PassObserver* observer_;
   std::vector<PassReport> reports_;

@@ -118,7 +118,9 @@ std::optional<std::string_view> partition_for(const Pass* pass, const PipelineOp
 class Pipeline {
  public:
   Pipeline(const Target& target, const PipelineOptions& options)
-      : target_(target), options_(options), runner_(target, options.verify, options.observer) {}
+      : target_(target),
+        options_(options),
+        runner_(target, options.settings, options.verify, options.observer) {}
 
   std::vector<PassReport> compile(Graph& root) {
     root_ = &root;
@@ -237,11 +239,11 @@ std::vector<PassReport> run_pipeline(Graph& graph, const Target& target, const P
   return Pipeline(target, options).compile(graph);
 }
 
-std::vector<PassReport> run_passes(Graph& graph, const Target& target,
-                                   const std::vector<std::string>& names) {
+std::vector<PassReport> run_passes(Graph& graph, const Target& target, const std::vector<std::string>& names,
+                                   const PassSettings& settings) {
   const PipelineOptions options = {.extra_engines = {target.devices().begin(), target.devices().end()}};
   const Stage all = all_passes(options);
-  PassRunner runner(target, true);
+  PassRunner runner(target, settings, true);
   for (const std::string& name : names) {
     const auto found = std::ranges::find(all, name, &Pass::name);
     if (found == all.end())

@@ -23,6 +23,7 @@ struct PipelineOptions {
   PassObserver* observer = nullptr;
   // Is told what the compiler is at, and how many of that activity's items are done. May be unset.
   std::function<void(std::string_view activity, size_t done, size_t total)> on_progress;
+  PassSettings settings;
 
   Target target() const { return Target(reference, disabled, extra_engines); }
 };
@@ -38,7 +39,8 @@ struct PassReport {
 std::vector<PassReport> run_pipeline(Graph& graph, const Target& target, const PipelineOptions& options);
 // Runs the named passes one after another, with the verifier. An unknown name is an error that lists the
 // known.
-std::vector<PassReport> run_passes(Graph& graph, const Target& target, const std::vector<std::string>& names);
+std::vector<PassReport> run_passes(Graph& graph, const Target& target, const std::vector<std::string>& names,
+                                   const PassSettings& settings = {});
 
 std::vector<std::string_view> pass_names();
 // Those that can be disabled, in order, with the extra engines' and the extra passes.

@@ -18,9 +18,9 @@ constexpr double max_seconds = 10;
 
 // Work that goes with the size of the weights is worth doing once whatever the limit, or each run would have
 // it.
-double seconds_for(int64_t elements) {
+double seconds_for(int64_t elements, const PassSettings& settings) {
   constexpr double seconds_for_an_element = 1e-7;
-  const double limit = StartLimits::current().seconds.value_or(max_seconds);
+  const double limit = settings.fold_seconds.value_or(max_seconds);
   return std::min(max_seconds, std::max(limit, seconds_for_an_element * static_cast<double>(elements)));
 }
 
@@ -55,7 +55,7 @@ int64_t foreseen_elements(const Node& node) {
 }
 
 // Empty where the results are too large.
-std::vector<Tensor> compute(const Node& node) {
+std::vector<Tensor> compute(const Node& node, const PassSettings& settings) {
   const std::optional<Shape> shape = node.output().type().constant_shape();
   if (node.op().is_view && shape) return {node.input(0).constant()->reshaped(*shape)};
 
@@ -63,8 +63,8 @@ std::vector<Tensor> compute(const Node& node) {
   if (foreseen_elements(node) > allowance) return {};
   std::vector<const TensorView*> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(input != nullptr ? input->constant() : nullptr);
-  const auto budget =
-      std::make_shared<RunBudget>(RunLimits{allowance * max_bytes_for_an_element, seconds_for(allowance)});
+  const auto budget = std::make_shared<RunBudget>(RunLimits{
+      .memory_bytes = allowance * max_bytes_for_an_element, .seconds = seconds_for(allowance, settings)});
   const RunBudget::Scope scope(budget.get());
   std::vector<Tensor> results = evaluate(node.op(), inputs, node.fields());
   int64_t count = 0;
@@ -77,7 +77,7 @@ bool fold_constant(Node& node, Rewriter& rewriter) {
   if (!is_foldable(node)) return false;
   std::vector<Tensor> results;
   try {
-    results = compute(node);
+    results = compute(node, *rewriter.settings);
   } catch (const Error&) {
     // The node reports its own failure if it ever runs.
     return false;
