@@ -1,5 +1,7 @@
 #include "ir/boundary_ops.h"
 
+#include "ir/op_rules.h"
+
 namespace graphmill {
 namespace {
 
@@ -23,16 +25,19 @@ void infer_output(TypeContext& /*context*/) {}
 }  // namespace
 
 const Op ops::input = {.name = "Input",
-                       .required_inputs = 0,
-                       .max_inputs = 0,
+                       .summary = "A value that the caller feeds.",
+                       .inputs = "",
                        .default_attributes = defaults_of<InputAttributes>,
-                       .infer = infer_input};
+                       .infer = infer_input,
+                       .axes = rules::opaque};
 const Op ops::constant = {.name = "Constant",
-                          .required_inputs = 0,
-                          .max_inputs = 0,
+                          .summary = "A fixed tensor.",
+                          .inputs = "",
                           .default_attributes = defaults_of<ConstantAttributes>,
-                          .infer = infer_constant};
+                          .infer = infer_constant,
+                          .axes = rules::opaque};
 const Op ops::output = {.name = "Output",
+                        .summary = "Makes x a result of the graph.",
                         .default_attributes = defaults_of<OutputAttributes>,
                         .infer = infer_output,
                         .has_effects = true};

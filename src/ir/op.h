@@ -63,7 +63,7 @@ double flop_per_float_output(const KernelContext& step);
 }  // namespace rules
 
 // Passes ask the record, and keep no lists of ops. Many fields default to what follows from earlier ones, and
-// tests/ir/op_record_test.cpp fails for a record that leaves out what it needs.
+// tests/graphs/op_record_test.cpp fails for a record that leaves out what it needs.
 struct Op {
   std::string_view name;
   // For docs/ops.md: what the op gives, and the names of its inputs.
@@ -114,6 +114,10 @@ struct Op {
   std::vector<std::string> (*read_variables)(const Attributes&) = nullptr;
   std::vector<std::string> (*updated_variables)(const Attributes&) = nullptr;
   std::vector<std::string> (*advanced_counters)(const Attributes&) = nullptr;
+  // Replaces its one variable by input 0.
+  bool is_assignment = false;
+  // Ends the run where there is no batch, so it goes before all other effects.
+  bool is_gate = false;
   // Changes the table that input 0 points to, as a training step may.
   bool updates_table = false;
   // Takes an element from the iterator that input 0 points to, and so runs its dataset's functions.

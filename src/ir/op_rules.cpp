@@ -40,17 +40,33 @@ AxisLink rules::all_axes_but(const InputAxis& from, int64_t axis, AxisLink::Kind
   return from.input == 0 && from.is(axis) ? AxisLink{.kind = kind, .to = from.axis} : same_axes(from);
 }
 
+AxisLink rules::dense_axes(const InputAxis& from) {
+  return all_axes_but(from, -1, AxisLink::Kind::mixed);
+}
+
+AxisLink rules::cut_at(const InputAxis& from, std::optional<int64_t> start, std::optional<int> to) {
+  const Dim& size = from.type().dim(from.axis);
+  if (!start || !size.is_constant() || *start < -size.value() || *start >= size.value())
+    return {.kind = AxisLink::Kind::moved, .to = to};
+  return {.kind = AxisLink::Kind::cut, .to = to, .start = *start < 0 ? *start + size.value() : *start};
+}
+
 bool rules::relayout_all_inputs(const Node& node, Relayout& layout) {
   layout.tensors = node.input_count();
   return std::ranges::all_of(node.inputs(),
                              [](const Value* input) { return input != nullptr && input->type().shape; });
 }
 
-bool rules::relayout_listed_axes(const Node& node, Relayout& layout, int index, int64_t count) {
+std::optional<Shape> rules::listed_axes(const Node& node, int index, int64_t count) {
+  if (node.has_input(index)) return node.input(index).type().constant_contents();
+  if (count > max_followed_elements) return std::nullopt;
   Shape first(count);
   std::iota(first.begin(), first.end(), 0);
-  const std::optional<Shape> axes =
-      node.has_input(index) ? node.input(index).type().constant_contents() : first;
+  return first;
+}
+
+bool rules::relayout_listed_axes(const Node& node, Relayout& layout, int index, int64_t count) {
+  const std::optional<Shape> axes = listed_axes(node, index, count);
   if (!axes) return false;
   layout.axes_input = index;
   layout.axes = layout.places_of(*axes);
@@ -63,6 +79,10 @@ double rules::elements(const TensorView& tensor) {
 
 double rules::row_elements(const TensorView& tensor) {
   return static_cast<double>(element_count(std::span(tensor.shape).subspan(1)));
+}
+
+double rules::dense_flops(const KernelContext& step) {
+  return 2 * elements(step.output()) * static_cast<double>(step.input(0).shape.back());
 }
 
 double rules::flop_per_float_output(const KernelContext& step) {

@@ -15,6 +15,11 @@ AxisLink batch_axis(const InputAxis& from);
 // Input 0 keeps all its axes but that one.
 AxisLink all_axes_but(const InputAxis& from, int64_t axis, AxisLink::Kind kind);
 
+// For x[..., depth] times weights.
+AxisLink dense_axes(const InputAxis& from);
+// A cut from a position, which counts from the end if negative. A move unless it provably lies in the axis.
+AxisLink cut_at(const InputAxis& from, std::optional<int64_t> start, std::optional<int> to);
+
 template <typename Fields, AxisLink::Kind kind>
 AxisLink along_axis(const InputAxis& from) {
   return all_axes_but(from, from.node.attributes<Fields>().axis, kind);
@@ -29,6 +34,7 @@ bool relayout_axis(const Node& node, Relayout& layout) {
 }
 
 // For an op whose input `index` lists the axes that its other lists refer to, by default the first `count`.
+std::optional<Shape> listed_axes(const Node& node, int index, int64_t count);
 bool relayout_listed_axes(const Node& node, Relayout& layout, int index, int64_t count);
 
 // As a double, since counts of work can pass the range of an integer.
@@ -41,9 +47,13 @@ double flops_per_input(const KernelContext& step) {
   return Count * elements(step.input(0));
 }
 
-template <int Count>
-double flops_per_output(const KernelContext& step) {
-  return Count * elements(step.output());
+// A bias and an activation are left out, as is usual.
+double dense_flops(const KernelContext& step);
+
+// For state that goes by the attribute `name`.
+template <typename Fields>
+std::vector<std::string> own_name(const Attributes& attributes) {
+  return {attributes.as<Fields>().name};
 }
 
 }  // namespace graphmill::rules

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 
 namespace graphmill {
@@ -108,11 +109,12 @@ CustomAttributes with_code(const CustomOps* registered, CustomAttributes attribu
 }
 
 const Op ops::custom = {.name = "Custom",
-                        .required_inputs = 0,
-                        .max_inputs = any_number,
+                        .summary = "Calls the function that the program has registered under the name.",
+                        .inputs = "inputs...",
                         .default_attributes = defaults_of<CustomAttributes>,
                         .infer = infer_custom,
-                        .kernel = run_custom};
+                        .kernel = run_custom,
+                        .axes = rules::opaque};
 
 void register_custom_ops(OpList& list) {
   list.push_back(&ops::custom);

@@ -49,7 +49,7 @@ CustomAttributes custom_attributes(const CustomOps* registered, std::string name
 CustomAttributes with_code(const CustomOps* registered, CustomAttributes attributes);
 
 namespace ops {
-extern const Op custom;  // (inputs...), CustomAttributes.
+extern const Op custom;
 }  // namespace ops
 
 void register_custom_ops(OpList& list);

@@ -102,16 +102,21 @@ void run_count(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::start_sums = {.name = "StartSums",
-                                      .required_inputs = 2,
-                                      .max_inputs = any_number,
-                                      .default_attributes = defaults_of<BucketAttributes>,
-                                      .infer = infer_start,
-                                      .kernel = run_start,
-                                      .has_effects = true,
-                                      .is_internal = true};
+constinit const Op ops::start_sums = {
+    .name = "StartSums",
+    .summary =
+        "Copies the tensors into the bucket, and starts to sum that across the ranks without waiting. "
+        "`previous`, from the start before, keeps the buckets in order.",
+    .inputs = "previous, first, others...",
+    .default_attributes = defaults_of<BucketAttributes>,
+    .infer = infer_start,
+    .kernel = run_start,
+    .has_effects = true,
+    .is_internal = true};
 // As an update it comes as late as it can, so all other work goes on while the bucket travels.
 constinit const Op ops::finish_sums = {.name = "FinishSums",
+                                       .summary = "Waits for the bucket's sums.",
+                                       .inputs = "started",
                                        .default_attributes = defaults_of<BucketAttributes>,
                                        .infer = infer_finish,
                                        .kernel = run_finish,
@@ -119,13 +124,14 @@ constinit const Op ops::finish_sums = {.name = "FinishSums",
                                        .is_update = true,
                                        .is_internal = true};
 constinit const Op ops::gather_shares = {.name = "GatherShares",
+                                         .summary = "The rows of the ranks that have a batch.",
                                          .infer = infer_gather,
                                          .kernel = run_gather,
                                          .has_effects = true,
                                          .is_internal = true};
 constinit const Op ops::batch_count = {.name = "BatchCount",
-                                       .required_inputs = 0,
-                                       .max_inputs = 0,
+                                       .summary = "The int64 number of ranks that have a batch.",
+                                       .inputs = "",
                                        .infer = infer_count,
                                        .kernel = run_count,
                                        .has_effects = true,

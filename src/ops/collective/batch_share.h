@@ -23,14 +23,9 @@ struct BucketAttributes {
 };
 
 namespace ops {
-// (done, x...), BucketAttributes, internal: copies the tensors into the bucket, and starts to sum that across
-// the ranks without waiting. The first input, from the start before, keeps the buckets' work in their order.
 extern const Op start_sums;
-// (done), BucketAttributes, internal: waits for the sums.
 extern const Op finish_sums;
-// (x), internal: the rows of the ranks with a batch.
 extern const Op gather_shares;
-// (), internal: the number of ranks with a batch, as an int64.
 extern const Op batch_count;
 }  // namespace ops
 

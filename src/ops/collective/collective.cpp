@@ -146,18 +146,6 @@ void run_rank_count(KernelContext& context) {
   *context.output().as<int64_t>() = Ranks().size();
 }
 
-// As effects they keep one order, and none is folded, merged or dropped on some ranks only.
-constexpr Op effect(std::string_view name, int inputs, void (*infer)(TypeContext&),
-                    void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
-  return {.name = name,
-          .required_inputs = inputs,
-          .max_inputs = inputs,
-          .default_attributes = default_attributes,
-          .infer = infer,
-          .kernel = kernel,
-          .has_effects = true};
-}
-
 const OpList& engine_ops() {
   static const OpList list = {&ops::all_reduce, &ops::all_gather,  &ops::broadcast,    &ops::reduce_scatter,
                               &ops::start_sums, &ops::finish_sums, &ops::gather_shares};
@@ -166,15 +154,45 @@ const OpList& engine_ops() {
 
 }  // namespace
 
-constinit const Op ops::all_reduce =
-    effect("AllReduce", 1, infer_all_reduce, run_all_reduce, defaults_of<RankReduceAttributes>);
-constinit const Op ops::all_gather = effect("AllGather", 1, infer_all_gather, run_all_gather);
-constinit const Op ops::broadcast =
-    effect("Broadcast", 1, infer_same, run_broadcast, defaults_of<BroadcastAttributes>);
-constinit const Op ops::reduce_scatter =
-    effect("ReduceScatter", 1, infer_reduce_scatter, run_reduce_scatter, defaults_of<RankReduceAttributes>);
-constinit const Op ops::own_rank = effect("Rank", 0, infer_number, run_own_rank);
-constinit const Op ops::rank_count = effect("RankCount", 0, infer_number, run_rank_count);
+constinit const Op ops::all_reduce = {
+    .name = "AllReduce",
+    .summary = "The ranks' tensors, combined element by element. NaN wins in min and max.",
+    .default_attributes = defaults_of<RankReduceAttributes>,
+    .infer = infer_all_reduce,
+    .kernel = run_all_reduce,
+    .has_effects = true};
+constinit const Op ops::all_gather = {
+    .name = "AllGather",
+    .summary =
+        "The ranks' rows, one rank after another. Their number may differ by rank. A scalar is one row.",
+    .infer = infer_all_gather,
+    .kernel = run_all_gather,
+    .has_effects = true};
+constinit const Op ops::broadcast = {.name = "Broadcast",
+                                     .summary = "The root's tensor, on every rank.",
+                                     .default_attributes = defaults_of<BroadcastAttributes>,
+                                     .infer = infer_same,
+                                     .kernel = run_broadcast,
+                                     .has_effects = true};
+constinit const Op ops::reduce_scatter = {
+    .name = "ReduceScatter",
+    .summary = "This rank's equal part of the rows that AllReduce would give.",
+    .default_attributes = defaults_of<RankReduceAttributes>,
+    .infer = infer_reduce_scatter,
+    .kernel = run_reduce_scatter,
+    .has_effects = true};
+constinit const Op ops::own_rank = {.name = "Rank",
+                                    .summary = "This process's int64 rank, from 0.",
+                                    .inputs = "",
+                                    .infer = infer_number,
+                                    .kernel = run_own_rank,
+                                    .has_effects = true};
+constinit const Op ops::rank_count = {.name = "RankCount",
+                                      .summary = "The int64 number of ranks.",
+                                      .inputs = "",
+                                      .infer = infer_number,
+                                      .kernel = run_rank_count,
+                                      .has_effects = true};
 
 void give_output(KernelContext& context, int index, const TensorView& value) {
   const TensorView& output = context.allocate_output(index, value.shape);

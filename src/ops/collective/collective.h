@@ -24,15 +24,12 @@ struct BroadcastAttributes {
 void give_output(KernelContext& context, int index, const TensorView& value);
 
 namespace ops {
-// (x), RankReduceAttributes: the ranks' tensors, combined element by element. NaN wins in min and max.
 extern const Op all_reduce;
-// (x): the ranks' rows, one rank after another. Their number may differ by rank. A scalar is one row.
 extern const Op all_gather;
-extern const Op broadcast;  // (x), BroadcastAttributes: the root's tensor.
-// (x), RankReduceAttributes: this rank's equal part of the rows that AllReduce would give.
+extern const Op broadcast;
 extern const Op reduce_scatter;
-extern const Op own_rank;    // (), named Rank: an int64, from 0.
-extern const Op rank_count;  // (): an int64.
+extern const Op own_rank;  // Rank
+extern const Op rank_count;
 }  // namespace ops
 
 // Whether the op talks to other ranks, and so belongs on the collective engine.

@@ -199,31 +199,49 @@ void run_for(KernelContext& context) {
   deliver(context, values);
 }
 
-constexpr Op subgraph_op(std::string_view name, void (*infer)(TypeContext&), void (*kernel)(KernelContext&),
-                         bool is_internal = false) {
-  return {.name = name,
-          .required_inputs = is_internal ? 0 : 1,
-          .max_inputs = any_number,
-          .default_attributes = defaults_of<SubgraphAttributes>,
-          .infer = infer,
-          .kernel = kernel,
-          .has_effects = true,
-          .is_update = true,
-          .is_internal = is_internal};
+constexpr Op with_subgraphs(Op op) {
+  op.default_attributes = defaults_of<SubgraphAttributes>;
+  op.has_effects = true;
+  op.is_update = true;
+  return op;
 }
 
 }  // namespace
 
-constinit const Op ops::if_else = subgraph_op("If", infer_if, run_branch);
-constinit const Op ops::switch_case = subgraph_op("Case", infer_case, run_branch);
-constinit const Op ops::while_loop = subgraph_op("While", infer_while, run_while);
-constinit const Op ops::for_loop = subgraph_op("For", infer_for, run_for, true);
-constinit const Op ops::interpret = subgraph_op("Interpret", infer_interpret, run_interpret, true);
-
-std::span<const Subgraph> subgraphs_of(const Node& node) {
-  if (node.fields().type() != typeid(SubgraphAttributes)) return {};
-  return node.attributes<SubgraphAttributes>().graphs;
-}
+constinit const Op ops::if_else =
+    with_subgraphs({.name = "If",
+                    .summary = "Runs the first graph if the one bool is true, or else the second.",
+                    .inputs = "condition, arguments...",
+                    .infer = infer_if,
+                    .kernel = run_branch});
+constinit const Op ops::switch_case =
+    with_subgraphs({.name = "Case",
+                    .summary = "Runs the graph with that index. An index out of range takes the last.",
+                    .inputs = "index, arguments...",
+                    .infer = infer_case,
+                    .kernel = run_branch});
+constinit const Op ops::while_loop = with_subgraphs(
+    {.name = "While",
+     .summary = "Repeats the second graph while the first gives true. Both take all inputs. The body gives "
+                "the next values of the leading ones, and the node gives their last.",
+     .inputs = "first, others...",
+     .infer = infer_while,
+     .kernel = run_while});
+constinit const Op ops::for_loop =
+    with_subgraphs({.name = "For",
+                    .summary = "Takes a limit, a first count and the arguments of a While. Runs its graph "
+                               "for each count below the limit, and gives the last count and values.",
+                    .inputs = "inputs...",
+                    .infer = infer_for,
+                    .kernel = run_for,
+                    .is_internal = true});
+constinit const Op ops::interpret =
+    with_subgraphs({.name = "Interpret",
+                    .summary = "Runs a graph that may hold frame ops on the frame interpreter.",
+                    .inputs = "arguments...",
+                    .infer = infer_interpret,
+                    .kernel = run_interpret,
+                    .is_internal = true});
 
 bool is_counter(const TensorType& type) {
   return (type.element == ElementType::int32 || type.element == ElementType::int64) && type.shape &&

@@ -19,8 +19,15 @@ void run_end(KernelContext& context) {
 
 }  // namespace
 
-const Op ops::end_of_sequence = {
-    .name = "EndOfSequence", .infer = infer_end, .kernel = run_end, .has_effects = true};
+const Op ops::end_of_sequence = {.name = "EndOfSequence",
+                                 .summary =
+                                     "Ends the run if GetNext's last output is true. Readers of its other "
+                                     "outputs must run after this node.",
+                                 .inputs = "is_exhausted",
+                                 .infer = infer_end,
+                                 .kernel = run_end,
+                                 .has_effects = true,
+                                 .is_gate = true};
 
 void register_end_of_sequence_ops(OpList& list) {
   list.push_back(&ops::end_of_sequence);

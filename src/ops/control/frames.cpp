@@ -1,5 +1,6 @@
 #include "ops/control/frames.h"
 
+#include "ir/op_rules.h"
 #include "ops/common/type_rules.h"
 
 namespace graphmill {
@@ -36,19 +37,37 @@ void infer_merge(TypeContext& context) {
 
 // They have no kernels, since the interpreter itself moves their tokens.
 const Op ops::enter = {
-    .name = "Enter", .default_attributes = defaults_of<EnterAttributes>, .infer = infer_same};
-const Op ops::exit = {.name = "Exit", .infer = infer_same};
-const Op ops::route = {.name = "Switch", .required_inputs = 2, .max_inputs = 2, .infer = infer_switch};
+    .name = "Enter",
+    .summary = "Takes x into a TensorFlow 1 loop frame, for its first trip or, if constant, for all.",
+    .default_attributes = defaults_of<EnterAttributes>,
+    .infer = infer_same,
+    .axes = rules::opaque};
+const Op ops::exit = {
+    .name = "Exit", .summary = "Takes x out of its loop frame.", .infer = infer_same, .axes = rules::opaque};
+const Op ops::route = {
+    .name = "Switch",
+    .summary = "x on output 0 if the predicate is false, or on output 1 if true. The other output is dead.",
+    .inputs = "x, predicate",
+    .infer = infer_switch,
+    .axes = rules::opaque};
 const Op ops::merge = {.name = "Merge",
-                       .max_inputs = any_number,
+                       .summary = "The input that is not dead, and its int32 position.",
+                       .inputs = "first, others...",
                        .default_attributes = defaults_of<BackEdgeAttributes>,
-                       .infer = infer_merge};
+                       .infer = infer_merge,
+                       .axes = rules::opaque};
 // Its consumer is out of sight, so it counts as an effect.
-const Op ops::next_iteration = {.name = "NextIteration",
-                                .default_attributes = defaults_of<BackEdgeAttributes>,
-                                .infer = infer_same,
-                                .has_effects = true};
-const Op ops::loop_cond = {.name = "LoopCond", .infer = infer_loop_cond};
+const Op ops::next_iteration = {
+    .name = "NextIteration",
+    .summary = "Hands x to the next trip, as the last input of the Merge with the same back edge.",
+    .default_attributes = defaults_of<BackEdgeAttributes>,
+    .infer = infer_same,
+    .has_effects = true};
+const Op ops::loop_cond = {.name = "LoopCond",
+                           .summary = "Marks the predicate of a loop frame.",
+                           .inputs = "predicate",
+                           .infer = infer_loop_cond,
+                           .axes = rules::opaque};
 
 bool is_frame_op(const Node& node) {
   return node.is(ops::enter) || node.is(ops::exit) || node.is(ops::route) || node.is(ops::merge) ||

@@ -28,12 +28,12 @@ struct BackEdgeAttributes {
 };
 
 namespace ops {
-extern const Op enter;           // (x), EnterAttributes.
-extern const Op exit;            // (x)
-extern const Op route;           // (x, predicate), named Switch: x on output 0 if false, on output 1 if true.
-extern const Op merge;           // (x...), BackEdgeAttributes: the live input, and its position as an int32.
-extern const Op next_iteration;  // (x), BackEdgeAttributes. The back edge is its Merge's last input.
-extern const Op loop_cond;       // (predicate)
+extern const Op enter;
+extern const Op exit;
+extern const Op route;  // Switch
+extern const Op merge;
+extern const Op next_iteration;
+extern const Op loop_cond;
 }  // namespace ops
 
 bool is_frame_op(const Node& node);

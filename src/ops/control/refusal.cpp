@@ -16,13 +16,14 @@ void run_refuse(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::refuse = {.name = "Refuse",
-                                  .required_inputs = 0,
-                                  .max_inputs = 0,
-                                  .default_attributes = defaults_of<RefusalAttributes>,
-                                  .infer = infer_refuse,
-                                  .kernel = run_refuse,
-                                  .has_effects = true};
+constinit const Op ops::refuse = {
+    .name = "Refuse",
+    .summary = "Fails with the message. It stands in a branch for work that cannot be done.",
+    .inputs = "",
+    .default_attributes = defaults_of<RefusalAttributes>,
+    .infer = infer_refuse,
+    .kernel = run_refuse,
+    .has_effects = true};
 
 void register_refusal_ops(OpList& list) {
   list.push_back(&ops::refuse);

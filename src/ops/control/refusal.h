@@ -16,7 +16,7 @@ struct RefusalAttributes {
 };
 
 namespace ops {
-extern const Op refuse;  // (), RefusalAttributes.
+extern const Op refuse;
 }  // namespace ops
 
 void register_refusal_ops(OpList& list);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 
 namespace graphmill {
@@ -56,20 +57,24 @@ bool is_proved(const Op& requirement, const TensorType& x, const TensorType& ope
 }
 
 constinit const Op ops::require = {.name = "Require",
-                                   .required_inputs = 2,
-                                   .max_inputs = 2,
+                                   .summary =
+                                       "x, or an error with the message unless all conditions are true. For "
+                                       "an empty x, only those that the types follow are checked.",
+                                   .inputs = "x, conditions",
                                    .default_attributes = defaults_of<RequirementAttributes>,
                                    .infer = infer_require,
                                    .kernel = run_require,
-                                   .in_place_inputs = input_bit(0)};
-constinit const Op ops::require_shape = {.name = "RequireShape",
-                                         .required_inputs = 2,
-                                         .max_inputs = 2,
-                                         .default_attributes = defaults_of<RequirementAttributes>,
-                                         .infer = infer_require_shape,
-                                         .kernel = pass_on,
-                                         .in_place_inputs = input_bit(0),
-                                         .is_view = true};
+                                   .in_place_inputs = input_bit(0),
+                                   .axes = rules::opaque};
+constinit const Op ops::require_shape = {
+    .name = "RequireShape",
+    .summary = "x, or an error with the message unless it has that shape.",
+    .inputs = "x, sizes",
+    .default_attributes = defaults_of<RequirementAttributes>,
+    .infer = infer_require_shape,
+    .kernel = pass_on,
+    .in_place_inputs = input_bit(0),
+    .is_view = true};
 
 void register_requirement_ops(OpList& list) {
   list.insert(list.end(), {&ops::require, &ops::require_shape});

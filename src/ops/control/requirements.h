@@ -12,10 +12,7 @@ struct RequirementAttributes {
 };
 
 namespace ops {
-// (x, conditions), RequirementAttributes: x, or an error with the message unless all conditions are true. For
-// an empty x, only the conditions that the types follow are checked.
 extern const Op require;
-// (x, sizes), RequirementAttributes: x, or an error with the message unless it has that shape.
 extern const Op require_shape;
 }  // namespace ops
 

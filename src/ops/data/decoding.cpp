@@ -9,6 +9,7 @@
 #include "io/image.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/data/locating.h"
@@ -158,21 +159,35 @@ void run_decode_csv(KernelContext& context) {
 }  // namespace
 
 const Op ops::matching_files = {.name = "MatchingFiles",
+                                .summary = "The sorted paths that match.",
+                                .inputs = "patterns",
                                 .infer = infer_matching_files,
                                 .kernel = run_matching_files,
-                                .has_effects = true};
-const Op ops::read_file = {
-    .name = "ReadFile", .infer = infer_read_file, .kernel = run_read_file, .has_effects = true};
-const Op ops::decode_image = {.name = "DecodeImage",
-                              .default_attributes = defaults_of<DecodeImageAttributes>,
-                              .infer = infer_decode_image,
-                              .kernel = run_decode_image};
+                                .has_effects = true,
+                                .path_input = 0};
+const Op ops::read_file = {.name = "ReadFile",
+                           .summary = "The file's bytes as a string.",
+                           .inputs = "path",
+                           .infer = infer_read_file,
+                           .kernel = run_read_file,
+                           .has_effects = true,
+                           .path_input = 0};
+const Op ops::decode_image = {
+    .name = "DecodeImage",
+    .summary =
+        "uint8[height, width, channels] from a string or a uint8 vector. With 0 channels, the image's own.",
+    .inputs = "bytes",
+    .default_attributes = defaults_of<DecodeImageAttributes>,
+    .infer = infer_decode_image,
+    .kernel = run_decode_image,
+    .axes = rules::opaque};
 const Op ops::decode_csv = {.name = "DecodeCsv",
-                            .required_inputs = 2,
-                            .max_inputs = any_number,
+                            .summary = "The records' columns. An empty default makes its column required.",
+                            .inputs = "records, first_default, other_defaults...",
                             .default_attributes = defaults_of<CsvAttributes>,
                             .infer = infer_decode_csv,
-                            .kernel = run_decode_csv};
+                            .kernel = run_decode_csv,
+                            .axes = rules::opaque};
 
 void register_decoding_ops(OpList& list) {
   list.insert(list.end(), {&ops::matching_files, &ops::read_file, &ops::decode_image, &ops::decode_csv});

@@ -47,11 +47,9 @@ struct CsvAttributes {
 };
 
 namespace ops {
-extern const Op matching_files;  // (patterns): a sorted vector of paths.
-extern const Op read_file;       // (path): a string.
-// (a string or a uint8 vector), DecodeImageAttributes: uint8 [height, width, channels].
+extern const Op matching_files;
+extern const Op read_file;
 extern const Op decode_image;
-// (records, a default for each column...), CsvAttributes: the columns. An empty default makes one required.
 extern const Op decode_csv;
 }  // namespace ops
 

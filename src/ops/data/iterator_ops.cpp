@@ -187,17 +187,6 @@ void run_get_next_optional(KernelContext& context) {
   give_handle(context, keep_list(resources, items));
 }
 
-constexpr Op effect(std::string_view name, int inputs, void (*infer)(TypeContext&),
-                    void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
-  return {.name = name,
-          .required_inputs = inputs,
-          .max_inputs = inputs,
-          .default_attributes = default_attributes,
-          .infer = infer,
-          .kernel = kernel,
-          .has_effects = true};
-}
-
 constexpr auto infer_handle = infer_scalar<ElementType::handle>;
 constexpr auto infer_bool = infer_scalar<ElementType::boolean>;
 
@@ -224,24 +213,61 @@ const OpList& engine_ops() {
 
 }  // namespace
 
-constinit const Op ops::iterator =
-    effect("Iterator", 0, infer_handle, run_iterator, defaults_of<IteratorAttributes>);
-constinit const Op ops::make_iterator = effect("MakeIterator", 2, infer_bool, run_make_iterator);
-constinit const Op ops::iterator_name =
-    effect("IteratorName", 1, infer_scalar<ElementType::string>, run_iterator_name);
-constinit const Op ops::named_iterator = effect("NamedIterator", 1, infer_named_iterator, run_named_iterator);
-constinit const Op ops::get_next =
-    effect("GetNext", 1, infer_get_next, run_get_next, defaults_of<ElementAttributes>);
-constinit const Op ops::get_next_sized = {.name = "GetNextSized",
-                                          .required_inputs = 0,
-                                          .max_inputs = 0,
-                                          .default_attributes = defaults_of<NamedReadAttributes>,
-                                          .infer = infer_get_next_sized,
-                                          .kernel = run_get_next_sized,
-                                          .has_effects = true,
-                                          .is_internal = true,
-                                          .peek_shapes = peek_next};
-constinit const Op ops::get_next_optional = effect("GetNextOptional", 1, infer_handle, run_get_next_optional);
+constinit const Op ops::iterator = {.name = "Iterator",
+                                    .summary =
+                                        "A handle to the named iterator, or without a name to one that ends "
+                                        "with the run. A one-shot iterator's graph gives its dataset.",
+                                    .inputs = "",
+                                    .default_attributes = defaults_of<IteratorAttributes>,
+                                    .infer = infer_handle,
+                                    .kernel = run_iterator,
+                                    .has_effects = true};
+constinit const Op ops::make_iterator = {.name = "MakeIterator",
+                                         .summary = "Sets the iterator to the start of the dataset.",
+                                         .inputs = "dataset, iterator",
+                                         .infer = infer_bool,
+                                         .kernel = run_make_iterator,
+                                         .has_effects = true};
+constinit const Op ops::iterator_name = {.name = "IteratorName",
+                                         .summary = "A string that NamedIterator turns back into the handle.",
+                                         .inputs = "iterator",
+                                         .infer = infer_scalar<ElementType::string>,
+                                         .kernel = run_iterator_name,
+                                         .has_effects = true};
+constinit const Op ops::named_iterator = {.name = "NamedIterator",
+                                          .summary = "The handle of the iterator with that name.",
+                                          .inputs = "name",
+                                          .infer = infer_named_iterator,
+                                          .kernel = run_named_iterator,
+                                          .has_effects = true};
+constinit const Op ops::get_next = {
+    .name = "GetNext",
+    .summary = "The next element's components, and then whether the data is exhausted instead.",
+    .inputs = "iterator",
+    .default_attributes = defaults_of<ElementAttributes>,
+    .infer = infer_get_next,
+    .kernel = run_get_next,
+    .has_effects = true,
+    .reads_iterator = true};
+constinit const Op ops::get_next_sized = {
+    .name = "GetNextSized",
+    .summary = "GetNext of a named iterator, with symbols for the sizes that vary.",
+    .inputs = "",
+    .default_attributes = defaults_of<NamedReadAttributes>,
+    .infer = infer_get_next_sized,
+    .kernel = run_get_next_sized,
+    .has_effects = true,
+    .is_internal = true,
+    .peek_shapes = peek_next};
+constinit const Op ops::get_next_optional = {.name = "GetNextOptional",
+                                             .summary =
+                                                 "The next element as a sequence, which is empty at the end. "
+                                                 "It holds the only component, or a sequence for each.",
+                                             .inputs = "iterator",
+                                             .infer = infer_handle,
+                                             .kernel = run_get_next_optional,
+                                             .has_effects = true,
+                                             .reads_iterator = true};
 
 Iterator& find_iterator(const IteratorAttributes& attributes, State& state) {
   auto& iterator = state.named<Iterator>(attributes.name);

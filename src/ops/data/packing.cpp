@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/data/archive.h"
@@ -85,10 +86,20 @@ void run_unpack(KernelContext& context) {
 }  // namespace
 
 constinit const Op ops::pack_sparse = {
-    .name = "PackSparse", .required_inputs = 3, .max_inputs = 3, .infer = infer_pack, .kernel = run_pack};
+    .name = "PackSparse",
+    .summary = "A sparse tensor as one string, so that a dataset can carry it.",
+    .inputs = "indices, values, dense_shape",
+    .infer = infer_pack,
+    .kernel = run_pack,
+    .axes = rules::opaque};
 constinit const Op ops::unpack_sparse = {.name = "UnpackSparse",
+                                         .summary =
+                                             "The indices, values and dense shape of the packed tensors' "
+                                             "stack, whose inner sizes are the largest among them.",
+                                         .inputs = "strings",
                                          .default_attributes = defaults_of<UnpackSparseAttributes>,
                                          .infer = infer_unpack,
-                                         .kernel = run_unpack};
+                                         .kernel = run_unpack,
+                                         .axes = rules::opaque};
 
 }  // namespace graphmill

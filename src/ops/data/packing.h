@@ -12,9 +12,7 @@ struct UnpackSparseAttributes {
 };
 
 namespace ops {
-extern const Op pack_sparse;  // (indices, values, dense shape): a string.
-// (strings), UnpackSparseAttributes: the indices, values and dense shape of their stack, whose inner sizes
-// are the largest among them.
+extern const Op pack_sparse;
 extern const Op unpack_sparse;
 }  // namespace ops
 

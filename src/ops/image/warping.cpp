@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/nn/sliding.h"
 
@@ -250,24 +251,31 @@ struct SumPatches {
 
 }  // namespace
 
-constinit const Op ops::grid_sample = {.name = "GridSample",
-                                       .required_inputs = 2,
-                                       .max_inputs = 2,
-                                       .default_attributes = defaults_of<GridSampleAttributes>,
-                                       .infer = infer_grid_sample,
-                                       .kernel = run_on_floats<GridSample>};
-constinit const Op ops::deformed_patches = {.name = "DeformedPatches",
-                                            .required_inputs = 2,
-                                            .max_inputs = 3,
-                                            .default_attributes = defaults_of<PoolAttributes>,
-                                            .infer = infer_deformed_patches,
-                                            .kernel = run_on_floats<DeformedPatches>};
-constinit const Op ops::sum_patches = {.name = "SumPatches",
-                                       .required_inputs = 3,
-                                       .max_inputs = 3,
-                                       .default_attributes = defaults_of<Window>,
-                                       .infer = infer_sum_patches,
-                                       .kernel = run_on_numbers<SumPatches>};
+constinit const Op ops::grid_sample = {
+    .name = "GridSample",
+    .summary = "Samples x at the grid's points. A point lists its last axis first, from -1 to 1.",
+    .inputs = "x, grid[batch, spatial..., axes]",
+    .default_attributes = defaults_of<GridSampleAttributes>,
+    .infer = infer_grid_sample,
+    .kernel = run_on_floats<GridSample>,
+    .axes = rules::opaque};
+constinit const Op ops::deformed_patches = {
+    .name = "DeformedPatches",
+    .summary =
+        "[batch, channels * taps, windows...], with each tap moved by its offset and scaled by its mask.",
+    .inputs = "x, offsets[batch, groups * taps * axes, windows...], mask[batch, groups * taps, windows...]?",
+    .default_attributes = defaults_of<PoolAttributes>,
+    .infer = infer_deformed_patches,
+    .kernel = run_on_floats<DeformedPatches>,
+    .axes = rules::opaque};
+constinit const Op ops::sum_patches = {
+    .name = "SumPatches",
+    .summary = "Adds the windows up to images.",
+    .inputs = "columns[batch, channels * taps, windows], image_sizes, window_sizes",
+    .default_attributes = defaults_of<Window>,
+    .infer = infer_sum_patches,
+    .kernel = run_on_numbers<SumPatches>,
+    .axes = rules::opaque};
 
 void register_warping_ops(OpList& list) {
   list.insert(list.end(), {&ops::grid_sample, &ops::deformed_patches, &ops::sum_patches});

@@ -21,14 +21,8 @@ struct GridSampleAttributes {
 };
 
 namespace ops {
-// (x, grid[batch, spatial..., axes]), GridSampleAttributes. A point lists its last axis first, from -1 to 1.
 extern const Op grid_sample;
-// (x, offsets[batch, groups * taps * axes, windows...], mask[batch, groups * taps, windows...]?),
-// PoolAttributes: [batch, channels * taps, windows...], with each tap moved by its offset and scaled by its
-// mask.
 extern const Op deformed_patches;
-// (columns[batch, channels * taps, windows], image sizes, window sizes), Window: adds the windows up to
-// images.
 extern const Op sum_patches;
 }  // namespace ops
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
@@ -280,39 +281,82 @@ void run_non_zero(KernelContext& context) {
   });
 }
 
+AxisLink gather_axes(const InputAxis& from) {
+  const TensorType& source = from.node.input(0).type();
+  const TensorType& indices = from.node.input(1).type();
+  if (!source.shape || !indices.shape) return {};
+  const int along = normalise_axis(from.node.attributes<AxisAttributes>().axis, source.rank());
+  if (from.input == 1) return AxisLink::kept(along + from.axis);
+  if (from.axis != along)
+    return AxisLink::kept(from.axis < along ? from.axis : from.axis + indices.rank() - 1);
+  const std::optional<Shape> listed = indices.constant_contents();
+  return rules::cut_at(from, listed && listed->size() == 1 ? std::optional(listed->front()) : std::nullopt,
+                       std::nullopt);
+}
+
+AxisLink gather_elements_axes(const InputAxis& from) {
+  return from.input == 1 ? AxisLink::kept(from.axis)
+                         : rules::along_axis<AxisAttributes, AxisLink::Kind::moved>(from);
+}
+
+AxisLink gather_nd_axes(const InputAxis& from) {
+  const int64_t kept_axes =
+      from.input == 1 ? from.rank() - 1 : from.node.attributes<GatherNdAttributes>().batch_axes;
+  return from.axis < kept_axes ? AxisLink::kept(from.axis) : AxisLink();
+}
+
 }  // namespace
 
-constinit const Op ops::gather = {.name = "Gather",
-                                  .required_inputs = 2,
-                                  .max_inputs = 2,
-                                  .default_attributes = defaults_of<AxisAttributes>,
-                                  .infer = infer_gather,
-                                  .kernel = run_gather};
-constinit const Op ops::gather_elements = {.name = "GatherElements",
-                                           .required_inputs = 2,
-                                           .max_inputs = 2,
-                                           .default_attributes = defaults_of<AxisAttributes>,
-                                           .infer = infer_gather_elements,
-                                           .kernel = run_gather_elements};
-constinit const Op ops::gather_nd = {.name = "GatherND",
-                                     .required_inputs = 2,
-                                     .max_inputs = 2,
-                                     .default_attributes = defaults_of<GatherNdAttributes>,
-                                     .infer = infer_gather_nd,
-                                     .kernel = run_gather_nd};
-constinit const Op ops::scatter_nd = {.name = "ScatterND",
-                                      .required_inputs = 3,
-                                      .max_inputs = 3,
-                                      .infer = infer_scatter_nd,
-                                      .kernel = run_scatter_nd,
-                                      .in_place_inputs = input_bit(0)};
+constinit const Op ops::gather = {
+    .name = "Gather",
+    .summary = "The slices at the indices along the axis. A negative index counts from the end.",
+    .inputs = "x, indices",
+    .default_attributes = defaults_of<AxisAttributes>,
+    .infer = infer_gather,
+    .kernel = run_gather,
+    .axes = gather_axes,
+    .movement = Movement::picks};
+constinit const Op ops::gather_elements = {
+    .name = "GatherElements",
+    .summary = "For each index, the element of x at its position, with the index in place of the axis.",
+    .inputs = "x, indices",
+    .default_attributes = defaults_of<AxisAttributes>,
+    .infer = infer_gather_elements,
+    .kernel = run_gather_elements,
+    .axes = gather_elements_axes,
+    .movement = Movement::picks};
+constinit const Op ops::gather_nd = {
+    .name = "GatherND",
+    .summary = "The slices that the tuples on the last axis of the indices name.",
+    .inputs = "x, indices",
+    .default_attributes = defaults_of<GatherNdAttributes>,
+    .infer = infer_gather_nd,
+    .kernel = run_gather_nd,
+    .axes = gather_nd_axes,
+    .movement = Movement::picks};
+constinit const Op ops::scatter_nd = {
+    .name = "ScatterND",
+    .summary = "x with the slices that the tuples name replaced. The last update of an element wins.",
+    .inputs = "x, indices, updates",
+    .infer = infer_scatter_nd,
+    .kernel = run_scatter_nd,
+    .in_place_inputs = input_bit(0),
+    .axes = rules::opaque};
 constinit const Op ops::one_hot = {.name = "OneHot",
-                                   .required_inputs = 3,
-                                   .max_inputs = 3,
+                                   .summary =
+                                       "A new axis with the second value at the index and the first "
+                                       "elsewhere. Out of range gives only the first.",
+                                   .inputs = "indices, depth, values[2]",
                                    .default_attributes = defaults_of<AxisAttributes>,
                                    .infer = infer_one_hot,
-                                   .kernel = run_one_hot};
-constinit const Op ops::non_zero = {.name = "NonZero", .infer = infer_non_zero, .kernel = run_non_zero};
+                                   .kernel = run_one_hot,
+                                   .axes = rules::opaque};
+constinit const Op ops::non_zero = {
+    .name = "NonZero",
+    .summary = "The positions of the elements that are not zero, as int64[rank, count].",
+    .infer = infer_non_zero,
+    .kernel = run_non_zero,
+    .axes = rules::opaque};
 
 void register_indexing_ops(OpList& list) {
   list.insert(list.end(), {&ops::gather, &ops::gather_elements, &ops::gather_nd, &ops::scatter_nd,

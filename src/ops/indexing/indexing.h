@@ -11,12 +11,12 @@ struct GatherNdAttributes {
 };
 
 namespace ops {
-extern const Op gather;           // (x, indices), AxisAttributes.
-extern const Op gather_elements;  // (x, indices), AxisAttributes.
-extern const Op gather_nd;        // (x, indices), GatherNdAttributes.
-extern const Op scatter_nd;       // (x, indices, updates). The last update of an element wins.
-extern const Op one_hot;          // (indices, depth, [off, on]), AxisAttributes. Out of range gives all off.
-extern const Op non_zero;         // (x): int64[rank, count].
+extern const Op gather;
+extern const Op gather_elements;
+extern const Op gather_nd;
+extern const Op scatter_nd;
+extern const Op one_hot;
+extern const Op non_zero;
 }  // namespace ops
 
 void register_indexing_ops(OpList& list);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/float_limits.h"
 #include "ops/common/loops.h"
@@ -346,28 +347,39 @@ void scatter_into(const TensorView& target, const TensorView& indices, const Ten
 }
 
 constinit const Op ops::scatter = {.name = "Scatter",
-                                   .required_inputs = 3,
-                                   .max_inputs = 3,
+                                   .summary =
+                                       "Combines the updates, in order, into the rows or tuples that the "
+                                       "indices name. A scalar stands for all updates.",
+                                   .inputs = "x, indices, updates",
                                    .default_attributes = defaults_of<ScatterAttributes>,
                                    .infer = infer_scatter,
-                                   .kernel = run_scatter};
-constinit const Op ops::segment_reduce = {.name = "SegmentReduce",
-                                          .required_inputs = 2,
-                                          .max_inputs = 3,
-                                          .default_attributes = defaults_of<SegmentAttributes>,
-                                          .infer = infer_segment_reduce,
-                                          .kernel = run_segment_reduce};
+                                   .kernel = run_scatter,
+                                   .axes = rules::opaque};
+constinit const Op ops::segment_reduce = {
+    .name = "SegmentReduce",
+    .summary =
+        "Combines the rows that share an id. An empty segment's min or max is the type's last finite value. "
+        "Without a count the largest id decides, and that min or max is 0.",
+    .inputs = "x, ids, count?",
+    .default_attributes = defaults_of<SegmentAttributes>,
+    .infer = infer_segment_reduce,
+    .kernel = run_segment_reduce,
+    .axes = rules::opaque};
 constinit const Op ops::partition = {.name = "Partition",
-                                     .required_inputs = 2,
-                                     .max_inputs = 2,
+                                     .summary = "For each part, the rows with its id.",
+                                     .inputs = "x, ids",
                                      .default_attributes = defaults_of<PartitionAttributes>,
                                      .infer = infer_partition,
-                                     .kernel = run_partition};
+                                     .kernel = run_partition,
+                                     .axes = rules::opaque};
 constinit const Op ops::stitch = {.name = "Stitch",
-                                  .required_inputs = 2,
-                                  .max_inputs = any_number,
+                                  .summary =
+                                      "Takes index tensors, then as many value tensors. Row indices[k][i] is "
+                                      "values[k][i]. The last one wins, and other rows are zero.",
+                                  .inputs = "first, second, others...",
                                   .infer = infer_stitch,
-                                  .kernel = run_stitch};
+                                  .kernel = run_stitch,
+                                  .axes = rules::opaque};
 
 void register_scatter_ops(OpList& list) {
   list.insert(list.end(), {&ops::scatter, &ops::segment_reduce, &ops::partition, &ops::stitch});

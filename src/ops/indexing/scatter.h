@@ -43,14 +43,9 @@ void scatter_into(const TensorView& target, const TensorView& indices, const Ten
                   const ScatterAttributes& attributes);
 
 namespace ops {
-// (x, indices, updates), ScatterAttributes. Updates apply in order. A scalar stands for all of them.
 extern const Op scatter;
-// (x, ids, count?), SegmentAttributes. The min or max of an empty segment is the type's last finite value.
-// Without a count the largest id decides, and that min or max is 0.
 extern const Op segment_reduce;
-// (x, ids), PartitionAttributes: for each part, the rows with its id.
 extern const Op partition;
-// (indices..., values...): row indices[k][i] is values[k][i]. The last one wins, and other rows are zero.
 extern const Op stitch;
 }  // namespace ops
 

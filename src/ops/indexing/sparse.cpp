@@ -7,6 +7,7 @@
 
 #include "base/pacer.h"
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
 
@@ -322,30 +323,54 @@ void run_combine_sets(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::sparse_reshape = {.name = "SparseReshape",
-                                          .required_inputs = 3,
-                                          .max_inputs = 3,
-                                          .infer = infer_reshape,
-                                          .kernel = run_reshape};
-constinit const Op ops::sparse_order = {.name = "SparseOrder", .infer = infer_order, .kernel = run_order};
+constinit const Op ops::sparse_reshape = {
+    .name = "SparseReshape",
+    .summary = "The new indices, and the new shape with its -1 filled in.",
+    .inputs = "indices, shape, new_shape",
+    .infer = infer_reshape,
+    .kernel = run_reshape,
+    .axes = rules::opaque};
+constinit const Op ops::sparse_order = {
+    .name = "SparseOrder",
+    .summary = "The positions of the entries in row-major order. Equal ones keep their order.",
+    .inputs = "indices",
+    .infer = infer_order,
+    .kernel = run_order,
+    .axes = rules::opaque};
 constinit const Op ops::sparse_slice = {
-    .name = "SparseSlice", .required_inputs = 4, .max_inputs = 4, .infer = infer_slice, .kernel = run_slice};
-constinit const Op ops::sparse_fill_empty_rows = {.name = "SparseFillEmptyRows",
-                                                  .required_inputs = 4,
-                                                  .max_inputs = 4,
-                                                  .infer = infer_fill_empty_rows,
-                                                  .kernel = run_fill_empty_rows};
-constinit const Op ops::ragged_to_dense = {.name = "RaggedToDense",
-                                           .required_inputs = 4,
-                                           .max_inputs = 5,
-                                           .infer = infer_ragged_to_dense,
-                                           .kernel = run_ragged_to_dense};
+    .name = "SparseSlice",
+    .summary = "The indices within the box, the positions that they come from, and its shape.",
+    .inputs = "indices, shape, start, size",
+    .infer = infer_slice,
+    .kernel = run_slice,
+    .axes = rules::opaque};
+constinit const Op ops::sparse_fill_empty_rows = {
+    .name = "SparseFillEmptyRows",
+    .summary =
+        "The indices and values, by row and with an entry in each row; which rows were empty; and where each "
+        "entry went.",
+    .inputs = "indices, values, shape, default",
+    .infer = infer_fill_empty_rows,
+    .kernel = run_fill_empty_rows,
+    .axes = rules::opaque};
+constinit const Op ops::ragged_to_dense = {
+    .name = "RaggedToDense",
+    .summary =
+        "The rows, cut or padded to the shape, where -1 or a scalar means as large as needed. The partition "
+        "is each value's row if there is a count, or else the row splits.",
+    .inputs = "shape, values, default, partition, row_count?",
+    .infer = infer_ragged_to_dense,
+    .kernel = run_ragged_to_dense,
+    .axes = rules::opaque};
 constinit const Op ops::combine_sets = {.name = "CombineSets",
-                                        .required_inputs = 2,
-                                        .max_inputs = 2,
+                                        .summary =
+                                            "Combines sets of integers or strings along the last axes. Gives "
+                                            "sparse indices, ascending values and the dense shape.",
+                                        .inputs = "first, second",
                                         .default_attributes = defaults_of<SetAttributes>,
                                         .infer = infer_combine_sets,
-                                        .kernel = run_combine_sets};
+                                        .kernel = run_combine_sets,
+                                        .axes = rules::opaque};
 
 void register_sparse_ops(OpList& list) {
   list.insert(list.end(), {&ops::sparse_reshape, &ops::sparse_order, &ops::sparse_slice,

@@ -16,20 +16,11 @@ struct SetAttributes {
 };
 
 namespace ops {
-// (indices, shape, new shape): the new indices, and the new shape with its -1 filled in.
 extern const Op sparse_reshape;
-// (indices): the positions of the entries in row-major order. Equal ones keep their order.
 extern const Op sparse_order;
-// (indices, shape, start, size): the indices within the box, the positions they come from, and its shape.
 extern const Op sparse_slice;
-// (indices, values, shape, default): the indices and values, by row and with an entry in each row; which rows
-// were empty; and where each entry went.
 extern const Op sparse_fill_empty_rows;
-// (shape, values, default, partition, row count?): the rows, cut or padded to the shape, where -1 or a scalar
-// means as large as needed. The partition is each value's row if there is a count, or else the row splits.
 extern const Op ragged_to_dense;
-// (first, second), SetAttributes, of integers or strings, with a set along each last axis: the indices,
-// values and dense shape of the resulting sets, each in ascending order.
 extern const Op combine_sets;
 }  // namespace ops
 

@@ -6,7 +6,7 @@
 namespace graphmill {
 
 namespace ops {
-extern const Op determinant;  // (x[..., n, n]): [...].
+extern const Op determinant;
 }  // namespace ops
 
 void register_determinant_ops(OpList& list);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/nn/epilogue.h"
@@ -150,23 +151,48 @@ struct Dense {
   }
 };
 
+AxisLink matmul_axes(const InputAxis& from) {
+  const auto& attributes = from.node.attributes<MatMulAttributes>();
+  const bool sums_last = from.input == 0 ? !attributes.transpose_left : attributes.transpose_right;
+  if (from.axis == std::max(from.rank() - (sums_last ? 1 : 2), 0)) return {.kind = AxisLink::Kind::summed};
+  if (!from.output_type().shape) return {};
+  const int rank = from.output_type().rank();
+  if (from.node.input(1 - from.input).type().has_rank(1))
+    return AxisLink::kept(std::min(from.axis, rank - 1));
+  return AxisLink::kept(from.axis < from.rank() - 2 ? from.axis + rank - from.rank() : rank - 2 + from.input);
+}
+
+double matmul_flops(const KernelContext& step) {
+  const Shape& left = step.input(0).shape;
+  const int64_t depth = left[left.size() - (step.attributes<MatMulAttributes>().transpose_left ? 2 : 1)];
+  return 2 * rules::elements(step.output()) * static_cast<double>(depth);
+}
+
 }  // namespace
 
-const Op ops::mat_mul = {.name = "MatMul",
-                         .required_inputs = 2,
-                         .max_inputs = 2,
-                         .default_attributes = defaults_of<MatMulAttributes>,
-                         .infer = infer_mat_mul,
-                         .kernel = run_on_numbers<MatMul>};
+const Op ops::mat_mul = {
+    .name = "MatMul",
+    .summary = "The matrix product, as NumPy's matmul. A flag swaps the last two axes of its operand.",
+    .inputs = "left, right",
+    .default_attributes = defaults_of<MatMulAttributes>,
+    .infer = infer_mat_mul,
+    .kernel = run_on_numbers<MatMul>,
+    .axes = matmul_axes,
+    .flops = matmul_flops,
+    .halves = Halves::in_float32};
 
-const Op ops::dense = {.name = "Dense",
-                       .required_inputs = 2,
-                       .max_inputs = 4,
-                       .default_attributes = defaults_of<DenseAttributes>,
-                       .infer = infer_dense,
-                       .kernel = run_on_floats<Dense>,
-                       .in_place_inputs = input_bit(residual_input),
-                       .is_internal = true};
+const Op ops::dense = {
+    .name = "Dense",
+    .summary = "activation(x * weights + bias + residual). The residual has the output's shape.",
+    .inputs = "x[..., depth], weights, bias[columns]?, residual?",
+    .default_attributes = defaults_of<DenseAttributes>,
+    .infer = infer_dense,
+    .kernel = run_on_floats<Dense>,
+    .in_place_inputs = input_bit(residual_input),
+    .is_internal = true,
+    .axes = rules::dense_axes,
+    .flops = rules::dense_flops,
+    .halves = Halves::as_given};
 
 void register_matrix_ops(OpList& list) {
   list.insert(list.end(), {&ops::mat_mul, &ops::dense});

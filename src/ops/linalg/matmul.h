@@ -26,10 +26,7 @@ struct DenseAttributes {
 };
 
 namespace ops {
-// (left, right), MatMulAttributes, as NumPy's matmul.
 extern const Op mat_mul;
-// (x[..., depth], weights, bias[columns]?, residual?), DenseAttributes, internal:
-// activation(x * weights + bias + residual). The residual has the output's shape.
 extern const Op dense;
 }  // namespace ops
 

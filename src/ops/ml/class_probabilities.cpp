@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/type_rules.h"
 
@@ -61,7 +62,12 @@ void run_couple_pairs(KernelContext& context) {
 }  // namespace
 
 constinit const Op ops::couple_pairs = {
-    .name = "CouplePairs", .infer = infer_couple_pairs, .kernel = run_couple_pairs};
+    .name = "CouplePairs",
+    .summary = "The probability of each class, where x[i][j] is that of class i, given that it is i or j.",
+    .inputs = "x[rows, classes, classes]",
+    .infer = infer_couple_pairs,
+    .kernel = run_couple_pairs,
+    .axes = rules::opaque};
 
 void register_class_probability_ops(OpList& list) {
   list.push_back(&ops::couple_pairs);

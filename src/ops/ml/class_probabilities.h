@@ -6,8 +6,6 @@
 namespace graphmill {
 
 namespace ops {
-// (x[rows, classes, classes]): [rows, classes]. x[i][j] is the probability of class i, given that it is i or
-// j.
 extern const Op couple_pairs;
 }  // namespace ops
 

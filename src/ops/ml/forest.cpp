@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/operands.h"
 #include "ops/common/size_rules.h"
 
@@ -104,12 +105,17 @@ double finish_fold(VoteFold fold, double total) {
   return fold != VoteFold::sum && std::isnan(total) ? 0 : total;
 }
 
-constinit const Op ops::forest = {.name = "Forest",
-                                  .required_inputs = 6,
-                                  .max_inputs = 6,
-                                  .default_attributes = defaults_of<ForestAttributes>,
-                                  .infer = infer_forest,
-                                  .kernel = run_forest};
+constinit const Op ops::forest = {
+    .name = "Forest",
+    .summary =
+        "The folded votes [rows, targets] of decision trees. Thresholds and weights have x's type, and the "
+        "other tables are int32.",
+    .inputs =
+        "x[rows, features], roots, branches[count, 4], thresholds[count], votes[count, 2], weights[count]",
+    .default_attributes = defaults_of<ForestAttributes>,
+    .infer = infer_forest,
+    .kernel = run_forest,
+    .axes = rules::opaque};
 
 void register_forest_ops(OpList& list) {
   list.push_back(&ops::forest);

@@ -56,8 +56,6 @@ double fold_vote(VoteFold fold, double total, double weight);
 double finish_fold(VoteFold fold, double total);
 
 namespace ops {
-// (x[rows, features], roots, branches[count, 4], thresholds[count], votes[count, 2], weights[count]),
-// ForestAttributes: [rows, targets]. Thresholds and weights have x's type, and the other tables are int32.
 extern const Op forest;
 }  // namespace ops
 

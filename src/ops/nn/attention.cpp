@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/strided_walk.h"
 #include "ops/common/type_rules.h"
@@ -170,6 +171,15 @@ struct Attention {
   }
 };
 
+double attention_flops(const KernelContext& step) {
+  const auto& attributes = step.attributes<AttentionAttributes>();
+  const Shape& keys = step.input(1).shape;
+  const Shape& output = step.output().shape;
+  const double scores = static_cast<double>(output[0] * output[1] * attributes.heads) *
+                        static_cast<double>(keys[keys.size() - 2]);
+  return scores * static_cast<double>((2 * (attributes.head_size + attributes.value_head_size)) + 5);
+}
+
 }  // namespace
 
 HeadLayout::HeadLayout(const Shape& shape, int64_t heads, int64_t offset, int64_t size, int64_t batch,
@@ -188,12 +198,18 @@ MaskLayout::MaskLayout(const Shape& shape, int64_t batch, int64_t head) {
 }
 
 const Op ops::attention = {.name = "Attention",
-                           .required_inputs = 3,
-                           .max_inputs = 6,
+                           .summary =
+                               "where(zeroed, 0, softmax(where(visible, scale * Q K', hidden_score) + mask)) "
+                               "V for each head, as [batch, rows, heads * value_head_size]. The mask and "
+                               "`visible` broadcast to [batch, heads, rows, length], and may broadcast a "
+                               "single key to that length. `zeroed` broadcasts to [batch, heads, rows, 1].",
+                           .inputs = "queries, keys, values, mask?, visible?, zeroed?",
                            .default_attributes = defaults_of<AttentionAttributes>,
                            .infer = infer_attention,
                            .kernel = run_on_floats<Attention>,
-                           .is_internal = true};
+                           .is_internal = true,
+                           .axes = rules::opaque,
+                           .flops = attention_flops};
 
 void register_attention_ops(OpList& list) {
   list.push_back(&ops::attention);

@@ -58,10 +58,6 @@ struct MaskLayout {
 };
 
 namespace ops {
-// (queries[batch, rows, any], keys[batch, length, any], values[batch, length, any], mask?, visible?,
-// zeroed?), internal: where(zeroed, 0, softmax(where(visible, scale * Q K', hidden_score) + mask)) V for each
-// head, as [batch, rows, heads * value_head_size]. The mask and `visible` broadcast to [batch, heads, rows,
-// length], and may broadcast a single key to that length. `zeroed` broadcasts to [batch, heads, rows, 1].
 extern const Op attention;
 }  // namespace ops
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 
 namespace graphmill {
 namespace {
@@ -83,6 +84,15 @@ void run_chain(KernelContext& context) {
   }
 }
 
+double chain_flops(const KernelContext& step) {
+  const std::vector<Shape> shapes = chained_shapes(step);
+  double flops = 0;
+  for (size_t layer = 0; layer < shapes.size(); ++layer)
+    flops += 2 * static_cast<double>(element_count(shapes[layer])) *
+             rules::row_elements(step.input(chain_weights_input(layer)));
+  return flops;
+}
+
 }  // namespace
 
 void ConvChainAttributes::visit(AttributeVisitor& visitor) {
@@ -110,11 +120,16 @@ std::vector<Shape> chained_shapes(const KernelContext& context) {
 }
 
 const Op ops::conv_chain = {.name = "ConvChain",
+                            .summary = "A FusedConv for each layer, of which only the last has the residual.",
+                            .inputs = "x, residual?, weights_and_biases...",
                             .max_inputs = chain_weights_input(max_chained_layers),
                             .default_attributes = defaults_of<ConvChainAttributes>,
                             .infer = infer_chain,
                             .kernel = run_chain,
                             .in_place_inputs = input_bit(chain_residual_input),
-                            .is_internal = true};
+                            .is_internal = true,
+                            .axes = rules::batch_axis,
+                            .flops = chain_flops,
+                            .halves = Halves::as_given};
 
 }  // namespace graphmill

@@ -26,8 +26,6 @@ struct ConvChainAttributes {
 std::vector<Shape> chained_shapes(const KernelContext& context);
 
 namespace ops {
-// (x, residual?, then weights and bias? for each layer), ConvChainAttributes, internal: a FusedConv for each
-// layer, of which only the last has the residual.
 extern const Op conv_chain;
 }  // namespace ops
 

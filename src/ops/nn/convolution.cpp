@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/nn/conv_chain.h"
 #include "ops/nn/epilogue.h"
@@ -256,7 +257,31 @@ void run_input_gradient(KernelContext& context) {
   convolve(context, conv);
 }
 
+bool relayout_conv(const Node& node, Relayout& layout) {
+  ConvAttributes attributes = node.attributes<ConvAttributes>();
+  if (!relayout_window(node, layout, attributes.window)) return false;
+  layout.gains = node.input(1).type().constant_shape().has_value();
+  layout.attributes = std::move(attributes);
+  return true;
+}
+
+bool relayout_conv_transpose(const Node& node, Relayout& layout) {
+  ConvTransposeAttributes attributes = node.attributes<ConvTransposeAttributes>();
+  if (!relayout_window(node, layout, attributes.conv.window)) return false;
+  layout.gains = node.input(1).type().constant_shape().has_value();
+  layout.attributes = std::move(attributes);
+  return true;
+}
+
+double transposed_flops(const KernelContext& step) {
+  return 2 * rules::elements(step.input(0)) * rules::row_elements(step.input(1));
+}
+
 }  // namespace
+
+double convolution_flops(const KernelContext& step) {
+  return 2 * rules::elements(step.output()) * rules::row_elements(step.input(1));
+}
 
 WindowAxis transposed_window(const ConvTransposeAttributes& attributes, int axis, int64_t input_size,
                              int64_t output_size, int64_t taps) {
@@ -270,34 +295,50 @@ WindowAxis transposed_window(const ConvTransposeAttributes& attributes, int axis
 }
 
 const Op ops::conv = {.name = "Conv",
-                      .required_inputs = 2,
-                      .max_inputs = 3,
+                      .summary = "Convolution over any number of spatial axes.",
+                      .inputs = "x, weights[out, in / groups, taps...], bias[out]?",
                       .default_attributes = defaults_of<ConvAttributes>,
                       .infer = infer_conv,
-                      .kernel = run_conv};
+                      .kernel = run_conv,
+                      .axes = rules::batch_axis,
+                      .relayout = relayout_conv,
+                      .flops = convolution_flops,
+                      .halves = Halves::in_float32};
 
 const Op ops::fused_conv = {.name = "FusedConv",
-                            .required_inputs = 2,
-                            .max_inputs = 4,
+                            .summary = "activation(conv + residual). The residual has the output's shape.",
+                            .inputs = "x, weights, bias?, residual?",
                             .default_attributes = defaults_of<FusedConvAttributes>,
                             .infer = infer_fused_conv,
                             .kernel = run_fused_conv,
                             .in_place_inputs = input_bit(residual_input),
-                            .is_internal = true};
+                            .is_internal = true,
+                            .axes = rules::batch_axis,
+                            .flops = convolution_flops,
+                            .halves = Halves::as_given};
 
-const Op ops::conv_transpose = {.name = "ConvTranspose",
-                                .required_inputs = 2,
-                                .max_inputs = 3,
-                                .default_attributes = defaults_of<ConvTransposeAttributes>,
-                                .infer = infer_conv_transpose,
-                                .kernel = run_conv_transpose};
+const Op ops::conv_transpose = {
+    .name = "ConvTranspose",
+    .summary = "Transposed convolution. Where `output_sizes` is given, it decides the padding.",
+    .inputs = "x, weights[in, out / groups, taps...], bias[out]?",
+    .default_attributes = defaults_of<ConvTransposeAttributes>,
+    .infer = infer_conv_transpose,
+    .kernel = run_conv_transpose,
+    .axes = rules::batch_axis,
+    .relayout = relayout_conv_transpose,
+    .flops = transposed_flops,
+    .halves = Halves::in_float32};
 
 const Op ops::conv_input_gradient = {.name = "ConvInputGradient",
-                                     .required_inputs = 3,
-                                     .max_inputs = 3,
+                                     .summary = "The gradient of a Conv's input, which has those sizes.",
+                                     .inputs = "gradient, weights, spatial_sizes",
                                      .default_attributes = defaults_of<ConvAttributes>,
                                      .infer = infer_input_gradient,
-                                     .kernel = run_input_gradient};
+                                     .kernel = run_input_gradient,
+                                     .axes = rules::batch_axis,
+                                     .relayout = relayout_conv,
+                                     .flops = transposed_flops,
+                                     .halves = Halves::as_given};
 
 void register_convolution_ops(OpList& list) {
   list.insert(list.end(), {&ops::conv, &ops::fused_conv, &ops::conv_transpose, &ops::conv_input_gradient,

@@ -41,16 +41,13 @@ struct ConvTransposeAttributes {
 WindowAxis transposed_window(const ConvTransposeAttributes& attributes, int axis, int64_t input_size,
                              int64_t output_size, int64_t taps);
 
+// A bias and an activation are left out, as is usual.
+double convolution_flops(const KernelContext& step);
+
 namespace ops {
-// (x, weights[out, in / groups, taps...], bias[out]?), ConvAttributes.
 extern const Op conv;
-// (x, weights, bias?, residual?), FusedConvAttributes, internal: activation(conv + residual). The residual
-// has the output's shape.
 extern const Op fused_conv;
-// (x, weights[in, out / groups, taps...], bias?), ConvTransposeAttributes.
 extern const Op conv_transpose;
-// (gradient of a Conv's output, its weights, the spatial sizes of its input), ConvAttributes: the gradient of
-// that input.
 extern const Op conv_input_gradient;
 }  // namespace ops
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/elementwise/elementwise_rules.h"
 #include "ops/nn/sliding.h"
@@ -117,31 +118,48 @@ void run_sum_to_shape(KernelContext& context) {
   store_sums(sums, output);
 }
 
+AxisLink filter_gradient_axes(const InputAxis& from) {
+  return from.input < 2 && from.axis == 0 ? AxisLink{.kind = AxisLink::Kind::summed} : AxisLink();
+}
+
+double filter_gradient_flops(const KernelContext& step) {
+  const auto channels = static_cast<double>(step.output().shape.back());
+  return 2 * rules::elements(step.input(1)) * rules::elements(step.output()) / std::max(channels, 1.0);
+}
+
 }  // namespace
 
 const Op ops::relu_gradient = {.name = "ReluGradient",
-                               .required_inputs = 2,
-                               .max_inputs = 2,
+                               .summary = "gradient * (x > 0 ? 1 : leak).",
+                               .inputs = "gradient, x",
                                .default_attributes = defaults_of<ReluGradientAttributes>,
                                .infer = infer_relu_gradient,
                                .kernel = run_relu_gradient,
                                .in_place_inputs = input_bit(0) | input_bit(1),
                                .is_elementwise = true};
 
-const Op ops::conv_filter_gradient = {.name = "ConvFilterGradient",
-                                      .required_inputs = 3,
-                                      .max_inputs = 3,
-                                      .default_attributes = defaults_of<Window>,
-                                      .infer = infer_filter_gradient,
-                                      .kernel = run_filter_gradient};
+const Op ops::conv_filter_gradient = {
+    .name = "ConvFilterGradient",
+    .summary =
+        "The gradient of a convolution's filters. The sizes are its shape, [taps..., in / groups, out].",
+    .inputs = "x, gradient, sizes",
+    .default_attributes = defaults_of<Window>,
+    .infer = infer_filter_gradient,
+    .kernel = run_filter_gradient,
+    .axes = filter_gradient_axes,
+    .flops = filter_gradient_flops,
+    .halves = Halves::as_given};
 
-const Op ops::sum_to_shape = {.name = "SumToShape",
-                              .required_inputs = 2,
-                              .max_inputs = 2,
-                              .infer = infer_sum_to_shape,
-                              .kernel = run_sum_to_shape,
-                              .in_place_inputs = input_bit(0),
-                              .is_internal = true};
+const Op ops::sum_to_shape = {
+    .name = "SumToShape",
+    .summary = "Sums over the axes along which that shape would be broadcast to the shape of x.",
+    .inputs = "x, shape",
+    .infer = infer_sum_to_shape,
+    .kernel = run_sum_to_shape,
+    .in_place_inputs = input_bit(0),
+    .is_internal = true,
+    .axes = rules::opaque,
+    .flops = rules::flops_per_input<1>};
 
 void register_gradient_ops(OpList& list) {
   list.insert(list.end(), {&ops::relu_gradient, &ops::conv_filter_gradient, &ops::sum_to_shape});

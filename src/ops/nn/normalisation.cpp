@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/type_rules.h"
 
@@ -159,33 +160,58 @@ struct LocalResponseNorm {
   }
 };
 
+AxisLink layer_norm_axes(const InputAxis& from) {
+  if (from.input != 0) return {};
+  const bool is_mixed = from.axis >= normalise_axis(from.node.attributes<NormAttributes>().axis, from.rank());
+  return {.kind = is_mixed ? AxisLink::Kind::mixed : AxisLink::Kind::kept, .to = from.axis};
+}
+
 }  // namespace
 
 const Op ops::softmax = {.name = "Softmax",
+                         .summary = "exp(x) over its sum along the axis, or the logarithm of that.",
                          .default_attributes = defaults_of<SoftmaxAttributes>,
                          .infer = infer_softmax,
                          .kernel = run_on_floats<Softmax>,
-                         .in_place_inputs = input_bit(0)};
+                         .in_place_inputs = input_bit(0),
+                         .axes = rules::along_axis<SoftmaxAttributes, AxisLink::Kind::mixed>,
+                         .relayout = rules::relayout_axis<SoftmaxAttributes>,
+                         .flops = rules::flops_per_input<5>,
+                         .halves = Halves::in_float32};
 
-const Op ops::layer_norm = {.name = "LayerNorm",
-                            .max_inputs = 3,
-                            .default_attributes = defaults_of<NormAttributes>,
-                            .infer = infer_layer_norm,
-                            .kernel = run_on_floats<LayerNorm>,
-                            .in_place_inputs = input_bit(0)};
+const Op ops::layer_norm = {
+    .name = "LayerNorm",
+    .summary = "Normalises over all axes from `axis` on. Scale and bias broadcast to x.",
+    .inputs = "x, scale?, bias?",
+    .default_attributes = defaults_of<NormAttributes>,
+    .infer = infer_layer_norm,
+    .kernel = run_on_floats<LayerNorm>,
+    .in_place_inputs = input_bit(0),
+    .axes = layer_norm_axes,
+    .flops = rules::flops_per_input<7>,
+    .halves = Halves::in_float32};
 
 const Op ops::batch_norm = {.name = "BatchNorm",
-                            .required_inputs = 5,
-                            .max_inputs = 5,
+                            .summary =
+                                "(x - mean) / sqrt(variance + epsilon) * scale + bias. The four are vectors "
+                                "along the axis, of any float type.",
+                            .inputs = "x, scale, bias, mean, variance",
                             .default_attributes = defaults_of<NormAttributes>,
                             .infer = infer_batch_norm,
                             .kernel = run_on_floats<BatchNorm>,
-                            .in_place_inputs = input_bit(0)};
+                            .in_place_inputs = input_bit(0),
+                            .axes = rules::same_axes,
+                            .relayout = rules::relayout_axis<NormAttributes>,
+                            .flops = rules::flops_per_input<2>,
+                            .halves = Halves::in_float32};
 
-const Op ops::local_response_norm = {.name = "LocalResponseNorm",
-                                     .default_attributes = defaults_of<LocalResponseNormAttributes>,
-                                     .infer = infer_local_response_norm,
-                                     .kernel = run_on_floats<LocalResponseNorm>};
+const Op ops::local_response_norm = {
+    .name = "LocalResponseNorm",
+    .summary = "x / (bias + alpha / size * the sum of squares over `size` neighbours on axis 1) ^ beta.",
+    .default_attributes = defaults_of<LocalResponseNormAttributes>,
+    .infer = infer_local_response_norm,
+    .kernel = run_on_floats<LocalResponseNorm>,
+    .axes = rules::opaque};
 
 void register_normalisation_ops(OpList& list) {
   list.insert(list.end(), {&ops::softmax, &ops::layer_norm, &ops::batch_norm, &ops::local_response_norm});

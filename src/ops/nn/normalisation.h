@@ -38,13 +38,9 @@ struct LocalResponseNormAttributes {
 };
 
 namespace ops {
-// (x), SoftmaxAttributes.
 extern const Op softmax;
-// (x, scale?, bias?), NormAttributes: normalises over all axes from `axis` on. Scale and bias broadcast to x.
 extern const Op layer_norm;
-// (x, scale, bias, mean, variance), NormAttributes: the four are vectors along `axis`, of any float type.
 extern const Op batch_norm;
-// (x), LocalResponseNormAttributes.
 extern const Op local_response_norm;
 }  // namespace ops
 

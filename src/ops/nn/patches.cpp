@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/nn/sliding.h"
 
@@ -138,28 +139,39 @@ void run_pool_gradient(KernelContext& context) {
 }  // namespace
 
 const Op ops::patches = {.name = "Patches",
+                         .summary = "Each window's elements as channels, tap by tap. Padding gives zeros.",
                          .default_attributes = defaults_of<PoolAttributes>,
                          .infer = infer_patches,
-                         .kernel = run_patches};
+                         .kernel = run_patches,
+                         .axes = rules::opaque};
 
-const Op ops::max_pool_indices = {.name = "MaxPoolIndices",
-                                  .default_attributes = defaults_of<PoolAttributes>,
-                                  .infer = infer_max_pool_indices,
-                                  .kernel = run_max_pool_indices};
+const Op ops::max_pool_indices = {
+    .name = "MaxPoolIndices",
+    .summary = "The int64 row-major position in x of each window's first maximum, or -1 if it has none.",
+    .default_attributes = defaults_of<PoolAttributes>,
+    .infer = infer_max_pool_indices,
+    .kernel = run_max_pool_indices,
+    .axes = rules::opaque};
 
-const Op ops::max_pool_gradient = {.name = "MaxPoolGradient",
-                                   .required_inputs = 2,
-                                   .max_inputs = 2,
-                                   .default_attributes = defaults_of<PoolAttributes>,
-                                   .infer = infer_pool_gradient,
-                                   .kernel = run_pool_gradient<false>};
+const Op ops::max_pool_gradient = {
+    .name = "MaxPoolGradient",
+    .summary = "The gradient of MaxPool's x. A window's first maximum gets it all.",
+    .inputs = "x, gradient",
+    .default_attributes = defaults_of<PoolAttributes>,
+    .infer = infer_pool_gradient,
+    .kernel = run_pool_gradient<false>,
+    .axes = rules::opaque,
+    .relayout = relayout_pool};
 
-const Op ops::average_pool_gradient = {.name = "AveragePoolGradient",
-                                       .required_inputs = 2,
-                                       .max_inputs = 2,
-                                       .default_attributes = defaults_of<PoolAttributes>,
-                                       .infer = infer_pool_gradient,
-                                       .kernel = run_pool_gradient<true>};
+const Op ops::average_pool_gradient = {
+    .name = "AveragePoolGradient",
+    .summary = "The gradient of AveragePool's x, of which it needs only the shape. Padding never counts.",
+    .inputs = "x, gradient",
+    .default_attributes = defaults_of<PoolAttributes>,
+    .infer = infer_pool_gradient,
+    .kernel = run_pool_gradient<true>,
+    .axes = rules::opaque,
+    .relayout = relayout_pool};
 
 void register_patch_ops(OpList& list) {
   list.insert(list.end(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "ir/op_rules.h"
 #include "ops/common/float_limits.h"
 #include "ops/common/type_rules.h"
 #include "ops/nn/sliding.h"
@@ -89,7 +90,21 @@ struct Pool {
   }
 };
 
+double pooling_flops(const KernelContext& step) {
+  return rules::elements(step.output()) *
+         static_cast<double>(element_count(step.attributes<PoolAttributes>().taps));
+}
+
 }  // namespace
+
+bool relayout_pool(const Node& node, Relayout& layout) {
+  PoolAttributes attributes = node.attributes<PoolAttributes>();
+  if (!relayout_window(node, layout, attributes.window)) return false;
+  layout.gains = layout.rank() < 5;
+  layout.tensors = node.input_count();
+  layout.attributes = std::move(attributes);
+  return true;
+}
 
 double least_maximum(const PoolAttributes& attributes, ElementType type) {
   if (!is_float(type)) return type == ElementType::int8 ? std::numeric_limits<std::int8_t>::min() : 0;
@@ -102,14 +117,26 @@ bool raises_maximum(const PoolAttributes& attributes, double value, double maxim
 }
 
 const Op ops::max_pool = {.name = "MaxPool",
+                          .summary =
+                              "Each window's maximum. Padding never wins. NaN does, unless it is skipped; "
+                              "the result is then never below `floor`.",
                           .default_attributes = defaults_of<PoolAttributes>,
                           .infer = infer_max_pool,
-                          .kernel = run_on_floats<Pool<false>>};
+                          .kernel = run_on_floats<Pool<false>>,
+                          .axes = rules::batch_axis,
+                          .relayout = relayout_pool,
+                          .flops = pooling_flops,
+                          .halves = Halves::in_float32};
 
 const Op ops::average_pool = {.name = "AveragePool",
+                              .summary = "Each window's mean.",
                               .default_attributes = defaults_of<PoolAttributes>,
                               .infer = infer_average_pool,
-                              .kernel = run_on_floats<Pool<true>>};
+                              .kernel = run_on_floats<Pool<true>>,
+                              .axes = rules::batch_axis,
+                              .relayout = relayout_pool,
+                              .flops = pooling_flops,
+                              .halves = Halves::in_float32};
 
 void register_pooling_ops(OpList& list) {
   list.insert(list.end(), {&ops::max_pool, &ops::average_pool});

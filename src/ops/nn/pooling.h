@@ -30,9 +30,12 @@ struct PoolAttributes {
 double least_maximum(const PoolAttributes& attributes, ElementType type);
 bool raises_maximum(const PoolAttributes& attributes, double value, double maximum);
 
+// Op::relayout of the poolings and their gradients.
+bool relayout_pool(const Node& node, Relayout& layout);
+
 namespace ops {
-extern const Op max_pool;      // (x), PoolAttributes. Padding never wins. By default NaN does.
-extern const Op average_pool;  // (x), PoolAttributes.
+extern const Op max_pool;
+extern const Op average_pool;
 }  // namespace ops
 
 void register_pooling_ops(OpList& list);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/run_budget.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/type_rules.h"
 
@@ -180,6 +181,11 @@ struct Recur {
   }
 };
 
+double recurrence_flops(const KernelContext& step) {
+  return 2 * rules::elements(step.input(recurrent_input::projections)) *
+         (rules::row_elements(step.input(recurrent_input::weights)) + 1);
+}
+
 }  // namespace
 
 std::optional<Activation> GateFunction::as_activation() const {
@@ -217,12 +223,19 @@ SequenceLengths::SequenceLengths(const KernelContext& context) : steps_(context.
   }
 }
 
-constinit const Op ops::recur = {.name = "Recur",
-                                 .required_inputs = 2,
-                                 .max_inputs = 7,
-                                 .default_attributes = defaults_of<RecurrentAttributes>,
-                                 .infer = infer_recur,
-                                 .kernel = run_on_floats<Recur>};
+constinit const Op ops::recur = {
+    .name = "Recur",
+    .summary =
+        "One direction of a recurrent layer, after the product with its inputs. Gives all states, the last "
+        "state and an LSTM's last memory. States beyond a sequence's length are zero.",
+    .inputs =
+        "projections[steps, batch, gates * size], weights[gates * size, size], lengths?, state?, memory?, "
+        "peepholes?, reset_bias?",
+    .default_attributes = defaults_of<RecurrentAttributes>,
+    .infer = infer_recur,
+    .kernel = run_on_floats<Recur>,
+    .axes = rules::opaque,
+    .flops = recurrence_flops};
 
 void register_recurrent_ops(OpList& list) {
   list.push_back(&ops::recur);

@@ -93,8 +93,6 @@ class SequenceLengths {
 };
 
 namespace ops {
-// RecurrentAttributes: all states as [steps, batch, size], the last state, and an LSTM's last memory. States
-// beyond a sequence's length are zero, and so are all results for a sequence of no steps.
 extern const Op recur;
 }  // namespace ops
 

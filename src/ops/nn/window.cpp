@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/axis_map.h"
 #include "ops/nn/sliding.h"
 
 namespace graphmill {
@@ -15,6 +16,13 @@ WindowAxis resolve_window(const Window& window, int spatial_axis, int64_t input_
   axis.pad_begin = window.padding == Padding::same_upper ? total / 2 : total - (total / 2);
   axis.pad_end = total - axis.pad_begin;
   return axis;
+}
+
+bool relayout_window(const Node& node, const Relayout& layout, Window& window) {
+  if (window.channels_last || !layout.is_channels_last()) return false;
+  window.channels_last = true;
+  const ElementType element = node.input(0).type().element;
+  return element == ElementType::float32 || size_of(element) == 1;
 }
 
 }  // namespace graphmill

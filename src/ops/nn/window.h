@@ -37,4 +37,7 @@ struct WindowAxis {
 // Fills in the defaults and the "same" padding for one of the spatial axes.
 WindowAxis resolve_window(const Window& window, int spatial_axis, int64_t input_size, int64_t taps);
 
+// For Op::relayout: turns the node's window channels-last, for the element types that have kernels there.
+bool relayout_window(const Node& node, const Relayout& layout, Window& window);
+
 }  // namespace graphmill

@@ -2,6 +2,7 @@
 
 #include "base/run_budget.h"
 #include "ir/evaluate.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/type_rules.h"
@@ -120,15 +121,12 @@ void run_product(KernelContext& context) {
   }
 }
 
-template <const Op& op>
-constexpr Op product_op(std::string_view name) {
-  return {.name = name,
-          .required_inputs = 2,
-          .max_inputs = weight_zeros_input + 1,
-          .default_attributes = defaults_of<IntegerMatmulAttributes>,
-          .infer = infer_product<op>,
-          .kernel = run_product<op>,
-          .is_internal = true};
+bool relayout_integer_conv(const Node& node, Relayout& layout) {
+  IntegerMatmulAttributes attributes = node.attributes<IntegerMatmulAttributes>();
+  if (node.has_input(residual_input) || !relayout_window(node, layout, attributes.conv.window)) return false;
+  layout.gains = true;
+  layout.attributes = std::move(attributes);
+  return true;
 }
 
 }  // namespace
@@ -142,8 +140,29 @@ void IntegerMatmulAttributes::visit(AttributeVisitor& visitor) {
   visit_quantisation(visitor, "output", output);
 }
 
-constinit const Op ops::integer_dense = product_op<ops::integer_dense>("IntegerDense");
-constinit const Op ops::integer_conv = product_op<ops::integer_conv>("IntegerConv");
+constinit const Op ops::integer_dense = {
+    .name = "IntegerDense",
+    .summary = "Dense on 8-bit integers.",
+    .inputs = "x, weights, bias?, residual?, scale?, zero?, weight_scales?, weight_zeros?",
+    .default_attributes = defaults_of<IntegerMatmulAttributes>,
+    .infer = infer_product<ops::integer_dense>,
+    .kernel = run_product<ops::integer_dense>,
+    .is_internal = true,
+    .axes = rules::dense_axes,
+    .flops = rules::dense_flops,
+    .halves = Halves::as_given};
+constinit const Op ops::integer_conv = {
+    .name = "IntegerConv",
+    .summary = "Conv on 8-bit integers.",
+    .inputs = "x, weights, bias?, residual?, scale?, zero?, weight_scales?, weight_zeros?",
+    .default_attributes = defaults_of<IntegerMatmulAttributes>,
+    .infer = infer_product<ops::integer_conv>,
+    .kernel = run_product<ops::integer_conv>,
+    .is_internal = true,
+    .axes = rules::batch_axis,
+    .relayout = relayout_integer_conv,
+    .flops = convolution_flops,
+    .halves = Halves::as_given};
 
 int channel_axis_of(const Op& op, const IntegerMatmulAttributes& attributes) {
   return &op == &ops::integer_conv && !attributes.conv.window.channels_last ? 1 : -1;

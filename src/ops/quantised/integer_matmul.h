@@ -34,8 +34,8 @@ struct IntegerMatmulAttributes {
 };
 
 namespace ops {
-extern const Op integer_dense;  // IntegerMatmulAttributes, internal. Shapes are as Dense's.
-extern const Op integer_conv;   // IntegerMatmulAttributes, internal. Shapes are as Conv's.
+extern const Op integer_dense;
+extern const Op integer_conv;
 }  // namespace ops
 
 // The axis of the output that has the channels.

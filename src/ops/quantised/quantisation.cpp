@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/type_rules.h"
@@ -188,37 +189,56 @@ Quantisation quantisation_for(float lowest, float highest) {
           nearest_quantised(-lowest / scale, 0, IntegerRange::of(ElementType::uint8))};
 }
 
-const Op ops::quantise = {.name = "Quantise",
-                          .required_inputs = 3,
-                          .max_inputs = 3,
-                          .default_attributes = defaults_of<QuantiseAttributes>,
-                          .infer = infer_quantise,
-                          .kernel = run_quantise,
-                          .is_elementwise = true};
+const Op ops::quantise = {
+    .name = "Quantise",
+    .summary =
+        "round(x / scale) + zero, from float32 to the zero point's type, or to fewer bits. It saturates.",
+    .inputs = "x, scale, zero",
+    .default_attributes = defaults_of<QuantiseAttributes>,
+    .infer = infer_quantise,
+    .kernel = run_quantise,
+    .is_elementwise = true,
+    .halves = Halves::as_given};
 
-const Op ops::dequantise = {.name = "Dequantise",
-                            .required_inputs = 3,
-                            .max_inputs = 3,
-                            .infer = infer_dequantise,
-                            .kernel = run_dequantise,
-                            .is_elementwise = true};
+const Op ops::dequantise = {
+    .name = "Dequantise",
+    .summary = "(x - zero) * scale, from integers to the scale's type, float32 or float64.",
+    .inputs = "x, scale, zero",
+    .infer = infer_dequantise,
+    .kernel = run_dequantise,
+    .is_elementwise = true,
+    .halves = Halves::as_given};
 
 const Op ops::dequantise_blocks = {.name = "DequantiseBlocks",
-                                   .required_inputs = 3,
-                                   .max_inputs = 3,
+                                   .summary =
+                                       "Dequantise to float32, with a scale for each block of the axis. The "
+                                       "zero point has the scale's shape, or one element.",
+                                   .inputs = "x, scale, zero",
                                    .default_attributes = defaults_of<BlockAttributes>,
                                    .infer = infer_dequantise_blocks,
-                                   .kernel = run_dequantise_blocks};
+                                   .kernel = run_dequantise_blocks,
+                                   .axes = rules::opaque};
 
 const Op ops::choose_quantisation = {
-    .name = "ChooseQuantisation", .infer = infer_choose_quantisation, .kernel = run_choose_quantisation};
+    .name = "ChooseQuantisation",
+    .summary = "The scale and uint8 zero point that cover the range of x and 0.",
+    .infer = infer_choose_quantisation,
+    .kernel = run_choose_quantisation,
+    .axes = rules::opaque};
 
-const Op ops::block_dense = {.name = "BlockDense",
-                             .required_inputs = 4,
-                             .max_inputs = 5,
-                             .default_attributes = defaults_of<BlockDenseAttributes>,
-                             .infer = infer_block_dense,
-                             .kernel = run_block_dense};
+const Op ops::block_dense = {
+    .name = "BlockDense",
+    .summary =
+        "x times weights of 2, 4 or 8 bits, which fill each byte from its low end. The float zero points are "
+        "shaped as the scales, or are one number.",
+    .inputs =
+        "x[..., depth], weights[columns, blocks, bytes], scales[columns, blocks], zeros, bias[columns]?",
+    .default_attributes = defaults_of<BlockDenseAttributes>,
+    .infer = infer_block_dense,
+    .kernel = run_block_dense,
+    .axes = rules::dense_axes,
+    .flops = rules::dense_flops,
+    .halves = Halves::as_given};
 
 void register_quantisation_ops(OpList& list) {
   list.insert(list.end(), {&ops::quantise, &ops::dequantise, &ops::dequantise_blocks,

@@ -51,18 +51,10 @@ int64_t nearest_quantised(float steps, int64_t zero, IntegerRange range);
 Quantisation quantisation_for(float lowest, float highest);
 
 namespace ops {
-// (x, scale, zero), QuantiseAttributes: from float32 to the zero point's type. The inputs broadcast.
 extern const Op quantise;
-// (x, scale, zero): from integers to the scale's type, float32 or float64. The inputs broadcast.
 extern const Op dequantise;
-// (x, scale, zero), BlockAttributes: to float32. The scale has x's shape, but one entry for each block of the
-// axis. The zero point has that shape too, or one element.
 extern const Op dequantise_blocks;
-// (x): the scalar scale and uint8 zero point of quantisation_for(min(x), max(x)).
 extern const Op choose_quantisation;
-// (x[..., depth], weights[columns, blocks, bytes], scales[columns, blocks], zeros, bias[columns]?),
-// BlockDenseAttributes: x times weights of 2, 4 or 8 bits, which fill each byte from its low end. The float
-// zero points are shaped as the scales, or are one number.
 extern const Op block_dense;
 }  // namespace ops
 

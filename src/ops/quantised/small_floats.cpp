@@ -6,6 +6,7 @@
 
 #include "base/pacer.h"
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 
 namespace graphmill {
 namespace {
@@ -92,12 +93,13 @@ float decode_small_float(SmallFloat format, std::uint8_t bits) {
   return is_negative ? -magnitude : magnitude;
 }
 
-constinit const Op ops::round_to_small_float = {.name = "RoundToSmallFloat",
-                                                .required_inputs = 1,
-                                                .max_inputs = 1,
-                                                .default_attributes = defaults_of<SmallFloatAttributes>,
-                                                .infer = infer_round,
-                                                .kernel = run_round};
+constinit const Op ops::round_to_small_float = {
+    .name = "RoundToSmallFloat",
+    .summary = "The value that x has in a format of 4 or 8 bits, as float32.",
+    .default_attributes = defaults_of<SmallFloatAttributes>,
+    .infer = infer_round,
+    .kernel = run_round,
+    .axes = rules::opaque};
 
 void register_small_float_ops(OpList& list) {
   list.push_back(&ops::round_to_small_float);

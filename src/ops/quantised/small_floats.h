@@ -26,7 +26,6 @@ struct SmallFloatAttributes {
 float decode_small_float(SmallFloat format, std::uint8_t bits);
 
 namespace ops {
-// (x), SmallFloatAttributes: the value that x has in the format, as float32.
 extern const Op round_to_small_float;
 }  // namespace ops
 

@@ -43,32 +43,21 @@ struct SequenceGradientAttributes {
 };
 
 namespace ops {
-// (size, element_shape?, size_limit?), NewSequenceAttributes. A negative limit is none.
 extern const Op sequence_new;
-// (sequence, value, index), SequenceWriteAttributes. A mutable sequence takes one write for each element.
 extern const Op sequence_write;
-// (sequence, values, indices?), SequenceWriteAttributes: writes the rows, by default from element 0 on.
 extern const Op sequence_scatter;
-// (sequence, values, lengths), SequenceWriteAttributes: writes blocks of that many rows, from element 0 on.
 extern const Op sequence_split;
-extern const Op sequence_push;        // (sequence, value)
-extern const Op sequence_resize;      // (sequence, size)
-extern const Op sequence_zeros_like;  // (sequence)
-extern const Op sequence_add;         // (sequence, sequence): the sums of their elements.
-// (sequence), SequenceGradientAttributes: the mutable sequence, one for each source, in which writes add up.
+extern const Op sequence_push;
+extern const Op sequence_resize;
+extern const Op sequence_zeros_like;
+extern const Op sequence_add;
 extern const Op sequence_gradient;
-
-// These have SequenceReadAttributes.
-extern const Op sequence_read;    // (sequence, element_shape?, index)
-extern const Op sequence_pop;     // (sequence, element_shape?): the sequence and its former last element.
-extern const Op sequence_gather;  // (sequence, element_shape?, indices?): the elements, stacked.
-// (sequence, element_shape?, lengths of unset elements?): the elements joined on axis 0, and their lengths.
+extern const Op sequence_read;
+extern const Op sequence_pop;
+extern const Op sequence_gather;
 extern const Op sequence_concat;
-
-extern const Op sequence_size;           // (sequence): an int32.
-extern const Op sequence_element_shape;  // (sequence): an int64 element_shape.
-
-// (x, others...): x, once the others exist. It orders the uses of a mutable sequence by data edges.
+extern const Op sequence_size;
+extern const Op sequence_element_shape;
 extern const Op after;
 }  // namespace ops
 

@@ -187,31 +187,37 @@ void run_join(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::sequence_insert = {.name = "SequenceInsert",
-                                           .required_inputs = 3,
-                                           .max_inputs = 3,
-                                           .infer = infer_edit<2>,
-                                           .kernel = run_insert,
-                                           .has_effects = true};
-constinit const Op ops::sequence_erase = {.name = "SequenceErase",
-                                          .required_inputs = 2,
-                                          .max_inputs = 2,
-                                          .infer = infer_edit<1>,
-                                          .kernel = run_erase,
-                                          .has_effects = true};
-constinit const Op ops::sequence_cut = {.name = "SequenceCut",
-                                        .required_inputs = 2,
-                                        .max_inputs = 2,
-                                        .default_attributes = defaults_of<SequenceCutAttributes>,
-                                        .infer = infer_cut,
-                                        .kernel = run_cut,
-                                        .has_effects = true};
-constinit const Op ops::sequence_join = {.name = "SequenceJoin",
-                                         .max_inputs = 2,
-                                         .default_attributes = defaults_of<SequenceJoinAttributes>,
-                                         .infer = infer_join,
-                                         .kernel = run_join,
-                                         .has_effects = true};
+constinit const Op ops::sequence_insert = {
+    .name = "SequenceInsert",
+    .summary = "The sequence with one more element. A negative position counts from the end.",
+    .inputs = "sequence, value, position",
+    .infer = infer_edit<2>,
+    .kernel = run_insert,
+    .has_effects = true};
+constinit const Op ops::sequence_erase = {
+    .name = "SequenceErase",
+    .summary = "The sequence without that element. A negative position counts from the end.",
+    .inputs = "sequence, position",
+    .infer = infer_edit<1>,
+    .kernel = run_erase,
+    .has_effects = true};
+constinit const Op ops::sequence_cut = {
+    .name = "SequenceCut",
+    .summary =
+        "A sequence of pieces along the axis. A scalar is the length of all, though the last may be shorter.",
+    .inputs = "x, lengths",
+    .default_attributes = defaults_of<SequenceCutAttributes>,
+    .infer = infer_cut,
+    .kernel = run_cut,
+    .has_effects = true};
+constinit const Op ops::sequence_join = {
+    .name = "SequenceJoin",
+    .summary = "Joins or stacks the elements along the axis. Stacking none takes their unknown sizes as 0.",
+    .inputs = "sequence, size?",
+    .default_attributes = defaults_of<SequenceJoinAttributes>,
+    .infer = infer_join,
+    .kernel = run_join,
+    .has_effects = true};
 
 void register_sequence_edit_ops(OpList& list) {
   list.insert(list.end(),

@@ -30,11 +30,9 @@ struct SequenceCutAttributes {
 };
 
 namespace ops {
-extern const Op sequence_insert;  // (sequence, value, position)
-extern const Op sequence_erase;   // (sequence, position)
-// (x, lengths), SequenceCutAttributes. A scalar is the length of all pieces, though the last may be shorter.
+extern const Op sequence_insert;
+extern const Op sequence_erase;
 extern const Op sequence_cut;
-// (sequence, its size?), SequenceJoinAttributes. Stacking no elements takes their unknown sizes as 0.
 extern const Op sequence_join;
 }  // namespace ops
 

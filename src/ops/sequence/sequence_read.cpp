@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/sequence/sequence.h"
@@ -216,30 +217,55 @@ void run_after(KernelContext& context) {
   std::memmove(context.output().data, context.input(0).data, context.output().bytes());
 }
 
-constexpr Op reading_op(std::string_view name, int max_inputs, void (*infer)(TypeContext&),
-                        void (*kernel)(KernelContext&)) {
-  return {.name = name,
-          .max_inputs = max_inputs,
-          .default_attributes = defaults_of<SequenceReadAttributes>,
-          .infer = infer,
-          .kernel = kernel,
-          .has_effects = true};
-}
-
 }  // namespace
 
-constinit const Op ops::sequence_read = reading_op("SequenceRead", 3, infer_read, run_read);
-constinit const Op ops::sequence_pop = reading_op("SequencePop", 2, infer_pop, run_pop);
-constinit const Op ops::sequence_gather = reading_op("SequenceGather", 3, infer_gather, run_gather);
-constinit const Op ops::sequence_concat = reading_op("SequenceConcat", 3, infer_concat, run_concat);
-constinit const Op ops::sequence_size = {
-    .name = "SequenceSize", .infer = infer_size, .kernel = run_size, .has_effects = true};
+constinit const Op ops::sequence_read = {.name = "SequenceRead",
+                                         .summary = "The element at the index, which must be given.",
+                                         .inputs = "sequence, element_shape?, index?",
+                                         .default_attributes = defaults_of<SequenceReadAttributes>,
+                                         .infer = infer_read,
+                                         .kernel = run_read,
+                                         .has_effects = true};
+constinit const Op ops::sequence_pop = {.name = "SequencePop",
+                                        .summary = "The sequence without its last element, and that element.",
+                                        .inputs = "sequence, element_shape?",
+                                        .default_attributes = defaults_of<SequenceReadAttributes>,
+                                        .infer = infer_pop,
+                                        .kernel = run_pop,
+                                        .has_effects = true};
+constinit const Op ops::sequence_gather = {.name = "SequenceGather",
+                                           .summary = "The elements, stacked.",
+                                           .inputs = "sequence, element_shape?, indices?",
+                                           .default_attributes = defaults_of<SequenceReadAttributes>,
+                                           .infer = infer_gather,
+                                           .kernel = run_gather,
+                                           .has_effects = true};
+constinit const Op ops::sequence_concat = {.name = "SequenceConcat",
+                                           .summary = "The elements joined on axis 0, and their lengths.",
+                                           .inputs = "sequence, element_shape?, unset_lengths?",
+                                           .default_attributes = defaults_of<SequenceReadAttributes>,
+                                           .infer = infer_concat,
+                                           .kernel = run_concat,
+                                           .has_effects = true};
+constinit const Op ops::sequence_size = {.name = "SequenceSize",
+                                         .summary = "The int32 number of elements.",
+                                         .inputs = "sequence",
+                                         .infer = infer_size,
+                                         .kernel = run_size,
+                                         .has_effects = true};
 constinit const Op ops::sequence_element_shape = {.name = "SequenceElementShape",
+                                                  .summary = "The int64 element_shape.",
+                                                  .inputs = "sequence",
                                                   .infer = infer_element_shape,
                                                   .kernel = run_element_shape,
                                                   .has_effects = true};
 constinit const Op ops::after = {
-    .name = "After", .max_inputs = any_number, .infer = infer_after, .kernel = run_after};
+    .name = "After",
+    .summary = "x, once the others exist. It orders the uses of a mutable sequence.",
+    .inputs = "x, others...",
+    .infer = infer_after,
+    .kernel = run_after,
+    .axes = rules::opaque};
 
 void register_sequence_read_ops(OpList& list) {
   list.insert(list.end(),

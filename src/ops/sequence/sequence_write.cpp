@@ -175,35 +175,70 @@ void run_gradient(KernelContext& context) {
   give_sequence(context, *gradient);
 }
 
-constexpr Op changing_op(std::string_view name, int required_inputs, int max_inputs,
-                         void (*infer)(TypeContext&), void (*kernel)(KernelContext&),
-                         Attributes (*default_attributes)() = nullptr) {
-  return {.name = name,
-          .required_inputs = required_inputs,
-          .max_inputs = max_inputs,
-          .default_attributes = default_attributes,
-          .infer = infer,
-          .kernel = kernel,
-          .has_effects = true};
-}
-
 }  // namespace
 
-constinit const Op ops::sequence_new =
-    changing_op("SequenceNew", 1, 3, infer_new, run_new, defaults_of<NewSequenceAttributes>);
-constinit const Op ops::sequence_write =
-    changing_op("SequenceWrite", 3, 3, infer_write, run_write, defaults_of<SequenceWriteAttributes>);
-constinit const Op ops::sequence_scatter =
-    changing_op("SequenceScatter", 2, 3, infer_rows, run_scatter, defaults_of<SequenceWriteAttributes>);
-constinit const Op ops::sequence_split =
-    changing_op("SequenceSplit", 3, 3, infer_rows, run_split, defaults_of<SequenceWriteAttributes>);
-constinit const Op ops::sequence_push = changing_op("SequencePush", 2, 2, infer_changed, run_push);
-constinit const Op ops::sequence_resize = changing_op("SequenceResize", 2, 2, infer_resize, run_resize);
-constinit const Op ops::sequence_zeros_like =
-    changing_op("SequenceZerosLike", 1, 1, infer_changed, run_zeros_like);
-constinit const Op ops::sequence_add = changing_op("SequenceAdd", 2, 2, infer_changed, run_add);
-constinit const Op ops::sequence_gradient = changing_op("SequenceGradient", 1, 1, infer_changed, run_gradient,
-                                                        defaults_of<SequenceGradientAttributes>);
+constinit const Op ops::sequence_new = {
+    .name = "SequenceNew",
+    .summary = "A sequence whose elements are unset, and read as zeros. A negative limit is none.",
+    .inputs = "size, element_shape?, size_limit?",
+    .default_attributes = defaults_of<NewSequenceAttributes>,
+    .infer = infer_new,
+    .kernel = run_new,
+    .has_effects = true};
+constinit const Op ops::sequence_write = {
+    .name = "SequenceWrite",
+    .summary = "Sets one element. A mutable sequence takes one write for each.",
+    .inputs = "sequence, value, index",
+    .default_attributes = defaults_of<SequenceWriteAttributes>,
+    .infer = infer_write,
+    .kernel = run_write,
+    .has_effects = true};
+constinit const Op ops::sequence_scatter = {.name = "SequenceScatter",
+                                            .summary = "Writes the rows, by default from element 0 on.",
+                                            .inputs = "sequence, values, indices?",
+                                            .default_attributes = defaults_of<SequenceWriteAttributes>,
+                                            .infer = infer_rows,
+                                            .kernel = run_scatter,
+                                            .has_effects = true};
+constinit const Op ops::sequence_split = {.name = "SequenceSplit",
+                                          .summary = "Writes blocks of that many rows, from element 0 on.",
+                                          .inputs = "sequence, values, lengths",
+                                          .default_attributes = defaults_of<SequenceWriteAttributes>,
+                                          .infer = infer_rows,
+                                          .kernel = run_split,
+                                          .has_effects = true};
+constinit const Op ops::sequence_push = {.name = "SequencePush",
+                                         .summary = "Appends an element.",
+                                         .inputs = "sequence, value",
+                                         .infer = infer_changed,
+                                         .kernel = run_push,
+                                         .has_effects = true};
+constinit const Op ops::sequence_resize = {.name = "SequenceResize",
+                                           .summary = "Cuts or extends the sequence.",
+                                           .inputs = "sequence, size",
+                                           .infer = infer_resize,
+                                           .kernel = run_resize,
+                                           .has_effects = true};
+constinit const Op ops::sequence_zeros_like = {.name = "SequenceZerosLike",
+                                               .summary = "A sequence of zeros with the same shapes.",
+                                               .inputs = "sequence",
+                                               .infer = infer_changed,
+                                               .kernel = run_zeros_like,
+                                               .has_effects = true};
+constinit const Op ops::sequence_add = {.name = "SequenceAdd",
+                                        .summary = "The sums of two sequences' elements.",
+                                        .inputs = "first, second",
+                                        .infer = infer_changed,
+                                        .kernel = run_add,
+                                        .has_effects = true};
+constinit const Op ops::sequence_gradient = {
+    .name = "SequenceGradient",
+    .summary = "The mutable sequence, one for each source, in which writes add up.",
+    .inputs = "sequence",
+    .default_attributes = defaults_of<SequenceGradientAttributes>,
+    .infer = infer_changed,
+    .kernel = run_gradient,
+    .has_effects = true};
 
 void register_sequence_write_ops(OpList& list) {
   list.insert(list.end(), {&ops::sequence_new, &ops::sequence_write, &ops::sequence_scatter,

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/size_rules.h"
 
@@ -102,16 +103,26 @@ void run_broadcast_axes(KernelContext& context) {
 }  // namespace
 
 constinit const Op ops::non_negative = {.name = "NonNegative",
+                                        .summary = "The same integers, but a negative one is an error.",
+                                        .inputs = "indices",
                                         .infer = infer_non_negative,
                                         .kernel = run_non_negative,
-                                        .in_place_inputs = input_bit(0)};
-constinit const Op ops::invert_permutation = {
-    .name = "InvertPermutation", .infer = infer_invert_permutation, .kernel = run_invert_permutation};
+                                        .in_place_inputs = input_bit(0),
+                                        .axes = rules::opaque};
+constinit const Op ops::invert_permutation = {.name = "InvertPermutation",
+                                              .summary = "The permutation that undoes it.",
+                                              .inputs = "permutation",
+                                              .infer = infer_invert_permutation,
+                                              .kernel = run_invert_permutation,
+                                              .axes = rules::opaque};
 constinit const Op ops::broadcast_axes = {.name = "BroadcastAxes",
-                                          .required_inputs = 2,
-                                          .max_inputs = 2,
+                                          .summary =
+                                              "For each, the int64 axes of the broadcast shape on which it "
+                                              "has size 1. There are none if the shapes are equal.",
+                                          .inputs = "first_shape, second_shape",
                                           .infer = infer_broadcast_axes,
-                                          .kernel = run_broadcast_axes};
+                                          .kernel = run_broadcast_axes,
+                                          .axes = rules::opaque};
 
 void register_axis_list_ops(OpList& list) {
   list.insert(list.end(), {&ops::non_negative, &ops::invert_permutation, &ops::broadcast_axes});

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/size_rules.h"
 #include "ops/shape/movement_regions.h"
@@ -259,6 +260,44 @@ void run_triangle(KernelContext& context) {
   }
 }
 
+AxisLink transpose_axes(const InputAxis& from) {
+  const Shape& permutation = from.node.attributes<TransposeAttributes>().permutation;
+  if (permutation.empty()) return AxisLink::kept(from.rank() - 1 - from.axis);
+  const auto place = std::ranges::find_if(permutation, [&](int64_t axis) { return from.is(axis); });
+  return AxisLink::kept(static_cast<int>(place - permutation.begin()));
+}
+
+AxisLink concat_axes(const InputAxis& from) {
+  if (!from.is(from.node.attributes<AxisAttributes>().axis)) return AxisLink::kept(from.axis);
+  return {.kind = AxisLink::Kind::moved, .to = from.axis};
+}
+
+bool relayout_concat(const Node& node, Relayout& layout) {
+  return rules::relayout_all_inputs(node, layout) && rules::relayout_axis<AxisAttributes>(node, layout);
+}
+
+AxisLink split_axes(const InputAxis& from) {
+  AxisLink link = rules::along_axis<SplitAttributes, AxisLink::Kind::cut>(from);
+  for (int part = 0; link.kind == AxisLink::Kind::cut && part < from.output; ++part) {
+    const TensorType& earlier = from.node.output(part).type();
+    if (!earlier.shape || !earlier.dim(from.axis).is_known())
+      return {.kind = AxisLink::Kind::moved, .to = from.axis};
+    link.start = link.start + earlier.dim(from.axis);
+  }
+  return link;
+}
+
+AxisLink expand_axes(const InputAxis& from) {
+  return from.input == 0 ? rules::broadcast_axes(from) : AxisLink();
+}
+
+AxisLink tile_axes(const InputAxis& from) {
+  if (from.input != 0) return {};
+  const std::optional<Dims>& repeats = from.node.input(1).type().contents;
+  if (repeats && repeats->at(from.axis) == 1) return AxisLink::kept(from.axis);
+  return {.kind = AxisLink::Kind::moved, .to = from.axis};
+}
+
 }  // namespace
 
 StridedRegion part_region(const Shape& whole, const Shape& part, int axis, int64_t start) {
@@ -267,30 +306,58 @@ StridedRegion part_region(const Shape& whole, const Shape& part, int axis, int64
   return region;
 }
 
-constinit const Op ops::transpose = {.name = "Transpose",
-                                     .default_attributes = defaults_of<TransposeAttributes>,
-                                     .infer = infer_transpose,
-                                     .kernel = run_transpose};
+constinit const Op ops::transpose = {
+    .name = "Transpose",
+    .summary = "Output axis i is input axis permutation[i]. An empty permutation reverses the axes.",
+    .default_attributes = defaults_of<TransposeAttributes>,
+    .infer = infer_transpose,
+    .kernel = run_transpose,
+    .axes = transpose_axes,
+    .movement = Movement::rearranges,
+    .linear_inputs = input_bit(0)};
 constinit const Op ops::concat = {.name = "Concat",
-                                  .max_inputs = any_number,
+                                  .summary = "Joins the inputs along the axis.",
+                                  .inputs = "first, others...",
                                   .default_attributes = defaults_of<AxisAttributes>,
                                   .infer = infer_concat,
-                                  .kernel = run_concat};
-constinit const Op ops::split = {.name = "Split",
-                                 .max_inputs = 2,
-                                 .default_attributes = defaults_of<SplitAttributes>,
-                                 .infer = infer_split,
-                                 .kernel = run_split};
-constinit const Op ops::expand = {
-    .name = "Expand", .required_inputs = 2, .max_inputs = 2, .infer = infer_expand, .kernel = run_expand};
-constinit const Op ops::tile = {
-    .name = "Tile", .required_inputs = 2, .max_inputs = 2, .infer = infer_tile, .kernel = run_tile};
-constinit const Op ops::triangle = {.name = "Triangle",
-                                    .max_inputs = 2,
-                                    .default_attributes = defaults_of<TriangleAttributes>,
-                                    .infer = infer_triangle,
-                                    .kernel = run_triangle,
-                                    .in_place_inputs = input_bit(0)};
+                                  .kernel = run_concat,
+                                  .axes = concat_axes,
+                                  .relayout = relayout_concat,
+                                  .movement = Movement::rearranges,
+                                  .linear_inputs = all_inputs};
+constinit const Op ops::split = {
+    .name = "Split",
+    .summary = "Cuts x into parts along the axis. Without sizes, only the last part may be smaller.",
+    .inputs = "x, sizes?",
+    .default_attributes = defaults_of<SplitAttributes>,
+    .infer = infer_split,
+    .kernel = run_split,
+    .axes = split_axes,
+    .relayout = rules::relayout_axis<SplitAttributes>,
+    .movement = Movement::picks};
+constinit const Op ops::expand = {.name = "Expand",
+                                  .summary = "Broadcasts x and the shape against each other.",
+                                  .inputs = "x, shape",
+                                  .infer = infer_expand,
+                                  .kernel = run_expand,
+                                  .axes = expand_axes,
+                                  .movement = Movement::repeats};
+constinit const Op ops::tile = {.name = "Tile",
+                                .summary = "Repeats x along each axis.",
+                                .inputs = "x, repeats",
+                                .infer = infer_tile,
+                                .kernel = run_tile,
+                                .axes = tile_axes,
+                                .movement = Movement::repeats};
+constinit const Op ops::triangle = {
+    .name = "Triangle",
+    .summary = "The upper or lower triangle of each matrix, with zeros elsewhere.",
+    .inputs = "x, diagonal?",
+    .default_attributes = defaults_of<TriangleAttributes>,
+    .infer = infer_triangle,
+    .kernel = run_triangle,
+    .in_place_inputs = input_bit(0),
+    .axes = rules::opaque};
 
 void register_movement_ops(OpList& list) {
   list.insert(list.end(), {&ops::transpose, &ops::concat, &ops::split, &ops::slice, &ops::pad, &ops::expand,

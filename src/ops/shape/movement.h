@@ -35,14 +35,14 @@ struct TriangleAttributes {
 };
 
 namespace ops {
-extern const Op transpose;  // (x), TransposeAttributes.
-extern const Op concat;     // (x...), AxisAttributes.
-extern const Op split;      // (x, sizes?), SplitAttributes. Without sizes, only the last part may be smaller.
-extern const Op slice;      // (x, starts, ends, axes?, steps?)
-extern const Op pad;  // (x, pads, value?, axes?), PadAttributes. All begins, then all ends; negative crops.
-extern const Op expand;    // (x, shape), broadcasting both ways.
-extern const Op tile;      // (x, repeats)
-extern const Op triangle;  // (x, diagonal?), TriangleAttributes.
+extern const Op transpose;
+extern const Op concat;
+extern const Op split;
+extern const Op slice;
+extern const Op pad;
+extern const Op expand;
+extern const Op tile;
+extern const Op triangle;
 }  // namespace ops
 
 void register_movement_ops(OpList& list);

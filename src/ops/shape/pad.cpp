@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
 #include "ops/shape/movement.h"
@@ -122,13 +123,31 @@ void run_pad(KernelContext& context) {
   repeat_into_margins(output, kept, margins, mode);
 }
 
+AxisLink pad_axes(const InputAxis& from) {
+  const std::optional<Shape> axes = rules::listed_axes(from.node, 3, from.rank());
+  if (from.input != 0 || !axes) return {};
+  const std::optional<Dims>& pads = from.node.input(1).type().contents;
+  for (size_t entry = 0; entry < axes->size(); ++entry) {
+    if (from.is((*axes)[entry]) && (!pads || pads->at(entry) != 0 || pads->at(entry + axes->size()) != 0))
+      return {.kind = AxisLink::Kind::moved, .to = from.axis};
+  }
+  return AxisLink::kept(from.axis);
+}
+
+bool relayout_pad(const Node& node, Relayout& layout) {
+  return rules::relayout_listed_axes(node, layout, 3, layout.rank());
+}
+
 }  // namespace
 
 constinit const Op ops::pad = {.name = "Pad",
-                               .required_inputs = 2,
-                               .max_inputs = 4,
+                               .summary = "Pads with all begins, then all ends. Negative ones crop.",
+                               .inputs = "x, pads, value?, axes?",
                                .default_attributes = defaults_of<PadAttributes>,
                                .infer = infer_pad,
-                               .kernel = run_pad};
+                               .kernel = run_pad,
+                               .axes = pad_axes,
+                               .relayout = relayout_pad,
+                               .movement = Movement::rearranges};
 
 }  // namespace graphmill

@@ -1,6 +1,7 @@
 #include "ops/shape/reordering.h"
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
 
@@ -70,14 +71,20 @@ void run_reverse_sequence(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::permute = {
-    .name = "Permute", .required_inputs = 2, .max_inputs = 2, .infer = infer_permute, .kernel = run_permute};
-constinit const Op ops::reverse_sequence = {.name = "ReverseSequence",
-                                            .required_inputs = 2,
-                                            .max_inputs = 2,
-                                            .default_attributes = defaults_of<ReverseSequenceAttributes>,
-                                            .infer = infer_reverse_sequence,
-                                            .kernel = run_reverse_sequence};
+constinit const Op ops::permute = {.name = "Permute",
+                                   .summary = "A Transpose whose permutation is computed.",
+                                   .inputs = "x, permutation",
+                                   .infer = infer_permute,
+                                   .kernel = run_permute,
+                                   .axes = rules::opaque};
+constinit const Op ops::reverse_sequence = {
+    .name = "ReverseSequence",
+    .summary = "Reverses the first steps of each member of the batch, as many as its length.",
+    .inputs = "x, lengths",
+    .default_attributes = defaults_of<ReverseSequenceAttributes>,
+    .infer = infer_reverse_sequence,
+    .kernel = run_reverse_sequence,
+    .axes = rules::opaque};
 
 void register_reordering_ops(OpList& list) {
   list.insert(list.end(), {&ops::permute, &ops::reverse_sequence});

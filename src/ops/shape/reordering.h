@@ -15,8 +15,7 @@ struct ReverseSequenceAttributes {
 };
 
 namespace ops {
-extern const Op permute;  // (x, permutation): a Transpose whose permutation is computed.
-// (x, lengths), ReverseSequenceAttributes: reverses the first `length` steps of each member of the batch.
+extern const Op permute;
 extern const Op reverse_sequence;
 }  // namespace ops
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/size_rules.h"
 #include "ops/elementwise/elementwise.h"
@@ -119,16 +120,25 @@ void run_range(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::shape_of = {.name = "Shape", .infer = infer_shape, .kernel = run_shape};
+constinit const Op ops::shape_of = {.name = "Shape",
+                                    .summary = "The sizes of x as an int64 vector.",
+                                    .infer = infer_shape,
+                                    .kernel = run_shape,
+                                    .axes = rules::opaque};
 constinit const Op ops::shape_value = {.name = "ShapeValue",
-                                       .required_inputs = 0,
-                                       .max_inputs = 0,
+                                       .summary = "A small tensor that is computed from symbols.",
+                                       .inputs = "",
                                        .default_attributes = defaults_of<ShapeValueAttributes>,
                                        .infer = infer_shape_value,
                                        .kernel = run_shape_value,
-                                       .is_internal = true};
-constinit const Op ops::range = {
-    .name = "Range", .required_inputs = 3, .max_inputs = 3, .infer = infer_range, .kernel = run_range};
+                                       .is_internal = true,
+                                       .axes = rules::opaque};
+constinit const Op ops::range = {.name = "Range",
+                                 .summary = "Evenly spaced numbers, up to but without the limit.",
+                                 .inputs = "start, limit, step",
+                                 .infer = infer_range,
+                                 .kernel = run_range,
+                                 .axes = rules::opaque};
 
 void register_shape_ops(OpList& list) {
   list.insert(list.end(), {&ops::identity, &ops::reshape, &ops::flatten, &ops::squeeze, &ops::unsqueeze,

@@ -35,16 +35,16 @@ struct ShapeValueAttributes {
 };
 
 namespace ops {
-extern const Op identity;     // (x), a view.
-extern const Op reshape;      // (x, target), ReshapeAttributes, a view. One size may be -1.
-extern const Op flatten;      // (x), AxisAttributes with the axis in [-rank, rank], a view of rank 2.
-extern const Op squeeze;      // (x, axes?), a view. Without axes, drops every size of 1.
-extern const Op unsqueeze;    // (x, axes), a view.
-extern const Op trans_shape;  // (x), TargetShapeAttributes, a view. No engine runs it.
-extern const Op memcpy;       // (x), TargetShapeAttributes, internal. A view where the planner allows.
-extern const Op shape_of;     // (x), named Shape: an int64 vector.
-extern const Op shape_value;  // (), ShapeValueAttributes, internal: a small tensor computed from symbols.
-extern const Op range;        // (start, limit, step)
+extern const Op identity;
+extern const Op reshape;
+extern const Op flatten;
+extern const Op squeeze;
+extern const Op unsqueeze;
+extern const Op trans_shape;
+extern const Op memcpy;
+extern const Op shape_of;  // Shape
+extern const Op shape_value;
+extern const Op range;
 }  // namespace ops
 
 void register_shape_ops(OpList& list);

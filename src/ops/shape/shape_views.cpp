@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/size_rules.h"
 #include "ops/shape/shape.h"
@@ -13,13 +14,6 @@ namespace {
 void run_view(KernelContext& context) {
   const TensorView& output = context.output();
   if (output.data != context.input(0).data) std::memmove(output.data, context.input(0).data, output.bytes());
-}
-
-constexpr Op as_view(Op op) {
-  op.kernel = run_view;
-  op.in_place_inputs = input_bit(0);
-  op.is_view = true;
-  return op;
 }
 
 [[noreturn]] void fail_to_reshape(const TensorType& input, const Dims& target) {
@@ -172,25 +166,73 @@ void infer_target_shape(TypeContext& context) {
   add_view(context, resolve_all(context, context.attributes<TargetShapeAttributes>().shape, "the shape"));
 }
 
+// A reshape that keeps batch and channels regroups only pixels, which it can do in either layout.
+bool relayout_trans_shape(const Node& node, Relayout& layout) {
+  const TensorType& from = node.input(0).type();
+  Dims shape = node.attributes<TargetShapeAttributes>().shape;
+  if (!layout.is_channels_last() || !from.shape || shape.size() < 3 || shape[0] != from.dim(0) ||
+      shape[1] != from.dim(1))
+    return false;
+  std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  layout.output_places = channels_last_places(static_cast<int>(shape.size()));
+  layout.attributes = TargetShapeAttributes{std::move(shape)};
+  return true;
+}
+
 }  // namespace
 
-constinit const Op ops::identity = as_view({.name = "Identity", .infer = infer_identity});
-constinit const Op ops::reshape = as_view({.name = "Reshape",
-                                           .required_inputs = 2,
-                                           .max_inputs = 2,
-                                           .default_attributes = defaults_of<ReshapeAttributes>,
-                                           .infer = infer_reshape});
-constinit const Op ops::flatten =
-    as_view({.name = "Flatten", .default_attributes = defaults_of<AxisAttributes>, .infer = infer_flatten});
-constinit const Op ops::squeeze = as_view({.name = "Squeeze", .max_inputs = 2, .infer = infer_squeeze});
-constinit const Op ops::unsqueeze =
-    as_view({.name = "Unsqueeze", .required_inputs = 2, .max_inputs = 2, .infer = infer_unsqueeze});
-constinit const Op ops::trans_shape = as_view({.name = "TransShape",
-                                               .default_attributes = defaults_of<TargetShapeAttributes>,
-                                               .infer = infer_target_shape});
-constinit const Op ops::memcpy = as_view({.name = "Memcpy",
-                                          .default_attributes = defaults_of<TargetShapeAttributes>,
-                                          .infer = infer_target_shape,
-                                          .is_internal = true});
+constinit const Op ops::identity = {.name = "Identity",
+                                    .summary = "x itself.",
+                                    .infer = infer_identity,
+                                    .kernel = run_view,
+                                    .in_place_inputs = input_bit(0),
+                                    .is_view = true};
+constinit const Op ops::reshape = {
+    .name = "Reshape",
+    .summary = "x with another shape. One size may be -1, and 0 copies a size unless `allow_zero` is set.",
+    .inputs = "x, target",
+    .default_attributes = defaults_of<ReshapeAttributes>,
+    .infer = infer_reshape,
+    .kernel = run_view,
+    .in_place_inputs = input_bit(0),
+    .is_view = true};
+constinit const Op ops::flatten = {.name = "Flatten",
+                                   .summary = "A matrix, whose rows are the axes before `axis`.",
+                                   .default_attributes = defaults_of<AxisAttributes>,
+                                   .infer = infer_flatten,
+                                   .kernel = run_view,
+                                   .in_place_inputs = input_bit(0),
+                                   .is_view = true};
+constinit const Op ops::squeeze = {.name = "Squeeze",
+                                   .summary = "Drops axes of size 1, by default all.",
+                                   .inputs = "x, axes?",
+                                   .infer = infer_squeeze,
+                                   .kernel = run_view,
+                                   .in_place_inputs = input_bit(0),
+                                   .is_view = true};
+constinit const Op ops::unsqueeze = {.name = "Unsqueeze",
+                                     .summary = "Adds axes of size 1.",
+                                     .inputs = "x, axes",
+                                     .infer = infer_unsqueeze,
+                                     .kernel = run_view,
+                                     .in_place_inputs = input_bit(0),
+                                     .is_view = true};
+constinit const Op ops::trans_shape = {.name = "TransShape",
+                                       .summary = "x with a shape that is known when compiling.",
+                                       .default_attributes = defaults_of<TargetShapeAttributes>,
+                                       .infer = infer_target_shape,
+                                       .kernel = run_view,
+                                       .in_place_inputs = input_bit(0),
+                                       .is_view = true,
+                                       .relayout = relayout_trans_shape};
+constinit const Op ops::memcpy = {
+    .name = "Memcpy",
+    .summary = "A copy with another shape. It is a view where the planner allows.",
+    .default_attributes = defaults_of<TargetShapeAttributes>,
+    .infer = infer_target_shape,
+    .kernel = run_view,
+    .in_place_inputs = input_bit(0),
+    .is_view = true,
+    .is_internal = true};
 
 }  // namespace graphmill

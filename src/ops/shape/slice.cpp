@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/size_rules.h"
 #include "ops/shape/movement.h"
@@ -95,6 +96,31 @@ void run_slice(KernelContext& context) {
   copy_region(context.input(0), sliced_region(context), context.output());
 }
 
+// Slice's starts say how many axes it cuts by default.
+std::optional<int64_t> count_starts(const Node& slice) {
+  const std::optional<Shape> starts = slice.input(1).type().constant_shape();
+  return starts ? std::optional(element_count(*starts)) : std::nullopt;
+}
+
+AxisLink slice_axes(const InputAxis& from) {
+  const Node& node = from.node;
+  const std::optional<int64_t> count = count_starts(node);
+  const std::optional<Shape> axes = count ? rules::listed_axes(node, 3, *count) : std::nullopt;
+  if (from.input != 0 || !axes) return {};
+  const auto entry = std::ranges::find_if(*axes, [&](int64_t axis) { return from.is(axis); }) - axes->begin();
+  if (entry == std::ssize(*axes)) return AxisLink::kept(from.axis);
+  const std::optional<Shape> starts = node.input(1).type().constant_contents();
+  const std::optional<Shape> steps =
+      node.has_input(4) ? node.input(4).type().constant_contents() : Shape(*count, 1);
+  const bool is_block = starts && steps && steps->at(entry) == 1;
+  return rules::cut_at(from, is_block ? std::optional(starts->at(entry)) : std::nullopt, from.axis);
+}
+
+bool relayout_slice(const Node& node, Relayout& layout) {
+  const std::optional<int64_t> count = count_starts(node);
+  return count && *count <= layout.rank() && rules::relayout_listed_axes(node, layout, 3, *count);
+}
+
 }  // namespace
 
 StridedRegion sliced_region(const KernelContext& context) {
@@ -111,7 +137,13 @@ StridedRegion sliced_region(const KernelContext& context) {
   return region;
 }
 
-constinit const Op ops::slice = {
-    .name = "Slice", .required_inputs = 3, .max_inputs = 5, .infer = infer_slice, .kernel = run_slice};
+constinit const Op ops::slice = {.name = "Slice",
+                                 .summary = "A part of x, as ONNX's Slice.",
+                                 .inputs = "x, starts, ends, axes?, steps?",
+                                 .infer = infer_slice,
+                                 .kernel = run_slice,
+                                 .axes = slice_axes,
+                                 .relayout = relayout_slice,
+                                 .movement = Movement::picks};
 
 }  // namespace graphmill

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/size_rules.h"
 
@@ -230,23 +231,31 @@ SlicePlan plan_strided_slice(DimSpan shape, DimSpan begins, DimSpan ends, DimSpa
   return plan;
 }
 
-constinit const Op ops::strided_slice = {.name = "StridedSlice",
-                                         .required_inputs = 4,
-                                         .max_inputs = 4,
-                                         .default_attributes = defaults_of<StridedSliceAttributes>,
-                                         .infer = infer_strided_slice,
-                                         .kernel = run_strided_slice};
-constinit const Op ops::strided_update = {.name = "StridedUpdate",
-                                          .required_inputs = 5,
-                                          .max_inputs = 5,
-                                          .default_attributes = defaults_of<StridedSliceAttributes>,
-                                          .infer = infer_strided_update,
-                                          .kernel = run_strided_update};
-constinit const Op ops::slice_block = {.name = "SliceBlock",
-                                       .required_inputs = 3,
-                                       .max_inputs = 3,
-                                       .infer = infer_slice_block,
-                                       .kernel = run_slice_block};
+constinit const Op ops::strided_slice = {
+    .name = "StridedSlice",
+    .summary = "NumPy's indexing. Bit i of a mask is about entry i of the lists, as in TensorFlow.",
+    .inputs = "x, begins, ends, steps",
+    .default_attributes = defaults_of<StridedSliceAttributes>,
+    .infer = infer_strided_slice,
+    .kernel = run_strided_slice,
+    .axes = rules::opaque};
+constinit const Op ops::strided_update = {
+    .name = "StridedUpdate",
+    .summary = "x with that StridedSlice replaced by the broadcast values.",
+    .inputs = "x, begins, ends, steps, values",
+    .default_attributes = defaults_of<StridedSliceAttributes>,
+    .infer = infer_strided_update,
+    .kernel = run_strided_update,
+    .axes = rules::opaque,
+    .linear_inputs = input_bit(0) | input_bit(4)};
+constinit const Op ops::slice_block = {
+    .name = "SliceBlock",
+    .summary = "A block of x, which must lie within it. A size of -1 reaches the end.",
+    .inputs = "x, begins, sizes",
+    .infer = infer_slice_block,
+    .kernel = run_slice_block,
+    .axes = rules::opaque,
+    .movement = Movement::picks};
 
 void register_strided_slice_ops(OpList& list) {
   list.insert(list.end(), {&ops::strided_slice, &ops::strided_update, &ops::slice_block});

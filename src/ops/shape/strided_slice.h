@@ -44,11 +44,8 @@ SlicePlan plan_strided_slice(DimSpan shape, DimSpan begins, DimSpan ends, DimSpa
                              const StridedSliceAttributes& masks);
 
 namespace ops {
-extern const Op strided_slice;  // (x, begins, ends, steps), StridedSliceAttributes.
-// (x, begins, ends, steps, values), StridedSliceAttributes: x with that slice replaced by the broadcast
-// values.
+extern const Op strided_slice;
 extern const Op strided_update;
-// (x, begins, sizes). A size of -1 reaches the end. A block that does not lie within x is an error.
 extern const Op slice_block;
 }  // namespace ops
 

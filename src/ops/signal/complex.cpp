@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/signal/fourier_plan.h"
@@ -172,19 +173,35 @@ void run_pair_fourier(KernelContext& context) {
 
 }  // namespace
 
-const Op ops::as_pairs = {.name = "AsPairs", .infer = infer_as_pairs, .kernel = copy_bytes};
-const Op ops::as_complex = {.name = "AsComplex", .infer = infer_as_complex, .kernel = copy_bytes};
+const Op ops::as_pairs = {.name = "AsPairs",
+                          .summary = "complex64[...] as float32[..., 2], the real part first.",
+                          .infer = infer_as_pairs,
+                          .kernel = copy_bytes,
+                          .axes = rules::opaque};
+const Op ops::as_complex = {.name = "AsComplex",
+                            .summary = "Pairs of float32 as complex64.",
+                            .inputs = "x[..., 2]",
+                            .infer = infer_as_complex,
+                            .kernel = copy_bytes,
+                            .axes = rules::opaque};
 const Op ops::fourier = {.name = "Fourier",
-                         .max_inputs = 2,
+                         .summary =
+                             "The Fourier transform along the axis. x is cut or padded with zeros to suit "
+                             "the length, which a real signal must be given. The inverse divides by it.",
+                         .inputs = "x, length?",
                          .default_attributes = defaults_of<FourierAttributes>,
                          .infer = infer_fourier,
-                         .kernel = run_fourier};
+                         .kernel = run_fourier,
+                         .axes = rules::opaque};
 const Op ops::pair_fourier = {.name = "PairFourier",
-                              .required_inputs = 2,
-                              .max_inputs = 3,
+                              .summary =
+                                  "Fourier for any float type, with real and imaginary parts on the last "
+                                  "axis. A real signal's length defaults to the even one.",
+                              .inputs = "x[..., 1 or 2], axis, length?",
                               .default_attributes = defaults_of<FourierAttributes>,
                               .infer = infer_pair_fourier,
-                              .kernel = run_pair_fourier};
+                              .kernel = run_pair_fourier,
+                              .axes = rules::opaque};
 
 void register_complex_ops(OpList& list) {
   list.insert(list.end(), {&ops::as_pairs, &ops::as_complex, &ops::fourier, &ops::pair_fourier});

@@ -19,13 +19,9 @@ struct FourierAttributes {
 };
 
 namespace ops {
-extern const Op as_pairs;    // (complex64[...]): float32[..., 2], the real part first.
-extern const Op as_complex;  // (float32[..., 2]): complex64[...].
-// (x, length?), FourierAttributes. The input is cut or padded with zeros to suit the signal's length, which
-// a real signal must be given.
+extern const Op as_pairs;
+extern const Op as_complex;
 extern const Op fourier;
-// (x[..., 1 or 2], axis, length?), FourierAttributes without their axis: the same for any float type, with
-// the real and imaginary parts on the last axis. A real signal's length defaults to the even one.
 extern const Op pair_fourier;
 }  // namespace ops
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 
 namespace graphmill {
@@ -62,10 +63,14 @@ void run_decode_wave(KernelContext& context) {
 
 }  // namespace
 
-const Op ops::decode_wave = {.name = "DecodeWave",
-                             .default_attributes = defaults_of<DecodeWaveAttributes>,
-                             .infer = infer_decode_wave,
-                             .kernel = run_decode_wave};
+const Op ops::decode_wave = {
+    .name = "DecodeWave",
+    .summary = "A 16-bit WAV file as float32[samples, channels] from -1 to 1, and its int32 sample rate.",
+    .inputs = "bytes",
+    .default_attributes = defaults_of<DecodeWaveAttributes>,
+    .infer = infer_decode_wave,
+    .kernel = run_decode_wave,
+    .axes = rules::opaque};
 
 void register_wave_ops(OpList& list) {
   list.push_back(&ops::decode_wave);

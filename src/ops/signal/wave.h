@@ -16,7 +16,6 @@ struct DecodeWaveAttributes {
 };
 
 namespace ops {
-// (string), DecodeWaveAttributes: float32[samples, channels] from -1 to 1, and the int32 sample rate.
 extern const Op decode_wave;
 }  // namespace ops
 

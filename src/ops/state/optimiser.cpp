@@ -274,6 +274,10 @@ OptimiserStep::OptimiserStep(const KernelContext& context)
 }
 
 const Op ops::optimise = {.name = "Optimise",
+                          .summary =
+                              "One step of a TensorFlow optimiser on the variables, the weights first. With "
+                              "indices, the gradient has a row for each.",
+                          .inputs = "gradient, indices?, scalars...",
                           .max_inputs = first_scalar_input + max_optimiser_scalars,
                           .default_attributes = defaults_of<OptimiserAttributes>,
                           .infer = infer_optimise,
@@ -286,8 +290,8 @@ const Op ops::optimise = {.name = "Optimise",
 
 const Op ops::scatter_variable = {
     .name = "ScatterVariable",
-    .required_inputs = 2,
-    .max_inputs = 2,
+    .summary = "Scatter into a variable.",
+    .inputs = "indices, updates",
     .default_attributes = defaults_of<ScatterVariableAttributes>,
     .infer = infer_scatter_variable,
     .kernel = run_scatter_variable,

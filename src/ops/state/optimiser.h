@@ -82,10 +82,7 @@ struct OptimiserStep {
 };
 
 namespace ops {
-// (gradient, indices?, scalars...), OptimiserAttributes: done. With indices, the gradient has a row for each,
-// and a row that is named twice is updated twice.
 extern const Op optimise;
-// (indices, updates), ScatterVariableAttributes: done.
 extern const Op scatter_variable;
 }  // namespace ops
 

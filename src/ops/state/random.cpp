@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/operands.h"
 #include "ops/common/size_rules.h"
 #include "ops/state/random_seed.h"
@@ -206,23 +207,31 @@ void run_pick_classes(KernelContext& context) {
 }  // namespace
 
 const Op ops::random = {.name = "Random",
-                        .required_inputs = 3,
-                        .max_inputs = 5,
+                        .summary =
+                            "Philox random numbers, drawn as TensorFlow does. The key and the counter are "
+                            "uint64, the low half first.",
+                        .inputs = "shape, key[1], counter[2], low?, high?",
                         .default_attributes = defaults_of<RandomAttributes>,
                         .infer = infer_random,
-                        .kernel = run_random};
+                        .kernel = run_random,
+                        .axes = rules::opaque};
 
-const Op ops::advance_counter = {.name = "AdvanceCounter",
-                                 .default_attributes = defaults_of<CounterAttributes>,
-                                 .infer = infer_advance_counter,
-                                 .kernel = run_advance_counter,
-                                 .has_effects = true};
+const Op ops::advance_counter = {
+    .name = "AdvanceCounter",
+    .summary = "Adds to the named counter, and gives its earlier value as uint64[1].",
+    .inputs = "amount",
+    .default_attributes = defaults_of<CounterAttributes>,
+    .infer = infer_advance_counter,
+    .kernel = run_advance_counter,
+    .has_effects = true,
+    .advanced_counters = rules::own_name<CounterAttributes>};
 
 const Op ops::pick_classes = {.name = "PickClasses",
-                              .required_inputs = 2,
-                              .max_inputs = 2,
+                              .summary = "The int64 classes that float64 draws from 0 to below 1 pick.",
+                              .inputs = "logits[batch, classes], draws[batch, count]",
                               .infer = infer_pick_classes,
-                              .kernel = run_pick_classes};
+                              .kernel = run_pick_classes,
+                              .axes = rules::opaque};
 
 // FNV-1a, which unlike std::hash is the same everywhere.
 int64_t seed_of_name(std::string_view name) {

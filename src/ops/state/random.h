@@ -40,11 +40,8 @@ struct CounterAttributes {
 int64_t seed_of_name(std::string_view name);
 
 namespace ops {
-// (shape, key uint64[1], counter uint64[2] with the low half first, low?, high?), RandomAttributes.
 extern const Op random;
-// (amount), CounterAttributes: adds to a counter in the State, and gives its earlier value as uint64[1].
 extern const Op advance_counter;
-// (logits[batch, classes], float64[batch, count] from 0 to below 1): the int64 classes that those pick.
 extern const Op pick_classes;
 }  // namespace ops
 

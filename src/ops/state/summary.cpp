@@ -85,12 +85,16 @@ void run_summary(KernelContext& context) {
 
 }  // namespace
 
-const Op ops::summary = {.name = "Summary",
-                         .max_inputs = 2,
-                         .default_attributes = defaults_of<SummaryAttributes>,
-                         .infer = infer_summary,
-                         .kernel = run_summary,
-                         .has_effects = true};
+const Op ops::summary = {
+    .name = "Summary",
+    .summary =
+        "Reports a value for TensorBoard. The tag replaces the name; scalars may have one each. Images are "
+        "[count, height, width, channels], or strings: width, height and PNG files.",
+    .inputs = "value, tag?",
+    .default_attributes = defaults_of<SummaryAttributes>,
+    .infer = infer_summary,
+    .kernel = run_summary,
+    .has_effects = true};
 
 void register_summary_ops(OpList& list) {
   list.push_back(&ops::summary);

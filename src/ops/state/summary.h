@@ -19,8 +19,6 @@ struct SummaryAttributes {
 };
 
 namespace ops {
-// (value, tag), SummaryAttributes: done. The optional tag is a string that replaces the name; scalars may
-// have one each. Images are [count, height, width, channels], or strings: width, height and PNG files.
 extern const Op summary;
 }  // namespace ops
 

@@ -5,6 +5,7 @@
 
 #include "base/wording.h"
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ir/text.h"
 #include "ops/common/heap.h"
 #include "ops/common/type_rules.h"
@@ -108,36 +109,41 @@ bool fits(const TensorView& value, const TensorType& declared) {
 }
 
 const Op ops::read_variable = {.name = "ReadVariable",
-                               .required_inputs = 0,
-                               .max_inputs = 0,
+                               .summary = "A snapshot of the variable. It fails if there is no value yet.",
+                               .inputs = "",
                                .default_attributes = defaults_of<VariableAttributes>,
                                .infer = infer_read,
                                .kernel = run_read,
-                               .has_effects = true};
+                               .has_effects = true,
+                               .read_variables = rules::own_name<VariableAttributes>};
 const Op ops::assign_variable = {.name = "AssignVariable",
+                                 .summary = "Sets the variable.",
+                                 .inputs = "value",
                                  .default_attributes = defaults_of<VariableAttributes>,
                                  .infer = infer_assign,
                                  .kernel = run_assign,
                                  .has_effects = true,
                                  .is_update = true,
-                                 .updated_variables = [](const Attributes& attributes) {
-                                   return std::vector{attributes.as<VariableAttributes>().name};
-                                 }};
+                                 .updated_variables = rules::own_name<VariableAttributes>,
+                                 .is_assignment = true};
 const Op ops::is_variable_set = {
     .name = "IsVariableSet",
-    .required_inputs = 0,
-    .max_inputs = 0,
+    .summary = "Whether the variable has a value.",
+    .inputs = "",
     .default_attributes = defaults_of<VariableAttributes>,
     .infer = infer_flag,
     .kernel = [](KernelContext& context) { set_flag(context, variable_of(context).value.has_value()); },
-    .has_effects = true};
+    .has_effects = true,
+    .read_variables = rules::own_name<VariableAttributes>};
 const Op ops::no_op = {.name = "NoOp",
-                       .required_inputs = 0,
-                       .max_inputs = 0,
+                       .summary = "Does nothing. It joins control edges.",
+                       .inputs = "",
                        .infer = infer_flag,
-                       .kernel = [](KernelContext& context) { set_flag(context); }};
+                       .kernel = [](KernelContext& context) { set_flag(context); },
+                       .axes = rules::opaque};
 const Op ops::check = {.name = "Assert",
-                       .max_inputs = any_number,
+                       .summary = "Fails with the details unless the condition holds.",
+                       .inputs = "condition, details...",
                        .infer = infer_check,
                        .kernel = run_check,
                        .has_effects = true};

@@ -27,11 +27,11 @@ bool has_room(const Variable& variable, const TensorView& value);
 bool fits(const TensorView& value, const TensorType& declared);
 
 namespace ops {
-extern const Op read_variable;    // (), VariableAttributes: a snapshot. Fails if there is no value yet.
-extern const Op assign_variable;  // (value), VariableAttributes: done.
-extern const Op is_variable_set;  // (), VariableAttributes: a bool.
-extern const Op no_op;            // (): done. It joins control edges.
-extern const Op check;  // (condition, details...), named Assert: done, or an error with the details.
+extern const Op read_variable;
+extern const Op assign_variable;
+extern const Op is_variable_set;
+extern const Op no_op;
+extern const Op check;  // Assert
 }  // namespace ops
 
 void register_variable_ops(OpList& list);

@@ -5,6 +5,7 @@
 
 #include "example_schema.pb.h"
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
@@ -298,31 +299,44 @@ void run_sparse_list(KernelContext& context) {
 
 // A handle must not outlive its run, so this counts as an effect, which keeps it from being folded.
 constinit const Op ops::parse_examples = {
-    .name = "ParseExamples", .infer = infer_parse, .kernel = run_parse, .has_effects = true};
-constinit const Op ops::dense_feature = {.name = "DenseFeature",
-                                         .required_inputs = 3,
-                                         .max_inputs = 3,
-                                         .default_attributes = defaults_of<DenseFeatureAttributes>,
-                                         .infer = infer_dense,
-                                         .kernel = run_dense};
-constinit const Op ops::sparse_feature = {.name = "SparseFeature",
-                                          .required_inputs = 2,
-                                          .max_inputs = 2,
-                                          .default_attributes = defaults_of<FeatureAttributes>,
-                                          .infer = infer_sparse,
-                                          .kernel = run_sparse};
-constinit const Op ops::dense_feature_list = {.name = "DenseFeatureList",
-                                              .required_inputs = 3,
-                                              .max_inputs = 3,
-                                              .default_attributes = defaults_of<DenseListAttributes>,
-                                              .infer = infer_dense_list,
-                                              .kernel = run_dense_list};
-constinit const Op ops::sparse_feature_list = {.name = "SparseFeatureList",
-                                               .required_inputs = 2,
-                                               .max_inputs = 2,
-                                               .default_attributes = defaults_of<FeatureAttributes>,
-                                               .infer = infer_sparse_list,
-                                               .kernel = run_sparse_list};
+    .name = "ParseExamples",
+    .summary = "A handle for each serialised tf.train.Example or SequenceExample.",
+    .inputs = "records",
+    .infer = infer_parse,
+    .kernel = run_parse,
+    .has_effects = true};
+constinit const Op ops::dense_feature = {
+    .name = "DenseFeature",
+    .summary = "A feature of fixed shape. An empty default makes it required.",
+    .inputs = "examples, key, default",
+    .default_attributes = defaults_of<DenseFeatureAttributes>,
+    .infer = infer_dense,
+    .kernel = run_dense,
+    .axes = rules::opaque};
+constinit const Op ops::sparse_feature = {
+    .name = "SparseFeature",
+    .summary = "A feature's sparse indices, values and dense shape, and its int64 row splits.",
+    .inputs = "examples, key",
+    .default_attributes = defaults_of<FeatureAttributes>,
+    .infer = infer_sparse,
+    .kernel = run_sparse,
+    .axes = rules::opaque};
+constinit const Op ops::dense_feature_list = {
+    .name = "DenseFeatureList",
+    .summary = "A feature list's steps, padded with zeros to the longest list, and the int64 lengths.",
+    .inputs = "examples, key, may_be_missing",
+    .default_attributes = defaults_of<DenseListAttributes>,
+    .infer = infer_dense_list,
+    .kernel = run_dense_list,
+    .axes = rules::opaque};
+constinit const Op ops::sparse_feature_list = {
+    .name = "SparseFeatureList",
+    .summary = "A feature list's sparse indices, values and dense shape.",
+    .inputs = "examples, key",
+    .default_attributes = defaults_of<FeatureAttributes>,
+    .infer = infer_sparse_list,
+    .kernel = run_sparse_list,
+    .axes = rules::opaque};
 
 void register_example_ops(OpList& list) {
   list.insert(list.end(), {&ops::parse_examples, &ops::dense_feature, &ops::sparse_feature,

@@ -29,15 +29,10 @@ struct DenseListAttributes {
 };
 
 namespace ops {
-extern const Op parse_examples;  // (records): a handle for each.
-// (examples, key, default), DenseFeatureAttributes. An empty default makes the feature required.
+extern const Op parse_examples;
 extern const Op dense_feature;
-// (examples, key), FeatureAttributes: the sparse indices, values and dense shape, and the int64 row splits.
 extern const Op sparse_feature;
-// (examples, key, whether it may be missing), DenseListAttributes: the steps, padded with zeros to the
-// longest list, and the int64 lengths.
 extern const Op dense_feature_list;
-// (examples, key), FeatureAttributes: the sparse indices, values and dense shape.
 extern const Op sparse_feature_list;
 }  // namespace ops
 

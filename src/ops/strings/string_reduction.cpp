@@ -1,6 +1,7 @@
 #include "ops/strings/string_reduction.h"
 
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/indexing/indexing.h"
@@ -36,11 +37,12 @@ void run_string_reduce(KernelContext& context) {
 }  // namespace
 
 const Op ops::string_reduce = {.name = "StringReduce",
-                               .required_inputs = 2,
-                               .max_inputs = 2,
+                               .summary = "Joins strings along the axis, which stays with size 1.",
+                               .inputs = "x, separator",
                                .default_attributes = defaults_of<AxisAttributes>,
                                .infer = infer_string_reduce,
-                               .kernel = run_string_reduce};
+                               .kernel = run_string_reduce,
+                               .axes = rules::opaque};
 
 void register_string_reduction_ops(OpList& list) {
   list.push_back(&ops::string_reduce);

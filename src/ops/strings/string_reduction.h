@@ -6,7 +6,6 @@
 namespace graphmill {
 
 namespace ops {
-// (x, separator), AxisAttributes. The axis stays, with size 1.
 extern const Op string_reduce;
 }  // namespace ops
 

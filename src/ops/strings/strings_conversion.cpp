@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/operands.h"
 #include "ops/common/size_rules.h"
@@ -114,18 +115,26 @@ void run_decode_bytes(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::number_to_string = {.name = "NumberToString",
-                                            .default_attributes = defaults_of<NumberToStringAttributes>,
-                                            .infer = infer_number_to_string,
-                                            .kernel = run_on_numbers<NumberToString>};
+constinit const Op ops::number_to_string = {
+    .name = "NumberToString",
+    .summary = "Formats numbers as printf does. A width or precision of -1 is left out.",
+    .default_attributes = defaults_of<NumberToStringAttributes>,
+    .infer = infer_number_to_string,
+    .kernel = run_on_numbers<NumberToString>,
+    .axes = rules::opaque};
 constinit const Op ops::string_to_number = {.name = "StringToNumber",
+                                            .summary = "Parses numbers.",
                                             .default_attributes = defaults_of<CastAttributes>,
                                             .infer = infer_string_to_number,
-                                            .kernel = run_string_to_number};
-constinit const Op ops::decode_bytes = {.name = "DecodeBytes",
-                                        .default_attributes = defaults_of<DecodeBytesAttributes>,
-                                        .infer = infer_decode_bytes,
-                                        .kernel = run_decode_bytes};
+                                            .kernel = run_string_to_number,
+                                            .axes = rules::opaque};
+constinit const Op ops::decode_bytes = {
+    .name = "DecodeBytes",
+    .summary = "Reads equally long strings as numbers, on a new last axis.",
+    .default_attributes = defaults_of<DecodeBytesAttributes>,
+    .infer = infer_decode_bytes,
+    .kernel = run_decode_bytes,
+    .axes = rules::opaque};
 
 void register_string_conversion_ops(OpList& list) {
   list.insert(list.end(), {&ops::number_to_string, &ops::string_to_number, &ops::decode_bytes});
