@@ -2,7 +2,7 @@ find_package(Protobuf REQUIRED)
 find_library(farmhash_library farmhash REQUIRED)
 find_library(re2_library re2 REQUIRED)
 
-graphmill_layer(ops graphmill_io graphmill_ir)
+graphmill_layer(ops graphmill_flow graphmill_io)
 
 # The schema is a library of its own, so that only the file which reads it waits for it.
 protobuf_generate_cpp(schema_source schema_header strings/example_schema.proto)

@@ -3,9 +3,9 @@
 // row, and a node waits for the last one that does not depend on it.
 #include <algorithm>
 
+#include "flow/effect_order.h"
 #include "ops/control/branching.h"
 #include "ops/control/end_of_sequence.h"
-#include "ops/effect_order.h"
 #include "ops/shape/shape.h"
 #include "pipeline/placement.h"
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <unordered_map>
 
-#include "ops/effect_order.h"
+#include "flow/effect_order.h"
 #include "ops/state/variables.h"
 #include "passes/observer.h"
 #include "pipeline/placement.h"

@@ -1,9 +1,9 @@
 #include "report/page_sketch.h"
 
+#include "flow/effect_order.h"
+#include "flow/frames.h"
 #include "ir/text.h"
 #include "ops/control/control_flow.h"
-#include "ops/control/frames.h"
-#include "ops/effect_order.h"
 #include "passes/common/splice.h"
 
 namespace graphmill {

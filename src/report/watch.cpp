@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "flow/frames.h"
 #include "ir/kernel_context.h"
 #include "ops/control/control_flow.h"
 #include "ops/control/end_of_sequence.h"
-#include "ops/control/frames.h"
 #include "ops/data/ops.h"
 #include "ops/state/variables.h"
 #include "passes/common/splice.h"

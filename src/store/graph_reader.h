@@ -40,6 +40,12 @@ class GraphReader {
       : sections_(sections), graphs_(graphs), custom_ops_(custom_ops) {}
 
   Graph read(int64_t position);
+  // All that the graphs read so far own, at any depth.
+  std::vector<Subgraph> subgraphs() const {
+    std::vector<Subgraph> graphs;
+    for (const auto& [position, entry] : subgraphs_) graphs.push_back(entry.first);
+    return graphs;
+  }
 
   // The constants that were stored without elements. They are zeros that take no memory.
   std::vector<const Node*> hollow_constants;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "flow/state_access.h"
 #include "ir/resources.h"
 #include "ir/verifier.h"
 #include "ops/data/locating.h"
@@ -83,26 +84,25 @@ std::set<std::string> set_of(const std::vector<std::string>& names) {
   return {names.begin(), names.end()};
 }
 
-struct Needs {
-  std::vector<Section> sections;
-  // The texts among the attributes, which is where nodes name variables.
-  std::set<std::string_view> names;
-};
-
-Needs needs_of(const schema::Targeted& part, const SectionReader& sections) {
-  Needs needs;
-  for (const int number : *part.packed()) needs.sections.push_back(sections.section(number));
+// Those that the program reads.
+std::vector<Section> sections_of(const schema::Targeted& part, const SectionReader& sections) {
+  std::vector<Section> needed;
+  for (const int number : *part.packed()) needed.push_back(sections.section(number));
   for (const schema::Graph* graph : *part.graphs()) {
     for (const schema::Node* node : *graph->nodes()) {
       for (const schema::Attribute* attribute : *node->attributes()) {
-        if (attribute->text() != nullptr) needs.names.insert(attribute->text()->string_view());
         const schema::Tensor* tensor = attribute->tensor();
         if (tensor != nullptr && tensor->section() >= 0 && tensor->element()->string_view() != "string")
-          needs.sections.push_back(sections.section(tensor->section()));
+          needed.push_back(sections.section(tensor->section()));
       }
     }
   }
-  return needs;
+  return needed;
+}
+
+void add_variable_names(const Graph& graph, std::set<std::string>& names) {
+  for (const Node* node : graph.ordered_nodes())
+    names.merge(set_of(variables_named_by(node->op(), node->fields())));
 }
 
 }  // namespace
@@ -136,11 +136,11 @@ ModelSummary StoredModel::summary() const {
   });
 }
 
-void StoredModel::fill(State& state, const std::set<std::string_view>* names) const {
+void StoredModel::fill(State& state, const std::set<std::string>* names) const {
   const SectionReader sections(container_, *portable_);
   blaming_damage([&] {
     for (const schema::Variable* stored : *portable_->variables()) {
-      if (names != nullptr && !names->contains(stored->name()->string_view())) continue;
+      if (names != nullptr && !names->contains(stored->name()->str())) continue;
       auto& variable = state.named<Variable>(stored->name()->string_view());
       if (!variable.value) variable = {sections.tensor(*stored->value())};
     }
@@ -207,18 +207,20 @@ bool StoredModel::is_compiled_for(const PipelineOptions& options) const {
 Program StoredModel::program() const {
   return blaming_damage([&] {
     const SectionReader sections(container_, *portable_);
-    const Needs needs = needs_of(*targeted_, sections);
-    container_.read_together(needs.sections);
+    container_.read_together(sections_of(*targeted_, sections));
     GraphReader reader(sections, *targeted_->graphs(), custom_ops_.get());
     Graph graph = reader.read(targeted_->main());
     graph.state = std::make_shared<State>();
     verify(graph);
+    std::set<std::string> variables;
+    add_variable_names(graph, variables);
+    for (const Subgraph& inner : reader.subgraphs()) add_variable_names(*inner, variables);
     const Target target(targeted_->reference(), strings_of(*targeted_->disabled()));
     require_elements(reader.hollow_constants, packed_constants(graph, target));
     ReplayingPacker packer(sections, *targeted_->packed());
     Program program = plan(std::move(graph), target, !targeted_->reference(), packer);
     if (!packer.is_spent()) fail_as_damaged("packed weights are left over");
-    fill(*program.state, &needs.names);
+    fill(*program.state, &variables);
     return program;
   });
 }

@@ -42,7 +42,7 @@ class StoredModel {
  private:
   Graph portable_graph(int64_t position) const;
   // With `names`, only the variables among them.
-  void fill(State& state, const std::set<std::string_view>* names) const;
+  void fill(State& state, const std::set<std::string>* names) const;
 
   // It remembers what was read.
   mutable Container container_;

@@ -1,6 +1,6 @@
 // Branches and loops, both as subgraphs and as TensorFlow 1's frames, and variables.
+#include "flow/frames.h"
 #include "ops/control/control_flow.h"
-#include "ops/control/frames.h"
 #include "ops/elementwise/binary.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/shape.h"

@@ -1,7 +1,7 @@
 #include "random/generator.h"
 
+#include "flow/frames.h"
 #include "ir/text.h"
-#include "ops/control/frames.h"
 #include "pipeline/pipeline.h"
 #include "random/recipes.h"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "flow/frames.h"
 #include "ir/graph_copy.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
-#include "ops/control/frames.h"
 #include "random/builder.h"
 
 namespace graphmill::random_graphs {

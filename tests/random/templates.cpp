@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "flow/frames.h"
 #include "graphs/case_file.h"
 #include "graphs/seeded.h"
 #include "ir/text.h"
-#include "ops/control/frames.h"
 #include "ops/op_set.h"
 #include "random/data.h"
 #include "random/fields.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ops/control/frames.h"
+#include "flow/frames.h"
 #include "ops/shape/shape.h"
 #include "ops/state/variables.h"
 

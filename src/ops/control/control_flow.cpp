@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "flow/interpreter.h"
 #include "ir/kernel_context.h"
 #include "ir/object_heap.h"
 #include "ops/control/branching.h"
-#include "ops/interpreter.h"
 
 namespace graphmill {
 namespace {

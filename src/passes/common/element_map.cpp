@@ -1,9 +1,7 @@
 #include "passes/common/element_map.h"
 
-#include "ops/common/type_rules.h"
-#include "ops/indexing/indexing.h"
-#include "ops/shape/movement.h"
-#include "passes/common/matching.h"
+#include "ir/axis_map.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill {
 namespace {
@@ -32,57 +30,37 @@ std::vector<Factor> joined_factors(const ElementMap& map) {
 }
 
 // Keeps `size` positions of an axis, from `start` on.
-std::optional<ElementMap> narrowed(ElementMap map, int axis, const Dim& start, const Dim& size) {
-  ElementMap::Axis& factors = map.axes[axis];
-  if (factors.size() != 1) return std::nullopt;
-  map.offset = map.offset + start * factors[0].stride;
+bool narrow(ElementMap::Axis& factors, Dim& offset, const Dim& start, const Dim& size) {
+  if (factors.size() != 1) return false;
+  offset = offset + start * factors[0].stride;
   factors[0].size = size;
   if (size == 1) factors.clear();
-  return map;
+  return true;
 }
 
-// A start or an index, which counts from the end if negative. Unset unless it provably lies inside the axis.
-std::optional<int64_t> position_in(const Dim& size, int64_t index) {
-  if (!size.is_constant() || index < -size.value() || index >= size.value()) return std::nullopt;
-  return index < 0 ? index + size.value() : index;
-}
-
-std::optional<int64_t> single_integer(const Node& node, int index, int64_t if_absent = 0) {
-  if (!node.has_input(index)) return if_absent;
-  const std::optional<Shape> elements = node.input(index).type().constant_contents();
-  if (!elements || elements->size() != 1) return std::nullopt;
-  return elements->front();
-}
-
-std::optional<ElementMap> sliced(const ElementMap& map, const Node& slice) {
-  const std::optional<int64_t> listed_start = single_integer(slice, 1);
-  const std::optional<int64_t> listed_axis = single_integer(slice, 3);
-  if (!listed_start || !listed_axis || single_integer(slice, 4, 1) != 1) return std::nullopt;
-  const TensorType& type = slice.input(0).type();
-  const int axis = normalise_axis(*listed_axis, type.rank());
-  const std::optional<int64_t> start = position_in(type.dim(axis), *listed_start);
-  if (!start) return std::nullopt;
-  return narrowed(map, axis, *start, slice.output().type().dim(axis));
-}
-
-std::optional<ElementMap> split_part(const ElementMap& map, const Value& part) {
-  const Node& split = part.producer();
-  const int axis = normalise_axis(split.attributes<SplitAttributes>().axis, part.type().rank());
-  Dim start = 0;
-  for (int index = 0; &split.output(index) != &part; ++index) {
-    start = start + split.output(index).type().dim(axis);
+// Unset unless each axis is kept or cut, and the output has no others but of size 1.
+std::optional<ElementMap> along_links(const ElementMap& map, const Value& output) {
+  const Node& node = output.producer();
+  int index = 0;
+  while (&node.output(index) != &output) ++index;
+  const Dims& shape = *output.type().shape;
+  Dims found(shape.size(), 1);
+  ElementMap result = {.axes = std::vector<ElementMap::Axis>(shape.size()), .offset = map.offset};
+  for (int axis = 0; axis < std::ssize(map.axes); ++axis) {
+    const AxisLink link = link_of({.node = node, .input = 0, .axis = axis, .output = index});
+    ElementMap::Axis factors = map.axes[axis];
+    Dim size = node.input(0).type().dim(axis);
+    if (link.kind == AxisLink::Kind::cut) {
+      size = link.to ? shape[*link.to] : Dim(1);
+      if (!narrow(factors, result.offset, link.start, size)) return std::nullopt;
+    } else if (link.kind != AxisLink::Kind::kept) {
+      return std::nullopt;
+    }
+    if (!link.to) continue;
+    result.axes[*link.to] = std::move(factors);
+    found[*link.to] = size;
   }
-  return narrowed(map, axis, start, part.type().dim(axis));
-}
-
-std::optional<ElementMap> gathered(const ElementMap& map, const Node& gather) {
-  const std::optional<int64_t> listed = single_integer(gather, 1);
-  if (!listed) return std::nullopt;
-  const TensorType& type = gather.input(0).type();
-  const int axis = normalise_axis(gather.attributes<AxisAttributes>().axis, type.rank());
-  const std::optional<int64_t> index = position_in(type.dim(axis), *listed);
-  const std::optional<ElementMap> part = index ? narrowed(map, axis, *index, 1) : std::nullopt;
-  return part ? part->reshaped(*gather.output().type().shape) : std::nullopt;
+  return found == shape ? std::optional(std::move(result)) : std::nullopt;
 }
 
 }  // namespace
@@ -132,10 +110,7 @@ ElementMap ElementMap::transposed(const Shape& permutation) const {
 std::optional<ElementMap> ElementMap::moved_to(const Value& output) const {
   const Node& node = output.producer();
   if (!is_mover(node) || !output.type().is_static() || !node.input(0).type().is_static()) return std::nullopt;
-  if (node.is(ops::trans_shape)) return reshaped(*output.type().shape);
-  if (node.is(ops::transpose)) return transposed(*permutation_of(node));
-  if (node.is(ops::slice)) return sliced(*this, node);
-  return node.is(ops::split) ? split_part(*this, output) : gathered(*this, node);
+  return node.op().is_view ? reshaped(*output.type().shape) : along_links(*this, output);
 }
 
 bool ElementMap::has_stride(int axis, const Dim& stride) const {
@@ -143,8 +118,9 @@ bool ElementMap::has_stride(int axis, const Dim& stride) const {
 }
 
 bool is_mover(const Node& node) {
-  return node.is(ops::trans_shape) || node.is(ops::transpose) || node.is(ops::slice) || node.is(ops::split) ||
-         node.is(ops::gather);
+  // Other views become a TransShape where their shapes are known, unless they check something.
+  if (node.op().is_view) return node.is(ops::trans_shape);
+  return node.op().movement != Movement::none && !node.op().has_effects;
 }
 
 }  // namespace graphmill

@@ -30,7 +30,7 @@ struct ElementMap {
   bool has_stride(int axis, const Dim& stride) const;
 };
 
-// TransShape, Transpose, Slice, Split and Gather.
+// Whether the node only moves elements, so that a reader of its output could find them in its input.
 bool is_mover(const Node& node);
 
 }  // namespace graphmill

@@ -1,10 +1,10 @@
 // Frame ops that are left make the whole graph one Interpret node, since their deadness may reach any node.
 #include <algorithm>
 
+#include "flow/frames.h"
+#include "flow/interpreter.h"
 #include "ir/graph_copy.h"
 #include "ops/control/control_flow.h"
-#include "ops/control/frames.h"
-#include "ops/interpreter.h"
 #include "passes/pass.h"
 
 namespace graphmill {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/effect_order.h"
+#include "flow/effect_order.h"
 #include "passes/control_flow/structuring/frame_nodes.h"
 #include "passes/pass.h"
 

@@ -1,8 +1,8 @@
 // Gives each node a context, outlines the If and While nodes, and builds the graph anew.
 #include <algorithm>
 
+#include "flow/frames.h"
 #include "ir/verifier.h"
-#include "ops/control/frames.h"
 #include "passes/control_flow/structuring/assembly.h"
 #include "passes/pass.h"
 

@@ -62,7 +62,7 @@ bool steps_forward(const Node& slice) {
 // Whether the node copies its first input if it keeps that input's shape.
 bool only_resizes(const Node& node) {
   if (node.is(ops::slice)) return steps_forward(node);
-  return node.op().is_view || node.is(ops::expand) || node.is(ops::tile) ||
+  return node.op().is_view || node.op().movement == Movement::repeats ||
          (node.is(ops::split) && node.output_count() == 1);
 }
 

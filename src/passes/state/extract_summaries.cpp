@@ -2,8 +2,8 @@
 // user's. A Summary that may not run (in a branch, a loop or a frame) or that computes something stays.
 #include <algorithm>
 
+#include "flow/frames.h"
 #include "ir/graph_copy.h"
-#include "ops/control/frames.h"
 #include "ops/state/summary.h"
 #include "ops/state/variables.h"
 #include "passes/pass.h"

@@ -3,11 +3,11 @@
 // stand in the way of every rewrite, are dropped.
 #include <algorithm>
 
+#include "flow/effect_order.h"
+#include "flow/frames.h"
+#include "flow/state_access.h"
 #include "ir/graph_copy.h"
-#include "ops/control/frames.h"
-#include "ops/effect_order.h"
 #include "ops/state/variables.h"
-#include "ops/state_access.h"
 #include "passes/pass.h"
 
 namespace graphmill {

@@ -1,7 +1,7 @@
 // Questions about single nodes that the passes on frames share.
 #pragma once
 
-#include "ops/control/frames.h"
+#include "flow/frames.h"
 
 namespace graphmill {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "ops/effect_order.h"
+#include "flow/effect_order.h"
 #include "passes/control_flow/structuring/frame_nodes.h"
 #include "passes/control_flow/structuring/grouping.h"
 

@@ -1,10 +1,10 @@
-#include "ops/interpreter_layout.h"
+#include "flow/interpreter_layout.h"
 
 #include <algorithm>
 #include <set>
 
-#include "ops/control/frames.h"
-#include "ops/effect_order.h"
+#include "flow/effect_order.h"
+#include "flow/frames.h"
 
 namespace graphmill {
 namespace {

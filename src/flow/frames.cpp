@@ -1,7 +1,6 @@
-#include "ops/control/frames.h"
+#include "flow/frames.h"
 
 #include "ir/op_rules.h"
-#include "ops/common/type_rules.h"
 
 namespace graphmill {
 namespace {
@@ -10,21 +9,29 @@ void infer_same(TypeContext& context) {
   context.add_output(context.input(0));
 }
 
+void require_predicate(const TensorType& type) {
+  if (type.element != ElementType::boolean)
+    fail(ErrorKind::bad_model, "the predicate must be bool, but is {}", to_string(type));
+}
+
 void infer_switch(TypeContext& context) {
-  require_element(context.input(1), ElementType::boolean, "the predicate");
+  require_predicate(context.input(1));
   context.outputs.assign(2, context.input(0));
 }
 
 // Its contents are left out, so that no pass takes a loop for a branch with a constant predicate.
 void infer_loop_cond(TypeContext& context) {
-  require_element(context.input(0), ElementType::boolean, "the predicate");
+  require_predicate(context.input(0));
   context.add_output({ElementType::boolean, context.input(0).shape});
 }
 
 void infer_merge(TypeContext& context) {
   TensorType type{context.input(0).element, context.input(0).shape};
   for (int index = 1; index < context.input_count(); ++index) {
-    require_element(context.input(index), type.element, "each input");
+    if (context.input(index).element != type.element) {
+      fail(ErrorKind::bad_model, "each input must be {}, but is {}", name_of(type.element),
+           to_string(context.input(index)));
+    }
     type = common_type(type, context.input(index));
   }
   // A later trip may bring any shape.

@@ -1,12 +1,12 @@
-#include "ops/interpreter.h"
+#include "flow/interpreter.h"
 
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "flow/frames.h"
+#include "flow/interpreter_layout.h"
 #include "ir/evaluate.h"
 #include "ir/object_heap.h"
-#include "ops/control/frames.h"
-#include "ops/interpreter_layout.h"
 
 namespace graphmill {
 namespace {

@@ -1,12 +1,10 @@
-#include "ops/effect_order.h"
+#include "flow/effect_order.h"
 
 #include <algorithm>
 #include <limits>
 #include <set>
 
-#include "ops/control/control_flow.h"
-#include "ops/control/end_of_sequence.h"
-#include "ops/state/variables.h"
+#include "ir/subgraphs.h"
 
 namespace graphmill {
 namespace {
@@ -20,9 +18,10 @@ bool updates_state(const Node* node) {
 
 // Importers mark such a read with a control edge straight to the assignment.
 bool starts_an_update(const Node& node) {
-  return node.is(ops::read_variable) && std::ranges::any_of(node.control_outputs(), [&](const Node* after) {
-           return after->is(ops::assign_variable) &&
-                  after->attributes<VariableAttributes>().name == node.attributes<VariableAttributes>().name;
+  const auto read = node.op().read_variables;
+  return read != nullptr && std::ranges::any_of(node.control_outputs(), [&](const Node* after) {
+           return after->op().is_assignment &&
+                  after->op().updated_variables(after->fields()) == read(node.fields());
          });
 }
 
@@ -66,7 +65,7 @@ std::vector<Node*> scheduled_nodes(const Graph& graph, Urgency (*urgency)(const 
 }
 
 Urgency urgency_of_step(const Node& node) {
-  if (node.is(ops::end_of_sequence)) return Urgency::gate;
+  if (node.op().is_gate) return Urgency::gate;
   return updates_state(&node) ? Urgency::update : Urgency::at_once;
 }
 
@@ -74,7 +73,7 @@ Urgency urgency_of_step(const Node& node) {
 bool computes_an_assignment(const Node& node) {
   if (!node.op().is_elementwise || node.output_count() != 1 || !node.control_outputs().empty()) return false;
   const std::vector<Use>& uses = node.output().uses();
-  return uses.size() == 1 && uses.front().node->is(ops::assign_variable);
+  return uses.size() == 1 && uses.front().node->op().is_assignment;
 }
 
 }  // namespace
@@ -104,7 +103,7 @@ std::vector<Node*> nodes_in_effect_order(const Graph& graph) {
 std::vector<Node*> nodes_in_step_order(const Graph& graph) {
   std::vector<Node*> order;
   for (Node* node : scheduled_nodes(graph, urgency_of_step)) {
-    if (node->is(ops::assign_variable) && computes_an_assignment(node->input(0).producer()))
+    if (node->op().is_assignment && computes_an_assignment(node->input(0).producer()))
       order.push_back(&node->input(0).producer());
     if (!computes_an_assignment(*node)) order.push_back(node);
   }

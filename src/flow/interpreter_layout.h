@@ -1,7 +1,7 @@
 // What the token interpreter works out before it runs a graph: the frames, and an order for each.
 #pragma once
 
-#include "ops/interpreter.h"
+#include "flow/interpreter.h"
 
 namespace graphmill {
 

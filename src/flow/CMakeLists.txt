@@ -1,0 +1,1 @@
+graphmill_layer(flow graphmill_ir)
