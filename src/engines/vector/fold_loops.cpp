@@ -2,8 +2,6 @@
 
 #include <type_traits>
 
-#include "ops/reduction/summation.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/fold_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -36,6 +34,9 @@ void fold_each_row(FoldKind kind, const float* source, int64_t rows, int64_t col
   });
 }
 
+// Folding a few points apart shortens the chain of additions, and with it both the wait and the error.
+constexpr int64_t group_size = 4;
+
 // Folds `Vectors` neighbouring vectors of each point, each `width` floats wide.
 template <typename Fold, int Vectors>
 HWY_INLINE void fold_strip(const float* source, const PointGrid& grid, int64_t width, float divisor,
@@ -51,13 +52,13 @@ HWY_INLINE void fold_strip(const float* source, const PointGrid& grid, int64_t w
     for (int part = 0; part < Vectors; ++part) line[part] = hn::Set(d, Fold::identity);
     const int64_t points = std::min(left, grid.points_per_line);
     int64_t point = 0;
-    for (; point + column_sum_group <= points; point += column_sum_group) {
+    for (; point + group_size <= points; point += group_size) {
       HWY_UNROLL(4)
       for (int part = 0; part < Vectors; ++part) {
         const float* floats = source + point * grid.point_stride + part * lanes;
         Vector group = load_up_to(d, floats, width);
         HWY_UNROLL(3)
-        for (int member = 1; member < column_sum_group; ++member) {
+        for (int member = 1; member < group_size; ++member) {
           group = Fold::combine(group, load_up_to(d, floats + member * grid.point_stride, width));
         }
         line[part] = Fold::combine(line[part], group);

@@ -4,7 +4,6 @@
 #include "engines/vector/fold_loops.h"
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/reduction/summation.h"
 
 namespace graphmill::vector {
 namespace {
@@ -25,7 +24,12 @@ class ReduceKernel final : public Kernel {
       });
       return;
     }
-    const PointGrid grid{split.middle, column_sum_run, split.inner, column_sum_run * split.inner};
+    // Each line is summed apart, which keeps the error of a long sum small.
+    constexpr int64_t line = 1024;
+    const PointGrid grid = {.points = split.middle,
+                            .points_per_line = line,
+                            .point_stride = split.inner,
+                            .line_stride = line * split.inner};
     for_each_column_group(*context.workers, split, 1, [&](int64_t outer, int64_t column, int64_t columns) {
       fold_points(kind_, source + outer * split.middle * split.inner + column, grid, columns, divisor,
                   target + outer * split.inner + column);

@@ -8,7 +8,6 @@
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/elementwise/special_functions.h"
-#include "ops/reduction/summation.h"
 
 namespace graphmill {
 namespace {
@@ -161,29 +160,6 @@ T reduce_terms(Reduction reduction, ElementType type, const T* x, Walk& terms, i
   return count > 0 ? static_cast<T>(sum) / static_cast<T>(count) : 0;
 }
 
-template <typename T>
-double column_sum(const T* x, Walk& terms, int64_t count) {
-  double total = 0;
-  for (int64_t done = 0; done < count; done += column_sum_run) {
-    float run = 0;
-    for (int64_t left = std::min(column_sum_run, count - done); left > 0;) {
-      const int64_t members = left >= column_sum_group ? column_sum_group : 1;
-      float group = 0;
-      for (int64_t member = 0; member < members; ++member, terms.next()) group += x[terms.offset()];
-      run += group;
-      left -= members;
-    }
-    total += run;
-  }
-  return total;
-}
-
-bool is_column_sum(Reduction reduction, const TensorView& input, const Shape& axes) {
-  const bool is_sum = reduction == Reduction::sum || reduction == Reduction::mean;
-  return is_sum && input.type == ElementType::float32 && !axes.empty() &&
-         strides_of(input.shape)[axes.back()] > 1;
-}
-
 struct Reduce {
   template <typename T>
   static void run(KernelContext& context) {
@@ -193,20 +169,13 @@ struct Reduce {
     for (size_t index = 0; index < listed.size(); ++index) listed[index] = context.input(1).integer_at(index);
     const Shape axes = reduced_axes(attributes, listed, input.rank());
     ReduceWalks walks = reduce_walks(input.shape, axes);
-    const bool sums_columns = is_column_sum(attributes.reduction, input, axes);
-    const double divisor = attributes.reduction == Reduction::mean ? walks.term_count : 1;
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
     Pacer pacer;
     for (int64_t index = 0; index < y.size(); ++index, walks.outputs.next()) {
       const T* first = x.data() + walks.outputs.offset();
-      if (sums_columns) {
-        pacer.count(walks.term_count);
-        y.set(index, static_cast<T>(column_sum(first, walks.terms, walks.term_count) / divisor));
-      } else {
-        y.set(index,
-              reduce_terms(attributes.reduction, input.type, first, walks.terms, walks.term_count, pacer));
-      }
+      y.set(index,
+            reduce_terms(attributes.reduction, input.type, first, walks.terms, walks.term_count, pacer));
     }
   }
 };
