@@ -9,11 +9,7 @@
 #include "ops/control/requirements.h"
 #include "ops/custom.h"
 #include "ops/data/ops.h"
-#include "ops/elementwise/activation.h"
-#include "ops/elementwise/binary.h"
-#include "ops/elementwise/fused_elementwise.h"
-#include "ops/elementwise/special_functions.h"
-#include "ops/elementwise/unary.h"
+#include "ops/elementwise/functions.h"
 #include "ops/image/detection.h"
 #include "ops/image/image.h"
 #include "ops/image/resize.h"
@@ -61,20 +57,18 @@ namespace graphmill {
 OpList all_ops() {
   OpList list;
   register_boundary_ops(list);
-  register_activation_ops(list);
   register_attention_ops(list);
-  register_binary_ops(list);
   register_collective_ops(list);
   register_complex_ops(list);
   register_control_flow_ops(list);
   register_convolution_ops(list);
   register_data_ops(list);
+  register_elementwise_ops(list);
   register_end_of_sequence_ops(list);
   register_custom_ops(list);
   register_class_probability_ops(list);
   register_forest_ops(list);
   register_frame_ops(list);
-  register_fused_elementwise_ops(list);
   register_gradient_ops(list);
   register_image_ops(list);
   register_indexing_ops(list);
@@ -112,9 +106,7 @@ OpList all_ops() {
   register_axis_list_ops(list);
   register_reordering_ops(list);
   register_search_ops(list);
-  register_special_function_ops(list);
   register_strided_slice_ops(list);
-  register_unary_ops(list);
   register_variable_ops(list);
   register_wave_ops(list);
   return list;

@@ -4,6 +4,8 @@
 #include "engines/twin.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/functions.h"
+#include "ops/elementwise/fused_elementwise.h"
 #include "ops/elementwise/unary.h"
 
 namespace graphmill {
@@ -38,40 +40,53 @@ Shape narrowed(Random& random, Shape shape) {
   return shape;
 }
 
-TEST(VectorMath, RoundingAndArithmeticAreExact) {
+Tolerance tolerance_of(const FastError& error) {
+  return {.relative = error.steps * float_step, .absolute = error.absolute};
+}
+
+TEST(VectorMath, EachFastFormulaIsAsAccurateAsItsDefinitionSays) {
   const Tensor x = sweep();
-  for (const Op* op :
-       {&ops::neg, &ops::abs, &ops::floor, &ops::ceil, &ops::round, &ops::reciprocal, &ops::sqrt}) {
-    EXPECT_TRUE(matches_twin(family, *op, {x}, {}, exact));
+  Random random(1);
+  const Tensor other = random.with_special_values(random.floats(x.shape, -4, 4), 10);
+  int tested = 0;
+  for (const ElementwiseFunction& function : elementwise_functions()) {
+    if (!function.has_fast_formula || function.op == &ops::where) continue;
+    const int arity = function.op->required_inputs;
+    std::vector<TwinInput> inputs = {x, other};
+    inputs.erase(inputs.begin() + arity, inputs.end());
+    // A program can hold each of them, but those that give bool have no kernel of their own.
+    const FusedInstruction instruction = {.op = function.op,
+                                          .operands = {{{.kind = FusedOperand::Kind::input, .index = 0},
+                                                        {.kind = FusedOperand::Kind::input, .index = 1}}}};
+    const Tolerance tolerance = tolerance_of(function.error);
+    EXPECT_TRUE(matches_twin(family, ops::fused_elementwise, inputs,
+                             FusedElementwiseAttributes{{instruction}}, tolerance))
+        << function.op->name;
+    const TensorType type = TensorType::of(x);
+    const std::vector<TypeContext::Input> types(arity, {.type = &type});
+    if (infer_types(*function.op, {}, types).front().element == ElementType::float32) {
+      EXPECT_TRUE(matches_twin(family, *function.op, inputs, {}, tolerance)) << function.op->name;
+    }
+    ++tested;
+  }
+  EXPECT_GE(tested, 22);
+}
+
+TEST(VectorMath, EachActivationIsAsAccurateAsItsDefinitionSays) {
+  const Tensor x = sweep();
+  for (const ActivationDefinition& definition : activation_definitions()) {
+    EXPECT_TRUE(matches_twin(family, ops::activate, {x}, usual_activation(definition.kind),
+                             tolerance_of(definition.facts->error)))
+        << definition.name;
   }
 }
 
-TEST(VectorMath, FunctionsAreWithinAFewStepsEverywhere) {
+TEST(VectorMath, ClipsAreExact) {
   const Tensor x = sweep();
-  EXPECT_TRUE(matches_twin(family, ops::exp, {x}, {}, {2 * float_step, min_normal * float_step}));
-  EXPECT_TRUE(matches_twin(family, ops::log, {x}, {}, {2 * float_step}));
-  EXPECT_TRUE(matches_twin(family, ops::erf, {x}, {}, {2 * float_step, min_normal * float_step}));
-  EXPECT_TRUE(matches_twin(family, ops::softplus, {x}, {}, {3 * float_step, min_float}));
-}
-
-TEST(VectorMath, ActivationsAreAccurateEverywhere) {
-  const std::pair<Activation, Tolerance> cases[] = {
-      {{ActivationKind::none}, exact},
-      {{ActivationKind::clip, 0, INFINITY}, exact},
-      {{ActivationKind::clip, -1, 6}, exact},
-      {{ActivationKind::clip, 2, 1}, exact},
-      {{ActivationKind::leaky_relu, 0.1F}, exact},
-      {{ActivationKind::sigmoid}, {2 * float_step, min_float}},
-      {{ActivationKind::tanh}, {2 * float_step}},
-      {{ActivationKind::silu}, {3 * float_step, 128 * min_float}},
-      {{ActivationKind::hard_sigmoid, 0.2F, 0.5F}, {0, float_step}},
-      {{ActivationKind::hard_swish, 1.0F / 6, 0.5F}, {float_step, float_step}},
-      {{ActivationKind::gelu}, {3 * float_step, float_step}},
-      {{ActivationKind::gelu_tanh}, {3 * float_step, float_step}},
-  };
-  const Tensor x = sweep();
-  for (const auto& [activation, tolerance] : cases) {
-    EXPECT_TRUE(matches_twin(family, ops::activate, {x}, activation, tolerance));
+  EXPECT_TRUE(matches_twin(family, ops::activate, {x}, Activation{}, exact));
+  for (const auto& [low, high] : {std::pair{0.0F, INFINITY}, {-1, 6}, {2, 1}}) {
+    const Activation clip = {.kind = ActivationKind::clip, .alpha = low, .beta = high};
+    EXPECT_TRUE(matches_twin(family, ops::activate, {x}, clip, exact));
   }
 }
 

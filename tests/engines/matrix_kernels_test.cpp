@@ -13,17 +13,10 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr Activation relu{ActivationKind::clip, 0, infinity};
 
 Activation random_activation(Random& random) {
-  return random.pick<Activation>({{},
-                                  relu,
-                                  {ActivationKind::clip, -0.25F, 0.5F},
-                                  {ActivationKind::leaky_relu, 0.1F},
-                                  {ActivationKind::sigmoid},
-                                  {ActivationKind::tanh},
-                                  {ActivationKind::silu},
-                                  {ActivationKind::hard_sigmoid, 0.2F, 0.5F},
-                                  {ActivationKind::hard_swish, 1.0F / 6, 0.5F},
-                                  {ActivationKind::gelu},
-                                  {ActivationKind::gelu_tanh}});
+  const std::span definitions = activation_definitions();
+  const ActivationKind kind = definitions[random.integer(0, std::ssize(definitions) - 1)].kind;
+  if (random.integer(0, 2) > 0) return usual_activation(kind);
+  return random.pick<Activation>({{}, relu, {.kind = ActivationKind::clip, .alpha = -0.25F, .beta = 0.5F}});
 }
 
 // Scaled so that sums of `depth` products stay near 1, and one tolerance suits every depth.

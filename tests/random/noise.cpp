@@ -7,6 +7,7 @@
 #include "ir/graph_copy.h"
 #include "ir/kernel_context.h"
 #include "ops/elementwise/activation.h"
+#include "ops/elementwise/definition.h"
 #include "ops/image/resize.h"
 #include "ops/nn/normalisation.h"
 #include "ops/reduction/reduction.h"
@@ -39,6 +40,8 @@ bool is_half(ElementType element) {
 bool is_approximated(const Node& node) {
   const Op& op = node.op();
   if (node.is(ops::activate)) return node.attributes<Activation>().kind != ActivationKind::clip;
+  if (const ElementwiseFunction* function = fast_function_of(op))
+    return function->error.steps > 0 || function->error.absolute > 0;
   if (node.is(ops::resize))
     return node.attributes<ResizeAttributes>().interpolation != Interpolation::nearest;
   if (node.is(ops::reduce)) {
@@ -46,10 +49,9 @@ bool is_approximated(const Node& node) {
     return reduction != Reduction::max && reduction != Reduction::min;
   }
   return is_convolution(op) ||
-         is_among(op, {"MatMul",      "Dense",   "BlockDense",  "Attention", "Recur",
-                       "AveragePool", "Softmax", "LayerNorm",   "BatchNorm", "LocalResponseNorm",
-                       "SumToShape",  "Forest",  "ResizeImage", "Optimise",  "FusedElementwise",
-                       "Exp",         "Log",     "Erf",         "Pow",       "Softplus"});
+         is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool", "Softmax",
+                       "LayerNorm", "BatchNorm", "LocalResponseNorm", "SumToShape", "Forest", "ResizeImage",
+                       "Optimise", "FusedElementwise", "Pow"});
 }
 
 // It gives the same bits on every engine, but has to round.
@@ -198,7 +200,10 @@ class NoisyCall {
       return attributes_.fields.as<ReduceAttributes>().reduction == Reduction::log_sum_exp ? unit : 0;
     if (&op_ != &ops::activate) return 0;
     // These multiply by a gate, which may be subnormal and so have few digits.
-    return is_activation(ActivationKind::silu) || is_activation(ActivationKind::gelu_tanh) ? 0x1p-143 : 0;
+    const FastError& error = facts_of(attributes_.fields.as<Activation>().kind).error;
+    const bool has_gate =
+        error.absolute == elementwise::subnormal_gate_error || is_activation(ActivationKind::gelu_tanh);
+    return has_gate ? 0x1p-143 : 0;
   }
 
   bool is_activation(ActivationKind kind) const {

@@ -8,7 +8,6 @@
 #include "engines/vector/simple_offer.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/fused_elementwise.h"
-#include "ops/elementwise/unary.h"
 #include "ops/nn/gradients.h"
 
 namespace graphmill::vector {
@@ -16,7 +15,7 @@ namespace {
 
 constexpr std::string_view family = "elementwise";
 
-// `Function` is an Activation or a UnaryFunction.
+// `Function` is an Activation, a Power, or the FunctionId of a function of one input.
 template <typename Function>
 class MapKernel final : public Kernel {
  public:
@@ -28,7 +27,11 @@ class MapKernel final : public Kernel {
     const float* source = context.input(0).as<float>();
     float* target = output.as<float>();
     for_each_range(*context.workers, output.size(), 2, [&](int64_t begin, int64_t end) {
-      apply(function_, source + begin, target + begin, end - begin);
+      if constexpr (std::is_same_v<Function, FunctionId>) {
+        apply(function_, {{{.data = source + begin}}}, target + begin, end - begin);
+      } else {
+        apply(function_, source + begin, target + begin, end - begin);
+      }
     });
   }
 
@@ -36,9 +39,9 @@ class MapKernel final : public Kernel {
   Function function_;
 };
 
-class BinaryKernel final : public Kernel {
+class BroadcastKernel final : public Kernel {
  public:
-  explicit BinaryKernel(BinaryFunction function) : function_(function) {}
+  explicit BroadcastKernel(FunctionId function) : function_(function) {}
 
   void run(KernelContext& context) const override {
     for_each_broadcast_run(
@@ -47,7 +50,7 @@ class BinaryKernel final : public Kernel {
   }
 
  private:
-  BinaryFunction function_;
+  FunctionId function_;
 };
 
 class ReluGradientKernel final : public Kernel {
@@ -67,8 +70,7 @@ class WhereKernel final : public Kernel {
   }
 };
 
-struct Choice {};
-using AnyFunction = std::variant<Activation, UnaryFunction, BinaryFunction, Choice>;
+using AnyFunction = std::variant<FunctionId, Activation, Power>;
 
 // Takes a tile through all instructions before the next, so that inner values stay in the nearest cache. The
 // loops are those of the single ops, and so are the bits.
@@ -77,6 +79,7 @@ class FusedKernel final : public Kernel {
   struct Instruction {
     AnyFunction function;
     int target;
+    int operand_count;
     FusedOperands operands;
   };
 
@@ -93,16 +96,9 @@ class FusedKernel final : public Kernel {
   static_assert(max_fused_values <= max_run_operands);
 
   static void execute(const AnyFunction& function, const Runs& runs, float* target, int64_t count) {
-    if (const auto* binary = std::get_if<BinaryFunction>(&function))
-      return apply(*binary, runs, target, count);
-    if (std::holds_alternative<Choice>(function)) return choose_by_floats(runs, target, count);
-    const auto* source = static_cast<const float*>(runs[0].data);
-    if (runs[0].repeats) {
-      std::fill_n(target, count, *source);
-      source = target;
-    }
-    if (const auto* unary = std::get_if<UnaryFunction>(&function))
-      return apply(*unary, source, target, count);
+    if (const auto* id = std::get_if<FunctionId>(&function)) return apply(*id, runs, target, count);
+    const float* source = dense_floats(runs[0], target, count);
+    if (const auto* power = std::get_if<Power>(&function)) return apply(*power, source, target, count);
     apply(std::get<Activation>(function), source, target, count);
   }
 
@@ -121,9 +117,8 @@ class FusedKernel final : public Kernel {
     };
     Runs runs;
     for (const Instruction& instruction : instructions_) {
-      runs[0] = run_of(instruction.operands[0]);
-      runs[1] = run_of(instruction.operands[1]);
-      if (std::holds_alternative<Choice>(instruction.function)) runs[2] = run_of(instruction.operands[2]);
+      for (int index = 0; index < instruction.operand_count; ++index)
+        runs[index] = run_of(instruction.operands[index]);
       const bool is_last = &instruction == &instructions_.back();
       execute(instruction.function, runs, is_last ? output : registers[instruction.target], count);
     }
@@ -132,11 +127,11 @@ class FusedKernel final : public Kernel {
   std::vector<Instruction> instructions_;
 };
 
-std::optional<UnaryFunction> power_function(double exponent) {
-  if (exponent == 2) return UnaryFunction::square;
-  if (exponent == 3) return UnaryFunction::cube;
-  if (exponent == 0.5) return UnaryFunction::power_half;
-  if (exponent == -1) return UnaryFunction::reciprocal;
+std::optional<Power> power_of(double exponent) {
+  if (exponent == 2) return Power::square;
+  if (exponent == 3) return Power::cube;
+  if (exponent == 0.5) return Power::half;
+  if (exponent == -1) return Power::inverse;
   return std::nullopt;
 }
 
@@ -144,30 +139,8 @@ std::optional<UnaryFunction> power_function(double exponent) {
 std::optional<AnyFunction> function_of(const Op& op, const Attributes& attributes,
                                        std::optional<double> exponent) {
   if (&op == &ops::activate) return attributes.as<Activation>();
-  if (&op == &ops::neg) return UnaryFunction::neg;
-  if (&op == &ops::abs) return UnaryFunction::abs;
-  if (&op == &ops::floor) return UnaryFunction::floor;
-  if (&op == &ops::ceil) return UnaryFunction::ceil;
-  if (&op == &ops::round) return UnaryFunction::round;
-  if (&op == &ops::reciprocal) return UnaryFunction::reciprocal;
-  if (&op == &ops::sqrt) return UnaryFunction::sqrt;
-  if (&op == &ops::exp) return UnaryFunction::exp;
-  if (&op == &ops::log) return UnaryFunction::log;
-  if (&op == &ops::erf) return UnaryFunction::erf;
-  if (&op == &ops::softplus) return UnaryFunction::softplus;
-  if (&op == &ops::is_nan) return UnaryFunction::is_nan;
-  if (&op == &ops::equal) return BinaryFunction::equal;
-  if (&op == &ops::less) return BinaryFunction::less;
-  if (&op == &ops::less_or_equal) return BinaryFunction::less_or_equal;
-  if (&op == &ops::where) return Choice{};
-  if (&op == &ops::add) return BinaryFunction::add;
-  if (&op == &ops::sub) return BinaryFunction::sub;
-  if (&op == &ops::mul) return BinaryFunction::mul;
-  if (&op == &ops::div) return BinaryFunction::div;
-  if (&op == &ops::max) return BinaryFunction::max;
-  if (&op == &ops::min) return BinaryFunction::min;
-  if (&op == &ops::prelu) return BinaryFunction::prelu;
-  if (&op == &ops::pow && exponent) return power_function(*exponent);
+  if (const ElementwiseFunction* function = fast_function_of(op)) return function->id;
+  if (&op == &ops::pow && exponent) return power_of(*exponent);
   return std::nullopt;
 }
 
@@ -187,7 +160,10 @@ void offer_fused(const Node& node, std::vector<Offer>& offers) {
         function_of(*instruction.op, instruction.attributes,
                     is_number ? std::optional<double>(second.number) : std::nullopt);
     if (!function) return;
-    instructions.push_back({*function, instruction.target, instruction.operands});
+    instructions.push_back({.function = *function,
+                            .target = instruction.target,
+                            .operand_count = instruction.op->required_inputs,
+                            .operands = instruction.operands});
   }
   offers.push_back({.family = family,
                     .cost = vector_cost,
@@ -197,13 +173,13 @@ void offer_fused(const Node& node, std::vector<Offer>& offers) {
                     }});
 }
 
-Offer offer_of(const AnyFunction& function) {
-  if (std::holds_alternative<Choice>(function))
-    return simple_offer<WhereKernel>(family, input_bit(1) | input_bit(2));
-  if (const auto* binary = std::get_if<BinaryFunction>(&function))
-    return simple_offer<BinaryKernel>(family, input_bit(0) | input_bit(1), *binary);
-  if (const auto* unary = std::get_if<UnaryFunction>(&function))
-    return simple_offer<MapKernel<UnaryFunction>>(family, input_bit(0), *unary);
+Offer offer_of(const Op& op, const AnyFunction& function) {
+  if (const auto* id = std::get_if<FunctionId>(&function)) {
+    return op.required_inputs == 1 ? simple_offer<MapKernel<FunctionId>>(family, op.in_place_inputs, *id)
+                                   : simple_offer<BroadcastKernel>(family, op.in_place_inputs, *id);
+  }
+  if (const auto* power = std::get_if<Power>(&function))
+    return simple_offer<MapKernel<Power>>(family, input_bit(0), *power);
   return simple_offer<MapKernel<Activation>>(family, input_bit(0), std::get<Activation>(function));
 }
 
@@ -215,8 +191,10 @@ void offer_elementwise(const Node& node, std::vector<Offer>& offers) {
     offer_fused(node, offers);
   } else if (node.is(ops::relu_gradient)) {
     offers.push_back(simple_offer<ReluGradientKernel>(family, input_bit(0) | input_bit(1)));
+  } else if (node.is(ops::where)) {
+    offers.push_back(simple_offer<WhereKernel>(family, input_bit(1) | input_bit(2)));
   } else if (const std::optional<AnyFunction> function = function_of(node)) {
-    offers.push_back(offer_of(*function));
+    offers.push_back(offer_of(node.op(), *function));
   }
 }
 

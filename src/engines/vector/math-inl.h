@@ -10,10 +10,9 @@
 
 #include <hwy/highway.h>
 
+#include <cstdint>
 #include <limits>
 #include <numbers>
-
-#include "ops/elementwise/activation.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
@@ -232,75 +231,20 @@ HWY_INLINE Vector gelu(Floats d, Vector x) {
   return HWY_LIKELY(hn::AllFalse(d, is_far)) ? near : hn::IfThenElse(is_far, far_gelu(d, x), near);
 }
 
-// One kind of activation as a function object, called as function(d, x).
-template <ActivationKind Kind>
-struct ActivationFunction {
-  float alpha;
-  float beta;
-
-  HWY_INLINE Vector operator()(Floats d, Vector x) const {
-    switch (Kind) {
-      case ActivationKind::none:
-        break;
-      case ActivationKind::clip:
-        return clip(d, x, alpha, beta);
-      case ActivationKind::leaky_relu:
-        return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Mul(x, hn::Set(d, alpha)), x);
-      case ActivationKind::sigmoid:
-        return sigmoid(d, x);
-      case ActivationKind::tanh:
-        return tanh(d, x);
-      case ActivationKind::silu:
-        return hn::Mul(x, sigmoid(d, x));
-      case ActivationKind::hard_sigmoid:
-        return clip(d, polynomial(d, x, beta, alpha), 0, 1);
-      case ActivationKind::hard_swish:
-        return hn::Mul(x, clip(d, polynomial(d, x, beta, alpha), 0, 1));
-      case ActivationKind::gelu:
-        return gelu(d, x);
-      case ActivationKind::gelu_tanh: {
-        // (1 + tanh(y)) / 2 is sigmoid(2y).
-        constexpr float slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-        return hn::Mul(x, sigmoid(d, hn::Mul(x, polynomial(d, hn::Mul(x, x), slope, slope * 0.044715F))));
-      }
-    }
-    return x;
-  }
-};
-
-// Calls body(function) with the activation's ActivationFunction, so that a loop in `body` holds no switch.
-// The body is compiled once for each kind. As a lambda it needs HWY_ATTR.
-template <typename Body>
-HWY_INLINE auto with_activation(const Activation& activation, const Body& body) {
-  const float alpha = activation.alpha;
-  const float beta = activation.beta;
-  switch (activation.kind) {
-    case ActivationKind::none:
-      break;
-    case ActivationKind::clip:
-      return body(ActivationFunction<ActivationKind::clip>{alpha, beta});
-    case ActivationKind::leaky_relu:
-      return body(ActivationFunction<ActivationKind::leaky_relu>{alpha, beta});
-    case ActivationKind::sigmoid:
-      return body(ActivationFunction<ActivationKind::sigmoid>{alpha, beta});
-    case ActivationKind::tanh:
-      return body(ActivationFunction<ActivationKind::tanh>{alpha, beta});
-    case ActivationKind::silu:
-      return body(ActivationFunction<ActivationKind::silu>{alpha, beta});
-    case ActivationKind::hard_sigmoid:
-      return body(ActivationFunction<ActivationKind::hard_sigmoid>{alpha, beta});
-    case ActivationKind::hard_swish:
-      return body(ActivationFunction<ActivationKind::hard_swish>{alpha, beta});
-    case ActivationKind::gelu:
-      return body(ActivationFunction<ActivationKind::gelu>{alpha, beta});
-    case ActivationKind::gelu_tanh:
-      return body(ActivationFunction<ActivationKind::gelu_tanh>{alpha, beta});
-  }
-  return body(ActivationFunction<ActivationKind::none>{alpha, beta});
+// max(x, 0) + ln(1 + e^-|x|). The last term puts back what rounding dropped from the logarithm's argument.
+HWY_INLINE Vector softplus(Floats d, Vector x) {
+  const Vector one = hn::Set(d, 1);
+  const Vector small = hn::Mul(lifted_exp(d, hn::Neg(hn::Abs(x))), hn::Set(d, 1 / exp_lift));
+  const Vector sum = hn::Add(one, small);
+  const Vector dropped = hn::Sub(small, hn::Sub(sum, one));
+  return hn::Add(at_least(x, hn::Zero(d)), hn::Add(log(d, sum), hn::Div(dropped, sum)));
 }
 
-HWY_INLINE Vector activate(Floats d, Vector x, const Activation& activation) {
-  return with_activation(activation, [&](auto function) HWY_ATTR { return function(d, x); });
+// From 2^23 on every float is whole, so adding that rounds. Highway's baseline misrounds next to a half.
+HWY_INLINE Vector round_to_even(Floats d, Vector x) {
+  const Vector whole = hn::Set(d, 0x1p23F);
+  const Vector size = hn::Abs(x);
+  return hn::IfThenElse(hn::Lt(size, whole), hn::CopySign(hn::Sub(hn::Add(size, whole), whole), x), x);
 }
 
 // target[i] = function(d, source[i]). The two may be the same.
@@ -313,12 +257,6 @@ HWY_INLINE void map_floats(const float* source, float* target, int64_t count, Fu
   }
   const int64_t rest = count - index;
   if (rest > 0) store_partial(function(d, load_partial(d, source + index, rest)), d, target + index, rest);
-}
-
-// Activates `count` floats, possibly in place. Out of line, for kinds too large for a kernel's registers.
-HWY_NOINLINE inline void activate_floats(const float* source, float* target, int64_t count,
-                                         const Activation& activation) {
-  with_activation(activation, [&](auto function) HWY_ATTR { map_floats(source, target, count, function); });
 }
 
 }  // namespace graphmill::vector::HWY_NAMESPACE

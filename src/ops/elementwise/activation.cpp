@@ -1,22 +1,27 @@
 #include "ops/elementwise/activation.h"
 
-#include <cmath>
-#include <numbers>
-
 #include "ops/common/type_rules.h"
-#include "ops/elementwise/elementwise.h"
+#include "ops/elementwise/plain_definitions.h"
 
 namespace graphmill {
 namespace {
 
-// Comparisons with NaN are false, so it passes through.
-double clip(double x, double low, double high) {
-  const double raised = x < low ? low : x;
-  return raised > high ? high : raised;
-}
+constexpr ActivationDefinition activation_table[] = {
+#define GRAPHMILL_ACTIVATION(Name, kind_name, ...) \
+  {.kind = ActivationKind::kind_name, .name = #Name, .facts = &plain::Name::facts},
+#include "ops/elementwise/activation.def"
+#undef GRAPHMILL_ACTIVATION
+};
 
-double sigmoid(double x) {
-  return 1 / (1 + std::exp(-x));
+template <typename Definition>
+double exact_activation(double x, const Activation& activation) {
+  if constexpr (Definition::facts.parameter_count() == 0) {
+    return Definition::exact(x);
+  } else if constexpr (Definition::facts.parameter_count() == 1) {
+    return Definition::exact(x, activation.alpha);
+  } else {
+    return Definition::exact(x, activation.alpha, activation.beta);
+  }
 }
 
 void infer_activate(TypeContext& context) {
@@ -31,44 +36,52 @@ void run_activate(KernelContext& context) {
 
 }  // namespace
 
+void Activation::visit(AttributeVisitor& visitor) {
+  visitor.choice("activation", kind,
+                 {
+                     "none",
+#define GRAPHMILL_ACTIVATION(Name, name, ...) #name,
+#include "ops/elementwise/activation.def"
+#undef GRAPHMILL_ACTIVATION
+                 });
+  visitor.field("alpha", alpha);
+  visitor.field("beta", beta);
+}
+
+std::span<const ActivationDefinition> activation_definitions() {
+  return activation_table;
+}
+
+const ActivationFacts& facts_of(ActivationKind kind) {
+  static constexpr ActivationFacts none = {};
+  return kind == ActivationKind::none ? none : *activation_table[static_cast<size_t>(kind) - 1].facts;
+}
+
+Activation usual_activation(ActivationKind kind) {
+  const auto& [alpha, beta] = facts_of(kind).parameters;
+  return {.kind = kind, .alpha = alpha.usual, .beta = beta.usual};
+}
+
 double activate(double x, const Activation& activation) {
-  const double alpha = activation.alpha;
-  const double beta = activation.beta;
   switch (activation.kind) {
     case ActivationKind::none:
       break;
-    case ActivationKind::clip:
-      return clip(x, alpha, beta);
-    case ActivationKind::leaky_relu:
-      return x < 0 ? alpha * x : x;
-    case ActivationKind::sigmoid:
-      return sigmoid(x);
-    case ActivationKind::tanh:
-      return std::tanh(x);
-    case ActivationKind::silu:
-      return x * sigmoid(x);
-    case ActivationKind::hard_sigmoid:
-      return clip((alpha * x) + beta, 0, 1);
-    case ActivationKind::hard_swish:
-      return x * clip((alpha * x) + beta, 0, 1);
-    case ActivationKind::gelu:
-      return 0.5 * x * std::erfc(-x / std::numbers::sqrt2);
-    case ActivationKind::gelu_tanh:
-      // (1 + tanh(y)) / 2 is sigmoid(2y), which does not cancel in the negative tail.
-      return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + (0.044715 * x * x * x)));
+#define GRAPHMILL_ACTIVATION(Name, name, ...) \
+  case ActivationKind::name:                  \
+    return exact_activation<plain::Name>(x, activation);
+#include "ops/elementwise/activation.def"
+#undef GRAPHMILL_ACTIVATION
   }
   return x;
 }
 
-constinit const Op ops::activate = {.name = "Activate",
-                                    .default_attributes = defaults_of<Activation>,
-                                    .infer = infer_activate,
-                                    .kernel = run_activate,
-                                    .in_place_inputs = input_bit(0),
-                                    .is_elementwise = true};
-
-void register_activation_ops(OpList& list) {
-  list.push_back(&ops::activate);
-}
+constinit const Op ops::activate = {
+    .name = "Activate",
+    .summary = "Applies an activation to floats. Each also has a name of its own.",
+    .default_attributes = defaults_of<Activation>,
+    .infer = infer_activate,
+    .kernel = run_activate,
+    .in_place_inputs = input_bit(0),
+    .is_elementwise = true};
 
 }  // namespace graphmill

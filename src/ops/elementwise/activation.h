@@ -1,4 +1,4 @@
-// The activations that can run in a product's epilogue. All of them keep NaN.
+// The functions of activation.def, which can run in the epilogue of a matmul or a convolution.
 #pragma once
 
 #include "ir/op.h"
@@ -7,37 +7,39 @@ namespace graphmill {
 
 enum class ActivationKind : std::uint8_t {
   none,
-  clip,        // min(max(x, alpha), beta). ReLU is clip from 0 to infinity.
-  leaky_relu,  // x < 0 ? alpha * x : x
-  sigmoid,
-  tanh,
-  silu,          // x * sigmoid(x)
-  hard_sigmoid,  // clip(alpha * x + beta, 0, 1)
-  hard_swish,    // x * clip(alpha * x + beta, 0, 1)
-  gelu,
-  gelu_tanh,
+#define GRAPHMILL_ACTIVATION(Name, name, ...) name,
+#include "ops/elementwise/activation.def"
+#undef GRAPHMILL_ACTIVATION
 };
 
+// ReLU is a clip from 0 to infinity.
 struct Activation {
   ActivationKind kind = ActivationKind::none;
   float alpha = 0;
   float beta = 0;
 
-  void visit(AttributeVisitor& visitor) {
-    visitor.choice("activation", kind,
-                   {"none", "clip", "leaky_relu", "sigmoid", "tanh", "silu", "hard_sigmoid", "hard_swish",
-                    "gelu", "gelu_tanh"});
-    visitor.field("alpha", alpha);
-    visitor.field("beta", beta);
-  }
+  void visit(AttributeVisitor& visitor);
 };
 
+struct ActivationFacts;
+
+struct ActivationDefinition {
+  ActivationKind kind;
+  std::string_view name;
+  const ActivationFacts* facts;
+};
+
+// Every kind but `none`, in order.
+std::span<const ActivationDefinition> activation_definitions();
+const ActivationFacts& facts_of(ActivationKind kind);
+// With the parameters that the kind has by default.
+Activation usual_activation(ActivationKind kind);
+
+// By the exact formula.
 double activate(double x, const Activation& activation);
 
 namespace ops {
 extern const Op activate;  // (x), Activation. Floats only.
 }  // namespace ops
-
-void register_activation_ops(OpList& list);
 
 }  // namespace graphmill

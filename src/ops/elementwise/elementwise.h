@@ -43,13 +43,18 @@ void map_elements(KernelContext& context, const Function& function) {
   }(std::index_sequence_for<Operands...>{});
 }
 
-// Calls `body` with a zero of a type that holds every value of `type`.
+// These call `body` with a zero of a type that holds every value of `type`.
+template <typename Body>
+void with_wide_integer(ElementType type, const Body& body) {
+  if (type == ElementType::uint64) return body(std::uint64_t{});
+  return body(int64_t{});
+}
+
 template <typename Body>
 void with_wide_type(ElementType type, const Body& body) {
   if (type == ElementType::float64) return body(double{});
   if (is_float(type)) return body(float{});
-  if (type == ElementType::uint64) return body(std::uint64_t{});
-  return body(int64_t{});
+  return with_wide_integer(type, body);
 }
 
 // The type in which sums and products of T are computed so that integers wrap.

@@ -6,25 +6,27 @@
 #include <algorithm>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/strided_walk.h"
 #include "ops/common/type_rules.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/elementwise_rules.h"
-#include "ops/elementwise/unary.h"
+#include "ops/elementwise/functions.h"
 
 namespace graphmill {
 namespace {
 
 using Kind = FusedOperand::Kind;
 
-constexpr std::array fusable_ops = {
-    &ops::activate, &ops::neg,        &ops::abs,  &ops::floor,         &ops::ceil,
-    &ops::round,    &ops::reciprocal, &ops::sqrt, &ops::exp,           &ops::log,
-    &ops::erf,      &ops::softplus,   &ops::pow,  &ops::add,           &ops::sub,
-    &ops::mul,      &ops::div,        &ops::max,  &ops::min,           &ops::prelu,
-    &ops::is_nan,   &ops::equal,      &ops::less, &ops::less_or_equal, &ops::where};
+const Op* fusable_op_named(std::string_view name) {
+  if (name == ops::activate.name) return &ops::activate;
+  for (const ElementwiseFunction& function : elementwise_functions()) {
+    if (function.op->name == name && is_fusable(*function.op)) return function.op;
+  }
+  return nullptr;
+}
 
 std::span<const FusedOperand> operands_of(const FusedInstruction& instruction) {
   return std::span(instruction.operands).first(instruction.op->required_inputs);
@@ -69,15 +71,14 @@ FusedOperand parse_operand(const std::string& word) {
 FusedInstruction parse_instruction(const std::string& text) {
   constexpr int first_operand = 3;
   constexpr int activation_words = 3;
-  constexpr int activation_kinds = static_cast<int>(ActivationKind::gelu_tanh) + 1;
+  const int activation_kinds = static_cast<int>(activation_definitions().size()) + 1;
   const std::vector<std::string> words = absl::StrSplit(text, ' ', absl::SkipEmpty());
-  const auto op = std::ranges::find_if(fusable_ops, [&](const Op* known) {
-    const int arguments = known->required_inputs + (known == &ops::activate ? activation_words : 0);
-    return std::ssize(words) == first_operand + arguments && words[2] == known->name;
-  });
-  if (op == fusable_ops.end() || !words[0].starts_with('r') || words[1] != "=")
+  const Op* op = words.size() > first_operand ? fusable_op_named(words[2]) : nullptr;
+  const int extra_words = first_operand + (op == &ops::activate ? activation_words : 0);
+  if (op == nullptr || std::ssize(words) != op->required_inputs + extra_words || !words[0].starts_with('r') ||
+      words[1] != "=")
     fail(ErrorKind::bad_model, "'{}' is no instruction", text);
-  FusedInstruction instruction{.op = *op, .target = parse_operand(words[0]).index};
+  FusedInstruction instruction{.op = op, .target = parse_operand(words[0]).index};
   for (int index = 0; index < instruction.op->required_inputs; ++index)
     instruction.operands[index] = parse_operand(words[first_operand + index]);
   if (instruction.op == &ops::activate) {
@@ -168,6 +169,10 @@ class ChunkContext final : public KernelContext {
   float registers_[max_fused_values][elementwise_chunk];
 };
 
+double fused_flops(const KernelContext& step) {
+  return rules::elements(step.output()) * step.attributes<FusedElementwiseAttributes>().instructions.size();
+}
+
 void run_fused(KernelContext& context) {
   ChunkContext chunk(context);
   const int64_t total = context.output().size();
@@ -191,20 +196,19 @@ void FusedElementwiseAttributes::visit(AttributeVisitor& visitor) {
 }
 
 bool is_fusable(const Op& op) {
-  return std::ranges::count(fusable_ops, &op) > 0;
+  return &op == &ops::activate || &op == &ops::pow || fast_function_of(op) != nullptr;
 }
 
 constinit const Op ops::fused_elementwise = {.name = "FusedElementwise",
+                                             .summary = "A program of float32 elementwise ops.",
+                                             .inputs = "first, others...",
                                              .max_inputs = max_fused_values,
                                              .default_attributes = defaults_of<FusedElementwiseAttributes>,
                                              .infer = infer_fused,
                                              .kernel = run_fused,
                                              .in_place_inputs = input_bit(max_fused_values) - 1,
                                              .is_elementwise = true,
-                                             .is_internal = true};
-
-void register_fused_elementwise_ops(OpList& list) {
-  list.push_back(&ops::fused_elementwise);
-}
+                                             .is_internal = true,
+                                             .flops = fused_flops};
 
 }  // namespace graphmill

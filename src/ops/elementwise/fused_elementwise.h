@@ -46,6 +46,4 @@ namespace ops {
 extern const Op fused_elementwise;
 }  // namespace ops
 
-void register_fused_elementwise_ops(OpList& list);
-
 }  // namespace graphmill

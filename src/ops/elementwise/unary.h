@@ -11,16 +11,10 @@ struct CastAttributes {
 };
 
 namespace ops {
-// Any number type.
-extern const Op neg, abs, sign;
-// Floats. Round takes halves to even.
-extern const Op floor, ceil, round, reciprocal, sqrt, exp, expm1, log, erf, softplus;
-extern const Op sin, cos, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh;
-extern const Op is_nan;       // Float to bool.
-extern const Op logical_not;  // Named Not.
-extern const Op cast;         // CastAttributes; as convert_elements.
+#define GRAPHMILL_FUNCTION(Name, name, ...) extern const Op name;
+#include "ops/elementwise/unary.def"
+#undef GRAPHMILL_FUNCTION
+extern const Op cast;  // CastAttributes; as convert_elements.
 }  // namespace ops
-
-void register_unary_ops(OpList& list);
 
 }  // namespace graphmill

@@ -62,7 +62,7 @@ void start_sums(const Destination& destination, int64_t pixels, Workers& workers
     for (int64_t pixel = begin; pixel < end; ++pixel) {
       const Destination row = destination.at(pixel, 0);
       if (row.bias != nullptr && row.addend != nullptr) {
-        apply(BinaryFunction::add, {{{row.addend}, {row.bias}}}, row.output, channels);
+        apply(FunctionId::add, {{{row.addend}, {row.bias}}}, row.output, channels);
       } else if (row.bias == nullptr && row.addend == nullptr) {
         std::fill_n(row.output, channels, 0.0F);
       } else if (row.addend != row.output) {

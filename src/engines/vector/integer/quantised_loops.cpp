@@ -5,6 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "engines/vector/activation-inl.h"
 #include "engines/vector/integer/quantised-inl.h"
 
 HWY_BEFORE_NAMESPACE();

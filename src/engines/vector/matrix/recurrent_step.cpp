@@ -71,9 +71,9 @@ HWY_NOINLINE Vector activate_rarely(Vector x, const Activation& activation) {
   return activate(Floats(), x, activation);
 }
 
-template <ActivationKind Usual>
+template <ActivationKind Usual, typename Definition>
 HWY_INLINE Vector activate_usually(Vector x, const Activation& activation) {
-  if (HWY_LIKELY(activation.kind == Usual)) return ActivationFunction<Usual>{}(Floats(), x);
+  if (HWY_LIKELY(activation.kind == Usual)) return ActivationFunction<Definition>{}(Floats(), x);
   return activate_rarely(x, activation);
 }
 
@@ -110,10 +110,10 @@ struct Units {
     return bound < infinity ? clip(Floats(), x, -bound, bound) : x;
   }
   HWY_INLINE Vector gate(Vector x) const {
-    return activate_usually<ActivationKind::sigmoid>(clipped(x), step.functions.gate);
+    return activate_usually<ActivationKind::sigmoid, formulas::Sigmoid>(clipped(x), step.functions.gate);
   }
   HWY_INLINE Vector candidate(Vector x) const {
-    return activate_usually<ActivationKind::tanh>(clipped(x), step.functions.candidate);
+    return activate_usually<ActivationKind::tanh, formulas::Tanh>(clipped(x), step.functions.candidate);
   }
 
   HWY_INLINE Vector lstm_gate(int index, Vector memory) const {
@@ -128,7 +128,7 @@ struct Units {
     const Vector memory = hn::MulAdd(forget, old, hn::Mul(input, candidate(sum(3))));
     store(memory, step.memory);
     return hn::Mul(lstm_gate(1, memory),
-                   activate_usually<ActivationKind::tanh>(memory, step.functions.output));
+                   activate_usually<ActivationKind::tanh, formulas::Tanh>(memory, step.functions.output));
   }
   HWY_INLINE Vector gru_state(Vector update, Vector recalled) const {
     return hn::MulAdd(hn::Sub(hn::Set(Floats(), 1), update), candidate(hn::Add(projection(2), recalled)),

@@ -8,7 +8,7 @@
 
 #include <hwy/highway.h>
 
-#include "engines/vector/math-inl.h"
+#include "engines/vector/activation-inl.h"
 #include "engines/vector/matrix/destination.h"
 
 // An array of vectors stays in registers only if every loop over it is unrolled.

@@ -1,0 +1,73 @@
+// What engines, passes and tests may ask about the elementwise functions. definition.h says how to add one.
+#pragma once
+
+#include <array>
+
+#include "ir/op.h"
+
+namespace graphmill {
+
+// The element types of a function's inputs. All its inputs have the same one.
+enum class Takes : std::uint8_t { floats, numbers, integers, booleans, anything };
+
+// How far a fast formula may be from the exact one in float32. Tests hold it to this over the whole range.
+struct FastError {
+  double steps = 0;  // Relative, in units of float32's epsilon.
+  double absolute = 0;
+};
+
+struct FunctionFacts {
+  std::string_view summary;
+  std::string_view inputs = "x";
+  Takes takes = Takes::floats;
+  // It is a step function, so its result must not be computed from unrounded half floats.
+  bool jumps = false;
+  InputSet linear_inputs = 0;
+  bool is_commutative = false;
+  FastError error;
+};
+
+// The formulas of an activation take up to two numbers after x, which an Activation holds as alpha and beta.
+struct ActivationParameter {
+  std::string_view name;
+  float usual = 0;
+};
+
+struct ActivationFacts {
+  std::string_view summary;
+  std::array<ActivationParameter, 2> parameters;
+  FastError error;
+
+  constexpr int parameter_count() const {
+    return parameters[0].name.empty() ? 0 : parameters[1].name.empty() ? 1 : 2;
+  }
+};
+
+// Engines index their loops by this.
+enum class FunctionId : std::uint8_t {
+#define GRAPHMILL_FUNCTION(Name, name, ...) name,
+#include "ops/elementwise/functions.def"
+#undef GRAPHMILL_FUNCTION
+};
+
+struct ElementwiseFunction {
+  FunctionId id;
+  const Op* op;
+  bool has_fast_formula;
+  FastError error;
+};
+
+// Whether the struct of a definition has a fast formula.
+template <typename Definition>
+concept HasFastFormula = requires(float x) { Definition::fast(x); } || requires(float x) {
+  Definition::fast(x, x);
+} || requires(float x) { Definition::fast(x, x, x); };
+
+std::span<const ElementwiseFunction> elementwise_functions();
+// Null unless the op is a function with a fast formula.
+const ElementwiseFunction* fast_function_of(const Op& op);
+
+// All ops of this folder.
+void register_elementwise_ops(OpList& list);
+
+}  // namespace graphmill
