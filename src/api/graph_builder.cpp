@@ -7,6 +7,7 @@
 #include "ir/graph_copy.h"
 #include "ir/verifier.h"
 #include "ops/control/control_flow.h"
+#include "ops/elementwise/aliases.h"
 #include "ops/op_set.h"
 #include "ops/state/variables.h"
 
@@ -63,8 +64,14 @@ GraphBuilder::ValueId GraphBuilder::constant(const TensorView& value) {
 
 GraphBuilder::ValueIds GraphBuilder::op(const std::string& name, std::span<const ValueId> inputs,
                                         const NamedTensors& attributes) {
-  if (!ops_.contains(name) && !(custom_ops_ && custom_ops_->find(name)))
-    fail(ErrorKind::bad_input, "there is no op '{}'", name);
+  if (!ops_.contains(name) && !(custom_ops_ && custom_ops_->find(name))) {
+    const OpAlias* alias = find_alias(op_aliases(), name);
+    if (alias == nullptr) fail(ErrorKind::bad_input, "there is no op '{}'", name);
+    return with_context(name, [&] {
+      const Attributes given = attributes_from(alias->signature, attributes);
+      return remember(alias->add_to(scope().graph, visible(inputs), given), name);
+    });
+  }
   return with_context(name, [&] {
     if (!ops_.contains(name))
       return add_node(ops::custom, inputs,
@@ -192,12 +199,19 @@ void GraphBuilder::add_captures(const Block& block, Scope& scope) const {
   }
 }
 
+std::vector<Value*> GraphBuilder::visible(std::span<const ValueId> values) {
+  std::vector<Value*> found;
+  for (const ValueId value : values) found.push_back(value == no_value ? nullptr : &visible(value));
+  return found;
+}
+
 GraphBuilder::ValueIds GraphBuilder::add_node(const Op& op, std::span<const ValueId> inputs,
                                               Attributes attributes) {
-  std::vector<Value*> values;
-  for (const ValueId input : inputs) values.push_back(input == no_value ? nullptr : &visible(input));
-  Node& node = scope().graph.add(op, std::move(values), std::move(attributes));
-  node.sources = {fmt::format("{}_{}", op.name, values_.size())};
+  return remember(scope().graph.add(op, visible(inputs), std::move(attributes)), op.name);
+}
+
+GraphBuilder::ValueIds GraphBuilder::remember(Node& node, std::string_view op_name) {
+  node.sources = {fmt::format("{}_{}", op_name, values_.size())};
   node.stream_label = stream_label_;
   ValueIds outputs(node.output_count());
   for (int index = 0; index < node.output_count(); ++index) outputs[index] = remember(node.output(index));

@@ -84,7 +84,10 @@ class GraphBuilder {
   const Entry& entry(ValueId value) const;
   Value& visible(ValueId value);
   void add_captures(const Block& block, Scope& scope) const;
+  std::vector<Value*> visible(std::span<const ValueId> values);
   ValueIds add_node(const Op& op, std::span<const ValueId> inputs, Attributes attributes);
+  // Labels a new node, and numbers its outputs.
+  ValueIds remember(Node& node, std::string_view op_name);
   ValueId remember(Value& value);
   void order_access(Node& node, const std::string& variable, bool updates);
   NamedTensors with_variable_type(const Op& op, NamedTensors attributes) const;

@@ -37,6 +37,23 @@ Dim follow_where(std::span<const Dim> operands) {
   return operands[2] + (condition * (operands[1] - operands[2]));
 }
 
+template <typename Comparison>
+void compare_any(KernelContext& context) {
+  if (context.input(0).type != ElementType::string) {
+    return with_wide_type(context.input(0).type, [&]<typename T>(T) {
+      map_elements<T, T>(context, [](T a, T b) { return Comparison::exact(a, b); });
+    });
+  }
+  const auto compare = [](const void* const* operands, void* result, int64_t count) {
+    const TensorView first = {ElementType::string, {count}, const_cast<void*>(operands[0])};
+    const TensorView second = {ElementType::string, {count}, const_cast<void*>(operands[1])};
+    for (int64_t index = 0; index < count; ++index) {
+      static_cast<bool*>(result)[index] = Comparison::exact(first.string_at(index), second.string_at(index));
+    }
+  };
+  map_chunks(context, std::array{ElementType::string, ElementType::string}, ElementType::boolean, compare);
+}
+
 }  // namespace
 
 Dim truncate_divide(const Dim& dividend, const Dim& divisor) {
@@ -49,19 +66,11 @@ Dim truncate_divide(const Dim& dividend, const Dim& divisor) {
 }
 
 void run_equal(KernelContext& context) {
-  if (context.input(0).type != ElementType::string) {
-    return with_wide_type(context.input(0).type, [&]<typename T>(T) {
-      map_elements<T, T>(context, [](T a, T b) { return plain::Equal::exact(a, b); });
-    });
-  }
-  const auto compare = [](const void* const* operands, void* result, int64_t count) {
-    const TensorView first = {ElementType::string, {count}, const_cast<void*>(operands[0])};
-    const TensorView second = {ElementType::string, {count}, const_cast<void*>(operands[1])};
-    for (int64_t index = 0; index < count; ++index) {
-      static_cast<bool*>(result)[index] = first.string_at(index) == second.string_at(index);
-    }
-  };
-  map_chunks(context, std::array{ElementType::string, ElementType::string}, ElementType::boolean, compare);
+  compare_any<plain::Equal>(context);
+}
+
+void run_not_equal(KernelContext& context) {
+  compare_any<plain::NotEqual>(context);
 }
 
 void infer_pow(TypeContext& context) {

@@ -41,6 +41,7 @@ void infer_prelu(TypeContext& context);
 void infer_where(TypeContext& context);
 void run_where(KernelContext& context);
 void run_equal(KernelContext& context);
+void run_not_equal(KernelContext& context);
 void run_shift_left(KernelContext& context);
 void run_shift_right(KernelContext& context);
 
