@@ -125,12 +125,6 @@ Value* selu(NodeContext& node) {
   return node.add(ops::mul, {exponential_linear(node, x, alpha), scalar(node, gamma, x)});
 }
 
-Value* mish(NodeContext& node) {
-  Value* x = node.input(0);
-  Value* gate = node.add(ops::activate, {node.add(ops::softplus, {x})}, Activation{ActivationKind::tanh});
-  return node.add(ops::mul, {x, gate});
-}
-
 Value* softsign(NodeContext& node) {
   Value* x = node.input(0);
   return node.add(ops::div, {x, node.add(ops::add, {node.add(ops::abs, {x}), scalar(node, 1, x)})});
@@ -164,7 +158,7 @@ ConverterTable activation_converters() {
       {"HardSigmoid", hard_sigmoid},
       {"HardSwish", hard_swish},
       {"LeakyRelu", leaky_relu},
-      {"Mish", mish},
+      {"Mish", plain_activation<ActivationKind::mish>},
       {"PRelu", prelu},
       {"Relu", relu},
       {"Selu", selu},
