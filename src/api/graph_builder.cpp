@@ -82,8 +82,9 @@ GraphBuilder::ValueIds GraphBuilder::op(const std::string& name, std::span<const
     if (op.updated_variables != nullptr) {
       for (const std::string& variable : op.updated_variables(node.fields()))
         order_access(node, variable, true);
-    } else if (node.fields().type() == typeid(VariableAttributes)) {
-      order_access(node, node.attributes<VariableAttributes>().name, false);
+    } else if (op.read_variables != nullptr) {
+      for (const std::string& variable : op.read_variables(node.fields()))
+        order_access(node, variable, false);
     }
     return outputs;
   });

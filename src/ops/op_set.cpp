@@ -1,10 +1,10 @@
 #include "ops/op_set.h"
 
+#include "flow/frames.h"
 #include "ir/boundary_ops.h"
 #include "ops/collective/collective.h"
 #include "ops/control/control_flow.h"
 #include "ops/control/end_of_sequence.h"
-#include "ops/control/frames.h"
 #include "ops/control/refusal.h"
 #include "ops/control/requirements.h"
 #include "ops/custom.h"

@@ -6,8 +6,7 @@
 namespace graphmill {
 
 struct Work {
-  // As the op's definition has them, whatever the kernel does: a multiply-add is two, also in 8 bits, and a
-  // function such as exp is one. Moving data is none.
+  // As Op::flops counts them. Moving data is none.
   double flops = 0;
   // Each input and output once.
   double bytes = 0;

@@ -1,1 +1,1 @@
-graphmill_tests(docs graphmill_import_onnx graphmill_import_tensorflow)
+graphmill_tests(docs graphmill_import_onnx graphmill_import_tensorflow absl::strings)

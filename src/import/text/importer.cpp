@@ -6,13 +6,13 @@
 #include <unordered_map>
 
 #include "base/error_context.h"
+#include "flow/effect_order.h"
+#include "flow/frames.h"
 #include "import/summary_warning.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "ops/control/control_flow.h"
-#include "ops/control/frames.h"
-#include "ops/effect_order.h"
 #include "ops/op_set.h"
 #include "ops/shape/shape.h"
 #include "ops/state/summary.h"

@@ -227,7 +227,8 @@ constinit const Op ops::recur = {
     .name = "Recur",
     .summary =
         "One direction of a recurrent layer, after the product with its inputs. Gives all states, the last "
-        "state and an LSTM's last memory. States beyond a sequence's length are zero.",
+        "state and an LSTM's last memory. States beyond a sequence's length are zero. A GRU's gates are "
+        "update, reset, candidate, and an LSTM's input, output, forget, candidate.",
     .inputs =
         "projections[steps, batch, gates * size], weights[gates * size, size], lengths?, state?, memory?, "
         "peepholes?, reset_bias?",

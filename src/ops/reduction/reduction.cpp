@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
@@ -290,15 +291,63 @@ struct Scan {
   }
 };
 
+// `axes` are those that go, non-negative and rising.
+AxisLink link_after_reducing(const InputAxis& from, const Shape& axes, bool keep_dims, AxisLink::Kind kind) {
+  if (from.input != 0) return {};
+  if (std::ranges::binary_search(axes, from.axis))
+    return {.kind = kind, .to = keep_dims ? std::optional(from.axis) : std::nullopt};
+  const auto dropped = keep_dims ? 0 : std::ranges::lower_bound(axes, from.axis) - axes.begin();
+  return AxisLink::kept(from.axis - static_cast<int>(dropped));
+}
+
+AxisLink reduce_axes(const InputAxis& from) {
+  const auto& attributes = from.node.attributes<ReduceAttributes>();
+  const std::optional<Shape> axes = reduced_axes_of(from.node);
+  if (!axes) return {};
+  return link_after_reducing(
+      from, *axes, attributes.keep_dims,
+      attributes.reduction == Reduction::sum ? AxisLink::Kind::summed : AxisLink::Kind::mixed);
+}
+
+bool relayout_reduce(const Node& node, Relayout& layout) {
+  const std::optional<Shape> axes = reduced_axes_of(node);
+  if (!axes || axes->empty()) return false;
+  layout.axes_input = 1;
+  layout.axes = layout.places_of(*axes);
+  std::ranges::sort(layout.axes);
+  if (node.attributes<ReduceAttributes>().keep_dims) return true;
+  layout.output_places.clear();
+  for (const int64_t place : layout.places) {
+    const auto dropped = std::ranges::lower_bound(layout.axes, place) - layout.axes.begin();
+    if (!std::ranges::binary_search(layout.axes, place)) layout.output_places.push_back(place - dropped);
+  }
+  return true;
+}
+
+AxisLink arg_reduce_axes(const InputAxis& from) {
+  const auto& attributes = from.node.attributes<ArgReduceAttributes>();
+  return link_after_reducing(from, {normalise_axis(attributes.axis, from.rank())}, attributes.keep_dims,
+                             AxisLink::Kind::mixed);
+}
+
+AxisLink scan_axes(const InputAxis& from) {
+  const std::optional<Shape> axis = from.node.input(1).type().constant_contents();
+  return axis && !axis->empty() ? rules::all_axes_but(from, axis->front(), AxisLink::Kind::mixed)
+                                : AxisLink();
+}
+
 template <typename Operation, int neutral>
-constexpr Op scan_op(std::string_view name) {
+constexpr Op scan_op(std::string_view name, std::string_view summary) {
   return {.name = name,
-          .required_inputs = 2,
-          .max_inputs = 2,
+          .summary = summary,
+          .inputs = "x, axis",
           .default_attributes = defaults_of<CumSumAttributes>,
           .infer = infer_scan,
           .kernel = run_on_numbers<Scan<Operation, neutral>>,
-          .in_place_inputs = input_bit(0)};
+          .in_place_inputs = input_bit(0),
+          .axes = scan_axes,
+          .flops = rules::flops_per_input<1>,
+          .halves = Halves::as_given};
 }
 
 }  // namespace
@@ -312,26 +361,50 @@ Shape reduced_axes(const ReduceAttributes& attributes, std::span<const int64_t> 
   return axes;
 }
 
+std::optional<Shape> reduced_axes_of(const Node& reduce) {
+  const TensorType& type = reduce.input(0).type();
+  const std::optional<Shape> listed =
+      reduce.has_input(1) ? reduce.input(1).type().constant_contents() : Shape{};
+  if (!type.shape || !listed) return std::nullopt;
+  return reduced_axes(reduce.attributes<ReduceAttributes>(), *listed, type.rank());
+}
+
 const Op ops::reduce = {.name = "Reduce",
-                        .max_inputs = 2,
+                        .summary = "Combines the elements along the axes. NaN wins in max and min.",
+                        .inputs = "x, axes?",
                         .default_attributes = defaults_of<ReduceAttributes>,
                         .infer = infer_reduce,
-                        .kernel = run_on_numbers<Reduce>};
+                        .kernel = run_on_numbers<Reduce>,
+                        .axes = reduce_axes,
+                        .relayout = relayout_reduce,
+                        .flops = rules::flops_per_input<1>,
+                        .halves = Halves::in_float32};
 
-const Op ops::arg_reduce = {.name = "ArgReduce",
-                            .default_attributes = defaults_of<ArgReduceAttributes>,
-                            .infer = infer_arg_reduce,
-                            .kernel = run_on_numbers<ArgReduce>};
+const Op ops::arg_reduce = {
+    .name = "ArgReduce",
+    .summary = "The int64 position of the largest or smallest element along the axis.",
+    .default_attributes = defaults_of<ArgReduceAttributes>,
+    .infer = infer_arg_reduce,
+    .kernel = run_on_numbers<ArgReduce>,
+    .axes = arg_reduce_axes,
+    .flops = rules::flops_per_input<1>,
+    .halves = Halves::as_given};
 
 const Op ops::top_k = {.name = "TopK",
-                       .required_inputs = 2,
-                       .max_inputs = 2,
+                       .summary =
+                           "The k largest or smallest values along the axis, sorted, and their int64 "
+                           "indices. The first wins a tie.",
+                       .inputs = "x, k",
                        .default_attributes = defaults_of<TopKAttributes>,
                        .infer = infer_top_k,
-                       .kernel = run_on_numbers<TopK>};
+                       .kernel = run_on_numbers<TopK>,
+                       .axes = rules::along_axis<TopKAttributes, AxisLink::Kind::mixed>,
+                       .flops = rules::flops_per_input<1>,
+                       .halves = Halves::as_given};
 
-constinit const Op ops::cum_sum = scan_op<std::plus<>, 0>("CumSum");
-constinit const Op ops::cum_product = scan_op<std::multiplies<>, 1>("CumProduct");
+constinit const Op ops::cum_sum = scan_op<std::plus<>, 0>("CumSum", "Running sums along the axis.");
+constinit const Op ops::cum_product =
+    scan_op<std::multiplies<>, 1>("CumProduct", "Running products along the axis.");
 
 void register_reduction_ops(OpList& list) {
   list.insert(list.end(), {&ops::reduce, &ops::arg_reduce, &ops::top_k, &ops::cum_sum, &ops::cum_product});

@@ -52,12 +52,14 @@ struct CumSumAttributes {
 
 // The axes that a Reduce covers, non-negative and rising. `listed` is empty where the input is absent.
 Shape reduced_axes(const ReduceAttributes& attributes, std::span<const int64_t> listed, int rank);
+// The same for a node. Unset where its rank or its list is not known.
+std::optional<Shape> reduced_axes_of(const Node& reduce);
 
 namespace ops {
-extern const Op reduce;      // (x, axes?), ReduceAttributes. NaN wins in max and min.
-extern const Op arg_reduce;  // (x), ArgReduceAttributes: int64.
-extern const Op top_k;       // (x, k), TopKAttributes: sorted values and int64 indices. The first wins a tie.
-extern const Op cum_sum;     // (x, axis), CumSumAttributes.
+extern const Op reduce;
+extern const Op arg_reduce;
+extern const Op top_k;
+extern const Op cum_sum;
 }  // namespace ops
 
 void register_reduction_ops(OpList& list);

@@ -273,20 +273,27 @@ OptimiserStep::OptimiserStep(const KernelContext& context)
     scalars[2] *= std::sqrt(1 - scalars[1]) / (1 - scalars[0]);
 }
 
-const Op ops::optimise = {.name = "Optimise",
-                          .summary =
-                              "One step of a TensorFlow optimiser on the variables, the weights first. With "
-                              "indices, the gradient has a row for each.",
-                          .inputs = "gradient, indices?, scalars...",
-                          .max_inputs = first_scalar_input + max_optimiser_scalars,
-                          .default_attributes = defaults_of<OptimiserAttributes>,
-                          .infer = infer_optimise,
-                          .kernel = run_optimise,
-                          .has_effects = true,
-                          .is_update = true,
-                          .updated_variables = [](const Attributes& attributes) {
-                            return attributes.as<OptimiserAttributes>().variables;
-                          }};
+const Op ops::optimise = {
+    .name = "Optimise",
+    .summary =
+        "One step of a TensorFlow optimiser. With indices, the gradient has a row for each. Each rule has "
+        "these variables after the weights, and then these scalars. descent: none; rate. momentum, "
+        "keras_momentum: velocity; rate, momentum. adagrad: squares; rate, epsilon. rms_prop: mean square, "
+        "velocity; rate, decay, momentum, epsilon. centred_rms_prop: the mean first. adam: mean, mean "
+        "square; beta1^t, beta2^t, rate, beta1, beta2, epsilon. amsgrad: the peak too. ada_max: mean, peak; "
+        "beta1^t, rate, beta1, beta2, epsilon. adadelta: mean square, that of the steps; rate, decay, "
+        "epsilon. ftrl, scaled_ftrl: squares, linear term; rate, l1, l2, shrinkage, power. proximal_descent: "
+        "none; rate, l1, l2. proximal_adagrad: squares; rate, l1, l2.",
+    .inputs = "gradient, indices?, scalars...",
+    .max_inputs = first_scalar_input + max_optimiser_scalars,
+    .default_attributes = defaults_of<OptimiserAttributes>,
+    .infer = infer_optimise,
+    .kernel = run_optimise,
+    .has_effects = true,
+    .is_update = true,
+    .updated_variables = [](const Attributes& attributes) {
+      return attributes.as<OptimiserAttributes>().variables;
+    }};
 
 const Op ops::scatter_variable = {
     .name = "ScatterVariable",

@@ -9,22 +9,22 @@
 
 namespace graphmill {
 
-// Each with its variables after the weights, then its scalar inputs. The formulas are TensorFlow's.
+// The formulas are TensorFlow's. Optimise's summary lists each rule's variables and scalars.
 enum class OptimiserRule : std::uint8_t {
-  descent,           // none; rate
-  momentum,          // sum; rate, momentum
-  keras_momentum,    // velocity; rate, momentum
-  adagrad,           // squares; rate, epsilon
-  rms_prop,          // mean square, velocity; rate, decay, momentum, epsilon
-  centred_rms_prop,  // mean, mean square, velocity; the same
-  adam,              // mean, mean square; beta1^t, beta2^t, rate, beta1, beta2, epsilon
-  amsgrad,           // mean, mean square, its peak; the same
-  ada_max,           // mean, peak; beta1^t, rate, beta1, beta2, epsilon
-  adadelta,          // mean square, mean square of the steps; rate, decay, epsilon
-  ftrl,              // squares, linear term; rate, l1, l2, shrinkage, power
-  scaled_ftrl,       // the same, with the linear term multiplied by the rate
-  proximal_descent,  // none; rate, l1, l2
-  proximal_adagrad,  // squares; rate, l1, l2
+  descent,
+  momentum,
+  keras_momentum,
+  adagrad,
+  rms_prop,
+  centred_rms_prop,
+  adam,
+  amsgrad,
+  ada_max,
+  adadelta,
+  ftrl,
+  scaled_ftrl,  // The linear term is multiplied by the rate.
+  proximal_descent,
+  proximal_adagrad,
 };
 
 struct OptimiserAttributes {

@@ -4,7 +4,6 @@
 
 #include "ops/common/type_rules.h"
 #include "ops/elementwise/binary.h"
-#include "ops/reduction/reduction.h"
 #include "ops/shape/movement.h"
 
 namespace graphmill {
@@ -65,8 +64,7 @@ std::optional<double> scalar_of(const Value& value) {
 
 std::optional<ScalarOperation> scalar_operation(const Node& node, const Op& op) {
   if (!node.is(op)) return std::nullopt;
-  const bool commutes = node.is(ops::add) || node.is(ops::mul) || node.is(ops::max) || node.is(ops::min);
-  for (int index = 0; index < (commutes ? 2 : 1); ++index) {
+  for (int index = 0; index < (op.is_commutative ? 2 : 1); ++index) {
     const std::optional<double> scalar = scalar_of(node.input(1 - index));
     if (scalar && keeps_shape_of(node, node.input(index))) {
       return ScalarOperation{.operand = &node.input(index), .scalar = *scalar};
@@ -95,14 +93,6 @@ std::optional<Shape> permutation_of(const Node& transpose) {
   }
   for (int64_t& axis : permutation) axis = normalise_axis(axis, std::ssize(permutation));
   return permutation;
-}
-
-std::optional<Shape> reduced_axes_of(const Node& reduce) {
-  const TensorType& type = reduce.input(0).type();
-  const std::optional<Shape> listed =
-      reduce.has_input(1) ? reduce.input(1).type().constant_contents() : Shape{};
-  if (!type.shape || !listed) return std::nullopt;
-  return reduced_axes(reduce.attributes<ReduceAttributes>(), *listed, type.rank());
 }
 
 }  // namespace graphmill

@@ -37,7 +37,5 @@ bool fits_float(double scalar);
 
 // A Transpose's permutation, spelt out and non-negative. Unset where it depends on an unknown rank.
 std::optional<Shape> permutation_of(const Node& transpose);
-// The axes that a Reduce covers, non-negative and rising, where they are known.
-std::optional<Shape> reduced_axes_of(const Node& reduce);
 
 }  // namespace graphmill
