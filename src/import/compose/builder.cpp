@@ -1,19 +1,11 @@
 #include "import/compose/builder.h"
 
-#include <numeric>
-
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/indexing/indexing.h"
 #include "ops/shape/movement.h"
 
 namespace graphmill::compose {
-
-Shape counting(int64_t first, int64_t limit) {
-  Shape values(std::max<int64_t>(limit - first, 0));
-  std::iota(values.begin(), values.end(), first);
-  return values;
-}
 
 int rank_of(const Value* value) {
   if (!value->type().shape) {

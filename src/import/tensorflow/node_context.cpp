@@ -6,7 +6,6 @@
 #include "import/tensorflow/converters.h"
 #include "ir/evaluate.h"
 #include "ops/control/frames.h"
-#include "ops/elementwise/unary.h"
 #include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
@@ -49,6 +48,10 @@ std::optional<Tensor> known_value(const Value* value, int& budget) {
 
 }  // namespace
 
+Term NodeContext::input(int index) {
+  return term(std::as_const(*this).input(index));
+}
+
 Value* NodeContext::input(int index) const {
   if (index < 0 || index >= input_count()) fail(ErrorKind::bad_model, "input {} is missing", index);
   return inputs_[index];
@@ -78,6 +81,12 @@ Tensor NodeContext::required_constant(int index, std::string_view what) const {
 Shape NodeContext::required_integers(int index, std::string_view what) const {
   const Tensor tensor = required_constant(index, what).converted(ElementType::int64);
   return {tensor.as<int64_t>(), tensor.as<int64_t>() + tensor.size()};
+}
+
+int64_t NodeContext::required_integer(int index, std::string_view what) const {
+  const Shape values = required_integers(index, what);
+  if (values.size() != 1) fail(ErrorKind::bad_model, "{} must be one number, not {}", what, values.size());
+  return values.front();
 }
 
 const Attribute& NodeContext::list(std::string_view name) const {
@@ -111,33 +120,10 @@ Tensor NodeContext::tensor(std::string_view name) const {
   return list(name).tensor();
 }
 
-std::vector<Value*> NodeContext::add_all(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+Node& NodeContext::add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   Node& node = *added_.emplace_back(&graph_.add(op, std::move(inputs), std::move(attributes)));
   node.sources = {name_};
-  std::vector<Value*> outputs(node.output_count());
-  for (int index = 0; index < node.output_count(); ++index) outputs[index] = &node.output(index);
-  return outputs;
-}
-
-Value* NodeContext::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
-  return add_all(op, std::move(inputs), std::move(attributes)).front();
-}
-
-Value* NodeContext::constant(Tensor tensor) {
-  return add(ops::constant, {}, ConstantAttributes{std::move(tensor)});
-}
-
-Value* NodeContext::scalar_like(const Value* like, double value) {
-  return constant(Tensor::from_doubles(like->type().element, {}, {value}));
-}
-
-Value* NodeContext::integers(const Shape& values) {
-  return constant(
-      Tensor::from_integers(ElementType::int64, {std::ssize(values)}, {values.begin(), values.end()}));
-}
-
-Value* NodeContext::cast(Value* value, ElementType to) {
-  return value->type().element == to ? value : add(ops::cast, {value}, CastAttributes{to});
+  return node;
 }
 
 Outputs NodeContext::convert_as(std::string_view op, std::vector<Value*> inputs) {

@@ -6,16 +6,18 @@
 #pragma once
 
 #include "import/tensorflow/model.h"
-#include "ir/graph.h"
+#include "ops/compose/term.h"
 
 namespace graphmill::tensorflow {
+
+using namespace compose;
 
 struct Site;
 
 // The node's outputs in order. One that is null, or left off the end, is refused if something needs it.
 using Outputs = std::vector<Value*>;
 
-class NodeContext {
+class NodeContext final : public Composer {
  public:
   NodeContext(Graph& graph, Site& site, const FileNode& node, std::string name, std::vector<Value*> inputs)
       : graph_(graph), site_(site), node_(node), name_(std::move(name)), inputs_(std::move(inputs)) {}
@@ -26,6 +28,8 @@ class NodeContext {
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   // Fails if there is none.
+  Term input(int index);
+  // The same, where nothing is added.
   Value* input(int index) const;
   const std::vector<Value*>& inputs() const { return inputs_; }
   std::vector<Value*> inputs(int first, int64_t count) const;
@@ -34,6 +38,7 @@ class NodeContext {
   // The same, for ops that cannot do without. Fails as unsupported, naming `what`, if it is not known.
   Tensor required_constant(int index, std::string_view what) const;
   Shape required_integers(int index, std::string_view what) const;
+  int64_t required_integer(int index, std::string_view what) const;
 
   // An attribute without a fallback is required. An absent list is empty.
   bool has(std::string_view name) const { return node_.attributes.contains(name); }
@@ -48,17 +53,6 @@ class NodeContext {
   // For lists. Empty if absent.
   const Attribute& list(std::string_view name) const;
 
-  // Returns the first output.
-  Value* add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
-  // Returns all outputs.
-  std::vector<Value*> add_all(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
-  Value* constant(Tensor tensor);
-  // A scalar of the element type that `like` has.
-  Value* scalar_like(const Value* like, double value);
-  // An int64 vector.
-  Value* integers(const Shape& values);
-  // Adds nothing if the value has that type.
-  Value* cast(Value* value, ElementType to);
   // Converts another of TensorFlow's ops on these inputs, with this node's attributes.
   Outputs convert_as(std::string_view op, std::vector<Value*> inputs);
 
@@ -67,6 +61,8 @@ class NodeContext {
   Site& site() const { return site_; }
 
  private:
+  Node& add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) override;
+
   Graph& graph_;
   Site& site_;
   const FileNode& node_;
@@ -95,6 +91,12 @@ using ConverterTable = std::map<std::string_view, Converter>;
 template <const Op& op>
 Outputs direct(NodeContext& node) {
   return node.add_all(op, node.inputs());
+}
+
+// For an op that is a function of the vocabulary.
+template <Term (*function)(Term)>
+Outputs of_input(NodeContext& node) {
+  return {function(node.input(0))};
 }
 
 }  // namespace graphmill::tensorflow

@@ -1,6 +1,7 @@
 // Elementwise arithmetic with its gradients, casts, and matrix products.
-#include "import/tensorflow/converters/array_pieces.h"
-#include "import/tensorflow/term.h"
+#include "import/tensorflow/converters/requirements.h"
+#include "import/tensorflow/node_context.h"
+#include "ops/compose/einsum.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
@@ -17,14 +18,9 @@ bool holds_integers(const Value* value) {
 }
 
 // Zero wherever `guard` is, even if the value is NaN there.
-Value* unless_zero(NodeContext& node, Value* guard, Value* value) {
-  Value* zero = zero_like(node, guard);
-  return node.add(ops::where, {node.add(ops::equal, {guard, zero}), zero, value});
-}
-
-template <ActivationKind kind>
-Outputs activation(NodeContext& node) {
-  return {node.add(ops::activate, node.inputs(), Activation{kind})};
+Term unless_zero(Term guard, Term value) {
+  const Term zero = guard.zero();
+  return where(equal(guard, zero), zero, value);
 }
 
 Outputs round_to_even(NodeContext& node) {
@@ -35,72 +31,60 @@ Outputs reciprocal_root(NodeContext& node) {
   return {node.add(ops::reciprocal, {node.add(ops::sqrt, node.inputs())})};
 }
 
-Outputs square(NodeContext& node) {
-  return {node.add(ops::mul, {node.input(0), node.input(0)})};
-}
-
 Outputs squared_difference(NodeContext& node) {
-  Value* difference = node.add(ops::sub, node.inputs());
-  return {node.add(ops::mul, {difference, difference})};
+  return {square(node.add(ops::sub, node.inputs()))};
 }
 
 Outputs power(NodeContext& node) {
-  Value* exponent = node.input(1);
-  return {node.add(ops::pow,
-                   {node.input(0), holds_integers(exponent) ? non_negative(node, exponent) : exponent})};
+  const Term exponent = node.input(1);
+  return {pow(node.input(0), holds_integers(exponent) ? non_negative(exponent) : exponent)};
 }
 
-Outputs floor_div(NodeContext& node) {
+Outputs convert_floor_div(NodeContext& node) {
   if (holds_integers(node.input(0))) return direct<ops::floor_div>(node);
-  return {node.add(ops::floor, {node.add(ops::div, node.inputs())})};
+  return {floor(node.add(ops::div, node.inputs()))};
 }
 
 Outputs truncate_div(NodeContext& node) {
-  const Term quotient = Term::input(node, 0) / Term::input(node, 1);
+  const Term quotient = node.input(0) / node.input(1);
   if (holds_integers(quotient)) return {quotient};
-  return {quotient.apply(ops::sign) * quotient.apply(ops::abs).apply(ops::floor)};
+  return {quotient.apply(ops::sign) * floor(abs(quotient))};
 }
 
 template <const Op& op, int guard>
 Outputs guarded(NodeContext& node) {
-  return {unless_zero(node, node.input(guard), node.add(op, node.inputs()))};
+  return {unless_zero(node.input(guard), node.add(op, node.inputs()))};
 }
 
 template <const Op& logarithm>
 Outputs times_logarithm(NodeContext& node) {
-  return {unless_zero(node, node.input(0), Term::input(node, 0) * Term::input(node, 1).apply(logarithm))};
+  return {unless_zero(node.input(0), node.input(0) * node.input(1).apply(logarithm))};
 }
 
 Outputs add_n(NodeContext& node) {
-  Value* sum = node.input(0);
+  Term sum = node.input(0);
   for (Value* term : node.inputs(1, node.input_count() - 1)) {
-    sum = sum->type().element == ElementType::handle
+    sum = sum.element() == ElementType::handle
               ? node.add(ops::sequence_add, {sum, term})
-              : node.add(ops::add, {sum, shaped_like(node, term, sum, "the terms must have one shape")});
+              : sum + shaped_like(node.term(term), sum, "the terms must have one shape");
   }
   return {sum};
 }
 
 // A bound that is NaN is no bound.
-Value* bound_for(NodeContext& node, const Term& x, Value* bound, bool is_lower) {
+Term bound_for(Term x, Term bound, bool is_lower) {
   if (!bound->type().has_rank(0)) {
     const Term shape = x.shape();
-    const Term axes = shape.shape() * Term(node, bound).shape().shape().apply(ops::min, {shape.scalar(1)});
-    bound = with_shape(node, bound, shape.slice(node.integers({0}), axes, {0}),
+    const Term axes = shape.shape() * min(bound.shape().shape(), 1);
+    bound = with_shape(bound, shape.slice({0}, axes, {0}),
                        "a bound must be a scalar, or have the shape of the values");
   }
-  return with_nan_losing(node, bound, is_lower);
+  return with_nan_losing(bound, is_lower);
 }
 
 Outputs clip_by_value(NodeContext& node) {
-  const Term x = Term::input(node, 0);
-  return {x.apply(ops::min, {bound_for(node, x, node.input(2), false)})
-              .apply(ops::max, {bound_for(node, x, node.input(1), true)})};
-}
-
-Outputs invert_bits(NodeContext& node) {
-  Value* all_ones = node.constant(Tensor::from_integers(node.input(0)->type().element, {}, {-1}));
-  return {node.add(ops::bit_xor, {node.input(0), all_ones})};
+  const Term x = node.input(0);
+  return {max(min(x, bound_for(x, node.input(2), false)), bound_for(x, node.input(1), true))};
 }
 
 // Of a float type.
@@ -111,16 +95,16 @@ int fraction_bits(ElementType type) {
 }
 
 // Clears the bits that a cast would round away. A NaN may have no others.
-Term truncated(NodeContext& node, const Term& x, ElementType to) {
+Term truncated(NodeContext& node, Term x, ElementType to) {
   const int dropped = fraction_bits(x.element()) - fraction_bits(to);
   const ElementType word = x.element() == ElementType::float64 ? ElementType::int64 : ElementType::int32;
-  Value* mask = node.constant(Tensor::from_integers(word, {}, {-(int64_t{1} << dropped)}));
+  const Term mask = node.scalar(-(int64_t{1} << dropped), word);
   const Term kept = x.apply(ops::bitcast, {}, CastAttributes{word}).apply(ops::bit_and, {mask});
-  return x.apply(ops::is_nan).choose(x, kept.apply(ops::bitcast, {}, CastAttributes{x.element()}));
+  return where(is_nan(x), x, kept.apply(ops::bitcast, {}, CastAttributes{x.element()}));
 }
 
 Outputs cast(NodeContext& node) {
-  const Term x = Term::input(node, 0);
+  const Term x = node.input(0);
   const ElementType to = node.type("DstT");
   const bool narrows = is_float(x.element()) && is_float(to) && size_of(to) < size_of(x.element());
   // TensorFlow's kernel for this pair ignores the attribute.
@@ -135,56 +119,58 @@ Outputs bitcast(NodeContext& node) {
 // The gradients take the function's result, and the gradient with respect to it.
 
 Outputs tanh_gradient(NodeContext& node) {
-  const Term y = Term::input(node, 0);
-  return {Term::input(node, 1) * (1 - (y * y))};
+  const Term y = node.input(0);
+  return {node.input(1) * (1 - (y * y))};
 }
 
 Outputs sigmoid_gradient(NodeContext& node) {
-  const Term y = Term::input(node, 0);
-  return {Term::input(node, 1) * y * (1 - y)};
+  const Term y = node.input(0);
+  return {node.input(1) * y * (1 - y)};
 }
 
 // These three have a pole at zero. Where no gradient arrives, as behind a mask, it must not give NaN.
 
 Outputs root_gradient(NodeContext& node) {
-  const Term gradient = Term::input(node, 1);
-  return {unless_zero(node, gradient, gradient * 0.5 / Term::input(node, 0))};
+  const Term gradient = node.input(1);
+  return {unless_zero(gradient, gradient * 0.5 / node.input(0))};
 }
 
 Outputs reciprocal_root_gradient(NodeContext& node) {
-  const Term y = Term::input(node, 0);
-  const Term gradient = Term::input(node, 1);
-  return {unless_zero(node, gradient, gradient * y * -0.5 * (y * y))};
+  const Term y = node.input(0);
+  const Term gradient = node.input(1);
+  return {unless_zero(gradient, gradient * y * -0.5 * (y * y))};
 }
 
 Outputs reciprocal_gradient(NodeContext& node) {
-  const Term y = Term::input(node, 0);
-  const Term gradient = Term::input(node, 1);
-  return {unless_zero(node, gradient, (gradient * (y * y)).apply(ops::neg))};
+  const Term y = node.input(0);
+  const Term gradient = node.input(1);
+  return {unless_zero(gradient, -(gradient * (y * y)))};
 }
 
 Outputs mat_mul(NodeContext& node) {
   return {node.add(ops::mat_mul, node.inputs(),
-                   MatMulAttributes{node.flag("transpose_a"), node.flag("transpose_b")})};
+                   MatMulAttributes{.transpose_left = node.flag("transpose_a"),
+                                    .transpose_right = node.flag("transpose_b")})};
 }
 
 Outputs batch_mat_mul(NodeContext& node) {
-  const ElementType type = node.type("Tout", node.input(0)->type().element);
-  return {node.add(ops::mat_mul, {node.cast(node.input(0), type), node.cast(node.input(1), type)},
-                   MatMulAttributes{node.flag("adj_x"), node.flag("adj_y")})};
+  const ElementType type = node.type("Tout", node.input(0).element());
+  return {node.add(
+      ops::mat_mul, {node.input(0).cast(type), node.input(1).cast(type)},
+      MatMulAttributes{.transpose_left = node.flag("adj_x"), .transpose_right = node.flag("adj_y")})};
 }
 
-Outputs einsum(NodeContext& node) {
-  return {compose::einsum(node, node.text("equation"), node.inputs())};
+Outputs convert_einsum(NodeContext& node) {
+  return {einsum(node, node.text("equation"), node.inputs())};
 }
 
 Outputs add_or_join(NodeContext& node) {
-  Value* first = node.input(0);
-  Value* second = node.input(1);
-  if (first->type().element != ElementType::string) return direct<ops::add>(node);
+  const Term first = node.input(0);
+  const Term second = node.input(1);
+  if (first.element() != ElementType::string) return direct<ops::add>(node);
   // StringJoin broadcasts only scalars.
   if (first->type().has_rank(0) || second->type().has_rank(0)) return direct<ops::string_join>(node);
-  return {node.add(ops::string_join, {spread_like(node, first, second), spread_like(node, second, first)})};
+  return {node.add(ops::string_join, {first.expand(second.shape()), second.expand(first.shape())})};
 }
 
 }  // namespace
@@ -218,17 +204,17 @@ void add_arithmetic_converters(ConverterTable& table) {
       {"Digamma", {direct<ops::digamma>}},
       {"Div", {direct<ops::div>}},
       {"DivNoNan", {guarded<ops::div, 1>}},
-      {"Einsum", {einsum}},
+      {"Einsum", {convert_einsum}},
       {"Erf", {direct<ops::erf>}},
       {"Erfc", {direct<ops::erfc>}},
       {"Exp", {direct<ops::exp>}},
       {"Expm1", {direct<ops::expm1>}},
       {"Floor", {direct<ops::floor>}},
-      {"FloorDiv", {floor_div}},
+      {"FloorDiv", {convert_floor_div}},
       {"FloorMod", {direct<ops::floor_mod>}},
       {"Inv", {direct<ops::reciprocal>}},
       {"InvGrad", {reciprocal_gradient}},
-      {"Invert", {invert_bits}},
+      {"Invert", {of_input<invert_bits>}},
       {"LeftShift", {direct<ops::shift_left>}},
       {"Lgamma", {direct<ops::log_gamma>}},
       {"Log", {direct<ops::log>}},
@@ -249,18 +235,18 @@ void add_arithmetic_converters(ConverterTable& table) {
       {"Round", {round_to_even}},
       {"Rsqrt", {reciprocal_root}},
       {"RsqrtGrad", {reciprocal_root_gradient}},
-      {"Sigmoid", {activation<ActivationKind::sigmoid>}},
+      {"Sigmoid", {of_input<sigmoid>}},
       {"SigmoidGrad", {sigmoid_gradient}},
       {"Sign", {direct<ops::sign>}},
       {"Sin", {direct<ops::sin>}},
       {"Sinh", {direct<ops::sinh>}},
       {"Sqrt", {direct<ops::sqrt>}},
       {"SqrtGrad", {root_gradient}},
-      {"Square", {square}},
+      {"Square", {of_input<square>}},
       {"SquaredDifference", {squared_difference}},
       {"Sub", {direct<ops::sub>}},
       {"Tan", {direct<ops::tan>}},
-      {"Tanh", {activation<ActivationKind::tanh>}},
+      {"Tanh", {of_input<compose::tanh>}},
       {"TanhGrad", {tanh_gradient}},
       {"TruncateDiv", {truncate_div}},
       {"TruncateMod", {direct<ops::truncate_mod>}},

@@ -1,12 +1,10 @@
 // Complex numbers, computed on their real and imaginary parts.
 #include "ops/signal/complex.h"
 
-#include "import/tensorflow/term.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
-#include "ops/indexing/indexing.h"
-#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 
@@ -20,26 +18,21 @@ struct Parts {
 };
 
 Parts parts_of(NodeContext& node, int index) {
-  const Term pairs = Term::input(node, index).apply(ops::as_pairs);
-  const auto part = [&](int64_t position) {
-    Value* scalar = node.constant(Tensor::from_integers(ElementType::int64, {}, {position}));
-    return pairs.apply(ops::gather, {scalar}, AxisAttributes{-1});
-  };
-  return {part(0), part(1)};
+  const Term pairs = node.input(index).apply(ops::as_pairs);
+  return {.real = pairs.at(0, -1), .imaginary = pairs.at(1, -1)};
 }
 
 // The parts have one shape.
-Outputs from_parts(const Term& real, const Term& imaginary) {
-  return {real.unsqueeze({-1}).concat({imaginary.unsqueeze({-1})}, -1).apply(ops::as_complex)};
+Outputs from_parts(Term real, Term imaginary) {
+  return {concat({real.unsqueeze({-1}), imaginary.unsqueeze({-1})}, -1).apply(ops::as_complex)};
 }
 
 Outputs from_parts(NodeContext& node) {
-  const Term real = Term::input(node, 0);
-  const Term imaginary = Term::input(node, 1);
+  const Term real = node.input(0);
+  const Term imaginary = node.input(1);
   if (real.element() != ElementType::float32)
     fail(ErrorKind::unsupported, "only single precision is supported");
-  return from_parts(real.apply(ops::expand, {imaginary.shape()}),
-                    imaginary.apply(ops::expand, {real.shape()}));
+  return from_parts(real.expand(imaginary.shape()), imaginary.expand(real.shape()));
 }
 
 template <Term Parts::* part>
@@ -49,7 +42,7 @@ Outputs take(NodeContext& node) {
 
 Outputs conjugate(NodeContext& node) {
   const auto [real, imaginary] = parts_of(node, 0);
-  return from_parts(real, imaginary.apply(ops::neg));
+  return from_parts(real, -imaginary);
 }
 
 Outputs angle(NodeContext& node) {
@@ -67,7 +60,7 @@ Term squared_magnitude(const Parts& parts) {
 }
 
 Outputs magnitude(NodeContext& node) {
-  return {squared_magnitude(widened(parts_of(node, 0))).apply(ops::sqrt).cast(ElementType::float32)};
+  return {sqrt(squared_magnitude(widened(parts_of(node, 0)))).cast(ElementType::float32)};
 }
 
 template <const Op& op>
@@ -88,8 +81,7 @@ Outputs multiply(NodeContext& node) {
 
 Outputs divide(NodeContext& node) {
   const Parts y = widened(parts_of(node, 1));
-  const auto [real, imaginary] =
-      complex_product(widened(parts_of(node, 0)), {y.real, y.imaginary.apply(ops::neg)});
+  const auto [real, imaginary] = complex_product(widened(parts_of(node, 0)), {y.real, -y.imaginary});
   const Term divisor = squared_magnitude(y);
   return from_parts((real / divisor).cast(ElementType::float32),
                     (imaginary / divisor).cast(ElementType::float32));
@@ -97,18 +89,18 @@ Outputs divide(NodeContext& node) {
 
 Outputs exponential(NodeContext& node) {
   const auto [real, imaginary] = parts_of(node, 0);
-  const Term radius = real.apply(ops::exp);
+  const Term radius = exp(real);
   return from_parts(radius * imaginary.apply(ops::cos), radius * imaginary.apply(ops::sin));
 }
 
 Outputs cast_complex(NodeContext& node) {
-  const Term x = Term::input(node, 0);
+  const Term x = node.input(0);
   const ElementType to = node.type("DstT");
   if (x.element() == to) return {x};
   if (to == ElementType::boolean) fail(ErrorKind::unsupported, "complex numbers cannot be cast to booleans");
   if (to != ElementType::complex64) return {parts_of(node, 0).real.cast(to)};
   const Term real = x.cast(ElementType::float32);
-  return from_parts(real, real.scalar(0).apply(ops::expand, {real.shape()}));
+  return from_parts(real, real.scalar(0).expand(real.shape()));
 }
 
 Outputs convert_real(NodeContext& node) {
@@ -123,7 +115,7 @@ Outputs convert_real(NodeContext& node) {
 // For an op that takes real numbers too.
 template <Outputs (*convert)(NodeContext&)>
 Outputs if_complex(NodeContext& node) {
-  const ElementType from = node.input(0)->type().element;
+  const ElementType from = node.input(0).element();
   const bool is_complex = from == ElementType::complex64 || node.type("DstT", from) == ElementType::complex64;
   return is_complex ? convert(node) : convert_real(node);
 }

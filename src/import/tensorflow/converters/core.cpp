@@ -1,9 +1,7 @@
 // Constants, ops that pass values on, checks, and TensorFlow 1's frames.
 #include "import/tensorflow/builder.h"
-#include "import/tensorflow/term.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/control/frames.h"
-#include "ops/elementwise/binary.h"
-#include "ops/elementwise/unary.h"
 #include "ops/indexing/indexing.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/shape.h"
@@ -33,10 +31,9 @@ Outputs give_nothing(NodeContext& /*node*/) {
 }
 
 // Passes the input on once the condition has been checked.
-Outputs pass_if(NodeContext& node, Value* condition, std::string message) {
-  Value* check =
-      node.add(ops::check, {condition, node.constant(Tensor::from_strings({}, {std::move(message)}))});
-  Value* output = node.add(ops::identity, {node.input(0)});
+Outputs pass_if(NodeContext& node, Term condition, std::string message) {
+  const Term check = node.add(ops::check, {condition, node.string(std::move(message))});
+  const Term output = node.add(ops::identity, {node.input(0)});
   node.site().builder.graph().add_control_edge(check->producer(), output->producer());
   return {output};
 }
@@ -58,12 +55,11 @@ Outputs convert_ensure_shape(NodeContext& node) {
   }
   if (found && axes.empty()) return {node.input(0)};
   // The rank and the sizes in doubt. The padding keeps the axes in range if the rank is too small.
-  const Term shape = Term::input(node, 0).shape();
+  const Term shape = node.input(0).shape();
   const Term facts =
-      shape.concat({node.integers(Shape(expected->size()))}).gather(axes).concat({shape.shape()});
+      concat({concat({shape, node.vector(Shape(expected->size()))}).gather(axes), shape.shape()});
   sizes.push_back(std::ssize(*expected));
-  return pass_if(node, facts.apply(ops::equal, {node.integers(sizes)}),
-                 "expected the shape " + to_string(*expected));
+  return pass_if(node, equal(facts, node.vector(sizes)), "expected the shape " + to_string(*expected));
 }
 
 Outputs convert_assert(NodeContext& node) {
@@ -73,10 +69,9 @@ Outputs convert_assert(NodeContext& node) {
 
 // x - x is NaN just where x is not finite.
 Outputs convert_check_numerics(NodeContext& node) {
-  Value* input = node.input(0);
-  Value* total =
-      node.add(ops::reduce, {node.add(ops::sub, {input, input})}, ReduceAttributes{.keep_dims = false});
-  Value* is_finite = node.add(ops::logical_not, {node.add(ops::is_nan, {total})});
+  const Term input = node.input(0);
+  const Term total = node.add(ops::reduce, {input - input}, ReduceAttributes{.keep_dims = false});
+  const Term is_finite = logical_not(is_nan(total));
   return pass_if(node, is_finite, node.text("message", "") + ": a value is NaN or infinite");
 }
 
@@ -90,7 +85,8 @@ Outputs forward(NodeContext& node, const Op& op, int input_count, Attributes att
 
 Outputs convert_enter(NodeContext& node) {
   const std::string frame = node.site().call.prefix + node.text("frame_name");
-  return forward(node, ops::enter, 1, EnterAttributes{frame, node.flag("is_constant")});
+  return forward(node, ops::enter, 1,
+                 EnterAttributes{.frame = frame, .is_constant = node.flag("is_constant")});
 }
 
 Outputs convert_exit(NodeContext& node) {
@@ -98,8 +94,8 @@ Outputs convert_exit(NodeContext& node) {
 }
 
 // For a value that is never live. The length of what NonZero finds is not known ahead, so nor is this rank.
-Value* without_shape(NodeContext& node, Value* value) {
-  const Term sizes = Term(node, value).shape().apply(ops::non_zero).reshape({node.integers({-1})});
+Term without_shape(NodeContext& node, Term value) {
+  const Term sizes = value.shape().apply(ops::non_zero).reshape({-1});
   return node.add(ops::reshape, {value, sizes});
 }
 
@@ -112,7 +108,7 @@ Outputs convert_switch(NodeContext& node) {
   if (!known || known->size() != 1 || site.step.followers > 0 || site.builder.token(node.input(0)) != nullptr)
     return outputs;
   Value*& dead = outputs[known->front() != 0 ? 0 : 1];
-  dead = without_shape(node, dead);
+  dead = without_shape(node, node.term(dead));
   return outputs;
 }
 
@@ -145,7 +141,7 @@ Outputs convert_control_trigger(NodeContext& node) {
   Site& site = node.site();
   if (!site.builder.ties().has_frames()) return {};
   if (site.step.followers > site.step.next_iteration_followers)
-    return {node.add(ops::merge, {node.constant(Tensor::from_integers(ElementType::boolean, {}, {1}))})};
+    return {node.add(ops::merge, {node.scalar(1, ElementType::boolean)})};
   site.controls.clear();
   return {};
 }

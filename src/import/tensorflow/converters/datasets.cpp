@@ -4,7 +4,6 @@
 #include "ops/data/grouping.h"
 #include "ops/data/ops.h"
 #include "ops/data/packing.h"
-#include "ops/indexing/indexing.h"
 #include "ops/shape/movement.h"
 #include "ops/shape/shape.h"
 #include "ops/state/random.h"
@@ -15,12 +14,9 @@ namespace {
 // TensorFlow's choice depends on the machine's cores, and the order of elements here must not.
 constexpr int64_t automatic_cycle_length = 16;
 
-Value* scalar(NodeContext& node, int64_t value) {
-  return node.constant(Tensor::from_integers(ElementType::int64, {}, {value}));
-}
-
 Value* add_dataset(NodeContext& node, const Op& op, Values inputs, std::vector<Subgraph> graphs = {}) {
-  return node.add(op, std::move(inputs), DatasetAttributes{declared_components(node), std::move(graphs)});
+  return node.add(op, std::move(inputs),
+                  DatasetAttributes{.types = declared_components(node), .graphs = std::move(graphs)});
 }
 
 bool is_known_as(const NodeContext& node, int index, int64_t value) {
@@ -39,7 +35,7 @@ Outputs pass_on(NodeContext& node) {
 }
 
 Outputs unused_handle(NodeContext& node) {
-  return {scalar(node, 0), scalar(node, 0)};
+  return {node.scalar(0), node.scalar(0)};
 }
 
 Outputs matching_files(NodeContext& node) {
@@ -51,7 +47,7 @@ Outputs tfrecords_from_offsets(NodeContext& node) {
 }
 
 Outputs fixed_length_records(NodeContext& node) {
-  Value* compression = node.input_count() > 5 ? node.input(5) : node.constant(Tensor::from_strings({}, {""}));
+  Value* compression = node.input_count() > 5 ? node.input(5) : node.string("");
   return {
       add_dataset(node, ops::fixed_length_dataset, joined({node.input(0), compression}, node.inputs(1, 3)))};
 }
@@ -60,27 +56,27 @@ Outputs fixed_length_records(NodeContext& node) {
 // dataset that the node makes has its own too.
 Values seeds(NodeContext& node, int first, Value* reseeds) {
   if (!is_known_as(node, first, 0) || !is_known_as(node, first + 1, 0))
-    return joined(node.inputs(first, 2), {reseeds, scalar(node, 0)});
-  return {scalar(node, seed_of_name(node.name())),
-          node.add(ops::advance_counter, {scalar(node, 1)}, CounterAttributes{node.name(), true}), reseeds,
-          scalar(node, 1)};
+    return joined(node.inputs(first, 2), {reseeds, node.scalar(0)});
+  return {node.scalar(seed_of_name(node.name())),
+          node.add(ops::advance_counter, {node.scalar(1)},
+                   CounterAttributes{.name = node.name(), .is_unseeded = true}),
+          reseeds, node.scalar(1)};
 }
 
 // In place of its handle flow those four numbers.
 Outputs seed_generator(NodeContext& node) {
-  Values parts = seeds(node, 0, node.input_count() > 2 ? node.input(2) : scalar(node, 1));
+  Values parts = seeds(node, 0, node.input_count() > 2 ? node.input(2) : node.scalar(1));
   for (Value*& part : parts)
-    part = node.add(ops::reshape, {node.cast(part, ElementType::int64), node.integers({1})});
-  return {node.add(ops::concat, parts), scalar(node, 0)};
+    part = node.add(ops::reshape, {node.term(part).cast(ElementType::int64), node.vector({1})});
+  return {node.add(ops::concat, parts), node.scalar(0)};
 }
 
 // `generator` is the position of a seed generator, which the node may lack or which may be a dummy.
 Values seeding(NodeContext& node, int first_seed, int generator, bool reseeds) {
   if (generator >= node.input_count() || !node.input(generator)->type().has_rank(1))
-    return seeds(node, first_seed, scalar(node, reseeds ? 1 : 0));
+    return seeds(node, first_seed, node.scalar(reseeds ? 1 : 0));
   Values parts(4);
-  for (int index = 0; Value * &part : parts)
-    part = node.add(ops::gather, {node.input(generator), scalar(node, index++)});
+  for (int index = 0; Value * &part : parts) part = node.input(generator).at(index++);
   return parts;
 }
 
@@ -102,13 +98,13 @@ Outputs random_numbers(NodeContext& node) {
 // `drops` is the position of the choice to drop the remainder, which the first version lacks.
 template <int drops>
 Outputs batch(NodeContext& node) {
-  Value* choice = drops < node.input_count() ? node.input(drops) : scalar(node, 0);
+  Value* choice = drops < node.input_count() ? node.input(drops) : node.scalar(0);
   return {add_dataset(node, ops::batch_dataset, {node.input(0), node.input(1), choice})};
 }
 
 Outputs padded_batch(NodeContext& node) {
   const Values padding = node.inputs(2, 2 * std::ssize(node.list("Toutput_types").integers));
-  Value* choice = std::ssize(padding) + 2 < node.input_count() ? node.inputs().back() : scalar(node, 0);
+  Value* choice = std::ssize(padding) + 2 < node.input_count() ? node.inputs().back() : node.scalar(0);
   return {add_dataset(node, ops::batch_dataset, joined({node.input(0), node.input(1), choice}, padding))};
 }
 
@@ -137,12 +133,12 @@ Outputs map_and_batch(NodeContext& node) {
 }
 
 Outputs flat_map(NodeContext& node) {
-  return {add_calling(node, ops::interleave_dataset, "f", {scalar(node, 1), scalar(node, 1)})};
+  return {add_calling(node, ops::interleave_dataset, "f", {node.scalar(1), node.scalar(1)})};
 }
 
 Outputs interleave(NodeContext& node) {
   const int cycle = 1 + std::ssize(captures(node));
-  Value* length = is_known_as(node, cycle, -1) ? scalar(node, automatic_cycle_length) : node.input(cycle);
+  Value* length = is_known_as(node, cycle, -1) ? node.scalar(automatic_cycle_length) : node.input(cycle);
   return {add_calling(node, ops::interleave_dataset, "f", {length, node.input(cycle + 1)})};
 }
 
@@ -150,7 +146,7 @@ Outputs scan_dataset(NodeContext& node) {
   const Values states = listed_inputs(node, 1, "Tstate");
   const Values rest = listed_inputs(node, 1 + std::ssize(states), "Targuments");
   return {add_dataset(node, ops::scan_dataset,
-                      joined(joined({node.input(0), scalar(node, std::ssize(states))}, states), rest),
+                      joined(joined({node.input(0), node.scalar(std::ssize(states))}, states), rest),
                       {element_function(node, "f", states, rest)})};
 }
 
@@ -166,8 +162,8 @@ Outputs group_by_window(NodeContext& node) {
   const Values for_group = listed_inputs(node, 1 + std::ssize(for_key), "Treduce_func_other_arguments");
   const Values for_size = listed_inputs(node, 1 + std::ssize(for_key) + std::ssize(for_group),
                                         "Twindow_size_func_other_arguments");
-  const Values settings = {node.input(0), scalar(node, std::ssize(for_key)),
-                           scalar(node, std::ssize(for_group))};
+  const Values settings = {node.input(0), node.scalar(std::ssize(for_key)),
+                           node.scalar(std::ssize(for_group))};
   const TensorType key{ElementType::int64, Dims{}};
   return {add_dataset(node, ops::group_dataset,
                       joined(joined(settings, for_key), joined(for_group, for_size)),

@@ -20,8 +20,10 @@ Outputs decode_image(NodeContext& node) {
 
 Outputs decode_csv(NodeContext& node) {
   return node.add_all(ops::decode_csv, node.inputs(),
-                      CsvAttributes{node.text("field_delim", ","), node.flag("use_quote_delim", true),
-                                    node.text("na_value", ""), node.list("select_cols").integers});
+                      CsvAttributes{.delimiter = node.text("field_delim", ","),
+                                    .has_quotes = node.flag("use_quote_delim", true),
+                                    .missing = node.text("na_value", ""),
+                                    .columns = node.list("select_cols").integers});
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // The ops that parse tf.train.Example and SequenceExample records. Each becomes one parse, and then one op
 // for each feature.
 #include "import/tensorflow/node_context.h"
-#include "ops/indexing/indexing.h"
 #include "ops/strings/example.h"
 
 namespace graphmill::tensorflow {
@@ -68,7 +67,7 @@ Outputs read_features(NodeContext& node, Value* examples, const Features& featur
   for (const Values& feature : ragged) outputs.push_back(feature[1]);
   for (size_t index = 0; index < ragged.size(); ++index)
     outputs.push_back(
-        node.cast(ragged[index][3], listed_type(node, features.prefix + "ragged_split_types", index)));
+        node.term(ragged[index][3]).cast(listed_type(node, features.prefix + "ragged_split_types", index)));
   return outputs;
 }
 
@@ -86,8 +85,7 @@ Outputs parse_with_key_inputs(NodeContext& node) {
 Values listed_items(NodeContext& node, int input, std::string_view types) {
   Values values(node.list(types).integers.size());
   for (size_t index = 0; index < values.size(); ++index)
-    values[index] =
-        node.add(ops::gather, {node.input(input), node.integers(Shape(1, index))}, AxisAttributes{});
+    values[index] = node.input(input).gather(Shape(1, index));
   return values;
 }
 
@@ -113,9 +111,10 @@ Outputs parse_sequences(NodeContext& node) {
   const Values may_be_missing = listed_items(node, 8, dense_types);
   std::vector<Values> dense(keys.size());
   for (size_t index = 0; index < keys.size(); ++index) {
-    dense[index] = node.add_all(ops::dense_feature_list, {examples, keys[index], may_be_missing[index]},
-                                DenseListAttributes{listed_type(node, dense_types, index),
-                                                    listed_shape(node, "feature_list_dense_shapes", index)});
+    dense[index] =
+        node.add_all(ops::dense_feature_list, {examples, keys[index], may_be_missing[index]},
+                     DenseListAttributes{.element = listed_type(node, dense_types, index),
+                                         .shape = listed_shape(node, "feature_list_dense_shapes", index)});
   }
   append_parts(outputs, dense, 2);
   return outputs;
@@ -124,8 +123,7 @@ Outputs parse_sequences(NodeContext& node) {
 Outputs parse_with_key_attributes(NodeContext& node) {
   const auto keys = [&](std::string_view attribute) {
     Values values;
-    for (const std::string& key : node.list(attribute).texts)
-      values.push_back(node.constant(Tensor::from_strings({}, {key})));
+    for (const std::string& key : node.list(attribute).texts) values.push_back(node.string(key));
     return values;
   };
   return parse(node, {keys("sparse_keys"), keys("dense_keys"), {}, 1});

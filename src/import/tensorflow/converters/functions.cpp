@@ -2,10 +2,8 @@
 #include <algorithm>
 
 #include "import/tensorflow/builder.h"
-#include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/control/control_flow.h"
-#include "ops/elementwise/binary.h"
-#include "ops/reduction/reduction.h"
 #include "ops/shape/shape.h"
 #include "ops/strings/strings.h"
 
@@ -35,43 +33,29 @@ Outputs convert_call(NodeContext& node) {
   return inline_function(node, function_named(node, "f"), node.inputs());
 }
 
-Value* is_not_zero(NodeContext& node, Value* value) {
-  return node.cast(value, ElementType::boolean);
-}
-
-Value* product_of(NodeContext& node, Value* value) {
-  return node.add(ops::reduce, {value},
-                  ReduceAttributes{.reduction = Reduction::product, .keep_dims = false});
-}
-
-Value* has_axes(NodeContext& node, Value* value) {
-  return is_not_zero(node, rank_value(node, value));
+Term is_not_zero(Term value) {
+  return value.cast(ElementType::boolean);
 }
 
 // A scalar is true unless it is zero or the empty string, and any other tensor unless it is empty.
-Value* to_bool(NodeContext& node, Value* value) {
-  if (value->type().element == ElementType::string) value = node.add(ops::string_length, {value});
+Term to_bool(Term value) {
+  if (value.element() == ElementType::string) value = value.apply(ops::string_length);
   const TensorType& type = value->type();
   if (!is_convertible(type.element))
     fail(ErrorKind::unsupported, "a condition of type {} is not supported", name_of(type.element));
-  if (type.has_rank(0)) return is_not_zero(node, value);
-  Value* has_elements = is_not_zero(node, element_count_value(node, value));
+  if (type.has_rank(0)) return is_not_zero(value);
+  const Term has_elements = is_not_zero(value.element_count());
   if (type.shape) return has_elements;
-  Value* is_true =
-      is_not_zero(node, product_of(node, node.cast(is_not_zero(node, value), ElementType::int32)));
-  return node.add(ops::logical_and,
-                  {has_elements, node.add(ops::logical_or, {has_axes(node, value), is_true})});
+  const Term is_true =
+      is_not_zero(is_not_zero(value).cast(ElementType::int32).reduce(Reduction::product, {}));
+  return has_elements & (is_not_zero(value.axis_count()) | is_true);
 }
 
 // A bool of unknown rank is nearly always a scalar, and then this folds away. If and While refuse one that
 // turns out not to have one element.
-Value* to_condition(NodeContext& node, Value* value) {
-  if (value->type().shape || value->type().element != ElementType::boolean) return to_bool(node, value);
-  return node.add(ops::logical_or, {value, has_axes(node, value)});
-}
-
-Outputs convert_to_bool(NodeContext& node) {
-  return {to_bool(node, node.input(0))};
+Term to_condition(Term value) {
+  if (value->type().shape || value.element() != ElementType::boolean) return to_bool(value);
+  return value | is_not_zero(value.axis_count());
 }
 
 Tensor done() {
@@ -150,7 +134,7 @@ Outputs convert_if(NodeContext& node) {
   if (known && known->type == ElementType::boolean && known->rank() == 0)
     return inline_function(node, functions[known->integer_at(0) != 0 ? 0 : 1],
                            node.inputs(1, node.input_count() - 1));
-  return add_branches(node, ops::if_else, to_condition(node, node.input(0)), functions);
+  return add_branches(node, ops::if_else, to_condition(node.input(0)), functions);
 }
 
 Outputs convert_case(NodeContext& node) {
@@ -201,8 +185,8 @@ Outputs convert_while(NodeContext& node) {
   }
   const Outputs last = node.add_all(
       ops::while_loop, std::move(inputs),
-      SubgraphAttributes{
-          {condition.finish({to_condition(in_condition, condition.results.front())}), body.finish(next)}});
+      SubgraphAttributes{{condition.finish({to_condition(in_condition.term(condition.results.front()))}),
+                          body.finish(next)}});
 
   // A capture comes out as it went in, but only once the loop has ended.
   Outputs outputs = node.inputs();
@@ -237,7 +221,7 @@ void add_functions_converters(ConverterTable& table) {
       {"StatelessCase", {convert_case, "", forwards}},
       {"While", {convert_while, "", forwards}},
       {"StatelessWhile", {convert_while, "", forwards}},
-      {"ToBool", {convert_to_bool}},
+      {"ToBool", {of_input<to_bool>}},
   });
 }
 

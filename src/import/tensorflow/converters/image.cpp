@@ -1,21 +1,22 @@
 // Resizing, cropping, contrast and non-maximum suppression.
 #include "ops/image/image.h"
 
-#include "import/tensorflow/term.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 Term floats_at(NodeContext& node, int index) {
-  return Term::input(node, index).cast(ElementType::float32);
+  return node.input(index).cast(ElementType::float32);
 }
 
 template <Interpolation interpolation>
 Outputs resize(NodeContext& node) {
-  const Term images = interpolation == Interpolation::nearest ? Term::input(node, 0) : floats_at(node, 0);
-  const ResizeImageAttributes attributes{interpolation, node.flag("align_corners"),
-                                         node.flag("half_pixel_centers")};
+  const Term images = interpolation == Interpolation::nearest ? node.input(0) : floats_at(node, 0);
+  const ResizeImageAttributes attributes{.interpolation = interpolation,
+                                         .align_corners = node.flag("align_corners"),
+                                         .half_pixel_centres = node.flag("half_pixel_centers")};
   return {images.apply(ops::resize_image, {node.input(1)}, attributes)};
 }
 
@@ -23,33 +24,34 @@ Outputs crop_and_resize(NodeContext& node) {
   const std::string method = node.text("method", "bilinear");
   if (method != "bilinear" && method != "nearest")
     fail(ErrorKind::bad_model, "there is no method '{}'", method);
-  const CropAndResizeAttributes attributes{method == "nearest", node.real("extrapolation_value", 0)};
+  const CropAndResizeAttributes attributes{.nearest = method == "nearest",
+                                           .outside = node.real("extrapolation_value", 0)};
   return {floats_at(node, 0).apply(ops::crop_and_resize, node.inputs(1, 3), attributes)};
 }
 
 Outputs adjust_contrast(NodeContext& node) {
-  const Term images = Term::input(node, 0);
+  const Term images = node.input(0);
   const Term mean = images.reduce(Reduction::mean, {-3, -2}).unsqueeze({-3, -2});
-  return {((images - mean) * Term::input(node, 1).cast(images.element())) + mean};
+  return {((images - mean) * node.input(1).cast(images.element())) + mean};
 }
 
 // Each version adds inputs or outputs to the one before.
 template <int version>
 Outputs suppress(NodeContext& node) {
   const Term scores = floats_at(node, 1);
-  const Term maximum = Term::input(node, 2);
+  const Term maximum = node.input(2);
   Outputs kept =
       node.add_all(ops::suppress_boxes,
                    {floats_at(node, 0), scores, maximum,
                     version >= 2 ? node.input(3) : scores.scalar(node.real("iou_threshold", 0.5F)),
                     version >= 3 ? node.input(4) : scores.scalar(std::numeric_limits<float>::lowest()),
                     version >= 5 ? node.input(5) : scores.scalar(0)});
-  kept[1] = node.cast(kept[1], node.input(1)->type().element);
+  kept[1] = node.term(kept[1]).cast(node.input(1).element());
   kept.resize(version >= 5 ? 2 : 1);
   if (version < 4) return kept;
-  const Term count = Term(node, kept[0]).shape();
+  const Term count = node.term(kept[0]).shape();
   if (node.flag("pad_to_max_output_size")) {
-    const Term pads = Term(node, node.integers({0})).concat({maximum.cast(ElementType::int64) - count});
+    const Term pads = concat({node.vector({0}), maximum.cast(ElementType::int64) - count});
     for (Value*& list : kept) list = node.add(ops::pad, {list, pads});
   }
   kept.push_back(count.apply(ops::squeeze).cast(ElementType::int32));

@@ -59,7 +59,7 @@ Outputs single_element(NodeContext& node) {
   Values first = read_first(node, node.input(0), iterator, types);
   const Values second = node.add_all(ops::get_next, {iterator}, ElementAttributes{types});
   node.site().builder.graph().add_control_edge(first.front()->producer(), second.front()->producer());
-  Value* complaint = node.constant(Tensor::from_strings({}, {"the dataset must have exactly one element"}));
+  Value* complaint = node.string("the dataset must have exactly one element");
   node.add(ops::check, {node.add(ops::logical_not, {first.back()}), complaint});
   node.add(ops::check, {second.back(), complaint});
   first.pop_back();

@@ -1,8 +1,8 @@
 // Comparisons, boolean ops, and choosing by a condition.
-#include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/converters/requirements.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
-#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -23,47 +23,44 @@ bool cannot_broadcast(const TensorType& first, const TensorType& second) {
 }
 
 // For Python's `==`, operands whose shapes do not fit are simply unequal.
-Outputs equal(NodeContext& node) {
+Outputs convert_equal(NodeContext& node) {
   if (!node.flag("incompatible_shape_error", true) &&
       cannot_broadcast(node.input(0)->type(), node.input(1)->type()))
-    return {node.constant(Tensor::from_integers(ElementType::boolean, {}, {0}))};
+    return {node.scalar(0, ElementType::boolean)};
   return direct<ops::equal>(node);
 }
 
 Outputs not_equal(NodeContext& node) {
-  return {node.add(ops::logical_not, equal(node))};
+  return {node.add(ops::logical_not, convert_equal(node))};
 }
 
 Outputs approximately_equal(NodeContext& node) {
-  Value* distance = node.add(ops::abs, {node.add(ops::sub, node.inputs())});
-  return {node.add(ops::less, {distance, node.scalar_like(distance, node.real("tolerance", 1e-5F))})};
+  const Term distance = abs(node.add(ops::sub, node.inputs()));
+  return {distance < node.real("tolerance", 1e-5F)};
 }
 
 template <const Op& comparison>
 Outputs compare_with_infinity(NodeContext& node) {
-  Value* magnitude = node.add(ops::abs, node.inputs());
-  return {node.add(comparison,
-                   {magnitude, node.scalar_like(magnitude, std::numeric_limits<double>::infinity())})};
+  const Term magnitude = node.add(ops::abs, node.inputs());
+  return {node.add(comparison, {magnitude, magnitude.scalar(std::numeric_limits<double>::infinity())})};
 }
 
 // A vector of conditions chooses whole rows, where broadcasting would align it with the last axis.
 Outputs select(NodeContext& node) {
-  Value* condition = node.input(0);
-  Value* if_true = node.input(1);
+  Term condition = node.input(0);
+  const Term if_true = node.input(1);
   const TensorType& type = condition->type();
   const bool may_be_rows = !type.shape || (type.rank() == 1 && !if_true->type().has_rank(1));
   if (!type.has_rank(0)) {
-    Value* rank = rank_value(node, condition);
-    Value* axes = node.add(
-        ops::where, {node.add(ops::less, {rank, integer_scalar(node, 2)}), rank, rank_value(node, if_true)});
-    Value* sizes = node.add(
-        ops::slice, {node.add(ops::shape_of, {if_true}), node.integers({0}), with_axis(node, axes, 0)});
-    condition = with_shape(node, condition, sizes,
-                           "the condition must have the shape of the values, or of their rows");
+    const Term rank = condition.axis_count();
+    const Term axes = where(rank < 2, rank, if_true.axis_count());
+    const Term sizes = if_true.shape().slice({0}, axes.unsqueeze({0}));
+    condition =
+        with_shape(condition, sizes, "the condition must have the shape of the values, or of their rows");
   }
-  if (may_be_rows) condition = aligned_to_front(node, condition, if_true);
-  Value* if_false = shaped_like(node, node.input(2), if_true, "both choices must have one shape");
-  return {node.add(ops::where, {condition, if_true, if_false})};
+  if (may_be_rows) condition = condition.aligned_to_front(if_true);
+  const Term if_false = shaped_like(node.input(2), if_true, "both choices must have one shape");
+  return {where(condition, if_true, if_false)};
 }
 
 }  // namespace
@@ -71,7 +68,7 @@ Outputs select(NodeContext& node) {
 void add_logic_converters(ConverterTable& table) {
   table.insert({
       {"ApproximateEqual", {approximately_equal}},
-      {"Equal", {equal}},
+      {"Equal", {convert_equal}},
       {"Greater", {swapped<ops::less>}},
       {"GreaterEqual", {swapped<ops::less_or_equal>}},
       {"IsFinite", {compare_with_infinity<ops::less>}},

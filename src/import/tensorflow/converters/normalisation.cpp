@@ -1,12 +1,10 @@
 // Biases, batch normalisation and local response normalisation, with the gradients of the first two.
 #include "ops/nn/normalisation.h"
 
-#include "import/tensorflow/converters/array_pieces.h"
-#include "import/tensorflow/term.h"
+#include "import/tensorflow/converters/requirements.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/common/type_rules.h"
-#include "ops/elementwise/binary.h"
-#include "ops/elementwise/unary.h"
-#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -14,7 +12,7 @@ namespace {
 // The channel axis of a tensor of any rank.
 class Channels {
  public:
-  Channels(NodeContext& node, const Term& x) : node_(node), x_(x) {
+  Channels(NodeContext& node, Term x) : node_(node), x_(x) {
     const std::string format = node.text("data_format", "NHWC");
     if (format == "NCHW" || format == "NCDHW") {
       axis_ = 1;
@@ -26,23 +24,25 @@ class Channels {
   int64_t axis() const { return axis_; }
 
   // Shapes a vector so that it broadcasts along the channels.
-  Term spread(const Term& vector) const {
+  Term spread(Term vector) const {
     if (axis_ == -1) return vector;
-    const Term spatial_rank = x_.shape().shape() - 2.0;
-    return vector.reshape({vector.shape(), spatial_rank.scalar(1).apply(ops::expand, {spatial_rank})});
+    const Term spatial_rank = x_.shape().shape() - 2;
+    return vector.reshape({vector.shape(), spatial_rank.scalar(1).expand(spatial_rank)});
   }
 
   // Over all other axes of a value shaped like x.
-  Term reduce(Reduction reduction, const Term& value) const {
+  Term reduce(Reduction reduction, Term value) const {
     const Term rank = x_.shape().shape().apply(ops::squeeze);
     Term others =
-        rank.scalar(axis_ == 1 ? 2 : 0).apply(ops::range, {axis_ == 1 ? rank : rank - 1.0, rank.scalar(1)});
-    if (axis_ == 1) others = Term(node_, node_.integers({0})).concat({others});
-    return value.apply(ops::reduce, {others}, ReduceAttributes{reduction, false, false});
+        rank.scalar(axis_ == 1 ? 2 : 0).apply(ops::range, {axis_ == 1 ? rank : rank - 1, rank.scalar(1)});
+    if (axis_ == 1) others = concat({node_.vector({0}), others});
+    return value.apply(
+        ops::reduce, {others},
+        ReduceAttributes{.reduction = reduction, .keep_dims = false, .empty_means_all = false});
   }
 
   // How many elements each channel has.
-  Term population() const { return x_.shape().reduce(Reduction::product, {0}) / x_.sizes({axis_}); }
+  Term population() const { return x_.shape().reduce(Reduction::product, {0}) / x_.size(axis_); }
 
  private:
   NodeContext& node_;
@@ -51,16 +51,16 @@ class Channels {
 };
 
 Outputs bias_add(NodeContext& node) {
-  const Term x = Term::input(node, 0);
+  const Term x = node.input(0);
   require_rank(node.input(1)->type(), 1, "the bias");
   const Channels channels(node, x);
-  Value* bias =
-      with_shape(node, node.input(1), x.sizes({channels.axis()}), "there must be a bias for each channel");
-  return {x + channels.spread({node, bias})};
+  const Term bias =
+      with_shape(node.input(1), x.size(channels.axis()), "there must be a bias for each channel");
+  return {x + channels.spread(bias)};
 }
 
 Outputs bias_add_gradient(NodeContext& node) {
-  const Term gradient = Term::input(node, 0);
+  const Term gradient = node.input(0);
   return {Channels(node, gradient).reduce(Reduction::sum, gradient)};
 }
 
@@ -70,10 +70,10 @@ float epsilon_of(const NodeContext& node) {
 
 // The reserved outputs hold the statistics that were used. The third has no meaning on a CPU.
 Outputs fused_batch_norm(NodeContext& node) {
-  const Term x = Term::input(node, 0);
+  const Term x = node.input(0);
   const Channels channels(node, x);
-  Term mean = Term::input(node, 3);
-  Term variance = Term::input(node, 4);
+  Term mean = node.input(3);
+  Term variance = node.input(4);
   Term running_mean = mean;
   Term running_variance = variance;
   if (node.flag("is_training", true)) {
@@ -82,39 +82,39 @@ Outputs fused_batch_norm(NodeContext& node) {
     const Term centred = wide - channels.spread(mean);
     variance = channels.reduce(Reduction::mean, centred * centred);
     const Term count = channels.population().cast(mean.element());
-    const Term unbiased = variance * (count / (count - 1.0).apply(ops::max, {count.scalar(1)}));
+    const Term unbiased = variance * (count / max(count - 1, 1));
     // At a factor of 1 the old statistics may be empty.
     const double factor = node.real("exponential_avg_factor", 1);
     running_mean = factor == 1 ? mean : (running_mean * (1 - factor)) + (mean * factor);
     running_variance = factor == 1 ? unbiased : (running_variance * (1 - factor)) + (unbiased * factor);
   }
   const Term y = x.apply(ops::batch_norm, {node.input(1), node.input(2), mean, variance},
-                         NormAttributes{channels.axis(), epsilon_of(node)});
+                         NormAttributes{.axis = channels.axis(), .epsilon = epsilon_of(node)});
   Outputs outputs{y, running_mean, running_variance, mean, variance};
   if (node.op().ends_with("V3")) outputs.push_back(mean.scalar(0));
   return outputs;
 }
 
 Outputs fused_batch_norm_gradient(NodeContext& node) {
-  const Term scale = Term::input(node, 2);
-  const Term gradient = Term::input(node, 0).cast(scale.element());
-  const Term x = Term::input(node, 1).cast(scale.element());
+  const Term scale = node.input(2);
+  const Term gradient = node.input(0).cast(scale.element());
+  const Term x = node.input(1).cast(scale.element());
   const Channels channels(node, x);
-  const Term deviation = (Term::input(node, 4) + epsilon_of(node)).apply(ops::sqrt);
-  const Term mean = Term::input(node, 3);
+  const Term deviation = sqrt(node.input(4) + epsilon_of(node));
+  const Term mean = node.input(3);
   Term of_scale = channels.reduce(Reduction::sum, gradient * (x - channels.spread(mean))) / deviation;
   const Term of_offset = channels.reduce(Reduction::sum, gradient);
   Term of_x = gradient * channels.spread(scale / deviation);
   if (node.flag("is_training", true)) {
     const Term count = channels.population().cast(scale.element());
     // The statistics of an empty batch are NaN.
-    of_scale = (count.scalar(0) < count).choose(of_scale, count.scalar(0));
+    of_scale = where(count > 0, of_scale, 0);
     // What flows through the statistics is a scale and a shift of the normalised x.
     const Term factor = scale / deviation / count;
     of_x = of_x - x.apply(ops::batch_norm, {of_scale * factor, of_offset * factor, mean, node.input(4)},
-                          NormAttributes{channels.axis(), epsilon_of(node)});
+                          NormAttributes{.axis = channels.axis(), .epsilon = epsilon_of(node)});
   }
-  return {of_x.cast(node.input(1)->type().element), of_scale, of_offset};
+  return {of_x.cast(node.input(1).element()), of_scale, of_offset};
 }
 
 Outputs local_response_norm(NodeContext& node) {
@@ -122,9 +122,11 @@ Outputs local_response_norm(NodeContext& node) {
   if (radius < 0 || radius > largest_symbol_value)
     fail(ErrorKind::bad_model, "{} is not a valid radius", radius);
   const int64_t size = (2 * radius) + 1;
-  const LocalResponseNormAttributes attributes{size, node.real("alpha", 1) * size, node.real("beta", 0.5F),
-                                               node.real("bias", 1)};
-  const Term x = Term::input(node, 0).transpose({0, 3, 1, 2});
+  const LocalResponseNormAttributes attributes{.size = size,
+                                               .alpha = node.real("alpha", 1) * size,
+                                               .beta = node.real("beta", 0.5F),
+                                               .bias = node.real("bias", 1)};
+  const Term x = node.input(0).transpose({0, 3, 1, 2});
   return {x.apply(ops::local_response_norm, {}, attributes).transpose({0, 2, 3, 1})};
 }
 

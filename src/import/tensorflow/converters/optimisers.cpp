@@ -53,7 +53,7 @@ Outputs convert_apply(NodeContext& node) {
       inputs[0] = node.input(next++);
       if (is_sparse) inputs[1] = node.input(next++);
     } else {
-      inputs.push_back(role == 's' ? node.input(next++) : node.scalar_like(inputs.back(), 0));
+      inputs.push_back(role == 's' ? node.input(next++) : node.term(inputs.back()).scalar(0));
     }
   }
   return updated(node, node.add(ops::optimise, std::move(inputs), std::move(attributes)));

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/converters/requirements.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/common/float_limits.h"
 #include "ops/control/requirements.h"
-#include "ops/elementwise/binary.h"
 #include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
 #include "ops/indexing/indexing.h"
@@ -34,19 +34,16 @@ bool are_surely_distinct(const Value* axes, const TensorType& x) {
   return axes->producer().is(ops::range) || axes->producer().is(ops::broadcast_axes);
 }
 
-Value* reduce_listed(NodeContext& node, Reduction reduction, Value* x) {
-  Value* axes = flattened(node, node.input(1));
-  Value* result =
+Term reduce_listed(NodeContext& node, Reduction reduction, Term x) {
+  const Term axes = node.input(1).flattened();
+  const Term result =
       node.add(ops::reduce, {x, axes},
                ReduceAttributes{
                    .reduction = reduction, .keep_dims = node.flag("keep_dims"), .empty_means_all = false});
   if (are_surely_distinct(node.input(1), x->type())) return result;
-  Value* rank = node.add(ops::max, {rank_value(node, x), integer_scalar(node, 1)});
-  Value* distinct =
-      node.add(ops::unique, {node.add(ops::floor_mod, {node.cast(axes, ElementType::int64), rank})});
-  return required(node, result,
-                  node.add(ops::equal, {length_on(node, distinct, 0), length_on(node, axes, 0)}),
-                  "an axis is listed twice");
+  const Term rank = max(x.axis_count(), 1);
+  const Term distinct = node.add(ops::unique, {floor_mod(axes.cast(ElementType::int64), rank)});
+  return required(result, equal(distinct.length(0), axes.length(0)), "an axis is listed twice");
 }
 
 template <Reduction reduction>
@@ -55,63 +52,57 @@ Outputs reduce(NodeContext& node) {
 }
 
 Outputs euclidean_norm(NodeContext& node) {
-  Value* squares = node.add(ops::mul, {node.input(0), node.input(0)});
-  Value* sum = reduce_listed(node, Reduction::sum, squares);
-  const ElementType type = sum->type().element;
-  return {
-      node.cast(node.add(ops::sqrt, {is_integer(type) ? node.cast(sum, ElementType::float64) : sum}), type)};
+  const Term squares = square(node.input(0));
+  const Term sum = reduce_listed(node, Reduction::sum, squares);
+  const ElementType type = sum.element();
+  return {sqrt(is_integer(type) ? sum.cast(ElementType::float64) : sum).cast(type)};
 }
 
 template <bool largest>
 Outputs arg_reduce(NodeContext& node) {
   const ArgReduceAttributes attributes = {
-      .axis = required_integer(node, 1, "the axis"), .largest = largest, .keep_dims = false};
-  Value* x = node.input(0);
-  if (x->type().element == ElementType::boolean) x = node.cast(x, ElementType::uint8);
+      .axis = node.required_integer(1, "the axis"), .largest = largest, .keep_dims = false};
+  Term x = node.input(0);
+  if (x.element() == ElementType::boolean) x = x.cast(ElementType::uint8);
   // TensorFlow starts from the first place and the worst finite number, and moves on only to what beats that.
-  if (const ElementType type = x->type().element; is_float(type)) {
-    Value* worst = node.scalar_like(x, largest ? -largest_finite(type) : largest_finite(type));
-    x = node.add(ops::where, {node.add(ops::less, {largest ? worst : x, largest ? x : worst}), x, worst});
+  if (const ElementType type = x.element(); is_float(type)) {
+    const Term worst = x.scalar(largest ? -largest_finite(type) : largest_finite(type));
+    x = where((largest ? worst : x) < (largest ? x : worst), x, worst);
   }
-  return {
-      node.cast(node.add(ops::arg_reduce, {x}, attributes), node.type("output_type", ElementType::int64))};
+  return {node.add(ops::arg_reduce, {x}, attributes).cast(node.type("output_type", ElementType::int64))};
 }
 
 template <const Op& op>
 Outputs scan(NodeContext& node) {
-  return {node.add(op, node.inputs(), CumSumAttributes{node.flag("exclusive"), node.flag("reverse")})};
+  return {node.add(op, node.inputs(),
+                   CumSumAttributes{.exclusive = node.flag("exclusive"), .reverse = node.flag("reverse")})};
 }
 
 // An attribute in the first version of an op, and the input after `others` in the second.
-Value* k_of(NodeContext& node, int others) {
-  return node.input_count() > others ? node.cast(node.input(others), ElementType::int64)
-                                     : integer_scalar(node, node.integer("k"));
+Term k_of(NodeContext& node, int others) {
+  return node.input_count() > others ? node.input(others).cast(ElementType::int64)
+                                     : node.scalar(node.integer("k"));
 }
 
 Outputs top_k(NodeContext& node) {
-  const Outputs found = node.add_all(ops::top_k, {node.input(0), k_of(node, 1)});
-  return {found[0], node.cast(found[1], node.type("index_type", ElementType::int32))};
+  const Term values = node.add(ops::top_k, {node.input(0), k_of(node, 1)});
+  return {values, values.output(1).cast(node.type("index_type", ElementType::int32))};
 }
 
 // False where the target is out of range, or a prediction is not finite.
 Outputs in_top_k(NodeContext& node) {
-  Value* predictions = node.input(0);
-  Value* targets = node.cast(node.input(1), ElementType::int64);
-  const auto over_classes = [&](Reduction reduction, Value* x) {
-    return node.add(ops::reduce, {x, node.integers({1})},
-                    ReduceAttributes{.reduction = reduction, .keep_dims = false});
-  };
-  Value* last = node.add(ops::sub, {length_on(node, predictions, 1), integer_scalar(node, 1)});
-  Value* clamped = node.add(ops::max, {node.add(ops::min, {targets, last}), integer_scalar(node, 0)});
-  Value* predicted =
-      node.add(ops::gather_elements, {predictions, with_axis(node, clamped, 1)}, AxisAttributes{1});
-  Value* is_better = node.cast(node.add(ops::less, {predicted, predictions}), ElementType::int64);
-  Value* is_high = node.add(ops::less, {over_classes(Reduction::sum, is_better), k_of(node, 2)});
-  Value* infinity = node.scalar_like(predictions, std::numeric_limits<double>::infinity());
-  Value* is_finite =
-      over_classes(Reduction::min, node.add(ops::less, {node.add(ops::abs, {predictions}), infinity}));
-  Value* is_valid = node.add(ops::logical_and, {is_finite, node.add(ops::equal, {clamped, targets})});
-  return {node.add(ops::logical_and, {is_valid, is_high})};
+  const Term predictions = node.input(0);
+  const Term targets = node.input(1).cast(ElementType::int64);
+  const Term last = predictions.length(1) - 1;
+  const Term clamped = max(min(targets, last), 0);
+  const Term predicted =
+      node.add(ops::gather_elements, {predictions, clamped.unsqueeze({1})}, AxisAttributes{1});
+  const Term is_better = (predicted < predictions).cast(ElementType::int64);
+  const Term is_high = is_better.reduce(Reduction::sum, {1}) < k_of(node, 2);
+  const Term infinity = predictions.scalar(std::numeric_limits<double>::infinity());
+  const Term is_finite = (abs(predictions) < infinity).reduce(Reduction::min, {1});
+  const Term is_valid = is_finite & equal(clamped, targets);
+  return {is_valid & is_high};
 }
 
 }  // namespace

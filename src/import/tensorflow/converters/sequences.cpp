@@ -18,10 +18,6 @@ const Node& origin_of(const Value* value) {
   return *node;
 }
 
-Value* integer(NodeContext& node, int64_t value) {
-  return node.constant(Tensor::from_integers(ElementType::int32, {}, {value}));
-}
-
 // An array's flow has no meaning but order: each use of the handle waits for one, and each write gives one.
 Value* ordered_handle(NodeContext& node) {
   return node.add(ops::after, {node.input(0), node.input(node.input_count() - 1)});
@@ -33,7 +29,7 @@ Outputs new_array(NodeContext& node) {
                                             .grows = node.flag("dynamic_size"),
                                             .infers_shape = node.flag("identical_element_shapes")};
   Value* handle = node.add(ops::sequence_new, {node.input(0)}, attributes);
-  return {handle, node.add(ops::after, {node.cast(node.input(0), ElementType::float32), handle})};
+  return {handle, node.add(ops::after, {node.input(0).cast(ElementType::float32), handle})};
 }
 
 Outputs array_gradient(NodeContext& node) {
@@ -98,7 +94,7 @@ Outputs close(NodeContext& node) {
 
 Outputs new_stack(NodeContext& node) {
   Value* limit = node.input_count() > 0 ? node.input(0) : nullptr;
-  return {node.add(ops::sequence_new, {integer(node, 0), nullptr, limit},
+  return {node.add(ops::sequence_new, {node.scalar(0, ElementType::int32), nullptr, limit},
                    NewSequenceAttributes{.type = {node.type("elem_type")}, .is_mutable = true})};
 }
 
@@ -118,7 +114,7 @@ Value* new_list(NodeContext& node, Value* size, Value* element_shape, Value* lim
 }
 
 Outputs empty_list(NodeContext& node) {
-  return {new_list(node, integer(node, 0), node.input(0), node.input(1))};
+  return {new_list(node, node.scalar(0, ElementType::int32), node.input(0), node.input(1))};
 }
 
 Outputs reserve_list(NodeContext& node) {
@@ -128,12 +124,13 @@ Outputs reserve_list(NodeContext& node) {
 constexpr SequenceWriteAttributes growing = {.grows = true};
 
 Outputs list_from_tensor(NodeContext& node) {
-  return {node.add(ops::sequence_scatter, {new_list(node, integer(node, 0), node.input(1)), node.input(0)},
+  return {node.add(ops::sequence_scatter,
+                   {new_list(node, node.scalar(0, ElementType::int32), node.input(1)), node.input(0)},
                    growing)};
 }
 
 Outputs scatter_to_new_list(NodeContext& node) {
-  Value* size = integer(node, 0);
+  Value* size = node.scalar(0, ElementType::int32);
   // V2 has a size, which is -1 where the indices decide.
   if (node.input_count() > 3) size = node.add(ops::max, {size, node.input(3)});
   return {node.add(ops::sequence_scatter, {new_list(node, size, node.input(2)), node.input(0), node.input(1)},
@@ -145,7 +142,7 @@ Outputs scatter_into_list(NodeContext& node) {
 }
 
 Outputs split_to_list(NodeContext& node) {
-  Value* list = new_list(node, integer(node, 0), node.input(1));
+  Value* list = new_list(node, node.scalar(0, ElementType::int32), node.input(1));
   return {node.add(ops::sequence_split, {list, node.input(0), node.input(2)}, growing)};
 }
 
@@ -173,17 +170,17 @@ Outputs stack_list(NodeContext& node) {
   const int64_t count = node.integer("num_elements", -1);
   if (count < 0) return {stacked};
   // A split into one part checks the count, and tells the type rules about it.
-  return {node.add(ops::split, {stacked, node.integers({count})}, SplitAttributes{})};
+  return {node.add(ops::split, {stacked, node.vector({count})}, SplitAttributes{})};
 }
 
 Outputs list_element_shape(NodeContext& node) {
-  return {node.cast(node.add(ops::sequence_element_shape, node.inputs()), node.type("shape_type"))};
+  return {node.add(ops::sequence_element_shape, node.inputs()).cast(node.type("shape_type"))};
 }
 
 Value* list_of(NodeContext& node, const std::vector<Value*>& items) {
   NewSequenceAttributes attributes;
   if (!items.empty()) attributes.type = {items.front()->type().element};
-  Value* list = node.add(ops::sequence_new, {integer(node, 0)}, attributes);
+  Value* list = node.add(ops::sequence_new, {node.scalar(0, ElementType::int32)}, attributes);
   for (Value* item : items) list = node.add(ops::sequence_push, {list, item});
   return list;
 }
@@ -199,12 +196,13 @@ Outputs optional_of(NodeContext& node) {
 }
 
 Outputs optional_has_value(NodeContext& node) {
-  return {node.cast(node.add(ops::sequence_size, {node.input(0)}), ElementType::boolean)};
+  return {node.add(ops::sequence_size, {node.input(0)}).cast(ElementType::boolean)};
 }
 
 Outputs optional_value(NodeContext& node) {
   const auto read = [&](Value* list, int index, const TensorType& type) {
-    return node.add(ops::sequence_read, {list, nullptr, integer(node, index)}, SequenceReadAttributes{type});
+    return node.add(ops::sequence_read, {list, nullptr, node.scalar(index, ElementType::int32)},
+                    SequenceReadAttributes{type});
   };
   const Types types = declared_components(node);
   Outputs outputs;

@@ -1,9 +1,9 @@
 // Ops that read or change shapes, and those that make a tensor from a shape or a count.
 #include <algorithm>
 
-#include "import/tensorflow/converters/array_pieces.h"
+#include "import/tensorflow/converters/requirements.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/common/type_rules.h"
-#include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/sequence/sequence.h"
 #include "ops/shape/axis_lists.h"
@@ -12,26 +12,26 @@
 namespace graphmill::tensorflow {
 namespace {
 
-Value* as_size_type(NodeContext& node, Value* sizes) {
-  return node.cast(sizes, node.type("out_type", ElementType::int32));
+Term as_size_type(NodeContext& node, Term sizes) {
+  return sizes.cast(node.type("out_type", ElementType::int32));
 }
 
 Outputs shapes(NodeContext& node) {
   Outputs outputs = node.inputs();
-  for (Value*& value : outputs) value = as_size_type(node, node.add(ops::shape_of, {value}));
+  for (Value*& value : outputs) value = as_size_type(node, node.term(value).shape());
   return outputs;
 }
 
 Outputs rank(NodeContext& node) {
-  return {as_size_type(node, rank_value(node, node.input(0)))};
+  return {as_size_type(node, node.input(0).axis_count())};
 }
 
 Outputs size(NodeContext& node) {
-  return {as_size_type(node, element_count_value(node, node.input(0)))};
+  return {as_size_type(node, node.input(0).element_count())};
 }
 
 Outputs reshape(NodeContext& node) {
-  return {compose::reshape(node, node.input(0), {node.input(1)})};
+  return {node.input(0).reshape({node.input(1)})};
 }
 
 Outputs squeeze(NodeContext& node) {
@@ -42,98 +42,94 @@ Outputs squeeze(NodeContext& node) {
   }
   std::ranges::sort(axes);
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
-  return {node.add(ops::squeeze, {node.input(0), axes.empty() ? nullptr : node.integers(axes)})};
+  return {node.add(ops::squeeze, {node.input(0), axes.empty() ? nullptr : node.vector(axes)})};
 }
 
 Outputs fill(NodeContext& node) {
-  return {node.add(ops::expand, {only_element(node, node.input(1)), node.input(0)})};
+  return {node.input(1).only_element().expand(node.input(0))};
 }
 
 Outputs zeros_like(NodeContext& node) {
-  if (node.input(0)->type().element == ElementType::handle) return direct<ops::sequence_zeros_like>(node);
-  return {spread_like(node, zero_like(node, node.input(0)), node.input(0))};
+  if (node.input(0).element() == ElementType::handle) return direct<ops::sequence_zeros_like>(node);
+  return {node.input(0).zero().expand(node.input(0).shape())};
 }
 
 Outputs ones_like(NodeContext& node) {
-  return {spread_like(node, node.scalar_like(node.input(0), 1), node.input(0))};
+  return {node.input(0).scalar(1).expand(node.input(0).shape())};
 }
 
 // Expand would also widen the target, which the Reshape turns into an error.
 Outputs broadcast_to(NodeContext& node) {
-  return {compose::reshape(node, node.add(ops::expand, node.inputs()), {node.input(1)})};
+  return {node.add(ops::expand, node.inputs()).reshape({node.input(1)})};
 }
 
 // The shape of a sum of two tensors with these shapes. Their last axis is empty, so nothing is computed.
 Outputs broadcast_args(NodeContext& node) {
-  Value* empty = node.constant(Tensor::uninitialised(ElementType::uint8, {0}));
+  Term empty = node.constant(Tensor::uninitialised(ElementType::uint8, {0}));
   for (Value* shape : node.inputs()) {
-    Value* sizes = node.add(ops::concat, {node.cast(shape, ElementType::int64), node.integers({0})});
-    empty = node.add(ops::expand, {empty, sizes});
+    const Term sizes = concat({node.term(shape).cast(ElementType::int64), node.vector({0})});
+    empty = empty.expand(sizes);
   }
-  return {node.cast(sizes_between(node, empty, 0, -1), node.input(0)->type().element)};
+  return {empty.sizes_between(0, -1).cast(node.input(0).element())};
 }
 
 Outputs broadcast_gradient_args(NodeContext& node) {
   Outputs axes = node.add_all(ops::broadcast_axes, node.inputs());
-  for (Value*& value : axes) value = node.cast(value, node.input(0)->type().element);
+  for (Value*& value : axes) value = node.term(value).cast(node.input(0).element());
   return axes;
 }
 
 Outputs concat_offset(NodeContext& node) {
-  Value* first = node.input(1);
-  const ElementType type = first->type().element;
-  Value* rank = length_on(node, first, 0);
-  Value* axis = node.add(ops::floor_mod, {node.cast(node.input(0), ElementType::int64), rank});
-  Value* is_joined = node.cast(node.add(ops::equal, {indices_below(node, rank), axis}), type);
-  Outputs offsets = {spread_like(node, zero_like(node, first), first)};
+  const Term first = node.input(1);
+  const ElementType type = first.element();
+  const Term rank = first.length(0);
+  const Term axis = floor_mod(node.input(0).cast(ElementType::int64), rank);
+  const Term is_joined = equal(indices_below(rank), axis).cast(type);
+  Outputs offsets = {first.zero().expand(first.shape())};
   for (int index = 1; index + 1 < node.input_count(); ++index) {
-    offsets.push_back(
-        node.add(ops::add, {offsets.back(), node.add(ops::mul, {node.input(index), is_joined})}));
+    offsets.push_back(node.term(offsets.back()) + (node.input(index) * is_joined));
   }
   return offsets;
 }
 
-Value* steps_from(NodeContext& node, Value* start, Value* step, Value* indices) {
-  return node.add(ops::add, {start, node.add(ops::mul, {node.cast(indices, start->type().element), step})});
+Term steps_from(Term start, Term step, Term indices) {
+  return start + (indices.cast(start.element()) * step);
 }
 
 // The length of a range of floats is rounded in their own precision, as TensorFlow does it.
-Value* count_off(NodeContext& node, Value* start, Value* limit, Value* step) {
-  if (!is_float(start->type().element)) return node.add(ops::range, {start, limit, step});
-  Value* steps = node.add(ops::div, {node.add(ops::sub, {limit, start}), step});
-  Value* count = node.cast(node.add(ops::ceil, {steps}), ElementType::int64);
-  return steps_from(node, start, step, indices_below(node, non_negative(node, count)));
+Term count_off(NodeContext& node, Term start, Term limit, Term step) {
+  if (!is_float(start.element())) return node.add(ops::range, {start, limit, step});
+  const Term steps = (limit - start) / step;
+  const Term count = node.add(ops::ceil, {steps}).cast(ElementType::int64);
+  return steps_from(start, step, indices_below(non_negative(count)));
 }
 
 Outputs range(NodeContext& node) {
   constexpr const char* problem = "the step leads away from the limit";
-  Value* start = node.input(0);
-  Value* limit = node.input(1);
-  Value* step = node.input(2);
-  Value* rises = node.add(ops::less, {zero_like(node, start), step});
-  Value* leads_there = node.add(ops::where, {rises, node.add(ops::less_or_equal, {start, limit}),
-                                             node.add(ops::less_or_equal, {limit, start})});
+  const Term start = node.input(0);
+  const Term limit = node.input(1);
+  const Term step = node.input(2);
+  const Term rises = start.zero() < step;
+  const Term leads_there = where(rises, start <= limit, limit <= start);
   // A check of the step would hide a length that the types can follow. One of the empty result needs those
   // types.
   const std::optional<Dims>& followed = leads_there->type().contents;
   if (followed && all_known(*followed))
-    return {required(node, count_off(node, start, limit, step), leads_there, problem)};
-  return {count_off(node, start, limit, required(node, step, leads_there, problem))};
+    return {required(count_off(node, start, limit, step), leads_there, problem)};
+  return {count_off(node, start, limit, required(step, leads_there, problem))};
 }
 
 Outputs lin_space(NodeContext& node) {
-  Value* start = node.input(0);
-  Value* stop = node.input(1);
-  Value* count = node.cast(node.input(2), ElementType::int64);
-  Value* one = integer_scalar(node, 1);
-  Value* gaps = node.add(ops::max, {non_negative(node, node.add(ops::sub, {count, one})), one});
-  Value* step =
-      node.add(ops::div, {node.add(ops::sub, {stop, start}), node.cast(gaps, start->type().element)});
-  Value* indices = indices_below(node, count);
-  const auto put = [&](Value* value, Value* index, Value* others) {
-    return node.add(ops::where, {node.add(ops::equal, {indices, index}), value, others});
+  const Term start = node.input(0);
+  const Term stop = node.input(1);
+  const Term count = node.input(2).cast(ElementType::int64);
+  const Term gaps = max(non_negative(count - 1), 1);
+  const Term step = (stop - start) / gaps.cast(start.element());
+  const Term indices = indices_below(count);
+  const auto put = [&](Term value, Term index, Term others) {
+    return where(equal(indices, index), value, others);
   };
-  return {put(start, integer_scalar(node, 0), put(stop, gaps, steps_from(node, start, step, indices)))};
+  return {put(start, node.scalar(0), put(stop, gaps, steps_from(start, step, indices)))};
 }
 
 }  // namespace

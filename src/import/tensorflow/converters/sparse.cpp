@@ -1,41 +1,32 @@
 // The sparse and ragged ops behind embeddings and text preprocessing.
 #include "ops/indexing/sparse.h"
 
-#include "import/tensorflow/converters/array_pieces.h"
-#include "import/tensorflow/term.h"
-#include "ops/elementwise/binary.h"
+#include "import/tensorflow/converters/requirements.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/elementwise/special_functions.h"
-#include "ops/indexing/indexing.h"
 #include "ops/indexing/scatter.h"
 #include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
-Value* gather_rows(NodeContext& node, Value* source, Value* indices, int64_t axis = 0) {
-  return node.add(ops::gather, {source, indices}, AxisAttributes{axis});
-}
-
 // For each tuple but the first, whether it comes after the one before it in a tensor of that shape.
-Term are_rising(NodeContext& node, const Term& tuples, const Term& shape) {
-  const Term strides = shape.apply(ops::cum_product, {integer_scalar(node, 0)},
-                                   CumSumAttributes{.exclusive = true, .reverse = true});
+Term are_rising(NodeContext& node, Term tuples, Term shape) {
+  const Term strides =
+      shape.apply(ops::cum_product, {node.scalar(0)}, CumSumAttributes{.exclusive = true, .reverse = true});
   const Term offsets = (tuples * strides).reduce(Reduction::sum, {1});
-  return offsets.slice(node.integers({0}), node.integers({-1}), {0}) <
-         offsets.slice(node.integers({1}), offsets.shape(), {0});
+  return offsets.slice({0}, {-1}, {0}) < offsets.slice({1}, offsets.shape(), {0});
 }
 
 Outputs to_dense(NodeContext& node) {
   // The indices of a vector may come without their last axis.
-  Value* rank = node.add(ops::shape_of, {node.input(1)});
-  Value* shape = node.add(ops::concat, {node.integers({-1}), rank}, AxisAttributes{});
-  Value* indices = node.add(ops::reshape, {node.input(0), shape}, ReshapeAttributes{.allow_zero = true});
+  Term indices = node.input(0).reshape({-1, node.input(1).shape()});
   if (node.flag("validate_indices", true)) {
-    Value* in_order = are_rising(node, Term(node, indices).cast(ElementType::int64),
-                                 Term::input(node, 1).cast(ElementType::int64));
-    indices = required(node, indices, in_order, "the indices must be in order, and none may be repeated");
+    const Term in_order =
+        are_rising(node, indices.cast(ElementType::int64), node.input(1).cast(ElementType::int64));
+    indices = required(indices, in_order, "the indices must be in order, and none may be repeated");
   }
-  Value* defaults = node.add(ops::expand, {node.input(3), node.input(1)});
+  const Term defaults = node.input(3).expand(node.input(1));
   return {node.add(ops::scatter, {defaults, indices, node.input(2)}, ScatterAttributes{.has_tuples = true})};
 }
 
@@ -45,34 +36,30 @@ Outputs add_to_dense(NodeContext& node) {
 }
 
 Outputs reorder(NodeContext& node) {
-  Value* order = node.add(ops::sparse_order, {node.input(0)});
-  return {gather_rows(node, node.input(0), order), gather_rows(node, node.input(1), order)};
+  const Term order = node.add(ops::sparse_order, {node.input(0)});
+  return {node.input(0).gather(order), node.input(1).gather(order)};
 }
 
 Outputs slice(NodeContext& node) {
   Outputs outputs =
       node.add_all(ops::sparse_slice, {node.input(0), node.input(2), node.input(3), node.input(4)});
-  outputs[1] = gather_rows(node, node.input(1), outputs[1]);
+  outputs[1] = node.input(1).gather(node.term(outputs[1]));
   return outputs;
 }
 
 Outputs multiply_by_dense(NodeContext& node) {
-  Value* indices = non_negative(node, node.input(0));
-  Value* row_axis = node.scalar_like(node.input(2), node.flag("adjoint_a") ? 1 : 0);
-  Value* column_axis = node.scalar_like(node.input(2), node.flag("adjoint_a") ? 0 : 1);
-  Value* dense = node.input(3);
-  if (node.flag("adjoint_b")) dense = node.add(ops::transpose, {dense}, TransposeAttributes{{1, 0}});
+  const Term indices = non_negative(node.input(0));
+  const Term row_axis = node.input(2).scalar(node.flag("adjoint_a") ? 1 : 0);
+  const Term column_axis = node.input(2).scalar(node.flag("adjoint_a") ? 0 : 1);
+  Term dense = node.input(3);
+  if (node.flag("adjoint_b")) dense = dense.transpose({1, 0});
   // A split into one part checks that the inner sizes agree.
-  Value* inner =
-      node.add(ops::unsqueeze, {gather_rows(node, node.input(2), column_axis), node.integers({0})});
+  const Term inner = node.input(2).gather(column_axis).unsqueeze({0});
   dense = node.add(ops::split, {dense, inner}, SplitAttributes{});
-  Value* factors = node.add(ops::unsqueeze, {node.input(1), node.integers({1})});
-  Value* terms =
-      node.add(ops::mul, {factors, gather_rows(node, dense, gather_rows(node, indices, column_axis, 1))});
-  return {
-      node.add(ops::segment_reduce,
-               {terms, gather_rows(node, indices, row_axis, 1), gather_rows(node, node.input(2), row_axis)},
-               SegmentAttributes{})};
+  const Term factors = node.input(1).unsqueeze({1});
+  const Term terms = factors * dense.gather(indices.gather(column_axis, 1));
+  return {node.add(ops::segment_reduce, {terms, indices.gather(row_axis, 1), node.input(2).gather(row_axis)},
+                   SegmentAttributes{})};
 }
 
 Outputs ragged_to_dense(NodeContext& node) {

@@ -3,16 +3,11 @@
 
 #include "import/tensorflow/node_context.h"
 #include "ops/elementwise/unary.h"
-#include "ops/indexing/indexing.h"
 #include "ops/shape/shape.h"
 #include "ops/strings/string_reduction.h"
 
 namespace graphmill::tensorflow {
 namespace {
-
-Value* text_constant(NodeContext& node, std::string text) {
-  return node.constant(Tensor::from_strings({}, {std::move(text)}));
-}
 
 template <StringEdit edit>
 Outputs edit_strings(NodeContext& node) {
@@ -27,7 +22,7 @@ Outputs length(NodeContext& node) {
 }
 
 Outputs join(NodeContext& node) {
-  Value* separator = text_constant(node, node.text("separator", ""));
+  Value* separator = node.string(node.text("separator", ""));
   std::vector<Value*> parts = {node.input(0)};
   for (int index = 1; index < node.input_count(); ++index)
     parts.insert(parts.end(), {separator, node.input(index)});
@@ -35,13 +30,13 @@ Outputs join(NodeContext& node) {
 }
 
 Outputs reduce_join(NodeContext& node) {
-  Value* separator = text_constant(node, node.text("separator", ""));
+  Value* separator = node.string(node.text("separator", ""));
   const Shape axes = node.required_integers(1, "the axes");
-  Value* joined = node.input(0);
+  Term joined = node.input(0);
   for (const int64_t axis : axes)
     joined = node.add(ops::string_reduce, {joined, separator}, AxisAttributes{axis});
   if (node.flag("keep_dims") || axes.empty()) return {joined};
-  return {node.add(ops::squeeze, {joined, node.integers(axes)})};
+  return {joined.squeeze(axes)};
 }
 
 Outputs split_at_bytes(NodeContext& node) {
@@ -61,7 +56,7 @@ Outputs bucket(NodeContext& node) {
 
 // The static forms have as attributes what the others have as inputs.
 Value* input_or_attribute(NodeContext& node, int index, std::string_view name) {
-  return index < node.input_count() ? node.input(index) : text_constant(node, node.text(name));
+  return index < node.input_count() ? node.input(index) : node.string(node.text(name));
 }
 
 Outputs regex_replace(NodeContext& node) {
@@ -76,8 +71,9 @@ Outputs regex_match(NodeContext& node) {
 }
 
 Outputs as_string(NodeContext& node) {
-  NumberToStringAttributes attributes = {node.text("fill", ""), node.integer("width", -1),
-                                         node.integer("precision", -1)};
+  NumberToStringAttributes attributes = {.flag = node.text("fill", ""),
+                                         .width = node.integer("width", -1),
+                                         .precision = node.integer("precision", -1)};
   if (node.input(0)->type().element == ElementType::string && attributes.width <= 0) return {node.input(0)};
   // C's printf gives no sign to an unsigned number, and fmt's does.
   if (is_unsigned_integer(node.input(0)->type().element) &&
@@ -95,7 +91,8 @@ Outputs to_number(NodeContext& node) {
 
 Outputs decode_raw(NodeContext& node) {
   return {node.add(ops::decode_bytes, node.inputs(),
-                   DecodeBytesAttributes{node.type("out_type"), !node.flag("little_endian", true)})};
+                   DecodeBytesAttributes{.to = node.type("out_type"),
+                                         .is_big_endian = !node.flag("little_endian", true)})};
 }
 
 }  // namespace

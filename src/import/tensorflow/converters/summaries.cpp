@@ -1,6 +1,6 @@
 // Summaries of TensorFlow 1 and 2. Where they go and their step numbers are for the caller to say, so a
 // graph's own writers do nothing.
-#include "import/tensorflow/term.h"
+#include "import/tensorflow/node_context.h"
 #include "io/event_file.h"
 #include "ops/state/summary.h"
 
@@ -19,8 +19,7 @@ void report(NodeContext& node, SummaryAttributes attributes, std::optional<int> 
 }
 
 Value* first_images(NodeContext& node, int index) {
-  return Term::input(node, index)
-      .slice(node.integers({0}), node.integers({node.integer("max_images", 3)}), {0});
+  return node.input(index).slice({0}, {node.integer("max_images", 3)}, {0});
 }
 
 // A tensor for another of TensorBoard's plugins is dropped.
@@ -39,7 +38,7 @@ void report_tensor(NodeContext& node, int tag, int value, int metadata) {
 
 // Stands for a serialised summary or a writer, which only order other nodes.
 Outputs token(NodeContext& node) {
-  return {node.constant(Tensor::from_strings({}, {""}))};
+  return {node.string("")};
 }
 
 Outputs ignore(NodeContext& /*node*/) {

@@ -12,7 +12,10 @@ Outputs new_table(NodeContext& node) {
   if (const std::string container = node.text("container", ""); !container.empty())
     name = container + "/" + name;
   return {node.add(ops::table, {},
-                   TableAttributes{name, node.type("key_dtype"), node.type("value_dtype"), is_mutable})};
+                   TableAttributes{.name = name,
+                                   .key = node.type("key_dtype"),
+                                   .value = node.type("value_dtype"),
+                                   .is_mutable = is_mutable})};
 }
 
 template <bool replaces>
@@ -33,7 +36,7 @@ Outputs read_text_file(NodeContext& node) {
 
 Outputs export_entries(NodeContext& node) {
   return node.add_all(ops::table_export, node.inputs(),
-                      TableTypeAttributes{node.type("Tkeys"), node.type("Tvalues")});
+                      TableTypeAttributes{.key = node.type("Tkeys"), .value = node.type("Tvalues")});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Reference and resource variables. The ops of the two kinds differ only in what they return.
 #include "import/tensorflow/convert.h"
+#include "import/tensorflow/converters/requirements.h"
 #include "import/tensorflow/converters/scatter_updates.h"
 #include "import/tensorflow/converters/variable_tokens.h"
 #include "import/tensorflow/inputs.h"
@@ -11,8 +12,8 @@ namespace graphmill::tensorflow {
 namespace {
 
 // A variable that is fed is its value.
-Value* read(NodeContext& node, int index = 0) {
-  Value* input = node.input(index);
+Term read(NodeContext& node, int index = 0) {
+  const Term input = node.input(index);
   if (node.site().builder.token(input) == nullptr && input->type().element != ElementType::handle)
     return input;
   return node.add(ops::read_variable, {}, token_of(node, index).variable);
@@ -33,7 +34,7 @@ class Update {
     return done;
   }
 
-  Value* old;
+  Term old;
 
  private:
   NodeContext& node_;
@@ -46,7 +47,7 @@ Outputs convert_variable(NodeContext& node) {
   if (type.element == ElementType::handle)
     fail(ErrorKind::unsupported, "a variable that holds a handle is not supported");
   const Token token{{variable_name(*site.step.node), type}, node.op() != "VarHandleOp"};
-  Value* value = node.constant(Tensor::from_integers(ElementType::boolean, {}, {1}));
+  Value* value = node.scalar(1, ElementType::boolean);
   site.builder.set_token(value, &token);
   return {value};
 }
@@ -61,7 +62,7 @@ Outputs convert_is_initialised(NodeContext& node) {
 }
 
 Outputs convert_shape(NodeContext& node) {
-  return {node.cast(node.add(ops::shape_of, {read(node)}), node.type("out_type", ElementType::int32))};
+  return {read(node).shape().cast(node.type("out_type", ElementType::int32))};
 }
 
 // Reads here are snapshots whatever the mode.
@@ -70,7 +71,7 @@ Outputs convert_disable_copy_on_read(NodeContext& /*node*/) {
 }
 
 Outputs convert_gather(NodeContext& node) {
-  Value* axis = node.constant(Tensor::from_integers(ElementType::int32, {}, {node.integer("batch_dims", 0)}));
+  Value* axis = node.scalar(node.integer("batch_dims", 0), ElementType::int32);
   return node.convert_as("GatherV2", {read(node), node.input(1), axis});
 }
 
@@ -89,27 +90,24 @@ Outputs convert_assign_with(NodeContext& node) {
     fail(ErrorKind::bad_model, "the variable is {}, but the operand is {}", to_string(variable.old->type()),
          to_string(node.input(1)->type()));
   }
-  Value* operand =
-      shaped_like(node, node.input(1), variable.old, "the operand must have the variable's shape");
+  Value* operand = shaped_like(node.input(1), variable.old, "the operand must have the variable's shape");
   return updated(node, variable.to(node.add(op, {variable.old, operand})));
 }
 
 Outputs convert_count_up_to(NodeContext& node) {
   Update counter(node);
-  const ElementType type = counter.old->type().element;
-  Value* limit = node.constant(Tensor::from_integers(type, {}, {node.integer("limit")}));
-  Value* message = node.constant(Tensor::from_strings({}, {"the counter has reached its limit"}));
-  Value* check = node.add(ops::check, {node.add(ops::less, {counter.old, limit}), message});
-  Value* done = counter.to(node.add(ops::add, {counter.old, node.scalar_like(counter.old, 1)}));
+  Value* message = node.string("the counter has reached its limit");
+  Value* check = node.add(ops::check, {counter.old < node.integer("limit"), message});
+  Value* done = counter.to(counter.old + 1);
   node.site().builder.graph().add_control_edge(check->producer(), done->producer());
   return {counter.old};
 }
 
 template <Combine combine>
 Outputs convert_scatter(NodeContext& node) {
-  const ScatterVariableAttributes attributes{
-      token_of(node, 0).variable,
-      {combine, node.op().find("Nd") != std::string::npos, node.text("bad_indices_policy", "") == "IGNORE"}};
+  const ScatterVariableAttributes attributes{.variable = token_of(node, 0).variable,
+                                             .scatter = {combine, node.op().find("Nd") != std::string::npos,
+                                                         node.text("bad_indices_policy", "") == "IGNORE"}};
   return updated(node,
                  node.add(ops::scatter_variable, {node.input(1), updates_for(node, combine)}, attributes));
 }

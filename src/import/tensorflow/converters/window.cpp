@@ -1,19 +1,18 @@
 // Convolution, pooling and patches, with their gradients.
 #include <algorithm>
 
-#include "import/tensorflow/term.h"
+#include "import/tensorflow/node_context.h"
 #include "ops/common/float_limits.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/gradients.h"
 #include "ops/nn/patches.h"
 #include "ops/nn/sliding.h"
-#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
 
 // `before`, then `count` numbers from `first` on, then `after`.
-Shape counting(Shape before, int64_t first, int64_t count, const Shape& after = {}) {
+Shape axis_order(Shape before, int64_t first, int64_t count, const Shape& after = {}) {
   for (int64_t index = 0; index < count; ++index) before.push_back(first + index);
   before.insert(before.end(), after.begin(), after.end());
   return before;
@@ -37,7 +36,7 @@ struct NodeWindow {
   explicit NodeWindow(const NodeContext& node) : NodeWindow(node, node.list("strides").integers) {}
 
   int64_t channel_axis() const { return window.channels_last ? rank + 1 : 1; }
-  Shape spatial_axes() const { return counting({}, window.channels_last ? 1 : 2, rank); }
+  Shape spatial_axes() const { return axis_order({}, window.channels_last ? 1 : 2, rank); }
 
   Shape spatial(const Shape& list, int64_t neutral, std::string_view what) const {
     if (std::ssize(list) != rank + 2)
@@ -79,11 +78,11 @@ struct Weights {
 
 // Where `channels` is unknown there is one group, which Conv checks when it runs.
 Weights dense_weights(NodeContext& node, const NodeWindow& layout, std::optional<int64_t> channels) {
-  const Term filter = Term::input(node, 1);
+  const Term filter = node.input(1);
   const int64_t each = constant_size(filter, layout.rank, layout).value_or(0);
   const int64_t groups =
       channels && each > 0 ? std::max<int64_t>(*channels / each, 1) : node.integer("groups", 1);
-  return {filter.transpose(counting({layout.rank + 1, layout.rank}, 0, layout.rank)), groups};
+  return {filter.transpose(axis_order({layout.rank + 1, layout.rank}, 0, layout.rank)), groups};
 }
 
 int64_t depthwise_groups(std::optional<int64_t> first_clue, std::optional<int64_t> second_clue) {
@@ -94,9 +93,9 @@ int64_t depthwise_groups(std::optional<int64_t> first_clue, std::optional<int64_
 
 // The filter is [taps..., in, multiplier].
 Weights depthwise_weights(NodeContext& node, const NodeWindow& layout, std::optional<int64_t> channels) {
-  const Term filter = Term::input(node, 1);
-  const Term moved = filter.transpose(counting({layout.rank, layout.rank + 1}, 0, layout.rank));
-  return {moved.reshape({node.integers({-1, 1}), filter.sizes(counting({}, 0, layout.rank))}),
+  const Term filter = node.input(1);
+  const Term moved = filter.transpose(axis_order({layout.rank, layout.rank + 1}, 0, layout.rank));
+  return {moved.reshape({-1, 1, filter.sizes(axis_order({}, 0, layout.rank))}),
           depthwise_groups(constant_size(filter, layout.rank, layout), channels)};
 }
 
@@ -104,14 +103,15 @@ template <auto read_weights>
 Outputs convolve(NodeContext& node) {
   if (node.integer("batch_dims", 1) != 1) fail(ErrorKind::unsupported, "there must be one batch axis");
   const NodeWindow layout(node);
-  Value* x = node.input(0);
+  const Term x = node.input(0);
   const Weights weights = read_weights(node, layout, constant_size(x, layout.channel_axis(), layout));
-  return {node.add(ops::conv, {x, weights.values}, ConvAttributes{layout.window, weights.groups})};
+  return {node.add(ops::conv, {x, weights.values},
+                   ConvAttributes{.window = layout.window, .groups = weights.groups})};
 }
 
 // The sizes that input `index` lists or, in some versions of the gradient ops, has.
 Term given_sizes(NodeContext& node, int index) {
-  const Term given = Term::input(node, index);
+  const Term given = node.input(index);
   return is_float(given.element()) ? given.shape() : given.cast(ElementType::int64);
 }
 
@@ -119,8 +119,8 @@ template <auto read_weights>
 Outputs input_gradient(NodeContext& node) {
   const NodeWindow layout(node);
   const Term sizes = given_sizes(node, 0);
-  const Term gradient = Term::input(node, 2);
-  const TensorType& listed = static_cast<Value*>(sizes)->type();
+  const Term gradient = node.input(2);
+  const TensorType& listed = sizes->type();
   const bool lists_only_spatial = listed.constant_shape() == Shape{layout.rank};
   std::optional<int64_t> channels;
   if (listed.contents && std::ssize(*listed.contents) == layout.rank + 2) {
@@ -130,7 +130,7 @@ Outputs input_gradient(NodeContext& node) {
   const Weights weights = read_weights(node, layout, channels);
   const Term inputs = lists_only_spatial ? sizes : sizes.gather(layout.spatial_axes());
   const Term result = gradient.apply(ops::conv_input_gradient, {weights.values, inputs},
-                                     ConvAttributes{layout.window, weights.groups});
+                                     ConvAttributes{.window = layout.window, .groups = weights.groups});
   // The reshape checks the batch and the channels.
   return {lists_only_spatial ? result : result.reshape({sizes})};
 }
@@ -139,18 +139,16 @@ template <bool is_depthwise>
 Outputs filter_gradient(NodeContext& node) {
   const NodeWindow layout(node);
   const auto channels_last = [&](int index) {
-    const Term images = Term::input(node, index);
-    return layout.window.channels_last ? images : images.transpose(counting({0}, 2, layout.rank, {1}));
+    const Term images = node.input(index);
+    return layout.window.channels_last ? images : images.transpose(axis_order({0}, 2, layout.rank, {1}));
   };
   Window window = layout.window;
   window.channels_last = true;
   const Term sizes = given_sizes(node, 1);
   // A depthwise filter [taps..., in, multiplier] has the elements of one with a group for each channel.
-  const Term grouped =
-      is_depthwise
-          ? sizes.gather(counting({}, 0, layout.rank))
-                .concat({node.integers({1}), sizes.gather({layout.rank}) * sizes.gather({layout.rank + 1})})
-          : sizes;
+  const Term grouped = is_depthwise ? concat({sizes.gather(axis_order({}, 0, layout.rank)), node.vector({1}),
+                                              sizes.gather({layout.rank}) * sizes.gather({layout.rank + 1})})
+                                    : sizes;
   return {channels_last(0)
               .apply(ops::conv_filter_gradient, {channels_last(2), grouped}, window)
               .reshape({sizes})};
@@ -192,10 +190,10 @@ std::optional<int64_t> pooled_channels(const NodeContext& node) {
 }
 
 Outputs max_pool(NodeContext& node) {
-  const Term x = Term::input(node, 0);
+  const Term x = node.input(0);
   if (const std::optional<int64_t> channels = pooled_channels(node)) {
-    const Term run(node, node.integers({*channels}));
-    return {x.reshape({x.sizes({0, 1, 2}), x.sizes({3}) / run, run}).reduce(Reduction::max, {4})};
+    const Term run = node.vector({*channels});
+    return {x.reshape({x.sizes({0, 1, 2}), x.size(3) / run, run}).reduce(Reduction::max, {4})};
   }
   const bool is_narrow_integer = is_integer(x.element()) && size_of(x.element()) <= 4;
   const Term floats = is_narrow_integer ? x.cast(ElementType::float64) : x;
@@ -211,15 +209,15 @@ Outputs max_pool_gradient(NodeContext& node) {
 }
 
 Outputs average_pool_gradient(NodeContext& node) {
-  const Term gradient = Term::input(node, 1);
-  const Term zeros = gradient.scalar(0).apply(ops::expand, {node.input(0)});
+  const Term gradient = node.input(1);
+  const Term zeros = gradient.scalar(0).expand(node.input(0));
   return {zeros.apply(ops::average_pool_gradient, {gradient}, read_pooling(node))};
 }
 
 Outputs extract_patches(NodeContext& node) {
   const NodeWindow layout(node, node.list("strides").integers, "rates");
   const Shape taps = layout.spatial(node.list("ksizes").integers, 1, "window's sizes");
-  return {node.add(ops::patches, {node.input(0)}, PoolAttributes{taps, layout.window})};
+  return {node.add(ops::patches, {node.input(0)}, PoolAttributes{.taps = taps, .window = layout.window})};
 }
 
 }  // namespace
