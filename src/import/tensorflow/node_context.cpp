@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/wording.h"
+#include "flow/frames.h"
 #include "import/tensorflow/converters.h"
 #include "ir/evaluate.h"
-#include "ops/control/frames.h"
 #include "ops/shape/shape.h"
 
 namespace graphmill::tensorflow {

@@ -1,7 +1,7 @@
 // Constants, ops that pass values on, checks, and TensorFlow 1's frames.
+#include "flow/frames.h"
 #include "import/tensorflow/builder.h"
 #include "import/tensorflow/node_context.h"
-#include "ops/control/frames.h"
 #include "ops/indexing/indexing.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/shape.h"

@@ -1,6 +1,7 @@
 // tf.data's iterators, and the ops that consume a whole dataset.
 #include <algorithm>
 
+#include "flow/state_access.h"
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/converters/dataset_functions.h"
 #include "ops/control/control_flow.h"
@@ -8,7 +9,6 @@
 #include "ops/data/ops.h"
 #include "ops/elementwise/unary.h"
 #include "ops/shape/shape.h"
-#include "ops/state_access.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,7 +1,7 @@
 // TensorArrays and stacks, which become mutable sequences, and TensorLists, which become versioned ones.
+#include "flow/frames.h"
 #include "import/tensorflow/converters/dataset_functions.h"
 #include "import/tensorflow/node_context.h"
-#include "ops/control/frames.h"
 #include "ops/elementwise/binary.h"
 #include "ops/sequence/sequence.h"
 #include "ops/sequence/sequence_store.h"
