@@ -1,6 +1,7 @@
 // A StridedSlice with fixed bounds becomes a Slice and a change of shape, which later passes understand.
 #include <limits>
 
+#include "ops/compose/rewrite_composer.h"
 #include "ops/shape/movement.h"
 #include "ops/shape/strided_slice.h"
 #include "passes/pass.h"
@@ -44,11 +45,9 @@ bool lower(Node& node, Rewriter& rewriter) {
   const std::optional<Bounds> bounds = fixed_bounds(plan, shape);
   // Slice would clamp an index that has to be an error.
   if (!bounds || !plan.is_safe) return false;
-  if (!bounds->axes.empty()) {
-    value = &rewriter.add(ops::slice,
-                          {value, &rewriter.integers(bounds->starts), &rewriter.integers(bounds->ends),
-                           &rewriter.integers(bounds->axes), &rewriter.integers(bounds->steps)});
-  }
+  compose::RewriteComposer composer(rewriter);
+  if (!bounds->axes.empty())
+    value = composer.term(value).slice(bounds->starts, bounds->ends, bounds->axes, bounds->steps);
   if (!same_type(value->type(), node.output().type())) {
     value = &rewriter.add(ops::trans_shape, {value}, TargetShapeAttributes{*node.output().type().shape});
   }

@@ -2,6 +2,7 @@
 // 1, that list has no known length, and every step after it would be late. But summing over an axis of size 1
 // changes nothing, so only the operand's shape matters.
 #include "ops/common/size_rules.h"
+#include "ops/compose/rewrite_composer.h"
 #include "ops/elementwise/unary.h"
 #include "ops/nn/gradients.h"
 #include "ops/reduction/reduction.h"
@@ -84,7 +85,8 @@ bool resolve_broadcast_sum(Node& sum, Rewriter& rewriter) {
   } else if (axes->empty()) {
     rewriter.replace(sum, gradient);
   } else {
-    rewriter.replace(sum, rewriter.add(ops::reduce, {&gradient, &rewriter.integers(*axes)}));
+    compose::RewriteComposer composer(rewriter);
+    rewriter.replace(sum, *composer.add(ops::reduce, {&gradient, composer.vector(*axes)}));
   }
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include "engines/vector/passes/passes.h"
 #include "ops/common/type_rules.h"
+#include "ops/compose/rewrite_composer.h"
 #include "ops/image/resize.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/normalisation.h"
@@ -214,13 +215,13 @@ bool pays_to_carry(const Node& node, const Move& move, int first_transpose) {
 
 Value& in_channels_last(Value& value, int rank, Rewriter& rewriter) {
   if (Value* source = channels_last_source(value, rank)) return *source;
-  Value* widened = &value;
+  compose::RewriteComposer composer(rewriter);
+  compose::Term widened = composer.term(&value);
   if (value.type().shape && value.type().rank() < rank) {
     if (product(*value.type().shape) == 1) return value;
-    widened = &rewriter.add(ops::unsqueeze,
-                            {&value, &rewriter.integers(identity_permutation(rank - value.type().rank()))});
+    widened = widened.unsqueeze(identity_permutation(rank - value.type().rank()));
   }
-  return rewriter.add(ops::transpose, {widened}, TransposeAttributes{to_channels_last(rank)});
+  return *widened.transpose(to_channels_last(rank));
 }
 
 void apply(Node& node, const Move& move, Rewriter& rewriter) {
@@ -229,7 +230,7 @@ void apply(Node& node, const Move& move, Rewriter& rewriter) {
     inputs[index] = &in_channels_last(*inputs[index], move.rank, rewriter);
   if (move.axes_input) {
     inputs.resize(std::max<size_t>(inputs.size(), *move.axes_input + 1));
-    inputs[*move.axes_input] = &rewriter.integers(move.axes);
+    inputs[*move.axes_input] = compose::RewriteComposer(rewriter).vector(move.axes);
   }
   const Node& moved = rewriter.add(node.op(), std::move(inputs), move.attributes).producer();
   std::vector<Value*> outputs;
