@@ -67,7 +67,7 @@ def summed_loss_and_metrics(rows):
     each = losses(features, rows["labels"])
     _, update = v1.metrics.mean(each)
     with tf.control_dependencies([update]):
-        return 0.3 * tf.reduce_sum(each) + tf.reduce_mean(tf.square(weights("spare", 4, 12)))
+        return tf.reduce_sum(each) + tf.reduce_mean(tf.square(weights("spare", 4, 12)))
 
 
 def fused_batch_norm(rows):
@@ -135,30 +135,73 @@ REDUCTIONS = {
     "sum of means": lambda errors, _: tf.reduce_sum(tf.reduce_mean(errors, 1)),
     "sum of means over the batch": lambda errors, _: tf.reduce_sum(tf.reduce_mean(errors, 0)),
     "mean of sums over the batch": lambda errors, _: tf.reduce_mean(tf.reduce_sum(errors, 0)),
-    "root of a mean": lambda errors, _: 100 * tf.sqrt(tf.reduce_mean(errors)),
-    "terms over the size": lambda errors, size: tf.reduce_sum(errors / size),
-    "squares of means by hand": lambda errors, size: tf.reduce_sum((tf.reduce_sum(errors, 0) / size) ** 2),
-    "with a penalty": lambda errors, size: (
-        (tf.nn.l2_loss(weights("spare", 3)) + tf.reduce_sum(errors)) / size
+    "root of a mean": lambda errors, _: tf.sqrt(tf.reduce_mean(errors)),
+    "mean and sum": lambda errors, _: tf.reduce_mean(errors) + tf.reduce_sum(tf.abs(errors)),
+    "L2 loss": lambda errors, _: tf.nn.l2_loss(errors),
+    "sum of powers": lambda errors, _: tf.reduce_sum(errors**2),
+    "terms over the size": lambda errors, _: tf.reduce_sum(errors / rows_of(errors)),
+    "squares of means by hand": lambda errors, _: tf.reduce_sum(
+        (tf.reduce_sum(errors, 0) / rows_of(errors)) ** 2
+    ),
+    "with a penalty": lambda errors, _: (
+        (tf.nn.l2_loss(weights("spare", 3)) + tf.reduce_sum(errors)) / rows_of(errors)
+    ),
+    "a weight in a variable": lambda errors, _: tf.Variable(0.3, trainable=False) * tf.reduce_mean(errors),
+    "Keras's mean": lambda errors, _: keras.losses.Huber()(errors, tf.zeros_like(errors)),
+    "Keras's sum": lambda errors, _: keras.losses.MeanSquaredError("sum")(errors, tf.zeros_like(errors)),
+    "TensorFlow 1's mean": lambda errors, _: v1.losses.mean_squared_error(errors, tf.zeros_like(errors)),
+    "TensorFlow 1's sum": lambda errors, _: v1.losses.mean_squared_error(
+        errors, tf.zeros_like(errors), reduction="weighted_sum"
     ),
 }
+# Each gives the same graph as some loss that means something else for the combined batch.
+UNPROVED = {
+    "a weight over the size": lambda errors, size: tf.reduce_sum(errors) * (0.3 / size),
+    "beside a mean": lambda errors, size: tf.reduce_mean(errors) + 0.3 / size * tf.reduce_sum(tf.abs(errors)),
+    "two factors": lambda errors, size: (50 / size) * tf.reduce_sum(errors) * 0.003,
+    "a guarded size": lambda errors, size: tf.reduce_sum(errors) / (size + 1e-3),
+    "a product that averages": lambda errors, size: tf.reduce_sum(tf.ones([1, size]) / size @ errors[:, :3]),
+    "one less than the size": lambda errors, size: tf.reduce_sum(errors) / (size - 1),
+    "a mean times the size": lambda errors, size: tf.reduce_mean(errors) * size,
+    "a number that equals the size": lambda errors, _: tf.reduce_sum(errors) / 4,
+    "a half": lambda errors, size: (2 / size) * tf.reduce_sum(errors),
+    "a two": lambda errors, size: (8 / size) * tf.reduce_sum(errors),
+    "a factor on the terms": lambda errors, size: tf.reduce_sum(errors * (0.3 / size)),
+    "the other axis": lambda errors, _: tf.reduce_sum(errors) / tf.cast(tf.shape(errors)[1], tf.float32),
+    "a penalty over the size": lambda errors, _: (
+        tf.reduce_mean(errors) + tf.nn.l2_loss(weights("spare", 3)) / rows_of(errors)
+    ),
+}
+STEP = ["--init", "init", "--step", "step"]
+
+
+def rows_of(errors):
+    return tf.cast(tf.shape(errors)[0], tf.float32)
+
+
+def write_regression(graphmill, reduce, batch, keeps_loss):
+    def network(rows):
+        pixels = tf.reshape(rows["images"], [-1, 72])
+        loss = reduce(tf.square(tf.tanh(pixels @ weights("out", 72, 4)) - pixels[:, :4]), batch)
+        last = v1.get_variable("last", initializer=0.0, trainable=False)
+        with tf.control_dependencies([last.assign(loss)] if keeps_loss else []):
+            return tf.identity(loss)
+
+    optimiser = v1.train.GradientDescentOptimizer(0.01)
+    write_graph(graphmill.folder / f"{batch}.pb", network, optimiser, batch, True, most_norm=1e4)
 
 
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 def test_a_loss_over_a_fixed_batch(graphmill, reduction):
-    def network(rows):
-        pixels = tf.reshape(rows["images"], [-1, 72])
-        errors = tf.square(tf.tanh(pixels @ weights("out", 72, 4)) - pixels[:, :4])
-        loss = REDUCTIONS[reduction](errors, pixels.shape[0])
-        last = v1.get_variable("last", initializer=0.0, trainable=False)
-        with tf.control_dependencies([last.assign(loss)]):
-            return tf.identity(loss)
-
     for batch in (4, 8):
-        optimiser = v1.train.GradientDescentOptimizer(0.01)
-        write_graph(graphmill.folder / f"{batch}.pb", network, optimiser, batch, True, most_norm=1e4)
-    flags = ["--init", "init", "--step", "step"]
-    check(graphmill, 2, ["4.pb", *flags], ["8.pb", *flags])
+        write_regression(graphmill, REDUCTIONS[reduction], batch, keeps_loss=True)
+    check(graphmill, 2, ["4.pb", *STEP], ["8.pb", *STEP])
+
+
+@pytest.mark.parametrize("reduction", UNPROVED)
+def test_the_gradient_of_a_loss_that_may_hide_the_size_is_refused(graphmill, reduction):
+    write_regression(graphmill, UNPROVED[reduction], 4, keeps_loss=False)
+    assert "computed from that size" in graphmill.error("train", "4.pb", *STEP, "--data-parallel")
 
 
 LAYERS = {

@@ -1,5 +1,7 @@
 """`--data-parallel` for graphs that hold the batch's size as constants, spelt as TensorFlow spells them."""
 
+import re
+
 import numpy as np
 import pytest
 import steps
@@ -11,13 +13,17 @@ SPREAD = "%unit = Reshape(%seed, %ones)\n%spread = Tile(%unit, %sizes)\n"
 LOSSES = {
     "sum": f"{SUM}%seed = Identity(%one)\n{SPREAD}%d_squares = Identity(%spread)",
     "mean": f"""%loss = Reduce(%squares) {{reduction=mean, keep_dims=false}}
-%seed = Identity(%quarter)\n{SPREAD}%d_squares = Div(%spread, %terms)""",
+%seed = Identity(%one)\n{SPREAD}%d_squares = Div(%spread, %terms)""",
     "sum over its count": f"""%total = Reduce(%squares) {{keep_dims=false}}
-%loss = Div(%total, %terms)
-%seed = Div(%one, %terms)\n{SPREAD}%d_squares = Identity(%spread)""",
+%count = Cast(%size)
+%loss = Div(%total, %count)
+%seed = Div(%one, %count)\n{SPREAD}%d_squares = Identity(%spread)""",
     "sum over the examples": """%total = Reduce(%squares) {keep_dims=false}
-%loss = Div(%total, %examples)
-%d_squares = Div(%one, %examples)""",
+%rows = Gather(%sizes, %first)
+%counts = Cast(%rows)
+%count = Reshape(%counts, %no_axes)
+%loss = Div(%total, %count)
+%d_squares = Div(%one, %count)""",
     "sum without a spread": f"{SUM}%d_squares = Identity(%one)",
 }
 METRIC = """%misses = Abs(%error)
@@ -32,10 +38,11 @@ METRIC = """%misses = Abs(%error)
 
 
 def regression(loss: str, rows: int, metric: str = METRIC) -> str:
-    numbers = {"terms": 2.0 * rows, "examples": float(rows), "sizes": [rows, 2]}
+    numbers = {"terms": 2.0 * rows, "examples": float(rows), "size": 2 * rows, "sizes": [rows, 2]}
     return f"""gmir 1
 {steps.inputs("x", "y", rows=rows)}
-{steps.constants(rate=0.01, first=[0], flat=[-1, 16], one=1.0, quarter=0.25, ones=[1, 1], **numbers)}
+{steps.constants(rate=0.01, first=[0], flat=[-1, 16], one=1.0, weight=0.3, ones=[1, 1], **numbers)}
+{steps.constants(no_axes=np.zeros(0, int))}
 {steps.variables(out=(16, 2), bias=(2,), sum=(), seen=(), losses=())}
 %pixels = Reshape(%x, %flat)
 %product = MatMul(%pixels, %out)
@@ -85,16 +92,56 @@ def test_noise_that_stands_for_examples_differs_by_rank(graphmill):
         assert np.abs(found["fake"] - alone["fake"]).max() > 0.01
 
 
-@pytest.mark.parametrize(
-    ("loss", "metric"),
-    [
-        (f"{SUM}%seed = Mul(%one, %quarter)\n{SPREAD}%d_squares = Identity(%spread)", METRIC),
-        (f"{SUM}%d_squares = Identity(%quarter)", METRIC),
-        (f"{SUM}{steps.constants(d_squares=np.full((4, 2), 0.125))}", METRIC),
-        (LOSSES["sum"], METRIC.replace("Add(%seen, %terms)", "Add(%seen, %examples)")),
-    ],
-    ids=["a factor", "a folded factor", "a folded gradient", "a counter"],
-)
-def test_a_constant_that_may_or_may_not_be_the_size_is_refused(graphmill, loss, metric):
-    prepare(graphmill, regression(loss, 4, metric), "x", "y", rows=32)
-    assert "may or may not stand for that size" in graphmill.error(*SHARED)
+def summed(seed: str) -> str:
+    return f"{SUM}%seed = {seed}\n{SPREAD}%d_squares = Identity(%spread)"
+
+
+# The loss, and the constant that its error names.
+UNPROVED = {
+    "a factor": (summed("Mul(%one, %weight)"), "weight"),
+    "a divisor that is no size": (summed("Div(%one, %terms)"), "terms"),
+    "a weight on a mean": (LOSSES["mean"].replace("Identity(%one)", "Mul(%one, %weight)"), "weight"),
+    "a factor on the rows": (
+        summed("Identity(%one)").replace("Identity(%spread)", "Mul(%spread, %weight)"),
+        "weight",
+    ),
+    "a folded factor": (f"{SUM}%d_squares = Identity(%weight)", "weight"),
+    "a folded gradient": (f"{SUM}{steps.constants(d_squares=np.full((4, 2), 0.3))}", "d_squares"),
+    "a divisor of the loss alone": (
+        "%total = Reduce(%squares) {keep_dims=false}\n"
+        "%loss = Div(%total, %examples)\n%d_squares = Identity(%one)",
+        "examples",
+    ),
+}
+
+
+def check_refusal(graphmill, text: str, constant: str) -> None:
+    prepare(graphmill, text, "x", "y", rows=32)
+    error = graphmill.error(*SHARED)
+    assert f"'{constant}' (Constant) may or may not have been computed from that size" in error
+    assert "leave the batch size open" in error
+
+
+@pytest.mark.parametrize("case", UNPROVED)
+def test_a_constant_that_may_hide_the_size_is_refused(graphmill, case):
+    loss, constant = UNPROVED[case]
+    check_refusal(graphmill, regression(loss, 4), constant)
+
+
+def test_a_factor_on_a_summed_gradient_is_refused(graphmill):
+    text = regression(LOSSES["sum"], 4).replace("%d_out = MatMul", "%d_sum = MatMul")
+    check_refusal(graphmill, text.replace("%d_bias =", "%d_out = Mul(%d_sum, %weight)\n%d_bias ="), "weight")
+
+
+def test_a_count_without_a_total_is_refused(graphmill):
+    metric = METRIC.replace("Add(%seen, %terms)", "Add(%seen, %examples)")
+    check_refusal(graphmill, regression(LOSSES["sum"], 4, metric), "examples")
+
+
+def test_a_mean_that_opt_has_folded_is_refused(graphmill):
+    prepare(graphmill, regression(LOSSES["mean"], 4), "x", "y", rows=32)
+    graphmill.text("opt", "step.gmir", "--step", "out_done", "-o", "folded.gmir")
+    folded = (graphmill.folder / "folded.gmir").read_text()
+    (update,) = re.findall(r"%(\S+) = Optimise", folded)
+    flags = ["--step", update, "--data", "rows.npz", "--batch", "4", "--data-parallel"]
+    assert "leave the batch size open" in graphmill.error("train", "folded.gmir", *flags)

@@ -1,416 +1,379 @@
+// Follows constants and the divisors of means through the step, in the order of the nodes. What a mean's
+// divisor has met may hold any constant, since the batch's size is accounted for. Nothing else may.
 #include "passes/data_parallel/counts.h"
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
+#include <ranges>
 
 #include "ops/control/branching.h"
 #include "ops/control/control_flow.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/fused_elementwise.h"
 #include "ops/elementwise/unary.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/movement.h"
-#include "ops/state/variables.h"
+#include "ops/state/optimiser.h"
 #include "passes/common/matching.h"
+#include "passes/data_parallel/counters.h"
 #include "passes/data_parallel/row_makers.h"
 #include "passes/data_parallel/unfolded.h"
 
 namespace graphmill::parallel {
 namespace {
 
-using Values = std::unordered_set<const Value*>;
-
-// 0 if the shape is not constant.
-int64_t elements_in(const Value& value) {
-  return element_count(value.type().constant_shape().value_or(Shape{0}));
-}
-
-bool only_copies(const Node& node) {
-  return node.op().is_view || node.is(ops::cast) || node.is(ops::unfolded);
-}
-
-const Value& origin_of(const Value& value) {
-  const Value* origin = &value;
-  while (only_copies(origin->producer())) origin = &origin->producer().input(0);
-  return *origin;
-}
-
-// The number that a scalar would have been folded to.
-std::optional<double> number_in(const Value& value, int depth = 0) {
-  constexpr int longest_formula = 6;
-  const Value& origin = origin_of(value);
-  const Node& node = origin.producer();
-  if (depth == longest_formula || (!node.is(ops::mul) && !node.is(ops::div))) return scalar_of(origin);
-  const std::optional<double> left = number_in(node.input(0), depth + 1);
-  const std::optional<double> right = left ? number_in(node.input(1), depth + 1) : std::nullopt;
-  if (!right) return std::nullopt;
-  return node.is(ops::mul) ? *left * *right : *left / *right;
-}
-
-// The number that a constant of several elements holds in all of them.
-std::optional<double> filling_of(const Value& value) {
-  const Tensor* tensor = origin_of(value).constant();
-  if (tensor == nullptr || tensor->size() < 2) return std::nullopt;
-  for (int64_t index = 1; index < tensor->size(); ++index) {
-    if (tensor->double_at(index) != tensor->double_at(0)) return std::nullopt;
-  }
-  return tensor->double_at(0);
-}
-
-// A constant input of a node.
-struct Operand {
+// A division by a size that is a constant.
+struct Division {
   const Node* node;
-  int index;
-  double number;
+  NodePlan* plan;
+  const Node* constant;
 
-  bool divides() const { return node->is(ops::div) && index == 1; }
-  // What the node's result is divided by on its account.
-  double divisor() const { return divides() ? number : 1 / std::abs(number); }
+  bool operator==(const Division& other) const = default;
 };
 
-std::vector<Operand> constant_operands(const Node& node) {
-  std::vector<Operand> operands;
-  for (int index = 0; index < node.input_count(); ++index) {
-    if (const std::optional<double> number = number_in(node.input(index)))
-      operands.push_back({&node, index, *number});
+// How far the divisor of a mean has come on its way to the variables.
+enum class Averaged : std::uint8_t { no, before_rows, yes };
+
+// What a value is a multiple of. Constants are given by their nodes.
+struct Scale {
+  // Whether it is computed from constants alone.
+  bool is_constant = false;
+  // The constant of one element that it is a copy of, and whether the model took that from a shape.
+  const Node* scalar = nullptr;
+  bool is_size = false;
+  // A constant that has met no example yet.
+  const Node* factor = nullptr;
+  // The same, but in arithmetic on single numbers, as that on a loss is.
+  const Node* weight = nullptr;
+  // A constant that has met the examples outside any mean.
+  const Node* suspect = nullptr;
+  // The node of a sum over the batch that is not yet divided by a count.
+  const Node* sum = nullptr;
+  Averaged averaged = Averaged::no;
+  // Whether it is a mean's shows only once it meets the examples.
+  std::optional<Division> division;
+
+  double number() const { return scalar != nullptr ? *scalar_of(scalar->output()) : 0; }
+  bool operator==(const Scale& other) const = default;
+};
+
+using Scales = std::vector<Scale>;
+
+// Of a value that has both in it.
+Scale joined(Scale first, const Scale& second) {
+  for (const auto field : {&Scale::factor, &Scale::weight, &Scale::suspect, &Scale::sum}) {
+    if (first.*field == nullptr) first.*field = second.*field;
   }
-  return operands;
+  if (!first.division) first.division = second.division;
+  first.is_constant = first.is_constant && second.is_constant;
+  first.scalar = nullptr;
+  first.is_size = false;
+  first.averaged = std::max(first.averaged, second.averaged);
+  return first;
 }
 
-bool scales(const Node& node) {
-  return (node.is(ops::mul) || node.is(ops::div)) && is_float(node.output().type().element);
+// Masks and signs scale nothing, and neither do the marks of invalid elements.
+Scale scale_of_constant(const Node& node) {
+  const Tensor& tensor = *node.output().constant();
+  if (!is_float(tensor.type)) return {.is_constant = true};
+  const bool scales = std::ranges::any_of(std::views::iota(int64_t{0}, tensor.size()), [&](int64_t index) {
+    const double size = std::abs(tensor.double_at(index));
+    return size != 0 && size != 1 && std::isfinite(size);
+  });
+  const Node* scalar = tensor.size() == 1 ? &node : nullptr;
+  return {.is_constant = true,
+          .scalar = scalar,
+          .factor = scales ? &node : nullptr,
+          .weight = scales ? scalar : nullptr};
 }
 
-// Of a Reduce, or of the sum whose gradient a node spreads.
-struct Terms {
-  // For one element of the sum.
-  int64_t each;
-  int64_t all;
-};
-
-Terms terms_of(const Node& node) {
-  const auto [sums, all] = std::minmax({elements_in(node.input(0)), elements_in(node.output())});
-  return {all / std::max<int64_t>(sums, 1), all};
+bool adds(const Node& node) {
+  return node.is(ops::add) || node.is(ops::sub);
 }
 
-// Whether the node is the gradient of a mean, and so divides what has just been spread by the number of
-// copies.
-bool divides_spread(const Node& node) {
-  if (!node.is(ops::div)) return false;
-  const Node& spread = origin_of(node.input(0)).producer();
-  return is_spread(spread) && number_in(node.input(1)) == static_cast<double>(terms_of(spread).each);
+bool bounds(const Node& node) {
+  return node.is(ops::max) || node.is(ops::min);
 }
 
-// The constants that scale one sum over the batch, or its gradient.
-struct Scaling {
-  void add(const Node& node) { std::ranges::copy(constant_operands(node), std::back_inserter(operands)); }
+bool divides_by_root(const Node& division) {
+  return origin_of(division.input(1)).producer().is(ops::sqrt);
+}
 
-  std::vector<Operand> operands;
-  // Whether it is also divided by something that the step computes, such as the sum of the examples' weights.
-  bool has_other_divisor = false;
-  // Whether a factor comes from another graph, whose constants cannot be seen.
-  bool has_hidden_factor = false;
+bool is_sum_of_squares(const Value& value) {
+  const Node* sum = producer_if(origin_of(value), ops::reduce);
+  const Node* square = sum != nullptr ? producer_if(sum->input(0), ops::mul) : nullptr;
+  return square != nullptr && &square->input(0) == &square->input(1);
+}
+
+// Whether the node's result goes straight into a variable, as a gradient times the rate does.
+bool is_step(const Node& node) {
+  return std::ranges::all_of(node.output().uses(), [&](const Use& use) {
+    const Node& reader = *use.node;
+    if (only_copies(reader) || reader.is(ops::neg)) return is_step(reader);
+    // What is added to a single number is a metric's total.
+    return reader.is(ops::scatter_variable) ||
+           (accumulates(reader) && (reader.is(ops::sub) || !is_one_number(reader.output())));
+  });
+}
+
+// Whether its place shows what the constant at that input is for.
+bool is_explained(const Node& node, const Scales& inputs, int index) {
+  if (inputs[index].scalar == nullptr) return false;
+  if (adds(node) || bounds(node) || (node.is(ops::pow) && index == 1)) return true;
+  const double number = inputs[index].number();
+  if (node.is(ops::div)) {
+    // The gradient of a mean over any axis, the 2 in that of a mean square, or the half in that of a root.
+    const Node& spread = origin_of(node.input(0)).producer();
+    return index == 1 ? is_spread(spread) && number == terms_of(spread)
+                      : (number == 2 && inputs[1].sum != nullptr) || (number == 0.5 && divides_by_root(node));
+  }
+  if (!node.is(ops::mul)) return false;
+  if (is_step(node)) return true;
+  // The gradient of a square.
+  if (number == 2) return !is_one_number(node.output()) && inputs[1 - index].sum == nullptr;
+  // The gradient of a root, or L2Loss.
+  const Node* quotient = sole_consumer_if(node.output(), ops::div);
+  const bool is_root = index == 1 && quotient != nullptr && divides_by_root(*quotient);
+  return number == 0.5 && (is_root || is_sum_of_squares(node.input(1 - index)));
+}
+
+// Whether a multiple of a sum gives a multiple of it.
+bool keeps_sum(const Node& node, const Scales& inputs) {
+  if (node.is(ops::mul)) return inputs[0].sum == nullptr || inputs[1].sum == nullptr;
+  if (adds(node)) return !accumulates(node);
+  return !node.op().is_elementwise || only_copies(node) || bounds(node) || node.is(ops::div) ||
+         node.is(ops::neg) || node.is(ops::where);
+}
+
+// What holds for all graphs of the step.
+struct Search {
+  const BatchSize& batch;
+  std::vector<Division> divisions;
+  // The first constant to refuse. A loop's first rounds may find one wrongly.
+  const Node* refused = nullptr;
 };
 
 class CountFinder {
  public:
-  CountFinder(GraphPlan& plan, const BatchSize& batch, bool is_subgraph, Doubts& doubts)
-      : plan_(plan), batch_(batch), is_subgraph_(is_subgraph), doubts_(doubts) {}
+  CountFinder(const Graph& graph, GraphPlan& plan, Search& search)
+      : graph_(graph), plan_(plan), search_(search), totals_(find_metrics(graph, plan, search.batch)) {}
 
-  void run(const Graph& graph) {
-    for (const Node* node : graph.ordered_nodes()) {
-      if (node->output_count() == 0) continue;
-      const Kind kind = kind_of(node->output());
-      const bool is_averaged =
-          std::ranges::any_of(node->inputs(), [&](const Value* input) { return averaged_.contains(input); });
-      if (is_averaged && (kind == Kind::rows || kind == Kind::term)) averaged_.insert(&node->output());
-      const bool is_undivided =
-          std::ranges::any_of(node->inputs(), [&](const Value* input) { return undivided_.contains(input); });
-      if (is_undivided && kind == Kind::rows) undivided_.insert(&node->output());
-      if (is_undivided && kind == Kind::rows && scales(*node) && !divides_spread(*node)) {
-        visit_undivided(*node);
-      } else if (kind == Kind::rows && !reads(*node, Kind::rows, plan_) && is_spread(*node)) {
-        visit_spread(*node);
-      } else if (kind == Kind::rows && scales(*node) && !is_averaged) {
-        visit_scaled_rows(*node);
-      } else if (kind == Kind::whole && scales(*node)) {
-        visit_scaled_sum(*node);
-      } else if (kind == Kind::whole && node->is(ops::add) && is_one_number(node->output())) {
-        visit_addition(*node);
-      }
+  // Gives the scales of the outputs.
+  Scales run(const Scales& arguments) {
+    for (size_t index = 0; index < arguments.size(); ++index)
+      scales_[&graph_.inputs()[index]->output()] = arguments[index];
+    for (const Node* node : graph_.ordered_nodes()) {
+      if (!node->is(ops::input) && !node->is(ops::output)) visit(*node);
     }
-    for (const auto& [sum, factor] : factors_of_sums_) doubt(factor);
-    pair_counters_with_totals();
+    Scales results;
+    for (const Node* output : graph_.outputs()) results.push_back(scales_[&output->input(0)]);
+    return results;
   }
 
  private:
-  Kind kind_of(const Value& value) const { return plan_.facts.at(&value).kind; }
+  const Fact& fact_of(const Value& value) const { return plan_.facts.at(&value); }
 
-  bool may_be_count(double number) const {
-    const double rounded = std::round(number);
-    return rounded >= 1 && rounded <= 0x1p31 && std::abs(number - rounded) <= 1e-6 * rounded &&
-           batch_.may_be_on(static_cast<int64_t>(rounded));
+  void refuse(const Node* constant) {
+    if (search_.refused == nullptr) search_.refused = constant;
   }
 
-  void mark_as_count(const Operand& operand) {
-    std::vector<Exchange>& inputs = plan_.nodes[operand.node->id()].inputs;
-    inputs.resize(operand.node->input_count());
-    inputs[operand.index] = Exchange::count;
-  }
-
-  static std::string describe_doubt(const Operand& operand) {
-    return fmt::format("the constant {:g} of {} may or may not stand for that size", operand.number,
-                       describe(*operand.node));
-  }
-
-  void doubt(std::string problem) {
-    if (doubts_.problem.empty()) doubts_.problem = std::move(problem);
-  }
-  void doubt(const Operand& operand) { doubt(describe_doubt(operand)); }
-
-  // A sum that is divided by the number of its terms, or of the examples, is a mean. Says whether it is one.
-  bool mark_mean(const Scaling& scaling, Terms terms) {
-    for (const int64_t count : {terms.each, terms.all, *batch_.fixed}) {
-      const auto mean = std::ranges::find_if(scaling.operands, [&](const Operand& operand) {
-        return operand.divides() && operand.number == static_cast<double>(count);
-      });
-      if (mean == scaling.operands.end()) continue;
-      mark_as_count(*mean);
-      return true;
+  void visit(const Node& node) {
+    if (node.is(ops::fused_elementwise)) {
+      fail(ErrorKind::unsupported,
+           "the batch's size is fixed in the graph, and may be folded into the constants of {}; train the "
+           "model as it was before `graphmill opt`, or leave the batch size open",
+           describe(node));
     }
-    return false;
-  }
-
-  // The same, but it also judges the other factors. Those of a mean are weights.
-  bool settle(const Scaling& scaling, Terms terms) {
-    if (mark_mean(scaling, terms)) return true;
-    for (const Operand& operand : scaling.operands) {
-      if (may_be_count(operand.divisor()) && (operand.divides() || !scaling.has_other_divisor))
-        doubt(operand);
+    Scales inputs;
+    for (const Value* input : node.inputs()) inputs.push_back(scales_[input]);
+    if (is_structured(node)) {
+      const Scales results =
+          node.is(ops::while_loop) ? through_loop(node, inputs) : through_branches(node, inputs);
+      for (int index = 0; index < std::ssize(results); ++index) scales_[&node.output(index)] = results[index];
+      return;
     }
-    return scaling.has_other_divisor;
+    const Scale scale =
+        node.output().constant() != nullptr ? scale_of_constant(node) : scale_at(node, inputs);
+    if (node.op().is_update) refuse(scale.suspect);
+    // Handles and the flags of effects stand for what a sequence holds.
+    const bool holds_all = node.op().has_effects || node.output().type().element == ElementType::handle;
+    for (int index = 0; index < node.output_count(); ++index) {
+      const Value& output = node.output(index);
+      const bool has_scale =
+          holds_all || is_float(output.type().element) || fact_of(output).kind == Kind::term;
+      if (has_scale && !node.op().is_update) scales_[&output] = scale;
+    }
   }
 
-  // Goes back through the whole values that a gradient comes from.
-  void add_earlier_factors(const Value& gradient, Scaling& scaling) const {
-    std::vector<const Value*> waiting = {&gradient};
-    Values seen;
-    while (!waiting.empty()) {
-      const Value* value = waiting.back();
-      waiting.pop_back();
-      const Node& node = value->producer();
-      if (kind_of(*value) != Kind::whole || averaged_.contains(value) || !seen.insert(value).second) continue;
-      // A mean that comes earlier is over other axes.
-      if (scales(node) && !divides_spread(node)) scaling.add(node);
-      if (is_one_number(*value) && (is_structured(node) || (is_subgraph_ && node.is(ops::input))))
-        scaling.has_hidden_factor = true;
-      if (node.is(ops::div)) {
-        scaling.has_other_divisor = scaling.has_other_divisor || !number_in(node.input(1));
-        waiting.push_back(&node.input(0));
-      } else if (is_spread(node)) {
-        waiting.push_back(&node.input(0));
-      } else if (only_copies(node) || node.op().is_elementwise) {
-        std::ranges::copy(node.inputs(), std::back_inserter(waiting));
+  Scales through(const Node& node, size_t graph, const Scales& arguments) {
+    return CountFinder(*subgraphs_of(node)[graph], plan_.nodes[node.id()].graphs[graph], search_)
+        .run(arguments);
+  }
+
+  Scales through_branches(const Node& node, const Scales& inputs) {
+    const Scales arguments(inputs.begin() + 1, inputs.end());
+    Scales results = through(node, 0, arguments);
+    for (size_t graph = 1; graph < subgraphs_of(node).size(); ++graph)
+      std::ranges::transform(results, through(node, graph, arguments), results.begin(), joined);
+    return results;
+  }
+
+  // A gradient that starts as zeros turns out to be a mean's only in a later round. The search then starts
+  // anew.
+  Scales through_loop(const Node& node, Scales first) {
+    const Node* refused = search_.refused;
+    Scales arguments = first;
+    while (true) {
+      search_.refused = refused;
+      const Scales results = through(node, 1, arguments);
+      Scales next = arguments;
+      bool starts_anew = false;
+      for (size_t index = 0; index < results.size(); ++index) {
+        next[index] = joined(arguments[index], results[index]);
+        starts_anew = starts_anew || next[index].averaged != first[index].averaged;
+        first[index].averaged = next[index].averaged;
       }
+      if (next == arguments) return {next.begin(), next.begin() + std::ssize(results)};
+      arguments = starts_anew ? first : next;
     }
   }
 
-  // The gradient of a mean is divided after it is spread, and that of a sum over a count before.
-  void visit_spread(const Node& spread) {
-    doubts_.knows_reduction = true;
-    Scaling scaling;
-    // Equal spreads have been merged, so each reader may belong to another sum.
-    std::vector<const Value*> waiting = {&spread.output()};
-    add_earlier_factors(spread.input(0), scaling);
-    if (const std::optional<double> seed = scalar_of(origin_of(spread.input(0))))
-      scaling.operands.push_back({&spread, 0, *seed});
-    while (!waiting.empty()) {
-      const Value* value = waiting.back();
-      waiting.pop_back();
-      for (const Use& use : value->uses()) {
-        if (use.node->output_count() == 0) continue;
-        if (only_copies(*use.node)) {
-          waiting.push_back(&use.node->output());
-          continue;
-        }
-        visit_spread_reader(*use.node, scaling, terms_of(spread));
-      }
+  Scale scale_at(const Node& node, Scales inputs) {
+    if (only_copies(node) && fact_of(node.input(0)).kind != Kind::size) {
+      inputs[0].is_size = inputs[0].is_size || node.is(ops::unfolded_size);
+      return inputs[0];
     }
-  }
-
-  void visit_spread_reader(const Node& reader, const Scaling& earlier, Terms terms) {
-    // The divisor nearest to the rows is the mean's.
-    Scaling scaling = earlier;
-    if (scales(reader)) {
-      const std::vector<Operand> nearest = constant_operands(reader);
-      scaling.operands.insert(scaling.operands.begin(), nearest.begin(), nearest.end());
+    if (node.is(ops::div)) divide_by_count(node, inputs);
+    for (int index = 0; index < node.input_count(); ++index) {
+      if (is_explained(node, inputs, index)) inputs[index] = {.is_constant = true};
     }
-    if (reader.is(ops::div) && is_one_number(reader.input(1)) && !number_in(reader.input(1)))
-      scaling.has_other_divisor = true;
-    settled_.insert(&reader);
-    const bool is_mean = settle(scaling, terms);
-    (is_mean ? averaged_ : undivided_).insert(&reader.output());
-    if (is_mean || !scaling.has_hidden_factor) return;
-    doubt(fmt::format(
-        "the gradient that {} reads may or may not have been divided by that size in another branch or loop",
-        describe(reader)));
+    Scale scale = combined(node, inputs);
+    const Fact& fact = fact_of(node.output());
+    const bool reads_rows = reads(node, Kind::rows, plan_);
+    if (reads_rows || fact.kind == Kind::rows) meet_rows(node, scale);
+    if (fact.kind == Kind::term && (reads_rows || reads(node, Kind::size, plan_))) scale.sum = &node;
+    if (reads_rows && node.is(ops::reduce) &&
+        (fact.is_mean || fact.kind == Kind::whole || totals_.contains(&node)))
+      scale.suspect = nullptr;
+    if (fact.is_mean || scale.averaged != Averaged::no) scale.sum = nullptr;
+    return scale;
   }
 
-  // The factor may be a mean's, as in sum(sum(x / 32, axis=1)), or any layer's. Before an update it is the
-  // rate.
-  void visit_undivided(const Node& node) {
-    const Node* reader = node.output().sole_consumer();
-    if (reader != nullptr && reader->op().is_update) return;
-    for (const Operand& operand : constant_operands(node)) {
-      if (may_be_count(operand.divisor())) doubt(operand);
+  Scale combined(const Node& node, Scales inputs) {
+    const bool joins = adds(node) || node.is(ops::concat) || node.is(ops::where) || node.op().is_update;
+    const bool is_averaged =
+        std::ranges::any_of(inputs, [](const Scale& input) { return input.averaged != Averaged::no; });
+    const bool has_sum = std::ranges::any_of(inputs, [](const Scale& input) { return input.sum != nullptr; });
+    Scale scale{.is_constant = !inputs.empty()};
+    for (int index = 0; index < node.input_count(); ++index) {
+      Scale& input = inputs[index];
+      // Shapes and axes are no part of the value.
+      if (!node.has_input(index) || (index > 0 && is_integer(node.input(index).type().element))) continue;
+      if (has_sum && input.is_constant && !joins) refuse(input.factor);
+      if (is_averaged && !joins && input.averaged == Averaged::no) input.factor = input.suspect = nullptr;
+      if (input.is_constant && !is_one_number(node.output()) &&
+          !std::ranges::all_of(inputs, &Scale::is_constant) && !is_spread(node))
+        input.weight = nullptr;
+      scale = joined(scale, input);
     }
+    if (scale.averaged == Averaged::yes) scale.weight = nullptr;
+    if (!keeps_sum(node, inputs)) scale.sum = nullptr;
+    return scale;
   }
 
-  // A gradient may also reach the rows by broadcasting, or have been folded before the graph was saved.
-  void visit_scaled_rows(const Node& node) {
-    if (settled_.contains(&node)) return;
-    const int64_t elements = elements_in(node.output());
-    for (int index = 0; index < 2; ++index) {
-      const Value& factor = node.input(index);
-      if (kind_of(factor) != Kind::whole) continue;
-      if (const std::optional<double> number = scalar_of(origin_of(factor))) {
-        visit_constant_factor({&node, index, *number});
-      } else if (const std::optional<double> filling = filling_of(factor)) {
-        const Operand seed{&node, index, *filling};
-        if (!batch_.is_absent_from(factor.type()) && looks_like_mean(seed)) doubt(seed);
-      } else if (node.is(ops::mul) && is_one_number(factor)) {
-        Scaling scaling;
-        add_earlier_factors(factor, scaling);
-        if (!settle(scaling, {elements, elements})) continue;
-        doubts_.knows_reduction = true;
-        averaged_.insert(&node.output());
-      }
-    }
-  }
-
-  // The gradient of a square brings a factor of 2.
-  bool looks_like_mean(const Operand& operand) const {
-    return operand.divisor() > 1 && may_be_count(2 * operand.divisor());
-  }
-
-  // As in sum(x / 32), whose gradient is taken for a mean's.
-  void visit_constant_factor(const Operand& operand) {
-    const Node* sum = sole_consumer_if(operand.node->output(), ops::reduce);
-    const Fact* fact = sum != nullptr ? &plan_.facts.at(&sum->output()) : nullptr;
-    if (fact != nullptr && fact->kind == Kind::term && !fact->is_mean) {
-      settle({{operand}}, terms_of(*sum));
-    } else if (looks_like_mean(operand)) {
-      doubts_.folded_mean = describe_doubt(operand);
-    }
-  }
-
-  // The node that sums over the batch, if the value is a multiple of such a sum and no mean yet.
-  const Node* sum_behind(const Value& multiple) const {
-    std::vector<const Value*> waiting = {&multiple};
-    Values seen;
-    while (!waiting.empty()) {
-      const Value* value = waiting.back();
-      waiting.pop_back();
-      const Fact& fact = plan_.facts.at(value);
-      const bool may_be_sum = (fact.kind == Kind::whole || fact.kind == Kind::term) && !fact.is_mean;
-      if (!may_be_sum || averaged_.contains(value) || !seen.insert(value).second) continue;
-      const Node& node = value->producer();
-      if (fact.kind == Kind::term && reads(node, Kind::rows, plan_)) return &node;
-      if (node.is(ops::add) || node.is(ops::sub) || (scales(node) && !constant_operands(node).empty())) {
-        waiting.insert(waiting.end(), node.inputs().begin(), node.inputs().end());
-      } else if (only_copies(node) || node.is(ops::reduce) || node.is(ops::neg)) {
-        waiting.push_back(&node.input(0));
-      }
-    }
-    return nullptr;
-  }
-
-  // Optimisers multiply whole gradients by all kinds of constants, so only a single sum's factors are in
-  // doubt.
-  void visit_scaled_sum(const Node& node) {
-    const std::vector<Operand> operands = constant_operands(node);
-    const bool divides = node.is(ops::div) && (operands.empty() || operands.front().divides());
-    if (!divides && (operands.size() != 1 || !is_one_number(node.output()))) return;
-    const Node* sum = sum_behind(node.input(divides ? 0 : 1 - operands.front().index));
-    if (sum == nullptr) return;
-    const bool is_mean = operands.empty() || (sum->is(ops::reduce) && mark_mean({operands}, terms_of(*sum)));
-    if (is_mean) {
-      averaged_.insert(&node.output());
-      std::erase_if(factors_of_sums_, [&](const auto& entry) { return entry.first == sum; });
-    } else if (may_be_count(operands.front().divisor())) {
-      factors_of_sums_.emplace_back(sum, operands.front());
-    }
-  }
-
-  // Notes what is added to a variable.
-  void visit_addition(const Node& node) {
-    const auto is_variable = [&](int index) {
-      return origin_of(node.input(index)).producer().is(ops::read_variable);
-    };
-    const auto assigns = [](const Use& use) { return use.node->is(ops::assign_variable); };
-    if (is_variable(0) == is_variable(1) || std::ranges::none_of(node.output().uses(), assigns)) return;
-    const int index = is_variable(0) ? 1 : 0;
-    if (const std::optional<double> number = number_in(node.input(index))) {
-      if (may_be_count(*number)) counters_.push_back({&node, index, *number});
-    } else if (const Node* sum = sum_behind(node.input(index)); sum != nullptr && sum->is(ops::reduce)) {
-      summed_totals_.push_back(static_cast<double>(terms_of(*sum).each));
-    } else {
-      const Node* product = &origin_of(node.input(index)).producer();
-      if (product->is(ops::reduce)) product = &origin_of(product->input(0)).producer();
-      if (product->is(ops::mul))
-        std::ranges::copy(constant_operands(*product), std::back_inserter(weighted_totals_));
-    }
-  }
-
-  // A metric adds the number of examples to one variable. To another it adds a sum of as many terms, or a
-  // mean times that number.
-  void pair_counters_with_totals() {
-    for (const Operand& counter : counters_) {
-      if (const auto total = std::ranges::find(summed_totals_, counter.number);
-          total != summed_totals_.end()) {
-        summed_totals_.erase(total);
-      } else if (const auto weight = std::ranges::find(weighted_totals_, counter.number, &Operand::number);
-                 weight != weighted_totals_.end()) {
-        mark_as_count(*weight);
-        weighted_totals_.erase(weight);
+  // If the node divides by a count, takes the divisor out of `inputs` and notes its effect on the dividend.
+  void divide_by_count(const Node& node, Scales& inputs) {
+    Scale& dividend = inputs[0];
+    Scale& divisor = inputs[1];
+    if (divisor.sum == nullptr) {
+      if (!is_multiple_of_batch(divisor.number(), search_.batch)) return;
+      const Division division{.node = &node, .plan = &plan_.nodes[node.id()], .constant = divisor.scalar};
+      if (const Node* sum = sum_divided_by(node, dividend)) {
+        // Only the gradient of a Mean has a plain number for its count.
+        const bool is_gradient = is_spread(*sum) && divisor.number() == terms_of(*sum);
+        if (!is_gradient && !(divisor.is_size && is_count_of(*sum, divisor.number()))) return;
+        mark_as_count(node, 1, *division.plan);
+      } else if (divisor.is_size && !reads(node, Kind::rows, plan_) && dividend.averaged == Averaged::no) {
+        search_.divisions.push_back(division);
+        dividend.division = division;
       } else {
-        doubt(counter);
+        return;
       }
-      mark_as_count(counter);
+    } else if (is_explained(node, inputs, 0)) {
+      dividend = {};
     }
+    // A sum over its count is a mean like any other, which may meet the examples again.
+    if (dividend.sum == nullptr) dividend.averaged = std::max(dividend.averaged, Averaged::before_rows);
+    dividend.sum = dividend.suspect = nullptr;
+    divisor = {.is_constant = divisor.is_constant};
   }
 
+  // The sum over the batch right before or after a Div, or the node that spreads the gradient of one.
+  const Node* sum_divided_by(const Node& node, const Scale& dividend) const {
+    if (dividend.sum != nullptr) return dividend.sum;
+    const Node& spread = origin_of(node.input(0)).producer();
+    if (is_spread(spread) && starts_rows(spread)) return &spread;
+    const Node* sum = sole_consumer_if(node.output(), ops::reduce);
+    return sum != nullptr && fact_of(sum->output()).kind == Kind::term && !fact_of(sum->output()).is_mean
+               ? sum
+               : nullptr;
+  }
+
+  bool starts_rows(const Node& node) const {
+    return fact_of(node.output()).kind == Kind::rows && !reads(node, Kind::rows, plan_);
+  }
+
+  // Whether a size is that of the batch, or of the elements that the node sums or gives a gradient to.
+  bool is_count_of(const Node& node, double size) const {
+    const auto has_as_many = [&](const Value* value) {
+      const std::optional<Shape> shape = value != nullptr ? value->type().constant_shape() : std::nullopt;
+      return shape && static_cast<double>(element_count(*shape)) == size;
+    };
+    return size == static_cast<double>(*search_.batch.fixed) || has_as_many(&node.output()) ||
+           has_as_many(node.inputs().front()) ||
+           ((node.is(ops::reduce) || is_spread(node)) && size == terms_of(node));
+  }
+
+  void meet_rows(const Node& node, Scale& scale) {
+    const bool spreads = is_spread(node) && starts_rows(node);
+    // A layer's weights may be divided by a size too, but they are neither spread nor one number.
+    const bool is_gradient =
+        spreads || (node.is(ops::mul) && (is_one_number(node.input(0)) || is_one_number(node.input(1))));
+    if (scale.division && is_gradient && is_count_of(node, *scalar_of(scale.division->constant->output())))
+      mark_as_count(*scale.division->node, 1, *scale.division->plan);
+    if (spreads || scale.averaged == Averaged::before_rows) refuse(scale.weight);
+    if (scale.suspect == nullptr && (scale.averaged == Averaged::no || adds(node)))
+      scale.suspect = scale.factor;
+    // No gradient has a bias added to it, so the constants so far are a layer's. Its gradient meets them
+    // again.
+    if (adds(node) && (is_variable(node.input(0)) || is_variable(node.input(1)))) scale.suspect = nullptr;
+    scale = {.suspect = scale.suspect,
+             .averaged = scale.averaged == Averaged::no ? Averaged::no : Averaged::yes};
+  }
+
+  const Graph& graph_;
   GraphPlan& plan_;
-  const BatchSize& batch_;
-  bool is_subgraph_;
-  Doubts& doubts_;
-  // Rows and sums that have a mean's divisor in them already.
-  Values averaged_;
-  // The rows of the gradient of a sum that is no mean.
-  Values undivided_;
-  std::unordered_set<const Node*> settled_;
-  // Those that may be counts, of sums that have not turned out to be means.
-  std::vector<std::pair<const Node*, Operand>> factors_of_sums_;
-  std::vector<Operand> counters_;
-  // The number of terms of each.
-  std::vector<double> summed_totals_;
-  std::vector<Operand> weighted_totals_;
+  Search& search_;
+  // The sums that metrics keep a count of.
+  std::unordered_set<const Node*> totals_;
+  std::unordered_map<const Value*, Scale> scales_;
 };
 
 }  // namespace
 
-void Doubts::require_none() const {
-  const std::string& reason = problem.empty() && !knows_reduction ? folded_mean : problem;
-  if (reason.empty()) return;
-  fail(ErrorKind::unsupported,
-       "the batch's size is fixed in the graph, and {}; export the step with an open batch size", reason);
-}
-
-void find_counts(const Graph& graph, GraphPlan& plan, const BatchSize& batch, bool is_subgraph,
-                 Doubts& doubts) {
-  CountFinder(plan, batch, is_subgraph, doubts).run(graph);
+void find_counts(const Graph& graph, GraphPlan& plan, const BatchSize& batch) {
+  Search search{.batch = batch};
+  const Scales results = CountFinder(graph, plan, search).run({});
+  if (search.refused != nullptr) refuse_constant(*search.refused);
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Kind kind = plan.facts.at(&graph.outputs()[index]->input(0)).kind;
+    const bool is_shared = kind == Kind::whole || kind == Kind::term;
+    if (is_shared && results[index].suspect != nullptr) refuse_constant(*results[index].suspect);
+  }
+  for (const Division& division : search.divisions) {
+    const std::vector<Exchange>& inputs = division.plan->inputs;
+    if (inputs.empty() || inputs[1] != Exchange::count) refuse_constant(*division.constant);
+  }
 }
 
 }  // namespace graphmill::parallel

@@ -31,7 +31,7 @@ struct Bucket {
 };
 
 const Op& unmarked(const Op& op) {
-  if (&op == &ops::unfolded) return ops::identity;
+  if (&op == &ops::unfolded || &op == &ops::unfolded_size) return ops::identity;
   return &op == &ops::unfolded_shape ? ops::shape_of : op;
 }
 

@@ -41,7 +41,6 @@ constexpr std::string_view depends_on_places = "depends on the examples' places 
 struct Findings {
   BatchSize& batch;
   RowMakers row_makers;
-  Doubts doubts;
   // Set once a sequence was given something unknown. Any handle may lead to that sequence.
   std::optional<Fact> in_sequences;
 };
@@ -128,10 +127,7 @@ class Planner {
     for (const Node* node : graph_.ordered_nodes()) {
       if (!node->is(ops::input)) visit(*node);
     }
-    if (batch_.fixed) {
-      find_row_makers(graph_, plan_, batch_, shaping_, findings_.row_makers);
-      find_counts(graph_, plan_, batch_, place_.is_in_subgraph, findings_.doubts);
-    }
+    if (batch_.fixed) find_row_makers(graph_, plan_, batch_, shaping_, findings_.row_makers);
     return std::move(plan_);
   }
 
@@ -263,7 +259,8 @@ class Planner {
     if (node.output_count() == 1 && !node.op().has_effects) {
       if (std::optional<Fact> fact = fact_from_contents(node.output().type(), batch_)) return fact;
     }
-    if (node.is(ops::after) || node.is(ops::unfolded)) return fact_of(node.input(0));
+    if (node.is(ops::after) || node.is(ops::unfolded) || node.is(ops::unfolded_size))
+      return fact_of(node.input(0));
     if (node.is(ops::require) && !fact_of(node.input(0)).is_mean) return fact_of(node.input(0));
     if (node.is(ops::advance_counter)) return Fact();
     if (node.is(ops::shape_of) || node.is(ops::unfolded_shape)) {
@@ -463,7 +460,6 @@ GraphPlan plan_in_rounds(const Graph& graph, const std::vector<Fact>& inputs, Fi
     const auto knowledge = [&] { return std::pair(findings.batch.fixed, findings.row_makers.axes.size()); };
     const auto before = knowledge();
     findings.in_sequences.reset();
-    findings.doubts = {};
     try {
       GraphPlan plan = Planner(graph, findings, {}, {}).run(inputs);
       if (knowledge() == before) return plan;
@@ -493,7 +489,7 @@ GraphPlan plan_exchanges(const Graph& graph, const std::vector<Fact>& inputs, Ba
     findings.row_makers = {.prefers_last_spread = true};
     plan = plan_in_rounds(graph, inputs, findings);
   }
-  findings.doubts.require_none();
+  if (batch.fixed) find_counts(graph, plan, batch);
   return plan;
 }
 

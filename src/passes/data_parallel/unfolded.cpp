@@ -7,9 +7,10 @@
 
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
+#include "ops/reduction/reduction.h"
 #include "ops/shape/movement.h"
 #include "ops/shape/shape.h"
-#include "passes/data_parallel/facts.h"
+#include "passes/data_parallel/counters.h"
 
 namespace graphmill {
 namespace {
@@ -76,6 +77,18 @@ class SizeCopier {
   std::unordered_map<const Value*, Value*> copies_;
 };
 
+// TensorFlow turns a known shape into a constant, but unlike a number of the user's it is made of integers. A
+// size is all of a shape or its first element. TensorFlow 1's losses add up ones instead.
+bool is_size(const Value& divisor) {
+  const Value& origin = parallel::origin_of(divisor);
+  const Node& node = origin.producer();
+  if (node.is(ops::reduce)) return true;
+  if (!is_integer(origin.type().element)) return false;
+  if (origin.constant() != nullptr) return true;
+  return !node.op().is_elementwise && node.has_input(1) &&
+         node.input(1).type().constant_contents() == Shape{0};
+}
+
 std::vector<int> inputs_to_mark(const Node& node) {
   if (node.is(ops::div) && is_one_number(node.input(1))) return {1};
   if (node.is(ops::mul) && is_one_number(node.output())) return {0, 1};
@@ -97,8 +110,16 @@ int mark_all(Rewriter& rewriter) {
         edits.emplace_back(node, 0, copy);
     }
     for (const int index : inputs_to_mark(*node)) {
-      if (foldable.contains(&node->input(index).producer()))
-        edits.emplace_back(node, index, &rewriter.add(ops::unfolded, {&node->input(index)}));
+      Value& input = node->input(index);
+      if (!foldable.contains(&input.producer())) continue;
+      const Op& mark = node->is(ops::div) && is_size(input) ? ops::unfolded_size : ops::unfolded;
+      // A folded reshape would give the constant its own name, which tells the user less.
+      Node& view = input.producer();
+      if (view.is(ops::reshape) && !node->op().is_elementwise && !must_fold.contains(&view)) {
+        edits.emplace_back(&view, 0, &rewriter.add(mark, {&view.input(0)}));
+      } else {
+        edits.emplace_back(node, index, &rewriter.add(mark, {&input}));
+      }
     }
   }
   for (const auto& [node, index, value] : edits) rewriter.set_input(*node, index, *value);
@@ -109,6 +130,8 @@ int mark_all(Rewriter& rewriter) {
 }  // namespace
 
 constinit const Op ops::unfolded = {.name = "Unfolded", .infer = infer_unfolded, .is_internal = true};
+constinit const Op ops::unfolded_size = {
+    .name = "UnfoldedSize", .infer = infer_unfolded, .is_internal = true};
 constinit const Op ops::unfolded_shape = {
     .name = "UnfoldedShape", .infer = infer_unfolded_shape, .is_internal = true};
 
