@@ -6,10 +6,9 @@
 
 #include "ops/collective/batch_share.h"
 #include "ops/collective/collective.h"
+#include "ops/compose/term.h"
 #include "ops/control/control_flow.h"
-#include "ops/elementwise/binary.h"
 #include "ops/elementwise/special_functions.h"
-#include "ops/elementwise/unary.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/shape.h"
 #include "passes/common/splice.h"
@@ -18,6 +17,8 @@
 
 namespace graphmill::parallel {
 namespace {
+
+using compose::Term;
 
 // A message of this size takes far longer than its latency on any network.
 constexpr int64_t full_bucket_bytes = 1 << 20;
@@ -35,7 +36,7 @@ const Op& unmarked(const Op& op) {
   return &op == &ops::unfolded_shape ? ops::shape_of : op;
 }
 
-class Exchanger {
+class Exchanger final : private compose::Composer {
  public:
   Exchanger(const Graph& original, const GraphPlan& plan, int& collectives)
       : original_(original), plan_(plan), collectives_(collectives) {}
@@ -79,12 +80,8 @@ class Exchanger {
     return rounds;
   }
 
-  Value& add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {}) {
-    return graph_.add(op, std::move(inputs), std::move(attributes)).output();
-  }
-
-  Value& cast(Value& value, ElementType to) {
-    return value.type().element == to ? value : add(ops::cast, {&value}, CastAttributes{to});
+  Node& add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) override {
+    return graph_.add(op, std::move(inputs), std::move(attributes));
   }
 
   // The edges give all ranks one order of collectives, whatever later passes make of the nodes between.
@@ -94,7 +91,7 @@ class Exchanger {
   }
 
   Value& add_collective(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
-    Value& value = add(op, std::move(inputs), std::move(attributes));
+    Value& value = *add(op, std::move(inputs), std::move(attributes));
     queue(value.producer());
     ++collectives_;
     return value;
@@ -137,9 +134,7 @@ class Exchanger {
 
   Value& own_key(Value& key) {
     constexpr int64_t well_mixed = 0x2545f4914f6cdd1d;
-    Value& step = graph_.add_constant(Tensor::from_integers(ElementType::uint64, {}, {well_mixed}));
-    return add(ops::bit_xor,
-               {&key, &add(ops::mul, {&cast(add(ops::own_rank, {}), ElementType::uint64), &step})});
+    return *apply(ops::bit_xor, term(&key), add(ops::own_rank, {}).cast(ElementType::uint64) * well_mixed);
   }
 
   Value& extreme_of(Node& reduce) {
@@ -153,33 +148,26 @@ class Exchanger {
         value.uses(), [&](const Use& use) { return exchange_at(*use.node, use.index) == Exchange::sum; });
   }
 
-  Value& element_count_of(Value& value) {
-    return add(ops::reduce, {&add(ops::shape_of, {&value})},
-               ReduceAttributes{.reduction = Reduction::product, .keep_dims = false});
-  }
-
   // A mean travels as a sum and a count.
   void send(const Value& value) {
     Value& own = splice_.mapped(value);
     if (!plan_.facts.at(&value).is_mean) {
-      sent_[&value] = {&put_in_bucket(own)};
+      sent_[&value] = {&put_in_bucket(term(&own))};
       return;
     }
     const Node& mean = own.producer();
     auto attributes = mean.attributes<ReduceAttributes>();
     attributes.reduction = Reduction::sum;
-    Value& sum = add(ops::reduce, mean.inputs(), attributes);
-    Value& one = graph_.add_constant(Tensor::from_integers(ElementType::int64, {}, {1}));
-    Value& count =
-        add(ops::div, {&element_count_of(mean.input(0)), &add(ops::max, {&element_count_of(sum), &one})});
-    sent_[&value] = {&put_in_bucket(sum), &put_in_bucket(cast(count, sum.type().element))};
+    const Term sum = add(ops::reduce, mean.inputs(), attributes);
+    const Term count = term(&mean.input(0)).element_count() / max(sum.element_count(), 1);
+    sent_[&value] = {&put_in_bucket(sum), &put_in_bucket(count.cast(sum.element()))};
   }
 
   // Gives what travels.
-  Value& put_in_bucket(Value& term) {
-    ElementType element = is_float(term.type().element) ? ElementType::float32 : ElementType::int64;
-    if (term.type().element == ElementType::float64) element = ElementType::float64;
-    Value& sent = cast(term, element);
+  Value& put_in_bucket(Term addend) {
+    ElementType element = is_float(addend.element()) ? ElementType::float32 : ElementType::int64;
+    if (addend.element() == ElementType::float64) element = ElementType::float64;
+    Value& sent = *addend.cast(element);
     Bucket& bucket = open_[element];
     bucket.terms.push_back(&sent);
     bucket.bytes += element_count(sent.type().constant_shape().value_or(Shape{0})) *
@@ -191,9 +179,8 @@ class Exchanger {
   void start(Bucket& bucket) {
     if (bucket.terms.empty()) return;
     BucketAttributes attributes{fmt::format("bucket{}", collectives_)};
-    std::vector<Value*> inputs = {
-        started_.empty() ? &graph_.add_constant(Tensor::from_integers(ElementType::boolean, {}, {1}))
-                         : &started_.back().start->output()};
+    std::vector<Value*> inputs = {started_.empty() ? scalar(1, ElementType::boolean)
+                                                   : term(&started_.back().start->output())};
     for (Value* term : bucket.terms) {
       attributes.types.push_back({term->type().element, term->type().shape});
       inputs.push_back(term);
@@ -219,13 +206,13 @@ class Exchanger {
     if (exchange == Exchange::sum) {
       const std::vector<Value*>& sent = sent_.at(&value);
       result = sums_.at(sent.front());
-      if (sent.size() > 1) result = &add(ops::div, {result, sums_.at(sent.back())});
+      if (sent.size() > 1) result = term(result) / term(sums_.at(sent.back()));
     } else if (exchange == Exchange::count) {
-      result = &add(ops::mul, {&splice_.mapped(value), &cast(add(ops::batch_count, {}), element)});
+      result = term(&splice_.mapped(value)) * add(ops::batch_count, {}).cast(element);
     } else {
       result = &add_collective(ops::gather_shares, {&splice_.mapped(value)}, {});
     }
-    result = &cast(*result, element);
+    result = term(result).cast(element);
     return *result;
   }
 
