@@ -114,7 +114,8 @@ class InferenceSession:
             options: Options = {**self._options, "feed": list(feeds)}
             source = self._source
             with contextlib.nullcontext(source) if isinstance(source, bytes) else source.restored() as model:
-                self._models_by_feeds[names] = load(model, **options)
+                loaded = load(model, **options)
+            self._models_by_feeds[names] = loaded
         return self._models_by_feeds[names]._native.run(dict(feeds))
 
     def _needs_own_model(self, feeds: Feeds) -> bool:

@@ -1,6 +1,7 @@
 """A model's files as they were at one moment, so that the same model can be loaded again later."""
 
 import contextlib
+import fcntl
 import os
 import pathlib
 import shutil
@@ -15,7 +16,7 @@ from graphmill import _native
 from graphmill._options import encoded
 from graphmill._types import Error, Path
 
-# Up to this size a copy costs next to nothing.
+# Up to this size a copy in memory costs next to nothing.
 _SMALL_BYTES = 16 << 20
 # A model may have more files than a process can hold open.
 _MOST_OPEN_FILES = 16
@@ -57,9 +58,32 @@ def _copy(
             raise InterruptedError
 
 
-class KeptModel:
-    """Holds a copy in a nameless temporary file where one is likely to be needed, and else the open files.
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[pathlib.Path]:
+    """It is locked while it is in use, so that a later one can remove what a killed process has left."""
 
+    def lock(folder: pathlib.Path, held: contextlib.ExitStack) -> None:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        held.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    # Only one that has its contents is sure to have been locked.
+    for contents in pathlib.Path(_temporary_folder()).glob("graphmill-model-*/contents"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as held:
+            lock(contents.parent, held)
+            shutil.rmtree(contents.parent)
+    with contextlib.ExitStack() as held:
+        folder = held.enter_context(
+            tempfile.TemporaryDirectory(None, "graphmill-model-", _temporary_folder(), True)
+        )
+        lock(pathlib.Path(folder), held)
+        yield pathlib.Path(folder, "contents")
+
+
+class KeptModel:
+    """Holds a small model in memory, and a large one that is likely to be needed in a nameless file.
+
+    Of others it holds the open files.
     These outlast being replaced or deleted. If one is overwritten in place, `restored` fails.
     """
 
@@ -72,7 +96,7 @@ class KeptModel:
             stays_inside = pathlib.Path(os.path.normpath(name)).parts[:1] not in (("..",), ("/",), ("//",))
             if stays_inside and (stamp := self._stamp_of(name)):
                 self._stamps[name] = stamp
-        self._places: dict[str, _Place] = {}
+        self._places: dict[str, _Place | bytes] = {}
         self._open_files = contextlib.ExitStack()
         weakref.finalize(self, self._open_files.close)
 
@@ -92,23 +116,37 @@ class KeptModel:
                 raise Error(f"{self._path.parent / name}: was changed while it was being read", "io")
 
     @contextlib.contextmanager
-    def restored(self) -> Iterator[pathlib.Path]:
-        """The path of the model as it was, in a folder of its own."""
+    def restored(self) -> Iterator[pathlib.Path | bytes]:
+        """The model as it was."""
         problem = f"{self._path}: these feeds need the model to be loaded again, but"
         if self._path.name not in self._places:
             raise Error(f"{problem} its files could not be kept", "io")
+        main = self._places[self._path.name]
         try:
-            with tempfile.TemporaryDirectory(prefix="graphmill-", dir=_temporary_folder()) as folder:
-                for name, place in self._places.items():
-                    file = pathlib.Path(folder, os.path.normpath(name))
-                    file.parent.mkdir(parents=True, exist_ok=True)
-                    with file.open("wb") as target:
-                        _copy(place.descriptor, place.offset, self._stamps[name].size, target.fileno())
-                    if not place.is_private and _stamp(os.fstat(place.descriptor)) != self._stamps[name]:
-                        raise Error(f"{problem} '{name}' has been overwritten since", "io")
-                yield pathlib.Path(folder, self._path.name)
+            if len(self._places) == 1:
+                yield main if isinstance(main, bytes) else pathlib.Path(f"/proc/self/fd/{main.descriptor}")
+            else:
+                with _scratch_folder() as folder:
+                    self._write_files(folder)
+                    yield folder / self._path.name
         except OSError as error:
             raise Error(f"{problem} there is no place for its files: {error}", "io") from None
+        finally:
+            for name, place in self._places.items():
+                if isinstance(place, bytes) or place.is_private:
+                    continue
+                if _stamp(os.fstat(place.descriptor)) != self._stamps[name]:
+                    raise Error(f"{problem} '{name}' has been overwritten since", "io")
+
+    def _write_files(self, folder: pathlib.Path) -> None:
+        for name, place in self._places.items():
+            file = folder / os.path.normpath(name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("wb") as target:
+                if isinstance(place, bytes):
+                    target.write(place)
+                else:
+                    _copy(place.descriptor, place.offset, self._stamps[name].size, target.fileno())
 
     def _stamp_of(self, name: str) -> _Stamp | None:
         try:
@@ -122,7 +160,10 @@ class KeptModel:
         are_few = len(self._stamps) <= _MOST_OPEN_FILES
         # A session that may never need its files must not fail for want of them.
         with contextlib.suppress(OSError):
-            is_wanted = self._is_likely_needed or size <= _SMALL_BYTES or not are_few
+            if size <= _SMALL_BYTES:
+                self._places = {name: (self._path.parent / name).read_bytes() for name in self._stamps}
+                return
+            is_wanted = self._is_likely_needed or not are_few
             if is_wanted and size < shutil.disk_usage(_temporary_folder()).free / 2:
                 self._keep_copy(is_given_up)
                 return
@@ -133,7 +174,7 @@ class KeptModel:
                 self._places[name] = _Place(descriptor, 0, is_private=False)
 
     def _keep_copy(self, is_given_up: threading.Event) -> None:
-        places = {}
+        places: dict[str, _Place | bytes] = {}
         with contextlib.ExitStack() as on_failure:
             copy = on_failure.enter_context(tempfile.TemporaryFile(dir=_temporary_folder())).fileno()
             for name, stamp in self._stamps.items():

@@ -48,6 +48,13 @@ void require_own(const std::string& prefix, State& state) {
   }
 }
 
+// What init nodes start afresh no longer carries on the work in any checkpoint.
+void disown_checkpoints_if_reset(const std::set<std::string>& initialised, State& state) {
+  const std::lock_guard turn(state.turn);
+  const auto is_set = [&](const std::string& name) { return state.named<Variable>(name).value.has_value(); };
+  if (std::ranges::any_of(initialised, is_set)) record_of(state).own_checkpoints = {};
+}
+
 void warn_of_missing(const ImportRequest& request, std::vector<std::string> names) {
   constexpr size_t max_named = 10;
   if (names.empty() || !request.warn) return;
@@ -77,6 +84,7 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
   if (!lacking)
     std::erase_if(imported.initialisers, [](const auto& initialiser) { return initialiser.is_own; });
   const std::set<std::string> initialised = variables_set_by(imported.initialisers);
+  disown_checkpoints_if_reset(initialised, *state);
 
   constexpr std::string_view suffix = ".index";
   std::string given = request.checkpoint;

@@ -6,6 +6,7 @@
 #include "base/run_budget.h"
 #include "ops/control/branching.h"
 #include "ops/control/control_flow.h"
+#include "ops/data/named_paths.h"
 #include "ops/effect_order.h"
 #include "ops/state_access.h"
 #include "plan/buffers.h"
@@ -128,6 +129,18 @@ Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memor
   return program;
 }
 
+void mark_path_inputs(const Graph& graph, Program& program) {
+  const auto holds_strings = [](const Node* input) {
+    return input->output().type().element == ElementType::string;
+  };
+  if (std::ranges::none_of(graph.inputs(), holds_strings)) return;
+  NamedPaths paths;
+  add_named_paths(graph, paths);
+  for (int index = 0; index < std::ssize(program.inputs); ++index) {
+    if (paths.inputs.contains(program.inputs[index].name)) program.path_inputs.push_back(index);
+  }
+}
+
 // Unhooks a planned node from its constants, and lets go of those that no later node reads.
 void release_constants(Graph& graph, Node& node) {
   for (int index = 0; index < node.input_count(); ++index) {
@@ -150,6 +163,7 @@ Program plan(Graph graph, const Target& target, bool reuse_memory, Packer& packe
   program.reuses_memory = reuse_memory;
   program.state = graph.state ? graph.state : std::make_shared<State>();
   StepBuilder builder(program, graph, target, packer);
+  mark_path_inputs(graph, program);
   for (Node* node : nodes_in_step_order(graph)) {
     builder.add(*node);
     if (!node->is(ops::output)) release_constants(graph, *node);

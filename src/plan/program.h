@@ -100,6 +100,9 @@ struct Program {
   std::vector<Slot> slots;
   std::vector<Buffer> buffers;
   std::vector<Port> inputs;
+  // The positions of those that the model makes the paths of files from. It may read the paths that they
+  // hold.
+  std::vector<int> path_inputs;
   std::vector<Port> outputs;
   // Like outputs, but reported beside the results. Only a root program has them.
   std::vector<SummaryPort> summaries;

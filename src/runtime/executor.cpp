@@ -51,9 +51,12 @@ class Executor::Run {
     const absl::Cleanup at_end = [&] {
       for (const auto& environment : environments_) environment->resources.heap().clear();
     };
+    std::vector<Tensor> paths;
+    // Too few feeds are an error when they are bound.
+    for (const int index : program_.path_inputs)
+      paths.push_back(index < std::ssize(feeds) ? feeds[index] : Tensor());
     std::optional<FedPaths> fed_paths;
-    if (turn && std::ranges::count(feeds, ElementType::string, &Tensor::type) > 0)
-      fed_paths.emplace(*program_.state, feeds);
+    if (!paths.empty()) fed_paths.emplace(*program_.state, paths);
     begin_run(options);
     peek();
     if (!is_bound_to(feeds)) bind_anew(feeds);

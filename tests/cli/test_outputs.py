@@ -63,7 +63,7 @@ def contents(folder: Path) -> dict[Path, bytes]:
         "compile saved_2 --signature encode -o saved_2/variables/variables.data-00000-of-00001",
         "run sharded.meta --fetch bias -o sharded.data-00000-of-00002",
         "run sharded.meta --fetch bias -o sharded.data-00001-of-00002",
-        "run dense.pb --checkpoint dense --fetch bias -o dense.data-00000-of-00001",
+        "compile dense.meta --checkpoint sharded --fetch bias -o dense.index",
     ],
 )
 def test_no_output_replaces_what_the_command_reads(graphmill, words):
@@ -81,6 +81,8 @@ def test_an_input_is_known_under_another_name(graphmill):
 def test_no_output_replaces_the_checkpoint_that_is_saved(graphmill, name):
     words = ["train", "dense.meta", "--step", "double", "--steps", "1", "--save-checkpoint", "out/model"]
     assert "belongs to the checkpoint" in graphmill.error(*words, "-o", f"./out/{name}")
+    reading = ["run", "dense.pb", "--checkpoint", "model", "--fetch", "bias"]
+    assert "belongs to the checkpoint" in graphmill.error(*reading, "-o", name)
 
 
 def test_a_model_is_rewritten_in_place_only_where_nothing_is_lost(graphmill):

@@ -27,6 +27,18 @@ def assert_close(found: np.ndarray, wanted: np.ndarray) -> None:
     np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("stray", [np.nan, np.inf, 3e38])
+def test_the_unused_part_of_an_outer_cache_may_hold_anything(graphmill, stray):
+    def attend(filler: float) -> np.ndarray:
+        is_filled = (np.arange(5) < np.array([4, 2])[:, None])[:, None, :, None]
+        caches = [np.where(is_filled, cache, np.float32(filler)) for cache in (KEYS, VALUES)]
+        return results(graphmill, *single_op("Attention", 24, [QUERIES, *caches, None, None, None, [4, 2]]))[
+            0
+        ]
+
+    np.testing.assert_array_equal(attend(stray), attend(0))
+
+
 CASES = {
     "left padding": ([LEFT_PADDED], {}),
     "left padding as a bias": ([BIAS], {"is_causal": 1}),

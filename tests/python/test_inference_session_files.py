@@ -120,3 +120,21 @@ def test_the_copy_takes_no_memory_has_no_name_and_goes_with_the_session(tmp_path
     assert not list((tmp_path / "temporary").iterdir())
     del session
     assert len(list(Path("/proc/self/fd").iterdir())) == descriptors
+
+
+def test_small_sessions_hold_no_descriptors(tmp_path):
+    save(tmp_path / "model.onnx", 9)
+    gc.collect()
+    descriptors = len(list(Path("/proc/self/fd").iterdir()))
+    sessions = [gm.InferenceSession(tmp_path / "model.onnx") for _ in range(10)]
+    assert len(list(Path("/proc/self/fd").iterdir())) == descriptors
+    assert sessions[0].run(None, {"a": ONE, "b": TWO})[0].tolist() == [1, 2, 3, 9]
+
+
+def test_files_that_a_killed_process_restored_go_with_the_next_load(tmp_path, monkeypatch):
+    save(tmp_path / "model.onnx", 9, layout="external")
+    (tmp_path / "temporary/graphmill-model-left/contents").mkdir(parents=True)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    gm.InferenceSession(tmp_path / "model.onnx").run(None, {"a": ONE, "b": TWO})
+    assert not list((tmp_path / "temporary").iterdir())

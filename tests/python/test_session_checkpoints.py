@@ -143,3 +143,42 @@ def test_ctrl_c_in_the_data_saves(prefix):
     with pytest.raises(KeyboardInterrupt):
         session.train(step, data=data(), save=lambda _: session.save_checkpoint(prefix))
     assert saved_total(prefix) == 3
+
+
+def test_writing_a_spoilt_value_back_does_not_make_it_good(prefix):
+    session, step = adder()
+    session.run(step, {"x": np.nan})
+    session.write("total", np.clip(session.read("total"), -1, 1))
+    with pytest.raises(gm.Error, match="NaN into variable 'total'"):
+        session.save_checkpoint(prefix)
+
+
+RESETTABLE = """gmir 1
+%zero = Constant() {value=float32[]{0}}
+%init = AssignVariable(%zero) {name="total", type=float32[]}
+%x = Input() {type=float32[]}
+%key = Constant() {value=string[]{"key"}}
+%table = Table() {name="weights", key=string, value=float32, mutable=true}
+%step = TableInsert(%table, %key, %x)
+"""
+
+
+def test_a_spoilt_table_stops_training_and_is_never_saved(prefix):
+    model = prefix.with_suffix(".gmir")
+    model.write_text(RESETTABLE)
+    session = gm.Session()
+    step = session.add(model, init=["init"], step=["step"])
+    with pytest.raises(gm.Error, match="NaN into table 'weights'"):
+        session.train(step, data=terms(1, np.nan), save=lambda _: session.save_checkpoint(prefix))
+    assert not prefix.with_suffix(".index").exists()
+
+
+def test_a_session_that_is_initialised_again_starts_from_no_checkpoint(prefix):
+    model = prefix.with_suffix(".gmir")
+    model.write_text(RESETTABLE)
+    session = gm.Session()
+    session.add(model, init=["init"], step=["step"])
+    session.save_checkpoint(prefix)
+    session.add(model, init=["init"], step=["step"])
+    with pytest.raises(gm.Error, match="neither saved nor restored"):
+        session.save_checkpoint(prefix)

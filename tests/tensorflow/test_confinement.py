@@ -85,6 +85,18 @@ def test_a_path_that_is_fed_needs_no_flag(graphmill, kind, threads):
     assert "paths that are fed" in graphmill.text("inspect", model)
 
 
+@pytest.mark.parametrize("text", ["private", "private/secret.txt", "p*/*"])
+def test_fed_text_that_is_no_path_opens_nothing(graphmill, text):
+    body = "%text = Input() {type=string[]}\n%read = ReadFile(%path)\n%y = StringJoin(%text, %read)"
+    model = reader(graphmill, "", "private/secret.txt", body)
+    assert OUTSIDE in graphmill.error("run", model, "--text", f"text={text}")
+
+
+def test_the_error_says_where_a_link_leads(graphmill):
+    message = graphmill.error("run", reader(graphmill, "file", "link.txt"))
+    assert f"by a link into {graphmill.folder.resolve()}/private" in message
+
+
 def test_a_fed_pattern_opens_its_matches(graphmill):
     body = "%names = MatchingFiles(%path)\n%dataset = TextLineDataset(%names, %plain)\n" + FIRST_ELEMENT
     model = reader(graphmill, "", None, '%plain = Constant() {value=string[]{""}}\n' + body)
@@ -151,6 +163,7 @@ def test_the_parts_of_a_saved_model_must_not_lead_outside(graphmill, part):
     saved = shutil.copytree(FILES / "saved_2", graphmill.folder / "saved")
     (saved / part).symlink_to((saved / part).rename(graphmill.folder / "private/part"))
     assert OUTSIDE in graphmill.error("bench", saved, "--runs", "1")
+    assert "needs --allow-read" in graphmill.text("inspect", saved)
     graphmill.text("bench", saved, "--runs", "1", "--allow-read", "private")
 
 
@@ -173,6 +186,5 @@ def test_inspect_lists_paths_that_the_fetches_do_not_need(graphmill):
         [{"path": "/data/rows.csv", "allowed": False}],
         True,
     )
-    assert graphmill.json("inspect", FILES / "saved_2")["paths"] == [
-        {"path": str(FILES / "saved_2/assets/words.txt"), "allowed": True}
-    ]
+    asset = {"path": str(FILES / "saved_2/assets/words.txt"), "allowed": True}
+    assert asset in graphmill.json("inspect", FILES / "saved_2")["paths"]

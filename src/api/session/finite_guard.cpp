@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ops/state/table.h"
 #include "ops/state/variables.h"
 
 namespace graphmill {
@@ -44,6 +45,17 @@ Worst worst_in(const TensorView& value) {
   }
 }
 
+Worst worst_in_variable(const std::string& name, State& state) {
+  const std::optional<Tensor>& value = state.named<Variable>(name).value;
+  return value ? worst_in(*value) : Worst::finite;
+}
+
+void require_no_worse(Worst worst, Worst start, std::string_view kind, const std::string& name) {
+  if (worst <= start) return;
+  fail(ErrorKind::bad_input, "training has put {} into {} '{}'", worst == Worst::nan ? "NaN" : "an infinity",
+       kind, name);
+}
+
 }  // namespace
 
 void FiniteGuard::watch(const std::string& name) {
@@ -52,6 +64,16 @@ void FiniteGuard::watch(const std::string& name) {
 
 void FiniteGuard::restart(const std::string& name) {
   if (starts_.erase(name) > 0) unseen_.insert(name);
+}
+
+void FiniteGuard::restart_unless_spoilt(const std::string& name, State& state) {
+  if (starts_.contains(name) && worst_in_variable(name, state) <= starts_.at(name)) restart(name);
+}
+
+void FiniteGuard::note_table_starts(State& state) {
+  if (table_starts_) return;
+  table_starts_.emplace();
+  for (const auto& [name, values] : mutable_table_floats(state)) (*table_starts_)[name] = worst_in(values);
 }
 
 void FiniteGuard::note_starts(State& state, std::map<std::string, int64_t>& marks) {
@@ -67,13 +89,12 @@ void FiniteGuard::note_starts(State& state, std::map<std::string, int64_t>& mark
 }
 
 void FiniteGuard::check(State& state) const {
-  for (const auto& [name, start] : starts_) {
-    const std::optional<Tensor>& value = state.named<Variable>(name).value;
-    const Worst worst = value ? worst_in(*value) : Worst::finite;
-    if (worst <= start) continue;
-    fail(ErrorKind::bad_input, "training has put {} into variable '{}'",
-         worst == Worst::nan ? "NaN" : "an infinity", name);
-  }
+  for (const auto& [name, start] : starts_)
+    require_no_worse(worst_in_variable(name, state), start, "variable", name);
+  if (!table_starts_) return;
+  for (const auto& [name, values] : mutable_table_floats(state))
+    require_no_worse(worst_in(values),
+                     table_starts_->contains(name) ? table_starts_->at(name) : Worst::finite, "table", name);
 }
 
 }  // namespace graphmill

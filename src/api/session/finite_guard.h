@@ -1,4 +1,4 @@
-// Finds the variables that updates have made infinite or NaN.
+// Finds the variables and tables that updates have made infinite or NaN.
 #pragma once
 
 #include <map>
@@ -19,6 +19,12 @@ class FiniteGuard {
   void watch(const std::string& name);
   // For one that has been set by other means. Its new value is its start.
   void restart(const std::string& name);
+  // Precedes a host's write. One that only edits a spoilt value, as clipping does, is no new start.
+  void restart_unless_spoilt(const std::string& name, State& state);
+  // For mutable tables that have been set by other means.
+  void restart_tables() { table_starts_.reset(); }
+  // Precedes training. A table may hold weights too.
+  void note_table_starts(State& state);
   // Precedes each run that may update. The marks, which checkpoints keep, record the variables that started
   // infinite, since a running minimum may be finite when it is saved and be reset after a resume.
   void note_starts(State& state, std::map<std::string, int64_t>& marks);
@@ -28,6 +34,7 @@ class FiniteGuard {
  private:
   std::map<std::string, Worst> starts_;
   std::set<std::string> unseen_;
+  std::optional<std::map<std::string, Worst>> table_starts_;
 };
 
 }  // namespace graphmill

@@ -154,6 +154,11 @@ class Session::Parts {
     record.guard.note_starts(*state, record.marks);
   }
 
+  void note_table_starts() {
+    const std::lock_guard turn(state->turn);
+    record.guard.note_table_starts(*state);
+  }
+
   void check_variables() {
     const std::lock_guard turn(state->turn);
     record.guard.check(*state);
@@ -273,7 +278,10 @@ TrainResult Session::train(GraphId graph, const TrainOptions& options) {
       .report = [&](std::span<const Summary> summaries) { parts.report(*step, summaries); },
       .check_variables = [&] { parts.check_variables(); }};
   try {
-    parts.cancellably([&] { step->build(); });
+    parts.cancellably([&] {
+      step->build();
+      parts.note_table_starts();
+    });
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::cancelled) throw;
     return {.stopped_by = StopReason::cancelled};
@@ -322,8 +330,8 @@ void Session::write_variable(const std::string& name, const Tensor& value) {
     fail(ErrorKind::bad_input, "variable '{}' must be {}, but is given the shape {}", name,
          to_string(declared), to_string(value.shape));
   }
+  parts_->record.guard.restart_unless_spoilt(name, *parts_->state);
   parts_->state->named<Variable>(name) = {Tensor::copy_of(converted), converted.type != ElementType::string};
-  parts_->record.guard.restart(name);
 }
 
 int64_t Session::steps() const {

@@ -77,6 +77,7 @@ std::vector<std::string> restore_variables(Checkpoint& checkpoint, const tensorf
   for (const auto& [name, entry] : layout.variables) {
     if (!std::ranges::binary_search(missing, name)) record_of(state).guard.restart(name);
   }
+  if (!layout.tables.empty()) record_of(state).guard.restart_tables();
   return missing;
 }
 

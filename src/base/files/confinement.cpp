@@ -80,11 +80,15 @@ bool lies_in(const std::string& path, const std::string& place) {
   return is_under(resolved(path), resolved(place));
 }
 
-void fail_as_outside() {
+void fail_as_outside(const std::string& path) {
+  std::error_code unreadable;
+  const fs::path real = resolved(path);
+  const bool is_linked = real != fs::absolute(path, unreadable).lexically_normal();
   fail(
       ErrorKind::io,
       "lies outside the model's folder; to let the model read it, give --allow-read PATH, or allow_read in a "
-      "library");
+      "library{}",
+      is_linked ? fmt::format(". It leads by a link into {}", real.parent_path().string()) : "");
 }
 
 }  // namespace graphmill

@@ -28,7 +28,7 @@ class Confinement {
 
 // Whether the path is that place or lies in it.
 bool lies_in(const std::string& path, const std::string& place);
-// The caller adds the path.
-[[noreturn]] void fail_as_outside();
+// Says where the path leads, if a link takes it elsewhere. The caller adds the name that the model gave.
+[[noreturn]] void fail_as_outside(const std::string& path);
 
 }  // namespace graphmill

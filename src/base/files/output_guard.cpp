@@ -28,9 +28,12 @@ void OutputGuard::note_input(const struct stat& file) {
   const OutputGuard* guard = current;
   if (guard == nullptr) return;
   for (const struct stat& output : guard->outputs_) {
-    if (is_same_file(file, output))
-      fail(ErrorKind::io, "is an input, which the output would replace; give the output another name");
+    if (is_same_file(file, output)) fail_as_input();
   }
+}
+
+void OutputGuard::fail_as_input() {
+  fail(ErrorKind::io, "is an input, which the output would replace; give the output another name");
 }
 
 void OutputGuard::note_input(const std::string& path) {

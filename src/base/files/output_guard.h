@@ -19,7 +19,8 @@ class OutputGuard {
 
   // Fails if the file is such an output. The caller adds its path.
   static void note_input(const struct stat& file);
-  // For a file that belongs to the model or its data, but may be read late or never. It need not exist.
+  [[noreturn]] static void fail_as_input();
+  // For a file that may be read late or never. It need not exist.
   static void note_input(const std::string& path);
 
  private:

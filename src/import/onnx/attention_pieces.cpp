@@ -71,6 +71,12 @@ Value* bias_unless(NodeContext& node, Value* is_allowed, double number, const Va
   return node.add(ops::where, {is_allowed, scalar(node, 0, like), scalar(node, number, like)});
 }
 
+Value* zero_beyond(NodeContext& node, Value* cache, Value* lengths) {
+  Value* places = insert_axes(node, range_below(node, size_on(node, cache, 2)), {1});
+  Value* is_filled = node.add(ops::less, {places, reshape_to(node, lengths, {-1, 1, 1, 1})});
+  return node.add(ops::where, {is_filled, cache, scalar(node, 0, cache)});
+}
+
 Value* sum_of(NodeContext& node, Value* first, Value* second) {
   if (first == nullptr) return second;
   return second != nullptr ? node.add(ops::add, {first, second}) : first;

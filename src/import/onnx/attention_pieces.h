@@ -34,6 +34,9 @@ struct Reach {
 Value* keys_in_reach(NodeContext& node, Value* positions, Value* key_count, Reach reach);
 // 0 where the condition holds, and else the number.
 Value* bias_unless(NodeContext& node, Value* is_allowed, double number, const Value* like);
+// Keys or values by heads, with zeros from each sequence's length on. A mask would not hide a NaN in a
+// cache's unused part.
+Value* zero_beyond(NodeContext& node, Value* cache, Value* lengths);
 // Either may be null.
 Value* sum_of(NodeContext& node, Value* first, Value* second);
 // Zeros for the softmax's NaN, in the rows where the bias masks all keys.

@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "base/error_context.h"
-#include "base/files/output_guard.h"
 #include "import/onnx/data_types.h"
 #include "onnx_schema.pb.h"
 
@@ -62,7 +61,7 @@ const InputFile& open_external(const std::string& location, WeightFiles& files) 
   if (files.confinement.folders().empty())
     fail(ErrorKind::bad_input, "can be found only when the model is loaded by its path");
   const std::string path = path_of(location, files);
-  if (!files.confinement.permits(path)) fail_as_outside();
+  if (!files.confinement.permits(path)) fail_as_outside(path);
   files.external_location = location;
   return files.external.emplace(path);
 }
@@ -85,10 +84,8 @@ Tensor read_external(const schema::Tensor& message, WeightFiles& files, const Te
 
 void note_external(const schema::Tensor& message, WeightFiles& files) {
   const std::string* location = find_entry(message, "location");
-  if (message.data_location() != external_location || location == nullptr) return;
-  if (!files.external_locations.insert(*location).second) return;
-  with_context(fmt::format("external data '{}'", *location),
-               [&] { OutputGuard::note_input(path_of(*location, files)); });
+  if (message.data_location() == external_location && location != nullptr)
+    files.external_locations.insert(*location);
 }
 
 template <typename Field>

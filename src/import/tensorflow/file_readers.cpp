@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/model_file.h"
+#include "io/checkpoint.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -58,6 +60,19 @@ void add_paths_of(const GraphFile& file, std::span<const std::string> nodes, con
   }
 }
 
+void add_checkpoint_files(const std::string& prefix, NamedPaths& paths) {
+  if (prefix.empty() || !std::filesystem::exists(prefix + ".index")) return;
+  paths.files.insert(prefix + ".index");
+  try {
+    const int count = Checkpoint(prefix).shard_count();
+    for (int number = 0; number < count && std::filesystem::exists(shard_path(prefix, number, count));
+         ++number)
+      paths.files.insert(shard_path(prefix, number, count));
+  } catch (const Error&) {
+    paths.has_more = true;
+  }
+}
+
 }  // namespace
 
 NamedPaths named_paths(const ModelSource& source, const ImportRequest& request) {
@@ -71,6 +86,7 @@ NamedPaths named_paths(const ModelSource& source, const ImportRequest& request) 
   // It gives the assets their paths.
   if (!nodes.empty() && !model.init_node.empty()) nodes.push_back(model.init_node);
   NamedPaths paths;
+  add_checkpoint_files(model.checkpoint, paths);
   add_paths_of(model.graph, nodes, {.custom_ops = request.custom_ops}, paths);
   return paths;
 }

@@ -97,7 +97,8 @@ std::optional<std::string> find_file(const std::string& name, const ReadingRight
 
 struct Matches {
   std::vector<std::string> names;
-  bool are_permitted = true;
+  // A match that the model may not see, or the pattern.
+  std::optional<std::string> refused;
 };
 
 std::uint32_t checksum_of(std::vector<std::string> names) {
@@ -108,7 +109,7 @@ std::uint32_t checksum_of(std::vector<std::string> names) {
 }
 
 Matches find_matches(const std::string& pattern, ReadingRights& rights) {
-  if (pattern.find('\0') != std::string::npos) return {.are_permitted = false};
+  if (pattern.find('\0') != std::string::npos) return {.refused = pattern};
   std::string placed = pattern;
   Matches matches{matches_of(placed)};
   for (const std::string& folder : rights.confinement.folders()) {
@@ -116,14 +117,14 @@ Matches find_matches(const std::string& pattern, ReadingRights& rights) {
     placed = fs::path(escaped(folder)) / pattern;
     matches.names = matches_of(placed);
   }
-  matches.are_permitted = std::ranges::all_of(
+  const auto outside = std::ranges::find_if_not(
       matches.names, [&](const std::string& name) { return permits_match(name, placed, rights); });
+  if (outside != matches.names.end()) matches.refused = *outside;
   const auto known = rights.listings.find(pattern);
   if (known == rights.listings.end()) return matches;
+  if (known->second == checksum_of(matches.names)) matches.refused.reset();
   // A model must not learn by trying whether its guess at a listing is right.
-  matches.are_permitted = matches.names.empty()
-                              ? rights.permits(pattern)
-                              : matches.are_permitted || known->second == checksum_of(matches.names);
+  if (matches.names.empty() && !rights.permits(pattern)) matches.refused = pattern;
   return matches;
 }
 
@@ -168,7 +169,7 @@ Listings listings_of(const std::set<std::string>& patterns, State& state) {
   Listings listings;
   for (const std::string& pattern : patterns) {
     const Matches matches = find_matches(pattern, rights_of(state));
-    if (matches.are_permitted && !matches.names.empty()) listings[pattern] = checksum_of(matches.names);
+    if (!matches.refused && !matches.names.empty()) listings[pattern] = checksum_of(matches.names);
   }
   return listings;
 }
@@ -194,7 +195,7 @@ std::string locate_file(const std::string& name, State& state) {
     // The system would read the name only up to there.
     if (name.find('\0') != std::string::npos) fail(ErrorKind::io, "a file's name cannot hold a zero byte");
     const std::optional<std::string> path = find_file(name, rights);
-    if (path && !rights.permits(*path)) fail_as_outside();
+    if (path && !rights.permits(*path)) fail_as_outside(*path);
     return path.value_or(name);
   });
 }
@@ -202,7 +203,7 @@ std::string locate_file(const std::string& name, State& state) {
 std::vector<std::string> locate_matches(const std::string& pattern, State& state) {
   Matches matches = find_matches(pattern, rights_of(state));
   // To leave such a file out would silently change the data.
-  if (!matches.are_permitted) with_context("a match of " + pattern, fail_as_outside);
+  if (matches.refused) with_context("a match of " + pattern, [&] { fail_as_outside(*matches.refused); });
   for (const std::string& name : matches.names) with_context(name, [&] { OutputGuard::note_input(name); });
   return std::move(matches.names);
 }
@@ -216,7 +217,7 @@ bool may_read_file(const std::string& name, State& state) {
 
 bool may_read_matches(const std::string& pattern, State& state) {
   const Matches matches = find_matches(pattern, rights_of(state));
-  return matches.names.empty() ? may_read_file(pattern, state) : matches.are_permitted;
+  return matches.names.empty() ? may_read_file(pattern, state) : !matches.refused;
 }
 
 }  // namespace graphmill

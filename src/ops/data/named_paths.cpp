@@ -99,8 +99,12 @@ class PathFinder {
         }
       } else if (owners_.contains(&node)) {
         for (auto [owner, end] = owners_.equal_range(&node); owner != end; ++owner) {
-          if (owner->second != nullptr) follow_inputs(*owner->second);
-          paths_.has_more |= owner->second == nullptr;
+          if (owner->second != nullptr) {
+            follow_inputs(*owner->second);
+          } else {
+            paths_.inputs.insert(value.name);
+            paths_.has_more = true;
+          }
         }
       } else if (node.is(ops::read_variable)) {
         // A SavedModel keeps the paths of its assets in variables.

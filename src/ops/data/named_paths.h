@@ -10,6 +10,8 @@ namespace graphmill {
 struct NamedPaths {
   std::set<std::string> files;
   std::set<std::string> patterns;
+  // The graph's inputs that paths are made from.
+  std::set<std::string> inputs;
   // Whether there are others, which are fed or known only in a run.
   bool has_more = false;
 };

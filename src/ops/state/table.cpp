@@ -292,6 +292,18 @@ std::vector<TableContents> export_tables(State& state) {
   return tables;
 }
 
+NamedTensors mutable_table_floats(State& state) {
+  NamedTensors floats;
+  for (const auto& [name, table] : state.all<Table>()) {
+    if (!table->declared || !table->declared->is_mutable || !is_float(table->declared->value)) continue;
+    const Tensor values = Tensor::uninitialised(table->declared->value, {std::ssize(table->entries)});
+    char* target = values.as<char>();
+    for (const auto& entry : table->entries) target = std::ranges::copy(entry.second, target).out;
+    floats.emplace_back(name, values);
+  }
+  return floats;
+}
+
 void add_table(State& state, const TableContents& contents) {
   if (contents.keys.shape != contents.values.shape)
     fail(ErrorKind::bad_model, "the keys and the values of the table '{}' differ in shape", contents.name);

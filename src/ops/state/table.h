@@ -73,6 +73,8 @@ struct TableContents {
 
 // Equal tables give equal tensors.
 std::vector<TableContents> export_tables(State& state);
+// The values of each mutable table that holds floats, in no given order.
+NamedTensors mutable_table_floats(State& state);
 // Does nothing if the state has a table of that name.
 void add_table(State& state, const TableContents& contents);
 

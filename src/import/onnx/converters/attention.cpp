@@ -115,11 +115,15 @@ Value* attention(NodeContext& node) {
   node.ignore("softmax_precision");
   require_float(node.input(0)->type(), "the queries");
   Value* queries = widen(node, by_heads(node, 0, "q_num_heads"));
-  Value* keys = for_each_query_head(node, cast(node, with_cache(node, 1), element_of(queries)), queries);
-  Value* values = for_each_query_head(node, cast(node, with_cache(node, 2), element_of(queries)), queries);
+  Value* keys = cast(node, with_cache(node, 1), element_of(queries));
+  Value* values = cast(node, with_cache(node, 2), element_of(queries));
+  const auto filled_part = [&](Value* cache) {
+    Value* lengths = filled_lengths(node);
+    return for_each_query_head(node, lengths != nullptr ? zero_beyond(node, cache, lengths) : cache, queries);
+  };
 
   const std::optional<float> scale = node.has("scale") ? std::optional(node.real("scale")) : std::nullopt;
-  std::vector<Value*> stages = {scaled_scores(node, queries, keys, scale)};
+  std::vector<Value*> stages = {scaled_scores(node, queries, filled_part(keys), scale)};
   stages.push_back(apply_cap(node, stages.back()));
   const Reach reach = read_reach(node);
   Value* bias = total_bias(node, stages.back(), reach);
@@ -132,8 +136,13 @@ Value* attention(NodeContext& node) {
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages))
     fail(ErrorKind::bad_model, "qk_matmul_output_mode {} is out of range", shown);
+  if (shown < 2 && filled_lengths(node) != nullptr) {
+    // The scores before the masks are of all keys.
+    stages[0] = scaled_scores(node, queries, for_each_query_head(node, keys, queries), scale);
+    stages[1] = apply_cap(node, stages[0]);
+  }
   node.set_output(3, cast(node, stages[shown], element_of(node.input(0))));
-  return as_first_input(node, node.add(ops::mat_mul, {stages.back(), values}));
+  return as_first_input(node, node.add(ops::mat_mul, {stages.back(), filled_part(values)}));
 }
 
 Value* rotary_embedding(NodeContext& node) {

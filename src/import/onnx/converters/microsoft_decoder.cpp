@@ -115,7 +115,8 @@ class GroupedAttention {
         ops::pad, {x, join_on(node_, {list(node_, {0}), lack}, 0), scalar(node_, 0, x), list(node_, {axis})});
   }
 
-  // The cache of keys (1) or values (2) with the new ones in it, which is also the output of that number.
+  // The filled part of the cache of keys (1) or values (2), with the new ones. The whole is the output of
+  // that number.
   Value* with_cache(Value* x, int index) const {
     Value* past = node_.optional_input(2 + index);
     if (past == nullptr) past = slice_on(node_, x, 2, 0, 0);
@@ -133,7 +134,7 @@ class GroupedAttention {
         3);
     Value* present = node_.add(ops::scatter_nd, {room, places, x});
     node_.set_output(index, present);
-    return present;
+    return zero_beyond(node_, present, with_scalar(node_, ops::add, last_, 1));
   }
 
   // From what broadcasts to [batch, heads, length, any], to [batch, key heads, group * length, any].

@@ -157,6 +157,8 @@ Verdict judge(NodeContext& node, const NumberedTrees& trees, Value* labels) {
   const int64_t voted = has_one_score ? *trees.voted_targets.begin() : -1;
   const int64_t targets = voted == 0 ? 1 : classes;
   // Two classes may list one base value or two, whatever the number of scores.
+  // A lone one is that of the first class, and so counts for nothing where only the second gets votes.
+  if (voted == 1 && base.size() == 1) base.clear();
   if (classes == 2 && (base.size() == 1 || base.size() == 2)) base.resize(targets);
   Value* scores =
       add_base(node, aggregate(node, trees.nodes, trees.roots, targets, Aggregate::sum), base, targets);
