@@ -123,7 +123,8 @@ Term Term::size_over(const Shape& axes) const {
 Term Term::axes_from(int64_t first) const {
   if (first < 0) first = normalise_axis(first, rank());
   if (value_->type().shape) return composer_->vector(counting(first, rank()));
-  return composer_->scalar(first).apply(ops::range, {axis_count(), composer_->scalar(1)});
+  const Term limit = shape().shape().apply(ops::squeeze);
+  return limit.scalar(first).apply(ops::range, {limit, limit.scalar(1)});
 }
 
 Term Term::length(int64_t axis) const {
