@@ -1,4 +1,5 @@
-// docs/ops.md is generated from the importers' tables, and this keeps it current.
+// docs/ops.md is generated from the importers' tables and the ops' records, and this keeps it current.
+#include <absl/strings/str_replace.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "base/files/files.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/converters.h"
+#include "ops/elementwise/aliases.h"
 #include "ops/op_set.h"
 
 namespace graphmill {
@@ -49,27 +51,43 @@ class FieldNames final : public AttributeVisitor {
   }
 };
 
-std::string own_ops_section() {
-  std::string text = R"(
-## Graphmill's own ops
+// A bar would end the cell, and a star would start italics.
+std::string cell(std::string_view text) {
+  return absl::StrReplaceAll(std::string(text), {{"|", "\\|"}, {"*", "\\*"}});
+}
 
-The builder and the text form use these. The headers in `src/ops/` say what each input means.
-
-| Op | Inputs | Attributes |
-|---|---|---|
-)";
-  OpList ops = all_ops();
+std::string table_of(OpList ops) {
+  std::string text = "| Op | Inputs | Gives | Attributes |\n|---|---|---|---|\n";
   std::ranges::sort(ops, {}, &Op::name);
   for (const Op* op : ops) {
     if (op->is_internal) continue;
     FieldNames fields;
     if (op->default_attributes != nullptr) op->default_attributes().visit(fields);
-    const std::string maximum =
-        op->max_inputs == any_number ? " or more" : fmt::format(" to {}", op->max_inputs);
-    text += fmt::format("| {} | {}{} | {} |\n", op->name, op->required_inputs,
-                        op->max_inputs > op->required_inputs ? maximum : "", fields.text);
+    const std::string inputs = op->inputs.empty() ? "" : fmt::format("`{}`", op->inputs);
+    text += fmt::format("| {} | {} | {} | {} |\n", op->name, inputs, cell(op->summary), fields.text);
   }
   return text;
+}
+
+std::string own_ops_section() {
+  return R"(
+## Graphmill's own ops
+
+The builder and the text form use these. An input with `?` is optional, and one with `...` stands for any number.
+Brackets show an input's shape. The inputs of an elementwise op broadcast as in NumPy.
+
+)" + table_of(all_ops());
+}
+
+std::string aliases_section() {
+  OpList signatures;
+  for (const OpAlias& alias : op_aliases()) signatures.push_back(&alias.signature);
+  return R"(
+## Other names
+
+Each of these stands for an Activate, a Less or a LessOrEqual, which is what `explain` then shows. Activations take floats.
+
+)" + table_of(signatures);
 }
 
 TEST(OpsPage, ListsWhatTheImportersConvert) {
@@ -78,9 +96,9 @@ TEST(OpsPage, ListsWhatTheImportersConvert) {
   const std::string page = R"(# Supported ops
 
 [onnx.md](onnx.md) and [tensorflow.md](tensorflow.md) give the limits within these ops. This page is generated from the
-importers' tables by `GRAPHMILL_UPDATE_DOCS=1 ctest --preset release -R docs`.
+importers' tables and the ops' records by `GRAPHMILL_UPDATE_DOCS=1 ctest --preset release -R docs`.
 )" + section("ONNX", supported_onnx_ops()) +
-                           section("TensorFlow", tensorflow_ops) + own_ops_section();
+                           section("TensorFlow", tensorflow_ops) + own_ops_section() + aliases_section();
   const std::string path = "../docs/ops.md";
   if (std::getenv("GRAPHMILL_UPDATE_DOCS") != nullptr) write_file(path, page);
   EXPECT_EQ(map_file(path).bytes, page) << "run: GRAPHMILL_UPDATE_DOCS=1 ctest --preset release -R docs";
