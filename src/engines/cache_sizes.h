@@ -1,6 +1,7 @@
 // The sizes of a core's data caches.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace graphmill {
@@ -12,7 +13,10 @@ struct CacheSizes {
   int64_t first_level = int64_t{32} * 1024;
   int64_t second_level = int64_t{1024} * 1024;
 
-  int64_t second_level_floats() const { return second_level / int64_t{sizeof(float)}; }
+  // The bytes that blocking counts on. The shares of them were measured with second-level caches of 512 KiB
+  // to 2 MiB and serve them all, so blocks shrink with a smaller cache but do not grow with a larger one.
+  int64_t first_level_budget() const { return std::min(first_level, int64_t{32} * 1024); }
+  int64_t second_level_budget() const { return std::min(second_level, int64_t{512} * 1024); }
 };
 
 const CacheSizes& machine_caches();

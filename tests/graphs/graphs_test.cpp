@@ -98,7 +98,10 @@ void check_case(const GraphCase& test) {
   const std::string text = with_seeded_tensors(test.text);
   Graph graph = parse_graph(text, all_ops());
   const std::string before = print_graph(graph);
-  run_passes(graph, Target(), test.passes);
+  // What a case expects must not depend on the machine.
+  Target target;
+  target.caches = {};
+  run_passes(graph, target, test.passes);
   const std::string after = print_graph(graph);
   SCOPED_TRACE("the graph is now\n" + print_graph(graph, {.elide_weights = true}));
   expect_text(after, test);

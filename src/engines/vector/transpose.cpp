@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "engines/cache_sizes.h"
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
 #include "engines/vector/transpose_loops.h"
@@ -15,8 +16,6 @@ namespace {
 constexpr int source = 0;
 constexpr int target = 1;
 
-// A block and its transpose fit the first-level cache together.
-constexpr int64_t block_bytes = 8192;
 constexpr int64_t block_side = 32;
 
 // The loops over the output's axes, with strides in bytes.
@@ -57,6 +56,8 @@ class TransposeKernel final : public Kernel {
     const Loop columns = *consecutive;
     matrices.loops.erase(consecutive);
 
+    // A block and its transpose fit the first-level cache together.
+    const int64_t block_bytes = machine_caches().first_level_budget() / 4;
     // Where one side is short, the other grows to fill the block.
     const int64_t area = std::max<int64_t>(1, block_bytes / element_bytes);
     const auto side_beside = [&](int64_t other) {

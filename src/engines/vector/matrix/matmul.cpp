@@ -3,21 +3,22 @@
 #include <cmath>
 
 #include "base/run_budget.h"
+#include "engines/cache_sizes.h"
 #include "engines/vector/matrix/amx_matmul.h"
 #include "engines/vector/matrix/panel_group.h"
 
 namespace graphmill::vector {
 namespace {
 
-// A slice of a panel, the next slice and the left rows share the second-level cache.
+// A slice of a panel, the next slice and the left rows share the second-level cache. Slices decide the order
+// of a sum, so their depth is the same on every machine.
 constexpr int64_t max_slice_depth = 512;
 
-// Weights up to this many floats stay in the second-level cache from one block of rows to the next.
-constexpr int64_t max_resident_weights = int64_t{80} * 1024;
 // Short blocks keep the left rows in the first-level cache. Tall ones give time to fetch large weights.
 constexpr int64_t short_block = 8 * tile_rows;
 constexpr int64_t tall_block = 24 * tile_rows;
-// Once cut for AMX, a slice of so many rows takes a third of the second-level cache.
+// Once cut for AMX, a slice of so many rows takes a third of the 2 MiB of second-level cache that such cores
+// have.
 constexpr int64_t amx_rows = 7 * amx_block;
 
 void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t panel,
@@ -125,7 +126,9 @@ void MatmulTasks::share_for_amx(int64_t columns) {
 }
 
 void MatmulTasks::share_for_vectors(const PackedMatrix& right) {
-  const bool resident = right.data != nullptr && right.size() <= max_resident_weights;
+  // Such weights stay in the second-level cache from one block of rows to the next.
+  const int64_t max_resident_bytes = machine_caches().second_level_budget() * 5 / 8;
+  const bool resident = right.data != nullptr && right.size() * int64_t{sizeof(float)} <= max_resident_bytes;
   row_blocks_ = divide_up(rows_, resident ? short_block : tall_block);
   column_blocks_ = resident || threads_ == 1 ? 1 : panels_;
   if (rows_ == 1 && column_blocks_ > 1) {

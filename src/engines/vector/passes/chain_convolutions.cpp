@@ -12,6 +12,10 @@ namespace {
 // A shorter row does not repay reading the weights.
 constexpr int64_t min_width = 18;
 
+int64_t cached_floats(const CacheSizes& caches) {
+  return caches.second_level_budget() / int64_t{sizeof(float)};
+}
+
 FusedConvAttributes layer_of(const Node& node) {
   if (node.is(ops::conv)) return {node.attributes<ConvAttributes>()};
   return node.attributes<FusedConvAttributes>();
@@ -34,8 +38,7 @@ bool is_large(const TensorType& image, const CacheSizes& caches) {
   if (!image.dim(1).is_constant() || !image.dim(2).is_constant()) return true;
   double floats = 1;
   for (const Dim& size : *image.shape) floats *= size.is_constant() ? static_cast<double>(size.value()) : 1;
-  // A layer has two images, and its weights.
-  const int64_t min_image = caches.second_level_floats() * 3 / 8;
+  const int64_t min_image = cached_floats(caches) * 3 / 4;
   return floats >= static_cast<double>(min_image) && image.dim(2).value() >= min_width;
 }
 
@@ -53,7 +56,7 @@ Node* next_layer(const Node& layer, const Target& target) {
 }
 
 std::vector<Node*> chain_from(Node& first, const Target& target) {
-  const int64_t max_weights = target.caches.second_level_floats() * 3 / 16;
+  const int64_t max_weights = cached_floats(target.caches) * 3 / 8;
   std::vector<Node*> chain{&first};
   int64_t weights = weight_count(first);
   while (chain.size() < max_chained_layers) {

@@ -1,0 +1,1 @@
+graphmill_tests(pipeline graphmill_pipeline graphmill_runtime)
