@@ -1,5 +1,5 @@
 graphmill_layer(base absl::function_ref absl::inlined_vector fmt::fmt Threads::Threads)
-target_link_libraries(graphmill_base PRIVATE Eigen3::Eigen)
+target_link_libraries(graphmill_base PRIVATE absl::strings Eigen3::Eigen)
 find_library(utf8proc_library utf8proc REQUIRED)
 target_link_libraries(graphmill_base PRIVATE ${utf8proc_library} ${CMAKE_DL_LIBS})
 set_source_files_properties(ranks.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -1,7 +1,8 @@
 #include "base/run_budget.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <ctime>
@@ -80,8 +81,7 @@ void rethrow_in(std::string_view context) {
 
 std::optional<size_t> parse_memory_limit(std::string_view text) {
   const std::optional<double> amount = take_amount(text);
-  std::string unit(text);
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::string unit = absl::AsciiStrToLower({text.data(), text.size()});
   int exponent = 0;
   if (const size_t prefix = std::string_view("kmgt").find(unit[0]); prefix != std::string_view::npos) {
     exponent = 10 * static_cast<int>(prefix + 1);

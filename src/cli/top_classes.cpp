@@ -47,12 +47,11 @@ std::vector<std::string> read_labels(const std::string& path) {
   return with_context(path, [&] {
     const MappedFile file = map_file(path);
     const std::string whole(without_byte_order_mark(file.bytes));
-    if (whole.find('\0') != std::string_view::npos)
-      fail(ErrorKind::bad_input, "holds zero bytes, as UTF-16 does; save the labels as UTF-8");
+    if (whole.find('\0') != std::string_view::npos) fail(ErrorKind::bad_input, "is not text in UTF-8");
     const absl::string_view text = absl::StripTrailingAsciiWhitespace(whole);
     if (text.empty()) fail(ErrorKind::bad_input, "holds no labels");
     std::vector<std::string> labels;
-    for (const absl::string_view line : absl::StrSplit(text, absl::StrContains(text, '\n') ? '\n' : '\r'))
+    for (const absl::string_view line : absl::StrSplit(text, '\n'))
       labels.emplace_back(absl::StripAsciiWhitespace(line));
     return labels;
   });

@@ -1,12 +1,14 @@
-// Both libraries leave through longjmp on an error, so whatever has a destructor is a member of a decoder.
+// libpng and libjpeg leave through longjmp on an error, so whatever has a destructor is a member of a
+// decoder.
 #include "io/image.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
 #include <png.h>
+#include <sys/mman.h>
+#include <turbojpeg.h>
 
-#include <charconv>
 #include <csetjmp>
 #include <cstdio>
 #include <cstring>
@@ -17,6 +19,7 @@
 // clang-format on
 
 #include "base/error.h"
+#include "base/files/descriptor.h"
 
 namespace graphmill {
 namespace {
@@ -226,49 +229,30 @@ class JpegDecoder {
   Tensor image_;
 };
 
-// Rows of three bytes a pixel. Bitmaps store them from the bottom up, and blue first.
-Tensor copy_rows(std::string_view rows, int64_t height, int64_t width, int64_t row_bytes, bool is_bitmap) {
-  if (height < 1 || width < 1 || std::ssize(rows) / row_bytes < height)
-    fail(ErrorKind::bad_input, "the image is damaged");
+// TurboJPEG reads BMP and PPM, but only from a path. It holds no more pixels than the file has.
+Tensor decode_plain_rows(std::string_view bytes) {
+  const Descriptor file(memfd_create("image", MFD_CLOEXEC));
+  if (!file) fail_with_errno("hold the image in memory");
+  file.write_all(bytes);
+  int width = 0;
+  int height = 0;
+  int format = TJPF_RGB;
+  const std::unique_ptr<unsigned char, decltype(&tjFree)> pixels(
+      tjLoadImage(fmt::format("/proc/self/fd/{}", file.number()).c_str(), &width, 1, &height, &format, 0),
+      tjFree);
+  if (pixels == nullptr) fail(ErrorKind::bad_input, "the image is damaged: {}", tjGetErrorStr2(nullptr));
   require_size(height, width);
   Tensor image = Tensor::uninitialised(ElementType::uint8, {height, width, 3});
-  char* target = image.as<char>();
-  for (int64_t row = 0; row < height; ++row) {
-    const char* source = rows.data() + ((is_bitmap ? height - 1 - row : row) * row_bytes);
-    for (int64_t index = 0; index < 3 * width; ++index)
-      *target++ = source[is_bitmap ? index + 2 - (2 * (index % 3)) : index];
-  }
+  std::memcpy(image.data, pixels.get(), image.bytes());
   return image;
 }
 
 Tensor decode_bitmap(std::string_view bytes) {
-  constexpr size_t header_bytes = 54;
-  const auto field = [&](size_t at) {
-    int64_t value = 0;
-    for (size_t byte = 4; byte-- > 0;) value = (value << 8) | static_cast<unsigned char>(bytes[at + byte]);
-    return value;
-  };
-  // The header's size; one plane of 24 bits; no compression.
-  if (bytes.size() < header_bytes || field(14) < 40 || field(26) != (24 << 16) + 1 || field(30) != 0)
-    fail(ErrorKind::bad_input, "a BMP image must have 24 bits a pixel, uncompressed");
-  return copy_rows(bytes.substr(std::min<size_t>(field(10), bytes.size())), field(22), field(18),
-                   ((3 * field(18)) + 3) / 4 * 4, true);
-}
-
-// "P6", then the width, the height and the highest value as text, with comments from # to the end of a line.
-Tensor decode_pixmap(std::string_view bytes) {
-  const auto skip_to = [&](size_t position) { bytes.remove_prefix(std::min(position, bytes.size())); };
-  skip_to(2);
-  int32_t fields[3] = {};
-  for (int32_t& field : fields) {
-    for (skip_to(bytes.find_first_not_of(" \t\r\n")); bytes.starts_with('#');
-         skip_to(bytes.find_first_not_of(" \t\r\n")))
-      skip_to(bytes.find('\n'));
-    skip_to(std::from_chars(bytes.data(), bytes.data() + bytes.size(), field).ptr - bytes.data());
-  }
-  if (fields[2] != 255) fail(ErrorKind::bad_input, "a PPM image must have values up to 255");
-  skip_to(1);
-  return copy_rows(bytes, fields[1], fields[0], int64_t{3} * fields[0], false);
+  // TensorFlow ignores a palette and other programs apply it, so no answer would suit all models.
+  constexpr size_t depth_offset = 28;
+  if (bytes.size() <= depth_offset || bytes[depth_offset] != 24)
+    fail(ErrorKind::bad_input, "a BMP image must have 24 bits a pixel");
+  return decode_plain_rows(bytes);
 }
 
 }  // namespace
@@ -277,7 +261,7 @@ Tensor decode_image(std::string_view bytes, int channels, const JpegOptions& jpe
   if (channels < 0 || channels > 4) fail(ErrorKind::bad_input, "an image cannot have {} channels", channels);
   if (bytes.starts_with("\x89PNG")) return PngDecoder(bytes).decode(channels, exif);
   if (channels == 3 && bytes.starts_with("BM")) return decode_bitmap(bytes);
-  if (channels == 3 && bytes.starts_with("P6")) return decode_pixmap(bytes);
+  if (channels == 3 && bytes.starts_with("P6")) return decode_plain_rows(bytes);
   if (!bytes.starts_with("\xff\xd8\xff")) fail(ErrorKind::bad_input, "the image is neither PNG nor JPEG");
   if (channels == 2 || channels == 4)
     fail(ErrorKind::bad_input, "a JPEG image has 1 or 3 channels, not {}", channels);

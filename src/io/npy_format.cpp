@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/utf8.h"
 
 namespace graphmill {
 namespace {
@@ -221,18 +222,6 @@ void for_each_element(const Header& header, ReadBytes read, const Take& take) {
       }
     }
   }
-}
-
-void append_utf8(char32_t character, std::string& text) {
-  if (character > 0x10FFFF) fail(ErrorKind::bad_input, "a string holds a character that Unicode lacks");
-  if (character < 0x80) {
-    text += static_cast<char>(character);
-    return;
-  }
-  const int trailing = 1 + (character >= 0x800 ? 1 : 0) + (character >= 0x10000 ? 1 : 0);
-  text += static_cast<char>((0xFF80 >> trailing) | (character >> (6 * trailing)));
-  for (int shift = 6 * (trailing - 1); shift >= 0; shift -= 6)
-    text += static_cast<char>(0x80 | ((character >> shift) & 0x3F));
 }
 
 // NumPy pads strings with zeros. Its Unicode strings become UTF-8.

@@ -1,10 +1,10 @@
-// LevelDB's own reader trusts the sizes in a file, so only its writer is used.
+// LevelDB itself is not used: its reader trusts the sizes in a file.
 #include "io/sorted_table.h"
 
-#include <leveldb/env.h>
-#include <leveldb/table_builder.h>
+#include <google/protobuf/io/coded_stream.h>
 #include <snappy.h>
 
+#include <array>
 #include <cstring>
 
 #include "base/error.h"
@@ -115,18 +115,38 @@ class TableReader {
   size_t unpacked_bytes_ = 0;
 };
 
-class StringFile final : public leveldb::WritableFile {
- public:
-  leveldb::Status Append(const leveldb::Slice& more) override {
-    bytes.append(more.data(), more.size());
-    return {};
-  }
-  leveldb::Status Close() override { return {}; }
-  leveldb::Status Flush() override { return {}; }
-  leveldb::Status Sync() override { return {}; }
+void append_number(std::uint64_t number, std::string& bytes) {
+  std::array<std::uint8_t, 10> varint{};
+  bytes.append(varint.data(),
+               google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, varint.data()));
+}
 
-  std::string bytes;
-};
+void append_word(std::uint32_t word, std::string& bytes) {
+  bytes.append(reinterpret_cast<const char*>(&word), word_bytes);
+}
+
+// Returns the block's place. Every key is written whole, so a search may start at any entry.
+std::string append_block(const SortedTable& entries, std::string& file) {
+  const size_t start = file.size();
+  std::string offsets;
+  for (const auto& [key, value] : entries) {
+    append_word(file.size() - start, offsets);
+    for (const size_t size : {size_t{0}, key.size(), value.size()}) append_number(size, file);
+    file.append(key).append(value);
+  }
+  if (entries.empty()) append_word(0, offsets);
+  file += offsets;
+  append_word(offsets.size() / word_bytes, file);
+
+  std::string place;
+  append_number(start, place);
+  append_number(file.size() - start, place);
+  file += static_cast<char>(Compression::none);
+  Checksum checksum;
+  checksum.add(std::string_view(file).substr(start));
+  append_word(checksum.masked(), file);
+  return place;
+}
 
 }  // namespace
 
@@ -135,14 +155,13 @@ SortedTable decode_table(std::string_view bytes) {
 }
 
 std::string encode_table(const SortedTable& table) {
-  leveldb::Options options;
-  options.compression = leveldb::kNoCompression;
-  StringFile file;
-  leveldb::TableBuilder builder(options, &file);
-  for (const auto& [key, value] : table) builder.Add(key, value);
-  const leveldb::Status status = builder.Finish();
-  GRAPHMILL_ASSERT(status.ok());
-  return std::move(file.bytes);
+  std::string file;
+  SortedTable places;
+  if (!table.empty()) places.emplace(table.rbegin()->first, append_block(table, file));
+  std::string footer = append_block({}, file);
+  footer += append_block(places, file);
+  footer.resize(footer_bytes - table_magic.size());
+  return file.append(footer).append(table_magic);
 }
 
 }  // namespace graphmill

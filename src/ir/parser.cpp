@@ -267,14 +267,11 @@ Graph parse_graph(std::string_view text, const OpList& known_ops) {
   TextParser parser(known_ops);
   bool has_header = false;
   for (int line = 1; !text.empty(); ++line) {
-    const size_t length = std::min(text.find('\n'), text.size());
-    const std::string_view content = text.substr(0, length);
-    // Taken as a space, it would let a comment swallow the lines after it.
-    if (content.find_first_not_of('\r', content.find('\r')) != std::string_view::npos)
-      fail(ErrorKind::bad_model, "line {}: ends in a lone carriage return; save the file with LF or CRLF",
-           line);
-    Scanner scanner(content);
-    text.remove_prefix(std::min(length + 1, text.size()));
+    const size_t length = std::min(text.find_first_of("\r\n"), text.size());
+    Scanner scanner(text.substr(0, length));
+    text.remove_prefix(length);
+    if (text.starts_with('\r')) text.remove_prefix(1);
+    if (text.starts_with('\n')) text.remove_prefix(1);
     if (scanner.at_end()) continue;
     with_context(fmt::format("line {}", line), [&] {
       if (std::exchange(has_header, true)) {

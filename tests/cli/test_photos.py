@@ -119,7 +119,7 @@ def test_a_bad_photo_or_flag_is_refused(graphmill, photo):
     assert "1/0" in graphmill.error("run", DIGITS, "-i", photo, "--scale", "1/0", status=2)
 
 
-@pytest.mark.parametrize("start, ending", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+@pytest.mark.parametrize("start, ending", [("", "\n"), ("\ufeff", "\r\n")])
 def test_the_top_classes_have_their_labels(graphmill, start, ending):
     Image.fromarray((np.load(ROOT / "examples" / "sample.npy")[0] * 15).astype(np.uint8)).save(
         graphmill.folder / "2.png"
@@ -143,3 +143,5 @@ def test_labels_that_do_not_suit_the_outputs_are_refused(graphmill, photo):
     (graphmill.folder / "wide.txt").write_text("x\n" * 10, encoding="utf-16")
     assert "each of the 11 labels" in graphmill.error("run", DIGITS, "-i", photo, "--labels", "eleven.txt")
     assert "UTF-8" in graphmill.error("run", DIGITS, "-i", photo, "--labels", "wide.txt")
+    (graphmill.folder / "one line.txt").write_bytes(b"x\r" * 10)
+    assert "each of the 1 labels" in graphmill.error("run", DIGITS, "-i", photo, "--labels", "one line.txt")

@@ -151,6 +151,21 @@ def test_image_decoder_reads_plain_rows_and_refuses_too_few(graphmill, file):
     assert "damaged" in graphmill.error("run", graph, *graphmill.feed(feeds))
 
 
+@pytest.mark.parametrize(
+    "file",
+    [
+        b"P6 60000 60000 255\n\1\2\3",
+        b"P6 0 -1 255\n",
+        b"BM" + struct.pack("<8x4I2H24x", 54, 40, 60000, 2**31 - 1, 1, 24) + b"\6\5\4\0",
+        b"BM" + struct.pack("<8x4I2H24x", 2**32 - 1, 40, 1, 1, 1, 24) + b"\6\5\4\0",
+    ],
+    ids=["huge ppm", "empty ppm", "huge bmp", "rows past the end"],
+)
+def test_image_decoder_does_not_trust_a_header(graphmill, file):
+    graph, feeds = single_op("ImageDecoder", 20, [np.frombuffer(file, np.uint8)])
+    assert "damaged" in graphmill.error("run", graph, *graphmill.feed(feeds))
+
+
 def test_lp_pool_adds_partial_windows(graphmill):
     graph, feeds = single_op(
         "LpPool", 22, [np.float32([[[3, 4, 6, 8, -2]]])], kernel_shape=[2], strides=[2], ceil_mode=1

@@ -55,8 +55,7 @@ TEST(Text, ErrorsGiveTheLineAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"%y = Neg(%y)", "line 2: %y is not defined on an earlier line, and a graph may have no cycle"},
       {"%y = Nope()", "line 2: there is no op 'Nope'"},
-      {"# why\r%y = Input() {type=bool[]}\r",
-       "line 2: ends in a lone carriage return; save the file with LF or CRLF"},
+      {"# why\r\n# and why\r%y = Nope()\r", "line 4: there is no op 'Nope'"},
       {"%y = Neg()", "line 2: input 0 is missing"},
       {"%y = Input() {kind=1}", "line 2: Input has no attribute 'kind'"},
       {"%y = Constant() {value=int8[1]{300}}", "line 2: 300 does not fit in int8"},

@@ -5,8 +5,6 @@
 namespace graphmill {
 
 std::string_view without_byte_order_mark(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    fail(ErrorKind::bad_input, "is in UTF-16; save it as UTF-8");
   constexpr std::string_view mark = "\xEF\xBB\xBF";
   return text.substr(text.starts_with(mark) ? mark.size() : 0);
 }

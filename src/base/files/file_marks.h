@@ -5,7 +5,7 @@
 
 namespace graphmill {
 
-// UTF-8 text without its byte order mark. Fails on that of UTF-16.
+// UTF-8 text without its byte order mark.
 std::string_view without_byte_order_mark(std::string_view text);
 
 // Fails if the bytes are what a clone without Git LFS has in place of a large file.

@@ -1,6 +1,6 @@
 #include "ops/linalg/determinant.h"
 
-#include <algorithm>
+#include <Eigen/LU>
 
 #include "base/run_budget.h"
 #include "ops/common/loops.h"
@@ -18,34 +18,17 @@ void infer_determinant(TypeContext& context) {
   context.add_output({x.element, Dims(x.shape->begin(), x.shape->end() - 2)});
 }
 
-// Gaussian elimination with partial pivoting, which overwrites the matrix.
-double eliminate(double* matrix, int64_t size) {
-  double result = 1;
-  for (int64_t column = 0; column < size; ++column) {
-    check_run_time();
-    double* row = matrix + (column * size);
-    double* pivot = row;
-    for (double* other = row + size; other < matrix + (size * size); other += size) {
-      if (beats(std::abs(other[column]), std::abs(pivot[column]), true)) pivot = other;
-    }
-    if (pivot != row) std::swap_ranges(row, row + size, pivot);
-    result *= pivot != row ? -row[column] : row[column];
-    if (row[column] == 0) continue;
-    for (double* other = row + size; other < matrix + (size * size); other += size)
-      add_scaled(other + column, -other[column] / row[column], row + column, size - column);
-  }
-  return result;
-}
-
 void run_determinant(KernelContext& context) {
   const int64_t size = context.input(0).shape.back();
   const WideInput<double> x(context, 0);
   const WideOutput<double> y(context.output());
   const MemoryCharge charge(size * size * sizeof(double));
-  std::vector<double> matrix(size * size);
+  using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  Eigen::PartialPivLU<Matrix> factors(size);
   for (int64_t index = 0; index < y.size(); ++index) {
-    std::copy_n(x.data() + (index * size * size), size * size, matrix.data());
-    y.set(index, eliminate(matrix.data(), size));
+    check_run_time();
+    const Eigen::Map<const Matrix> matrix(x.data() + (index * size * size), size, size);
+    y.set(index, size == 0 ? 1 : factors.compute(matrix).determinant());
   }
 }
 
