@@ -45,11 +45,6 @@ Node* sole_consumer_if(const Value& value, const Op& op) {
   return consumer != nullptr && consumer->is(op) ? consumer : nullptr;
 }
 
-Value* other_operand(const Node& node, const Value& operand) {
-  if (&node.input(0) == &operand) return &node.input(1);
-  return &node.input(1) == &operand ? &node.input(0) : nullptr;
-}
-
 bool keeps_shape_of(const Node& node, const Value& operand) {
   return std::ranges::all_of(node.inputs(), [&](const Value* input) {
     return input == nullptr || input == &operand || cannot_widen(input->type(), operand.type());

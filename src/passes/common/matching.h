@@ -14,8 +14,6 @@ Node* bypassable_producer(const Value& value, const Op& op);
 // The value's sole consumer, if it is that op.
 Node* sole_consumer_if(const Value& value, const Op& op);
 
-// Of a binary node's two operands, the one that is not `operand`. Null if the node does not read `operand`.
-Value* other_operand(const Node& node, const Value& operand);
 // Whether an elementwise node's output provably has the shape of its operand `operand`, which the other
 // operands therefore do not widen.
 bool keeps_shape_of(const Node& node, const Value& operand);
