@@ -127,22 +127,29 @@ void check_types(const Node& node, Scanner& scanner) {
   }
 }
 
-using OpsByName = std::unordered_map<std::string_view, const Op*>;
+struct KnownOps {
+  std::unordered_map<std::string_view, const Op*> by_name;
+  std::span<const OpAlias> aliases;
+};
 
 class GraphParser {
  public:
-  GraphParser(const OpsByName& ops, const Library& library) : ops_(ops), library_(library) {}
+  GraphParser(const KnownOps& ops, const Library& library) : ops_(ops), library_(library) {}
 
   void read_node(Scanner& scanner) {
     std::vector<std::string> names;
     if (scanner.next_is('%')) scanner.list_until('=', [&] { names.push_back(read_value_name(scanner)); });
     const std::string_view op_name = scanner.word();
-    if (!ops_.contains(op_name)) fail(ErrorKind::unsupported, "there is no op '{}'", op_name);
-    const Op& op = *ops_.at(op_name);
+    const bool is_op = ops_.by_name.contains(op_name);
+    const OpAlias* alias = is_op ? nullptr : find_alias(ops_.aliases, op_name);
+    if (!is_op && alias == nullptr) fail(ErrorKind::unsupported, "there is no op '{}'", op_name);
+    const Op& op = is_op ? *ops_.by_name.at(op_name) : alias->signature;
     std::vector<Value*> inputs;
     scanner.expect('(');
     scanner.list_until(')', [&] { inputs.push_back(scanner.accept('_') ? nullptr : &read_value(scanner)); });
-    Node& node = graph.add(op, std::move(inputs), read_attributes(op, scanner, library_, extent));
+    Attributes attributes = read_attributes(op, scanner, library_, extent);
+    Node& node = is_op ? graph.add(op, std::move(inputs), std::move(attributes))
+                       : alias->add_to(graph, std::move(inputs), attributes);
     ++extent.nodes;
     if (scanner.accept(':')) check_types(node, scanner);
     while (!scanner.at_end()) read_note(node, scanner);
@@ -201,7 +208,7 @@ class GraphParser {
     });
   }
 
-  const OpsByName& ops_;
+  const KnownOps& ops_;
   const Library& library_;
   std::unordered_map<std::string, Value*> values_;
 };
@@ -217,8 +224,8 @@ void require_bindable(const Node& input) {
 // Sends each line to the root graph, or to the subgraph whose block is open.
 class TextParser {
  public:
-  explicit TextParser(const OpList& known_ops) {
-    for (const Op* op : known_ops) ops_[op->name] = op;
+  TextParser(const OpList& known_ops, std::span<const OpAlias> aliases) : ops_{.aliases = aliases} {
+    for (const Op* op : known_ops) ops_.by_name[op->name] = op;
   }
 
   void read_line(Scanner& scanner) {
@@ -253,7 +260,7 @@ class TextParser {
     block_.emplace(ops_, library_);
   }
 
-  OpsByName ops_;
+  KnownOps ops_;
   Library library_;
   GraphParser root_{ops_, library_};
   std::optional<GraphParser> block_;
@@ -262,9 +269,9 @@ class TextParser {
 
 }  // namespace
 
-Graph parse_graph(std::string_view text, const OpList& known_ops) {
+Graph parse_graph(std::string_view text, const OpList& known_ops, std::span<const OpAlias> aliases) {
   text = without_byte_order_mark(text);
-  TextParser parser(known_ops);
+  TextParser parser(known_ops, aliases);
   bool has_header = false;
   for (int line = 1; !text.empty(); ++line) {
     const size_t length = std::min(text.find_first_of("\r\n"), text.size());

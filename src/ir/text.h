@@ -9,6 +9,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/op_alias.h"
 
 namespace graphmill {
 
@@ -19,7 +20,7 @@ struct PrintOptions {
 
 std::string print_graph(const Graph& graph, const PrintOptions& options = {});
 // Errors give the line.
-Graph parse_graph(std::string_view text, const OpList& known_ops);
+Graph parse_graph(std::string_view text, const OpList& known_ops, std::span<const OpAlias> aliases = {});
 
 // "axis=1, parts=2": the fields that differ from the op's defaults. Equal text means equal attributes.
 std::string print_attributes(const Op& op, const Attributes& attributes, const PrintOptions& options = {});

@@ -54,5 +54,17 @@ TEST(OpAliases, GreaterIsLessWithItsOperandsSwapped) {
   EXPECT_THROW(built("Greater", 1), Error);
 }
 
+TEST(OpAliases, TheTextFormKnowsThem) {
+  const std::string text = print_graph(parse_graph(R"(gmir 1
+%x = Input() {type=float32[3]}
+%leaky = LeakyRelu(%x) {alpha=0.25}
+%y = Greater(%leaky, %x)
+Output(%y) {name="y"}
+)",
+                                                   all_ops(), op_aliases()));
+  EXPECT_TRUE(holds(text, "Activate(%x) {activation=leaky_relu, alpha=0.25}"));
+  EXPECT_TRUE(holds(text, "Less(%x, %leaky)"));
+}
+
 }  // namespace
 }  // namespace graphmill
