@@ -18,7 +18,7 @@ import data_parallel
 from changing_shapes import CHANGING_LENGTHS, NEW_TOKENS, OTHER_SHAPES, changing_length, decoding
 from model import Table
 from models import MODELS, fetch
-from public_models import CASES
+from public_models import CASES, SKIPPED
 from python_call import python_call_rows
 from race import Command, Race, machine_peak, onnx_peer, race, tensorflow_peer
 from start_up import HEADS, STARTS, THREADS, start_up_rows
@@ -183,8 +183,8 @@ def print_setting(options: argparse.Namespace) -> None:
     print(f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}, TensorFlow {tensorflow}.")
     print("Pairs are minimum / median. Peak memory is given for each contender in turn.")
     print("The error is against the first peer, relative to the largest value.")
-    if not CASES.is_dir():
-        print(f"The small models are left out, since there is no {CASES}.")
+    if SKIPPED:
+        print(f"Skipped, since there is no {CASES}: {', '.join(SKIPPED)}.")
     for threads in [] if options.races_only else options.threads:
         flops, bytes_read = machine_peak(options.build, threads)
         print(f"Peak at --threads {threads}: {flops / 1e9:.0f} GFLOP/s; memory {bytes_read / 1e9:.1f} GB/s.")

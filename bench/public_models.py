@@ -12,6 +12,8 @@ from transformer_models import Arrays
 CASES = Path(__file__).resolve().parents[2] / "shared/cases"
 ONNX_CASES = ("silero-vad", "gtcrn", "dtln-stage1", "ultraface")
 TENSORFLOW_CASES = ("kws-lstm", "kws-gru", "kws-crnn", "hey-snips", "mtcnn")
+# The models that cannot be raced here.
+SKIPPED = () if CASES.is_dir() else (*ONNX_CASES, *TENSORFLOW_CASES)
 
 
 def case_inputs(case: Path) -> Arrays:
@@ -33,7 +35,7 @@ def copy_with_constant_weights(case: Path, path: Path) -> None:
 
 
 def public_models() -> dict[str, Model]:
-    if not CASES.is_dir():
+    if SKIPPED:
         return {}
     models = {}
     for name in ONNX_CASES:
