@@ -64,7 +64,8 @@ std::vector<Stage> fusing_stages() {
 
 // For each graph after its subgraphs.
 std::vector<Stage> final_stages(bool is_root) {
-  std::vector<Stage> stages = {{&passes::infer_shapes, &passes::lower_trans_shape}, {&passes::place}};
+  std::vector<Stage> stages = {{&passes::infer_shapes, &passes::lower_trans_shape, &passes::count_loops},
+                               {&passes::place}};
   // A subgraph runs on one stream, where the order of its steps is gate enough.
   if (is_root) stages.push_back({&passes::gate_end_of_sequence});
   stages.push_back({&passes::mark_in_place});

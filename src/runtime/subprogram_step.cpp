@@ -21,19 +21,19 @@ void deliver(const TensorView& result, int index, KernelContext& context) {
 
 }  // namespace
 
-SubprogramStep::SubprogramStep(const Step& step, RunEnvironment& environment) : environment_(environment) {
+SubprogramStep::SubprogramStep(const Step& step, RunEnvironment& environment) : op_(step.op) {
   for (const Program& program : step.programs)
     runs.push_back(std::make_unique<ProgramRun>(program, std::array{&environment}));
-  if (step.op != &ops::while_loop) return;
-  variables_.resize(step.outputs.size());
-  counter_ = find_loop_counter(step);
+  if (op_ == &ops::while_loop || op_ == &ops::for_loop) variables_.resize(step.outputs.size());
 }
 
 void SubprogramStep::run(KernelContext& context) {
-  if (variables_.empty()) {
-    run_branch(context);
+  if (op_ == &ops::while_loop) {
+    run_while(context);
+  } else if (op_ == &ops::for_loop) {
+    run_for(context);
   } else {
-    run_loop(context);
+    run_branch(context);
   }
 }
 
@@ -47,65 +47,54 @@ void SubprogramStep::run_branch(KernelContext& context) {
   for (int index = 0; index < context.output_count(); ++index) deliver(branch.result(index), index, context);
 }
 
-void SubprogramStep::run_loop(KernelContext& context) {
-  ProgramRun& condition = *runs[0];
-  ProgramRun& body = *runs[1];
-  arguments_.assign(context.inputs.begin(), context.inputs.end());
+void SubprogramStep::run_while(KernelContext& context) {
+  start_loop(context.inputs);
+  LoopCollector collector(context.resources->heap());
+  ProgramRun& condition = *runs.front();
+  for (condition.run(arguments_); holds(condition.result(0)); condition.run(arguments_))
+    run_trip(0, collector);
+  end_loop(context);
+}
+
+void SubprogramStep::run_for(KernelContext& context) {
+  start_loop(context.inputs.subspan(1));
+  LoopCollector collector(context.resources->heap());
+  const int64_t limit = context.input(0).integer_at(0);
+  TensorView& counter = variables_.front().value;
+  const int64_t first = counter.integer_at(0);
+  counter.data = variables_.front().current.reserve(counter.bytes());
+  for (int64_t count = first;; ++count) {
+    if (counter.type == ElementType::int32) {
+      *counter.as<int32_t>() = static_cast<int32_t>(count);
+    } else {
+      *counter.as<int64_t>() = count;
+    }
+    if (count >= limit) break;
+    run_trip(1, collector);
+  }
+  end_loop(context);
+}
+
+void SubprogramStep::start_loop(Arguments arguments) {
+  arguments_.assign(arguments.begin(), arguments.end());
   for (size_t index = 0; index < variables_.size(); ++index) {
     variables_[index].value = *arguments_[index];
     arguments_[index] = &variables_[index].value;
   }
-  LoopCollector collector(context.resources->heap());
-  for (condition.run(arguments_); holds(condition.result(0)); condition.run(arguments_)) {
-    // An observer is shown every step.
-    if (counter_ && environment_.observer == nullptr) {
-      run_counted_trips(*counter_, collector);
-      break;
-    }
-    stop_if_cancelled();
-    body.run(arguments_);
-    for (size_t index = 0; index < variables_.size(); ++index) carry_result(body, index);
-    collect_if_due(collector);
-  }
-  for (int index = 0; index < context.output_count(); ++index)
-    deliver(variables_[index].value, index, context);
 }
 
-// The condition has run once, so its arguments are checked and its limit is in place.
-void SubprogramStep::run_counted_trips(const LoopCounter& counter, LoopCollector& collector) {
-  ProgramRun& body = *runs[1];
-  const int steps = static_cast<int>(body.program.steps.size());
-  const int64_t limit = runs[0]->values[counter.limit_slot].integer_at(0);
-  LoopVariable& variable = variables_[counter.variable];
-  TensorView& count = variable.value;
-  const int64_t first = count.integer_at(0);
-  count.data = variable.current.reserve(count.bytes());
-  for (int64_t trip = first;; ++trip) {
-    if (count.type == ElementType::int32) {
-      *count.as<int32_t>() = static_cast<int32_t>(trip);
-    } else {
-      *count.as<int64_t>() = trip;
-    }
-    if (trip == limit) return;
-    stop_if_cancelled();
-    body.begin(arguments_, {});
-    for (int step = 0; step < steps; ++step) {
-      if (step != counter.increment_step) body.run_step(step);
-    }
-    for (size_t index = 0; index < variables_.size(); ++index) {
-      if (index != counter.variable) carry_result(body, index);
-    }
-    collect_if_due(collector);
-  }
-}
-
-inline void SubprogramStep::collect_if_due(LoopCollector& collector) const {
+// The body gives the next values of the variables from `first_carried` on.
+inline void SubprogramStep::run_trip(size_t first_carried, LoopCollector& collector) {
+  stop_if_cancelled();
+  ProgramRun& body = *runs.back();
+  body.run(arguments_);
+  for (size_t index = first_carried; index < variables_.size(); ++index)
+    carry_result(body, index - first_carried, variables_[index]);
   if (collector.is_due()) collector.collect(std::span(arguments_).first(variables_.size()));
 }
 
 // A result that the body computed is taken in exchange for a block of ours, and not copied.
-void SubprogramStep::carry_result(ProgramRun& body, size_t index) {
-  LoopVariable& variable = variables_[index];
+inline void SubprogramStep::carry_result(ProgramRun& body, size_t index, LoopVariable& variable) {
   const TensorView& result = body.result(index);
   if (BlockPool::PooledBlock* pooled = body.pooled_of_result(index)) {
     pooled->swap(variable.next);
@@ -116,6 +105,11 @@ void SubprogramStep::carry_result(ProgramRun& body, size_t index) {
   variable.current.swap(variable.next);
   variable.value.data = variable.current.memory.get();
   if (!same_shape(variable.value.shape, result.shape)) variable.value.shape = result.shape;
+}
+
+void SubprogramStep::end_loop(KernelContext& context) const {
+  for (int index = 0; index < context.output_count(); ++index)
+    deliver(variables_[index].value, index, context);
 }
 
 }  // namespace graphmill

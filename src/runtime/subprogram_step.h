@@ -1,7 +1,6 @@
-// Runs an If, a Case or a While whose subgraphs are compiled.
+// Runs an If, a Case, a While or a For whose subgraphs are compiled.
 #pragma once
 
-#include "plan/loop_counter.h"
 #include "runtime/program_run.h"
 
 namespace graphmill {
@@ -27,13 +26,14 @@ class SubprogramStep {
   };
 
   void run_branch(KernelContext& context);
-  void run_loop(KernelContext& context);
-  void run_counted_trips(const LoopCounter& counter, LoopCollector& collector);
-  void carry_result(ProgramRun& body, size_t index);
-  void collect_if_due(LoopCollector& collector) const;
+  void run_while(KernelContext& context);
+  void run_for(KernelContext& context);
+  void start_loop(Arguments arguments);
+  void run_trip(size_t first_carried, LoopCollector& collector);
+  static void carry_result(ProgramRun& body, size_t index, LoopVariable& variable);
+  void end_loop(KernelContext& context) const;
 
-  const RunEnvironment& environment_;
-  std::optional<LoopCounter> counter_;
+  const Op* op_;
   std::vector<LoopVariable> variables_;
   std::vector<const TensorView*> arguments_;
 };

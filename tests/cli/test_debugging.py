@@ -109,6 +109,15 @@ def test_a_profile_gives_a_loops_time_to_its_steps(graphmill):
     assert (by_name["loop"]["calls"], by_name["loop"]["flops"]) == (1, 0)
 
 
+def test_a_profile_shows_a_counted_loop_as_it_runs(graphmill):
+    def calls(*flags):
+        steps = graphmill.json("bench", *loop(graphmill, 50), "--profile", *flags)["profile"]["steps"]
+        return sorted((step["op"], step["calls"]) for step in steps)
+
+    assert calls() == [("Add", 50), ("For", 1)]
+    assert calls("--disable", "count-loops") == [("Add", 50), ("Add", 50), ("Less", 51), ("While", 1)]
+
+
 def test_a_trace_nests_the_first_trips_in_their_loop(graphmill):
     events = slices(graphmill, *loop(graphmill, 5000))
     (whole,) = (event for event in events if event["name"] == "loop")

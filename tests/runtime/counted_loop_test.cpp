@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "plan/loop_counter.h"
+#include "ops/control/control_flow.h"
 #include "runtime/executor.h"
 #include "support/compile_text.h"
 
@@ -27,9 +27,7 @@ struct Loop {
 };
 
 bool is_counted(const Program& program) {
-  return std::ranges::any_of(program.steps, [](const Step& step) {
-    return !step.programs.empty() && find_loop_counter(step).has_value();
-  });
+  return std::ranges::count(program.steps, &ops::for_loop, &Step::op) > 0;
 }
 
 using Integers = std::vector<int64_t>;

@@ -1,6 +1,7 @@
 // Nodes that do no work of their own: inputs, constants, outputs, views and compiled control flow.
 #include "engines/engine.h"
 #include "ops/control/branching.h"
+#include "ops/control/control_flow.h"
 
 namespace graphmill {
 namespace {
@@ -16,7 +17,7 @@ class MetaEngine final : public Engine {
       offers.push_back({.family = "boundary", .cost = 0});
     } else if (node.op().is_view) {
       offers.push_back({.family = "view", .cost = 0});
-    } else if (is_structured(node)) {
+    } else if (is_structured(node) || node.is(ops::for_loop)) {
       offers.push_back({.family = subgraph_family, .cost = 0});
     }
   }
