@@ -55,6 +55,11 @@ CompiledFunction compile_function(const Graph& function, State& state, const Pip
 
 }  // namespace
 
+PipelineOptions without_freezing(PipelineOptions options) {
+  options.disabled.emplace_back(passes::freeze_variables.name);
+  return options;
+}
+
 void let_compile_functions(State& state, const PipelineOptions& options) {
   const std::lock_guard turn(state.turn);
   // Functions are compiled during runs, when whoever watched the model's compilation is gone.

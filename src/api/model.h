@@ -21,6 +21,8 @@ struct CompiledModel {
 
 // Fails on a name that is neither an optional pass nor a kernel family.
 void check_disabled_names(const std::vector<std::string>& names);
+// For a graph whose variables others may change, as in a session.
+PipelineOptions without_freezing(PipelineOptions options);
 // Lets the functions of datasets be compiled with these options. Otherwise they are interpreted.
 void let_compile_functions(State& state, const PipelineOptions& options);
 CompiledModel compile(Graph graph, const PipelineOptions& options);

@@ -92,7 +92,7 @@ std::string bench(const Options& options) {
   Measurements result{.threads = options.threads};
   const Job job(options);
   const Clock::time_point start = Clock::now();
-  const Program program = job.compile().program;
+  const Program program = job.compile_as_run().program;
   Executor executor(program, options.threads);
   result.load_ms = milliseconds_since(start);
 
@@ -108,6 +108,7 @@ std::string bench(const Options& options) {
 }
 
 void add_bench_flags(Flags& flags, Options& options) {
+  add_step_flags(flags, options);
   add_runs_flag(flags, options);
   flags.add_switch("--profile", "Also shows the costliest steps, from runs of their own", options.profiles);
   flags.add_path("--trace", "FILE.json", "Writes when each step ran, as a trace that Perfetto opens",

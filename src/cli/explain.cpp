@@ -45,8 +45,7 @@ std::string act(const Options& options) {
 }
 
 void add_explain_flags(Flags& flags, Options& options) {
-  flags.add_switch("--data-parallel", "Shows the step as one rank of `train --data-parallel` runs it",
-                   options.training.is_data_parallel);
+  add_step_flags(flags, options);
   flags.add_path("-o", "FILE.html", "Writes a page that works offline, in place of the text",
                  options.output_file);
   flags.add_switch("--profile", "Runs the model, and adds each step's time, GFLOP/s and GB/s",
@@ -62,7 +61,7 @@ ExplainedModel explain_model(const Options& options, const NamedTensors& feeds, 
   Options watched = options;
   if (wants_page) watched.pipeline.observer = &history;
   const Job job(watched, feeds);
-  const CompiledModel model = job.compile();
+  const CompiledModel model = job.compile_as_run();
   Explanation explanation;
   job.with_completed_feeds(model.program, [&](std::span<const Tensor> all) {
     explanation = explain(model, all, options.threads);

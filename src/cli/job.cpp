@@ -97,18 +97,46 @@ ModelSummary Job::summarise() const {
 }
 
 Graph Job::load() const {
-  Graph graph = load_graph(options_.model, request_);
-  if (!options_.training.is_data_parallel) return graph;
-  if (!graph.state) graph.state = std::make_shared<State>();
-  graph.state->named<DataParallel>("").is_wanted = true;
-  return graph;
+  return load_graph(options_.model, request_);
 }
 
 CompiledModel Job::compile() const {
-  if (!options_.training.is_data_parallel) return load_model(options_.model, request_, options_.pipeline);
-  Graph graph = load();
+  return load_model(options_.model, request_, options_.pipeline);
+}
+
+ImportRequest Job::step_request(bool with_summaries) const {
+  ImportRequest request = request_;
+  request.fetches.clear();
+  request.with_summaries = with_summaries;
+  return request;
+}
+
+bool Job::has_step() const {
+  return !request_.targets.empty() || options_.training.is_data_parallel;
+}
+
+Graph Job::load_as_run() const {
+  if (!has_step()) return load();
+  ImportRequest request = step_request(!options_.training.omits_summaries);
+  // As a session does.
+  request.state = std::make_shared<State>();
+  request.state->named<DataParallel>("").is_wanted = options_.training.is_data_parallel;
+  return load_graph(options_.model, request);
+}
+
+PipelineOptions Job::pipeline_as_run(DataParallel& share) const {
+  if (!has_step()) return options_.pipeline;
+  PipelineOptions pipeline = without_freezing(options_.pipeline);
+  if (options_.training.is_data_parallel) pipeline.settings.data_parallel = &share;
+  return pipeline;
+}
+
+CompiledModel Job::compile_as_run() const {
+  if (!has_step()) return compile();
+  Graph graph = load_as_run();
+  DataParallel share;
   return with_context(options_.model,
-                      [&] { return graphmill::compile(std::move(graph), options_.pipeline); });
+                      [&] { return graphmill::compile(std::move(graph), pipeline_as_run(share)); });
 }
 
 uint64_t Job::save() const {

@@ -18,6 +18,16 @@ class Job {
   ModelSummary summarise() const;
   Graph load() const;
   CompiledModel compile() const;
+
+  // For the step that `train` repeats, which leaves the fetches to a graph of their own.
+  ImportRequest step_request(bool with_summaries) const;
+  // For the verbs that show or time a program. With --step or --data-parallel it is the one that `train`
+  // runs.
+  Graph load_as_run() const;
+  // `share` takes what the data-parallel pass learns, and must outlive the options.
+  PipelineOptions pipeline_as_run(DataParallel& share) const;
+  CompiledModel compile_as_run() const;
+
   // Writes the compiled model to the output file, and gives its size.
   uint64_t save() const;
 
@@ -30,6 +40,7 @@ class Job {
                             absl::FunctionRef<void(std::span<const Tensor> feeds)> use) const;
 
  private:
+  bool has_step() const;
   Bindings sizes_from_fixed_shapes(const Program& program) const;
 
   const Options& options_;

@@ -2,15 +2,18 @@
 #include "base/files/files.h"
 #include "cli/job.h"
 #include "cli/json.h"
+#include "cli/shared_flags.h"
 #include "engines/target.h"
 #include "ir/text.h"
+#include "passes/data_parallel/data_parallel.h"
 #include "report/formatting.h"
 
 namespace graphmill {
 namespace {
 
-std::vector<PassReport> transform(Graph& graph, const Options& options) {
-  PipelineOptions pipeline = options.pipeline;
+std::vector<PassReport> transform(Graph& graph, const Job& job, const Options& options) {
+  DataParallel share;
+  PipelineOptions pipeline = options.passes ? options.pipeline : job.pipeline_as_run(share);
   pipeline.verify = true;
   const Target target = pipeline.target();
   if (!options.passes) return run_pipeline(graph, target, pipeline);
@@ -22,9 +25,10 @@ std::vector<PassReport> transform(Graph& graph, const Options& options) {
 std::string opt(const Options& options) {
   if (options.passes && options.training.is_data_parallel)
     throw UsageError("--data-parallel needs the whole pipeline, so it cannot go with --passes");
-  Graph graph = Job(options).load();
+  const Job job(options);
+  Graph graph = options.passes ? job.load() : job.load_as_run();
   const std::vector<PassReport> passes =
-      with_context(options.model, [&] { return transform(graph, options); });
+      with_context(options.model, [&] { return transform(graph, job, options); });
   std::string text = print_graph(graph, {.elide_weights = options.elide_weights});
   if (options.output_file.empty()) return options.json ? json_of(passes, text) : std::move(text);
   with_context(options.output_file, [&] { write_file(options.output_file, text); });
@@ -43,8 +47,7 @@ std::vector<std::string> parse_passes(const std::string& text) {
 }
 
 void add_opt_flags(Flags& flags, Options& options) {
-  flags.add_switch("--data-parallel", "Shows the step as one rank of `train --data-parallel` runs it",
-                   options.training.is_data_parallel);
+  add_step_flags(flags, options);
   flags.add("--passes", "A,B", "The passes to run, in order; \"\" for none. Default: the whole pipeline",
             [&](const std::string& value) { options.passes = parse_passes(value); });
   flags.add_switch("--elide-weights", "Writes ... for large constants; such text cannot be read back",

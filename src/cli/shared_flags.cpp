@@ -181,6 +181,13 @@ void add_check_finite_flag(Flags& flags, Options& options) {
                    options.checks_finite);
 }
 
+void add_step_flags(Flags& flags, Options& options) {
+  flags.add_switch("--data-parallel", "Takes the step as one rank of `train --data-parallel` runs it",
+                   options.training.is_data_parallel);
+  flags.add_switch("--no-summaries", "Takes the step as `train` runs it without --logdir or a progress bar",
+                   options.training.omits_summaries);
+}
+
 void add_runs_flag(Flags& flags, Options& options) {
   constexpr int max_runs = 100'000'000;
   flags.add("--runs", "N", fmt::format("How many runs to time. Default: {}", options.runs),

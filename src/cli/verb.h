@@ -26,6 +26,8 @@ struct TrainingFlags {
   bool resumes = false;
   bool overwrites = false;
   bool is_data_parallel = false;
+  // For the verbs that show or time a step.
+  bool omits_summaries = false;
 };
 
 struct Options {
