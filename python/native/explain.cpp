@@ -1,7 +1,6 @@
 #include "cli/explain.h"
 
 #include "api/settings.h"
-#include "base/start_limits.h"
 #include "native/arrays.h"
 #include "native/calls.h"
 
@@ -18,10 +17,8 @@ nb::tuple explain(nb::handle path, const nb::dict& arrays, int runs, const Setti
                         .checks_weights = settings.checks_weights,
                         .profiles = runs > 0};
   const NamedTensors feeds = tensors_from(arrays);
-  const ExplainedModel explained = interruptibly([&] {
-    const StartLimits limits(settings.limits);
-    return explain_model(options, feeds, true, {.limits = settings.limits});
-  });
+  const ExplainedModel explained =
+      interruptibly([&] { return explain_model(options, feeds, true, {.limits = settings.limits}); });
   return nb::make_tuple(text_from(explained.text), text_from(explained.json), text_from(explained.page));
 }
 

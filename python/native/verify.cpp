@@ -1,7 +1,6 @@
 #include <nanobind/stl/optional.h>
 
 #include "api/settings.h"
-#include "base/start_limits.h"
 #include "cli/json.h"
 #include "cli/made_up_feeds.h"
 #include "native/arrays.h"
@@ -29,7 +28,6 @@ nb::tuple verify(nb::handle path, const Settings& settings, const nb::dict& arra
     return feeds;
   };
   const Verification result = interruptibly([&] {
-    const StartLimits limits(settings.limits);
     if (settings.checks_weights) check_weights(model);
     return verify_model(model, request, options);
   });

@@ -7,7 +7,6 @@
 
 #include "api/session/session.h"
 #include "base/run_budget.h"
-#include "base/start_limits.h"
 #include "ops/state/random_seed.h"
 
 namespace graphmill {
@@ -85,7 +84,6 @@ void Settings::add_op(const std::string& name, CustomOp op) {
 
 CompiledModel Settings::load(const ModelSource& source) const {
   if (checks_weights) check_weights(source);
-  const StartLimits start_limits(limits);
   return load_model(source, request, pipeline);
 }
 
@@ -96,7 +94,6 @@ CompiledModel Settings::load_bytes(std::string_view bytes) const {
 CompiledModel Settings::compile(Graph graph) const {
   if (!graph.state) graph.state = std::make_shared<State>();
   start_seed(*graph.state, request.seed);
-  const StartLimits start_limits(limits);
   return graphmill::compile(std::move(graph), pipeline);
 }
 

@@ -7,7 +7,6 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "base/start_limits.h"
 #include "cli/command_line.h"
 #include "cli/compile_progress.h"
 #include "cli/output_checks.h"
@@ -62,9 +61,7 @@ int answer(const Invocation& invocation) {
 
 int run_command(int argument_count, const char* const* arguments) {
   try {
-    const Invocation invocation = parse_command_line(argument_count, arguments);
-    const StartLimits limits(invocation.options.limits);
-    return answer(invocation);
+    return answer(parse_command_line(argument_count, arguments));
   } catch (const UsageError& error) {
     return report_error(error.what(), usage_status);
   } catch (const std::bad_alloc&) {

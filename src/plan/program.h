@@ -46,7 +46,7 @@ struct Step {
   std::vector<int> outputs;
   // Null for a view, and for a step with programs.
   std::unique_ptr<const Kernel> kernel;
-  // The compiled subgraphs of an If, a Case or a While, which then has no attributes.
+  // The compiled subgraphs of an If, a Case, a While or a For, which then has no attributes.
   std::vector<Program> programs;
   // The inputs whose buffer the kernel may also write.
   InputSet tolerated_overlaps = 0;

@@ -12,7 +12,6 @@
 #include "base/cancellation.h"
 #include "base/error_context.h"
 #include "base/fork.h"
-#include "base/start_limits.h"
 #include "ops/state/random_seed.h"
 #include "ops/state/variables.h"
 #include "ops/state_access.h"
@@ -72,7 +71,6 @@ class SessionGraph {
   std::shared_ptr<const CompiledModel> compiled_;
   std::optional<ExecutorPool> executors_;
   ResumableCall compilation_{[this] {
-    const StartLimits limits(options_.limits);
     compiled_ = std::make_shared<CompiledModel>(compile(std::move(graph_), options_.pipeline));
     executors_.emplace(compiled_->program, options_.threads, options_.limits);
   }};
@@ -84,7 +82,8 @@ class Session::Parts {
  public:
   explicit Parts(SessionOptions options) : options_(std::move(options)) {
     check_disabled_parts(options_.pipeline);
-    options_.pipeline.disabled.emplace_back(passes::freeze_variables.name);
+    options_.pipeline = without_freezing(options_.pipeline);
+    options_.pipeline.settings.fold_seconds = options_.limits.seconds;
     start_seed(*state, options_.seed);
   }
 
@@ -215,7 +214,7 @@ Session::~Session() {
 
 Session::GraphId Session::add(const std::string& path, ImportRequest request) {
   request.state = parts_->state;
-  const StartLimits limits(parts_->limits());
+  request.limits = parts_->limits();
   return parts_->cancellably([&] {
     Graph graph = load_graph(path, request);
     // An importer may have taken a cancellation for a fault in a branch.

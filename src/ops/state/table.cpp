@@ -12,6 +12,7 @@
 #include "base/files/files.h"
 #include "base/files/input_file.h"
 #include "base/pacer.h"
+#include "base/wording.h"
 #include "ir/evaluate.h"
 #include "ir/kernel_context.h"
 #include "ops/common/heap.h"
@@ -209,8 +210,8 @@ void run_find(KernelContext& context) {
   const TensorView& fallback = context.input(2);
   require_types(table, keys.type, fallback.type);
   if (!table.is_filled && !table.declared->is_mutable) {
-    fail(ErrorKind::bad_input, "the table '{}' is not initialised; run its initialiser with --init",
-         table.declared->name);
+    fail(ErrorKind::bad_input, "the table '{}' is not initialised; run its initialiser with {}",
+         table.declared->name, option("init"));
   }
   const bool is_shared = fallback.size() == 1;
   if (!is_shared && fallback.shape != keys.shape)

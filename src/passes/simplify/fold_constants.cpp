@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
-#include "base/start_limits.h"
 #include "ir/evaluate.h"
 #include "passes/common/quantised_values.h"
 #include "passes/pass.h"
