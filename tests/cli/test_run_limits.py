@@ -90,7 +90,7 @@ def test_a_value_that_is_sized_while_running_counts(graphmill, verb, mode):
 )
 def test_what_grows_in_a_loop_meets_the_limit(graphmill, nodes, mode):
     message = graphmill.error("run", model(graphmill, nodes), "--memory-limit", "4M", *mode)
-    assert "(While)" in message
+    assert ("(While)" if "--reference" in mode else "(For)") in message
     assert "memory limit" in message
 
 
@@ -104,7 +104,7 @@ def test_memory_that_a_trip_frees_does_not_add_up(graphmill, mode):
 def test_an_endless_loop_meets_the_time_limit(graphmill, mode):
     nodes = loop("float32", ONE, "%next = Neg(%v)") + LAST
     message = graphmill.error("run", model(graphmill, nodes), "--time-limit", "0.05", *mode)
-    assert "(While)" in message
+    assert ("(While)" if "--reference" in mode else "(For)") in message
     assert "time limit of 0.05 s" in message
 
 
