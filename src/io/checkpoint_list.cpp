@@ -38,20 +38,27 @@ bool read_list(const std::string& path, List& list) {
 void make_latest(List& list, const fs::path& prefix) {
   const fs::path folder = prefix.parent_path();
   // An entry is absolute, or starts at the folder.
-  const auto is_prefix = [&](const fs::path& entry) {
+  const auto is_same = [&](const fs::path& entry, const fs::path& other) {
     std::error_code missing;
-    return entry.filename() == prefix.filename() &&
-           fs::equivalent((folder / entry).parent_path(), folder, missing);
+    return entry == other ||
+           (entry.filename() == other.filename() &&
+            fs::equivalent((folder / entry).parent_path(), (folder / other).parent_path(), missing));
   };
+  const auto is_prefix = [&](const fs::path& entry) { return is_same(entry, prefix); };
   auto& paths = *list.mutable_all_model_checkpoint_paths();
   auto& times = *list.mutable_all_model_checkpoint_timestamps();
   const bool has_times = !times.empty() && times.size() == paths.size();
-  const auto place = std::find_if(paths.begin(), paths.end(), is_prefix) - paths.begin();
-  if (place == paths.size()) {
-    paths.Add(prefix.filename().string());
+  const auto add = [&](std::string entry) {
+    paths.Add(std::move(entry));
     // A CheckpointManager deletes only entries that are later than this time, and this one is not its own.
     if (has_times) times.Add(list.last_preserved_timestamp());
-  }
+  };
+  const std::string& latest = list.model_checkpoint_path();
+  if (!latest.empty() &&
+      std::ranges::none_of(paths, [&](const std::string& entry) { return is_same(entry, latest); }))
+    add(latest);
+  const auto place = std::find_if(paths.begin(), paths.end(), is_prefix) - paths.begin();
+  if (place == paths.size()) add(prefix.filename().string());
   std::rotate(paths.begin() + place, paths.begin() + place + 1, paths.end());
   if (has_times) std::rotate(times.begin() + place, times.begin() + place + 1, times.end());
   list.set_model_checkpoint_path(*paths.rbegin());

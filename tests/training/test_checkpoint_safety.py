@@ -122,6 +122,18 @@ def test_the_entries_of_tensorflows_list_stay(graphmill):
     assert listing.read_text() == text(["elsewhere/model", absolute], [12, 11])
 
 
+def test_a_list_that_names_only_its_latest_checkpoint_keeps_that(graphmill):
+    (graphmill.folder / "out").mkdir()
+    listing = graphmill.folder / "out/checkpoint"
+    listing.write_text('model_checkpoint_path: "old-5"\n')
+    graphmill.text(*TICK, *SAVING, "--steps", "2", "--checkpoint-every", "1")
+    assert listing.read_text().splitlines() == [
+        'model_checkpoint_path: "model"',
+        'all_model_checkpoint_paths: "old-5"',
+        'all_model_checkpoint_paths: "model"',
+    ]
+
+
 def test_another_file_named_checkpoint_is_left_alone(graphmill):
     (graphmill.folder / "checkpoint").write_text("notes of my own")
     done = graphmill.call(*TICK, "--save-checkpoint", "model", "--steps", "1")
