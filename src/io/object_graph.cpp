@@ -1,7 +1,5 @@
 #include "io/object_graph.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "checkpoint_schema.pb.h"
 
@@ -29,18 +27,6 @@ std::map<std::string, SavedObject> saved_objects(Checkpoint& checkpoint) {
       objects[attribute.checkpoint_key()] = {number, attribute.full_name()};
   }
   return objects;
-}
-
-Tensor object_graph_without(Checkpoint& checkpoint, const std::set<std::string>& keys) {
-  ObjectGraph graph = read_object_graph(checkpoint);
-  const auto is_dropped = [&](const ObjectGraph::Attribute& attribute) {
-    return keys.contains(attribute.checkpoint_key());
-  };
-  for (ObjectGraph::Node& node : *graph.mutable_nodes()) {
-    auto& attributes = *node.mutable_attributes();
-    attributes.erase(std::remove_if(attributes.begin(), attributes.end(), is_dropped), attributes.end());
-  }
-  return Tensor::from_strings({}, {graph.SerializeAsString()});
 }
 
 }  // namespace graphmill

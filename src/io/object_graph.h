@@ -1,8 +1,6 @@
 // The entry of a TensorFlow 2 checkpoint that says which Python object is restored from which key.
 #pragma once
 
-#include <set>
-
 #include "io/checkpoint.h"
 
 namespace graphmill {
@@ -18,8 +16,5 @@ struct SavedObject {
 
 // By key. Empty if the checkpoint has no object graph.
 std::map<std::string, SavedObject> saved_objects(Checkpoint& checkpoint);
-
-// The checkpoint's object graph, changed so that nothing is restored from these keys.
-Tensor object_graph_without(Checkpoint& checkpoint, const std::set<std::string>& keys);
 
 }  // namespace graphmill

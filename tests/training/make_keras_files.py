@@ -13,10 +13,10 @@ def layer(name: str, start: float) -> keras.layers.Layer:
     return made
 
 
-def trainer(attribute: str, depth: int, second_name: str) -> tf.Module:
+def trainer(attribute: str, depth: int, second_name: str, order: tuple[int, ...] = (3, 2, 1, 0)) -> tf.Module:
     """A step adds 1 and 2 to the first layer's kernel and bias, and 3 and 4 to the second's.
 
-    The values are tracked again, backwards and `depth` lists deep. What is nearer the root is exported last.
+    The values are tracked again, in `order` and `depth` lists deep. What is nearer the root is exported last.
     """
     root = tf.Module()
     root.model = model = tf.Module()
@@ -24,7 +24,7 @@ def trainer(attribute: str, depth: int, second_name: str) -> tf.Module:
     # It has the first layer's names and values, but is not trained.
     model.target = layer("first", 10)
     weights = model.first.weights + model.second.weights
-    values = [weight.value for weight in reversed(weights)]
+    values = [weights[index].value for index in order]
     for _ in range(depth):
         values = [values]
     setattr(root, attribute, values)
@@ -43,6 +43,7 @@ TRAINERS = {
     "values_last": ("a", 0, "second"),
     "keras_last": ("z", 3, "second"),
     "namesakes": ("a", 0, "first"),
+    "scattered": ("a", 0, "first", (0, 2, 3, 1)),
 }
 
 if __name__ == "__main__":

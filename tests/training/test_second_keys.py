@@ -31,7 +31,9 @@ def values_in(path: str) -> list[str]:
     return [f"{path}/{index}" for index in (3, 2, 1, 0)]
 
 
-@pytest.mark.parametrize(("model", "path"), [("values_last", "a"), ("keras_last", "z/0/0/0")])
+@pytest.mark.parametrize(
+    ("model", "path"), [("values_last", "a"), ("keras_last", "z/0/0/0"), ("namesakes", "a")]
+)
 def test_every_key_of_a_weight_gets_the_trained_value(graphmill, model, path):
     for steps in (1, 2):
         done = graphmill.call(
@@ -56,13 +58,11 @@ def test_a_saved_model_trains_in_place(graphmill):
     assert weights(graphmill, LAYERS + values_in("a"), prefix) == [12, 4, 26, 8] * 2
 
 
-def test_a_key_that_may_be_either_of_two_weights_is_not_restored(graphmill):
-    graphmill.text("train", FILES / "namesakes", "--step", "step", *SAVING, "--steps", "1")
-    assert weights(graphmill, values_in("a")) == [11, 2, 23, 4]
-    assert weights(graphmill, LAYERS)[::2] == [11, 23]
-    graph = stored(graphmill, {"_CHECKPOINTABLE_OBJECT_GRAPH": "string[]"})[0].item()
-    left_out = [path for path in LAYERS + TARGET + values_in("a") if (path + VALUE).encode() not in graph]
-    assert left_out == ["model/first/bias", "model/second/bias"]
+def test_a_key_that_may_be_either_of_two_weights_is_refused_before_training(graphmill):
+    error = graphmill.error("train", FILES / "scattered", "--step", "step", *SAVING, "--steps", "1")
+    assert "model/first/bias" in error
+    assert "distinct names" in error
+    assert not (graphmill.folder / "out").exists()
 
 
 def test_a_variable_that_was_read_under_its_own_name_resumes_from_its_trained_value(graphmill):

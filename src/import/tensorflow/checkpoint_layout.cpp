@@ -4,14 +4,15 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error_context.h"
 #include "import/tensorflow/data_types.h"
 #include "import/tensorflow/model.h"
-#include "io/object_graph.h"
 #include "ir/evaluate.h"
 #include "ops/control/control_flow.h"
 #include "ops/state/variables.h"
+#include "ops/state_access.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -71,6 +72,14 @@ const Tensor* common_value(const std::vector<std::string>& variables, State& sta
     return value && identical(*value, *first);
   };
   return first && std::all_of(variables.begin() + 1, variables.end(), agrees) ? &*first : nullptr;
+}
+
+[[noreturn]] void fail_on_namesakes(const std::string& key, const std::vector<std::string>& variables) {
+  fail(ErrorKind::unsupported,
+       "the checkpoint key '{}' may belong to '{}' or to '{}', which were exported with one name and one "
+       "value; "
+       "give their layers distinct names, and export the model again",
+       key, variables[0], variables[1]);
 }
 
 // The keys and the values, or nothing if the checkpoint lacks the table.
@@ -136,6 +145,17 @@ void CheckpointLayout::add(const CheckpointLayout& other) {
   second_keys.insert(other.second_keys.begin(), other.second_keys.end());
 }
 
+void CheckpointLayout::require_keys_for(const Graph& graph) const {
+  std::set<std::string> updated;
+  for (const Node* node : graph.ordered_nodes()) {
+    for (std::string& name : variables_updated_by(*node)) updated.insert(std::move(name));
+  }
+  const auto is_updated = [&](const std::string& name) { return updated.contains(name); };
+  for (const auto& [key, names] : second_keys) {
+    if (names.size() > 1 && std::ranges::any_of(names, is_updated)) fail_on_namesakes(key, names);
+  }
+}
+
 std::vector<std::string> restore(Checkpoint& checkpoint, const CheckpointLayout& layout, State& state) {
   std::vector<std::string> missing;
   NamedTensors values;
@@ -195,13 +215,17 @@ void carry_over(Checkpoint& origin, const CheckpointLayout& layout, State& state
     if (value && origin.find(entry.plain_key) && !writer.index().contains(entry.plain_key))
       write_saved(writer, {entry.plain_key}, *value);
   }
-  // Each such weight is then restored from its other key alone.
-  std::set<std::string> undecided;
+  const auto is_unchanged = [&](const std::string& name) {
+    const std::optional<Tensor>& value = state.named<Variable>(name).value;
+    if (!value || !layout.variables.contains(name)) return true;
+    const std::optional<Tensor> earlier = read_saved(origin, layout.variables.at(name).saved, std::nullopt);
+    return earlier && identical(*earlier, *value);
+  };
   for (const auto& [key, variables] : layout.second_keys) {
-    if (variables.size() > 1 && common_value(variables, state) == nullptr) undecided.insert(key);
+    if (variables.size() > 1 && !writer.index().contains(key) &&
+        !std::ranges::all_of(variables, is_unchanged))
+      fail_on_namesakes(key, variables);
   }
-  if (!undecided.empty() && origin.find(object_graph_key))
-    write_saved(writer, {object_graph_key}, object_graph_without(origin, undecided));
   writer.add_rest_of(origin);
 }
 

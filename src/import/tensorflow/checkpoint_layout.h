@@ -41,6 +41,9 @@ struct CheckpointLayout {
   // Adds what is new. Fails if a variable has two types.
   void add(const CheckpointLayout& other);
 
+  // Fails if the graph changes a variable whose second key is not known, since no checkpoint could hold it.
+  void require_keys_for(const Graph& graph) const;
+
   // By their names in the State.
   std::map<std::string, VariableEntry> variables;
   std::map<std::string, TableEntry> tables;

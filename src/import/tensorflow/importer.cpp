@@ -88,6 +88,7 @@ TensorFlowImport import_tensorflow(const ModelSource& source, const ImportReques
     for (const FileNode& node : model.graph.nodes) needed.insert(&node);
   }
   if (needs_layout) result.layout = layout_of(model, needed, request.state != nullptr);
+  if (request.state) result.layout.require_keys_for(result.graph);
   return result;
 }
 
