@@ -49,6 +49,20 @@ graph @with_level {
   %sum = Add(%x, %level)
   Output(%sum)
 }
+graph @with_entry {
+  %x = Input() {type=int64[]}
+  %table = Input() {type=handle[]}
+  %five = Constant() {value=int64[]{5}}
+  %key = FloorMod(%x, %five)
+  %found = TableFind(%table, %key, %five)
+  Output(%found)
+}
+graph @with_weight {
+  %x = Input() {type=int64[]}
+  %weights = ReadVariable() {name="weights", type=int64[131072]}
+  %weight = Gather(%weights, %x)
+  Output(%weight)
+}
 graph @from_level {
   %x = Input() {type=int64[]}
   %level = ReadVariable() {name="level", type=int64[]}
@@ -145,6 +159,8 @@ class Started {
     }
     return printed;
   }
+
+  State& state() const { return *program_.state; }
 
   // As training would, this changes the variable `level` before each read.
   std::vector<std::string> read_at(int64_t first_step, int64_t steps) {
@@ -283,6 +299,80 @@ TEST(Iterator, TakesNoLongerToResumeAfterManyEpochs) {
     const Cancellation cancellation(is_cancelled);
     EXPECT_EQ(second.read_at(steps, 1), next) << nodes;
     EXPECT_LT(polls, steps / 5) << nodes;
+  }
+}
+
+TEST(Iterator, ResumesBuffersThatWereComputedFromAChangingTable) {
+  const std::string table = "%table = Table() {name=\"table\", key=int64, value=int64, mutable=true}\n";
+  const std::string nodes = table + R"(%found = MapDataset(%endless, %table) {graphs=[@with_entry]}
+%data = ShuffleDataset(%found, %50, %1, %2, %1))";
+  Program insertion = compile_text(table +
+                                   "%key = Input() {type=int64[]}\n%value = Input() {type=int64[]}\n%done = "
+                                   "TableInsert(%table, %key, %value)\n");
+  const auto insert = [&](const Started& started, int64_t step) {
+    insertion.state = std::shared_ptr<State>(std::shared_ptr<State>(), &started.state());
+    Executor(insertion, 1)
+        .run(std::vector{Tensor::from_integers(ElementType::int64, {}, {step % 7}),
+                         Tensor::from_integers(ElementType::int64, {}, {step})});
+  };
+  Started unstopped(nodes);
+  std::vector<Tensor> position = unstopped.iterator().save_position();
+  int64_t step = 0;
+  for (const int64_t end : {3, 4, 90, 400, 500}) {
+    Started resumed(nodes);
+    for (int64_t earlier = 0; earlier < step; ++earlier) insert(resumed, earlier);
+    resumed.iterator().restore_position(position);
+    for (; step < end; ++step) {
+      insert(unstopped, step);
+      insert(resumed, step);
+      ASSERT_EQ(resumed.read(1), unstopped.read(1)) << step;
+    }
+    position = resumed.iterator().save_position();
+  }
+}
+
+// A buffer of `size` elements of the variable `weights`, which has 1 MiB.
+std::string buffered_weights(int size) {
+  return fmt::format(R"(%size = Constant() {{value=int64[]{{{}}}}}
+%indices = RepeatDataset(%range, %all)
+%found = MapDataset(%indices) {{graphs=[@with_weight]}}
+%data = ShuffleDataset(%found, %size, %1, %2, %1))",
+                     size);
+}
+
+// Before each read, the first `changed` weights become the number of the step.
+std::vector<std::string> read_weights(Started& started, int64_t first_step, int64_t steps, int64_t changed) {
+  std::vector<std::string> printed;
+  for (int64_t step = first_step; step < first_step + steps; ++step) {
+    const Tensor weights = Tensor::uninitialised(ElementType::int64, {131072});
+    std::fill(std::fill_n(weights.as<int64_t>(), changed, step), weights.as<int64_t>() + weights.size(), 0);
+    started.state().named<Variable>("weights") = {.value = weights, .is_writable = true};
+    printed.push_back(started.read(1).at(0));
+  }
+  return printed;
+}
+
+TEST(Iterator, SavesOnlyTheChangedPartsOfALargeVariable) {
+  Started first(buffered_weights(30));
+  read_weights(first, 0, 200, 9);
+  const std::vector<Tensor> position = first.iterator().save_position();
+  EXPECT_LT(position[1].bytes(), size_t{3} << 20);
+  Started second(buffered_weights(30));
+  second.iterator().restore_position(position);
+  EXPECT_EQ(read_weights(second, 200, 50, 9), read_weights(first, 200, 50, 9));
+}
+
+TEST(Iterator, SaysSoWhenEarlierValuesTakeTooMuchRoom) {
+  Started first(buffered_weights(1000));
+  read_weights(first, 0, 300, 131072);
+  Started second(buffered_weights(1000));
+  second.iterator().restore_position(first.iterator().save_position());
+  EXPECT_TRUE(first.iterator().position_warning().starts_with("its position in the data is not kept"));
+  try {
+    read_weights(second, 300, 1, 131072);
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_TRUE(std::string_view(error.what()).starts_with("the position in the data was not kept"));
   }
 }
 

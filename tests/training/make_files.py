@@ -1,8 +1,9 @@
-"""Writes files/model.pb and files/unseeded.pb with TensorFlow.
+"""Writes files/model.pb, files/unseeded.pb and files/moving.pb with TensorFlow.
 
 Release 0.1 wrote these, which are never written again, since every later release has to go on from them:
 - files/version_1.*, after 7 steps of model.pb.
 - files/version_1_filling.* and version_1_cached.*, after 2 steps of unseeded.pb on one thread and 40 on two.
+- files/version_1_moving.*, after 20 steps of moving.pb.
 - files/version_1_unseeded.gmill, from unseeded.pb, with the init node `begin` and the fetches that draw.
 """
 
@@ -77,8 +78,28 @@ def build_unseeded() -> None:
     tf.group(digest.initializer, iterator.initializer, name="init")
 
 
+def build_moving() -> None:
+    """The pipeline's functions read `level`, which has 8 KB, and which each step changes."""
+    level = v1.get_variable("level", initializer=tf.zeros([1000], tf.int64))
+
+    def number_of(line: tf.Tensor) -> tf.Tensor:
+        return tf.strings.to_hash_bucket_fast(line, 1000) + 37 * tf.reduce_max(level)
+
+    rows = tf.data.TextLineDataset("lines.txt").cache().shuffle(4).repeat()
+    rows = rows.filter(lambda line: number_of(line) % 3 > 0).map(lambda line: (line, number_of(line)))
+    rows = rows.shuffle(7).group_by_window(lambda _, number: number % 2, lambda _, group: group.batch(3), 6)
+    rows = rows.unbatch().window(3, 2).flat_map(lambda *parts: tf.data.Dataset.zip(parts)).batch(2)
+    iterator = v1.data.make_initializable_iterator(rows)
+    taken = tf.reduce_sum(iterator.get_next()[1] * [1, 2])
+    digest = v1.get_variable("digest", initializer=tf.constant(0, tf.int64))
+    with tf.control_dependencies([taken]):
+        rise = level.assign_add(tf.ones([1000], tf.int64))
+    tf.group(digest.assign((digest * 31 + taken) % (10**9 + 7)), rise, name="train")
+    tf.group(v1.global_variables_initializer(), iterator.initializer, name="begin")
+
+
 if __name__ == "__main__":
-    for name, make in {"model": build, "unseeded": build_unseeded}.items():
+    for name, make in {"model": build, "unseeded": build_unseeded, "moving": build_moving}.items():
         with tf.Graph().as_default() as graph:
             make()
         (Path(__file__).parent / f"files/{name}.pb").write_bytes(graph.as_graph_def().SerializeToString())

@@ -10,6 +10,9 @@ import pytest
 from training_commands import FILES, FROM_FILE, trained
 
 BUFFERED = ["train", FILES / "unseeded.pb", "--init", "init", "--step", "train"]
+MOVING = ["train", FILES / "moving.pb", "--init", "begin", "--step", "train"]
+# What release 0.1 gives after 600 steps without a stop.
+MOVING_DIGEST = 991677684
 TRAIN = ["train", "model.gmir", "--init", "init", "--step", "step"]
 RESUME = ["--save-checkpoint", "out/model", "--resume"]
 
@@ -40,11 +43,47 @@ def test_buffers_of_version_1_resume_and_their_rows_are_not_saved_again(graphmil
     assert trained(graphmill, *BUFFERED, *RESUME, "--steps", "100") == {"digest": 522677979}
 
 
-def test_a_position_of_version_1_in_other_data_is_refused(graphmill):
+def test_buffers_that_were_computed_from_a_changing_variable_resume_exactly(graphmill):
+    for steps in ["1", "20", "21", "300", "600"]:
+        resumed = trained(graphmill, *MOVING, *RESUME, "--seed", "0", "--steps", steps)
+        assert b"private" not in progress_of(graphmill)
+        assert len(progress_of(graphmill)) < 40 * 8000
+    assert resumed["digest"] == MOVING_DIGEST
+
+
+def test_such_buffers_of_version_1_stay_in_the_progress_until_they_are_used(graphmill):
+    start = ["--checkpoint", FILES / "version_1_moving", "--steps", "0", "--save-checkpoint", "out/model"]
+    for flags in [start, [*RESUME, "--steps", "21"], [*RESUME, "--steps", "23"], [*RESUME, "--steps", "100"]]:
+        done = graphmill.call(*MOVING, *flags)
+        assert done.returncode == 0
+        assert ("still holds rows" in done.stderr) == (b"private" in progress_of(graphmill))
+    assert done.stderr == ""
+    assert trained(graphmill, *MOVING, *RESUME, "--steps", "600")["digest"] == MOVING_DIGEST
+
+
+TORN = "a row that is longer than before\n" * 30
+SAME_LENGTHS = (FILES / "lines.txt").read_text().replace("row", "ROW")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("filling", TORN), ("filling", SAME_LENGTHS), ("cached", SAME_LENGTHS)]
+)
+def test_a_position_of_version_1_in_other_data_is_refused(graphmill, name, text):
     shutil.copy(FILES / "unseeded.pb", graphmill.folder)
-    (graphmill.folder / "lines.txt").write_text("a row that is longer than before\n" * 30)
-    command = ["train", "unseeded.pb", *BUFFERED[2:], "--steps", "1"]
-    assert "the data has changed" in graphmill.error(*command, "--checkpoint", FILES / "version_1_filling")
+    (graphmill.folder / "lines.txt").write_text(text)
+    command = ["train", "unseeded.pb", *BUFFERED[2:], "--steps", "1", *RESUME[:2]]
+    assert "the data has changed" in graphmill.error(*command, "--checkpoint", FILES / f"version_1_{name}")
+    assert not (graphmill.folder / "out/model.index").exists()
+
+
+def test_a_position_of_version_1_that_cannot_be_converted_outlasts_a_run_that_does_not_read(graphmill):
+    shutil.copy(FILES / "unseeded.pb", graphmill.folder)
+    (graphmill.folder / "lines.txt").write_text(TORN)
+    command = ["train", "unseeded.pb", *BUFFERED[2:]]
+    done = graphmill.call(*command, "--checkpoint", FILES / "version_1_filling", "--steps", "0", *RESUME[:2])
+    assert "still holds rows" in done.stderr
+    shutil.copy(FILES / "lines.txt", graphmill.folder)
+    assert trained(graphmill, *command, *RESUME, "--steps", "100") == {"digest": 522677979}
 
 
 def checked(data: bytes) -> bytes:

@@ -18,6 +18,7 @@
 #include "cli/train/training_log.h"
 #include "engines/collective/collective_engine.h"
 #include "io/checkpoint_writer.h"
+#include "ops/data/iterator.h"
 #include "ops/state/random_seed.h"
 #include "ops/state/variables.h"
 #include "report/finite_check.h"
@@ -221,6 +222,12 @@ class Training {
     if (batches_) session_.write_mark(position_mark, trained_position_);
     session_.save_checkpoint(*lock_, flags_.overwrites);
     saved_steps_ = session_.steps();
+    for (const auto& [name, iterator] : session_.state().all<Iterator>()) {
+      const std::string_view warning = iterator->position_warning();
+      if (warning.empty() || std::exchange(position_warnings_[name], warning) == warning) continue;
+      options_.request.warn(
+          fmt::format("checkpoint {}: iterator '{}': {}", flags_.checkpoint, name, warning));
+    }
   }
 
   TrainResult repeat_step() {
@@ -284,6 +291,8 @@ class Training {
   // Set on the rank that saves checkpoints.
   std::optional<CheckpointLock> lock_;
   std::optional<int64_t> saved_steps_;
+  // The last that was given for each iterator.
+  std::map<std::string, std::string_view> position_warnings_;
   FiniteCheck finite_check_;
   Session session_;
   Session::GraphId step_ = 0;

@@ -12,6 +12,20 @@ constexpr int deepest_window = 64;
 
 }  // namespace
 
+Archive::Archive(const Piece& piece) : Archive(piece.bytes) {
+  unread_parts_ = piece.parts;
+  if (!piece.is_lost) return;
+  fail(ErrorKind::unsupported,
+       "the position in the data was not kept: its buffers were computed from more earlier values of "
+       "variables or tables than there is room for; delete the checkpoint's .progress file to start the data "
+       "over with the trained weights");
+}
+
+Saved Archive::take_saved(bool is_inherited) {
+  return Piece::make(
+      {.bytes = std::move(saved_), .parts = std::move(saved_parts_), .is_inherited = is_inherited});
+}
+
 void Archive::require(bool fits) const {
   if (is_restoring_ && !fits)
     fail(ErrorKind::bad_input, "the saved position is damaged, or belongs to another dataset");
@@ -60,6 +74,13 @@ void Archive::text(std::string& value) {
   bytes(value.data(), value.size());
 }
 
+void Archive::part(Saved& value) {
+  if (!is_restoring_) return saved_parts_.push_back(value);
+  require(!unread_parts_.empty());
+  value = unread_parts_.front();
+  unread_parts_ = unread_parts_.subspan(1);
+}
+
 void Archive::expect(const std::string& value) {
   std::string found = value;
   text(found);
@@ -73,18 +94,14 @@ bool Archive::agrees(std::uint64_t value) {
 }
 
 void Archive::element(Element& value) {
-  if (is_version_1() && !is_restoring_) return;
+  if (is_version_1() && !is_complete()) return;
   value.resize(length(value.size()));
   require(!value.empty());
   for (Tensor& component : value) tensor(component);
 }
 
-void Archive::note_known(const Tensor& tensor) {
-  expect(fmt::format("{}{}", name_of(tensor.type), to_string(tensor.shape)));
-  known_.push_back(tensor);
-}
-
 void Archive::tensor(Tensor& value) {
+  if (components != nullptr && value.type != ElementType::handle) return components->push_back(value);
   std::string name(name_of(value.type));
   text(name);
   const std::optional<ElementType> type = element_type_named(name);
@@ -108,12 +125,17 @@ void Archive::tensor(Tensor& value) {
 }
 
 bool Archive::known_view(Tensor& value) {
-  if (!holds(false)) return false;
-  int64_t index = 0;
-  int64_t offset = 0;
-  count(index, std::ssize(known_) - 1);
+  const auto has_value = [&](const Tensor& whole) {
+    return !is_restoring_ && value.type != ElementType::handle && whole.type == value.type &&
+           std::less_equal()(whole.data, value.data) &&
+           std::less_equal()(value.as<std::byte>() + value.bytes(), whole.as<std::byte>() + whole.bytes());
+  };
+  int64_t index = std::ranges::find_if(known, has_value) - known.begin();
+  if (!holds(index < std::ssize(known))) return false;
+  count(index, std::ssize(known) - 1);
+  const Tensor& whole = known[index];
+  int64_t offset = is_restoring_ ? 0 : value.as<std::byte>() - whole.as<std::byte>();
   count(offset);
-  const Tensor& whole = known_[index];
   require(whole.type == value.type && offset % size_of(value.type) == 0 &&
           offset + value.bytes() <= whole.bytes());
   value.data = whole.as<std::byte>() + offset;
@@ -121,12 +143,15 @@ bool Archive::known_view(Tensor& value) {
   return true;
 }
 
+// Version 1 could store no other datasets.
 void Archive::window(Tensor& value) {
-  require(is_version_1() && ++window_depth_ <= deepest_window);
+  require(++window_depth_ <= deepest_window);
   Element items;
+  if (!is_restoring_)
+    items.assign(required_dataset(value).inputs.begin(), required_dataset(value).inputs.end());
   element(items);
   --window_depth_;
-  value = make_list({items.begin(), items.end()})->handle();
+  if (is_restoring_) value = make_list({items.begin(), items.end()})->handle();
 }
 
 }  // namespace graphmill::data

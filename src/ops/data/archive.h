@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/data/iterator.h"
+#include "ops/data/saved.h"
 
 namespace graphmill::data {
 
@@ -16,13 +17,16 @@ class Archive {
   // For restoring. The bytes must outlive this. Anything that does not fit is an error.
   explicit Archive(std::string_view bytes, Version version = Version::current)
       : version_(version), is_restoring_(true), unread_(bytes) {}
+  // The piece must outlive this. Fails if it is lost.
+  explicit Archive(const Piece& piece);
 
   bool is_restoring() const { return is_restoring_; }
   bool is_version_1() const { return version_ == Version::first; }
   const std::string& saved() const { return saved_; }
-  std::string take_saved() { return std::move(saved_); }
+  Saved take_saved(bool is_inherited = false);
   void require(bool fits) const;
-  void require_end() const { require(unread_.empty()); }
+  bool is_at_end() const { return unread_.empty() && unread_parts_.empty(); }
+  void require_end() const { require(is_at_end()); }
 
   void number(int64_t& value);
   void number(std::uint64_t& value);
@@ -32,20 +36,27 @@ class Archive {
   bool holds(bool condition);
   size_t length(size_t items);
   void text(std::string& value);
+  // Only refers to it. See transfer_whole.
+  void part(Saved& value);
   // Something that must be the same when restoring.
   void expect(const std::string& value);
   // The same, but it only says whether it is.
   bool agrees(std::uint64_t value);
 
-  // A position must not get an element of the data, or anything computed from one.
+  // A position must not get an element of the data, or anything computed from one, unless it is inherited.
+  void tensor(Tensor& value);
   void element(Element& value);
   template <typename Elements>
   void elements(Elements& values) {
     values.resize(length(values.size()));
     for (Element& value : values) element(value);
   }
-  // A tensor whose views version 1 saved as offsets.
-  void note_known(const Tensor& tensor);
+  // Tensors whose views are saved as offsets.
+  std::vector<Tensor> known;
+  // If it is set, an outline has all that version 1 stored, and the components of elements come here.
+  std::vector<Tensor>* components = nullptr;
+  // Whether it is more than a plain outline.
+  bool is_complete() const { return is_restoring_ || components != nullptr; }
 
   // About how many steps of the pipeline it takes to restore what has been saved.
   int64_t replay_steps = 0;
@@ -54,7 +65,6 @@ class Archive {
 
  private:
   void bytes(void* data, size_t count);
-  void tensor(Tensor& value);
   bool known_view(Tensor& value);
   void window(Tensor& value);
 
@@ -62,7 +72,8 @@ class Archive {
   bool is_restoring_ = false;
   std::string saved_;
   std::string_view unread_;
-  std::vector<Tensor> known_;
+  std::vector<Saved> saved_parts_;
+  std::span<const Saved> unread_parts_;
   int window_depth_ = 0;
 };
 

@@ -172,6 +172,7 @@ class UnbatchCursor final : public Cursor {
     if (!archive.holds(rows_left_ > 0)) return;
     archive.element(batch_.element);
     archive.count(rows_left_, row_count(batch_.element));
+    if (archive.is_restoring()) input_.inherit({&batch_});
   }
 
  private:
@@ -218,9 +219,7 @@ class WindowCursor final : public Cursor {
   void transfer(Archive& archive) override {
     archive.count(passed_over_, shift_);
     held_.resize(archive.length(held_.size()));
-    std::vector<Outcome*> held;
-    for (Outcome& outcome : held_) held.push_back(&outcome);
-    input_.transfer_held(archive, held);
+    input_.transfer_held(archive, held());
   }
 
   void transfer_version_1(Archive& archive) override {
@@ -228,9 +227,16 @@ class WindowCursor final : public Cursor {
     archive.count(passed_over_, shift_);
     held_.resize(archive.length(held_.size()));
     for (Outcome& outcome : held_) archive.element(outcome.element);
+    if (archive.is_restoring()) input_.inherit(held());
   }
 
  private:
+  std::vector<Outcome*> held() {
+    std::vector<Outcome*> outcomes;
+    for (Outcome& outcome : held_) outcomes.push_back(&outcome);
+    return outcomes;
+  }
+
   Recorder input_;
   int64_t shift_;
   int64_t stride_;

@@ -6,10 +6,10 @@
 #include "ir/kernel_context.h"
 #include "ops/data/iterator.h"
 #include "ops/data/ops.h"
+#include "ops/data/saved.h"
 
 namespace graphmill::data {
 
-class Archive;
 class Pipeline;
 
 class Cursor {
@@ -20,7 +20,7 @@ class Cursor {
   virtual bool next(Element& element) = 0;
   // Saves the position, or restores it into a new cursor. One that holds elements reads through a Recorder.
   virtual void transfer(Archive& archive) = 0;
-  // The cursor may also stand at the position already, and then takes the stored elements for its own.
+  // Saves an outline, or restores into a new cursor, whose Recorder then inherits the stored elements.
   virtual void transfer_version_1(Archive& archive) { transfer(archive); }
 };
 
@@ -31,7 +31,7 @@ using Seeds = std::array<int64_t, 2>;
 struct Cache {
   std::vector<Element> elements;
   // What the Recorder of the pass that gave them saves.
-  std::string recipe;
+  Saved recipe;
 };
 
 struct Dataset final : HandleTarget, std::enable_shared_from_this<Dataset> {
@@ -92,6 +92,7 @@ class Reader {
   Reader(Dataset& dataset, Pipeline& pipeline) : dataset_(dataset), pipeline_(pipeline) {}
 
   bool next(Element& element);
+  bool has_started() const { return cursor_ || has_ended_; }
   void restart();
   void transfer(Archive& archive);
 

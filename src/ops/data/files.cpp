@@ -1,4 +1,6 @@
 // Datasets whose elements are the records of files.
+#include <absl/functional/function_ref.h>
+
 #include "base/error_context.h"
 #include "base/run_budget.h"
 #include "io/tfrecord_reader.h"
@@ -39,22 +41,26 @@ class FileCursor : public Cursor {
   }
 
   void transfer(Archive& archive) final {
-    transfer_version_1(archive);
+    transfer_place(archive);
     archive.number(fingerprint_);
     if (!archive.is_restoring() || offset_ == 0) return;
-    archive.require(file_index_ < paths_.size());
-    try {
-      file_ = open_at_offset();
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::io) throw;
-      fail_as_changed(error.what());
-    }
+    reopen([&] { file_ = open_at_offset(); });
     if (file_->fingerprint() != fingerprint_) fail_as_changed(fmt::format("'{}' has another size", path_));
   }
 
+  // All that this version tells of the file is that a record ended at the offset.
   void transfer_version_1(Archive& archive) final {
-    archive.count(file_index_, paths_.size());
-    archive.count(offset_);
+    transfer_place(archive);
+    if (!archive.is_restoring() || offset_ == 0) return;
+    const int64_t stored = std::exchange(offset_, 0);
+    reopen([&] {
+      file_ = open_at_offset();
+      for (int64_t record = 0; file_->offset() < stored && read_record(*file_); ++record)
+        pipeline_.poll_now_and_then(record);
+    });
+    offset_ = file_->offset();
+    fingerprint_ = file_->fingerprint();
+    if (offset_ != stored) fail_as_changed(fmt::format("no record of '{}' ends at offset {}", path_, stored));
   }
 
  protected:
@@ -64,6 +70,21 @@ class FileCursor : public Cursor {
   virtual std::optional<std::string> read_record(FileStream& file) = 0;
 
  private:
+  void transfer_place(Archive& archive) {
+    archive.count(file_index_, paths_.size());
+    archive.count(offset_);
+    archive.require(offset_ == 0 || file_index_ < paths_.size());
+  }
+
+  static void reopen(absl::FunctionRef<void()> open_file) {
+    try {
+      open_file();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::io) throw;
+      fail_as_changed(error.what());
+    }
+  }
+
   // Opens the file if it is null. One that has only been touched or added to can be read on when opened
   // again.
   std::optional<std::string> read_from(std::unique_ptr<FileStream>& file) {

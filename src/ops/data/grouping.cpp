@@ -18,8 +18,8 @@ class GroupCursor final : public Cursor {
       : pipeline_(pipeline),
         functions_(dataset.functions()),
         input_(dataset.dataset_at(0), pipeline, 1,
-               {[this](Element& element) { add_key(element); }, functions_}),
-        of_call_(pipeline, datasets_among(std::span(dataset.inputs).subspan(3)), functions_) {
+               {[this](Element& element) { add_key(element); }, &dataset}),
+        of_call_(pipeline, datasets_among(std::span(dataset.inputs).subspan(3)), &dataset) {
     if (functions_.size() != captures_.size())
       fail(ErrorKind::bad_model, "a GroupDataset needs three functions");
     std::span<const Tensor> rest = std::span(dataset.inputs).subspan(3);
@@ -31,7 +31,9 @@ class GroupCursor final : public Cursor {
     }
     captures_[size_function] = rest;
     const StateUse& use = pipeline.use_of(functions_[size_function]);
-    saves_sizes_ = !use.counters.empty() || !use.variables.empty();
+    saves_sizes_ = !use.counters.empty() || !use.variables.empty() ||
+                   std::ranges::any_of(
+                       rest, [&](const Tensor& capture) { return pipeline.lent_table(capture) != nullptr; });
   }
 
   bool next(Element& element) override {
@@ -77,13 +79,17 @@ class GroupCursor final : public Cursor {
       std::map<int64_t, int64_t> sizes;
       transfer_by_key(sizes, archive, [&](int64_t& size) { archive.count(size); });
       for (const auto& [key, size] : sizes) sizes_[disguised(key)] = size;
+    } else if (archive.is_complete()) {
+      transfer_by_key(sizes_, archive, [&](int64_t& size) { archive.count(size); });
     }
     transfer_by_key(groups_, archive, [&](Group& group) { transfer_elements(group, archive); });
-    if (!archive.holds(reduced_ != nullptr)) return;
-    if (!reduced_) reduced_ = reduced_for(0, {});
-    archive.number(reduced_->key);
-    transfer_elements(reduced_->group, archive);
-    reduced_->reader.transfer_version_1(archive, [&] { return dataset_of(*reduced_); });
+    if (archive.holds(reduced_ != nullptr)) {
+      if (!reduced_) reduced_ = reduced_for(0, {});
+      archive.number(reduced_->key);
+      transfer_elements(reduced_->group, archive);
+    }
+    if (archive.is_restoring()) inherit_groups();
+    if (reduced_) reduced_->reader.transfer_version_1(archive, [&] { return dataset_of(*reduced_); });
   }
 
  private:
@@ -115,12 +121,25 @@ class GroupCursor final : public Cursor {
   // In version 1 they have no keys.
   static void transfer_elements(Group& group, Archive& archive) {
     transfer_length(group, archive);
-    if (!archive.is_restoring()) return;
+    if (!archive.is_complete()) return;
     for (Outcome& outcome : group) {
-      const Tensor key = outcome.element.empty() ? scalar(0) : outcome.element.back();
-      archive.element(outcome.element);
-      outcome.element.push_back(key);
+      Element keyless = outcome.element;
+      if (!archive.is_restoring()) keyless.pop_back();
+      archive.element(archive.is_restoring() ? outcome.element : keyless);
     }
+  }
+
+  void inherit_groups() {
+    std::vector<Outcome*> held;
+    const auto add = [&](int64_t key, Group& group) {
+      for (Outcome& outcome : group) {
+        outcome.element.push_back(scalar(key));
+        held.push_back(&outcome);
+      }
+    };
+    for (auto& [key, group] : groups_) add(key, group);
+    if (reduced_) add(reduced_->key, reduced_->group);
+    input_.inherit(held);
   }
 
   template <typename Item, typename Transfer>

@@ -16,7 +16,7 @@ void InnerReader::open(Make make) {
 
 void InnerReader::transfer(Archive& archive, Make make) {
   std::uint64_t files_read = files_read_in_call_;
-  archive.text(before_call_);
+  archive.part(before_call_);
   archive.number(files_read);
   if (archive.is_restoring()) {
     of_call_.restore(before_call_);
@@ -30,13 +30,10 @@ void InnerReader::transfer(Archive& archive, Make make) {
 
 void InnerReader::transfer_version_1(Archive& archive, Make make) {
   if (archive.is_restoring()) {
-    const Pipeline::Counters counters = version_1::read_counters(archive);
-    if (!reader_) {
-      pipeline_.set_counters(counters);
-      open(make);
-    }
+    pipeline_.set_counters(version_1::read_counters(archive));
+    open(make);
   }
-  version_1::transfer_with_memories(*reader_, required_dataset(dataset_), archive);
+  version_1::transfer_with_memories(*reader_, required_dataset(dataset_), pipeline_, archive);
 }
 
 }  // namespace graphmill::data

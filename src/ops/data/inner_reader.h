@@ -25,7 +25,7 @@ class InnerReader {
  private:
   Pipeline& pipeline_;
   Surroundings& of_call_;
-  std::string before_call_;
+  Saved before_call_;
   std::uint64_t files_read_in_call_ = 0;
   Tensor dataset_;
   std::optional<Reader> reader_;

@@ -38,6 +38,11 @@ std::vector<Tensor> Iterator::save_position() {
   return supply_->save_position();
 }
 
+std::string_view Iterator::position_warning() {
+  const std::lock_guard lock(mutex_);
+  return supply_ ? supply_->warning() : "";
+}
+
 void Iterator::restore_position(std::span<const Tensor> position) {
   data::version_of(position);
   const std::lock_guard lock(mutex_);

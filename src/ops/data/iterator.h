@@ -23,8 +23,11 @@ class Iterator : public HandleTarget {
   // Whether there is a position to save.
   bool is_initialised();
   // Numeric tensors from which the elements still to come follow, given the dataset. They hold none of its
-  // data. Empty for a position of version 1 that cannot be put that way.
+  // data, but for rows of a position of version 1 that earlier values of variables went into. Empty for a
+  // position of version 1 that has no dataset to be converted with.
   std::vector<Tensor> save_position();
+  // What the user should know about the position that was last saved. Usually empty.
+  std::string_view position_warning();
   // Fails, and changes nothing, if the position is not one of this dataset and its data. An iterator that has
   // no dataset yet takes the position, and checks it, when it gets one. The next read fills the buffers
   // again, and fails if that shows that the data has changed.

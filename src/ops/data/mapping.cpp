@@ -104,7 +104,7 @@ class ScanCursor final : public CallingCursor {
   ScanCursor(Dataset& dataset, Pipeline& pipeline)
       : CallingCursor(dataset, pipeline, 2),
         input_(dataset.dataset_at(0), pipeline, Recorder::one_mark,
-               {[this](Element& element) { step(element); }, dataset.functions()}) {
+               {[this](Element& element) { step(element); }, &dataset}) {
     const size_t count = dataset.integer_at(1, "the number of states", 1);
     if (count > captures_.size()) fail(ErrorKind::bad_model, "a ScanDataset lacks some of its states");
     states_.assign(captures_.begin(), captures_.begin() + count);
@@ -126,9 +126,21 @@ class ScanCursor final : public CallingCursor {
 
   void transfer(Archive& archive) override {
     saves_states_ = archive.holds(saves_states_);
-    saves_states_ ? transfer_with_states(archive) : input_.transfer_held(archive, {});
+    if (saves_states_) return transfer_with_states(archive);
+    if (archive.holds(inherited_states_ != nullptr)) {
+      archive.part(inherited_states_);
+      if (archive.is_restoring()) Archive(*inherited_states_).element(states_);
+    }
+    input_.transfer_held(archive, {});
   }
-  void transfer_version_1(Archive& archive) override { transfer_with_states(archive); }
+
+  void transfer_version_1(Archive& archive) override {
+    transfer_with_states(archive);
+    if (!archive.is_restoring()) return;
+    Archive states;
+    states.element(states_);
+    inherited_states_ = states.take_saved(true);
+  }
 
  private:
   void step(Element& element) {
@@ -147,6 +159,8 @@ class ScanCursor final : public CallingCursor {
 
   Recorder input_;
   Element states_;
+  // What they were when the recorder began, if it began at a position of version 1.
+  Saved inherited_states_;
   bool saves_states_;
 };
 
@@ -155,7 +169,7 @@ class InterleaveCursor final : public CallingCursor {
   InterleaveCursor(Dataset& dataset, Pipeline& pipeline)
       : CallingCursor(dataset, pipeline, 3),
         input_(dataset.dataset_at(0), pipeline),
-        of_call_(pipeline, datasets_among(captures_), dataset.functions()),
+        of_call_(pipeline, datasets_among(captures_), &dataset),
         cycle_length_(dataset.integer_at(1, "the cycle length", 1)),
         block_length_(dataset.integer_at(2, "the block length", 1)) {}
 
@@ -200,11 +214,14 @@ class InterleaveCursor final : public CallingCursor {
   void transfer_version_1(Archive& archive) override {
     input_.reader().transfer(archive);
     transfer_cycle(archive);
+    std::vector<Outcome*> sources;
     for (std::unique_ptr<Inner>& inner : cycle_) {
       if (!transfer_place(inner, archive)) continue;
       archive.element(inner->source.element);
       inner->reader.transfer_version_1(archive, [&] { return dataset_of(*inner); });
+      sources.push_back(&inner->source);
     }
+    if (archive.is_restoring()) input_.inherit(sources);
   }
 
  private:

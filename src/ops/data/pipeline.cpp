@@ -92,9 +92,7 @@ void Pipeline::lend_variables(bool lends) {
   if (run_ == nullptr) fail(ErrorKind::unsupported, "variables cannot be read outside a run");
   for (const auto& [name, variable] : run_->state.all<Variable>())
     state_.named<Variable>(name).value = variable->value;
-  for (const auto& [name, lent] : lent_variables_) {
-    if (!lent.copy.empty()) state_.named<Variable>(name).value = lent.copy.front();
-  }
+  for (const auto& [name, lent] : lent_variables_) state_.named<Variable>(name).value = lent.value;
 }
 
 void Pipeline::work_for(const Resources* run) {
@@ -102,14 +100,7 @@ void Pipeline::work_for(const Resources* run) {
   steps_ = 0;
   if (run == nullptr) return;
   seed.give(model_seed_->value());
-  constexpr size_t max_copied_bytes = 4096;
-  for (auto& [name, lent] : lent_variables_) {
-    const std::optional<Tensor>& value = run->state.named<Variable>(name).value;
-    const bool is_small = value && value->bytes() <= max_copied_bytes;
-    if (lent.copy.empty() ? !is_small : is_small && identical(*value, lent.copy.front())) continue;
-    lent.copy = is_small ? Element{Tensor::copy_of(*value)} : Element();
-    ++lent.version;
-  }
+  for (auto& [name, lent] : lent_variables_) lent.follow(run->state.named<Variable>(name));
 }
 
 Element Pipeline::call(const Subgraph& graph, std::span<const Tensor> arguments,
@@ -159,7 +150,7 @@ void Pipeline::add_use(const Graph& function, StateUse& use) {
       use.uses_seed = use.uses_seed || is_unseeded;
     }
     if (node->is(ops::make_iterator)) add_counter(iterator_starts);
-    if (node->is(ops::read_variable)) {
+    if (node->is(ops::read_variable) || node->is(ops::is_variable_set)) {
       const std::string& name = node->attributes<VariableAttributes>().name;
       use.variables.emplace(name, &lent_variables_[name]);
     }
@@ -171,6 +162,11 @@ const StateUse& Pipeline::use_of(const Subgraph& function) {
   const auto [entry, is_new] = uses_.try_emplace(function);
   if (is_new) add_use(*function, entry->second);
   return entry->second;
+}
+
+LentTable* Pipeline::lent_table(const Tensor& handle) {
+  const TableEntries* table = mutable_entries_of(handle);
+  return table != nullptr ? &lent_tables_.try_emplace(table, handle).first->second : nullptr;
 }
 
 void Pipeline::set_counters(const Counters& counters) {

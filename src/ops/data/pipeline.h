@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "ops/data/dataset.h"
+#include "ops/data/lent_state.h"
 #include "ops/state/random_seed.h"
 
 namespace graphmill {
@@ -17,15 +18,6 @@ std::span<const Subgraph> inner_graphs(const Node& node);
 // Whether a function, or one inside it, has a node for which `test` holds.
 bool has_node(const Graph& function, bool (*test)(const Op&));
 bool reads_variables(const Graph& function);
-
-// A variable that a function reads. Reading elements again takes the values that it had, so small ones are
-// copied.
-struct LentVariable {
-  // Empty, or the value.
-  Element copy;
-  // Rises when the copy changes.
-  std::uint64_t version = 0;
-};
 
 // The parts of a pipeline's state that functions depend on, by name.
 struct StateUse {
@@ -52,6 +44,8 @@ class Pipeline {
   std::string locate(const std::string& path);
 
   const StateUse& use_of(const Subgraph& function);
+  // Null unless the tensor is the handle of a mutable table.
+  LentTable* lent_table(const Tensor& handle);
   // Those of the functions' random ops. The others become 0.
   void set_counters(const Counters& counters);
 
@@ -101,6 +95,7 @@ class Pipeline {
   std::map<Subgraph, Function> functions_;
   std::map<Subgraph, StateUse> uses_;
   std::map<std::string, LentVariable> lent_variables_;
+  std::map<const TableEntries*, LentTable> lent_tables_;
   std::vector<Tensor> arguments_;
   const Resources* run_ = nullptr;
   int64_t steps_ = 0;

@@ -10,14 +10,16 @@
 
 namespace graphmill::data {
 
-// A mark, and what it takes to repeat the reads that followed it.
+// A mark, and what it takes to repeat the reads that followed it. Or else one inherited element.
 struct Stretch {
-  std::string mark;
+  Saved mark;
+  // Then `mark` is the element.
+  bool is_element = false;
   // The number of the first element.
   int64_t first = 0;
   int64_t reads = 0;
   // The surroundings before each read that found them changed by others.
-  std::vector<std::pair<int64_t, std::string>> changes;
+  std::vector<std::pair<int64_t, Saved>> changes;
   // These two show whether the reads gave the same again.
   int64_t elements = 0;
   std::uint64_t files_read = 0;
@@ -36,13 +38,14 @@ struct Stretch {
   }
 
   void transfer(Archive& archive) {
-    archive.text(mark);
+    archive.part(mark);
+    is_element = archive.holds(is_element);
     archive.count(first);
     archive.count(reads);
     changes.resize(archive.length(changes.size()));
     for (auto& [read, saved] : changes) {
       archive.count(read, reads);
-      archive.text(saved);
+      archive.part(saved);
     }
     archive.count(elements, reads);
     archive.number(files_read);
@@ -50,10 +53,34 @@ struct Stretch {
   }
 };
 
+namespace {
+
+// An inherited element may be a view of one of these, and is then no more than an offset.
+std::vector<Tensor> inputs_below(Dataset& root) {
+  std::vector<Tensor> inputs;
+  for (const Dataset* dataset : with_all_below({&root})) {
+    if (dataset->op == &ops::slice_dataset || dataset->op == &ops::list_dataset)
+      std::ranges::copy(dataset->inputs, std::back_inserter(inputs));
+  }
+  return inputs;
+}
+
+}  // namespace
+
+std::exception_ptr for_reader(const std::exception_ptr& thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const bool is_end = error.kind() == ErrorKind::end_of_data;
+    return std::make_exception_ptr(Error(is_end ? ErrorKind::bad_input : error.kind(), error.what()));
+  }
+}
+
 Recorder::Recorder(Dataset& dataset, Pipeline& pipeline, int64_t spacing, Finish finish)
-    : pipeline_(pipeline),
+    : dataset_(dataset),
+      pipeline_(pipeline),
       input_(dataset, pipeline),
-      surroundings_(pipeline, {&dataset}, finish.functions),
+      surroundings_(pipeline, {&dataset}, finish.caller),
       spacing_(spacing),
       finish_(std::move(finish.apply)) {}
 
@@ -70,8 +97,44 @@ void Recorder::take_mark() {
   // Enough for the marks to cost little beside the reads.
   constexpr int64_t fewest_steps = 512;
   constexpr int64_t bytes_per_step = 4;
-  steps_between_marks_ =
-      fewest_steps + (std::ssize(stretches_.back()->mark) / bytes_per_step) + std::ssize(stretches_);
+  const Piece& mark = *stretches_.back()->mark;
+  steps_between_marks_ = fewest_steps + (std::ssize(mark.bytes) / bytes_per_step) + std::ssize(mark.parts) +
+                         std::ssize(stretches_);
+}
+
+void Recorder::add_inherited(Outcome& outcome, Saved element) {
+  outcome.stretch = stretches_.emplace_back(std::make_shared<Stretch>(Stretch{
+      .mark = std::move(element), .is_element = true, .first = outcome.number, .is_after_gap = true}));
+  if (spacing_ == one_mark) kept_.push_back(outcome.stretch);
+}
+
+void Recorder::inherit(const std::vector<Outcome*>& held, int64_t given) {
+  std::vector<Outcome*> in_order = held;
+  std::ranges::sort(in_order, {}, &Outcome::number);
+  std::vector<Tensor> known = inputs_below(dataset_);
+  for (Outcome* outcome : in_order) {
+    Archive archive;
+    archive.known = std::move(known);
+    archive.element(outcome->element);
+    add_inherited(*outcome, archive.take_saved(true));
+    known = std::move(archive.known);
+  }
+  given_ = given;
+}
+
+void Recorder::inherit(const std::vector<Outcome*>& held) {
+  for (int64_t number = 0; Outcome * outcome : held) outcome->number = number++;
+  inherit(held, std::ssize(held));
+}
+
+void Recorder::inherit_all(const std::vector<Element>& elements) {
+  std::vector<Outcome> outcomes(elements.size());
+  std::vector<Outcome*> held;
+  for (const Element& element : elements) {
+    held.push_back(&outcomes[held.size()]);
+    held.back()->element = element;
+  }
+  inherit(held);
 }
 
 // A stretch that no outcome needs stays only where reading through it is quicker than restoring the next
@@ -101,7 +164,10 @@ bool Recorder::next(Outcome& outcome) {
       (stretches_.back()->reads >= spacing_ && stretches_.back()->steps >= steps_between_marks_))
     take_mark();
   Stretch& stretch = *stretches_.back();
-  if (surroundings_.has_changed()) stretch.changes.emplace_back(stretch.reads, surroundings_.saved());
+  if (surroundings_.has_changed()) {
+    stretch.changes.emplace_back(stretch.reads, surroundings_.saved());
+    stretch.steps += surroundings_.steps_per_change();
+  }
   ++stretch.reads;
   outcome.number = given_;
   outcome.stretch = stretches_.back();
@@ -125,7 +191,15 @@ int64_t Recorder::oldest() {
 
 // It takes marks as any reading does, so that what is kept does not grow from one resumption to the next.
 void Recorder::replay(const Stretch& stretch, int64_t reads, absl::FunctionRef<void(Outcome&)> take) {
-  Archive mark(stretch.mark);
+  Archive mark(*stretch.mark);
+  is_after_gap_ = true;
+  if (stretch.is_element) {
+    Outcome outcome{.number = stretch.first};
+    mark.known = inputs_below(dataset_);
+    mark.element(outcome.element);
+    add_inherited(outcome, stretch.mark);
+    return take(outcome);
+  }
   input_.restart();
   input_.transfer(mark);
   surroundings_.transfer(mark);
@@ -133,7 +207,6 @@ void Recorder::replay(const Stretch& stretch, int64_t reads, absl::FunctionRef<v
   surroundings_.note();
   given_ = stretch.first;
   has_ended_ = false;
-  is_after_gap_ = true;
 
   std::uint64_t files_read = 0;
   std::string last_error;
@@ -160,6 +233,11 @@ void Recorder::replay(const Stretch& stretch, int64_t reads, absl::FunctionRef<v
 }
 
 std::vector<Stretch> Recorder::joined_stretches() {
+  // The input may have been brought to its position without a read.
+  if (is_after_gap_ && input_.has_started()) {
+    take_mark();
+    surroundings_.note();
+  }
   prune();
   std::vector<Stretch> joined;
   for (const std::shared_ptr<Stretch>& stretch : stretches_) {
@@ -180,8 +258,7 @@ void Recorder::take_back(int64_t outcomes) {
 }
 
 void Recorder::transfer(Archive& archive, absl::FunctionRef<void(Outcome&)> take) {
-  if (archive.is_restoring()) stretches_.clear();
-  std::vector<Stretch> joined = joined_stretches();
+  std::vector<Stretch> joined = archive.is_restoring() ? std::vector<Stretch>() : joined_stretches();
   joined.resize(archive.length(joined.size()));
   for (Stretch& stretch : joined) {
     stretch.transfer(archive);

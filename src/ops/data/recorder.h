@@ -19,15 +19,18 @@ struct Outcome {
   std::shared_ptr<const Stretch> stretch;
 };
 
+// A read inside a function must not pass for the end of the dataset, so this changes that kind of error.
+std::exception_ptr for_reader(const std::exception_ptr& thrown);
+
 class Recorder {
  public:
   // For a cursor that depends on all that it has read.
   static constexpr int64_t one_mark = INT64_MAX;
 
-  // Work on each element that counts as part of reading it, and the functions that it calls.
+  // Work on each element that counts as part of reading it, and the dataset whose functions it calls.
   struct Finish {
     std::function<void(Element&)> apply;
-    std::span<const Subgraph> functions;
+    const Dataset* caller;
   };
 
   // Marks are at least `spacing` reads apart. The dataset must outlive this.
@@ -46,6 +49,14 @@ class Recorder {
   // For `one_mark`. Restoring appends all elements so far.
   void transfer_all(Archive& archive, std::vector<Element>& elements);
 
+  // For elements that a position of version 1 stored, and that may not come again by reading. Each is saved
+  // as it is for as long as it lives. The outcomes have their numbers, and `given` is the next one.
+  void inherit(const std::vector<Outcome*>& held, int64_t given);
+  // The same, where the numbers do not matter.
+  void inherit(const std::vector<Outcome*>& held);
+  // For `one_mark`.
+  void inherit_all(const std::vector<Element>& elements);
+
   // Goes back by this many elements and errors, which must be alive, and forgets all others.
   void take_back(int64_t outcomes);
 
@@ -54,11 +65,13 @@ class Recorder {
 
  private:
   void take_mark();
+  void add_inherited(Outcome& outcome, Saved element);
   void prune();
   // One for each run of stretches without a gap.
   std::vector<Stretch> joined_stretches();
   void replay(const Stretch& stretch, int64_t reads, absl::FunctionRef<void(Outcome&)> take);
 
+  Dataset& dataset_;
   Pipeline& pipeline_;
   Reader input_;
   Surroundings surroundings_;
@@ -66,6 +79,8 @@ class Recorder {
   std::function<void(Element&)> finish_;
   // Oldest first. The last is under way, unless `is_after_gap_` is set.
   std::vector<std::shared_ptr<Stretch>> stretches_;
+  // With `one_mark`, what is inherited lives as long as this does.
+  std::vector<std::shared_ptr<const Stretch>> kept_;
   bool is_after_gap_ = true;
   int64_t steps_between_marks_ = 0;
   int64_t given_ = 0;

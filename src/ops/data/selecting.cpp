@@ -150,7 +150,8 @@ class CacheCursor final : public Cursor {
     input_.reader().transfer(archive);
     is_filling_ = archive.holds(is_filling_);
     archive.count(given_);
-    if (archive.is_restoring()) archive.elements(seen_);
+    if (archive.is_complete()) archive.elements(seen_);
+    if (archive.is_restoring()) input_.inherit_all(seen_);
   }
 
  private:

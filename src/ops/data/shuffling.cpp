@@ -60,6 +60,7 @@ class Draws {
   void transfer(Archive& archive) {
     block_number_ = -1;
     if (archive.is_version_1()) {
+      has_stored_seeds_ = has_stored_seeds_ || archive.is_restoring();
       for (int64_t& seed : seeds_) archive.number(seed);
       return archive.count(drawn_);
     }
@@ -71,7 +72,9 @@ class Draws {
       archive.count(first, drawn_);
       archive.number(seed);
     }
-    find_seeds();
+    has_stored_seeds_ = archive.holds(has_stored_seeds_);
+    if (!has_stored_seeds_) return find_seeds();
+    for (int64_t& seed : seeds_) archive.number(seed);
   }
 
  private:
@@ -97,6 +100,8 @@ class Draws {
   // Null for a dataset that has a seed of its own.
   const std::uint64_t* shared_seed_ = nullptr;
   Seeds seeds_;
+  // Version 1 stored those, and not the pass.
+  bool has_stored_seeds_ = false;
   std::vector<Era> eras_ = {{}};
   int64_t drawn_ = 0;
   Block block_{};
@@ -156,13 +161,7 @@ class ShuffleCursor final : public Cursor {
     archive.count(held_, std::min(capacity_, int64_t{1} << 40));
     int64_t oldest = input_.oldest();
     archive.count(oldest);
-    std::vector<Outcome*> held;
-    if (archive.is_restoring()) {
-      make_room();
-      for (const int64_t number : numbers_held(oldest))
-        held.emplace_back(&at(std::ssize(held)))->number = number;
-    }
-    input_.refill(archive, std::move(held));
+    input_.refill(archive, archive.is_restoring() ? numbered_places(oldest) : std::vector<Outcome*>());
   }
 
   void transfer_version_1(Archive& archive) override {
@@ -170,9 +169,10 @@ class ShuffleCursor final : public Cursor {
     draws_.transfer(archive);
     held_ = archive.length(held_);
     archive.require(held_ <= capacity_);
-    if (!archive.is_restoring()) return;
-    if (ring_.empty()) make_room();
+    if (!archive.is_complete()) return;
+    const std::vector<Outcome*> held = archive.is_restoring() ? numbered_places(0) : std::vector<Outcome*>();
     for (int64_t index = 0; index < held_; ++index) archive.element(at(index).element);
+    if (archive.is_restoring()) input_.inherit(held, draws_.drawn() + held_);
   }
 
  private:
@@ -187,8 +187,19 @@ class ShuffleCursor final : public Cursor {
     return first_ + index - (first_ + index < std::ssize(ring_) ? 0 : std::ssize(ring_));
   }
   Outcome& at(int64_t index) { return ring_[place_of(index)]; }
-  // Also for the element that takes the place of the last one to leave.
-  void make_room() { ring_.resize(held_ + 1); }
+
+  // Makes the ring of a restored buffer, whose elements are yet to come.
+  std::vector<Outcome*> numbered_places(int64_t oldest) {
+    // One more is for the element that takes the place of the last one to leave.
+    ring_.resize(held_ + 1);
+    std::vector<Outcome*> places;
+    for (const int64_t number : numbers_held(oldest)) {
+      Outcome& place = at(std::ssize(places));
+      place.number = number;
+      places.push_back(&place);
+    }
+    return places;
+  }
 
   // Repeats the draws with the elements' numbers. Those before `oldest` came in moved only older elements.
   std::deque<int64_t> numbers_held(int64_t oldest) const {

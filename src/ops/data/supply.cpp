@@ -36,18 +36,20 @@ bool depends_on_the_time_of_reading(const Dataset& dataset) {
                              [](const Subgraph& function) { return reads_variables(*function); });
 }
 
-// A read inside a function must not pass for the end of this dataset.
-std::exception_ptr for_reader(const std::exception_ptr& thrown) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const Error& error) {
-    const bool is_end = error.kind() == ErrorKind::end_of_data;
-    return std::make_exception_ptr(Error(is_end ? ErrorKind::bad_input : error.kind(), error.what()));
-  }
-}
-
 std::string_view bytes_of_position(std::span<const Tensor> position) {
   return {position[1].as<char>(), position[1].bytes()};
+}
+
+std::string_view warning_about(const Piece& reads) {
+  if (reads.is_lost) {
+    return "its position in the data is not kept, since its buffers were computed from more earlier values "
+           "of "
+           "variables or tables than there is room for; shrink the buffers, or read those after them";
+  }
+  if (!reads.is_inherited) return "";
+  return "its position still holds rows from a progress file of release 0.1, which cannot be computed again; "
+         "do "
+         "not share the .progress file";
 }
 
 }  // namespace
@@ -181,6 +183,7 @@ void Supply::forget_parents_draws(const Resources& resources) {
   const std::deque<Outcome> ahead = std::exchange(ready_, {});
   pipeline_.work_for(&resources);
   const absl::Cleanup after_run = [&] { pipeline_.work_for(nullptr); };
+  const TableLoan loan(Surroundings(pipeline_, {dataset_.get()}).tables());
   // It stays so if this fails.
   is_torn_ = true;
   recorder_->take_back(count);
@@ -257,16 +260,17 @@ void Supply::catch_up(const Resources& resources) {
   recorder_ = std::make_unique<Recorder>(*dataset_, pipeline_);
   pipeline_.work_for(&resources);
   const absl::Cleanup after_run = [&] { pipeline_.work_for(nullptr); };
+  const TableLoan loan(Surroundings(pipeline_, {dataset_.get()}).tables());
   if (version_of(pending_position_) == 1) {
     std::ranges::move(
-        version_1::migrate(bytes_of_position(pending_position_), *dataset_, pipeline_, *recorder_),
+        version_1::migrate(bytes_of_position(pending_position_), *dataset_, pipeline_, recorder_),
         std::back_inserter(ready_));
   } else {
-    Archive archive(pending_reads_);
+    Archive archive(*pending_reads_);
     transfer_reads(archive);
   }
   pending_position_.clear();
-  pending_reads_.clear();
+  pending_reads_ = nullptr;
 }
 
 std::vector<Tensor> Supply::save_position() {
@@ -282,15 +286,17 @@ std::vector<Tensor> Supply::save_position() {
     } catch (const Error& error) {
       // No step reads this iterator, so its position must not cost the checkpoint.
       if (stops_run(error)) throw;
-      return {};
+      warning_ = warning_about({.is_inherited = true});
+      return pending_position_;
     }
   }
   Archive reads;
   transfer_reads(reads);
-  std::string saved_reads = reads.take_saved();
+  Saved saved_reads = reads.take_saved();
+  warning_ = warning_about(*saved_reads);
   const auto archive = std::make_shared<Archive>();
   transfer_header(*archive);
-  archive->text(saved_reads);
+  transfer_whole(saved_reads, *archive);
   const std::string& bytes = archive->saved();
   return {Tensor::from_integers(ElementType::int64, {}, {position_version}),
           Tensor{{ElementType::uint8, {std::ssize(bytes)}, const_cast<char*>(bytes.data())}, archive}};
@@ -302,8 +308,9 @@ void Supply::restore_position(std::span<const Tensor> position) {
   } else {
     Archive archive(bytes_of_position(position));
     transfer_header(archive);
-    archive.text(pending_reads_);
+    transfer_whole(pending_reads_, archive);
     archive.require_end();
+    warning_ = warning_about(*pending_reads_);
   }
   pending_position_ = {Tensor::copy_of(position[0]), Tensor::copy_of(position[1])};
 }

@@ -32,6 +32,7 @@ class Supply {
   // functions are compiled as the model is and the tables are filled.
   std::vector<Tensor> save_position();
   void restore_position(std::span<const Tensor> position);
+  std::string_view warning() const { return warning_; }
 
  private:
   void transfer_header(Archive& archive);
@@ -55,7 +56,8 @@ class Supply {
   Fingerprint fingerprint_;
   // A restored position that the recorder has yet to reach, and the part of it that says how.
   std::vector<Tensor> pending_position_;
-  std::string pending_reads_;
+  Saved pending_reads_;
+  std::string_view warning_;
 
   std::deque<Outcome> ready_;
   bool has_started_ = false;

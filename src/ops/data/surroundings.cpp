@@ -7,16 +7,19 @@
 
 namespace graphmill::data {
 
-Surroundings::Surroundings(Pipeline& pipeline, const std::vector<Dataset*>& datasets,
-                           std::span<const Subgraph> functions)
+Surroundings::Surroundings(Pipeline& pipeline, const std::vector<Dataset*>& datasets, const Dataset* caller)
     : pipeline_(pipeline) {
   StateUse use;
-  const auto add_use = [&](std::span<const Subgraph> graphs) {
-    for (const Subgraph& function : graphs) use.add(pipeline.use_of(function));
+  const auto add_use = [&](const Dataset& dataset) {
+    for (const Subgraph& function : dataset.functions()) use.add(pipeline.use_of(function));
+    for (const Tensor& input : dataset.inputs) {
+      LentTable* table = pipeline.lent_table(input);
+      if (table != nullptr && std::ranges::count(tables_, table) == 0) tables_.push_back(table);
+    }
   };
-  add_use(functions);
+  if (caller != nullptr) add_use(*caller);
   for (Dataset* dataset : with_all_below(datasets)) {
-    add_use(dataset->functions());
+    add_use(*dataset);
     if (dataset->op == &ops::cache_dataset) caches_.push_back(dataset);
     if (first_seed_of(*dataset)) numbers_.push_back(&dataset->memory.passes);
   }
@@ -27,7 +30,17 @@ Surroundings::Surroundings(Pipeline& pipeline, const std::vector<Dataset*>& data
   for (const std::uint64_t* number : numbers_) watched_.emplace_back(number, 0);
   for (const Dataset* dataset : caches_) watched_.emplace_back(&dataset->memory.cache_version, 0);
   for (const LentVariable* variable : variables_) watched_.emplace_back(&variable->version, 0);
+  for (const LentTable* lent : tables_) watched_.emplace_back(&lent->table().version, 0);
   note();
+}
+
+int64_t Surroundings::steps_per_change() const {
+  constexpr size_t bytes_per_step = 64;
+  size_t steps = 0;
+  for (const LentVariable* variable : variables_)
+    steps += variable->value ? variable->value->bytes() / bytes_per_step : 0;
+  for (const LentTable* lent : tables_) steps += lent->table().entries.size();
+  return static_cast<int64_t>(steps);
 }
 
 void Surroundings::note() {
@@ -42,11 +55,11 @@ void Surroundings::transfer_cache(Dataset& dataset, Archive& archive) {
   Dataset::Memory& memory = dataset.memory;
   const bool is_cached = archive.holds(memory.is_cached);
   if (is_cached) {
-    std::string recipe = memory.cache ? memory.cache->recipe : "";
-    archive.text(recipe);
-    if (!memory.cache || recipe != memory.cache->recipe) {
+    Saved recipe = memory.cache ? memory.cache->recipe : nullptr;
+    archive.part(recipe);
+    if (!memory.cache || recipe->hash != memory.cache->recipe->hash) {
       Cache cache{.recipe = std::move(recipe)};
-      Archive filling(cache.recipe);
+      Archive filling(*cache.recipe);
       Recorder(dataset.dataset_at(0), pipeline_, Recorder::one_mark).transfer_all(filling, cache.elements);
       memory.cache = std::make_shared<Cache>(std::move(cache));
     }
@@ -61,24 +74,18 @@ void Surroundings::transfer(Archive& archive) {
   // Filling a cache changes the rest, so these come first.
   for (Dataset* dataset : caches_) transfer_cache(*dataset, archive);
   for (std::uint64_t* number : numbers_) archive.number(*number);
-  for (LentVariable* variable : variables_) {
-    if (archive.holds(!variable->copy.empty())) {
-      archive.element(variable->copy);
-    } else {
-      variable->copy.clear();
-    }
-    if (archive.is_restoring()) ++variable->version;
-  }
+  for (LentVariable* variable : variables_) variable->transfer(archive);
+  for (LentTable* table : tables_) table->transfer(archive);
 }
 
-std::string Surroundings::saved() {
+Saved Surroundings::saved() {
   Archive archive;
   transfer(archive);
   return archive.take_saved();
 }
 
-void Surroundings::restore(std::string_view saved) {
-  Archive archive(saved);
+void Surroundings::restore(const Saved& saved) {
+  Archive archive(*saved);
   transfer(archive);
   archive.require_end();
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "base/error_context.h"
@@ -20,16 +19,22 @@
 #include "ops/common/strided_walk.h"
 #include "ops/data/locating.h"
 #include "ops/elementwise/unary.h"
+#include "ops/state/table_entries.h"
 #include "ops/strings/strings.h"
 
 namespace graphmill {
 namespace {
 
-// Keys and values are kept as bytes, so one map serves every pair of types.
-struct Table : HandleTarget, std::enable_shared_from_this<Table> {
+struct Table final : HandleTarget, TableEntries, std::enable_shared_from_this<Table> {
+  bool fits(std::string_view key, std::string_view value) const override {
+    const auto is_of = [](std::string_view bytes, ElementType type) {
+      return type == ElementType::string || bytes.size() == size_of(type);
+    };
+    return is_of(key, declared->key) && is_of(value, declared->value);
+  }
+
   std::optional<TableAttributes> declared;
   bool is_filled = false;
-  std::unordered_map<std::string, std::string> entries;
 };
 
 std::string bytes_at(const TensorView& tensor, int64_t index) {
@@ -61,6 +66,7 @@ void require_types(const Table& table, ElementType key, ElementType value) {
 
 void insert(Table& table, const TensorView& keys, const TensorView& values) {
   require_types(table, keys.type, values.type);
+  ++table.version;
   for (int64_t index = 0; index < keys.size(); ++index) {
     std::string value = bytes_at(values, index);
     std::string& held = table.entries.try_emplace(bytes_at(keys, index), value).first->second;
@@ -197,6 +203,7 @@ void run_remove(KernelContext& context) {
   if (!table.declared->is_mutable)
     fail(ErrorKind::bad_model, "the table '{}' is not mutable", table.declared->name);
   for (int64_t index = 0; index < keys.size(); ++index) table.entries.erase(bytes_at(keys, index));
+  ++table.version;
   *context.output().as<bool>() = true;
 }
 
@@ -330,6 +337,12 @@ constinit const Op ops::table_export =
 std::shared_ptr<const void> share_table(const HandleTarget* target) {
   const auto* table = dynamic_cast<const Table*>(target);
   return table != nullptr ? table->shared_from_this() : nullptr;
+}
+
+TableEntries* mutable_entries_of(const TensorView& handle) {
+  if (handle.type != ElementType::handle || handle.size() != 1) return nullptr;
+  auto* table = dynamic_cast<Table*>(*handle.as<HandleTarget*>());
+  return table != nullptr && table->declared->is_mutable ? table : nullptr;
 }
 
 bool may_table_change(const HandleTarget* target) {
