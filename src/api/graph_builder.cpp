@@ -8,8 +8,8 @@
 #include "ir/verifier.h"
 #include "ops/control/control_flow.h"
 #include "ops/elementwise/aliases.h"
-#include "ops/op_set.h"
 #include "ops/state/variables.h"
+#include "ops/upgrade.h"
 
 namespace graphmill {
 namespace {
@@ -40,7 +40,7 @@ NamedTensors scalars_as_vectors(NamedTensors attributes) {
 }  // namespace
 
 GraphBuilder::GraphBuilder(std::shared_ptr<const CustomOps> custom_ops) : custom_ops_(std::move(custom_ops)) {
-  for (const Op* op : all_ops()) {
+  for (const Op* op : readable_ops()) {
     if (!is_reserved(*op)) ops_[op->name] = op;
   }
 }
@@ -169,6 +169,7 @@ Graph GraphBuilder::finish() const {
   }
   copy.graph.state = std::make_shared<State>();
   for (const auto& [name, value] : variables_) copy.graph.state->named<Variable>(name).value = value;
+  upgrade(copy.graph);
   verify(copy.graph);
   return std::move(copy.graph);
 }

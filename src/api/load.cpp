@@ -4,7 +4,6 @@
 #include "api/compiled.h"
 #include "api/formats.h"
 #include "api/model.h"
-#include "api/named_seeds.h"
 #include "api/start.h"
 #include "base/error_context.h"
 #include "base/wording.h"
@@ -12,6 +11,7 @@
 #include "import/tensorflow/importer.h"
 #include "import/text/importer.h"
 #include "ops/state/random_seed.h"
+#include "ops/upgrade.h"
 
 namespace graphmill {
 namespace {
@@ -75,9 +75,8 @@ TensorFlowImport import_model(const ModelSource& source, const ImportRequest& re
          import_text(source, {.targets = {name}, .custom_ops = request.custom_ops})});
   }
   if (format == Format::onnx) return imported;
-  free_named_seeds(imported.graph);
-  for (TensorFlowImport::Initialiser& initialiser : imported.initialisers)
-    free_named_seeds(initialiser.graph);
+  upgrade(imported.graph);
+  for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) upgrade(initialiser.graph);
   return imported;
 }
 

@@ -7,7 +7,7 @@
 #include "base/pages.h"
 #include "io/tensor_bytes.h"
 #include "ir/scanner.h"
-#include "ops/op_set.h"
+#include "ops/upgrade.h"
 
 namespace graphmill::store {
 namespace {
@@ -32,7 +32,7 @@ const Field& present(const Field* field) {
 const Op& op_named(std::string_view name) {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Op*> all;
-    for (const Op* op : all_ops()) all.emplace(op->name, op);
+    for (const Op* op : readable_ops()) all.emplace(op->name, op);
     return all;
   }();
   const auto found = by_name.find(name);

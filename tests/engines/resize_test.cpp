@@ -2,6 +2,7 @@
 #include "ops/image/resize.h"
 
 #include "engines/twin.h"
+#include "ops/compose/images.h"
 
 namespace graphmill {
 namespace {
@@ -22,6 +23,24 @@ TEST(ResizeKernel, MatchesThePlainKernelOnAnyAxes) {
                              {round % 3 == 0 ? random.with_special_values(x, 100) : x,
                               as_constant(Tensor::from_doubles(ElementType::float32, {rank}, scales))},
                              attributes));
+  }
+}
+
+TEST(ResizeKernel, MatchesThePlainKernelWithFloat32Taps) {
+  Random random(2);
+  for (int round = 0; round < 100; ++round) {
+    const Tensor x =
+        random.floats({2, random.integer(1, 9), random.pick({1, 2, 7, 90}), random.pick({1, 3, 17})});
+    // A size often stays.
+    const Tensor sizes = Tensor::from_integers(ElementType::int32, {2},
+                                               {random.coin() ? x.shape[1] : random.integer(1, 20),
+                                                random.coin() ? x.shape[2] : random.integer(1, 20)});
+    const Interpolation interpolation =
+        random.pick({Interpolation::nearest, Interpolation::linear, Interpolation::cubic});
+    const int64_t placement = random.integer(0, 2);
+    EXPECT_TRUE(matches_twin("resize", ops::resize,
+                             {round % 2 == 0 ? random.with_special_values(x, 30) : x, {}, as_constant(sizes)},
+                             compose::image_resizing(interpolation, placement == 1, placement == 2)));
   }
 }
 

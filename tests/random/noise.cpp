@@ -50,8 +50,8 @@ bool is_approximated(const Node& node) {
   }
   return is_convolution(op) ||
          is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool", "Softmax",
-                       "LayerNorm", "BatchNorm", "LocalResponseNorm", "SumToShape", "Forest", "ResizeImage",
-                       "Optimise", "FusedElementwise", "Pow"});
+                       "LayerNorm", "BatchNorm", "LocalResponseNorm", "SumToShape", "Forest", "Optimise",
+                       "FusedElementwise", "Pow"});
 }
 
 // It gives the same bits on every engine, but has to round.

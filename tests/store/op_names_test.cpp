@@ -6,7 +6,7 @@
 #include <set>
 #include <sstream>
 
-#include "ops/op_set.h"
+#include "ops/upgrade.h"
 
 namespace graphmill {
 namespace {
@@ -35,7 +35,7 @@ class Spellings final : public AttributeVisitor {
 };
 
 TEST(StoredNames, EveryOpAndAttributeOfTheReleaseCanBeRead) {
-  const OpList ops = all_ops();
+  const OpList ops = readable_ops();
   std::ifstream listing("store/release_0_1/op_names.txt");
   ASSERT_TRUE(listing);
   for (std::string line; std::getline(listing, line);) {

@@ -1,4 +1,4 @@
-// The "resize" family: float32 in any layout. A *row* is the last axis that changes size with all after it,
+// The "resize" family: float32 in any layout. A *row* is the last axis that is resampled with all after it,
 // which are its pixels' channels. Each output row blends input rows into one, and then resamples that.
 #include "ops/image/resize.h"
 
@@ -16,6 +16,8 @@ constexpr int highest_rank = 5;
 constexpr int max_blended_rows = 256;
 // Pixels with fewer channels are gathered float by float.
 constexpr int64_t min_run = 16;
+// Rows that shrink this much for each one blended are resampled first, since most of them is never read.
+constexpr int64_t min_thinning = 4;
 
 struct Taps {
   int count;
@@ -29,7 +31,10 @@ struct Layout {
     const Shape& from = context.input(0).shape;
     const Shape& to = context.output().shape;
     axis = static_cast<int>(from.size()) - 1;
-    while (axis > 0 && from[axis] == to[axis]) --axis;
+    // Without float32 taps, the axes depend on scales that may not be known yet.
+    const bool has_float32_taps = context.attributes<ResizeAttributes>().float32_taps;
+    const ResizeAxes axes = has_float32_taps ? resize_axes(context) : ResizeAxes();
+    while (axis > 0 && from[axis] == to[axis] && !(has_float32_taps && axes[axis].changes())) --axis;
     const AxisSplit split(to, axis, axis + 1);
     rows = split.outer;
     channels = split.inner;
@@ -80,7 +85,15 @@ class Resampler {
     const float* previous = nullptr;
     for (int64_t row = begin; row < end; ++row) {
       float* target = context_.output().as<float>() + (row * layout_.output_row);
-      const float* source = source_of(row, blend);
+      WeightedRun runs[max_blended_rows];
+      const int count = list_rows(row, runs);
+      if (count > 1 && layout_.input_row >= min_thinning * count * layout_.output_row) {
+        resample_then_blend({runs, runs + count}, blend, target);
+        previous = nullptr;
+        continue;
+      }
+      if (count > 1) blend_runs(runs, count, blend, layout_.input_row);
+      const float* source = count > 1 ? blend : runs[0].source;
       if (source == previous && source != blend) {
         std::copy_n(target - layout_.output_row, layout_.output_row, target);
       } else {
@@ -111,15 +124,15 @@ class Resampler {
         for (int64_t channel = 0; channel < layout_.channels; ++channel, ++entry) {
           offsets_[entry] =
               static_cast<int32_t>((columns_[pixel].positions[tap] * layout_.channels) + channel);
-          weights_[entry] = columns_[pixel].weights[tap];
+          // Adding zero keeps a weight of -0 from being taken for no_tap.
+          weights_[entry] = tap < columns_[pixel].count ? columns_[pixel].weights[tap] + 0.0F : no_tap;
         }
       }
     }
   }
 
-  // The one input row that an output row reads, or else `blend`, filled.
-  const float* source_of(int64_t row, float* blend) const {
-    WeightedRun runs[max_blended_rows];
+  // The input rows that an output row reads, and their number.
+  int list_rows(int64_t row, WeightedRun* runs) const {
     runs[0] = {context_.input(0).as<float>(), 1};
     int count = 1;
     int64_t stride = layout_.input_row;
@@ -135,9 +148,16 @@ class Resampler {
       row /= size;
       stride *= context_.input(0).shape[axis];
     }
-    if (count == 1) return runs[0].source;
-    blend_runs(runs, count, blend, layout_.input_row);
-    return blend;
+    return count;
+  }
+
+  void resample_then_blend(std::span<WeightedRun> runs, float* scratch, float* target) const {
+    for (WeightedRun& run : runs) {
+      resample(run.source, scratch);
+      run.source = scratch;
+      scratch += layout_.output_row;
+    }
+    blend_runs(runs.data(), static_cast<int>(runs.size()), target, layout_.output_row);
   }
 
   void resample(const float* source, float* target) const {

@@ -33,7 +33,9 @@ void blend_each_tap(const float* source, const int32_t* offsets, const float* we
         sum = values;
       } else {
         const Vector weight = hn::LoadU(d, weights + at);
-        sum = hn::MulAdd(weight, hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(d)), values), sum);
+        const auto is_no_tap =
+            hn::Eq(hn::BitCast(integers, weight), hn::BitCast(integers, hn::Set(d, no_tap)));
+        sum = hn::MulAdd(weight, hn::IfThenZeroElse(hn::RebindMask(d, is_no_tap), values), sum);
       }
     }
     store_up_to(sum, d, target + index, width);

@@ -13,10 +13,10 @@
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "ops/control/control_flow.h"
-#include "ops/op_set.h"
 #include "ops/shape/shape.h"
 #include "ops/state/summary.h"
 #include "ops/state/variables.h"
+#include "ops/upgrade.h"
 
 namespace graphmill {
 namespace {
@@ -195,7 +195,7 @@ void cut_graph(Graph& graph, const ImportRequest& request) {
 }
 
 Graph import_text(const ModelSource& source, const ImportRequest& request) {
-  Graph graph = parse_graph(source.open().bytes, all_ops());
+  Graph graph = parse_graph(source.open().bytes, readable_ops());
   cut_graph(graph, request);
   return graph;
 }

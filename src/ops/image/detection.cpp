@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/pacer.h"
 #include "base/run_budget.h"
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/image/resize.h"
 #include "ops/nn/sliding.h"
@@ -155,7 +157,7 @@ struct PoolRegions {
   }
 };
 
-void infer_select_boxes(TypeContext& context) {
+void infer_suppression(TypeContext& context) {
   const TensorType& boxes = context.input(0);
   const TensorType& scores = context.input(1);
   require_element(boxes, ElementType::float32, "the boxes");
@@ -167,52 +169,16 @@ void infer_select_boxes(TypeContext& context) {
     require_equal(scores.dim(0), boxes.dim(0), "the scores' batch");
     require_equal(scores.dim(2), boxes.dim(1), "the number of scores");
   }
-  for (const int index : {2, 3, 4}) {
+  for (const int index : {2, 3, 4, 5}) {
     if (!context.has_input(index)) continue;
     require_number(context.input(index), "a limit");
     require_element_count(context.input(index), 1, "a limit");
   }
   context.add_output({ElementType::int64, Dims{Dim::unknown(), 3}});
+  context.add_output({ElementType::float32, Dims{Dim::unknown()}});
 }
 
-void run_select_boxes(KernelContext& context) {
-  const Shape& shape = context.input(1).shape;
-  const int64_t maximum = context.has_input(2) ? context.input(2).integer_at(0) : 0;
-  const double overlap_limit = context.has_input(3) ? context.input(3).double_at(0) : 0;
-  const double score_limit = context.has_input(4) ? context.input(4).double_at(0) : 0;
-  if (!(overlap_limit >= 0 && overlap_limit <= 1))
-    fail(ErrorKind::bad_input, "the overlap limit must lie between 0 and 1, but is {}", overlap_limit);
-  std::vector<int64_t> selected;
-  std::vector<int64_t> heap;
-  std::vector<const float*> kept;
-  for (int64_t row = 0; shape[2] > 0 && row < shape[0] * shape[1]; ++row) {
-    const float* boxes = context.input(0).as<float>() + (row / shape[1] * shape[2] * 4);
-    const float* scores = context.input(1).as<float>() + (row * shape[2]);
-    heap.clear();
-    kept.clear();
-    for (int64_t box = 0; box < shape[2]; ++box) {
-      if (context.has_input(4) ? scores[box] > score_limit : !std::isnan(scores[box])) heap.push_back(box);
-    }
-    const auto is_worse = [&](int64_t first, int64_t second) {
-      return scores[first] == scores[second] ? first > second : scores[first] < scores[second];
-    };
-    std::make_heap(heap.begin(), heap.end(), is_worse);
-    for (; !heap.empty() && std::ssize(kept) < maximum; heap.pop_back()) {
-      check_run_time();
-      std::pop_heap(heap.begin(), heap.end(), is_worse);
-      const float* box = boxes + (4 * heap.back());
-      if (std::ranges::any_of(kept,
-                              [&](const float* other) { return overlap_of(box, other) > overlap_limit; }))
-        continue;
-      kept.push_back(box);
-      selected.insert(selected.end(), {row / shape[1], row % shape[1], heap.back()});
-    }
-  }
-  std::ranges::copy(selected, context.allocate_output(0, {std::ssize(selected) / 3, 3}).as<int64_t>());
-}
-
-}  // namespace
-
+// The intersection over the union.
 float overlap_of(const float* first, const float* second) {
   float first_area = 1;
   float second_area = 1;
@@ -227,31 +193,137 @@ float overlap_of(const float* first, const float* second) {
   return first_area <= 0 || second_area <= 0 ? 0 : shared_area / (first_area + second_area - shared_area);
 }
 
+struct Candidate {
+  float score;
+  // The score takes account of this many of the kept boxes.
+  std::uint32_t compared = 0;
+  int64_t box;
+
+  bool operator<(const Candidate& other) const {
+    return score == other.score ? box > other.box : score < other.score;
+  }
+};
+
+// Chooses among the boxes of one image and class.
+class Suppression {
+ public:
+  explicit Suppression(const KernelContext& context)
+      : max_boxes_(context.has_input(2) ? context.input(2).integer_at(0) : 0),
+        overlap_limit_(context.has_input(3) ? context.input(3).double_at(0) : 0),
+        score_limit_(context.has_input(4) ? std::optional(context.input(4).double_at(0)) : std::nullopt),
+        sigma_(context.has_input(5) ? static_cast<float>(context.input(5).double_at(0)) : 0) {
+    if (!(overlap_limit_ >= 0 && overlap_limit_ <= 1))
+      fail(ErrorKind::bad_input, "the overlap limit must lie between 0 and 1, but is {}", overlap_limit_);
+    if (!(sigma_ >= 0)) fail(ErrorKind::bad_input, "sigma must not be negative, but is {}", sigma_);
+  }
+
+  // Best first. The next call overwrites them.
+  std::span<const Candidate> choose(const float* boxes, std::span<const float> scores) {
+    heap_.clear();
+    kept_.clear();
+    for (int64_t box = 0; box < std::ssize(scores); ++box) {
+      if (is_enough(scores[box])) heap_.push_back({.score = scores[box], .box = box});
+    }
+    std::make_heap(heap_.begin(), heap_.end());
+    while (!heap_.empty() && std::ssize(kept_) < max_boxes_) {
+      pacer_.count(std::ssize(kept_) + 1);
+      std::pop_heap(heap_.begin(), heap_.end());
+      const Candidate best = heap_.back();
+      heap_.pop_back();
+      const float score = score_beside_kept(boxes, best);
+      if (score == best.score) {
+        kept_.push_back(best);
+      } else if (is_enough(score)) {
+        heap_.push_back(
+            {.score = score, .compared = static_cast<std::uint32_t>(kept_.size()), .box = best.box});
+        std::push_heap(heap_.begin(), heap_.end());
+      }
+    }
+    return kept_;
+  }
+
+ private:
+  bool is_enough(float score) const { return score_limit_ ? score > *score_limit_ : !std::isnan(score); }
+
+  // NaN for a box that is dropped.
+  float score_beside_kept(const float* boxes, Candidate candidate) const {
+    const auto overlap_with = [&](const Candidate& other) {
+      return overlap_of(boxes + (4 * candidate.box), boxes + (4 * other.box));
+    };
+    if (sigma_ == 0) {
+      const auto hides = [&](const Candidate& other) { return overlap_with(other) > overlap_limit_; };
+      return std::ranges::any_of(kept_, hides) ? std::numeric_limits<float>::quiet_NaN() : candidate.score;
+    }
+    for (size_t other = kept_.size(); other-- > candidate.compared && is_enough(candidate.score);) {
+      const float overlap = overlap_with(kept_[other]);
+      candidate.score *= std::exp(-0.5F / sigma_ * overlap * overlap);
+    }
+    return candidate.score;
+  }
+
+  int64_t max_boxes_;
+  double overlap_limit_;
+  std::optional<double> score_limit_;
+  float sigma_;
+  std::vector<Candidate> heap_;
+  std::vector<Candidate> kept_;
+  Pacer pacer_;
+};
+
+void run_suppression(KernelContext& context) {
+  const Shape& shape = context.input(1).shape;
+  const int64_t classes = shape[1];
+  const int64_t count = shape[2];
+  Suppression suppression(context);
+  std::vector<int64_t> indices;
+  std::vector<float> kept_scores;
+  for (int64_t row = 0; count > 0 && row < shape[0] * classes; ++row) {
+    const float* boxes = context.input(0).as<float>() + (row / classes * count * 4);
+    const std::span scores(context.input(1).as<float>() + (row * count), count);
+    for (const Candidate& kept : suppression.choose(boxes, scores)) {
+      indices.insert(indices.end(), {row / classes, row % classes, kept.box});
+      kept_scores.push_back(kept.score);
+    }
+  }
+  std::ranges::copy(indices, context.allocate_output(0, {std::ssize(kept_scores), 3}).as<int64_t>());
+  std::ranges::copy(kept_scores, context.allocate_output(1, {std::ssize(kept_scores)}).as<float>());
+}
+
+}  // namespace
+
 constinit const Op ops::align_regions = {
     .name = "AlignRegions",
-    .required_inputs = 3,
-    .max_inputs = 3,
+    .summary = "Bins of each region (x1, y1, x2, y2), from bilinear samples of its image: RoIAlign.",
+    .inputs = "x[batch, channels, height, width], regions[count, 4], image_indices[count]",
     .default_attributes = defaults_of<AlignRegionsAttributes>,
     .infer =
         [](TypeContext& context) {
           infer_regions(context, context.attributes<AlignRegionsAttributes>().bins);
         },
-    .kernel = run_on_floats<AlignRegions>};
+    .kernel = run_on_floats<AlignRegions>,
+    .axes = rules::opaque};
 constinit const Op ops::pool_regions = {
     .name = "PoolRegions",
-    .required_inputs = 3,
-    .max_inputs = 3,
+    .summary = "The largest pixel in each bin of each region (x1, y1, x2, y2), or 0 where it has none.",
+    .inputs = "x[batch, channels, height, width], regions[count, 4], image_indices[count]",
     .default_attributes = defaults_of<RegionBins>,
     .infer = [](TypeContext& context) { infer_regions(context, context.attributes<RegionBins>()); },
-    .kernel = run_on_floats<PoolRegions>};
-constinit const Op ops::select_boxes = {.name = "SelectBoxes",
-                                        .required_inputs = 2,
-                                        .max_inputs = 5,
-                                        .infer = infer_select_boxes,
-                                        .kernel = run_select_boxes};
+    .kernel = run_on_floats<PoolRegions>,
+    .axes = rules::opaque};
+constinit const Op ops::non_max_suppression = {
+    .name = "NonMaxSuppression",
+    .summary =
+        "The (image, class, box) and the score of each box that no better one hides. A positive sigma "
+        "lowers scores instead of dropping boxes.",
+    .inputs =
+        "boxes[batch, count, 4], scores[batch, classes, count], max_per_class?, overlap_limit?, "
+        "score_limit?, sigma?",
+    .infer = infer_suppression,
+    .kernel = run_suppression,
+    .axes = rules::opaque};
 
 void register_region_ops(OpList& list) {
-  list.insert(list.end(), {&ops::align_regions, &ops::pool_regions, &ops::select_boxes});
+  list.insert(list.end(), {&ops::align_regions, &ops::pool_regions, &ops::non_max_suppression});
 }
 
 }  // namespace graphmill

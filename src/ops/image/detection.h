@@ -33,17 +33,15 @@ struct AlignRegionsAttributes {
   }
 };
 
-// The intersection over the union, of two boxes that are each given by two opposite corners.
-float overlap_of(const float* first, const float* second);
-
 namespace ops {
 // (x, regions[count, 4] of (x1, y1, x2, y2), each region's image), AlignRegionsAttributes: bilinear samples.
 extern const Op align_regions;
 // The same inputs, RegionBins: the largest pixel of each bin, or 0 where it has none.
 extern const Op pool_regions;
-// (boxes[batch, count, 4], scores[batch, classes, count], most for each class?, overlap limit?, score
-// limit?): the int64 (image, class, box) of each box that greedy non-maximum suppression keeps.
-extern const Op select_boxes;
+// Gives the int64 (image, class, box) of each box that it keeps, and their scores. A box is two opposite
+// corners. A positive sigma lowers the scores of overlapping boxes, where otherwise the overlap limit drops
+// them.
+extern const Op non_max_suppression;
 }  // namespace ops
 
 void register_region_ops(OpList& list);

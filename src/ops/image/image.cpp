@@ -4,13 +4,12 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <queue>
 
 #include "base/pacer.h"
 #include "base/run_budget.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
-#include "ops/image/detection.h"
 
 namespace graphmill {
 namespace {
@@ -37,7 +36,7 @@ struct Tap {
   int64_t position;
   float weight;
 };
-using Taps = absl::InlinedVector<Tap, 4>;
+using Taps = absl::InlinedVector<Tap, 2>;
 
 int64_t clamped(float position, int64_t size) {
   return std::clamp<int64_t>(static_cast<int64_t>(position), 0, size - 1);
@@ -47,43 +46,6 @@ Taps linear_taps(float position, int64_t size) {
   const float fraction = position - std::floor(position);
   return {{clamped(std::floor(position), size), 1 - fraction},
           {clamped(std::ceil(position), size), fraction}};
-}
-
-// With half-pixel centres the curve is Keys', and taps outside the image are left out.
-Taps cubic_taps(float position, int64_t size, bool half_pixel_centres) {
-  // TensorFlow reads the weights from a table.
-  constexpr float table_steps = 1024;
-  const float fraction = std::nearbyint((position - std::floor(position)) * table_steps) / table_steps;
-  const double coefficient = half_pixel_centres ? -0.5 : -0.75;
-  Taps taps;
-  float total = 0;
-  for (int step = -1; step <= 2; ++step) {
-    const float source = std::floor(position) + step;
-    if (half_pixel_centres && clamped(source, size) != source) continue;
-    taps.push_back(
-        {clamped(source, size), static_cast<float>(cubic_weight(coefficient, std::abs(step - fraction)))});
-    total += taps.back().weight;
-  }
-  for (Tap& tap : taps) tap.weight /= total;
-  return taps;
-}
-
-std::vector<Taps> resizing_taps(const ResizeImageAttributes& attributes, int64_t from, int64_t to) {
-  const bool by_corners = attributes.align_corners && to > 1;
-  const float scale = by_corners ? static_cast<float>(from - 1) / (to - 1) : static_cast<float>(from) / to;
-  const float shift = attributes.half_pixel_centres ? 0.5F : 0;
-  std::vector<Taps> taps(to);
-  for (int64_t index = 0; index < to; ++index) {
-    const float position = (index + shift) * scale;
-    if (attributes.interpolation == Interpolation::nearest) {
-      taps[index] = {{clamped(attributes.align_corners ? std::round(position) : position, from), 1}};
-    } else if (attributes.interpolation == Interpolation::linear) {
-      taps[index] = linear_taps(position - shift, from);
-    } else {
-      taps[index] = cubic_taps(position - shift, from, attributes.half_pixel_centres);
-    }
-  }
-  return taps;
 }
 
 // One output row between two input rows, as linear interpolation has it. Leaves out pixels with other taps.
@@ -133,44 +95,12 @@ void resample(const KernelContext& context, int64_t source, int64_t target, cons
       const size_t tap_count = row_taps.size() * column_taps.size();
       if (tap_count == 1) {
         std::memcpy(result, pixel_at(row_taps[0], column_taps[0]), pixel_bytes);
-      } else if (!is_bilinear || column_taps.size() != 2) {
-        auto* sums = reinterpret_cast<float*>(result);
-        std::fill_n(sums, channels, tap_count == 0 ? outside : 0);
-        for (const Tap& row : row_taps) {
-          for (const Tap& column : column_taps) {
-            const auto* pixel = reinterpret_cast<const float*>(pixel_at(row, column));
-            const float weight = row.weight * column.weight;
-            for (int64_t channel = 0; channel < channels; ++channel) sums[channel] += weight * pixel[channel];
-          }
-        }
+      } else if (tap_count == 0) {
+        std::fill_n(reinterpret_cast<float*>(result), channels, outside);
       }
       result += pixel_bytes;
     }
   }
-}
-
-void infer_resize_image(TypeContext& context) {
-  const auto& attributes = context.attributes<ResizeImageAttributes>();
-  const TensorType& images = context.input(0);
-  require_rank(images, 4, "the images");
-  if (attributes.interpolation != Interpolation::nearest)
-    require_element(images, ElementType::float32, "the images");
-  if (attributes.align_corners && attributes.half_pixel_centres)
-    fail(ErrorKind::bad_model, "corners cannot be aligned when pixels have half-pixel centres");
-  context.add_output(resampled_type(context, size_on(images, 0), 1));
-}
-
-void run_resize_image(KernelContext& context) {
-  const auto& attributes = context.attributes<ResizeImageAttributes>();
-  const Shape& from = context.input(0).shape;
-  // Weights of zero would turn an infinity into NaN.
-  if (attributes.interpolation == Interpolation::linear && from == context.output().shape) {
-    std::copy_n(context.input(0).as<float>(), context.output().size(), context.output().as<float>());
-    return;
-  }
-  const std::vector<Taps> rows = resizing_taps(attributes, from[1], context.output().shape[1]);
-  const std::vector<Taps> columns = resizing_taps(attributes, from[2], context.output().shape[2]);
-  for (int64_t image = 0; image < from[0]; ++image) resample(context, image, image, rows, columns, 0);
 }
 
 // Checks boxes and a vector with an entry for each, and returns their number.
@@ -258,22 +188,6 @@ class ImageGradient {
   std::vector<double> sums_;
 };
 
-void infer_resize_gradient(TypeContext& context) {
-  require_float(context.input(0), "the gradient");
-  require_rank(context.input(0), 4, "the gradient");
-  context.add_output(resampled_type(context, size_on(context.input(0), 0), 1));
-}
-
-void run_resize_gradient(KernelContext& context) {
-  const auto& attributes = context.attributes<ResizeImageAttributes>();
-  const Shape& images = context.output().shape;
-  const std::vector<Taps> rows = resizing_taps(attributes, images[1], context.input(0).shape[1]);
-  const std::vector<Taps> columns = resizing_taps(attributes, images[2], context.input(0).shape[2]);
-  ImageGradient gradient(context);
-  for (int64_t image = 0; image < images[0]; ++image) gradient.add(image, image, rows, columns);
-  gradient.store();
-}
-
 void infer_crop_gradient(TypeContext& context) {
   const TensorType& gradient = context.input(0);
   require_float(gradient, "the gradient");
@@ -295,113 +209,37 @@ void run_crop_gradient(KernelContext& context) {
   gradient.store();
 }
 
-void infer_suppress_boxes(TypeContext& context) {
-  require_element(context.input(1), ElementType::float32, "the scores");
-  count_boxes(context.input(0), context.input(1), "the scores");
-  require_index_type(context.input(2), "the most boxes to keep");
-  for (int index = 2; index < context.input_count(); ++index) {
-    require_number(context.input(index), "a limit");
-    require_element_count(context.input(index), 1, "a limit");
-  }
-  context.add_output({ElementType::int32, Dims{Dim::unknown()}});
-  context.add_output({ElementType::float32, Dims{Dim::unknown()}});
-}
-
-struct Candidate {
-  float score;
-  int64_t index;
-  // The score takes account of this many of the kept boxes.
-  size_t compared = 0;
-
-  bool operator<(const Candidate& other) const {
-    return score == other.score ? index > other.index : score < other.score;
-  }
-};
-
-void run_suppress_boxes(KernelContext& context) {
-  const auto* boxes = context.input(0).as<float>();
-  const int64_t maximum = context.input(2).integer_at(0);
-  const auto overlap_limit = static_cast<float>(context.input(3).double_at(0));
-  const auto score_limit = static_cast<float>(context.input(4).double_at(0));
-  const auto sigma = static_cast<float>(context.input(5).double_at(0));
-  if (!(overlap_limit >= 0 && overlap_limit <= 1))
-    fail(ErrorKind::bad_input, "the overlap limit must lie between 0 and 1, but is {}", overlap_limit);
-  if (maximum < 0 || !(sigma >= 0))
-    fail(ErrorKind::bad_input, "neither the most boxes to keep nor sigma may be negative");
-  std::priority_queue<Candidate> queue;
-  for (int64_t index = 0; index < context.input(1).size(); ++index) {
-    const float score = context.input(1).as<float>()[index];
-    if (score > score_limit) queue.push({score, index});
-  }
-  std::vector<Candidate> kept;
-  Pacer pacer;
-  while (std::ssize(kept) < maximum && !queue.empty()) {
-    pacer.count(std::ssize(kept) + 1);
-    Candidate next = queue.top();
-    queue.pop();
-    const float first_score = next.score;
-    for (size_t other = kept.size(); other-- > next.compared && next.score > score_limit;) {
-      const float overlap = overlap_of(boxes + (4 * next.index), boxes + (4 * kept[other].index));
-      if (sigma > 0) {
-        next.score *= std::exp(-0.5F / sigma * overlap * overlap);
-      } else if (overlap > overlap_limit) {
-        next.score = score_limit;
-      }
-    }
-    next.compared = kept.size();
-    if (next.score == first_score) {
-      kept.push_back(next);
-    } else if (next.score > score_limit) {
-      queue.push(next);
-    }
-  }
-  auto* indices = context.allocate_output(0, {std::ssize(kept)}).as<int32_t>();
-  auto* scores = context.allocate_output(1, {std::ssize(kept)}).as<float>();
-  for (size_t place = 0; place < kept.size(); ++place) {
-    indices[place] = static_cast<int32_t>(kept[place].index);
-    scores[place] = kept[place].score;
-  }
+// Bilinear samples take four multiply-adds.
+double crop_flops(const KernelContext& step, const TensorView& crops) {
+  return step.attributes<CropAndResizeAttributes>().nearest ? 0 : 8 * rules::elements(crops);
 }
 
 }  // namespace
 
-const Op ops::resize_image = {.name = "ResizeImage",
-                              .required_inputs = 2,
-                              .max_inputs = 2,
-                              .default_attributes = defaults_of<ResizeImageAttributes>,
-                              .infer = infer_resize_image,
-                              .kernel = run_resize_image};
+const Op ops::crop_and_resize = {
+    .name = "CropAndResize",
+    .summary = "Each box of its image, resampled to one size. A box is (y1, x1, y2, x2), from 0 to 1.",
+    .inputs = "images[batch, height, width, channels], boxes[count, 4], image_indices[count], size[2]",
+    .default_attributes = defaults_of<CropAndResizeAttributes>,
+    .infer = infer_crop_and_resize,
+    .kernel = run_crop_and_resize,
+    .axes = rules::opaque,
+    .flops = [](const KernelContext& step) { return crop_flops(step, step.output()); },
+    .halves = Halves::as_given};
 
-const Op ops::crop_and_resize = {.name = "CropAndResize",
-                                 .required_inputs = 4,
-                                 .max_inputs = 4,
-                                 .default_attributes = defaults_of<CropAndResizeAttributes>,
-                                 .infer = infer_crop_and_resize,
-                                 .kernel = run_crop_and_resize};
-
-const Op ops::resize_image_gradient = {.name = "ResizeImageGradient",
-                                       .required_inputs = 2,
-                                       .max_inputs = 2,
-                                       .default_attributes = defaults_of<ResizeImageAttributes>,
-                                       .infer = infer_resize_gradient,
-                                       .kernel = run_resize_gradient};
-
-const Op ops::crop_and_resize_gradient = {.name = "CropAndResizeGradient",
-                                          .required_inputs = 4,
-                                          .max_inputs = 4,
-                                          .default_attributes = defaults_of<CropAndResizeAttributes>,
-                                          .infer = infer_crop_gradient,
-                                          .kernel = run_crop_gradient};
-
-const Op ops::suppress_boxes = {.name = "SuppressBoxes",
-                                .required_inputs = 6,
-                                .max_inputs = 6,
-                                .infer = infer_suppress_boxes,
-                                .kernel = run_suppress_boxes};
+const Op ops::crop_and_resize_gradient = {
+    .name = "CropAndResizeGradient",
+    .summary = "The gradient of the images of a CropAndResize.",
+    .inputs = "gradient, boxes[count, 4], image_indices[count], image_shape[4]",
+    .default_attributes = defaults_of<CropAndResizeAttributes>,
+    .infer = infer_crop_gradient,
+    .kernel = run_crop_gradient,
+    .axes = rules::opaque,
+    .flops = [](const KernelContext& step) { return crop_flops(step, step.input(0)); },
+    .halves = Halves::as_given};
 
 void register_image_ops(OpList& list) {
-  list.insert(list.end(), {&ops::resize_image, &ops::crop_and_resize, &ops::resize_image_gradient,
-                           &ops::crop_and_resize_gradient, &ops::suppress_boxes});
+  list.insert(list.end(), {&ops::crop_and_resize, &ops::crop_and_resize_gradient});
 }
 
 }  // namespace graphmill

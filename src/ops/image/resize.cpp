@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
@@ -76,18 +77,30 @@ Dims proportional_sizes(AspectRatio policy, const Shape& axes, const Dims& shape
   return result;
 }
 
-void apply_sizes(const TypeContext& context, const Shape& axes, Dims& shape) {
-  require_integer(context.input(sizes_input), "the sizes");
-  Dims sizes = integer_list(context, sizes_input).value_or(Dims(axes.size(), Dim::unknown()));
-  const AspectRatio policy = context.attributes<ResizeAttributes>().aspect_ratio;
+// float32 taps divide by both sizes, and cannot tell the positions of a huge axis apart.
+bool suits_float32_taps(const Dim& size) {
+  return !size.is_constant() || (size.value() >= 1 && size.value() <= largest_symbol_value);
+}
+
+void apply_sizes(const TypeContext& context, int input, const Shape& axes, Dims& shape) {
+  const auto& attributes = context.attributes<ResizeAttributes>();
+  require_integer(context.input(input), "the sizes");
+  Dims sizes = integer_list(context, input).value_or(Dims(axes.size(), Dim::unknown()));
+  const AspectRatio policy = attributes.aspect_ratio;
   if (policy != AspectRatio::stretch) sizes = proportional_sizes(policy, axes, shape, sizes);
   for (size_t index = 0; index < axes.size(); ++index) {
     Dim& size = shape[axes[index]];
     const Dim& wanted = sizes[index];
-    if (wanted.is_constant() && (wanted.value() < 0 || (wanted.value() > 0 && size == 0)))
-      fail(ErrorKind::bad_model, "cannot resize an axis from {} to {}", to_string(size), wanted.value());
+    if ((wanted.is_constant() && (wanted.value() < 0 || (wanted.value() > 0 && size == 0))) ||
+        (attributes.float32_taps && !(suits_float32_taps(size) && suits_float32_taps(wanted))))
+      fail(ErrorKind::bad_model, "cannot resize an axis from {} to {}", to_string(size), to_string(wanted));
     size = wanted;
   }
+}
+
+bool only_stretches(const ResizeAttributes& attributes) {
+  return attributes.aspect_ratio == AspectRatio::stretch && !attributes.antialias &&
+         attributes.coordinates != Coordinates::tf_crop_and_resize;
 }
 
 void infer_resize(TypeContext& context) {
@@ -101,6 +114,8 @@ void infer_resize(TypeContext& context) {
   const Dim sizes = list_length(context, sizes_input);
   if ((scales == 0 && sizes == 0) || (differ(scales, 0) && differ(sizes, 0)))
     fail(ErrorKind::bad_model, "exactly one of the scales and the sizes must be given");
+  if (attributes.float32_taps && (differ(scales, 0) || !only_stretches(attributes)))
+    fail(ErrorKind::bad_model, "float32 taps go with no scales, crop, aspect ratio or antialiasing");
   if (!x.shape) return context.add_output({x.element});
   const Shape axes = resized_axes(attributes, x.rank());
   require_equal(scales + sizes, std::ssize(axes), "the number of scales or sizes");
@@ -112,16 +127,36 @@ void infer_resize(TypeContext& context) {
   if (sizes == 0) {
     apply_scales(context, axes, shape);
   } else if (scales == 0) {
-    apply_sizes(context, axes, shape);
+    apply_sizes(context, sizes_input, axes, shape);
   } else {
     for (const int64_t axis : axes) shape[axis] = Dim::unknown();
   }
   context.add_output({x.element, std::move(shape)});
 }
 
+void infer_resize_gradient(TypeContext& context) {
+  const auto& attributes = context.attributes<ResizeAttributes>();
+  const TensorType& gradient = context.input(0);
+  require_float(gradient, "the gradient");
+  require_rank(context.input(1), 1, "the sizes");
+  if (!only_stretches(attributes))
+    fail(ErrorKind::unsupported, "there is no gradient for a crop, an aspect ratio or antialiasing");
+  if (!gradient.shape) return context.add_output({gradient.element});
+  const Shape axes = resized_axes(attributes, gradient.rank());
+  require_element_count(context.input(1), std::ssize(axes), "the sizes");
+  Dims shape = *gradient.shape;
+  apply_sizes(context, 1, axes, shape);
+  context.add_output(checked_type(gradient.element, std::move(shape)));
+}
+
+double float32_scaled(double position, int64_t numerator, int64_t denominator) {
+  return static_cast<float>(position) * (static_cast<float>(numerator) / static_cast<float>(denominator));
+}
+
 // Positions that tie in exact arithmetic must tie here, because nearest resizing rounds them. So the ratio of
 // the sizes is never formed, and the error of a float32 scale such as 0.6 is rounded away.
 double unscale(const ResizeAxis& axis, double position) {
+  if (axis.has_float32_taps) return float32_scaled(position, axis.input_size, axis.output_size);
   if (!axis.scale) return position * axis.input_size / axis.output_size;
   const double scale = *axis.scale;
   return scale == std::floor(scale) ? position / scale : static_cast<float>(position / scale);
@@ -129,7 +164,9 @@ double unscale(const ResizeAxis& axis, double position) {
 
 // Spreads the output over the input, with the first and the last positions on each other.
 double spread(const ResizeAxis& axis, double position) {
-  return axis.output_size > 1 ? position * (axis.input_size - 1) / (axis.output_size - 1) : 0;
+  if (axis.output_size <= 1) return 0;
+  if (axis.has_float32_taps) return float32_scaled(position, axis.input_size - 1, axis.output_size - 1);
+  return position * (axis.input_size - 1) / (axis.output_size - 1);
 }
 
 double source_position(Coordinates coordinates, const ResizeAxis& axis, double position) {
@@ -165,36 +202,106 @@ double weight_at(const ResizeAttributes& attributes, double distance) {
   return distance < 2 ? cubic_weight(attributes.cubic_coefficient, distance) : 0;
 }
 
-// Calls body(output offset, terms, length) for each run of elements along the trailing axes that do not
-// change. The terms' offsets count such runs.
-void for_each_run(const KernelContext& context,
-                  absl::FunctionRef<void(int64_t, std::span<const ResizeTerm>, int64_t)> body) {
-  const auto& attributes = context.attributes<ResizeAttributes>();
-  ResizeAxes axes = resize_axes(context);
-  int64_t length = 1;
-  for (; axes.size() > 1 && !axes.back().changes(); axes.pop_back()) length *= axes.back().input_size;
-  if (axes.empty()) axes.push_back({1, 1});
-  const Shape outer(context.output().shape.begin(), context.output().shape.begin() + std::ssize(axes) - 1);
-  std::vector<ResizeTerms> columns(axes.back().output_size);
-  for (size_t column = 0; column < columns.size(); ++column)
-    columns[column] = resize_terms(attributes, axes.back(), column);
+// Positions outside repeat the edge.
+int64_t inside(const ResizeAxis& axis, int64_t index) {
+  return std::clamp<int64_t>(index, 0, axis.input_size - 1);
+}
 
-  std::vector<ResizeTerm> row_terms;
-  std::vector<ResizeTerm> terms;
+ResizeTerms float32_terms(const ResizeAttributes& attributes, const ResizeAxis& axis, float source) {
+  const auto below = static_cast<int64_t>(std::floor(source));
+  const float fraction = source - std::floor(source);
+  if (attributes.interpolation == Interpolation::linear)
+    return {{inside(axis, below), 1 - fraction}, {inside(axis, std::ceil(source)), fraction}};
+  constexpr float table_steps = 1024;
+  const float rounded = std::nearbyint(fraction * table_steps) / table_steps;
+  ResizeTerms terms;
+  float total = 0;
+  for (int step = -1; step <= 2; ++step) {
+    if (attributes.exclude_outside && inside(axis, below + step) != below + step) continue;
+    const auto weight =
+        static_cast<float>(cubic_weight(attributes.cubic_coefficient, std::abs(step - rounded)));
+    terms.push_back({inside(axis, below + step), weight});
+    total += weight;
+  }
+  for (ResizeTerm& term : terms) term.weight = static_cast<float>(term.weight) / total;
+  return terms;
+}
+
+Shape listed_axes(const ResizeAttributes& attributes, int rank) {
+  Shape listed = attributes.axes;
+  for (int64_t& axis : listed) axis = normalise_axis(axis, rank);
+  for (int axis = 0; attributes.axes.empty() && axis < rank; ++axis) listed.push_back(axis);
+  return listed;
+}
+
+bool is_copy(const ResizeAttributes& attributes, const Shape& from, const Shape& to) {
+  return attributes.copies_same_shape && from == to;
+}
+
+ResizeAxes stretched_axes(const ResizeAttributes& attributes, const Shape& from, const Shape& to) {
+  ResizeAxes axes;
+  for (size_t axis = 0; axis < from.size(); ++axis)
+    axes.push_back({.input_size = from[axis], .output_size = to[axis]});
+  if (!attributes.float32_taps || is_copy(attributes, from, to)) return axes;
+  for (const int64_t axis : listed_axes(attributes, std::ssize(from))) axes[axis].has_float32_taps = true;
+  return axes;
+}
+
+std::vector<ResizeTerms> terms_by_position(const ResizeAttributes& attributes, const ResizeAxis& axis) {
+  std::vector<ResizeTerms> table(axis.output_size);
+  for (size_t position = 0; position < table.size(); ++position)
+    table[position] = resize_terms(attributes, axis, position);
+  return table;
+}
+
+// Output elements along the trailing axes that do not change. Each pair of a row and a column is a term,
+// whose offsets add up to where its run starts in the input.
+struct ResizeRun {
+  int64_t offset = 0;
+  int64_t length = 1;
+  std::span<const ResizeTerm> rows;
+  std::span<const ResizeTerm> columns;
+
+  bool is_outside() const { return rows.empty() || columns.empty(); }
+};
+
+// Calls body(run) for each run of the output, in order.
+template <typename Body>
+void for_each_run(const ResizeAttributes& attributes, ResizeAxes axes, const Body& body) {
+  ResizeRun run;
+  for (; axes.size() > 1 && !axes.back().changes(); axes.pop_back()) run.length *= axes.back().input_size;
+  if (axes.empty()) axes.push_back({.input_size = 1, .output_size = 1});
+  std::vector<ResizeTerms> columns = terms_by_position(attributes, axes.back());
+  for (ResizeTerms& column : columns) {
+    for (ResizeTerm& term : column) term.offset *= run.length;
+  }
+  Shape outer;
+  std::vector<std::vector<ResizeTerms>> tables;
+  for (const ResizeAxis& axis : std::span(axes).first(axes.size() - 1)) {
+    outer.push_back(axis.output_size);
+    tables.push_back(axis.changes() ? terms_by_position(attributes, axis) : std::vector<ResizeTerms>());
+  }
+
+  std::vector<ResizeTerm> rows;
+  std::vector<ResizeTerm> combined;
   Walk walk(outer);
   Pacer pacer;
-  for (int64_t offset = 0, end = context.output().size(); offset < end; walk.next()) {
-    row_terms = {{0, 1}};
+  for (int64_t left = element_count(outer); left > 0; --left, walk.next()) {
+    rows = {{0, 1}};
     for (size_t axis = 0; axis < outer.size(); ++axis) {
-      combine_terms(row_terms, resize_terms(attributes, axes[axis], walk.position()[axis]),
-                    axes[axis].input_size, terms);
-      row_terms.swap(terms);
+      const int64_t position = walk.position()[axis];
+      const ResizeTerms same = {{position, 1}};
+      combine_terms(rows, tables[axis].empty() ? same : tables[axis][position], axes[axis].input_size,
+                    combined);
+      rows.swap(combined);
     }
+    for (ResizeTerm& row : rows) row.offset *= axes.back().input_size * run.length;
+    run.rows = rows;
     for (const ResizeTerms& column : columns) {
-      combine_terms(row_terms, column, axes.back().input_size, terms);
-      body(offset, terms, length);
-      pacer.count(std::ssize(terms) * length);
-      offset += length;
+      run.columns = column;
+      body(run);
+      pacer.count(std::ssize(rows) * std::ssize(column) * run.length);
+      run.offset += run.length;
     }
   }
 }
@@ -209,16 +316,19 @@ double rounded_for(ElementType type, double value) {
 struct Interpolate {
   template <typename T>
   static void run(KernelContext& context) {
-    const float outside = context.attributes<ResizeAttributes>().outside;
+    const auto& attributes = context.attributes<ResizeAttributes>();
     const ElementType type = context.output().type;
     const bool rounds = is_integer(type);
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
-    for_each_run(context, [&](int64_t offset, std::span<const ResizeTerm> terms, int64_t length) {
-      for (int64_t index = 0; index < length; ++index) {
-        double sum = terms.empty() ? outside : 0;
-        for (const ResizeTerm& term : terms) sum += term.weight * x[(term.offset * length) + index];
-        y.set(offset + index, rounds ? rounded_for(type, sum) : sum);
+    for_each_run(attributes, resize_axes(context), [&](const ResizeRun& run) {
+      for (int64_t index = 0; index < run.length; ++index) {
+        double sum = run.is_outside() ? attributes.outside : 0;
+        for (const ResizeTerm& row : run.rows) {
+          for (const ResizeTerm& column : run.columns)
+            sum += row.weight * column.weight * x[row.offset + column.offset + index];
+        }
+        y.set(run.offset + index, rounds ? rounded_for(type, sum) : sum);
       }
     });
   }
@@ -230,11 +340,68 @@ void run_resize(KernelContext& context) {
   const TensorView& output = context.output();
   if (context.has_input(crop_input))
     fill_with(Tensor::from_doubles(output.type, {}, {attributes.outside}).data, output);
-  for_each_run(context, [&](int64_t offset, std::span<const ResizeTerm> terms, int64_t length) {
-    if (terms.empty()) return;
-    std::memcpy(address_of(output, offset), address_of(context.input(0), terms[0].offset * length),
-                length * size_of(output.type));
+  const size_t bytes = size_of(output.type);
+  const auto* source = context.input(0).as<std::byte>();
+  auto* target = output.as<std::byte>();
+  for_each_run(attributes, resize_axes(context), [&](const ResizeRun& run) {
+    if (run.is_outside()) return;
+    std::memcpy(target + (run.offset * bytes),
+                source + ((run.rows[0].offset + run.columns[0].offset) * bytes), run.length * bytes);
   });
+}
+
+void run_resize_gradient(KernelContext& context) {
+  const auto& attributes = context.attributes<ResizeAttributes>();
+  const TensorView& output = context.output();
+  const WideInput<double> gradient(context, 0);
+  std::vector<double> sums(output.size());
+  for_each_run(attributes, stretched_axes(attributes, output.shape, context.input(0).shape),
+               [&](const ResizeRun& run) {
+                 for (const ResizeTerm& row : run.rows) {
+                   for (const ResizeTerm& column : run.columns) {
+                     add_scaled<double>(&sums[row.offset + column.offset], row.weight * column.weight,
+                                        gradient.data() + run.offset, run.length);
+                   }
+                 }
+               });
+  convert_elements(ElementType::float64, sums.data(), output.type, output.data, output.size());
+}
+
+// A listed axis is left alone if its scale is 1, or without scales if its size stays.
+AxisLink link_resize(const InputAxis& from) {
+  if (from.input != 0) return {};
+  const Node& node = from.node;
+  const auto& attributes = node.attributes<ResizeAttributes>();
+  const Shape listed = listed_axes(attributes, from.rank());
+  const int64_t entry = std::ranges::find(listed, from.axis) - listed.begin();
+  if (entry == std::ssize(listed)) return AxisLink::kept(from.axis);
+  const Dim& size = from.type().dim(from.axis);
+  bool stays = size.is_known() && size == from.output_type().dim(from.axis);
+  if (node.is(ops::resize) && node.has_input(scales_input)) {
+    const Tensor* scales = node.input(scales_input).constant();
+    stays = scales != nullptr && entry < scales->size() && scales->double_at(entry) == 1;
+  }
+  if (stays && only_stretches(attributes) && !attributes.float32_taps) return AxisLink::kept(from.axis);
+  return {.kind = AxisLink::Kind::mixed, .to = from.axis};
+}
+
+bool relayout_resize(const Node& node, Relayout& layout) {
+  ResizeAttributes attributes = node.attributes<ResizeAttributes>();
+  attributes.axes = layout.places_of(listed_axes(attributes, layout.rank()));
+  layout.attributes = std::move(attributes);
+  return true;
+}
+
+// Of the terms that go into one resized element, without antialiasing.
+double flops_per_resized(const KernelContext& step) {
+  const Interpolation interpolation = step.attributes<ResizeAttributes>().interpolation;
+  if (interpolation == Interpolation::nearest) return 0;
+  double flops = 2;
+  for (int axis = 0; axis < step.output().rank(); ++axis) {
+    if (step.input(0).shape[axis] != step.output().shape[axis])
+      flops *= interpolation == Interpolation::linear ? 2 : max_resize_terms;
+  }
+  return flops;
 }
 
 }  // namespace
@@ -242,14 +409,9 @@ void run_resize(KernelContext& context) {
 ResizeAxes resize_axes(const KernelContext& context) {
   const auto& attributes = context.attributes<ResizeAttributes>();
   const TensorView& input = context.input(0);
-  ResizeAxes axes;
-  Shape listed;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    axes.push_back({input.shape[axis], context.output().shape[axis]});
-    if (attributes.axes.empty()) listed.push_back(axis);
-  }
-  for (const int64_t axis : attributes.axes) listed.push_back(normalise_axis(axis, input.rank()));
-  if (attributes.copies_same_shape && input.shape == context.output().shape) return axes;
+  ResizeAxes axes = stretched_axes(attributes, input.shape, context.output().shape);
+  if (is_copy(attributes, input.shape, context.output().shape)) return axes;
+  const Shape listed = listed_axes(attributes, input.rank());
   const bool has_scales = context.has_input(scales_input) && context.input(scales_input).size() > 0;
   std::optional<double> common;
   if (!has_scales && attributes.aspect_ratio != AspectRatio::stretch) {
@@ -270,13 +432,12 @@ ResizeAxes resize_axes(const KernelContext& context) {
 
 ResizeTerms resize_terms(const ResizeAttributes& attributes, const ResizeAxis& axis, int64_t position) {
   if (!axis.changes()) return {{position, 1}};
-  // Positions outside repeat the edge.
-  const auto inside = [&](int64_t index) { return std::clamp<int64_t>(index, 0, axis.input_size - 1); };
   const double source = source_position(attributes.coordinates, axis, position);
   const bool is_inside = source >= 0 && static_cast<float>(source) <= static_cast<float>(axis.input_size - 1);
   if (attributes.coordinates == Coordinates::tf_crop_and_resize && !is_inside) return {};
   if (attributes.interpolation == Interpolation::nearest)
-    return {{inside(nearest_position(attributes.rounding, source)), 1}};
+    return {{inside(axis, nearest_position(attributes.rounding, source)), 1}};
+  if (axis.has_float32_taps) return float32_terms(attributes, axis, static_cast<float>(source));
   const double stretch = attributes.antialias ? std::max(unscale(axis, 1), 1.0) : 1;
   const auto reach = static_cast<int64_t>(std::ceil(2 * stretch));
   const auto below = static_cast<int64_t>(std::floor(source));
@@ -284,8 +445,9 @@ ResizeTerms resize_terms(const ResizeAttributes& attributes, const ResizeAxis& a
   double total = 0;
   for (int64_t index = below - reach + 1; index <= below + reach; ++index) {
     const double weight = weight_at(attributes, std::abs(source - index) / stretch);
-    if (weight == 0 || (attributes.exclude_outside && inside(index) != index)) continue;
-    if (terms.empty() || terms.back().offset != inside(index)) terms.push_back({inside(index), 0});
+    if (weight == 0 || (attributes.exclude_outside && inside(axis, index) != index)) continue;
+    if (terms.empty() || terms.back().offset != inside(axis, index))
+      terms.push_back({inside(axis, index), 0});
     terms.back().weight += weight;
     total += weight;
   }
@@ -307,14 +469,33 @@ double cubic_weight(double coefficient, double distance) {
   return coefficient * (distance - 1) * (distance - 2) * (distance - 2);
 }
 
-const Op ops::resize = {.name = "Resize",
-                        .max_inputs = 4,
-                        .default_attributes = defaults_of<ResizeAttributes>,
-                        .infer = infer_resize,
-                        .kernel = run_resize};
+const Op ops::resize = {
+    .name = "Resize",
+    .summary = "x, resampled to other sizes by nearest, linear or cubic interpolation.",
+    .inputs = "x, scales?, sizes?, crop?",
+    .default_attributes = defaults_of<ResizeAttributes>,
+    .infer = infer_resize,
+    .kernel = run_resize,
+    .axes = link_resize,
+    .relayout = relayout_resize,
+    .flops =
+        [](const KernelContext& step) { return flops_per_resized(step) * rules::elements(step.output()); },
+    .halves = Halves::in_float32};
+
+const Op ops::resize_gradient = {
+    .name = "ResizeGradient",
+    .summary = "The gradient of the input of a Resize, whose listed axes had those sizes.",
+    .inputs = "gradient, sizes",
+    .default_attributes = defaults_of<ResizeAttributes>,
+    .infer = infer_resize_gradient,
+    .kernel = run_resize_gradient,
+    .axes = link_resize,
+    .flops =
+        [](const KernelContext& step) { return flops_per_resized(step) * rules::elements(step.input(0)); },
+    .halves = Halves::as_given};
 
 void register_resize_ops(OpList& list) {
-  list.push_back(&ops::resize);
+  list.insert(list.end(), {&ops::resize, &ops::resize_gradient});
 }
 
 }  // namespace graphmill

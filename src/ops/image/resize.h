@@ -1,4 +1,4 @@
-// Resampling, as ONNX's Resize defines it.
+// Resampling along any axes, and its gradient.
 #pragma once
 
 #include "ir/op.h"
@@ -35,6 +35,10 @@ struct ResizeAttributes {
   float outside = 0;
   // Whether scales too near 1 to change any size give a copy, and do not sample.
   bool copies_same_shape = false;
+  // Computes positions and weights in float32, whose rounding then decides which element is the nearest.
+  // Cubic weights come in steps of 1/1024, and taps of weight zero are read too. Only for stretching to
+  // sizes.
+  bool float32_taps = false;
 
   void visit(AttributeVisitor& visitor) {
     visitor.choice("interpolation", interpolation, {"nearest", "linear", "cubic"});
@@ -49,6 +53,7 @@ struct ResizeAttributes {
     visitor.choice("aspect_ratio", aspect_ratio, {"stretch", "not_larger", "not_smaller"});
     visitor.field("outside", outside);
     visitor.field("copies_same_shape", copies_same_shape);
+    visitor.field("float32_taps", float32_taps);
   }
 };
 
@@ -64,9 +69,11 @@ struct ResizeAxis {
   // The part that tf_crop_and_resize keeps.
   double start = 0;
   double end = 1;
+  // Such an axis is sampled even if its size stays.
+  bool has_float32_taps = false;
 
   bool changes() const {
-    return input_size != output_size || scale.value_or(1) != 1 || start != 0 || end != 1;
+    return input_size != output_size || scale.value_or(1) != 1 || start != 0 || end != 1 || has_float32_taps;
   }
 };
 using ResizeAxes = absl::InlinedVector<ResizeAxis, 8>;
@@ -88,9 +95,11 @@ void combine_terms(std::span<const ResizeTerm> outer, const ResizeTerms& inner, 
                    std::vector<ResizeTerm>& result);
 
 namespace ops {
-// (x, scales?, sizes?, crop?), ResizeAttributes. Exactly one of scales and sizes is given and not empty. The
-// crop has all starts, then all ends, from 0 to 1. Interpolated integers are rounded and saturate.
+// ResizeAttributes. Exactly one of scales and sizes is given and not empty. The crop has all starts, then all
+// ends, from 0 to 1. Interpolated integers are rounded and saturate.
 extern const Op resize;
+// The ResizeAttributes of a Resize that stretched the listed axes from these sizes.
+extern const Op resize_gradient;
 }  // namespace ops
 
 void register_resize_ops(OpList& list);

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/pacer.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
@@ -32,92 +33,12 @@ void require_comparable(const TensorType& type) {
   }
 }
 
-void require_comparable_vector(const TensorType& type, std::string_view what) {
-  require_rank(type, 1, what);
-  require_comparable(type);
-}
-
 TensorType positions_type(const Dim& count) {
   return {ElementType::int64, Dims{count}};
 }
 
 void give_output(KernelContext& context, int index, const std::vector<int64_t>& values) {
   std::ranges::copy(values, context.allocate_output(index, {std::ssize(values)}).as<int64_t>());
-}
-
-void infer_unique(TypeContext& context) {
-  const TensorType& input = context.input(0);
-  require_comparable_vector(input, "the input");
-  context.add_output(positions_type(Dim::unknown()));
-  context.add_output(positions_type(input.shape ? input.dim(0) : Dim::unknown()));
-  context.add_output(positions_type(Dim::unknown()));
-}
-
-void run_unique(KernelContext& context) {
-  const TensorView& input = context.input(0);
-  std::unordered_map<std::string_view, int64_t> numbers;
-  std::vector<int64_t> firsts;
-  std::vector<int64_t> counts;
-  Pacer pacer;
-  for (int64_t index = 0; index < input.shape[0]; ++index) {
-    pacer.count();
-    const std::optional<std::string_view> key = key_at(input, index);
-    const int64_t next = std::ssize(firsts);
-    const int64_t number = key ? numbers.try_emplace(*key, next).first->second : next;
-    if (number == next) {
-      firsts.push_back(index);
-      counts.push_back(0);
-    }
-    ++counts[number];
-    context.output(1).as<int64_t>()[index] = number;
-  }
-  give_output(context, 0, firsts);
-  give_output(context, 2, counts);
-}
-
-void infer_unique_slices(TypeContext& context) {
-  const TensorType& input = context.input(0);
-  require_comparable(input);
-  context.outputs.assign(3, positions_type(Dim::unknown()));
-  if (input.shape) {
-    const int axis = normalise_axis(context.attributes<UniqueSlicesAttributes>().axis, input.rank());
-    context.outputs[1] = positions_type(input.dim(axis));
-  }
-}
-
-// precedes(first, second) orders two elements, by their offsets.
-void group_slices(KernelContext& context, absl::FunctionRef<bool(int64_t, int64_t)> precedes) {
-  const auto& attributes = context.attributes<UniqueSlicesAttributes>();
-  const Lines lines(context.input(0).shape, attributes.axis);
-  Pacer pacer;
-  const auto is_lower = [&](int64_t first, int64_t second) {
-    for (int64_t line = 0; line < lines.count; ++line) {
-      pacer.count();
-      if (precedes(lines.offset(line, first), lines.offset(line, second))) return true;
-      if (precedes(lines.offset(line, second), lines.offset(line, first))) return false;
-    }
-    return false;
-  };
-  std::vector<int64_t> order(lines.length);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), is_lower);
-  // Each slice first learns where its like first occurs, and then that one's number.
-  auto* groups = context.output(1).as<int64_t>();
-  std::vector<int64_t> firsts;
-  for (const int64_t slice : order) {
-    if (firsts.empty() || is_lower(firsts.back(), slice)) firsts.push_back(slice);
-    groups[slice] = firsts.back();
-  }
-  if (!attributes.is_sorted) std::ranges::sort(firsts);
-  std::vector<int64_t> numbers(lines.length);
-  for (size_t number = 0; number < firsts.size(); ++number) numbers[firsts[number]] = number;
-  std::vector<int64_t> counts(firsts.size());
-  for (int64_t slice = 0; slice < lines.length; ++slice) {
-    groups[slice] = numbers[groups[slice]];
-    ++counts[groups[slice]];
-  }
-  give_output(context, 0, firsts);
-  give_output(context, 2, counts);
 }
 
 // Calls body(first, second), which give the elements of two inputs of one type in a form that `precedes`
@@ -144,37 +65,93 @@ bool precedes(T first, T second) {
   }
 }
 
-void run_unique_slices(KernelContext& context) {
-  with_elements(context, 0, 0, [&](const auto& one, const auto& other) {
-    group_slices(context, [&](int64_t first, int64_t second) { return precedes(one(first), other(second)); });
-  });
+template <typename T>
+bool is_nan_element(T element) {
+  if constexpr (std::is_floating_point_v<T>) return std::isnan(element);
+  return false;
 }
 
-void infer_find_sorted(TypeContext& context) {
-  require_comparable_vector(context.input(0), "the sorted elements");
-  require_element(context.input(1), context.input(0).element, "the wanted elements");
-  context.add_output({ElementType::int64, context.input(1).shape});
+void infer_unique(TypeContext& context) {
+  const TensorType& input = context.input(0);
+  require_comparable(input);
+  context.outputs.assign(3, positions_type(Dim::unknown()));
+  if (input.shape) {
+    const int axis = normalise_axis(context.attributes<UniqueAttributes>().axis, input.rank());
+    context.outputs[1] = positions_type(input.dim(axis));
+  }
 }
 
-void run_find_sorted(KernelContext& context) {
-  const int64_t length = context.input(0).shape[0];
-  with_elements(context, 0, 1, [&](const auto& sorted, const auto& wanted) {
-    Pacer pacer;
-    for (int64_t index = 0, count = context.output().size(); index < count; ++index) {
+// Both of these write the number of each slice's group, and return the first slice of each group.
+
+// Where a slice is one element and no order is wanted, the time is linear.
+std::vector<int64_t> group_by_hashing(const TensorView& input, bool nan_equals_nan, int64_t* groups) {
+  std::unordered_map<std::optional<std::string_view>, int64_t> numbers;
+  std::vector<int64_t> firsts;
+  Pacer pacer;
+  for (int64_t index = 0, count = input.size(); index < count; ++index) {
+    pacer.count();
+    const std::optional<std::string_view> key = key_at(input, index);
+    const int64_t next = std::ssize(firsts);
+    groups[index] = key || nan_equals_nan ? numbers.try_emplace(key, next).first->second : next;
+    if (groups[index] == next) firsts.push_back(index);
+  }
+  return firsts;
+}
+
+// The two functions take the offsets of elements.
+std::vector<int64_t> group_by_sorting(const Lines& lines, const UniqueAttributes& attributes,
+                                      absl::FunctionRef<bool(int64_t, int64_t)> precedes,
+                                      absl::FunctionRef<bool(int64_t)> is_nan, int64_t* groups) {
+  Pacer pacer;
+  const auto is_lower = [&](int64_t first, int64_t second) {
+    for (int64_t line = 0; line < lines.count; ++line) {
       pacer.count();
-      int64_t low = 0;
-      for (int64_t high = length; low < high;) {
-        const int64_t middle = std::midpoint(low, high);
-        if (precedes(sorted(middle), wanted(index))) {
-          low = middle + 1;
-        } else {
-          high = middle;
-        }
-      }
-      context.output().as<int64_t>()[index] =
-          low < length && !precedes(wanted(index), sorted(low)) ? low : length;
+      if (precedes(lines.offset(line, first), lines.offset(line, second))) return true;
+      if (precedes(lines.offset(line, second), lines.offset(line, first))) return false;
     }
-  });
+    return false;
+  };
+  const auto equals_nothing = [&](int64_t slice) {
+    for (int64_t line = 0; !attributes.nan_equals_nan && line < lines.count; ++line) {
+      if (is_nan(lines.offset(line, slice))) return true;
+    }
+    return false;
+  };
+  std::vector<int64_t> order(lines.length);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), is_lower);
+  // Each slice first learns where its like first occurs, and then that one's number.
+  std::vector<int64_t> firsts;
+  for (const int64_t slice : order) {
+    if (firsts.empty() || is_lower(firsts.back(), slice) || equals_nothing(slice)) firsts.push_back(slice);
+    groups[slice] = firsts.back();
+  }
+  if (!attributes.is_sorted) std::ranges::sort(firsts);
+  std::vector<int64_t> numbers(lines.length);
+  for (size_t number = 0; number < firsts.size(); ++number) numbers[firsts[number]] = number;
+  for (int64_t slice = 0; slice < lines.length; ++slice) groups[slice] = numbers[groups[slice]];
+  return firsts;
+}
+
+void run_unique(KernelContext& context) {
+  const auto& attributes = context.attributes<UniqueAttributes>();
+  const Lines lines(context.input(0).shape, attributes.axis);
+  auto* groups = context.output(1).as<int64_t>();
+  std::vector<int64_t> firsts;
+  if (lines.count == 1 && !attributes.is_sorted) {
+    firsts = group_by_hashing(context.input(0), attributes.nan_equals_nan, groups);
+  } else {
+    with_elements(context, 0, 0, [&](const auto& one, const auto& other) {
+      firsts = group_by_sorting(
+          lines, attributes,
+          [&](int64_t first, int64_t second) { return precedes(one(first), other(second)); },
+          [&](int64_t offset) { return is_nan_element(one(offset)); }, groups);
+    });
+  }
+  std::vector<int64_t> counts(firsts.size());
+  for (const int64_t group : std::span(groups, lines.length)) ++counts[group];
+  give_output(context, 0, firsts);
+  give_output(context, 2, counts);
 }
 
 bool has_constant_inputs(const TypeContext& context) {
@@ -183,7 +160,8 @@ bool has_constant_inputs(const TypeContext& context) {
 
 // Lists of axes are followed, since shapes depend on them.
 void infer_difference(TypeContext& context) {
-  require_comparable_vector(context.input(0), "the input");
+  require_comparable(context.input(0));
+  require_rank(context.input(0), 1, "the input");
   require_rank(context.input(1), 1, "the others");
   require_element(context.input(1), context.input(0).element, "the others");
   if (!has_constant_inputs(context)) return context.add_output(positions_type(Dim::unknown()));
@@ -212,62 +190,88 @@ void run_difference(KernelContext& context) {
 }
 
 void infer_search_sorted(TypeContext& context) {
+  const auto& attributes = context.attributes<SearchSortedAttributes>();
   const TensorType& sorted = context.input(0);
   const TensorType& values = context.input(1);
-  require_number(sorted, "the sorted rows");
+  if (attributes.is_exact && attributes.after_equals)
+    fail(ErrorKind::bad_model, "an exact search cannot place a value after its equals");
+  require_comparable(sorted);
   require_element(values, sorted.element, "the values");
-  require_rank(sorted, 2, "the sorted rows");
-  require_rank(values, 2, "the values");
-  if (sorted.shape && values.shape) require_equal(values.dim(0), sorted.dim(0), "the number of rows");
+  if (sorted.shape && sorted.rank() != 1) {
+    require_rank(sorted, 2, "the sorted rows");
+    require_rank(values, 2, "the values");
+    if (values.shape) require_equal(values.dim(0), sorted.dim(0), "the number of rows");
+  }
   context.add_output({ElementType::int64, values.shape});
 }
 
-struct SearchSorted {
-  template <typename T>
-  static void run(KernelContext& context) {
-    const bool after_equals = context.attributes<SearchSortedAttributes>().after_equals;
-    const WideInput<T> sorted(context, 0);
-    const WideInput<T> values(context, 1);
-    const int64_t length = context.input(0).shape[1];
-    const int64_t count = context.input(1).size();
-    Pacer pacer;
-    for (int64_t index = 0; index < count; ++index) {
-      pacer.count();
-      const T* row = sorted.data() + (index / context.input(1).shape[1] * length);
-      const T* place = after_equals ? std::upper_bound(row, row + length, values[index])
-                                    : std::lower_bound(row, row + length, values[index]);
-      context.output().as<int64_t>()[index] = place - row;
+// The first index from `first` on, of `count`, for which is_before(index) is false.
+template <typename Predicate>
+int64_t bisect(int64_t first, int64_t count, const Predicate& is_before) {
+  while (count > 0) {
+    const int64_t half = count / 2;
+    if (is_before(first + half)) {
+      first += half + 1;
+      count -= half + 1;
+    } else {
+      count = half;
     }
   }
-};
+  return first;
+}
+
+void run_search_sorted(KernelContext& context) {
+  const auto [after_equals, is_exact] = context.attributes<SearchSortedAttributes>();
+  const int64_t length = context.input(0).shape.back();
+  const int64_t count = context.output().size();
+  const int64_t per_row = context.input(0).rank() == 1 ? count : context.input(1).shape[1];
+  auto* places = context.output().as<int64_t>();
+  with_elements(context, 0, 1, [&](const auto& sorted, const auto& values) {
+    const auto place_of = [&](auto value, int64_t row) {
+      if (after_equals) return bisect(row, length, [&](int64_t at) { return !(value < sorted(at)); }) - row;
+      if (!is_exact) return bisect(row, length, [&](int64_t at) { return sorted(at) < value; }) - row;
+      const int64_t found = bisect(row, length, [&](int64_t at) { return precedes(sorted(at), value); });
+      return found < row + length && !precedes(value, sorted(found)) ? found - row : length;
+    };
+    Pacer pacer;
+    for (int64_t index = 0, row = 0; index < count; row += length) {
+      for (const int64_t end = index + per_row; index < end; ++index) {
+        pacer.count();
+        places[index] = place_of(values(index), row);
+      }
+    }
+  });
+}
 
 }  // namespace
 
-constinit const Op ops::unique = {.name = "Unique", .infer = infer_unique, .kernel = run_unique};
-constinit const Op ops::unique_slices = {.name = "UniqueSlices",
-                                         .default_attributes = defaults_of<UniqueSlicesAttributes>,
-                                         .infer = infer_unique_slices,
-                                         .kernel = run_unique_slices};
-constinit const Op ops::find_sorted = {.name = "FindSorted",
-                                       .required_inputs = 2,
-                                       .max_inputs = 2,
-                                       .infer = infer_find_sorted,
-                                       .kernel = run_find_sorted};
-constinit const Op ops::difference = {.name = "Difference",
-                                      .required_inputs = 2,
-                                      .max_inputs = 2,
-                                      .infer = infer_difference,
-                                      .kernel = run_difference};
-constinit const Op ops::search_sorted = {.name = "SearchSorted",
-                                         .required_inputs = 2,
-                                         .max_inputs = 2,
-                                         .default_attributes = defaults_of<SearchSortedAttributes>,
-                                         .infer = infer_search_sorted,
-                                         .kernel = run_on_numbers<SearchSorted>};
+constinit const Op ops::unique = {
+    .name = "Unique",
+    .summary =
+        "Where each distinct slice along the axis first occurs, which of them each slice is, and how "
+        "often each occurs.",
+    .default_attributes = defaults_of<UniqueAttributes>,
+    .infer = infer_unique,
+    .kernel = run_unique,
+    .axes = rules::opaque};
+constinit const Op ops::difference = {
+    .name = "Difference",
+    .summary = "The positions of the elements that are not among the others.",
+    .inputs = "x[n], others[m]",
+    .infer = infer_difference,
+    .kernel = run_difference,
+    .axes = rules::opaque};
+constinit const Op ops::search_sorted = {
+    .name = "SearchSorted",
+    .summary = "Where each value would go in a sorted vector, or in its own row of a sorted matrix.",
+    .inputs = "sorted, values",
+    .default_attributes = defaults_of<SearchSortedAttributes>,
+    .infer = infer_search_sorted,
+    .kernel = run_search_sorted,
+    .axes = rules::opaque};
 
 void register_search_ops(OpList& list) {
-  list.insert(list.end(),
-              {&ops::unique, &ops::unique_slices, &ops::find_sorted, &ops::difference, &ops::search_sorted});
+  list.insert(list.end(), {&ops::unique, &ops::difference, &ops::search_sorted});
 }
 
 }  // namespace graphmill

@@ -1,4 +1,5 @@
-// Ops that find values among others. Positions and counts are int64. NaN equals nothing.
+// Ops that find values among others. Positions and counts are int64. NaN equals nothing, unless said
+// otherwise.
 #pragma once
 
 #include "ir/op.h"
@@ -8,28 +9,30 @@ namespace graphmill {
 struct SearchSortedAttributes {
   // Whether a value goes after those that equal it.
   bool after_equals = false;
-  void visit(AttributeVisitor& visitor) { visitor.field("after_equals", after_equals); }
+  // Gives the place of an equal element, or else the row's length. NaN then sorts last, and equals NaN.
+  bool is_exact = false;
+  void visit(AttributeVisitor& visitor) {
+    visitor.field("after_equals", after_equals);
+    visitor.field("exact", is_exact);
+  }
 };
 
-struct UniqueSlicesAttributes {
+struct UniqueAttributes {
   int64_t axis = 0;
-  // Otherwise the slices are in the order in which they first occur.
-  bool is_sorted = true;
+  // NaN sorts last. Otherwise the slices are in the order in which they first occur.
+  bool is_sorted = false;
+  bool nan_equals_nan = false;
   void visit(AttributeVisitor& visitor) {
     visitor.field("axis", axis);
     visitor.field("sorted", is_sorted);
+    visitor.field("equal_nan", nan_equals_nan);
   }
 };
 
 namespace ops {
-// (vector): where each distinct value first occurs, which of them each element is, and how often each occurs.
-extern const Op unique;
-// (x), UniqueSlicesAttributes: the same for the slices along an axis. NaN sorts last, and here equals NaN.
-extern const Op unique_slices;
-// (vector in that order, x): the position of each element of x in the vector, or else the vector's length.
-extern const Op find_sorted;
-extern const Op difference;  // (vector, others): the positions of the elements that are not among the others.
-// (sorted[rows, n], values[rows, m]), SearchSortedAttributes: where each value would go in its row.
+extern const Op unique;  // UniqueAttributes.
+extern const Op difference;
+// SearchSortedAttributes. A sorted vector serves values of any shape; sorted[rows, n] serves values[rows, m].
 extern const Op search_sorted;
 }  // namespace ops
 

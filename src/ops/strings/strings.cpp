@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "base/pacer.h"
-#include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 
@@ -121,6 +121,10 @@ void run_join(KernelContext& context) {
 
 void infer_split(TypeContext& context) {
   infer_map<ElementType::string>(context);
+  if (context.attributes<StringSplitAttributes>().is_dense) {
+    if (context.outputs[0].shape) context.outputs[0].shape->push_back(Dim::unknown());
+    return context.add_output({ElementType::int64, context.input(0).shape});
+  }
   require_rank(context.input(0), 1, "the input");
   context.outputs = {{ElementType::int64, Dims{Dim::unknown(), 2}},
                      {ElementType::string, Dims{Dim::unknown()}},
@@ -135,6 +139,12 @@ void append_tokens(std::string_view text, std::string_view separator, const Stri
     for (size_t index = 0; index < text.size(); ++index) tokens.push_back(text.substr(index, 1));
     return;
   }
+  const bool trims_spaces = attributes.trims && separator.empty();
+  if (trims_spaces) {
+    text = text.substr(0, text.find_last_not_of(white_space) + 1);
+    text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+  }
+  if (attributes.trims && text.empty()) return;
   if (attributes.max_splits == 0) return tokens.push_back(text);
   for (int64_t splits = 0;; ++splits) {
     if (separator.empty()) text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
@@ -144,64 +154,110 @@ void append_tokens(std::string_view text, std::string_view separator, const Stri
                            : text.find(separator);
     const std::string_view token = text.substr(0, end);
     if (!token.empty() || !(attributes.skips_empty || separator.empty())) tokens.push_back(token);
-    // As in TensorFlow, the end of the text counts as white space, so a limit may leave an empty remainder.
-    if (separator.empty() ? token.empty() : end == std::string_view::npos) return;
+    // Untrimmed, the end of the text counts as white space, so a limit may leave an empty remainder.
+    if (separator.empty() && !trims_spaces ? token.empty() : end == std::string_view::npos) return;
     text.remove_prefix(token.size() + (is_byte_set ? 1 : separator.size()));
   }
 }
 
-void run_split(KernelContext& context) {
-  const int64_t rows = context.input(0).size();
+// The tokens of all rows, one row after the other.
+struct SplitRows {
   std::vector<std::string_view> tokens;
-  std::vector<int64_t> indices;
+  std::vector<int64_t> lengths;
   int64_t longest = 0;
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t before = std::ssize(tokens);
-    append_tokens(context.input(0).string_at(row), context.input(1).string_at(0),
-                  context.attributes<StringSplitAttributes>(), tokens);
-    const int64_t length = std::ssize(tokens) - before;
-    for (int64_t column = 0; column < length; ++column) indices.insert(indices.end(), {row, column});
-    longest = std::max(longest, length);
+};
+
+void give_dense(KernelContext& context, const SplitRows& rows) {
+  Shape shape = context.input(0).shape;
+  shape.push_back(rows.longest);
+  auto* target = context.allocate_output(0, shape).as<StringElement>();
+  auto token = rows.tokens.begin();
+  for (const int64_t length : rows.lengths) {
+    for (int64_t column = 0; column < rows.longest; ++column)
+      *target++ = column < length ? new_string(context, std::string(*token++)) : nullptr;
   }
-  std::ranges::copy(indices, context.allocate_output(0, {std::ssize(tokens), 2}).as<int64_t>());
-  auto* values = context.allocate_output(1, {std::ssize(tokens)}).as<StringElement>();
-  for (const std::string_view token : tokens) *values++ = new_string(context, std::string(token));
-  std::ranges::copy(Shape{rows, longest}, context.output(2).as<int64_t>());
+  std::ranges::copy(rows.lengths, context.output(1).as<int64_t>());
+}
+
+void give_sparse(KernelContext& context, const SplitRows& rows) {
+  auto* indices = context.allocate_output(0, {std::ssize(rows.tokens), 2}).as<int64_t>();
+  for (int64_t row = 0; row < std::ssize(rows.lengths); ++row) {
+    for (int64_t column = 0; column < rows.lengths[row]; ++column) {
+      *indices++ = row;
+      *indices++ = column;
+    }
+  }
+  auto* values = context.allocate_output(1, {std::ssize(rows.tokens)}).as<StringElement>();
+  for (const std::string_view token : rows.tokens) *values++ = new_string(context, std::string(token));
+  std::ranges::copy(Shape{std::ssize(rows.lengths), rows.longest}, context.output(2).as<int64_t>());
+}
+
+void run_split(KernelContext& context) {
+  const auto& attributes = context.attributes<StringSplitAttributes>();
+  SplitRows rows;
+  for (int64_t row = 0, count = context.input(0).size(); row < count; ++row) {
+    const int64_t before = std::ssize(rows.tokens);
+    append_tokens(context.input(0).string_at(row), context.input(1).string_at(0), attributes, rows.tokens);
+    rows.lengths.push_back(std::ssize(rows.tokens) - before);
+    rows.longest = std::max(rows.longest, rows.lengths.back());
+  }
+  (attributes.is_dense ? give_dense : give_sparse)(context, rows);
 }
 
 }  // namespace
 
-constinit const Op ops::string_edit = {.name = "StringEdit",
-                                       .default_attributes = defaults_of<StringEditAttributes>,
-                                       .infer = infer_map<ElementType::string>,
-                                       .kernel = run_edit};
-constinit const Op ops::string_length = {.name = "StringLength",
-                                         .default_attributes = defaults_of<StringLengthAttributes>,
-                                         .infer = infer_map<ElementType::int32>,
-                                         .kernel = run_length};
+constinit const Op ops::string_edit = {
+    .name = "StringEdit",
+    .summary = "Each string in ASCII lower or upper case, or without the white space at its ends.",
+    .default_attributes = defaults_of<StringEditAttributes>,
+    .infer = infer_map<ElementType::string>,
+    .kernel = run_edit,
+    .axes = rules::opaque};
+constinit const Op ops::string_length = {
+    .name = "StringLength",
+    .summary = "The int32 number of bytes, or of UTF-8 characters, in each string.",
+    .default_attributes = defaults_of<StringLengthAttributes>,
+    .infer = infer_map<ElementType::int32>,
+    .kernel = run_length,
+    .axes = rules::opaque};
 constinit const Op ops::string_join = {
-    .name = "StringJoin", .max_inputs = any_number, .infer = infer_join, .kernel = run_join};
-constinit const Op ops::string_split = {.name = "StringSplit",
-                                        .required_inputs = 2,
-                                        .max_inputs = 2,
-                                        .default_attributes = defaults_of<StringSplitAttributes>,
-                                        .infer = infer_split,
-                                        .kernel = run_split};
-constinit const Op ops::string_bucket = {.name = "StringBucket",
-                                         .default_attributes = defaults_of<StringBucketAttributes>,
-                                         .infer = infer_bucket,
-                                         .kernel = run_bucket};
-constinit const Op ops::regex_replace = {.name = "RegexReplace",
-                                         .required_inputs = 3,
-                                         .max_inputs = 3,
-                                         .default_attributes = defaults_of<RegexReplaceAttributes>,
-                                         .infer = infer_map<ElementType::string>,
-                                         .kernel = run_regex_replace};
+    .name = "StringJoin",
+    .summary = "The strings at each position, joined. A scalar goes with every position.",
+    .inputs = "first, others...",
+    .infer = infer_join,
+    .kernel = run_join,
+    .axes = rules::opaque};
+constinit const Op ops::string_split = {
+    .name = "StringSplit",
+    .summary =
+        "The tokens of each string, as a sparse tensor's indices, values and shape. With `dense`, they "
+        "are on a new last axis, and their counts follow.",
+    .inputs = "x, separator",
+    .default_attributes = defaults_of<StringSplitAttributes>,
+    .infer = infer_split,
+    .kernel = run_split,
+    .axes = rules::opaque};
+constinit const Op ops::string_bucket = {
+    .name = "StringBucket",
+    .summary = "FarmHash's Fingerprint64 of each string, modulo the buckets.",
+    .default_attributes = defaults_of<StringBucketAttributes>,
+    .infer = infer_bucket,
+    .kernel = run_bucket,
+    .axes = rules::opaque};
+constinit const Op ops::regex_replace = {
+    .name = "RegexReplace",
+    .summary = "Each string with the matches of an RE2 pattern rewritten.",
+    .inputs = "x, pattern, rewrite",
+    .default_attributes = defaults_of<RegexReplaceAttributes>,
+    .infer = infer_map<ElementType::string>,
+    .kernel = run_regex_replace,
+    .axes = rules::opaque};
 constinit const Op ops::regex_match = {.name = "RegexMatch",
-                                       .required_inputs = 2,
-                                       .max_inputs = 2,
+                                       .summary = "Whether all of each string matches an RE2 pattern.",
+                                       .inputs = "x, pattern",
                                        .infer = infer_map<ElementType::boolean>,
-                                       .kernel = run_regex_match};
+                                       .kernel = run_regex_match,
+                                       .axes = rules::opaque};
 
 void register_string_ops(OpList& list) {
   list.insert(list.end(), {&ops::string_edit, &ops::string_length, &ops::string_join, &ops::string_split,

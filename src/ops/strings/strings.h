@@ -25,10 +25,17 @@ struct StringSplitAttributes {
   bool skips_empty = false;
   // Not for a byte set. A negative number means no limit.
   int64_t max_splits = -1;
+  // An empty text has no tokens, and where white space separates, none is left at the ends of a text.
+  bool trims = false;
+  // Gives the tokens on a new last axis, padded with empty ones, and their int64 counts. Otherwise the input
+  // is a vector, and the outputs are a sparse tensor's indices, values and shape.
+  bool is_dense = false;
   void visit(AttributeVisitor& visitor) {
     visitor.field("byte_set", is_byte_set);
     visitor.field("skip_empty", skips_empty);
     visitor.field("most_splits", max_splits);
+    visitor.field("trim", trims);
+    visitor.field("dense", is_dense);
   }
 };
 
@@ -71,8 +78,7 @@ namespace ops {
 extern const Op string_edit;    // (x), StringEditAttributes.
 extern const Op string_length;  // (x), StringLengthAttributes: int32.
 extern const Op string_join;    // (x...). Scalars go with every element of the others.
-extern const Op
-    string_split;  // (vector, separator), StringSplitAttributes: sparse indices, values and shape.
+extern const Op string_split;   // (x, separator), StringSplitAttributes.
 extern const Op string_bucket;  // (x), StringBucketAttributes: FarmHash's Fingerprint64 modulo the buckets.
 extern const Op regex_replace;  // (x, pattern, rewrite), RegexReplaceAttributes, in RE2's syntax.
 extern const Op regex_match;    // (x, pattern): whether all of x matches.

@@ -9,7 +9,7 @@
 #include <unordered_set>
 
 #include "base/pacer.h"
-#include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 
@@ -82,48 +82,6 @@ void run_normalise(KernelContext& context) {
   std::ranges::copy(kept, context.allocate_output(0, shape).as<StringElement>());
 }
 
-void infer_split_words(TypeContext& context) {
-  require_element(context.input(0), ElementType::string, "the input");
-  std::optional<Dims> shape = context.input(0).shape;
-  if (shape) shape->push_back(Dim::unknown());
-  context.add_output({ElementType::string, shape});
-  context.add_output({ElementType::int64, context.input(0).shape});
-}
-
-std::vector<std::string_view> split(std::string_view text, const SplitWordsAttributes& fields) {
-  const bool at_spaces = fields.separator.empty();
-  constexpr std::string_view spaces = " \t\n\v\f\r";
-  if (at_spaces) text = text.substr(0, text.find_last_not_of(spaces) + 1);
-  std::vector<std::string_view> words;
-  if (text.empty()) return words;
-  while (true) {
-    if (at_spaces) text.remove_prefix(text.find_first_not_of(spaces));
-    const size_t next = at_spaces ? text.find_first_of(spaces) : text.find(fields.separator);
-    const size_t end = std::ssize(words) == fields.max_splits ? std::string_view::npos : next;
-    words.push_back(text.substr(0, end));
-    if (end == std::string_view::npos) return words;
-    text.remove_prefix(end + fields.separator.size());
-  }
-}
-
-void run_split_words(KernelContext& context) {
-  const TensorView& x = context.input(0);
-  std::vector<std::vector<std::string_view>> rows;
-  int64_t longest = 0;
-  for (int64_t row = 0; row < x.size(); ++row) {
-    rows.push_back(split(x.string_at(row), context.attributes<SplitWordsAttributes>()));
-    context.output(1).as<int64_t>()[row] = std::ssize(rows.back());
-    longest = std::max(longest, std::ssize(rows.back()));
-  }
-  Shape shape = x.shape;
-  shape.push_back(longest);
-  auto* target = context.allocate_output(0, shape).as<StringElement>();
-  for (const std::vector<std::string_view>& words : rows) {
-    for (const std::string_view word : words) *target++ = new_string(context, std::string(word));
-    target = std::fill_n(target, longest - std::ssize(words), nullptr);
-  }
-}
-
 void infer_count(TypeContext& context) {
   const TensorType& items = context.input(0);
   const TensorType& ngrams = context.input(1);
@@ -189,25 +147,25 @@ void run_count(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::normalise_words = {.name = "NormaliseWords",
-                                           .required_inputs = 2,
-                                           .max_inputs = 2,
-                                           .default_attributes = defaults_of<NormaliseWordsAttributes>,
-                                           .infer = infer_normalise,
-                                           .kernel = run_normalise};
-constinit const Op ops::split_words = {.name = "SplitWords",
-                                       .default_attributes = defaults_of<SplitWordsAttributes>,
-                                       .infer = infer_split_words,
-                                       .kernel = run_split_words};
-constinit const Op ops::count_ngrams = {.name = "CountNgrams",
-                                        .required_inputs = 3,
-                                        .max_inputs = 3,
-                                        .default_attributes = defaults_of<CountNgramsAttributes>,
-                                        .infer = infer_count,
-                                        .kernel = run_count};
+constinit const Op ops::normalise_words = {
+    .name = "NormaliseWords",
+    .summary = "The UTF-8 words that are no stop words, in another case if wanted.",
+    .inputs = "words, stop_words",
+    .default_attributes = defaults_of<NormaliseWordsAttributes>,
+    .infer = infer_normalise,
+    .kernel = run_normalise,
+    .axes = rules::opaque};
+constinit const Op ops::count_ngrams = {
+    .name = "CountNgrams",
+    .summary = "How often each of the sorted n-grams occurs along the last axis, in its column.",
+    .inputs = "items[..., length], ngrams[count, n], columns[count]",
+    .default_attributes = defaults_of<CountNgramsAttributes>,
+    .infer = infer_count,
+    .kernel = run_count,
+    .axes = rules::opaque};
 
 void register_text_feature_ops(OpList& list) {
-  list.insert(list.end(), {&ops::normalise_words, &ops::split_words, &ops::count_ngrams});
+  list.insert(list.end(), {&ops::normalise_words, &ops::count_ngrams});
 }
 
 }  // namespace graphmill

@@ -17,17 +17,6 @@ struct NormaliseWordsAttributes {
   }
 };
 
-struct SplitWordsAttributes {
-  // Empty stands for any run of ASCII white space, which is dropped at both ends too.
-  std::string separator;
-  // Negative for no limit.
-  int64_t max_splits = -1;
-  void visit(AttributeVisitor& visitor) {
-    visitor.field("separator", separator);
-    visitor.field("most_splits", max_splits);
-  }
-};
-
 struct CountNgramsAttributes {
   int64_t columns = 0;
   // Between any two items of an n-gram, the same number of others is skipped.
@@ -42,8 +31,6 @@ namespace ops {
 // (words[count] or [1, count], stop words), NormaliseWordsAttributes, in UTF-8. If no word is left, an empty
 // one is.
 extern const Op normalise_words;
-// (x), SplitWordsAttributes: the words on a new last axis, padded with empty ones, and their int64 counts.
-extern const Op split_words;
 // (items[..., length], sorted n-grams[count, n], their int64 columns[count]), CountNgramsAttributes:
 // float32[..., columns]. Items are strings or int64.
 extern const Op count_ngrams;

@@ -41,6 +41,8 @@ const Value* updated_rows_of(const Node& node) {
 
 bool merges_rows(const Node& node) {
   if (!node.is(ops::unique) || node.output(1).uses().empty()) return false;
+  // Slices along another axis are no rows.
+  if (node.attributes<UniqueAttributes>().axis != 0) return false;
   std::vector<Use> uses = node.output(1).uses();
   while (!uses.empty()) {
     const auto [user, index] = uses.back();

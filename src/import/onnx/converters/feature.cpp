@@ -81,10 +81,11 @@ Value* look_up(NodeContext& node, Value* x, Value* keys, Value* values, Value* f
     fail(ErrorKind::bad_model, "there must be a value for each key");
   const auto reversed = [&](Value* vector) { return slice_on(node, vector, 0, -1, -to_the_end, -1); };
   keys = reversed(cast(node, keys, element_of(x)));
-  Value* order = node.add(ops::unique_slices, {keys});
+  Value* order = node.add(ops::unique, {keys}, UniqueAttributes{.is_sorted = true, .nan_equals_nan = true});
   Value* table = join_on(node, {node.add(ops::gather, {reversed(values), order}), fallback}, 0);
-  return node.add(ops::gather,
-                  {table, node.add(ops::find_sorted, {node.add(ops::gather, {keys, order}), x})});
+  Value* places = node.add(ops::search_sorted, {node.add(ops::gather, {keys, order}), x},
+                           SearchSortedAttributes{.is_exact = true});
+  return node.add(ops::gather, {table, places});
 }
 
 Value* read_fallback(NodeContext& node, ElementType element) {

@@ -181,7 +181,9 @@ Value* reverse_sequence(NodeContext& node) {
 Value* unique(NodeContext& node) {
   Value* x = node.has("axis") ? node.input(0) : reshape(node, node.input(0), {list(node, {-1})});
   const int64_t axis = node.integer("axis", 0);
-  Value* firsts = node.add(ops::unique_slices, {x}, UniqueSlicesAttributes{axis, node.flag("sorted", true)});
+  Value* firsts = node.add(
+      ops::unique, {x},
+      UniqueAttributes{.axis = axis, .is_sorted = node.flag("sorted", true), .nan_equals_nan = true});
   for (int index = 0; index < 3; ++index) node.set_output(1 + index, &firsts->producer().output(index));
   return node.add(ops::gather, {x, firsts}, AxisAttributes{axis});
 }

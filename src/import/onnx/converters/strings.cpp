@@ -26,8 +26,9 @@ Value* regex_full_match(NodeContext& node) {
 
 Value* string_split(NodeContext& node) {
   return node.add_with_outputs(
-      ops::split_words, {node.input(0)},
-      SplitWordsAttributes{node.text("delimiter", ""), node.integer("maxsplit", -1)});
+      ops::string_split,
+      {node.input(0), node.constant(Tensor::from_strings({}, {node.text("delimiter", "")}))},
+      StringSplitAttributes{.max_splits = node.integer("maxsplit", -1), .trims = true, .is_dense = true});
 }
 
 Value* string_normalizer(NodeContext& node) {

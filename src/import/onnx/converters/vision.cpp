@@ -87,8 +87,8 @@ Value* non_max_suppression(NodeContext& node) {
     Value* halves = node.add(ops::mul, {slice_on(node, boxes, 2, 2, to_the_end), scalar(node, 0.5, boxes)});
     boxes = join_on(node, {node.add(ops::sub, {centres, halves}), node.add(ops::add, {centres, halves})}, 2);
   }
-  return node.add(ops::select_boxes, {boxes, node.input(1), node.optional_input(2), node.optional_input(3),
-                                      node.optional_input(4)});
+  return node.add(ops::non_max_suppression, {boxes, node.input(1), node.optional_input(2),
+                                             node.optional_input(3), node.optional_input(4)});
 }
 
 // Negative padding crops. An odd element is added or dropped at the end.

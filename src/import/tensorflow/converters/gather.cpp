@@ -4,6 +4,7 @@
 #include "import/tensorflow/converters/requirements.h"
 #include "import/tensorflow/node_context.h"
 #include "ops/common/type_rules.h"
+#include "ops/compose/with_rank.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/search.h"
 #include "ops/shape/movement.h"
@@ -78,19 +79,6 @@ Outputs true_places(NodeContext& node) {
   return {node.add(ops::non_zero, {node.input(0)}).transpose({1, 0})};
 }
 
-// UniqueSlices takes NaN to equal NaN and TensorFlow does not, so each NaN is paired with its position.
-Outputs find_unique_slices(NodeContext& node, Term x, int64_t axis) {
-  if (!is_float(x.element()))
-    return node.add_all(ops::unique_slices, {x}, UniqueSlicesAttributes{.axis = axis, .is_sorted = false});
-  x = x.cast(ElementType::float64).unsqueeze({-1});
-  const Term positions = indices_below(x.element_count()).reshape({x.shape()});
-  const Term marks = where(is_nan(x), positions.cast(x.element()), 0);
-  return node.add_all(
-      ops::unique_slices, {concat({x, marks}, -1)},
-      UniqueSlicesAttributes{.axis = axis < 0 ? std::max<int64_t>(axis, -largest_symbol_value) - 1 : axis,
-                             .is_sorted = false});
-}
-
 template <bool with_counts>
 Outputs unique(NodeContext& node) {
   const Term x = node.input(0);
@@ -98,7 +86,8 @@ Outputs unique(NodeContext& node) {
   if (axes.size() > 1) fail(ErrorKind::bad_model, "there can be only one axis, not {}", to_string(axes));
   int64_t axis = axes.empty() ? 0 : axes.front();
   if (const TensorType& type = node.input(0)->type(); type.shape) axis = normalise_axis(axis, type.rank());
-  const Outputs found = axes.empty() ? node.add_all(ops::unique, {x}) : find_unique_slices(node, x, axis);
+  const Outputs found = node.add_all(ops::unique, {axes.empty() ? with_rank(x, 1, "the input") : x},
+                                     UniqueAttributes{.axis = axis});
   const ElementType index_type = node.type("out_idx", ElementType::int32);
   Outputs outputs = {x.gather(node.term(found[0]), axis), node.term(found[1]).cast(index_type)};
   if (with_counts) outputs.push_back(node.term(found[2]).cast(index_type));
@@ -112,7 +101,9 @@ Outputs list_diff(NodeContext& node) {
 
 template <bool after_equals>
 Outputs search_sorted(NodeContext& node) {
-  const Term places = node.add(ops::search_sorted, node.inputs(), SearchSortedAttributes{after_equals});
+  const Term places =
+      with_rank(node.input(0), 2, "the sorted rows")
+          .apply(ops::search_sorted, {node.input(1)}, SearchSortedAttributes{.after_equals = after_equals});
   return {places.cast(node.type("out_type", ElementType::int32))};
 }
 

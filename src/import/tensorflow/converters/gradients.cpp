@@ -1,6 +1,7 @@
 // Gradients that share nothing with the converters of their forward ops.
 #include "import/tensorflow/converters/requirements.h"
 #include "import/tensorflow/node_context.h"
+#include "ops/compose/images.h"
 #include "ops/image/image.h"
 #include "ops/indexing/scatter.h"
 #include "ops/indexing/search.h"
@@ -29,10 +30,9 @@ Outputs resize_gradient(NodeContext& node) {
   // The nearest version is given the sizes, and the others the images.
   const Term given = node.input(1);
   const bool is_nearest = interpolation == Interpolation::nearest;
-  const ResizeImageAttributes attributes{.interpolation = interpolation,
-                                         .align_corners = node.flag("align_corners"),
-                                         .half_pixel_centres = node.flag("half_pixel_centers")};
-  return {gradient.apply(ops::resize_image_gradient, {is_nearest ? given : given.sizes({1, 2})}, attributes)
+  const ResizeAttributes attributes =
+      compose::image_resizing(interpolation, node.flag("align_corners"), node.flag("half_pixel_centers"));
+  return {gradient.apply(ops::resize_gradient, {is_nearest ? given : given.sizes({1, 2})}, attributes)
               .cast(is_nearest ? gradient.element() : given.element())};
 }
 

@@ -2,6 +2,7 @@
 #include "ops/image/image.h"
 
 #include "import/tensorflow/node_context.h"
+#include "ops/compose/images.h"
 #include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
@@ -14,10 +15,9 @@ Term floats_at(NodeContext& node, int index) {
 template <Interpolation interpolation>
 Outputs resize(NodeContext& node) {
   const Term images = interpolation == Interpolation::nearest ? node.input(0) : floats_at(node, 0);
-  const ResizeImageAttributes attributes{.interpolation = interpolation,
-                                         .align_corners = node.flag("align_corners"),
-                                         .half_pixel_centres = node.flag("half_pixel_centers")};
-  return {images.apply(ops::resize_image, {node.input(1)}, attributes)};
+  return {resize_images(
+      images, node.input(1),
+      compose::image_resizing(interpolation, node.flag("align_corners"), node.flag("half_pixel_centers")))};
 }
 
 Outputs crop_and_resize(NodeContext& node) {
@@ -41,11 +41,10 @@ Outputs suppress(NodeContext& node) {
   const Term scores = floats_at(node, 1);
   const Term maximum = node.input(2);
   Outputs kept =
-      node.add_all(ops::suppress_boxes,
-                   {floats_at(node, 0), scores, maximum,
-                    version >= 2 ? node.input(3) : scores.scalar(node.real("iou_threshold", 0.5F)),
-                    version >= 3 ? node.input(4) : scores.scalar(std::numeric_limits<float>::lowest()),
-                    version >= 5 ? node.input(5) : scores.scalar(0)});
+      suppress_boxes(floats_at(node, 0), scores, maximum,
+                     version >= 2 ? node.input(3) : scores.scalar(node.real("iou_threshold", 0.5F)),
+                     version >= 3 ? node.input(4) : scores.scalar(std::numeric_limits<float>::lowest()),
+                     version >= 5 ? node.input(5) : scores.scalar(0));
   kept[1] = node.term(kept[1]).cast(node.input(1).element());
   kept.resize(version >= 5 ? 2 : 1);
   if (version < 4) return kept;

@@ -1,15 +1,39 @@
-#include "api/named_seeds.h"
+#include "ops/upgrade.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
+#include "base/error_context.h"
 #include "ir/graph_copy.h"
+#include "ops/compose/rewrite_composer.h"
 #include "ops/control/control_flow.h"
 #include "ops/data/ops.h"
+#include "ops/op_set.h"
+#include "ops/retired_ops.h"
 #include "ops/state/random.h"
 
 namespace graphmill {
 namespace {
+
+const RetiredOp* retirement_of(const Node* node) {
+  const std::span<const RetiredOp> table = retired_ops();
+  const auto found =
+      std::ranges::find_if(table, [&](const RetiredOp& retired) { return node->is(retired.op); });
+  return found != table.end() ? &*found : nullptr;
+}
+
+void replace_retired_ops(Graph& graph) {
+  Rewriter rewriter(graph);
+  compose::RewriteComposer composer(rewriter);
+  for (Node* node : graph.ordered_nodes()) {
+    // A retired op's type rule loses symbolic sizes, so its readers may learn more now.
+    with_context(describe(*node), [&] { graph.update_types(*node); });
+    if (const RetiredOp* retired = retirement_of(node))
+      rewriter.replace(*node, retired->expand(composer, node->inputs(), node->fields()));
+  }
+  graph.sweep();
+}
 
 class Migration {
  public:
@@ -19,6 +43,7 @@ class Migration {
     std::map<const Node*, Attributes> changed;
     const std::set<int64_t> seeds = possible_seeds(nodes);
     for (const Node* node : nodes) {
+      // Release 0.1 does not say which random nodes are unseeded. Those have their name's hash as the seed.
       if (node->is(ops::advance_counter)) {
         const auto& [name, is_unseeded] = node->attributes<CounterAttributes>();
         if (!is_unseeded && seeds.contains(seed_of_name(name))) changed[node] = CounterAttributes{name, true};
@@ -27,7 +52,10 @@ class Migration {
       visit_subgraphs<DatasetAttributes>(*node, changed);
       visit_subgraphs<IteratorAttributes>(*node, changed);
     }
-    return changed.empty() ? std::nullopt : std::optional(rebuilt(graph, changed));
+    if (changed.empty() && std::ranges::none_of(nodes, retirement_of)) return std::nullopt;
+    Graph migrated = rebuilt(graph, changed);
+    replace_retired_ops(migrated);
+    return migrated;
   }
 
  private:
@@ -79,7 +107,13 @@ class Migration {
 
 }  // namespace
 
-void free_named_seeds(Graph& graph) {
+OpList readable_ops() {
+  OpList ops = all_ops();
+  for (const RetiredOp& retired : retired_ops()) ops.push_back(&retired.op);
+  return ops;
+}
+
+void upgrade(Graph& graph) {
   if (std::optional<Graph> migrated = Migration().of(graph)) graph = std::move(*migrated);
 }
 
