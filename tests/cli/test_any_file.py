@@ -218,14 +218,13 @@ def test_an_input_too_large_to_make_up_is_named(graphmill):
     assert "input 'image'" in graphmill.refusal("bench", "digits.onnx", "--shape", "image=2000000000x8x8")
 
 
-def test_a_vocabulary_in_which_no_word_would_be_found_is_refused(graphmill):
+def test_a_vocabulary_is_read_as_tensorflow_reads_it(graphmill):
     words = READERS["saved_2/saved_model.pb"].split()
     path = graphmill.folder / "saved_2/assets/words.txt"
     path.write_bytes(b"zero\r\none\r\ntwo\r\n")
     assert graphmill.run(words[1], {}, *words[2:])["ids"].tolist() == [1]
-    path.write_bytes(b"zero\rone\rtwo\r")
-    assert "words.txt: its lines end in lone carriage returns" in graphmill.refusal(*words)
+    # Carriage returns end no line, so this is one word.
+    path.write_bytes(b"o\rne\r")
+    assert graphmill.run(words[1], {}, *words[2:])["ids"].tolist() == [0]
     path.write_bytes(b"")
     assert "words.txt: the vocabulary is empty" in graphmill.refusal(*words)
-    path.write_text("zero\none\ntwo\n", encoding="utf-16")
-    assert "words.txt: is in UTF-16" in graphmill.refusal(*words)

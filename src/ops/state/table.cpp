@@ -7,7 +7,6 @@
 #include <unordered_set>
 
 #include "base/error_context.h"
-#include "base/files/file_marks.h"
 #include "base/files/files.h"
 #include "base/files/input_file.h"
 #include "base/pacer.h"
@@ -166,13 +165,6 @@ Tensor column_of(const std::vector<std::string>& lines, int64_t column, ElementT
   return type == ElementType::string ? texts : evaluate(ops::string_to_number, {texts}, CastAttributes{type});
 }
 
-// TensorFlow would read these as a table in which no word is found. A mark of UTF-8 stays, as it does there.
-void refuse_misread_text(std::string_view text) {
-  text = without_byte_order_mark(text);
-  if (text.find('\n') == std::string_view::npos && text.find('\r') < text.find_last_not_of('\r'))
-    fail(ErrorKind::bad_input, "its lines end in lone carriage returns; save it with LF or CRLF");
-}
-
 void run_read_file(KernelContext& context) {
   const auto& attributes = context.attributes<TableFileAttributes>();
   Table& table = table_of(context);
@@ -181,7 +173,7 @@ void run_read_file(KernelContext& context) {
   const std::string located = carried ? path : locate_file(path, context.resources->state);
   with_context(located, [&] {
     std::string text = carried ? std::string(carried->bytes) : InputFile(located).contents();
-    refuse_misread_text(text);
+    // As in TensorFlow, every carriage return is dropped, and a byte order mark stays.
     std::erase(text, '\r');
     std::vector<std::string> lines = absl::StrSplit(text, '\n');
     if (!lines.empty() && lines.back().empty()) lines.pop_back();
