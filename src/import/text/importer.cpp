@@ -13,6 +13,7 @@
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "ops/control/control_flow.h"
+#include "ops/elementwise/aliases.h"
 #include "ops/shape/shape.h"
 #include "ops/state/summary.h"
 #include "ops/state/variables.h"
@@ -195,7 +196,7 @@ void cut_graph(Graph& graph, const ImportRequest& request) {
 }
 
 Graph import_text(const ModelSource& source, const ImportRequest& request) {
-  Graph graph = parse_graph(source.open().bytes, readable_ops());
+  Graph graph = parse_graph(source.open().bytes, readable_ops(), op_aliases());
   cut_graph(graph, request);
   return graph;
 }
