@@ -94,11 +94,6 @@ Value& Rewriter::constant(Tensor tensor) {
   return add(ops::constant, {}, ConstantAttributes{std::move(tensor)});
 }
 
-Value& Rewriter::integers(std::span<const int64_t> values) {
-  return constant(Tensor::from_integers(ElementType::int64, {static_cast<int64_t>(values.size())},
-                                        {values.begin(), values.end()}));
-}
-
 void Rewriter::replace(Node& node, Value& replacement) {
   Value* const only = &replacement;
   replace(node, {&only, 1});

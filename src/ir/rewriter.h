@@ -25,8 +25,6 @@ class Rewriter {
   // Returns the first output; its producer has any others. Fails if the type rule does.
   Value& add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
   Value& constant(Tensor tensor);
-  // An int64 vector.
-  Value& integers(std::span<const int64_t> values);
 
   // Moves the node's uses, graph outputs included, to the replacement, which may be new or old but must not
   // depend on the node. Then erases the node and whatever only it kept alive. Control edges, stream label,

@@ -2,12 +2,8 @@
 
 #include "ops/common/size_rules.h"
 #include "ops/common/type_rules.h"
-#include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
-#include "ops/indexing/indexing.h"
-#include "ops/linalg/matmul.h"
-#include "ops/shape/movement.h"
 
 namespace graphmill::onnx {
 
@@ -18,98 +14,93 @@ int64_t read_count(NodeContext& node, std::string_view name) {
   return count;
 }
 
-Value* split_heads(NodeContext& node, Value* x, Value* count) {
+Term split_heads(Term x, Term count) {
   require_rank(x->type(), 3, "each of the queries, keys and values");
-  Value* head_size = node.add(ops::div, {size_on(node, x, 2), count});
-  x = reshape(node, x, {size_on(node, x, 0), size_on(node, x, 1), count, head_size});
-  return transpose(node, x, {0, 2, 1, 3});
+  const Term head_size = x.size(2) / count;
+  x = x.reshape({x.size(0), x.size(1), count, head_size});
+  return x.transpose({0, 2, 1, 3});
 }
 
-Value* join_heads(NodeContext& node, Value* x) {
-  return reshape(node, transpose(node, x, {0, 2, 1, 3}),
-                 {size_on(node, x, 0), size_on(node, x, 2), size_over(node, x, {1, 3})});
+Term join_heads(Term x) {
+  return x.transpose({0, 2, 1, 3}).reshape({x.size(0), x.size(2), x.size_over({1, 3})});
 }
 
-Value* scaled_scores(NodeContext& node, Value* queries, Value* keys, std::optional<float> scale) {
-  Value* products = node.add(ops::mat_mul, {queries, transpose(node, keys, {0, 1, 3, 2})});
-  if (scale) return with_scalar(node, ops::mul, products, *scale);
-  Value* head_size = cast(node, size_on(node, queries, 3), element_of(queries));
-  return node.add(ops::mul, {products, node.add(ops::reciprocal, {node.add(ops::sqrt, {head_size})})});
+Term scaled_scores(Term queries, Term keys, std::optional<float> scale) {
+  const Term products = matmul(queries, keys.transpose({0, 1, 3, 2}));
+  if (scale) return products * *scale;
+  const Term head_size = queries.size(3).cast(queries.element());
+  return products * sqrt(head_size).apply(ops::reciprocal);
 }
 
-Value* apply_cap(NodeContext& node, Value* scores) {
+Term apply_cap(NodeContext& node, Term scores) {
   const float cap = node.real("softcap", 0);
   if (!(cap > 0)) return scores;
-  Value* limit = scalar(node, cap, scores);
-  Value* ratio = node.add(ops::div, {scores, limit});
-  return node.add(ops::mul, {node.add(ops::activate, {ratio}, Activation{ActivationKind::tanh}), limit});
+  const Term limit = scores.scalar(cap);
+  const Term ratio = scores / limit;
+  return tanh(ratio) * limit;
 }
 
-Value* positions_from(NodeContext& node, Value* starts, Value* x) {
-  return node.add(ops::add, {reshape_to(node, starts, {-1, 1}), range_below(node, size_on(node, x, 2))});
+Term positions_from(Term starts, Term x) {
+  return starts.reshape({-1, 1}) + indices_below(x.size(2));
 }
 
-Value* positions_after(NodeContext& node, Value* past, Value* queries) {
-  return positions_from(node, past != nullptr ? size_on(node, past, 2) : list(node, {0}), queries);
+Term positions_after(NodeContext& node, Term past, Term queries) {
+  return positions_from(past != nullptr ? past.size(2) : node.vector({0}), queries);
 }
 
-Value* keys_in_reach(NodeContext& node, Value* positions, Value* key_count, Reach reach) {
+Term keys_in_reach(NodeContext& node, Term positions, Term key_count, Reach reach) {
   if (!reach.before && !reach.after) return nullptr;
-  Value* own = insert_axes(node, positions, {1, 3});
-  Value* keys = range_below(node, key_count);
+  const Term own = positions.unsqueeze({1, 3});
+  const Term keys = indices_below(key_count);
   const auto edge = [&](const Op& op, int64_t distance) {
-    return node.add(op, {own, list(node, {std::min(distance, longest_axis)})});
+    return node.add(op, {own, node.vector({std::min(distance, longest_axis)})});
   };
-  Value* from_first =
-      reach.before ? node.add(ops::less_or_equal, {edge(ops::sub, *reach.before), keys}) : nullptr;
+  const Term from_first = reach.before ? edge(ops::sub, *reach.before) <= keys : nullptr;
   if (!reach.after) return from_first;
-  Value* to_last = node.add(ops::less_or_equal, {keys, edge(ops::add, *reach.after)});
-  return from_first != nullptr ? node.add(ops::logical_and, {from_first, to_last}) : to_last;
+  const Term to_last = keys <= edge(ops::add, *reach.after);
+  return from_first != nullptr ? from_first & to_last : to_last;
 }
 
-Value* bias_unless(NodeContext& node, Value* is_allowed, double number, const Value* like) {
-  return node.add(ops::where, {is_allowed, scalar(node, 0, like), scalar(node, number, like)});
+Term bias_unless(Term is_allowed, double number, Term like) {
+  return where(is_allowed, like.scalar(0), number);
 }
 
-Value* zero_beyond(NodeContext& node, Value* cache, Value* lengths) {
-  Value* places = insert_axes(node, range_below(node, size_on(node, cache, 2)), {1});
-  Value* is_filled = node.add(ops::less, {places, reshape_to(node, lengths, {-1, 1, 1, 1})});
-  return node.add(ops::where, {is_filled, cache, scalar(node, 0, cache)});
+Term zero_beyond(Term cache, Term lengths) {
+  const Term places = indices_below(cache.size(2)).unsqueeze({1});
+  const Term is_filled = places < lengths.reshape({-1, 1, 1, 1});
+  return where(is_filled, cache, 0);
 }
 
-Value* sum_of(NodeContext& node, Value* first, Value* second) {
+Term sum_of(Term first, Term second) {
   if (first == nullptr) return second;
-  return second != nullptr ? node.add(ops::add, {first, second}) : first;
+  return second != nullptr ? first + second : first;
 }
 
-Value* zero_rows_without_keys(NodeContext& node, Value* weights, Value* bias) {
-  Value* largest = reduce(node, Reduction::max, bias, rank_of(bias) > 0 ? list(node, {-1}) : list(node, {}));
-  return node.add(ops::where,
-                  {with_scalar(node, ops::equal, largest, masked), scalar(node, 0, weights), weights});
+Term zero_rows_without_keys(Term weights, Term bias) {
+  const Term largest = bias.reduce_keeping(Reduction::max, bias.rank() > 0 ? Shape{-1} : Shape{});
+  return where(equal(largest, masked), 0, weights);
 }
 
-Value* rotate(NodeContext& node, Value* x, Value* cosines, Value* sines, int64_t rotated,
-              bool is_interleaved) {
+Term rotate(NodeContext& node, Term x, Term cosines, Term sines, int64_t rotated, bool is_interleaved) {
   if (rotated < 0) fail(ErrorKind::bad_model, "rotary_embedding_dim must not be negative");
-  const bool is_partial = rotated > 0 && !(rank_of(x) == 4 && x->type().dim(3) == rotated);
-  Value* part = is_partial ? slice_on(node, x, 3, 0, rotated) : x;
+  const bool is_partial = rotated > 0 && !(x.rank() == 4 && x->type().dim(3) == rotated);
+  const Term part = is_partial ? x.slice_on(3, 0, rotated) : x;
   // The two members of each pair lie along an axis of their own.
   const int64_t axis = is_interleaved ? 4 : 3;
-  Value* two = list(node, {2});
-  Value* count = node.add(ops::div, {size_on(node, part, 3), two});
-  Value* pairs = reshape(node, part,
-                         {slice_on(node, node.add(ops::shape_of, {x}), 0, 0, 3), is_interleaved ? count : two,
-                          is_interleaved ? two : count});
-  Value* first = slice_on(node, pairs, axis, 0, 1);
-  Value* second = slice_on(node, pairs, axis, 1, 2);
-  const auto times = [&](Value* member, Value* table) {
+  const Term two = node.vector({2});
+  const Term count = part.size(3) / two;
+  const Term pairs =
+      part.reshape({x.shape().slice_on(0, 0, 3), is_interleaved ? count : two, is_interleaved ? two : count});
+  const Term first = pairs.slice_on(axis, 0, 1);
+  const Term second = pairs.slice_on(axis, 1, 2);
+  const auto times = [&](Term member, Term table) {
     require_rank(table->type(), 3, "each position's cosines and sines");
-    return node.add(ops::mul, {member, insert_axes(node, cast(node, table, element_of(x)), {1, axis})});
+    return member * table.cast(x.element()).unsqueeze({1, axis});
   };
-  Value* real = node.add(ops::sub, {times(first, cosines), times(second, sines)});
-  Value* imaginary = node.add(ops::add, {times(first, sines), times(second, cosines)});
-  Value* result = reshape_like(node, join_on(node, {real, imaginary}, axis), part);
-  return is_partial ? join_on(node, {result, slice_on(node, x, 3, rotated, to_the_end)}, 3) : result;
+  const Term real = times(first, cosines) - times(second, sines);
+  const Term imaginary = times(first, sines) + times(second, cosines);
+  const Term result = concat({real, imaginary}, axis).reshape({part.shape()});
+  return is_partial ? concat({result, x.slice_on(3, rotated, to_the_end)}, 3) : result;
 }
 
 std::optional<float> read_nonzero_scale(NodeContext& node) {

@@ -2,7 +2,7 @@
 // to the passes. "By heads" means [batch, heads, length, head size].
 #pragma once
 
-#include "import/onnx/layout_pieces.h"
+#include "import/onnx/converters.h"
 
 namespace graphmill::onnx {
 
@@ -11,18 +11,18 @@ constexpr double masked = -std::numeric_limits<double>::infinity();
 // A positive attribute.
 int64_t read_count(NodeContext& node, std::string_view name);
 // From [batch, length, heads * head size]. The count is a vector of one element.
-Value* split_heads(NodeContext& node, Value* x, Value* count);
-Value* join_heads(NodeContext& node, Value* x);
+Term split_heads(Term x, Term count);
+Term join_heads(Term x);
 
 // The products of queries and keys by heads, times the scale. That is 1 / sqrt(head size) by default.
-Value* scaled_scores(NodeContext& node, Value* queries, Value* keys, std::optional<float> scale);
+Term scaled_scores(Term queries, Term keys, std::optional<float> scale);
 // By the attribute `softcap`.
-Value* apply_cap(NodeContext& node, Value* scores);
+Term apply_cap(NodeContext& node, Term scores);
 
 // [starts, length of x]: for each start, the numbers from it on.
-Value* positions_from(NodeContext& node, Value* starts, Value* x);
+Term positions_from(Term starts, Term x);
 // Those of queries that follow the keys of `past`, which may be null.
-Value* positions_after(NodeContext& node, Value* past, Value* queries);
+Term positions_after(NodeContext& node, Term past, Term queries);
 
 // How many keys a query sees on each side of its own position. Unset means all.
 struct Reach {
@@ -31,21 +31,20 @@ struct Reach {
 };
 // [batch or 1, 1, queries, keys], from the queries' positions [batch or 1, queries]. Null if all keys are in
 // reach.
-Value* keys_in_reach(NodeContext& node, Value* positions, Value* key_count, Reach reach);
+Term keys_in_reach(NodeContext& node, Term positions, Term key_count, Reach reach);
 // 0 where the condition holds, and else the number.
-Value* bias_unless(NodeContext& node, Value* is_allowed, double number, const Value* like);
+Term bias_unless(Term is_allowed, double number, Term like);
 // Keys or values by heads, with zeros from each sequence's length on. A mask would not hide a NaN in a
 // cache's unused part.
-Value* zero_beyond(NodeContext& node, Value* cache, Value* lengths);
+Term zero_beyond(Term cache, Term lengths);
 // Either may be null.
-Value* sum_of(NodeContext& node, Value* first, Value* second);
+Term sum_of(Term first, Term second);
 // Zeros for the softmax's NaN, in the rows where the bias masks all keys.
-Value* zero_rows_without_keys(NodeContext& node, Value* weights, Value* bias);
+Term zero_rows_without_keys(Term weights, Term bias);
 
 // Turns pairs among the first `rotated` elements of each head, or all for 0, by tables [batch, length,
 // pairs].
-Value* rotate(NodeContext& node, Value* x, Value* cosines, Value* sines, int64_t rotated,
-              bool is_interleaved);
+Term rotate(NodeContext& node, Term x, Term cosines, Term sines, int64_t rotated, bool is_interleaved);
 
 // For the com.microsoft ops, in which a scale of 0 asks for the default.
 std::optional<float> read_nonzero_scale(NodeContext& node);

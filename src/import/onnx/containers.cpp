@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "import/compose/builder.h"
 #include "ops/common/type_rules.h"
 #include "ops/elementwise/binary.h"
 #include "ops/sequence/sequence.h"
@@ -12,14 +11,11 @@
 namespace graphmill::onnx {
 namespace {
 
-using compose::cast;
-using compose::list;
-
 // Each change copies the list, so a long one is left to the run.
 constexpr int64_t max_items = 256;
 
-Value* token(Scope& scope, Notes notes, std::vector<Value*> items) {
-  Value* value = integer(scope, 0);
+Term token(Scope& scope, Notes notes, std::vector<Value*> items) {
+  const Term value = scope.scalar(0);
   notes.items = std::move(items);
   scope.notes(value) = std::move(notes);
   return value;
@@ -55,20 +51,17 @@ std::optional<std::vector<Value*>> known_pieces(Scope& scope, Value* x, Value* l
     if (count == 0 || count > max_items) return std::nullopt;
     Shape sizes(count, each->front());
     sizes.back() = total - (count - 1) * each->front();
-    lengths = list(scope, sizes);
+    lengths = scope.vector(sizes);
   }
   if (count == 0 || count > max_items) return std::nullopt;
-  const Node& split = scope.add(ops::split, {x, lengths}, SplitAttributes{axis, count})->producer();
+  const Node& split =
+      scope.add(ops::split, {x, lengths}, SplitAttributes{.axis = axis, .parts = count})->producer();
   std::vector<Value*> pieces(count);
   for (int index = 0; index < count; ++index) pieces[index] = &split.output(index);
   return pieces;
 }
 
 }  // namespace
-
-Value* integer(Scope& scope, int64_t value) {
-  return compose::Builder(scope).constant(Tensor::from_integers(ElementType::int64, {}, {value}));
-}
 
 std::string_view kind_of(const Notes& notes) {
   if (notes.is_optional) return notes.is_sequence ? "an optional sequence" : "an optional";
@@ -93,20 +86,20 @@ Notes sequence_notes(const TensorType& held) {
   return {.is_sequence = true, .held = {held.element, held.shape}};
 }
 
-Value* empty_container(Scope& scope, ElementType element, bool is_sequence, bool is_optional) {
+Term empty_container(Scope& scope, ElementType element, bool is_sequence, bool is_optional) {
   return token(scope,
                {.is_sequence = is_sequence, .is_optional = is_optional, .held = {element}, .is_empty = true},
                {});
 }
 
-Value* make_sequence(Scope& scope, const std::vector<Value*>& tensors) {
+Term make_sequence(Scope& scope, const std::vector<Value*>& tensors) {
   Notes notes = sequence_notes(tensors.front()->type());
   for (const Value* tensor : tensors)
     notes = common_notes(notes, sequence_notes(require_tensor(scope, tensor)));
   return token(scope, std::move(notes), tensors);
 }
 
-Value* make_optional(Scope& scope, Value* element) {
+Term make_optional(Scope& scope, Value* element) {
   Notes notes = scope.notes(element);
   if (notes.is_optional) fail(ErrorKind::bad_model, "an optional cannot hold an optional");
   if (!notes.is_sequence) notes.held = {element->type().element, element->type().shape};
@@ -114,48 +107,47 @@ Value* make_optional(Scope& scope, Value* element) {
   return token(scope, std::move(notes), {element});
 }
 
-Value* with_notes(Scope& scope, Value* handle, Notes notes) {
+Term with_notes(Scope& scope, Value* handle, Notes notes) {
   notes.items.reset();
   scope.notes(handle) = std::move(notes);
-  return handle;
+  return scope.term(handle);
 }
 
-Value* materialise(Scope& scope, Value* value) {
+Term materialise(Scope& scope, Value* value) {
   const Notes& notes = scope.notes(value);
-  if (!notes.items) return value;
+  if (!notes.items) return scope.term(value);
   const ElementType element =
       notes.is_optional && notes.is_sequence ? ElementType::handle : notes.held.element;
-  Value* handle = scope.add(ops::sequence_new, {integer(scope, 0)}, NewSequenceAttributes{{element}});
+  Value* handle = scope.add(ops::sequence_new, {scope.scalar(0)}, NewSequenceAttributes{{element}});
   for (Value* item : *notes.items) handle = scope.add(ops::sequence_push, {handle, materialise(scope, item)});
   return with_notes(scope, handle, notes);
 }
 
-Value* length_of(Scope& scope, Value* container) {
+Term length_of(Scope& scope, Value* container) {
   const Notes& notes = scope.notes(container);
-  if (notes.items) return integer(scope, std::ssize(*notes.items));
-  return cast(scope, scope.add(ops::sequence_size, {container}), ElementType::int64);
+  if (notes.items) return scope.scalar(std::ssize(*notes.items));
+  return scope.add(ops::sequence_size, {container}).cast(ElementType::int64);
 }
 
-Value* read_at(Scope& scope, Value* container, Value* position) {
+Term read_at(Scope& scope, Value* container, Value* position) {
   Notes notes = scope.notes(container);
-  if (const std::optional<int64_t> index = known_index(notes, position)) return (*notes.items)[*index];
-  position = cast(scope, position, ElementType::int64);
-  Value* from_end = scope.add(ops::add, {position, length_of(scope, container)});
-  Value* index =
-      scope.add(ops::where, {scope.add(ops::less, {position, integer(scope, 0)}), from_end, position});
+  if (const std::optional<int64_t> index = known_index(notes, position))
+    return scope.term((*notes.items)[*index]);
+  const Term given = scope.term(position).cast(ElementType::int64);
+  const Term index = where(given < 0, given + length_of(scope, container), given);
   const bool holds_sequence = notes.is_optional && notes.is_sequence;
-  Value* element = scope.add(
+  const Term element = scope.add(
       ops::sequence_read, {materialise(scope, container), nullptr, index},
       SequenceReadAttributes{holds_sequence ? TensorType{ElementType::handle, Dims{}} : notes.held});
   notes.is_optional = false;
   return holds_sequence ? with_notes(scope, element, std::move(notes)) : element;
 }
 
-Value* unwrap(Scope& scope, Value* value) {
-  return scope.notes(value).is_optional ? read_at(scope, value, integer(scope, 0)) : value;
+Term unwrap(Scope& scope, Value* value) {
+  return scope.notes(value).is_optional ? read_at(scope, value, scope.scalar(0)) : scope.term(value);
 }
 
-Value* insert(Scope& scope, Value* sequence, Value* tensor, Value* position) {
+Term insert(Scope& scope, Value* sequence, Value* tensor, Value* position) {
   const Notes& before = scope.notes(sequence);
   const Notes after = common_notes(before, sequence_notes(require_tensor(scope, tensor)));
   if (before.items && std::ssize(*before.items) < max_items) {
@@ -170,9 +162,9 @@ Value* insert(Scope& scope, Value* sequence, Value* tensor, Value* position) {
   return with_notes(scope, scope.add(op, {materialise(scope, sequence), tensor, position}), after);
 }
 
-Value* erase(Scope& scope, Value* sequence, Value* position) {
+Term erase(Scope& scope, Value* sequence, Value* position) {
   const Notes& notes = scope.notes(sequence);
-  if (position == nullptr) position = integer(scope, -1);
+  if (position == nullptr) position = scope.scalar(-1);
   const std::optional<int64_t> index = known_index(notes, position);
   if (!index || std::ssize(*notes.items) > max_items) {
     return with_notes(scope, scope.add(ops::sequence_erase, {materialise(scope, sequence), position}), notes);
@@ -182,7 +174,7 @@ Value* erase(Scope& scope, Value* sequence, Value* position) {
   return token(scope, notes, std::move(items));
 }
 
-Value* cut(Scope& scope, Value* x, Value* lengths, int64_t axis, bool squeezes) {
+Term cut(Scope& scope, Value* x, Value* lengths, int64_t axis, bool squeezes) {
   Notes notes = sequence_notes(require_tensor(scope, x));
   if (notes.held.shape) {
     Dims& shape = *notes.held.shape;
@@ -194,23 +186,25 @@ Value* cut(Scope& scope, Value* x, Value* lengths, int64_t axis, bool squeezes) 
   std::optional<std::vector<Value*>> pieces = known_pieces(scope, x, lengths, axis);
   if (!pieces) {
     return with_notes(
-        scope, scope.add(ops::sequence_cut, {x, lengths}, SequenceCutAttributes{axis, squeezes}), notes);
+        scope,
+        scope.add(ops::sequence_cut, {x, lengths}, SequenceCutAttributes{.axis = axis, .squeezes = squeezes}),
+        notes);
   }
   if (squeezes) {
-    for (Value*& piece : *pieces) piece = scope.add(ops::squeeze, {piece, list(scope, {axis})});
+    for (Value*& piece : *pieces) piece = scope.term(piece).squeeze({axis});
   }
   return make_sequence(scope, *pieces);
 }
 
-Value* join(Scope& scope, Value* sequence, int64_t axis, bool stacks, Value* length) {
+Term join(Scope& scope, Value* sequence, int64_t axis, bool stacks, Value* length) {
   const Notes& notes = scope.notes(sequence);
   if (!notes.items || notes.items->empty()) {
     return scope.add(ops::sequence_join, {materialise(scope, sequence), length},
-                     SequenceJoinAttributes{notes.held, axis, stacks});
+                     SequenceJoinAttributes{.type = notes.held, .axis = axis, .stacks = stacks});
   }
   std::vector<Value*> parts = *notes.items;
   if (stacks) {
-    for (Value*& part : parts) part = scope.add(ops::unsqueeze, {part, list(scope, {axis})});
+    for (Value*& part : parts) part = scope.term(part).unsqueeze({axis});
   }
   return scope.add(ops::concat, std::move(parts), AxisAttributes{axis});
 }

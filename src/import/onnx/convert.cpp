@@ -47,7 +47,7 @@ Tensor custom_attribute(const std::string& name, const AttributeValue& value) {
   fail(ErrorKind::unsupported, "a custom op cannot take the attribute '{}' of graphs or types", name);
 }
 
-Value* convert_custom(NodeContext& node) {
+Term convert_custom(NodeContext& node) {
   NamedTensors attributes;
   for (const auto& [name, value] : node.file_node().attributes) {
     node.ignore(name);

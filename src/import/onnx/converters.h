@@ -1,7 +1,7 @@
 // The converters of each family of ops, by ONNX's names. One converter serves all of an op's opsets.
 #pragma once
 
-#include "import/onnx/compose.h"
+#include "import/onnx/node_context.h"
 #include "ops/quantised/small_floats.h"
 
 namespace graphmill::onnx {
@@ -14,16 +14,22 @@ const ConverterTable& all_converters();
 
 // As Cast does, between numbers. The result knows its data type, which may be a narrow one and gives the
 // format.
-Value* cast_to_data_type(NodeContext& node, Value* x, int64_t data_type, SmallFloatAttributes rounding = {});
+Term cast_to_data_type(NodeContext& node, Term x, int64_t data_type, SmallFloatAttributes rounding = {});
 
 // Members of the matrix family that have a file of their own.
-Value* attention(NodeContext& node);
-Value* rotary_embedding(NodeContext& node);
+Term attention(NodeContext& node);
+Term rotary_embedding(NodeContext& node);
 
 // For an op that has no attributes, and the same inputs as ours.
 template <const Op& op>
-Value* direct(NodeContext& node) {
+Term direct(NodeContext& node) {
   return node.add(op, node.inputs());
+}
+
+// For an op that is a function of the vocabulary.
+template <Term (*function)(Term)>
+Term of_input(NodeContext& node) {
+  return function(node.input(0));
 }
 
 }  // namespace graphmill::onnx

@@ -44,10 +44,12 @@ void require_support(const Selection& selection, const ImportRequest& request) {
 Value* from_tensor(Scope& scope, Value* value, const Declaration& declared) {
   if (narrow_bits(declared.data_type) > 0) {
     const std::optional<SmallFloat> format = find_small_float(declared.data_type);
-    if (format) value = scope.add(ops::round_to_small_float, {value}, SmallFloatAttributes{*format, false});
+    if (format)
+      value = scope.add(ops::round_to_small_float, {value},
+                        SmallFloatAttributes{.format = *format, .saturates = false});
     scope.notes(value).narrow_type = declared.data_type;
   }
-  if (declared.is_sequence) value = cut(scope, value, integer(scope, 1), 0, true);
+  if (declared.is_sequence) value = cut(scope, value, scope.scalar(1), 0, true);
   return declared.is_optional ? make_optional(scope, value) : value;
 }
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "import/compose/symbols.h"
+#include "import/common/symbols.h"
 
 namespace graphmill::onnx {
 namespace {

@@ -61,23 +61,27 @@ int64_t NodeContext::data_type(const Value* value) const {
   return narrow_type != 0 ? narrow_type : data_type_of(value->type().element);
 }
 
-Value* NodeContext::with_data_type(Value* value, int64_t data_type) {
-  if (data_type == this->data_type(value)) return value;
+Term NodeContext::with_data_type(Value* value, int64_t data_type) {
+  if (data_type == this->data_type(value)) return term(value);
   // Other nodes may read the value as what it was.
-  Value* copy = value->constant() != nullptr ? constant(*value->constant()) : add(ops::identity, {value});
+  const Term copy = value->constant() != nullptr ? constant(*value->constant()) : add(ops::identity, {value});
   if (narrow_bits(data_type) > 0) scope_.notes(copy).narrow_type = data_type;
   return copy;
 }
 
-Value* NodeContext::input(int index) {
-  Value* value = optional_input(index);
+Term NodeContext::input(int index) {
+  const Term value = optional_input(index);
   if (value == nullptr) fail(ErrorKind::bad_model, "input {} is missing", index);
   return value;
 }
 
-Value* NodeContext::optional_input(int index) {
+Term NodeContext::optional_input(int index) {
   unread_inputs_.erase(index);
-  return index < std::ssize(inputs_) ? inputs_[index] : nullptr;
+  return term(index < std::ssize(inputs_) ? inputs_[index] : nullptr);
+}
+
+Term NodeContext::list_operand(std::string_view attribute, int input) {
+  return has(attribute) ? vector(integers(attribute)) : optional_input(input);
 }
 
 std::vector<Value*> NodeContext::inputs() {
@@ -157,18 +161,14 @@ const Declaration& NodeContext::declared_type(std::string_view name) {
   return attribute<Declaration>(name, nullptr, "a type");
 }
 
-Value* NodeContext::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
-  return scope_.add(op, std::move(inputs), std::move(attributes));
+Node& NodeContext::add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+  return scope_.add(op, std::move(inputs), std::move(attributes))->producer();
 }
 
-Value* NodeContext::add_with_outputs(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+Term NodeContext::add_with_outputs(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   const Node& added = add(op, std::move(inputs), std::move(attributes))->producer();
   for (int index = 0; index < added.output_count(); ++index) set_output(index, &added.output(index));
-  return &added.output();
-}
-
-Value* NodeContext::constant(Tensor tensor) {
-  return add(ops::constant, {}, ConstantAttributes{std::move(tensor)});
+  return term(&added.output());
 }
 
 }  // namespace graphmill::onnx

@@ -5,17 +5,19 @@
 #include <set>
 
 #include "import/onnx/model_file.h"
-#include "ir/graph.h"
+#include "ops/compose/term.h"
 
 namespace graphmill::onnx {
+
+using namespace compose;
 
 class NodeContext;
 class Scope;
 
 // Returns the node's first output.
-using Converter = Value* (*)(NodeContext&);
+using Converter = Term (*)(NodeContext&);
 
-class NodeContext {
+class NodeContext final : public Composer {
  public:
   NodeContext(Scope& scope, const FileNode& node, std::vector<Value*> inputs,
               std::vector<bool> needed_outputs);
@@ -31,11 +33,13 @@ class NodeContext {
   // ONNX's number for the value's element type, which may be a narrow one (data_types.h).
   int64_t data_type(const Value* value) const;
   // The same elements, known to be of that type. They must be values of it, in its holder type.
-  Value* with_data_type(Value* value, int64_t data_type);
+  Term with_data_type(Value* value, int64_t data_type);
 
-  Value* input(int index);
+  Term input(int index);
   // Null where it is left out.
-  Value* optional_input(int index);
+  Term optional_input(int index);
+  // A list that was an attribute in early opsets and is an input in later ones. Null where it is neither.
+  Term list_operand(std::string_view attribute, int input);
   // One or more, and none left out.
   std::vector<Value*> inputs();
   int input_count() const { return static_cast<int>(inputs_.size()); }
@@ -75,13 +79,11 @@ class NodeContext {
     fail(ErrorKind::unsupported, "{} '{}' is not supported", name, chosen);
   }
 
-  // Returns the first output.
-  Value* add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
   // Adds a node whose outputs are those of the ONNX node, and returns the first.
-  Value* add_with_outputs(const Op& op, std::vector<Value*> inputs, Attributes attributes);
-  Value* constant(Tensor tensor);
+  Term add_with_outputs(const Op& op, std::vector<Value*> inputs, Attributes attributes);
 
  private:
+  Node& add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) override;
   template <typename Wanted>
   const Wanted& attribute(std::string_view name, const Wanted* fallback, std::string_view kind);
   template <typename Element>

@@ -16,11 +16,11 @@ Scope Scope::nested(Graph& subgraph) const {
   return inner;
 }
 
-Value* Scope::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) const {
+Node& Scope::add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
   Node& added = graph_.add(op, std::move(inputs), std::move(attributes));
   added.sources = {source};
-  return &added.output();
+  return added;
 }
 
 }  // namespace graphmill::onnx

@@ -4,9 +4,11 @@
 #include <unordered_map>
 
 #include "import/request.h"
-#include "ir/graph.h"
+#include "ops/compose/term.h"
 
 namespace graphmill::onnx {
+
+using compose::Term;
 
 // At run time a sequence is a handle, and an optional is a sequence of at most one element.
 struct Notes {
@@ -32,7 +34,7 @@ struct Conversion {
   int64_t inner_nodes = 0;
 };
 
-class Scope {
+class Scope final : public compose::Composer {
  public:
   Scope(Graph& graph, Conversion& conversion) : graph_(graph), conversion_(conversion) {}
 
@@ -50,14 +52,13 @@ class Scope {
   Value* find(const std::string& name) const { return values_.at(name); }
   Notes& notes(const Value* value) const { return (*notes_)[value]; }
 
-  // Returns the first output.
-  Value* add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {}) const;
-
   // The user's node that new ones come from.
   std::string source;
 
  private:
   using NotesByValue = std::unordered_map<const Value*, Notes>;
+
+  Node& add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) override;
 
   Graph& graph_;
   Conversion& conversion_;

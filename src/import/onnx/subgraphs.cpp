@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "import/compose/builder.h"
 #include "import/onnx/containers.h"
 #include "ops/common/size_rules.h"
 #include "ops/control/control_flow.h"
@@ -24,10 +23,6 @@ struct Crossing {
 
 Crossing crossing_of(const Scope& scope, const Value* value) {
   return {{value->type().element, value->type().shape}, scope.notes(value)};
-}
-
-Value* as_scalar(Scope& scope, Value* value) {
-  return value->type().has_rank(0) ? value : compose::reshape(scope, value, {compose::list(scope, {})});
 }
 
 // Set where the value is the same in every run.
@@ -121,7 +116,8 @@ BuiltBranch refusing_branch(const Scope& scope, const Values& captured, const Er
   return build_branch(scope, captured, [&](Scope& inner, const Values&) {
     Values results;
     for (const Crossing& result : other.results) {
-      results.push_back(inner.add(ops::refuse, {}, RefusalAttributes{result.type, error.what()}));
+      results.push_back(
+          inner.add(ops::refuse, {}, RefusalAttributes{.type = result.type, .message = error.what()}));
       inner.notes(results.back()) = result.notes;
     }
     return results;
@@ -154,12 +150,11 @@ class LoopBuilder {
   LoopBuilder(Scope& scope, Loop loop) : scope_(scope), loop_(std::move(loop)) {}
 
   LoopResults build() {
-    Value* max_trips = loop_.max_trips != nullptr ? as_scalar(scope_, loop_.max_trips)
-                                                  : integer(scope_, std::numeric_limits<int64_t>::max());
-    Value* condition = loop_.condition != nullptr
-                           ? as_scalar(scope_, loop_.condition)
-                           : compose::cast(scope_, integer(scope_, 1), ElementType::boolean);
-    Values inputs = {integer(scope_, 0), condition};
+    Value* max_trips = loop_.max_trips != nullptr ? scope_.term(loop_.max_trips).only_element()
+                                                  : scope_.scalar(std::numeric_limits<int64_t>::max());
+    Value* condition = loop_.condition != nullptr ? scope_.term(loop_.condition).only_element()
+                                                  : scope_.scalar(1).cast(ElementType::boolean);
+    Values inputs = {scope_.scalar(0), condition};
     for (Value* variable : loop_.variables) {
       inputs.push_back(materialise(scope_, variable));
       Crossing& guess = guesses_.emplace_back(crossing_of(scope_, inputs.back()));
@@ -184,7 +179,7 @@ class LoopBuilder {
       results.collected.push_back(with_notes(scope_, &node.output(output++), sequence_notes(type)));
     if (keeps_condition_ && (loop_.condition == nullptr || known_truth(condition) == true) &&
         loop_.max_trips != nullptr) {
-      results.trips = scope_.add(ops::max, {max_trips, integer(scope_, 0)});
+      results.trips = scope_.add(ops::max, {max_trips, scope_.scalar(0)});
     }
     return results;
   }
@@ -197,8 +192,7 @@ class LoopBuilder {
     Trip trip{body.add_parameter(count)};
     Value* held_condition = body.add_parameter({{ElementType::boolean, Dims{}}});
     // A trip runs only while the condition holds.
-    trip.condition =
-        compose::Builder(body.scope).constant(Tensor::from_integers(ElementType::boolean, {}, {1}));
+    trip.condition = body.scope.scalar(1, ElementType::boolean);
     for (const Crossing& guess : guesses_) trip.variables.push_back(body.add_parameter(guess));
     Values collectors(loop_.collected_count);
     for (Value*& collector : collectors) collector = body.add_parameter({{ElementType::handle, Dims{}}});
@@ -208,8 +202,8 @@ class LoopBuilder {
     const TripResults next = loop_.body(body.scope, trip);
     GRAPHMILL_ASSERT(next.values.size() == guesses_.size() + collectors.size());
     keeps_condition_ = next.condition == nullptr || known_truth(next.condition) == true;
-    body.add_result(body.scope.add(ops::add, {trip.number, integer(body.scope, 1)}));
-    body.add_result(keeps_condition_ ? held_condition : as_scalar(body.scope, next.condition));
+    body.add_result(body.scope.term(trip.number) + 1);
+    body.add_result(keeps_condition_ ? held_condition : body.scope.term(next.condition).only_element());
     bool holds = true;
     auto value = next.values.begin();
     for (Crossing& guess : guesses_) {

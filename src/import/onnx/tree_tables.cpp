@@ -140,9 +140,9 @@ class TableWriter {
 
 }  // namespace
 
-Value* add_forest(NodeContext& node, Value* x, const std::vector<TreeNode>& nodes,
-                  std::span<const int64_t> roots, const ForestAttributes& attributes) {
-  TableWriter writer(x->type().element);
+Term add_forest(NodeContext& node, Term x, const std::vector<TreeNode>& nodes, std::span<const int64_t> roots,
+                const ForestAttributes& attributes) {
+  TableWriter writer(x.element());
   std::vector<int32_t> references(nodes.size());
   for (const int64_t index : parents_first(nodes, roots))
     references[index] = writer.write(nodes[index], attributes.targets);

@@ -23,7 +23,7 @@ struct TreeNode {
 };
 
 // Scores [rows, targets] for float32 or float64 rows. Fails on a tree with a cycle or a missing node.
-Value* add_forest(NodeContext& node, Value* x, const std::vector<TreeNode>& nodes,
-                  std::span<const int64_t> roots, const ForestAttributes& attributes);
+Term add_forest(NodeContext& node, Term x, const std::vector<TreeNode>& nodes, std::span<const int64_t> roots,
+                const ForestAttributes& attributes);
 
 }  // namespace graphmill::onnx

@@ -1,6 +1,6 @@
 find_package(Protobuf REQUIRED)
 
-graphmill_layer(import_tensorflow graphmill_import_compose graphmill_io)
+graphmill_layer(import_tensorflow graphmill_import_common graphmill_io)
 
 # The schema is a library of its own, so that only the two files which read it wait for it.
 protobuf_generate_cpp(schema_source schema_header tensorflow_schema.proto)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error_context.h"
-#include "import/compose/symbols.h"
+#include "import/common/symbols.h"
 
 namespace graphmill::tensorflow {
 namespace {

@@ -1,30 +1,24 @@
 // The ops on the bits of elements.
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
-#include "ops/elementwise/binary.h"
 #include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
 
 namespace graphmill::onnx {
 namespace {
 
-Value* bitwise_not(NodeContext& node) {
-  Value* x = node.input(0);
-  return node.add(ops::bit_xor, {x, node.constant(Tensor::from_integers(element_of(x), {}, {-1}))});
-}
-
 // A shift by the whole width leaves nothing, where our ops would clamp it.
-Value* bit_shift(NodeContext& node) {
-  Value* x = node.input(0);
-  Value* distance = node.input(1);
+Term bit_shift(NodeContext& node) {
+  const Term x = node.input(0);
+  const Term distance = node.input(1);
   const bool leftwards = node.choice<bool>("direction", {{"LEFT", true}, {"RIGHT", false}});
-  Value* shifted = node.add(leftwards ? ops::shift_left : ops::shift_right, {x, distance});
-  Value* width = scalar(node, 8.0 * size_of(element_of(x)), distance);
-  return node.add(ops::where, {node.add(ops::less, {distance, width}), shifted, scalar(node, 0, x)});
+  const Term shifted = node.add(leftwards ? ops::shift_left : ops::shift_right, {x, distance});
+  const Term width = distance.scalar(8.0 * size_of(x.element()));
+  return where(distance < width, shifted, 0);
 }
 
-Value* bit_cast(NodeContext& node) {
-  Value* x = node.input(0);
+Term bit_cast(NodeContext& node) {
+  const Term x = node.input(0);
   // A narrow type's holder has other bits, so these refuse it.
   const ElementType from = element_type_of(node.data_type(x));
   const ElementType to = element_type_of(node.integer("to"));
@@ -41,7 +35,7 @@ ConverterTable bit_converters() {
       {"BitCast", bit_cast},
       {"BitShift", bit_shift},
       {"BitwiseAnd", direct<ops::bit_and>},
-      {"BitwiseNot", bitwise_not},
+      {"BitwiseNot", of_input<invert_bits>},
       {"BitwiseOr", direct<ops::bit_or>},
       {"BitwiseXor", direct<ops::bit_xor>},
   };

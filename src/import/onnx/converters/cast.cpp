@@ -1,7 +1,6 @@
 // Casts, also to and from strings and the narrow types.
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
-#include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/strings/strings.h"
 
@@ -9,39 +8,38 @@ namespace graphmill::onnx {
 namespace {
 
 // Keeps the low bits. Unlike the wider integers, the narrow ones take a float's nearest whole number.
-Value* wrap(NodeContext& node, Value* x, ElementType holder, int bits) {
-  if (is_float(element_of(x))) x = node.add(ops::round, {x});
-  x = cast(node, x, ElementType::int64);
-  Value* count = scalar(node, 1 << bits, x);
-  Value* offset = scalar(node, is_signed_integer(holder) ? 1 << (bits - 1) : 0, x);
-  Value* shifted = node.add(ops::floor_mod, {node.add(ops::add, {x, offset}), count});
-  return cast(node, node.add(ops::sub, {shifted, offset}), holder);
+Term wrap(Term x, ElementType holder, int bits) {
+  if (is_float(x.element())) x = x.apply(ops::round);
+  x = x.cast(ElementType::int64);
+  const Term count = x.scalar(1 << bits);
+  const Term offset = x.scalar(is_signed_integer(holder) ? 1 << (bits - 1) : 0);
+  const Term shifted = floor_mod(x + offset, count);
+  return (shifted - offset).cast(holder);
 }
 
-Value* replace_text(NodeContext& node, Value* x, const char* pattern, const char* replacement) {
-  const auto text = [&](const char* letters) { return node.constant(Tensor::from_strings({}, {letters})); };
-  return node.add(ops::regex_replace, {x, text(pattern), text(replacement)});
+Term replace_text(NodeContext& node, Term x, const char* pattern, const char* replacement) {
+  return node.add(ops::regex_replace, {x, node.string(pattern), node.string(replacement)});
 }
 
 // As ONNX Runtime spells them.
-Value* to_text(NodeContext& node, Value* x) {
-  if (element_of(x) == ElementType::boolean) x = cast(node, x, ElementType::uint8);
-  if (!is_float(element_of(x))) return node.add(ops::number_to_string, {x});
+Term to_text(NodeContext& node, Term x) {
+  if (x.element() == ElementType::boolean) x = x.cast(ElementType::uint8);
+  if (!is_float(x.element())) return node.add(ops::number_to_string, {x});
   x = node.add(ops::number_to_string, {x},
                NumberToStringAttributes{.precision = 8, .notation = Notation::shortest});
   return replace_text(node, replace_text(node, x, "-?nan", "NaN"), "inf", "INF");
 }
 
-Value* convert_to(NodeContext& node, int64_t data_type) {
+Term convert_to(NodeContext& node, int64_t data_type) {
   const SmallFloatAttributes rounding{
       .saturates = node.flag("saturate", true),
       .rounding = node.choice<Rounding>(
           "round_mode", {{"up", Rounding::up}, {"down", Rounding::down}, {"nearest", Rounding::nearest}})};
   const ElementType holder = holder_type_of(data_type);
-  Value* x = node.input(0);
+  Term x = node.input(0);
   if (node.data_type(x) == data_type) return x;
   if (holder == ElementType::string) return to_text(node, x);
-  if (element_of(x) == ElementType::string) {
+  if (x.element() == ElementType::string) {
     const ElementType wide = holder == ElementType::uint64 ? holder
                              : is_integer(holder)          ? ElementType::int64
                                                            : ElementType::float64;
@@ -52,21 +50,21 @@ Value* convert_to(NodeContext& node, int64_t data_type) {
   return cast_to_data_type(node, x, data_type, rounding);
 }
 
-Value* convert_cast(NodeContext& node) {
+Term convert_cast(NodeContext& node) {
   return convert_to(node, node.opset() < 6 ? data_type_named(node.text("to")) : node.integer("to"));
 }
 
-Value* cast_like(NodeContext& node) {
+Term cast_like(NodeContext& node) {
   return convert_to(node, node.data_type(node.input(1)));
 }
 
 }  // namespace
 
-Value* cast_to_data_type(NodeContext& node, Value* x, int64_t data_type, SmallFloatAttributes rounding) {
+Term cast_to_data_type(NodeContext& node, Term x, int64_t data_type, SmallFloatAttributes rounding) {
   const int bits = narrow_bits(data_type);
   if (bits == 0) return node.add(ops::cast, {x}, CastAttributes{element_type_of(data_type)});
   const std::optional<SmallFloat> format = find_small_float(data_type);
-  if (!format) return node.with_data_type(wrap(node, x, holder_type_of(data_type), bits), data_type);
+  if (!format) return node.with_data_type(wrap(x, holder_type_of(data_type), bits), data_type);
   rounding.format = *format;
   if (format != SmallFloat::e8m0) rounding.rounding = Rounding::nearest;
   return node.with_data_type(node.add(ops::round_to_small_float, {x}, rounding), data_type);

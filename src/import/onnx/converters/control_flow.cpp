@@ -36,12 +36,12 @@ class Callee {
   Values outer_;
 };
 
-Value* give(NodeContext& node, const Values& results) {
+Term give(NodeContext& node, const Values& results) {
   if (std::ssize(results) < node.output_count()) {
     fail(ErrorKind::bad_model, "has {} outputs, but its graph gives {}", node.output_count(), results.size());
   }
   for (int index = 0; index < node.output_count(); ++index) node.set_output(index, results[index]);
-  return results.front();
+  return node.term(results.front());
 }
 
 Values inputs_from(NodeContext& node, int first) {
@@ -63,17 +63,13 @@ Value* common_length(Scope& scope, const Values& lengths) {
   Value* first = lengths.front();
   for (Value* other : std::span(lengths).subspan(1)) {
     if (first->type().contents && first->type().contents == other->type().contents) continue;
-    Value* message = Builder(scope).constant(Tensor::from_strings({}, {"the inputs differ in length:"}));
+    Value* message = scope.string("the inputs differ in length:");
     scope.add(ops::check, {scope.add(ops::equal, {first, other}), message, first, other});
   }
   return first;
 }
 
-Value* length_on(Scope& scope, Value* x, int64_t axis) {
-  return scope.add(ops::gather, {scope.add(ops::shape_of, {x}), integer(scope, axis)});
-}
-
-Value* convert_if(NodeContext& node) {
+Term convert_if(NodeContext& node) {
   const Callee callee(node);
   const auto branch = [&](std::string_view name) -> Branch {
     return [&callee, &graph = node.graph(name)](Scope& scope, const Values& captured) {
@@ -84,7 +80,7 @@ Value* convert_if(NodeContext& node) {
                            branch("else_branch")));
 }
 
-Value* loop(NodeContext& node) {
+Term loop(NodeContext& node) {
   const Callee callee(node);
   const FileGraph& body = node.graph("body");
   Loop loop{node.optional_input(0), node.optional_input(1), inputs_from(node, 2), callee.captures({})};
@@ -94,8 +90,7 @@ Value* loop(NodeContext& node) {
     // Some exporters declare these two as vectors.
     for (size_t index = 0; index < std::min(arguments.size(), body.inputs.size()); ++index) {
       const std::optional<Dims>& shape = body.inputs[index].shape;
-      if (shape && shape->size() == 1)
-        arguments[index] = scope.add(ops::unsqueeze, {arguments[index], list(scope, {0})});
+      if (shape && shape->size() == 1) arguments[index] = scope.term(arguments[index]).unsqueeze({0});
     }
     arguments.insert(arguments.end(), trip.variables.begin(), trip.variables.end());
     const Values results = callee.call(scope, body, arguments, trip.captured);
@@ -121,7 +116,7 @@ struct Scan {
   Value* length_of(Scope& scope, const Values& inputs) const {
     Values lengths;
     for (size_t index = 0; index < input_axes.size(); ++index)
-      lengths.push_back(length_on(scope, inputs[state_count + index], input_axes[index]));
+      lengths.push_back(scope.term(inputs[state_count + index]).length(input_axes[index]));
     return common_length(scope, lengths);
   }
 
@@ -129,7 +124,7 @@ struct Scan {
   Values run(Scope& outer, const Values& inputs, Value* length) const {
     const auto scanned = inputs.begin() + static_cast<int>(state_count);
     Loop loop{length, nullptr, {inputs.begin(), scanned}, {scanned, inputs.end()}, output_axes.size()};
-    loop.captured.insert(loop.captured.begin(), outer.add(ops::sub, {length, integer(outer, 1)}));
+    loop.captured.insert(loop.captured.begin(), outer.term(length) - 1);
     loop.body = [&](Scope& scope, const Trip& trip) {
       Values arguments = trip.variables;
       for (size_t index = 0; index < input_axes.size(); ++index) {
@@ -142,12 +137,9 @@ struct Scan {
     };
     LoopResults results = add_loop(outer, loop);
     for (size_t index = 0; index < output_axes.size(); ++index) {
-      Value* stacked = join(outer, results.collected[index], output_axes[index], true, length);
-      if (reverses_output[index] != 0) {
-        stacked = outer.add(ops::slice,
-                            {stacked, list(outer, {-1}), list(outer, {std::numeric_limits<int64_t>::min()}),
-                             list(outer, {output_axes[index]}), list(outer, {-1})});
-      }
+      Term stacked = join(outer, results.collected[index], output_axes[index], true, length);
+      if (reverses_output[index] != 0)
+        stacked = stacked.slice_on(output_axes[index], -1, std::numeric_limits<int64_t>::min(), -1);
       results.variables.push_back(stacked);
     }
     return results.variables;
@@ -159,7 +151,7 @@ struct Scan {
 Values scan_batch(NodeContext& node, const Scan& scan, const Values& inputs) {
   Scope& outer = node.scope();
   Values batch_sizes;
-  for (Value* input : inputs) batch_sizes.push_back(length_on(outer, input, 0));
+  for (Value* input : inputs) batch_sizes.push_back(outer.term(input).length(0));
   Value* lengths = node.optional_input(0);
   Values own = inputs;
   if (lengths != nullptr) own.push_back(lengths);
@@ -174,9 +166,9 @@ Values scan_batch(NodeContext& node, const Scan& scan, const Values& inputs) {
     if (lengths == nullptr) return TripResults{.values = scan.run(scope, member, longest)};
     Value* length = member[inputs.size()];
     Values results = scan.run(scope, member, length);
-    Value* missing = scope.add(ops::mul, {list(scope, {0, 1}), scope.add(ops::sub, {longest, length})});
+    Value* missing = scope.vector({0, 1}) * (scope.term(longest) - scope.term(length));
     for (Value*& output : std::span(results).subspan(scan.state_count))
-      output = scope.add(ops::pad, {output, missing, nullptr, list(scope, {0})});
+      output = scope.add(ops::pad, {output, missing, nullptr, scope.vector({0})});
     return TripResults{.values = results};
   };
   Values results = add_loop(outer, loop).collected;
@@ -184,7 +176,7 @@ Values scan_batch(NodeContext& node, const Scan& scan, const Values& inputs) {
   return results;
 }
 
-Value* scan(NodeContext& node) {
+Term scan(NodeContext& node) {
   const bool has_batch = node.opset() < 9;
   const Values inputs = inputs_from(node, has_batch ? 1 : 0);
   const int64_t scanned = node.integer("num_scan_inputs");
@@ -212,7 +204,7 @@ Value* scan(NodeContext& node) {
   return give(node, scan.run(node.scope(), callee.captures(inputs), scan.length_of(node.scope(), inputs)));
 }
 
-Value* sequence_map(NodeContext& node) {
+Term sequence_map(NodeContext& node) {
   const Callee callee(node);
   const FileGraph& body = node.graph("body");
   Scope& outer = node.scope();

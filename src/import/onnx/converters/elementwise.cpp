@@ -7,48 +7,47 @@ namespace graphmill::onnx {
 namespace {
 
 // Before opset 7, an attribute could say where the second operand's axes lie among the first's.
-Value* second_operand(NodeContext& node) {
-  Value* second = node.input(1);
+Term second_operand(NodeContext& node) {
+  const Term second = node.input(1);
   if (node.opset() >= 7) return second;
   if (node.flag("broadcast") && node.has("axis"))
-    return align_at(node, second, node.integer("axis"), node.input(0));
+    return second.aligned_at(node.integer("axis"), node.input(0));
   node.ignore("axis");
   return second;
 }
 
 template <const Op& op>
-Value* binary(NodeContext& node) {
+Term binary(NodeContext& node) {
   return node.add(op, {node.input(0), second_operand(node)});
 }
 
 template <const Op& op>
-Value* swapped(NodeContext& node) {
+Term swapped(NodeContext& node) {
   return node.add(op, {second_operand(node), node.input(0)});
 }
 
 template <const Op& op>
-Value* variadic(NodeContext& node) {
-  Value* result = nullptr;
-  for (Value* input : node.inputs()) result = result != nullptr ? node.add(op, {result, input}) : input;
+Term variadic(NodeContext& node) {
+  Term result = node.input(0);
+  for (int index = 1; index < node.input_count(); ++index) result = result.apply(op, {node.input(index)});
   return result;
 }
 
-Value* mean(NodeContext& node) {
-  Value* sum = variadic<ops::add>(node);
-  return node.add(ops::div, {sum, scalar(node, static_cast<double>(node.inputs().size()), sum)});
+Term mean(NodeContext& node) {
+  return variadic<ops::add>(node) / node.input_count();
 }
 
-Value* mod(NodeContext& node) {
+Term mod(NodeContext& node) {
   return node.add(node.flag("fmod") ? ops::truncate_mod : ops::floor_mod, node.inputs());
 }
 
-Value* is_inf(NodeContext& node) {
-  Value* x = node.input(0);
+Term is_inf(NodeContext& node) {
+  Term x = node.input(0);
   const bool positive = node.flag("detect_positive", true);
   const bool negative = node.flag("detect_negative", true);
-  if (!positive && !negative) return node.add(ops::less, {x, x});
+  if (!positive && !negative) return x < x;
   if (negative) x = node.add(positive ? ops::abs : ops::neg, {x});
-  return node.add(ops::equal, {x, scalar(node, std::numeric_limits<double>::infinity(), x)});
+  return equal(x, std::numeric_limits<double>::infinity());
 }
 
 }  // namespace

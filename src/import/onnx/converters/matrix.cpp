@@ -5,36 +5,37 @@
 
 #include "import/onnx/converters.h"
 #include "ops/common/type_rules.h"
-#include "ops/elementwise/binary.h"
+#include "ops/compose/einsum.h"
 #include "ops/linalg/determinant.h"
 
 namespace graphmill::onnx {
 namespace {
 
-Value* scaled(NodeContext& node, Value* x, float factor) {
+Term scaled(Term x, float factor) {
   if (factor == 1) return x;
-  if (!is_float(element_of(x)) && factor != std::trunc(factor)) {
+  if (!is_float(x.element()) && factor != std::trunc(factor)) {
     fail(ErrorKind::unsupported, "scaling integers by {} is not supported", factor);
   }
-  return node.add(ops::mul, {x, scalar(node, factor, x)});
+  return x * factor;
 }
 
-Value* gemm(NodeContext& node) {
+Term gemm(NodeContext& node) {
   // Broadcasting, which early opsets had to ask for, changes nothing where the shapes are equal.
   node.ignore("broadcast");
   require_rank(node.input(0)->type(), 2, "A");
   require_rank(node.input(1)->type(), 2, "B");
-  Value* product = node.add(ops::mat_mul, {node.input(0), node.input(1)},
-                            MatMulAttributes{node.flag("transA"), node.flag("transB")});
-  product = scaled(node, product, node.real("alpha", 1));
-  Value* addend = node.optional_input(2);
+  Term product = node.add(
+      ops::mat_mul, {node.input(0), node.input(1)},
+      MatMulAttributes{.transpose_left = node.flag("transA"), .transpose_right = node.flag("transB")});
+  product = scaled(product, node.real("alpha", 1));
+  const Term addend = node.optional_input(2);
   const float beta = node.real("beta", 1);
   // As in BLAS, a beta of zero leaves C unread, even if it holds NaN.
   if (addend == nullptr || beta == 0) return product;
   if (addend->type().shape && product->type().shape) {
     require_broadcasts_to(*addend->type().shape, *product->type().shape, "C");
   }
-  return node.add(ops::add, {product, scaled(node, addend, beta)});
+  return product + scaled(addend, beta);
 }
 
 }  // namespace

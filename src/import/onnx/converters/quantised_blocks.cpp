@@ -5,25 +5,26 @@
 #include "import/onnx/data_types.h"
 #include "ir/evaluate.h"
 #include "ops/common/type_rules.h"
-#include "ops/indexing/indexing.h"
 #include "ops/quantised/quantisation.h"
-#include "ops/shape/movement.h"
-#include "ops/shape/shape.h"
 
 namespace graphmill::onnx {
 namespace {
 
 // Computes a node of constants on the spot. fold-constants would decline to unpack a large tensor.
-struct EagerContext {
-  Value* add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+class EagerComposer final : public Composer {
+ public:
+  explicit EagerComposer(Composer& outer) : outer_(outer) {}
+
+ private:
+  Node& add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) override {
     std::vector<const TensorView*> tensors(inputs.size());
     std::ranges::transform(inputs, tensors.begin(), [](const Value* input) { return input->constant(); });
     if (inputs.empty() || std::ranges::count(tensors, nullptr) > 0)
-      return node.add(op, std::move(inputs), std::move(attributes));
-    return node.constant(evaluate(op, tensors, attributes).front());
+      return outer_.add(op, std::move(inputs), std::move(attributes))->producer();
+    return outer_.constant(evaluate(op, tensors, attributes).front())->producer();
   }
 
-  NodeContext& node;
+  Composer& outer_;
 };
 
 int64_t read_bits(NodeContext& node) {
@@ -39,26 +40,25 @@ int64_t read_size(NodeContext& node, std::string_view name, std::optional<int64_
 }
 
 // Gives each field of each byte an element of its own, low bits first, along the last axis.
-Value* unpack(Builder node, Value* bytes, int64_t bits) {
+Term unpack(Term bytes, int64_t bits) {
   if (bits == 8) return bytes;
   const int64_t fields = 8 / bits;
   std::vector<int64_t> table(256 * fields);
   for (int64_t index = 0; index < std::ssize(table); ++index)
     table[index] = ((index / fields) >> (index % fields * bits)) & ((1 << bits) - 1);
-  Value* integers =
-      node.add(ops::gather, {node.constant(Tensor::from_integers(ElementType::uint8, {256, fields}, table)),
-                             cast(node, bytes, ElementType::int32)});
-  const int last = rank_of(bytes) - 1;
-  std::vector<Value*> sizes(last);
-  for (int axis = 0; axis < last; ++axis) sizes[axis] = size_on(node, integers, axis);
-  sizes.push_back(size_over(node, integers, {last, last + 1}));
-  return reshape(node, integers, sizes);
+  const Term integers = bytes.composer()
+                            .constant(Tensor::from_integers(ElementType::uint8, {256, fields}, table))
+                            .gather(bytes.cast(ElementType::int32));
+  const int last = bytes.rank() - 1;
+  std::vector<Term> sizes(last);
+  for (int axis = 0; axis < last; ++axis) sizes[axis] = integers.size(axis);
+  sizes.push_back(integers.size_over({last, last + 1}));
+  return integers.reshape(sizes);
 }
 
 // Each row of packed zero points is padded to whole bytes.
-Value* unpack_zeros(Builder node, Value* bytes, int64_t bits, Value* scales) {
-  return node.add(ops::slice,
-                  {unpack(node, bytes, bits), list(node, {0}), size_on(node, scales, -1), list(node, {-1})});
+Term unpack_zeros(Term bytes, int64_t bits, Term scales) {
+  return unpack(bytes, bits).slice({0}, scales.size(-1), {-1});
 }
 
 void require_blocks_in_order(const Value* groups, int64_t block) {
@@ -70,7 +70,7 @@ void require_blocks_in_order(const Value* groups, int64_t block) {
   if (!is_in_order) fail(ErrorKind::unsupported, "a g_idx that reorders the blocks is not supported");
 }
 
-Value* mat_mul_n_bits(NodeContext& node) {
+Term mat_mul_n_bits(NodeContext& node) {
   constexpr ElementType float32 = ElementType::float32;
   // It only permits a lower precision.
   node.ignore("accuracy_level");
@@ -80,31 +80,31 @@ Value* mat_mul_n_bits(NodeContext& node) {
   const int64_t block = read_size(node, "block_size");
   if (block * bits % 8 != 0) fail(ErrorKind::bad_model, "a block of {} does not fill whole bytes", block);
   require_blocks_in_order(node.optional_input(4), block);
-  Value* x = node.input(0);
-  if (x->type().shape && rank_of(x) > 0) require_equal(x->type().dim(-1), depth, "the input's last size");
+  const Term x = node.input(0);
+  if (x->type().shape && x.rank() > 0) require_equal(x->type().dim(-1), depth, "the input's last size");
 
-  EagerContext eager{node};
+  EagerComposer eager(node);
   const int64_t blocks = (depth + block - 1) / block;
-  Value* weights = reshape(node, node.input(1), {list(node, {columns, blocks, block * bits / 8})});
-  Value* scales = reshape(eager, cast(eager, node.input(2), float32), {list(node, {columns, blocks})});
-  Value* zeros = node.optional_input(3);
+  const Term weights = node.input(1).reshape({columns, blocks, block * bits / 8});
+  const Term scales = eager.term(node.input(2)).cast(float32).reshape({columns, blocks});
+  Term zeros = node.optional_input(3);
   if (zeros == nullptr) {
-    zeros = scalar(node, 1 << (bits - 1), scales);
+    zeros = scales.scalar(1 << (bits - 1));
   } else {
-    zeros = reshape(eager, zeros, {list(node, {columns, -1})});
-    if (element_of(zeros) == ElementType::uint8) zeros = unpack_zeros(eager, zeros, bits, scales);
+    zeros = eager.term(zeros).reshape({columns, -1});
+    if (zeros.element() == ElementType::uint8) zeros = unpack_zeros(zeros, bits, scales);
   }
-  std::vector<Value*> operands = {cast(node, x, float32), weights, scales, cast(eager, zeros, float32)};
-  if (Value* bias = node.optional_input(5)) operands.push_back(cast(node, bias, float32));
-  return cast(node, node.add(ops::block_dense, operands, BlockDenseAttributes{bits}), element_of(x));
+  std::vector<Value*> operands = {x.cast(float32), weights, scales, zeros.cast(float32)};
+  if (const Term bias = node.optional_input(5)) operands.push_back(bias.cast(float32));
+  return node.add(ops::block_dense, operands, BlockDenseAttributes{bits}).cast(x.element());
 }
 
 // Only the gathered rows are ever unpacked.
-Value* gather_block_quantised(NodeContext& node) {
-  Value* data = node.input(0);
-  Value* indices = node.input(1);
+Term gather_block_quantised(NodeContext& node) {
+  const Term data = node.input(0);
+  const Term indices = node.input(1);
   const int64_t bits = read_bits(node);
-  const int rank = rank_of(data);
+  const int rank = data.rank();
   const int gather_axis = normalise_axis(node.integer("gather_axis", 0), rank);
   const int block_axis = normalise_axis(node.integer("quantize_axis", 1), rank);
   const bool is_packed = node.data_type(data) == data_type_of(ElementType::uint8);
@@ -112,21 +112,18 @@ Value* gather_block_quantised(NodeContext& node) {
   if (is_packed && block_axis != rank - 1)
     fail(ErrorKind::unsupported, "uint8 data must have its blocks on the last axis");
 
-  const auto gather = [&](Value* x) {
-    return node.add(ops::gather, {x, indices}, AxisAttributes{gather_axis});
-  };
-  Value* integers = is_packed ? unpack(node, gather(data), bits) : gather(data);
-  Value* scales = cast(node, gather(node.input(2)), ElementType::float32);
-  Value* zeros = node.optional_input(3);
+  const auto gather = [&](Term x) { return x.gather(indices, gather_axis); };
+  const Term integers = is_packed ? unpack(gather(data), bits) : gather(data);
+  const Term scales = gather(node.input(2)).cast(ElementType::float32);
+  Term zeros = node.optional_input(3);
   if (zeros == nullptr) {
-    zeros = scalar(node, is_packed ? 1 << (bits - 1) : 0, integers);
+    zeros = integers.scalar(is_packed ? 1 << (bits - 1) : 0);
   } else {
-    zeros = is_packed ? unpack_zeros(node, gather(zeros), bits, scales) : gather(zeros);
+    zeros = is_packed ? unpack_zeros(gather(zeros), bits, scales) : gather(zeros);
   }
-  const BlockAttributes blocks{block_axis < gather_axis ? block_axis : block_axis - rank,
-                               read_size(node, "block_size", 128)};
-  return cast(node, node.add(ops::dequantise_blocks, {integers, scales, zeros}, blocks),
-              element_of(node.input(2)));
+  const BlockAttributes blocks{.axis = block_axis < gather_axis ? block_axis : block_axis - rank,
+                               .block = read_size(node, "block_size", 128)};
+  return node.add(ops::dequantise_blocks, {integers, scales, zeros}, blocks).cast(node.input(2).element());
 }
 
 }  // namespace

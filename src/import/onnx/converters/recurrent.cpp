@@ -7,9 +7,7 @@
 #include <array>
 
 #include "import/onnx/converters.h"
-#include "import/onnx/layout_pieces.h"
 #include "ops/common/type_rules.h"
-#include "ops/elementwise/binary.h"
 #include "ops/linalg/matmul.h"
 
 namespace graphmill::onnx {
@@ -91,32 +89,31 @@ class Direction {
       : node_(node), index_(index), count_(count), is_batch_first_(node.flag("layout")) {}
 
   // Null stays null.
-  Value* part_of(Value* x, int rank, std::string_view what, int64_t axis = 0) const {
+  Term part_of(Term x, int rank, std::string_view what, int64_t axis = 0) const {
     if (x == nullptr) return nullptr;
     require_rank(x->type(), rank, what);
     if (x->type().shape) require_equal(x->type().dim(axis), count_, "the number of directions");
-    return widened(count_ == 1 ? drop_axes(node_, x, {axis}) : entry_on(node_, x, axis, index_));
+    return widened(count_ == 1 ? x.squeeze({axis}) : x.at(index_, axis));
   }
 
   // The inputs of the Recur.
-  std::vector<Value*> operands(RecurrentCell cell, Value* input_weights, Value* recurrent_weights) const {
+  std::vector<Value*> operands(RecurrentCell cell, Term input_weights, Term recurrent_weights) const {
     std::vector<Value*> inputs(recurrent_input::reset_bias + 1);
-    Value* x = widened(node_.input(0));
+    Term x = widened(node_.input(0));
     require_rank(x->type(), 3, "X");
-    if (is_batch_first_) x = transpose(node_, x, {1, 0, 2});
-    Value* projections = node_.add(ops::mat_mul, {x, part_of(input_weights, 3, "W")},
-                                   MatMulAttributes{.transpose_right = true});
-    if (Value* biases = part_of(node_.optional_input(3), 2, "B")) {
-      biases =
-          reshape(node_, biases, {list(node_, {2, gate_count(cell)}), size_on(node_, recurrent_weights, 2)});
-      Value* outer = entry_on(node_, biases, 0, 0);
-      Value* inner = entry_on(node_, biases, 0, 1);
-      Value* sum = node_.add(ops::add, {outer, inner});
+    if (is_batch_first_) x = x.transpose({1, 0, 2});
+    Term projections = node_.add(ops::mat_mul, {x, part_of(input_weights, 3, "W")},
+                                 MatMulAttributes{.transpose_right = true});
+    if (Term biases = part_of(node_.optional_input(3), 2, "B")) {
+      biases = biases.reshape({2, gate_count(cell), recurrent_weights.size(2)});
+      const Term outer = biases.at(0);
+      const Term inner = biases.at(1);
+      Term sum = outer + inner;
       if (cell == RecurrentCell::gru_reset_after) {
-        sum = join_on(node_, {slice_on(node_, sum, 0, 0, 2), slice_on(node_, outer, 0, 2, 3)}, 0);
-        inputs[recurrent_input::reset_bias] = entry_on(node_, inner, 0, 2);
+        sum = concat({sum.slice_on(0, 0, 2), outer.slice_on(0, 2, 3)});
+        inputs[recurrent_input::reset_bias] = inner.at(2);
       }
-      projections = node_.add(ops::add, {projections, reshape_to(node_, sum, {-1})});
+      projections = projections + sum.reshape({-1});
     }
     inputs[recurrent_input::projections] = projections;
     inputs[recurrent_input::weights] = part_of(recurrent_weights, 3, "R");
@@ -131,9 +128,9 @@ class Direction {
   }
 
  private:
-  Value* widened(Value* x) const {
+  Term widened(Term x) const {
     require_float(x->type(), "each operand");
-    return element_of(x) == ElementType::float64 ? x : widen(node_, x);
+    return x.element() == ElementType::float64 ? x : x.widened();
   }
 
   NodeContext& node_;
@@ -142,55 +139,54 @@ class Direction {
   bool is_batch_first_;
 };
 
-Value* recurrent_layer(NodeContext& node, RecurrentCell cell, Value* input_weights,
-                       Value* recurrent_weights) {
+Term recurrent_layer(NodeContext& node, RecurrentCell cell, Term input_weights, Term recurrent_weights) {
   // In the first opsets, it only said that Y is wanted.
   node.ignore("output_sequence");
   const std::vector<RecurrentAttributes> directions = read_directions(node, cell);
   const bool is_batch_first = node.flag("layout");
-  std::vector<const Node*> layers;
+  std::vector<Term> layers;
   for (const RecurrentAttributes& attributes : directions) {
     const Direction direction(node, std::ssize(layers), std::ssize(directions));
-    Value* states =
+    const Term states =
         node.add(ops::recur, direction.operands(cell, input_weights, recurrent_weights), attributes);
     if (node.has("hidden_size"))
       require_equal(states->type().dim(2), node.integer("hidden_size"), "the hidden size");
-    layers.push_back(&states->producer());
+    layers.push_back(states);
   }
   const auto stacked = [&](int output, int64_t axis) {
-    std::vector<Value*> parts;
+    std::vector<Term> parts;
     parts.reserve(layers.size());
-    for (const Node* layer : layers) parts.push_back(insert_axes(node, &layer->output(output), {axis}));
-    return cast(node, parts.size() == 1 ? parts[0] : join_on(node, parts, axis), element_of(node.input(0)));
+    for (const Term layer : layers) parts.push_back(layer.output(output).unsqueeze({axis}));
+    return (parts.size() == 1 ? parts[0] : concat(parts, axis)).cast(node.input(0).element());
   };
-  for (int output = 1; output < layers[0]->output_count(); ++output)
+  for (int output = 1; output < layers[0]->producer().output_count(); ++output)
     node.set_output(output, stacked(output, is_batch_first ? 1 : 0));
-  return is_batch_first ? transpose(node, stacked(0, 2), {1, 0, 2, 3}) : stacked(0, 1);
+  return is_batch_first ? stacked(0, 2).transpose({1, 0, 2, 3}) : stacked(0, 1);
 }
 
 template <RecurrentCell cell>
-Value* layer(NodeContext& node) {
+Term layer(NodeContext& node) {
   return recurrent_layer(node, cell, node.input(1), node.input(2));
 }
 
-Value* gru(NodeContext& node) {
+Term gru(NodeContext& node) {
   return node.flag("linear_before_reset") ? layer<RecurrentCell::gru_reset_after>(node)
                                           : layer<RecurrentCell::gru>(node);
 }
 
 // From quantised weights [directions, depth, columns], with a scale and a zero point for each direction or
 // column.
-Value* expanded_weights(NodeContext& node, int index, int scale_index) {
+Term expanded_weights(NodeContext& node, int index, int scale_index) {
   const auto spread = [&](int parameter) {
-    Value* values = cast(node, node.input(parameter), ElementType::float32);
-    return reshape(node, values, {size_on(node, node.input(index), 0), list(node, {-1, 1})});
+    const Term values = node.input(parameter).cast(ElementType::float32);
+    return values.reshape({node.input(index).size(0), -1, 1});
   };
-  Value* integers = transpose(node, cast(node, node.input(index), ElementType::float32), {0, 2, 1});
-  return node.add(ops::mul, {node.add(ops::sub, {integers, spread(scale_index + 1)}), spread(scale_index)});
+  const Term integers = node.input(index).cast(ElementType::float32).transpose({0, 2, 1});
+  return (integers - spread(scale_index + 1)) * spread(scale_index);
 }
 
-Value* quantised_lstm(NodeContext& node) {
-  Value* input_weights = expanded_weights(node, 1, 8);
+Term quantised_lstm(NodeContext& node) {
+  const Term input_weights = expanded_weights(node, 1, 8);
   return recurrent_layer(node, RecurrentCell::lstm, input_weights, expanded_weights(node, 2, 10));
 }
 

@@ -1,60 +1,65 @@
 // The ops that combine or rank elements along axes.
 #include "import/onnx/converters.h"
+#include "import/onnx/norms.h"
 #include "ops/elementwise/special_functions.h"
-#include "ops/elementwise/unary.h"
 
 namespace graphmill::onnx {
 namespace {
 
-Value* reduce_as_asked(NodeContext& node, Reduction reduction, Value* x) {
-  return node.add(
-      ops::reduce, {x, list_operand(node, "axes", 1)},
-      ReduceAttributes{reduction, node.flag("keepdims", true), !node.flag("noop_with_empty_axes")});
+Term reduce_as_asked(NodeContext& node, Reduction reduction, Term x) {
+  return node.add(ops::reduce, {x, node.list_operand("axes", 1)},
+                  ReduceAttributes{.reduction = reduction,
+                                   .keep_dims = node.flag("keepdims", true),
+                                   .empty_means_all = !node.flag("noop_with_empty_axes")});
 }
 
 template <Reduction reduction>
-Value* plain(NodeContext& node) {
+Term plain(NodeContext& node) {
   return reduce_as_asked(node, reduction, node.input(0));
 }
 
 template <int p>
-Value* sum_of_powers(NodeContext& node) {
-  return reduce_as_asked(node, Reduction::sum, absolute_power(node, node.input(0), p));
+Term sum_of_powers(NodeContext& node) {
+  return reduce_as_asked(node, Reduction::sum, absolute_power(node.input(0), p));
 }
 
-Value* l2(NodeContext& node) {
-  Value* sum = reduce_as_asked(node, Reduction::sum, absolute_power(node, widen(node, node.input(0)), 2));
-  return cast(node, root(node, sum, 2), element_of(node.input(0)));
+Term l2(NodeContext& node) {
+  const Term sum = reduce_as_asked(node, Reduction::sum, absolute_power(node.input(0).widened(), 2));
+  return root(sum, 2).cast(node.input(0).element());
 }
 
-Value* log_sum(NodeContext& node) {
-  Value* sum = reduce_as_asked(node, Reduction::sum, widen(node, node.input(0)));
-  return cast(node, node.add(ops::log, {sum}), element_of(node.input(0)));
+Term log_sum(NodeContext& node) {
+  const Term sum = reduce_as_asked(node, Reduction::sum, node.input(0).widened());
+  return log(sum).cast(node.input(0).element());
 }
 
-Value* log_sum_exp(NodeContext& node) {
-  Value* result = reduce_as_asked(node, Reduction::log_sum_exp, widen(node, node.input(0)));
-  return cast(node, result, element_of(node.input(0)));
+Term log_sum_exp(NodeContext& node) {
+  const Term result = reduce_as_asked(node, Reduction::log_sum_exp, node.input(0).widened());
+  return result.cast(node.input(0).element());
 }
 
 template <bool largest>
-Value* arg_reduce(NodeContext& node) {
+Term arg_reduce(NodeContext& node) {
   return node.add(ops::arg_reduce, node.inputs(),
-                  ArgReduceAttributes{node.integer("axis", 0), largest, node.flag("keepdims", true),
-                                      node.flag("select_last_index")});
+                  ArgReduceAttributes{.axis = node.integer("axis", 0),
+                                      .largest = largest,
+                                      .keep_dims = node.flag("keepdims", true),
+                                      .last_wins = node.flag("select_last_index")});
 }
 
-Value* top_k(NodeContext& node) {
+Term top_k(NodeContext& node) {
   // Where any order will do, the sorted one does.
   node.ignore("sorted");
-  Value* k = node.opset() < 10 ? list(node, {node.integer("k")}) : node.input(1);
-  return node.add_with_outputs(ops::top_k, {node.input(0), k},
-                               TopKAttributes{node.integer("axis", -1), node.flag("largest", true)});
+  const Term k = node.opset() < 10 ? node.vector({node.integer("k")}) : node.input(1);
+  return node.add_with_outputs(
+      ops::top_k, {node.input(0), k},
+      TopKAttributes{.axis = node.integer("axis", -1), .largest = node.flag("largest", true)});
 }
 
 template <const Op& op>
-Value* cumulative(NodeContext& node) {
-  return node.add(op, node.inputs(), CumSumAttributes{node.flag("exclusive"), node.flag("reverse")});
+Term cumulative(NodeContext& node) {
+  return node.add(op, node.inputs(),
+                  CumSumAttributes{.exclusive = node.flag("exclusive"), .reverse = node.flag("reverse")});
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include "ops/image/resize.h"
 
 #include "import/onnx/converters.h"
-#include "ops/elementwise/binary.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -22,8 +21,8 @@ ResizeAttributes early_attributes(NodeContext& node) {
           .copies_same_shape = true};
 }
 
-Value* upsample(NodeContext& node) {
-  Value* scales = nullptr;
+Term upsample(NodeContext& node) {
+  Term scales;
   if (node.opset() >= 9) {
     scales = node.input(1);
   } else {
@@ -44,28 +43,28 @@ bool may_shrink(const Value* scales) {
 }
 
 // Opset 10's nearest neighbour rounds up on the axes that shrink, and down on those that grow.
-Value* early_resize(NodeContext& node) {
-  Value* x = node.input(0);
-  Value* scales = node.input(1);
+Term early_resize(NodeContext& node) {
+  Term x = node.input(0);
+  Term scales = node.input(1);
   ResizeAttributes attributes = early_attributes(node);
   if (attributes.interpolation == Interpolation::nearest && may_shrink(scales)) {
     // Neither step sees whether the whole changes the shape.
     attributes.copies_same_shape = false;
     ResizeAttributes shrinking = attributes;
     shrinking.rounding = NearestRounding::ceil;
-    Value* one = scalar(node, 1, scales);
-    x = node.add(ops::resize, {x, node.add(ops::min, {scales, one})}, shrinking);
-    scales = node.add(ops::max, {scales, one});
+    const Term one = scales.scalar(1);
+    x = node.add(ops::resize, {x, min(scales, one)}, shrinking);
+    scales = max(scales, one);
   }
   return node.add(ops::resize, {x, scales}, attributes);
 }
 
 // In opset 11, an empty tensor is the only way to leave the scales out.
-Value* unless_empty(Value* value) {
+Term unless_empty(Term value) {
   return value != nullptr && value->type().constant_shape() == Shape{0} ? nullptr : value;
 }
 
-Value* resize(NodeContext& node) {
+Term resize(NodeContext& node) {
   if (node.opset() < 11) return early_resize(node);
   ResizeAttributes attributes{
       .interpolation = read_interpolation(node),
@@ -93,7 +92,7 @@ Value* resize(NodeContext& node) {
       .outside = node.real("extrapolation_value", 0)};
   const bool crops = attributes.coordinates == Coordinates::tf_crop_and_resize;
   attributes.copies_same_shape = !crops;
-  Value* crop = node.optional_input(1);
+  const Term crop = node.optional_input(1);
   return node.add(ops::resize,
                   {node.input(0), unless_empty(node.optional_input(2)), unless_empty(node.optional_input(3)),
                    crops ? crop : nullptr},

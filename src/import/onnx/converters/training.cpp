@@ -1,8 +1,5 @@
 // Losses, and the optimisers of ai.onnx.preview.training, which return new values and change nothing.
 #include "import/onnx/converters.h"
-#include "import/onnx/layout_pieces.h"
-#include "ops/elementwise/binary.h"
-#include "ops/elementwise/unary.h"
 #include "ops/indexing/indexing.h"
 #include "ops/nn/normalisation.h"
 #include "ops/shape/movement.h"
@@ -12,57 +9,47 @@ namespace {
 
 enum class LossReduction : std::uint8_t { mean, sum, none };
 
-Value* total(NodeContext& node, Value* x) {
-  return node.add(ops::reduce, {x}, ReduceAttributes{.keep_dims = false});
+Term total(Term x) {
+  return x.apply(ops::reduce, {}, ReduceAttributes{.keep_dims = false});
 }
 
 // Inputs 1 and 2 are the targets and the classes' weights.
-Value* likelihood_loss(NodeContext& node, Value* logarithms) {
-  Value* targets = cast(node, node.input(1), ElementType::int64);
-  Value* is_ignored = nullptr;
+Term likelihood_loss(NodeContext& node, Term logarithms) {
+  Term targets = node.input(1).cast(ElementType::int64);
+  Term is_ignored;
   if (node.has("ignore_index")) {
-    is_ignored =
-        node.add(ops::equal, {targets, reshape_to(node, list(node, {node.integer("ignore_index")}), {})});
+    is_ignored = equal(targets, node.integer("ignore_index"));
   }
-  const auto unless_ignored = [&](Value* x) {
-    return is_ignored != nullptr ? node.add(ops::where, {is_ignored, scalar(node, 0, x), x}) : x;
-  };
+  const auto unless_ignored = [&](Term x) { return is_ignored != nullptr ? where(is_ignored, 0, x) : x; };
   targets = unless_ignored(targets);
-  Value* picked =
-      node.add(ops::gather_elements, {logarithms, insert_axes(node, targets, {1})}, AxisAttributes{1});
-  Value* losses = node.add(ops::neg, {drop_axes(node, picked, {1})});
-  Value* weights = node.optional_input(2) != nullptr
-                       ? node.add(ops::gather, {widen(node, node.input(2)), targets})
-                       : node.add(ops::expand, {scalar(node, 1, losses), node.add(ops::shape_of, {targets})});
-  losses = unless_ignored(node.add(ops::mul, {losses, weights}));
+  const Term picked = node.add(ops::gather_elements, {logarithms, targets.unsqueeze({1})}, AxisAttributes{1});
+  Term losses = -picked.squeeze({1});
+  const Term weights = node.optional_input(2) != nullptr ? node.input(2).widened().gather(targets)
+                                                         : losses.scalar(1).expand(targets.shape());
+  losses = unless_ignored(losses * weights);
   const auto reduction = node.choice<LossReduction>(
       "reduction",
       {{"mean", LossReduction::mean}, {"sum", LossReduction::sum}, {"none", LossReduction::none}});
-  if (reduction != LossReduction::none) losses = total(node, losses);
-  if (reduction == LossReduction::mean)
-    losses = node.add(ops::div, {losses, total(node, unless_ignored(weights))});
-  return cast(node, losses, element_of(node.input(0)));
+  if (reduction != LossReduction::none) losses = total(losses);
+  if (reduction == LossReduction::mean) losses = losses / total(unless_ignored(weights));
+  return losses.cast(node.input(0).element());
 }
 
-Value* cross_entropy_loss(NodeContext& node) {
-  Value* logarithms =
-      node.add(ops::softmax, {widen(node, node.input(0))}, SoftmaxAttributes{.axis = 1, .logarithm = true});
-  node.set_output(1, cast(node, logarithms, element_of(node.input(0))));
+Term cross_entropy_loss(NodeContext& node) {
+  const Term logarithms =
+      node.add(ops::softmax, {node.input(0).widened()}, SoftmaxAttributes{.axis = 1, .logarithm = true});
+  node.set_output(1, logarithms.cast(node.input(0).element()));
   return likelihood_loss(node, logarithms);
-}
-
-Value* times(NodeContext& node, double factor, Value* x) {
-  return with_scalar(node, ops::mul, x, factor);
 }
 
 // What an optimiser has for one of its tensors. All have that tensor's element type.
 struct Update {
-  Value* rate;
-  Value* step;
-  Value* x;
+  Term rate;
+  Term step;
+  Term x;
   // With that of the regularisation.
-  Value* gradient;
-  std::vector<Value*> states;
+  Term gradient;
+  std::vector<Term> states;
 };
 
 // Changes x and the states.
@@ -70,19 +57,18 @@ using Optimiser = void (*)(NodeContext&, Update&);
 
 // After the rate and the step, inputs are all tensors, all gradients, and all of each kind of state.
 template <Optimiser apply, int states>
-Value* optimise(NodeContext& node) {
-  const std::vector<Value*> inputs = node.inputs();
+Term optimise(NodeContext& node) {
   const int count = node.output_count() / (1 + states);
-  if (count == 0 || std::ssize(inputs) != 2 + (count * (2 + states)))
-    fail(ErrorKind::bad_model, "{} inputs do not suit {} outputs", inputs.size(), node.output_count());
-  Value* first = nullptr;
+  if (count == 0 || node.input_count() != 2 + (count * (2 + states)))
+    fail(ErrorKind::bad_model, "{} inputs do not suit {} outputs", node.input_count(), node.output_count());
+  Term first;
   for (int index = 0; index < count; ++index) {
-    Value* x = inputs[2 + index];
-    Value* decay = times(node, node.real("norm_coefficient", 0), x);
-    Update update{cast(node, inputs[0], element_of(x)), cast(node, inputs[1], element_of(x)), x,
-                  node.add(ops::add, {decay, inputs[2 + count + index]})};
+    const Term x = node.input(2 + index);
+    const Term decay = x * node.real("norm_coefficient", 0);
+    Update update{node.input(0).cast(x.element()), node.input(1).cast(x.element()), x,
+                  decay + node.input(2 + count + index)};
     for (int state = 0; state < states; ++state)
-      update.states.push_back(inputs[2 + ((2 + state) * count) + index]);
+      update.states.push_back(node.input(2 + ((2 + state) * count) + index));
     apply(node, update);
     node.set_output(index, update.x);
     for (int state = 0; state < states; ++state)
@@ -92,56 +78,47 @@ Value* optimise(NodeContext& node) {
   return first;
 }
 
-Value* after_first_step(NodeContext& node, const Update& update, Value* later, Value* first) {
-  return node.add(ops::where,
-                  {node.add(ops::less, {scalar(node, 0, update.step), update.step}), later, first});
+Term after_first_step(const Update& update, Term later, Term first) {
+  return where(update.step > 0, later, first);
 }
 
-void descend(NodeContext& node, Update& update, Value* direction) {
-  update.x = node.add(ops::sub, {update.x, node.add(ops::mul, {update.rate, direction})});
+void descend(Update& update, Term direction) {
+  update.x = update.x - (update.rate * direction);
 }
 
-Value* over_root(NodeContext& node, Value* x, Value* squares) {
-  return node.add(ops::div, {x, with_scalar(node, ops::add, node.add(ops::sqrt, {squares}),
-                                            node.real("epsilon", 1e-6F))});
+Term over_root(NodeContext& node, Term x, Term squares) {
+  return x / (sqrt(squares) + node.real("epsilon", 1e-6F));
 }
 
 void adagrad(NodeContext& node, Update& update) {
-  Value*& squares = update.states[0];
-  squares = node.add(ops::add, {squares, node.add(ops::mul, {update.gradient, update.gradient})});
-  update.rate = node.add(
-      ops::div,
-      {update.rate, with_scalar(node, ops::add, times(node, node.real("decay_factor", 0), update.step), 1)});
-  descend(node, update, over_root(node, update.gradient, squares));
+  Term& squares = update.states[0];
+  squares = squares + square(update.gradient);
+  update.rate = update.rate / ((update.step * node.real("decay_factor", 0)) + 1);
+  descend(update, over_root(node, update.gradient, squares));
 }
 
 void adam(NodeContext& node, Update& update) {
   const double alpha = node.real("alpha", 0.9F);
   const double beta = node.real("beta", 0.999F);
-  const auto average = [&](Value*& state, double keep, Value* sample) {
-    state = node.add(ops::add, {times(node, keep, state), times(node, 1 - keep, sample)});
+  const auto average = [&](Term& state, double keep, Term sample) {
+    state = (state * keep) + (sample * (1 - keep));
   };
-  const auto correction = [&](double keep) {
-    return node.add(ops::sub, {scalar(node, 1, update.x),
-                               node.add(ops::pow, {scalar(node, keep, update.x), update.step})});
-  };
+  const auto correction = [&](double keep) { return 1 - pow(update.x.scalar(keep), update.step); };
   average(update.states[0], alpha, update.gradient);
-  average(update.states[1], beta, node.add(ops::mul, {update.gradient, update.gradient}));
-  Value* factor = node.add(ops::div, {node.add(ops::sqrt, {correction(beta)}), correction(alpha)});
-  update.rate = after_first_step(node, update, node.add(ops::mul, {update.rate, factor}), update.rate);
-  descend(node, update, over_root(node, update.states[0], update.states[1]));
-  update.x = times(node, 1.0 - node.real("norm_coefficient_post", 0), update.x);
+  average(update.states[1], beta, square(update.gradient));
+  const Term factor = sqrt(correction(beta)) / correction(alpha);
+  update.rate = after_first_step(update, update.rate * factor, update.rate);
+  descend(update, over_root(node, update.states[0], update.states[1]));
+  update.x = update.x * (1.0 - node.real("norm_coefficient_post", 0));
 }
 
 void momentum(NodeContext& node, Update& update) {
   const double alpha = node.real("alpha");
-  Value*& velocity = update.states[0];
-  Value* push =
-      after_first_step(node, update, times(node, node.real("beta"), update.gradient), update.gradient);
-  velocity = node.add(ops::add, {times(node, alpha, velocity), push});
+  Term& velocity = update.states[0];
+  const Term push = after_first_step(update, update.gradient * node.real("beta"), update.gradient);
+  velocity = (velocity * alpha) + push;
   const bool looks_ahead = node.choice<bool>("mode", {{"standard", false}, {"nesterov", true}});
-  descend(node, update,
-          looks_ahead ? node.add(ops::add, {update.gradient, times(node, alpha, velocity)}) : velocity);
+  descend(update, looks_ahead ? update.gradient + (velocity * alpha) : velocity);
 }
 
 }  // namespace
@@ -149,7 +126,7 @@ void momentum(NodeContext& node, Update& update) {
 ConverterTable training_converters() {
   return {
       {"NegativeLogLikelihoodLoss",
-       [](NodeContext& node) { return likelihood_loss(node, widen(node, node.input(0))); }},
+       [](NodeContext& node) { return likelihood_loss(node, node.input(0).widened()); }},
       {"SoftmaxCrossEntropyLoss", cross_entropy_loss},
       {"ai.onnx.preview.training.Adagrad", optimise<adagrad, 1>},
       {"ai.onnx.preview.training.Adam", optimise<adam, 2>},

@@ -6,8 +6,6 @@
 #include "import/onnx/converters.h"
 #include "import/onnx/ml_pieces.h"
 #include "import/onnx/tree_tables.h"
-#include "ops/elementwise/binary.h"
-#include "ops/elementwise/unary.h"
 
 namespace graphmill::onnx {
 namespace {
@@ -33,8 +31,8 @@ std::span<const int64_t> read_column(NodeContext& node, const std::string& name,
   return of_length(node.integer_span(name), length, name);
 }
 
-Value* tree_input(NodeContext& node) {
-  const bool is_precise = element_of(node.input(0)) == ElementType::float64;
+Term tree_input(NodeContext& node) {
+  const bool is_precise = node.input(0).element() == ElementType::float64;
   return feature_rows(node, is_precise ? ElementType::float64 : ElementType::float32);
 }
 
@@ -117,40 +115,38 @@ struct NumberedTrees {
 // In the order of TreeEnsemble's numbers.
 enum class Aggregate : std::uint8_t { average, sum, min, max };
 
-Value* aggregate(NodeContext& node, const std::vector<TreeNode>& nodes, std::span<const int64_t> roots,
-                 int64_t targets, Aggregate how) {
+Term aggregate(NodeContext& node, const std::vector<TreeNode>& nodes, std::span<const int64_t> roots,
+               int64_t targets, Aggregate how) {
   constexpr VoteFold folds[] = {VoteFold::sum, VoteFold::sum, VoteFold::min, VoteFold::max};
-  Value* scores = add_forest(node, tree_input(node), nodes, roots, {targets, folds[static_cast<int>(how)]});
-  return how == Aggregate::average ? with_scalar(node, ops::div, scores, static_cast<double>(roots.size()))
-                                   : scores;
+  const Term scores =
+      add_forest(node, tree_input(node), nodes, roots, {targets, folds[static_cast<int>(how)]});
+  return how == Aggregate::average ? scores / roots.size() : scores;
 }
 
-Value* add_base(NodeContext& node, Value* scores, const std::vector<double>& base, int64_t targets) {
+Term add_base(NodeContext& node, Term scores, const std::vector<double>& base, int64_t targets) {
   if (base.empty()) return scores;
-  return node.add(ops::add,
-                  {scores, node.constant(Tensor::from_doubles(element_of(scores), {targets},
-                                                              of_length(base, targets, "base_values")))});
+  return scores + node.constant(Tensor::from_doubles(scores.element(), {targets},
+                                                     of_length(base, targets, "base_values")));
 }
 
-Value* regressor(NodeContext& node) {
+Term regressor(NodeContext& node) {
   const NumberedTrees trees(node, "target");
   const int64_t targets = node.integer("n_targets", 1);
   const auto how = node.choice<Aggregate>("aggregate_function", {{"SUM", Aggregate::sum},
                                                                  {"AVERAGE", Aggregate::average},
                                                                  {"MIN", Aggregate::min},
                                                                  {"MAX", Aggregate::max}});
-  Value* scores = add_base(node, aggregate(node, trees.nodes, trees.roots, targets, how),
-                           read_reals(node, "base_values"), targets);
-  return cast(node, transform_targets(node, scores, targets, read_post_transform(node)),
-              ElementType::float32);
+  const Term scores = add_base(node, aggregate(node, trees.nodes, trees.roots, targets, how),
+                               read_reals(node, "base_values"), targets);
+  return transform_targets(scores, targets, read_post_transform(node)).cast(ElementType::float32);
 }
 
 struct Verdict {
-  Value* labels;
-  Value* scores;
+  Term labels;
+  Term scores;
 };
 
-Verdict judge(NodeContext& node, const NumberedTrees& trees, Value* labels) {
+Verdict judge(NodeContext& node, const NumberedTrees& trees, Term labels) {
   const int64_t classes = length_of(labels);
   std::vector<double> base = read_reals(node, "base_values");
   const bool has_one_score = classes == 2 && trees.voted_targets.size() == 1;
@@ -160,22 +156,20 @@ Verdict judge(NodeContext& node, const NumberedTrees& trees, Value* labels) {
   // A lone one is that of the first class, and so counts for nothing where only the second gets votes.
   if (voted == 1 && base.size() == 1) base.clear();
   if (classes == 2 && (base.size() == 1 || base.size() == 2)) base.resize(targets);
-  Value* scores =
+  const Term scores =
       add_base(node, aggregate(node, trees.nodes, trees.roots, targets, Aggregate::sum), base, targets);
   const PostTransform transform = read_post_transform(node);
-  if (!has_one_score)
-    return {best_label(node, labels, scores), transform_targets(node, scores, targets, transform)};
+  if (!has_one_score) return {best_label(labels, scores), transform_targets(scores, targets, transform)};
   // Random forests vote with probabilities, and boosted trees with margins.
   const ScoreKind plain = trees.has_negative_weight ? ScoreKind::margin : ScoreKind::probability;
   const double limit = kind_taken_by(transform, plain) == ScoreKind::margin ? 0 : 0.5;
-  return {
-      label_above(node, labels, slice_on(node, scores, 1, voted, voted + 1), limit),
-      targets == 1 ? both_scores(node, scores, transform, plain) : transform_scores(node, scores, transform)};
+  return {label_above(labels, scores.slice_on(1, voted, voted + 1), limit),
+          targets == 1 ? both_scores(scores, transform, plain) : transform_scores(scores, transform)};
 }
 
-Value* classifier(NodeContext& node) {
+Term classifier(NodeContext& node) {
   const Verdict verdict = judge(node, NumberedTrees(node, "class"), read_class_labels(node));
-  node.set_output(1, cast(node, verdict.scores, ElementType::float32));
+  node.set_output(1, verdict.scores.cast(ElementType::float32));
   return verdict.labels;
 }
 
@@ -201,7 +195,7 @@ void read_sets(NodeContext& node, std::vector<TreeNode>& nodes) {
 }
 
 // Leaves have a list of their own, which goes after the branches.
-Value* tree_ensemble(NodeContext& node) {
+Term tree_ensemble(NodeContext& node) {
   std::vector<TreeNode> nodes = read_features(node);
   const int64_t count = std::ssize(nodes);
   const Tensor modes = node.tensor("nodes_modes");
@@ -227,12 +221,12 @@ Value* tree_ensemble(NodeContext& node) {
   for (size_t leaf = 0; leaf < weights.size(); ++leaf)
     nodes.push_back({.votes = {{leaf_targets[leaf], weights[leaf]}}});
   const int64_t targets = node.integer("n_targets", 1);
-  Value* scores =
+  const Term scores =
       aggregate(node, nodes, node.integer_span("tree_roots"), targets,
                 numbered(node.integer("aggregate_function", 1), Aggregate::max, "aggregate function"));
   const PostTransform transform =
       numbered(node.integer("post_transform", 0), PostTransform::probit, "post transform");
-  return cast(node, transform_targets(node, scores, targets, transform), element_of(node.input(0)));
+  return transform_targets(scores, targets, transform).cast(node.input(0).element());
 }
 
 }  // namespace

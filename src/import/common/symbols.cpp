@@ -1,4 +1,4 @@
-#include "import/compose/symbols.h"
+#include "import/common/symbols.h"
 
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>

@@ -1,0 +1,1 @@
+graphmill_layer(import_common graphmill_ops absl::strings)

@@ -1,1 +1,0 @@
-graphmill_layer(import_compose graphmill_ops absl::strings)
