@@ -9,7 +9,7 @@ def test_a_retired_op_has_its_old_outputs():
     graph = gm.Graph()
     boxes = graph.constant(np.float32([[0, 0, 1, 1], [0, 0, 1, 0.9], [5, 5, 6, 6]]))
     limits = [np.int32(3), np.float32(0.5), np.float32(0), np.float32(0)]
-    kept, scores = graph.op("SuppressBoxes", boxes, graph.input("scores", "float32", [3]), *limits)
+    kept, scores = graph.op_outputs("SuppressBoxes", boxes, graph.input("scores", "float32", [3]), *limits)
     graph.output("kept", kept)
     graph.output("best", scores)
     results = graph.compile().run({"scores": np.float32([0.5, 0.75, 0.25])})
