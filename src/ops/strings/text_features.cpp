@@ -1,14 +1,11 @@
 #include "ops/strings/text_features.h"
 
 #include <algorithm>
-#include <climits>
-#include <clocale>
-#include <cwchar>
-#include <cwctype>
 #include <ranges>
 #include <unordered_set>
 
 #include "base/pacer.h"
+#include "base/utf8.h"
 #include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
@@ -16,38 +13,9 @@
 namespace graphmill {
 namespace {
 
-// Makes this thread's multibyte functions read UTF-8 while it lives, whatever the process's locale.
-class Utf8Locale {
- public:
-  Utf8Locale() {
-    static auto* const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    if (utf8 == nullptr) fail(ErrorKind::unsupported, "the system lacks the locale C.UTF-8");
-    former_ = uselocale(utf8);
-  }
-  Utf8Locale(const Utf8Locale&) = delete;
-  Utf8Locale& operator=(const Utf8Locale&) = delete;
-  ~Utf8Locale() { uselocale(former_); }
-
- private:
-  locale_t former_;
-};
-
 std::string change_case(std::string_view text, CaseChange change) {
   if (change == CaseChange::none) return std::string(text);
-  const Utf8Locale locale;
-  std::string result;
-  std::mbstate_t state{};
-  while (!text.empty()) {
-    wchar_t letter = 0;
-    const size_t length = std::mbrtowc(&letter, text.data(), text.size(), &state);
-    if (length > text.size()) fail(ErrorKind::bad_input, "a word is not UTF-8");
-    text.remove_prefix(std::max<size_t>(length, 1));
-    const auto changed =
-        static_cast<wchar_t>(change == CaseChange::lower ? std::towlower(letter) : std::towupper(letter));
-    std::array<char, MB_LEN_MAX> bytes{};
-    result.append(bytes.data(), std::wcrtomb(bytes.data(), changed, &state));
-  }
-  return result;
+  return change == CaseChange::lower ? to_lower_case(text) : to_upper_case(text);
 }
 
 void infer_normalise(TypeContext& context) {
