@@ -57,7 +57,7 @@ size_t weight_bytes(const Nodes& nodes, const std::vector<NamedType>& variables)
 }  // namespace
 }  // namespace tensorflow
 
-TensorFlowImport import_tensorflow(const ModelSource& source, const ImportRequest& request) {
+ImportedModel import_tensorflow(const ModelSource& source, const ImportRequest& request) {
   using namespace tensorflow;
   const ModelFile model = read_model_file(source);
   ResolvedRequest main = resolve_names(model, request, false);
@@ -66,7 +66,7 @@ TensorFlowImport import_tensorflow(const ModelSource& source, const ImportReques
   const auto build = [&](const ResolvedRequest& resolved) {
     return convert(model.graph, resolved.selection, resolved.request);
   };
-  TensorFlowImport result{.graph = build(main)};
+  ImportedModel result{.graph = build(main)};
   // A model may have no variables, or start from its initialisers.
   if (!model.checkpoint.empty() && Checkpoint::exists(model.checkpoint))
     result.own_checkpoint = model.checkpoint;
