@@ -102,8 +102,7 @@ std::vector<Graph> iterator_initialisers(const ModelSource& source, const Import
     return {};
   std::vector<Graph> graphs;
   for (TensorFlowImport::Initialiser& initialiser : import_model(source, request).initialisers) {
-    if (has_op(initialiser.graph,
-               [](const Op& op) { return &op == &ops::get_next || &op == &ops::get_next_optional; }))
+    if (has_op(initialiser.graph, [](const Op& op) { return op.reads_iterator; }))
       fail(ErrorKind::unsupported, "{} reads from an iterator, whose position cannot be stored",
            initialiser.description);
     if (!has_op(initialiser.graph, [](const Op& op) { return &op == &ops::make_iterator; })) continue;

@@ -1,14 +1,18 @@
 // docs/ops.md is generated from the importers' tables and the ops' records, and this keeps it current.
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "base/files/files.h"
 #include "import/onnx/importer.h"
 #include "import/tensorflow/converters.h"
+#include "ops/data/ops.h"
 #include "ops/elementwise/aliases.h"
+#include "ops/nn/pooling.h"
 #include "ops/op_set.h"
 
 namespace graphmill {
@@ -25,31 +29,50 @@ std::string section(std::string_view format, const std::vector<std::string_view>
   return text + '\n';
 }
 
-class FieldNames final : public AttributeVisitor {
+// Lists attributes with their defaults.
+class FieldLister final : public AttributeVisitor {
  public:
-  void field(std::string_view name, bool& /*value*/) override { add(name); }
-  void field(std::string_view name, int64_t& /*value*/) override { add(name); }
-  void field(std::string_view name, float& /*value*/) override { add(name); }
-  void field(std::string_view name, std::string& /*value*/) override { add(name); }
-  void field(std::string_view name, Shape& /*value*/) override { add(name); }
-  void field(std::string_view name, Dims& /*value*/) override { add(name); }
-  void field(std::string_view name, ElementType& /*value*/) override { add(name); }
-  void field(std::string_view name, TensorType& /*value*/) override { add(name); }
-  void field(std::string_view name, Tensor& /*value*/) override { add(name); }
-  void field(std::string_view name, std::vector<Subgraph>& /*value*/) override { add(name); }
+  void field(std::string_view name, bool& value) override { add(name, fmt::format("{}", value)); }
+  void field(std::string_view name, int64_t& value) override { add(name, std::to_string(value)); }
+  void field(std::string_view name, float& value) override { add(name, fmt::format("{}", value)); }
+  void field(std::string_view name, std::string& value) override {
+    add(name, '"' + absl::CEscape(value) + '"');
+  }
+  void field(std::string_view name, Shape& value) override { add(name, to_string(value)); }
+  void field(std::string_view name, Dims& value) override { add(name, to_string(value)); }
+  void field(std::string_view name, ElementType& value) override { add(name, name_of(value)); }
+  void field(std::string_view name, TensorType& /*value*/) override { add(name, ""); }
+  void field(std::string_view name, Tensor& /*value*/) override { add(name, ""); }
+  void field(std::string_view name, std::vector<Subgraph>& /*value*/) override { add(name, ""); }
 
   std::string text;
 
  private:
-  void add(std::string_view name) { text += fmt::format("{}`{}`", text.empty() ? "" : ", ", name); }
+  void add(std::string_view name, std::string_view value) {
+    text += fmt::format("{}`{}{}{}`", text.empty() ? "" : ", ", name, value.empty() ? "" : "=", value);
+  }
   size_t choose(std::string_view name, size_t index, std::span<const std::string_view> names) override {
-    add(name);
-    for (const std::string_view choice : names)
-      text += fmt::format("{}{}", choice == names.front() ? " (" : " / ", choice);
-    text += ')';
+    add(name, names[index]);
+    const std::string choices = fmt::format("{}", fmt::join(names, ", "));
+    text += listed_.insert(choices).second ? " (" + choices + ')' : " (likewise)";
     return index;
   }
+
+  std::set<std::string> listed_;
 };
+
+std::string fields_of(const Attributes& attributes) {
+  FieldLister lister;
+  attributes.visit(lister);
+  return lister.text;
+}
+
+// Gives a name to each group of attributes that many ops share.
+std::string abbreviated(const std::string& fields) {
+  return absl::StrReplaceAll(fields, {{fields_of(PoolAttributes()), "*pooling*"},
+                                      {fields_of(Window()), "*window*"},
+                                      {fields_of(DatasetAttributes()), "*dataset*"}});
+}
 
 // A bar would end the cell, and a star would start italics.
 std::string cell(std::string_view text) {
@@ -61,22 +84,35 @@ std::string table_of(OpList ops) {
   std::ranges::sort(ops, {}, &Op::name);
   for (const Op* op : ops) {
     if (op->is_internal) continue;
-    FieldNames fields;
-    if (op->default_attributes != nullptr) op->default_attributes().visit(fields);
+    const std::string fields = op->default_attributes != nullptr ? fields_of(op->default_attributes()) : "";
     const std::string inputs = op->inputs.empty() ? "" : fmt::format("`{}`", op->inputs);
-    text += fmt::format("| {} | {} | {} | {} |\n", op->name, inputs, cell(op->summary), fields.text);
+    text += fmt::format("| {} | {} | {} | {} |\n", op->name, inputs, cell(op->summary), abbreviated(fields));
   }
   return text;
 }
 
 std::string own_ops_section() {
-  return R"(
+  const std::string window = fields_of(Window());
+  return fmt::format(R"(
 ## Graphmill's own ops
 
 The builder and the text form use these. An input with `?` is optional, and one with `...` stands for any number.
-Brackets show an input's shape. The inputs of an elementwise op broadcast as in NumPy.
+Brackets show an input's shape. The inputs of an elementwise op broadcast as in NumPy. A negative axis counts from the end.
+Attributes are shown with their defaults. An op that only has an effect gives a scalar bool.
 
-)" + table_of(all_ops());
+- *window* is {}.
+  Lists have an entry for each spatial axis, and `pads` has all begins, then all ends. Tensors are [batch, channels, spatial...]
+  unless `channels_last` is set.
+- *pooling* is {}. `taps` is the window's size.
+- *dataset* is `types`, of an element's components, and `graphs`, the functions. A function's last parameters take the captures.
+- A list such as `types` is written as its length, then `types0`, `types1` and so on.
+- A sparse tensor is int64 indices [count, rank], values [count] and an int64 dense shape.
+- A sequence is a handle. An op that changes one gives the same handle if it is mutable, or else a new version.
+  An `element_shape` has -1 for an unknown size, or is a scalar for an unknown rank.
+
+)",
+                     window, absl::StrReplaceAll(fields_of(PoolAttributes()), {{window, "*window*"}})) +
+         table_of(all_ops());
 }
 
 std::string aliases_section() {

@@ -7,12 +7,12 @@
 #include <set>
 
 #include "base/error_context.h"
+#include "flow/state_access.h"
 #include "import/tensorflow/data_types.h"
 #include "import/tensorflow/model.h"
 #include "ir/evaluate.h"
 #include "ops/control/control_flow.h"
 #include "ops/state/variables.h"
-#include "ops/state_access.h"
 
 namespace graphmill::tensorflow {
 namespace {

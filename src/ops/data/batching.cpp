@@ -252,11 +252,15 @@ class WindowCursor final : public Cursor {
 
 using data::dataset_op;
 
-constinit const Op ops::batch_dataset =
-    dataset_op<batch_dataset, data::BatchCursor>("BatchDataset", 3, any_number);
-constinit const Op ops::unbatch_dataset =
-    dataset_op<unbatch_dataset, data::UnbatchCursor>("UnbatchDataset", 1, 1);
-constinit const Op ops::window_dataset =
-    dataset_op<window_dataset, data::WindowCursor>("WindowDataset", 5, 5);
+constinit const Op ops::batch_dataset = dataset_op<batch_dataset, data::BatchCursor>(
+    {.name = "BatchDataset",
+     .summary = "Stacks elements. Padding is a shape for each component, then a value for each.",
+     .inputs = "dataset, size, drops_remainder, padding..."});
+constinit const Op ops::unbatch_dataset = dataset_op<unbatch_dataset, data::UnbatchCursor>(
+    {.name = "UnbatchDataset", .summary = "The rows of each element.", .inputs = "dataset"});
+constinit const Op ops::window_dataset = dataset_op<window_dataset, data::WindowCursor>(
+    {.name = "WindowDataset",
+     .summary = "Windows of elements, whose components are datasets.",
+     .inputs = "dataset, size, shift, stride, drops_remainder"});
 
 }  // namespace graphmill

@@ -123,14 +123,12 @@ std::unique_ptr<Cursor> make_cursor(Dataset& dataset, Pipeline& pipeline) {
 }
 
 template <const Op& op, typename CursorType>
-constexpr Op dataset_op(std::string_view name, int required_inputs, int max_inputs) {
-  return {.name = name,
-          .required_inputs = required_inputs,
-          .max_inputs = max_inputs,
-          .default_attributes = defaults_of<DatasetAttributes>,
-          .infer = infer_dataset,
-          .kernel = [](KernelContext& context) { run_dataset(context, op, make_cursor<CursorType>); },
-          .has_effects = true};
+constexpr Op dataset_op(Op record) {
+  record.default_attributes = defaults_of<DatasetAttributes>;
+  record.infer = infer_dataset;
+  record.kernel = [](KernelContext& context) { run_dataset(context, op, make_cursor<CursorType>); };
+  record.has_effects = true;
+  return record;
 }
 
 }  // namespace graphmill::data

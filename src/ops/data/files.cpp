@@ -193,11 +193,20 @@ class FixedLengthCursor final : public FileCursor {
 
 using data::dataset_op;
 
-constinit const Op ops::tfrecord_dataset =
-    dataset_op<tfrecord_dataset, data::TfrecordCursor>("TFRecordDataset", 2, 3);
+constinit const Op ops::tfrecord_dataset = dataset_op<tfrecord_dataset, data::TfrecordCursor>(
+    {.name = "TFRecordDataset",
+     .summary = "A dataset of the records in TFRecord files.",
+     .inputs = "paths, compression, offsets?",
+     .path_input = 0});
 constinit const Op ops::text_line_dataset =
-    dataset_op<text_line_dataset, data::LineCursor>("TextLineDataset", 2, 2);
-constinit const Op ops::fixed_length_dataset =
-    dataset_op<fixed_length_dataset, data::FixedLengthCursor>("FixedLengthDataset", 5, 5);
+    dataset_op<text_line_dataset, data::LineCursor>({.name = "TextLineDataset",
+                                                     .summary = "A dataset of the files' lines.",
+                                                     .inputs = "paths, compression",
+                                                     .path_input = 0});
+constinit const Op ops::fixed_length_dataset = dataset_op<fixed_length_dataset, data::FixedLengthCursor>(
+    {.name = "FixedLengthDataset",
+     .summary = "A dataset of the files' equally long records.",
+     .inputs = "paths, compression, header_bytes, record_bytes, footer_bytes",
+     .path_input = 0});
 
 }  // namespace graphmill

@@ -219,7 +219,10 @@ class GroupCursor final : public Cursor {
 }  // namespace
 }  // namespace data
 
-constinit const Op ops::group_dataset =
-    data::dataset_op<group_dataset, data::GroupCursor>("GroupDataset", 3, any_number);
+constinit const Op ops::group_dataset = data::dataset_op<group_dataset, data::GroupCursor>(
+    {.name = "GroupDataset",
+     .summary = "Groups elements. Three graphs give an element's key, the dataset for a key and its group, "
+                "and the size of a key's groups.",
+     .inputs = "dataset, first_capture_count, second_capture_count, captures..."});
 
 }  // namespace graphmill

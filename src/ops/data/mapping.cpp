@@ -277,14 +277,28 @@ class InterleaveCursor final : public CallingCursor {
 
 using data::dataset_op;
 
-constinit const Op ops::map_dataset = dataset_op<map_dataset, data::MapCursor>("MapDataset", 1, any_number);
+constinit const Op ops::map_dataset =
+    dataset_op<map_dataset, data::MapCursor>({.name = "MapDataset",
+                                              .summary = "The graph's results for each element.",
+                                              .inputs = "dataset, captures..."});
 constinit const Op ops::filter_dataset =
-    dataset_op<filter_dataset, data::FilterCursor>("FilterDataset", 1, any_number);
-constinit const Op ops::take_while_dataset =
-    dataset_op<take_while_dataset, data::TakeWhileCursor>("TakeWhileDataset", 1, any_number);
-constinit const Op ops::scan_dataset =
-    dataset_op<scan_dataset, data::ScanCursor>("ScanDataset", 3, any_number);
-constinit const Op ops::interleave_dataset =
-    dataset_op<interleave_dataset, data::InterleaveCursor>("InterleaveDataset", 3, any_number);
+    dataset_op<filter_dataset, data::FilterCursor>({.name = "FilterDataset",
+                                                    .summary = "The elements for which the graph gives true.",
+                                                    .inputs = "dataset, captures...",
+                                                    .movement = Movement::picks});
+constinit const Op ops::take_while_dataset = dataset_op<take_while_dataset, data::TakeWhileCursor>(
+    {.name = "TakeWhileDataset",
+     .summary = "The elements before the first for which the graph gives false.",
+     .inputs = "dataset, captures...",
+     .movement = Movement::picks});
+constinit const Op ops::scan_dataset = dataset_op<scan_dataset, data::ScanCursor>(
+    {.name = "ScanDataset",
+     .summary = "Maps with state. The graph takes the states before the element, and gives the next ones "
+                "before its own element.",
+     .inputs = "dataset, state_count, first_state, states_then_captures..."});
+constinit const Op ops::interleave_dataset = dataset_op<interleave_dataset, data::InterleaveCursor>(
+    {.name = "InterleaveDataset",
+     .summary = "Takes blocks in turn from the datasets that the graph makes of the elements.",
+     .inputs = "dataset, cycle_length, block_length, captures..."});
 
 }  // namespace graphmill

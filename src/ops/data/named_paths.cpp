@@ -18,11 +18,7 @@ namespace {
 
 // Null for a node that reads no file.
 const Value* path_operand(const Node& node) {
-  if (node.is(ops::table_read_file)) return &node.input(1);
-  const bool reads = node.is(ops::read_file) || node.is(ops::matching_files) ||
-                     node.is(ops::tfrecord_dataset) || node.is(ops::text_line_dataset) ||
-                     node.is(ops::fixed_length_dataset);
-  return reads ? &node.input(0) : nullptr;
+  return node.op().path_input ? &node.input(*node.op().path_input) : nullptr;
 }
 
 using data::inner_graphs;

@@ -245,18 +245,48 @@ class ConcatenateCursor final : public JoiningCursor {
 
 using data::dataset_op;
 
-constinit const Op ops::take_dataset = dataset_op<take_dataset, data::TakeCursor>("TakeDataset", 2, 2);
-constinit const Op ops::skip_dataset = dataset_op<skip_dataset, data::SkipCursor>("SkipDataset", 2, 2);
-constinit const Op ops::repeat_dataset =
-    dataset_op<repeat_dataset, data::RepeatCursor>("RepeatDataset", 2, 2);
-constinit const Op ops::shard_dataset = dataset_op<shard_dataset, data::ShardCursor>("ShardDataset", 3, 3);
-constinit const Op ops::counted_dataset =
-    dataset_op<counted_dataset, data::CountedCursor>("CountedDataset", 2, 2);
-constinit const Op ops::cache_dataset = dataset_op<cache_dataset, data::CacheCursor>("CacheDataset", 1, 1);
-constinit const Op ops::lenient_dataset =
-    dataset_op<lenient_dataset, data::LenientCursor>("LenientDataset", 1, 1);
-constinit const Op ops::zip_dataset = dataset_op<zip_dataset, data::ZipCursor>("ZipDataset", 1, any_number);
-constinit const Op ops::concatenate_dataset =
-    dataset_op<concatenate_dataset, data::ConcatenateCursor>("ConcatenateDataset", 2, 2);
+constinit const Op ops::take_dataset =
+    dataset_op<take_dataset, data::TakeCursor>({.name = "TakeDataset",
+                                                .summary = "The first elements. A negative count takes all.",
+                                                .inputs = "dataset, count",
+                                                .movement = Movement::picks});
+constinit const Op ops::skip_dataset = dataset_op<skip_dataset, data::SkipCursor>(
+    {.name = "SkipDataset",
+     .summary = "All but the first elements. A negative count skips all.",
+     .inputs = "dataset, count",
+     .movement = Movement::picks});
+constinit const Op ops::repeat_dataset = dataset_op<repeat_dataset, data::RepeatCursor>(
+    {.name = "RepeatDataset",
+     .summary = "The elements that many times. A negative count means no end.",
+     .inputs = "dataset, count",
+     .movement = Movement::picks});
+constinit const Op ops::shard_dataset = dataset_op<shard_dataset, data::ShardCursor>(
+    {.name = "ShardDataset",
+     .summary = "One element in every `shards`, from `index` on.",
+     .inputs = "dataset, shards, index",
+     .movement = Movement::picks});
+constinit const Op ops::counted_dataset = dataset_op<counted_dataset, data::CountedCursor>(
+    {.name = "CountedDataset",
+     .summary = "The same elements, or an error if they are not that many.",
+     .inputs = "dataset, count",
+     .movement = Movement::picks});
+constinit const Op ops::cache_dataset = dataset_op<cache_dataset, data::CacheCursor>(
+    {.name = "CacheDataset",
+     .summary = "The same elements, kept in memory after the first pass.",
+     .inputs = "dataset",
+     .movement = Movement::picks});
+constinit const Op ops::lenient_dataset = dataset_op<lenient_dataset, data::LenientCursor>(
+    {.name = "LenientDataset",
+     .summary = "Leaves out the elements that are bad input.",
+     .inputs = "dataset",
+     .movement = Movement::picks});
+constinit const Op ops::zip_dataset = dataset_op<zip_dataset, data::ZipCursor>(
+    {.name = "ZipDataset",
+     .summary = "Joins the components of one element from each dataset.",
+     .inputs = "first, others..."});
+constinit const Op ops::concatenate_dataset = dataset_op<concatenate_dataset, data::ConcatenateCursor>(
+    {.name = "ConcatenateDataset",
+     .summary = "The elements of one dataset, then those of the other.",
+     .inputs = "first, second"});
 
 }  // namespace graphmill

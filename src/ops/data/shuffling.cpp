@@ -248,9 +248,14 @@ Seeds seeds_of(const Dataset& dataset) {
 
 using data::dataset_op;
 
-constinit const Op ops::random_dataset =
-    dataset_op<random_dataset, data::RandomCursor>("RandomDataset", 3, 4);
-constinit const Op ops::shuffle_dataset =
-    dataset_op<shuffle_dataset, data::ShuffleCursor>("ShuffleDataset", 5, 6);
+constinit const Op ops::random_dataset = dataset_op<random_dataset, data::RandomCursor>(
+    {.name = "RandomDataset",
+     .summary = "An endless dataset of uint32 values as int64. An unseeded one mixes in the session's seed.",
+     .inputs = "seed, second_seed, reseeds, is_unseeded?"});
+constinit const Op ops::shuffle_dataset = dataset_op<shuffle_dataset, data::ShuffleCursor>(
+    {.name = "ShuffleDataset",
+     .summary = "The elements, drawn at random from a buffer.",
+     .inputs = "dataset, buffer_size, seed, second_seed, reshuffles, is_unseeded?",
+     .movement = Movement::picks});
 
 }  // namespace graphmill

@@ -97,10 +97,15 @@ std::shared_ptr<Dataset> make_list(std::vector<Tensor> components, size_t width)
 
 using data::dataset_op;
 
-constinit const Op ops::list_dataset =
-    dataset_op<list_dataset, data::ListCursor>("ListDataset", 1, any_number);
-constinit const Op ops::slice_dataset =
-    dataset_op<slice_dataset, data::SliceCursor>("SliceDataset", 1, any_number);
-constinit const Op ops::range_dataset = dataset_op<range_dataset, data::RangeCursor>("RangeDataset", 3, 3);
+constinit const Op ops::list_dataset = dataset_op<list_dataset, data::ListCursor>(
+    {.name = "ListDataset",
+     .summary = "A dataset of the inputs, which are the components of one element after another.",
+     .inputs = "first, others..."});
+constinit const Op ops::slice_dataset = dataset_op<slice_dataset, data::SliceCursor>(
+    {.name = "SliceDataset", .summary = "A dataset of the inputs' rows.", .inputs = "first, others..."});
+constinit const Op ops::range_dataset =
+    dataset_op<range_dataset, data::RangeCursor>({.name = "RangeDataset",
+                                                  .summary = "A dataset of evenly spaced numbers.",
+                                                  .inputs = "start, stop, step"});
 
 }  // namespace graphmill

@@ -3,6 +3,7 @@
 
 #include "ir/axis_map.h"
 #include "ir/kernel_context.h"
+#include "ir/op_rules.h"
 #include "ops/common/contents.h"
 #include "ops/common/size_rules.h"
 #include "ops/elementwise/special_functions.h"
@@ -70,6 +71,7 @@ constinit const Op ops::bitcast = {
     .infer = infer_bitcast,
     .kernel = run_bitcast,
     .axes = bitcast_axes,
+    .flops = rules::flops_per_input<0>,
     .halves = Halves::as_given};
 
 }  // namespace graphmill

@@ -34,13 +34,8 @@ struct AlignRegionsAttributes {
 };
 
 namespace ops {
-// (x, regions[count, 4] of (x1, y1, x2, y2), each region's image), AlignRegionsAttributes: bilinear samples.
 extern const Op align_regions;
-// The same inputs, RegionBins: the largest pixel of each bin, or 0 where it has none.
 extern const Op pool_regions;
-// Gives the int64 (image, class, box) of each box that it keeps, and their scores. A box is two opposite
-// corners. A positive sigma lowers the scores of overlapping boxes, where otherwise the overlap limit drops
-// them.
 extern const Op non_max_suppression;
 }  // namespace ops
 

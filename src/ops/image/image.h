@@ -17,7 +17,6 @@ struct CropAndResizeAttributes {
 };
 
 namespace ops {
-// Both have CropAndResizeAttributes.
 extern const Op crop_and_resize;
 extern const Op crop_and_resize_gradient;
 }  // namespace ops

@@ -471,7 +471,10 @@ double cubic_weight(double coefficient, double distance) {
 
 const Op ops::resize = {
     .name = "Resize",
-    .summary = "x, resampled to other sizes by nearest, linear or cubic interpolation.",
+    .summary =
+        "x, resampled to other sizes by nearest, linear or cubic interpolation. Exactly one of scales and "
+        "sizes is given and not empty. The crop has all starts, then all ends, from 0 to 1. Interpolated "
+        "integers round and saturate.",
     .inputs = "x, scales?, sizes?, crop?",
     .default_attributes = defaults_of<ResizeAttributes>,
     .infer = infer_resize,

@@ -95,10 +95,7 @@ void combine_terms(std::span<const ResizeTerm> outer, const ResizeTerms& inner, 
                    std::vector<ResizeTerm>& result);
 
 namespace ops {
-// ResizeAttributes. Exactly one of scales and sizes is given and not empty. The crop has all starts, then all
-// ends, from 0 to 1. Interpolated integers are rounded and saturate.
 extern const Op resize;
-// The ResizeAttributes of a Resize that stretched the listed axes from these sizes.
 extern const Op resize_gradient;
 }  // namespace ops
 

@@ -30,9 +30,8 @@ struct UniqueAttributes {
 };
 
 namespace ops {
-extern const Op unique;  // UniqueAttributes.
+extern const Op unique;
 extern const Op difference;
-// SearchSortedAttributes. A sorted vector serves values of any shape; sorted[rows, n] serves values[rows, m].
 extern const Op search_sorted;
 }  // namespace ops
 

@@ -3,6 +3,7 @@
 #include <Eigen/LU>
 
 #include "base/run_budget.h"
+#include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/type_rules.h"
 
@@ -34,8 +35,12 @@ void run_determinant(KernelContext& context) {
 
 }  // namespace
 
-constinit const Op ops::determinant = {
-    .name = "Determinant", .infer = infer_determinant, .kernel = run_determinant};
+constinit const Op ops::determinant = {.name = "Determinant",
+                                       .summary = "Each matrix's determinant.",
+                                       .inputs = "x[..., n, n]",
+                                       .infer = infer_determinant,
+                                       .kernel = run_determinant,
+                                       .axes = rules::opaque};
 
 void register_determinant_ops(OpList& list) {
   list.push_back(&ops::determinant);

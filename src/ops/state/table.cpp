@@ -261,17 +261,6 @@ Tensor vector_of(ElementType type, std::vector<std::string> elements) {
   return tensor;
 }
 
-constexpr Op table_op(std::string_view name, int inputs, void (*infer)(TypeContext&),
-                      void (*kernel)(KernelContext&), Attributes (*default_attributes)() = nullptr) {
-  return {.name = name,
-          .required_inputs = inputs,
-          .max_inputs = inputs,
-          .default_attributes = default_attributes,
-          .infer = infer,
-          .kernel = kernel,
-          .has_effects = true};
-}
-
 }  // namespace
 
 std::vector<TableContents> export_tables(State& state) {
@@ -315,16 +304,56 @@ void add_table(State& state, const TableContents& contents) {
   table.is_filled = contents.is_filled;
 }
 
-constinit const Op ops::table = table_op("Table", 0, infer_table, run_table, defaults_of<TableAttributes>);
-constinit const Op ops::table_insert =
-    table_op("TableInsert", 3, infer_insert, run_insert, defaults_of<TableInsertAttributes>);
-constinit const Op ops::table_read_file =
-    table_op("TableReadFile", 2, infer_read_file, run_read_file, defaults_of<TableFileAttributes>);
-constinit const Op ops::table_remove = table_op("TableRemove", 2, infer_done, run_remove);
-constinit const Op ops::table_find = table_op("TableFind", 3, infer_find, run_find);
-constinit const Op ops::table_size = table_op("TableSize", 1, infer_size, run_size);
-constinit const Op ops::table_export =
-    table_op("TableExport", 1, infer_export, run_export, defaults_of<TableTypeAttributes>);
+constinit const Op ops::table = {.name = "Table",
+                                 .summary = "A handle to the named lookup table.",
+                                 .inputs = "",
+                                 .default_attributes = defaults_of<TableAttributes>,
+                                 .infer = infer_table,
+                                 .kernel = run_table,
+                                 .has_effects = true};
+constinit const Op ops::table_insert = {.name = "TableInsert",
+                                        .summary = "Adds entries, or replaces all.",
+                                        .inputs = "table, keys, values",
+                                        .default_attributes = defaults_of<TableInsertAttributes>,
+                                        .infer = infer_insert,
+                                        .kernel = run_insert,
+                                        .has_effects = true,
+                                        .updates_table = true};
+constinit const Op ops::table_read_file = {.name = "TableReadFile",
+                                           .summary = "Fills the table from the columns of a text file.",
+                                           .inputs = "table, path",
+                                           .default_attributes = defaults_of<TableFileAttributes>,
+                                           .infer = infer_read_file,
+                                           .kernel = run_read_file,
+                                           .has_effects = true,
+                                           .path_input = 1};
+constinit const Op ops::table_remove = {.name = "TableRemove",
+                                        .summary = "Removes entries.",
+                                        .inputs = "table, keys",
+                                        .infer = infer_done,
+                                        .kernel = run_remove,
+                                        .has_effects = true,
+                                        .updates_table = true};
+constinit const Op ops::table_find = {
+    .name = "TableFind",
+    .summary = "The keys' values. The default is one element, or one for each key.",
+    .inputs = "table, keys, default",
+    .infer = infer_find,
+    .kernel = run_find,
+    .has_effects = true};
+constinit const Op ops::table_size = {.name = "TableSize",
+                                      .summary = "The int64 number of entries.",
+                                      .inputs = "table",
+                                      .infer = infer_size,
+                                      .kernel = run_size,
+                                      .has_effects = true};
+constinit const Op ops::table_export = {.name = "TableExport",
+                                        .summary = "The keys and the values, in no given order.",
+                                        .inputs = "table",
+                                        .default_attributes = defaults_of<TableTypeAttributes>,
+                                        .infer = infer_export,
+                                        .kernel = run_export,
+                                        .has_effects = true};
 
 std::shared_ptr<const void> share_table(const HandleTarget* target) {
   const auto* table = dynamic_cast<const Table*>(target);

@@ -79,13 +79,13 @@ NamedTensors mutable_table_floats(State& state);
 void add_table(State& state, const TableContents& contents);
 
 namespace ops {
-extern const Op table;            // (), TableAttributes: a handle.
-extern const Op table_insert;     // (table, keys, values), TableInsertAttributes: done.
-extern const Op table_read_file;  // (table, path), TableFileAttributes: done.
-extern const Op table_remove;     // (table, keys): done.
-extern const Op table_find;       // (table, keys, default). The default is one element, or one for each key.
-extern const Op table_size;       // (table): an int64.
-extern const Op table_export;     // (table), TableTypeAttributes: the keys and the values, in no given order.
+extern const Op table;
+extern const Op table_insert;
+extern const Op table_read_file;
+extern const Op table_remove;
+extern const Op table_find;
+extern const Op table_size;
+extern const Op table_export;
 }  // namespace ops
 
 // Keeps a table alive beyond its State. Null for any other target.

@@ -75,17 +75,16 @@ struct DecodeBytesAttributes {
 };
 
 namespace ops {
-extern const Op string_edit;    // (x), StringEditAttributes.
-extern const Op string_length;  // (x), StringLengthAttributes: int32.
-extern const Op string_join;    // (x...). Scalars go with every element of the others.
-extern const Op string_split;   // (x, separator), StringSplitAttributes.
-extern const Op string_bucket;  // (x), StringBucketAttributes: FarmHash's Fingerprint64 modulo the buckets.
-extern const Op regex_replace;  // (x, pattern, rewrite), RegexReplaceAttributes, in RE2's syntax.
-extern const Op regex_match;    // (x, pattern): whether all of x matches.
-
-extern const Op number_to_string;  // (x), NumberToStringAttributes.
-extern const Op string_to_number;  // (x), CastAttributes.
-extern const Op decode_bytes;      // (x), DecodeBytesAttributes: equally long strings become a new last axis.
+extern const Op string_edit;
+extern const Op string_length;
+extern const Op string_join;
+extern const Op string_split;
+extern const Op string_bucket;
+extern const Op regex_replace;
+extern const Op regex_match;
+extern const Op number_to_string;
+extern const Op string_to_number;
+extern const Op decode_bytes;
 }  // namespace ops
 
 void register_string_ops(OpList& list);

@@ -28,11 +28,7 @@ struct CountNgramsAttributes {
 };
 
 namespace ops {
-// (words[count] or [1, count], stop words), NormaliseWordsAttributes, in UTF-8. If no word is left, an empty
-// one is.
 extern const Op normalise_words;
-// (items[..., length], sorted n-grams[count, n], their int64 columns[count]), CountNgramsAttributes:
-// float32[..., columns]. Items are strings or int64.
 extern const Op count_ngrams;
 }  // namespace ops
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "flow/state_access.h"
 #include "ops/collective/collective.h"
 #include "ops/control/branching.h"
 #include "ops/control/control_flow.h"
@@ -23,9 +24,7 @@
 #include "ops/shape/shape.h"
 #include "ops/shape/strided_slice.h"
 #include "ops/state/random.h"
-#include "ops/state/table.h"
 #include "ops/state/variables.h"
-#include "ops/state_access.h"
 #include "passes/data_parallel/counts.h"
 #include "passes/data_parallel/facts.h"
 #include "passes/data_parallel/gradients.h"
@@ -80,16 +79,14 @@ Fact either(const Node& node, const Fact& first, const Fact& second) {
 
 // The inputs in which the node is linear, if the others are whole. They must be terms or zeros.
 std::vector<int> linear_inputs(const Node& node) {
-  if (node.is(ops::strided_update)) return {0, 4};
-  if (node.is(ops::add) || node.is(ops::sub) || node.is(ops::concat)) {
-    std::vector<int> all(node.input_count());
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
   const bool pads_with_zeros = node.is(ops::pad) && !node.has_input(2);
-  const bool is_linear = node.op().is_view || node.is(ops::transpose) || node.is(ops::neg) ||
-                         pads_with_zeros || (node.is(ops::cast) && is_float(node.output().type().element));
-  return is_linear ? std::vector{0} : std::vector<int>();
+  if (pads_with_zeros || (node.is(ops::cast) && is_float(node.output().type().element))) return {0};
+  const InputSet linear = node.op().linear_inputs;
+  std::vector<int> inputs;
+  for (int index = 0; index < node.input_count(); ++index) {
+    if (linear == all_inputs || (linear & input_bit(index)) != 0) inputs.push_back(index);
+  }
+  return inputs;
 }
 
 // As the gradient of a lookup of a batch's distinct indices does.
@@ -104,7 +101,7 @@ bool sums_by_distinct_index(const Node& node) {
 
 bool is_linear_in_merged_rows(const Site& site) {
   const Node& node = site.node;
-  const bool is_sum = node.is(ops::add) || node.is(ops::sub) || node.is(ops::neg);
+  const bool is_sum = node.op().linear_inputs != 0;
   if (!node.op().is_elementwise || is_sum || node.is(ops::cast) || node.is(ops::where)) return true;
   const auto merged = std::ranges::count_if(site.inputs, &Fact::is_merged);
   const bool scales_first = node.is(ops::div) || node.is(ops::relu_gradient);
@@ -233,8 +230,7 @@ class Planner {
                       place_.is_in_subgraph};
       if (node.is(ops::while_loop)) return visit_loop(site);
       if (is_structured(node)) return visit_branches(site);
-      if (node.op().is_update || node.is(ops::table_insert) || node.is(ops::table_remove))
-        require_whole(site);
+      if (node.op().is_update || node.op().updates_table) require_whole(site);
       for (int index = 0; index < node.output_count(); ++index)
         note(node.output(index), fact_at(site, index));
     }
@@ -246,7 +242,7 @@ class Planner {
       refuse("is a collective op, so the graph is written for several ranks already");
     if (node.is(ops::interpret))
       refuse("stands for control flow that has no structure to follow the batch through");
-    if (node.is(ops::get_next) || node.is(ops::get_next_optional))
+    if (node.op().reads_iterator)
       refuse(
           "reads an iterator in a loop or a branch, through a handle or as an optional, so its batches "
           "cannot be shared out");
@@ -313,7 +309,7 @@ class Planner {
       return rows_along(maker->second);
     }
     if (merges_rows(node)) return {.is_position = true};
-    const bool copies = node.op().is_view || node.is(ops::expand) || node.is(ops::tile) || node.is(ops::cast);
+    const bool copies = node.op().is_view || node.op().movement == Movement::repeats || node.is(ops::cast);
     return copies ? site.inputs[0] : Fact();
   }
 

@@ -57,7 +57,7 @@ bool perturbs_variable(const Value& noise) {
 }  // namespace
 
 bool is_spread(const Node& node) {
-  return (node.is(ops::tile) || node.is(ops::expand)) && is_float(node.output().type().element) &&
+  return node.op().movement == Movement::repeats && is_float(node.output().type().element) &&
          !node.input(0).type().has_rank(0);
 }
 

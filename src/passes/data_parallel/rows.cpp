@@ -1,9 +1,10 @@
 // Follows the batch's axis through a node, and finds where it is summed away. A symbol in a type shows the
-// axis best. The rules for single ops serve where the batch's size is a constant or is not known.
+// axis best. The records' axis maps serve where the batch's size is a constant or is not known.
 #include <algorithm>
 #include <ranges>
 #include <unordered_set>
 
+#include "ir/axis_map.h"
 #include "ops/control/requirements.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
@@ -11,7 +12,6 @@
 #include "ops/indexing/scatter.h"
 #include "ops/linalg/matmul.h"
 #include "ops/nn/gradients.h"
-#include "ops/nn/normalisation.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/axis_lists.h"
 #include "ops/shape/movement.h"
@@ -31,18 +31,23 @@ constexpr std::string_view unclear = "may or may not sum over the batch, as the 
 
 const Fact term{Kind::term};
 
-// Where the ranks of the input and the output are known, their last axes are aligned.
-Axis broadcast_axis(const Site& site, int index) {
-  const TensorType& from = site.node.input(index).type();
-  const TensorType& to = site.node.output().type();
-  const Axis axis = site.inputs[index].axis;
-  return axis && from.shape && to.shape ? Axis(*axis + to.rank() - from.rank()) : std::nullopt;
+// What becomes of the batch's axis in that input.
+AxisLink batch_link(const Site& site, int input, int output = 0) {
+  const TensorType& type = site.node.input(input).type();
+  const Axis axis = site.inputs[input].axis;
+  if (!site.has(input, Kind::rows) || !axis || !type.shape || *axis >= type.rank()) return {};
+  return link_of({.node = site.node, .input = input, .axis = *axis, .output = output});
+}
+
+Axis kept_axis(const Site& site, int input, int output = 0) {
+  const AxisLink link = batch_link(site, input, output);
+  return link.kind == AxisLink::Kind::kept ? link.to : std::nullopt;
 }
 
 Fact from_elementwise(const Site& site) {
   Axis axis;
   for (int index = 0; index < site.node.input_count(); ++index) {
-    const Axis own = site.has(index, Kind::rows) ? broadcast_axis(site, index) : std::nullopt;
+    const Axis own = kept_axis(site, index);
     if (own && axis && own != axis) return problem_at(site.node, mixes);
     if (own) axis = own;
   }
@@ -74,15 +79,6 @@ Fact from_view(const Site& site) {
   const bool stays_first = axis == 0 && type.shape && type.rank() > 0 && type.dim(0) != 1 &&
                            (to || site.batch.may_be_on(type.dim(0)));
   return rows_in(site, type, stays_first ? axis : std::nullopt);
-}
-
-Fact from_transpose(const Site& site) {
-  const TensorType& type = site.node.output().type();
-  const Shape& permutation = site.node.attributes<TransposeAttributes>().permutation;
-  Axis axis = type.shape ? site.inputs[0].axis : std::nullopt;
-  if (axis && permutation.empty()) axis = type.rank() - 1 - *axis;
-  if (axis && !permutation.empty()) axis = std::ranges::find(permutation, *axis) - permutation.begin();
-  return rows_in(site, type, axis);
 }
 
 bool result_lacks_batch(const Site& site) {
@@ -141,42 +137,24 @@ std::optional<Fact> from_broadcast_sum(const Site& site) {
 Fact from_reduce(const Site& site) {
   const Node& node = site.node;
   if (const std::optional<Fact> fact = from_broadcast_sum(site)) return *fact;
-  const auto& attributes = node.attributes<ReduceAttributes>();
-  const TensorType& input = node.input(0).type();
-  const std::optional<Shape> listed = node.has_input(1) ? node.input(1).type().constant_contents() : Shape();
-  const Axis axis = site.inputs[0].axis;
-  if (listed && input.shape) {
-    const Shape axes = reduced_axes(attributes, *listed, input.rank());
-    if (axis && std::ranges::count(axes, *axis) > 0) return reduced_batch(site);
-    if (axis) {
-      const auto dropped = attributes.keep_dims ? 0 : std::ranges::lower_bound(axes, *axis) - axes.begin();
-      return rows_in(site, node.output().type(), *axis - dropped);
-    }
-    if (std::ranges::none_of(axes, [&](int64_t other) { return site.batch.may_be_on(input.dim(other)); }))
-      return rows_in(site, node.output().type(), {});
-  }
+  if (const Axis kept = kept_axis(site, 0)) return rows_in(site, node.output().type(), kept);
+  if (batch_link(site, 0).kind != AxisLink::Kind::unknown) return reduced_batch(site);
+  const std::optional<Shape> axes = reduced_axes_of(node);
+  const auto may_be_batch = [&](int64_t axis) {
+    return site.batch.may_be_on(node.input(0).type().dim(axis));
+  };
+  if (axes && std::ranges::none_of(*axes, may_be_batch)) return rows_in(site, node.output().type(), {});
   return result_lacks_batch(site) ? reduced_batch(site) : undecided(site);
 }
 
 Fact from_product(const Site& site) {
   const Node& node = site.node;
-  const auto& attributes = node.attributes<MatMulAttributes>();
   const TensorType& type = node.output().type();
   int summing = 0;
   std::set<int> kept_axes;
   for (const int side : {0, 1}) {
-    const TensorType& operand = node.input(side).type();
-    const Axis axis = site.inputs[side].axis;
-    if (!site.has(side, Kind::rows) || !axis || !operand.shape || !type.shape) continue;
-    const bool sums_last = side == 0 ? !attributes.transpose_left : attributes.transpose_right;
-    if (*axis == std::max(operand.rank() - (sums_last ? 1 : 2), 0)) {
-      ++summing;
-    } else if (node.input(1 - side).type().has_rank(1)) {
-      kept_axes.insert(std::min(*axis, type.rank() - 1));
-    } else {
-      kept_axes.insert(*axis < operand.rank() - 2 ? *axis + type.rank() - operand.rank()
-                                                  : type.rank() - 2 + side);
-    }
+    if (type.shape && batch_link(site, side).kind == AxisLink::Kind::summed) ++summing;
+    if (const Axis kept = kept_axis(site, side)) kept_axes.insert(*kept);
   }
   if (kept_axes.size() + (summing > 0 ? 1 : 0) > 1) return problem_at(node, mixes);
   if (!kept_axes.empty()) return rows_in(site, type, *kept_axes.begin());
@@ -281,40 +259,20 @@ Fact from_gather(const Site& site) {
   const TensorType& indices = node.input(1).type();
   const TensorType& type = node.output().type();
   if (!source.shape || !indices.shape) return rows_in(site, type, {});
-  const int along =
-      static_cast<int>((node.attributes<AxisAttributes>().axis + source.rank()) % source.rank());
-  const Axis axis = site.inputs[0].axis;
-  if (site.has(1, Kind::rows)) {
-    if (axis == along && names_other_examples(node.input(1), site)) return problem_at(node, picks);
-    const Axis of_indices = site.inputs[1].axis;
-    return rows_in(site, type, of_indices ? Axis(along + *of_indices) : std::nullopt);
-  }
-  if (axis == along) return problem_at(node, picks);
-  return rows_in(site, type, axis > along ? Axis(*axis + indices.rank() - 1) : axis);
-}
-
-// The axis along which an op of the kind compares, normalises, accumulates or cuts.
-std::optional<int64_t> working_axis(const Node& node) {
-  if (node.is(ops::softmax)) return node.attributes<SoftmaxAttributes>().axis;
-  if (node.is(ops::layer_norm)) return node.attributes<NormAttributes>().axis;
-  if (node.is(ops::arg_reduce)) return node.attributes<ArgReduceAttributes>().axis;
-  if (node.is(ops::top_k)) return node.attributes<TopKAttributes>().axis;
-  if (node.is(ops::concat)) return node.attributes<AxisAttributes>().axis;
-  if (node.fields().type() != typeid(CumSumAttributes)) return std::nullopt;
-  const std::optional<Shape> axis = node.input(1).type().constant_contents();
-  return axis && !axis->empty() ? std::optional(axis->front()) : std::nullopt;
+  const bool is_along_batch = !kept_axis(site, 0) && batch_link(site, 0).kind != AxisLink::Kind::unknown;
+  const bool has_own_indices = site.has(1, Kind::rows);
+  if (is_along_batch && (!has_own_indices || names_other_examples(node.input(1), site)))
+    return problem_at(node, picks);
+  return rows_in(site, type, kept_axis(site, has_own_indices ? 1 : 0));
 }
 
 bool mixes_examples(const Site& site, int index) {
-  const Node& node = site.node;
-  const TensorType& input = node.input(index).type();
-  const Axis axis = site.inputs[index].axis;
-  const std::optional<int64_t> working = working_axis(node);
-  if (!working || !axis || !input.shape || (*working + input.rank()) % input.rank() != *axis) return false;
+  const AxisLink::Kind kind = batch_link(site, index).kind;
+  if (kind == AxisLink::Kind::mixed) return true;
   // Joining rows to rows only puts the examples in another order. Others would count once for each rank.
-  return !node.is(ops::concat) || std::ranges::any_of(site.inputs, [](const Fact& part) {
-    return part.kind != Kind::rows && !part.is_zero;
-  });
+  return site.node.is(ops::concat) && kind == AxisLink::Kind::moved &&
+         std::ranges::any_of(site.inputs,
+                             [](const Fact& part) { return part.kind != Kind::rows && !part.is_zero; });
 }
 
 bool reverses(const Node& node, int axis) {
@@ -340,13 +298,17 @@ Fact from_other(const Site& site, int output) {
     return {.kind = Kind::size, .axis = 0, .is_count = true};
   const TensorType& input = node.input(index).type();
   const Axis axis = site.inputs[index].axis;
-  const bool stays = axis && type.shape && *axis < type.rank() &&
-                     (axis == 0 || input.has_rank(type.rank())) && site.batch.may_be_on(type.dim(*axis));
+  // Where the record does not tell, the axis is taken to keep its place.
+  const Axis kept = kept_axis(site, index, output);
+  const Axis place = kept ? kept : axis;
+  const bool stays = place && type.shape && *place < type.rank() &&
+                     (kept || axis == 0 || input.has_rank(type.rank())) &&
+                     site.batch.may_be_on(type.dim(*place));
   const bool cuts = node.is(ops::slice) || node.is(ops::slice_block);
   if (cuts && axis && type.shape && (!stays || reverses(node, *axis))) return problem_at(node, picks);
   if (!stays && site.batch.is_absent_from(type))
     return problem_at(node, "reduces the batch with other than a sum, mean, min or max");
-  return rows_in(site, type, stays ? axis : std::nullopt);
+  return rows_in(site, type, stays ? place : std::nullopt);
 }
 
 }  // namespace
@@ -368,7 +330,7 @@ Fact fact_from_rows(const Site& site, int output) {
   const Node& node = site.node;
   if (node.op().is_elementwise) return from_elementwise(site);
   if (node.op().is_view) return from_view(site);
-  if (node.is(ops::transpose)) return from_transpose(site);
+  if (node.is(ops::transpose)) return rows_in(site, node.output().type(), kept_axis(site, 0));
   if (node.is(ops::reduce)) return from_reduce(site);
   if (const TensorType& type = node.output().type(); node.is(ops::sum_to_shape) && type.shape)
     return summed_to(site, node.input(1), type.rank());

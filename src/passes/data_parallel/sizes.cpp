@@ -80,8 +80,7 @@ Fact from_arithmetic(const Site& site) {
 bool makes_rows(const Site& site) {
   const Node& node = site.node;
   if (node.is(ops::range) || node.is(ops::random)) return true;
-  const bool widens =
-      node.is(ops::expand) || node.is(ops::tile) || node.is(ops::one_hot) || node.is(ops::pad);
+  const bool widens = node.op().movement == Movement::repeats || node.is(ops::one_hot) || node.is(ops::pad);
   if (widens && site.has(1, Kind::size)) return true;
   const ElementType element = node.output().type().element;
   return !node.op().is_elementwise && !is_integer(element) && element != ElementType::boolean;
@@ -91,7 +90,7 @@ std::optional<int> axis_of_new_rows(const Site& site) {
   const Node& node = site.node;
   if (node.is(ops::range)) return 0;
   if (node.is(ops::random)) return site.inputs[0].axis;
-  return node.is(ops::expand) || node.is(ops::tile) ? site.inputs[1].axis : std::nullopt;
+  return node.op().movement == Movement::repeats ? site.inputs[1].axis : std::nullopt;
 }
 
 }  // namespace

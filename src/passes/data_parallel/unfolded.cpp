@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/op_rules.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/reduction/reduction.h"
@@ -92,7 +93,7 @@ bool is_size(const Value& divisor) {
 std::vector<int> inputs_to_mark(const Node& node) {
   if (node.is(ops::div) && is_one_number(node.input(1))) return {1};
   if (node.is(ops::mul) && is_one_number(node.output())) return {0, 1};
-  if ((node.is(ops::tile) || node.is(ops::expand)) && !node.input(0).type().has_rank(0)) return {0};
+  if (node.op().movement == Movement::repeats && !node.input(0).type().has_rank(0)) return {0};
   return {};
 }
 
@@ -129,11 +130,23 @@ int mark_all(Rewriter& rewriter) {
 
 }  // namespace
 
-constinit const Op ops::unfolded = {.name = "Unfolded", .infer = infer_unfolded, .is_internal = true};
+constinit const Op ops::unfolded = {.name = "Unfolded",
+                                    .summary = "x, shielded from folding.",
+                                    .infer = infer_unfolded,
+                                    .is_internal = true,
+                                    .axes = rules::opaque};
 constinit const Op ops::unfolded_size = {
-    .name = "UnfoldedSize", .infer = infer_unfolded, .is_internal = true};
+    .name = "UnfoldedSize",
+    .summary = "An Unfolded for a divisor that the model took from a constant shape.",
+    .infer = infer_unfolded,
+    .is_internal = true,
+    .axes = rules::opaque};
 constinit const Op ops::unfolded_shape = {
-    .name = "UnfoldedShape", .infer = infer_unfolded_shape, .is_internal = true};
+    .name = "UnfoldedShape",
+    .summary = "The shape of x, whose elements are followed only if one has a symbol.",
+    .infer = infer_unfolded_shape,
+    .is_internal = true,
+    .axes = rules::opaque};
 
 const Pass passes::keep_unfolded = {.name = "keep-unfolded", .run = mark_all};
 

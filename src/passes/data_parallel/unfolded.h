@@ -8,10 +8,9 @@
 namespace graphmill {
 
 namespace ops {
-extern const Op unfolded;       // (x), internal: x.
-extern const Op unfolded_size;  // The same, for a divisor that the model took from a constant shape.
-extern const Op
-    unfolded_shape;  // (x), internal: its shape, whose elements are followed only if one has a symbol.
+extern const Op unfolded;
+extern const Op unfolded_size;
+extern const Op unfolded_shape;
 }  // namespace ops
 
 namespace passes {

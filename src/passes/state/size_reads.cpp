@@ -45,12 +45,7 @@ Batched batched_components(const data::Dataset& dataset) {
     return Batched(dataset.attributes.as<DatasetAttributes>().types.size(), true);
   if (dataset.op == &ops::map_dataset)
     return batched_results(*dataset.function(), batched_components(dataset.dataset_at(0)));
-  const OpList passing_on = {&ops::take_dataset,    &ops::skip_dataset,   &ops::repeat_dataset,
-                             &ops::shard_dataset,   &ops::cache_dataset,  &ops::shuffle_dataset,
-                             &ops::counted_dataset, &ops::filter_dataset, &ops::take_while_dataset,
-                             &ops::lenient_dataset};
-  return std::ranges::count(passing_on, dataset.op) > 0 ? batched_components(dataset.dataset_at(0))
-                                                        : Batched();
+  return dataset.op->movement == Movement::picks ? batched_components(dataset.dataset_at(0)) : Batched();
 }
 
 // As far as the iterator's present dataset shows. The executor checks it for every element.

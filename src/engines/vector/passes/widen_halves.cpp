@@ -7,14 +7,6 @@
 #include "engines/vector/passes/passes.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
-#include "ops/image/resize.h"
-#include "ops/indexing/indexing.h"
-#include "ops/linalg/matmul.h"
-#include "ops/nn/convolution.h"
-#include "ops/nn/normalisation.h"
-#include "ops/nn/pooling.h"
-#include "ops/reduction/reduction.h"
-#include "ops/shape/movement.h"
 
 namespace graphmill {
 namespace {
@@ -22,25 +14,6 @@ namespace {
 bool is_half(const Value* value) {
   return value != nullptr &&
          (value->type().element == ElementType::float16 || value->type().element == ElementType::bfloat16);
-}
-
-bool is_among(const Node& node, std::initializer_list<const Op*> candidates) {
-  return std::ranges::count(candidates, &node.op()) > 0;
-}
-
-// Ops that jump, as comparisons do, would turn a rounding into a whole step, and so are left out.
-bool computes(const Node& node) {
-  if (is_among(node, {&ops::cast, &ops::floor, &ops::ceil, &ops::round, &ops::sign, &ops::floor_mod,
-                      &ops::truncate_mod}))
-    return false;
-  return node.op().is_elementwise ||
-         is_among(node, {&ops::mat_mul, &ops::conv, &ops::conv_transpose, &ops::max_pool, &ops::average_pool,
-                         &ops::softmax, &ops::layer_norm, &ops::batch_norm, &ops::reduce, &ops::resize});
-}
-
-bool moves(const Node& node) {
-  return node.op().is_view || is_among(node, {&ops::transpose, &ops::concat, &ops::split, &ops::slice,
-                                              &ops::pad, &ops::expand, &ops::tile, &ops::gather});
 }
 
 int widen_all(Rewriter& rewriter) {
@@ -54,7 +27,9 @@ int widen_all(Rewriter& rewriter) {
   for (Node* node : rewriter.own_nodes()) {
     if (node->is_erased() || node->output_count() == 0 || !is_half(&node->output()) || node->op().has_effects)
       continue;
-    if (!computes(*node) && !(moves(*node) && std::ranges::any_of(node->inputs(), result_behind))) continue;
+    const bool follows =
+        node->op().movement != Movement::none && std::ranges::any_of(node->inputs(), result_behind);
+    if (node->op().halves != Halves::in_float32 && !follows) continue;
     if (!node->is(ops::where) && !is_half(&node->input(0))) continue;
     std::vector<Value*> inputs = node->inputs();
     for (Value*& input : inputs) {
