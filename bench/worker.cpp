@@ -23,10 +23,10 @@ namespace {
 
 using Feeds = std::vector<std::vector<Tensor>>;
 
-void time_runs(Executor& executor, const Feeds& feeds, std::istream& request) {
+void time_runs(const CompiledModel& model, Executor& executor, const Feeds& feeds, std::istream& request) {
   for (size_t feed = 0; request >> feed;) {
     const auto start = std::chrono::steady_clock::now();
-    executor.run(feeds.at(feed));
+    executor.run(*model.state, feeds.at(feed));
     const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
     std::cout << elapsed.count() << ' ';
   }
@@ -39,14 +39,14 @@ void load_feed(const Program& program, Feeds& feeds, std::istream& request) {
   feeds.at(feed) = arrange_feeds(program, read_npz(path));
 }
 
-void save_outputs(const Program& program, Executor& executor, const Feeds& feeds, std::istream& request) {
+void save_outputs(const CompiledModel& model, Executor& executor, const Feeds& feeds, std::istream& request) {
   size_t feed = 0;
   std::string path;
   std::getline(request >> feed >> std::ws, path);
-  const std::vector<Tensor> results = executor.run(feeds.at(feed));
+  const std::vector<Tensor> results = executor.run(*model.state, feeds.at(feed));
   NamedTensors outputs;
   for (size_t index = 0; index < results.size(); ++index) {
-    outputs.emplace_back(program.outputs[index].name, results[index]);
+    outputs.emplace_back(model.program.outputs[index].name, results[index]);
   }
   write_npz(path, outputs);
 }
@@ -57,7 +57,8 @@ void serve(const std::string& model, int threads, const std::string& fetches, st
   std::istringstream names(fetches);
   for (std::string name; names >> name;) import_request.fetches.push_back(name);
   request_feeds(read_npz(input_files.front()), import_request);
-  const Program program = load_model(model, import_request, options).program;
+  const CompiledModel compiled = load_model(model, import_request, options);
+  const Program& program = compiled.program;
   Executor executor(program, threads);
   Feeds feeds;
   for (const char* file : input_files) feeds.push_back(arrange_feeds(program, read_npz(file)));
@@ -67,9 +68,9 @@ void serve(const std::string& model, int threads, const std::string& fetches, st
     std::string verb;
     request >> verb;
     if (verb == "time") {
-      time_runs(executor, feeds, request);
+      time_runs(compiled, executor, feeds, request);
     } else if (verb == "save") {
-      save_outputs(program, executor, feeds, request);
+      save_outputs(compiled, executor, feeds, request);
     } else if (verb == "load") {
       load_feed(program, feeds, request);
     } else if (verb == "peak") {

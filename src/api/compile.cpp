@@ -29,6 +29,7 @@ class ReportingPacker final : public Packer {
 CompiledModel finished(CompiledModel model, const PipelineOptions& options) {
   // A pass may have taken a cancellation for a reason to leave a node alone.
   check_run_time();
+  model.program.compile_function = function_compiler(options);
   if (options.on_progress) options.on_progress("", 0, 0);
   return model;
 }
@@ -37,7 +38,9 @@ CompiledModel compile_graph(Graph graph, const PipelineOptions& options) {
   const Target target = options.target();
   std::vector<PassReport> passes = run_pipeline(graph, target, options);
   ReportingPacker packer(options);
-  return finished({plan(std::move(graph), target, !options.reference, packer), std::move(passes)}, options);
+  CompiledModel model{.state = graph.state, .passes = std::move(passes)};
+  model.program = plan(std::move(graph), target, !options.reference, packer);
+  return finished(std::move(model), options);
 }
 
 CompiledFunction compile_function(const Graph& function, State& state, const PipelineOptions& options) {
@@ -50,7 +53,9 @@ CompiledFunction compile_function(const Graph& function, State& state, const Pip
   // Without ownership, since the state's owner holds the function.
   graph.state = std::shared_ptr<State>(std::shared_ptr<State>(), &state);
   const auto runnable = std::make_shared<Runnable>(compile_graph(std::move(graph), options).program);
-  return [runnable](std::span<const Tensor> arguments) { return runnable->executor.run(arguments); };
+  return [runnable, &state](std::span<const Tensor> arguments) {
+    return runnable->executor.run(state, arguments);
+  };
 }
 
 }  // namespace
@@ -60,21 +65,19 @@ PipelineOptions without_freezing(PipelineOptions options) {
   return options;
 }
 
-void let_compile_functions(State& state, const PipelineOptions& options) {
-  const std::lock_guard turn(state.turn);
+FunctionCompiler function_compiler(PipelineOptions options) {
   // Functions are compiled during runs, when whoever watched the model's compilation is gone.
-  PipelineOptions unwatched = options;
-  unwatched.observer = nullptr;
-  unwatched.on_progress = nullptr;
-  state.compile_function = [unwatched](const Graph& function, State& own) {
-    return compile_function(function, own, unwatched);
+  options.observer = nullptr;
+  options.on_progress = nullptr;
+  options.settings.data_parallel = nullptr;
+  return [options = std::move(options)](const Graph& function, State& own) {
+    return compile_function(function, own, options);
   };
 }
 
 CompiledModel compile(Graph graph, const PipelineOptions& options) {
   check_disabled_parts(options);
   if (!graph.state) graph.state = std::make_shared<State>();
-  let_compile_functions(*graph.state, options);
   return compile_graph(std::move(graph), options);
 }
 

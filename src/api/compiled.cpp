@@ -202,14 +202,13 @@ std::optional<CompiledModel> load_target_part(const ModelSource& source, const I
   if (options.observer != nullptr) return std::nullopt;
   const store::StoredModel stored = open_stored(source, request);
   if (!stored.is_compiled_for(options)) return std::nullopt;
-  CompiledModel model{stored.program(), stored.passes()};
+  const auto state = std::make_shared<State>();
+  CompiledModel model{.program = stored.program(*state), .state = state, .passes = stored.passes()};
   if (!adopt_request(request, model.program)) return std::nullopt;
   // Damage to the other part is better found now than on the machine that needs it.
   if (!request.maps_weights) stored.check_weights();
-  State& state = *model.program.state;
-  confine_reading(state, source.path, request.allowed_paths, request.pins);
-  start_seed(state, request.seed);
-  let_compile_functions(state, options);
+  confine_reading(*state, source.path, request.allowed_paths, request.pins);
+  start_seed(*state, request.seed);
   return model;
 }
 
@@ -230,7 +229,6 @@ uint64_t save_model(const ModelSource& source, const ImportRequest& request, con
   model.summary = summarise_model(source, request);
   if (is_compiled(source)) model.summary.format = open_stored(source, request).summary().format;
   if (!model.main.state) model.main.state = std::make_shared<State>();
-  let_compile_functions(*model.main.state, options);
   model.initialisers =
       with_context(source.name(), [&] { return iterator_initialisers(source, request, *model.main.state); });
   // A session compiles for itself, since it freezes no variable. Passes may look at a started iterator.

@@ -5,11 +5,11 @@
 
 namespace graphmill {
 
-std::vector<Tensor> ExecutorPool::run(std::span<const Tensor> feeds, RunOptions options) {
+std::vector<Tensor> ExecutorPool::run(State& state, std::span<const Tensor> feeds, RunOptions options) {
   options.limits = limits_;
   std::unique_ptr<Executor> executor = take();
   const absl::Cleanup afterwards = [&] { give_back(std::move(executor)); };
-  return executor->run(feeds, options);
+  return executor->run(state, feeds, options);
 }
 
 void ExecutorPool::clear() {

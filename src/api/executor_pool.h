@@ -14,7 +14,7 @@ class ExecutorPool {
   ExecutorPool(const ExecutorPool&) = delete;
   ExecutorPool& operator=(const ExecutorPool&) = delete;
 
-  std::vector<Tensor> run(std::span<const Tensor> feeds, RunOptions options);
+  std::vector<Tensor> run(State& state, std::span<const Tensor> feeds, RunOptions options);
   // Frees the executors that are not running, and returns their pages to the system.
   void clear();
 

@@ -16,7 +16,7 @@ std::vector<Tensor> LoadedModel::run(const NamedTensors& feeds, RunOptions optio
 }
 
 std::vector<Tensor> LoadedModel::run_arranged(std::span<const Tensor> feeds, RunOptions options) const {
-  return executors_.run(feeds, std::move(options));
+  return executors_.run(*compiled_.state, feeds, std::move(options));
 }
 
 std::vector<TensorView> LoadedModel::arrange_buffers(const NamedTensors& buffers) const {

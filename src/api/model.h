@@ -16,6 +16,8 @@ ModelSummary summarise_model(const ModelSource& source, const ImportRequest& req
 
 struct CompiledModel {
   Program program;
+  // The one that the graph came with. The program can run with others, but keeps the variables that it froze.
+  std::shared_ptr<State> state;
   std::vector<PassReport> passes;
 };
 
@@ -23,8 +25,8 @@ struct CompiledModel {
 void check_disabled_names(const std::vector<std::string>& names);
 // For a graph whose variables others may change, as in a session.
 PipelineOptions without_freezing(PipelineOptions options);
-// Lets the functions of datasets be compiled with these options. Otherwise they are interpreted.
-void let_compile_functions(State& state, const PipelineOptions& options);
+// For Program::compile_function.
+FunctionCompiler function_compiler(PipelineOptions options);
 CompiledModel compile(Graph graph, const PipelineOptions& options);
 // Loads and compiles. The format of a model in memory is told by its content. Its bytes must stay as they are
 // while a copy of their owner lives; with a null owner, only until the call returns.

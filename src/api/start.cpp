@@ -104,7 +104,7 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
       initialiser.graph.state = state;
       // It runs once, so optimising it would not pay.
       const Program program = compile(std::move(initialiser.graph), {.reference = true}).program;
-      Executor(program, 1).run(arrange_feeds(program, {}), {.limits = request.limits});
+      Executor(program, 1).run(*state, arrange_feeds(program, {}), {.limits = request.limits});
     });
   }
   if (request.state && !given.empty()) warn_of_missing(request, restore_state(*state, layout, given));

@@ -5,17 +5,17 @@
 namespace graphmill {
 
 Cancellation::Cancellation(const std::function<bool()>& is_requested) : is_requested_(is_requested) {
-  if (is_requested) current_ = heeded_ = this;
+  if (is_requested) run_context.cancellation = run_context.heeded = this;
 }
 
 Cancellation::~Cancellation() {
-  current_ = outer_current_;
-  heeded_ = outer_heeded_;
+  run_context.cancellation = outer_current_;
+  run_context.heeded = outer_heeded_;
 }
 
 const std::function<bool()>& Cancellation::question() {
   static const std::function<bool()> none;
-  return current_ != nullptr ? current_->is_requested_ : none;
+  return run_context.cancellation != nullptr ? run_context.cancellation->is_requested_ : none;
 }
 
 void Cancellation::ask() {

@@ -3,6 +3,8 @@
 
 #include <functional>
 
+#include "base/run_context.h"
+
 namespace graphmill {
 
 // Is in force on its thread for as long as it lives. Once the answer has been yes it stays so, so code that
@@ -21,26 +23,22 @@ class Cancellation {
   static const std::function<bool()>& question();
   // Fails with the kind `cancelled` if the caller has asked for that.
   static void check() {
-    if (heeded_ != nullptr) heeded_->ask();
+    if (run_context.heeded != nullptr) run_context.heeded->ask();
   }
   // Makes `check` pass until the innermost Cancellation ends, for work that must not be left half done.
-  static void postpone() { heeded_ = nullptr; }
+  static void postpone() { run_context.heeded = nullptr; }
   // For where waiting could be for ever, as between the trips of a loop.
   static void check_even_if_postponed() {
-    if (current_ != nullptr) current_->ask();
+    if (run_context.cancellation != nullptr) run_context.cancellation->ask();
   }
 
  private:
   void ask();
 
-  static inline constinit thread_local Cancellation* current_ = nullptr;
-  // The current one, or null while it is postponed.
-  static inline constinit thread_local Cancellation* heeded_ = nullptr;
-
   const std::function<bool()>& is_requested_;
   bool was_requested_ = false;
-  Cancellation* outer_current_ = current_;
-  Cancellation* outer_heeded_ = heeded_;
+  Cancellation* outer_current_ = run_context.cancellation;
+  Cancellation* outer_heeded_ = run_context.heeded;
 };
 
 }  // namespace graphmill

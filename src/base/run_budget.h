@@ -21,14 +21,14 @@ class RunBudget : public std::enable_shared_from_this<RunBudget> {
   explicit RunBudget(const RunLimits& limits);
 
   // Null where no limit is in force.
-  static RunBudget* current() { return current_; }
+  static RunBudget* current() { return run_context.budget; }
   // Makes a budget, or none, current on this thread.
   class Scope {
    public:
-    explicit Scope(RunBudget* budget) : outer_(std::exchange(current_, budget)) {}
+    explicit Scope(RunBudget* budget) : outer_(std::exchange(run_context.budget, budget)) {}
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { current_ = outer_; }
+    ~Scope() { run_context.budget = outer_; }
 
    private:
     RunBudget* outer_;
@@ -50,8 +50,6 @@ class RunBudget : public std::enable_shared_from_this<RunBudget> {
   bool is_spent() const { return is_spent_; }
 
  private:
-  static inline constinit thread_local RunBudget* current_ = nullptr;
-
   RunLimits limits_;
   double start_seconds_;
   std::atomic<size_t> used_bytes_ = 0;

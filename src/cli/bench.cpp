@@ -25,9 +25,12 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-double time_run(Executor& executor, std::span<const Tensor> feeds, const RunLimits& limits) {
+// Runs the model once. The observer may be null.
+using RunOnce = absl::FunctionRef<void(StepObserver* observer)>;
+
+double time_run(RunOnce run_once) {
   const Clock::time_point start = Clock::now();
-  executor.run(feeds, {.limits = limits});
+  run_once(nullptr);
   return milliseconds_since(start);
 }
 
@@ -35,34 +38,31 @@ double time_run(Executor& executor, std::span<const Tensor> feeds, const RunLimi
 struct Watchers {
   static constexpr int max_traced_runs = 3;
 
-  Watchers(const Program& program, const Options& options) : limits(options.limits) {
+  Watchers(const Program& program, const Options& options) {
     if (options.profiles) profile.emplace(program);
     if (!options.trace_file.empty()) trace.emplace(program);
   }
 
-  void run(Executor& executor, std::span<const Tensor> feeds) {
+  void run(RunOnce run_once) {
     if (profile) {
-      executor.run(feeds, {.observer = &*profile, .limits = limits});
+      run_once(&*profile);
       profile->finish_run();
     }
-    if (trace && !trace->is_full() && traced_runs++ < max_traced_runs)
-      executor.run(feeds, {.observer = &*trace, .limits = limits});
+    if (trace && !trace->is_full() && traced_runs++ < max_traced_runs) run_once(&*trace);
   }
 
-  RunLimits limits;
   std::optional<Profile> profile;
   std::optional<Trace> trace;
   int traced_runs = 0;
 };
 
-void measure(const Options& options, Executor& executor, std::span<const Tensor> feeds, Watchers& watchers,
-             Measurements& result) {
+void measure(const Options& options, RunOnce run_once, Watchers& watchers, Measurements& result) {
   std::vector<double> times;
-  result.first_ms = time_run(executor, feeds, options.limits);
+  result.first_ms = time_run(run_once);
   try {
     while (std::ssize(times) < options.runs) {
-      times.push_back(time_run(executor, feeds, options.limits));
-      watchers.run(executor, feeds);
+      times.push_back(time_run(run_once));
+      watchers.run(run_once);
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::end_of_data || times.empty()) throw;
@@ -92,14 +92,18 @@ std::string bench(const Options& options) {
   Measurements result{.threads = options.threads};
   const Job job(options);
   const Clock::time_point start = Clock::now();
-  const Program program = job.compile_as_run().program;
+  const CompiledModel model = job.compile_as_run();
+  const Program& program = model.program;
   Executor executor(program, options.threads);
   result.load_ms = milliseconds_since(start);
 
   Watchers watchers(program, options);
   job.with_completed_feeds(program, [&](std::span<const Tensor> feeds) {
     result.inputs = feed_types(program, feeds);
-    measure(options, executor, feeds, watchers, result);
+    const auto run_once = [&](StepObserver* observer) {
+      executor.run(*model.state, feeds, {.observer = observer, .limits = options.limits});
+    };
+    measure(options, run_once, watchers, result);
   });
   if (watchers.profile) result.profile = &*watchers.profile;
   if (watchers.trace)

@@ -14,15 +14,16 @@
 namespace graphmill {
 namespace {
 
-Profile profile_of(const Program& program, std::span<const Tensor> feeds, const Options& options,
+Profile profile_of(const CompiledModel& model, std::span<const Tensor> feeds, const Options& options,
                    RunOptions run_options) {
-  Executor executor(program, options.threads);
+  Executor executor(model.program, options.threads);
   run_options.limits = options.limits;
-  executor.run(feeds, run_options);
-  Profile profile(program);
+  executor.run(*model.state, feeds, run_options);
+  Profile profile(model.program);
   run_options.observer = &profile;
   try {
-    for (; profile.runs() < options.runs; profile.finish_run()) executor.run(feeds, run_options);
+    for (; profile.runs() < options.runs; profile.finish_run())
+      executor.run(*model.state, feeds, run_options);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::end_of_data || profile.runs() == 0) throw;
   }
@@ -65,7 +66,7 @@ ExplainedModel explain_model(const Options& options, const NamedTensors& feeds, 
   Explanation explanation;
   job.with_completed_feeds(model.program, [&](std::span<const Tensor> all) {
     explanation = explain(model, all, options.threads);
-    if (options.profiles) add_costs(profile_of(model.program, all, options, run_options), explanation);
+    if (options.profiles) add_costs(profile_of(model, all, options, run_options), explanation);
   });
   ExplainedModel explained{to_string(explanation), json_of(explanation)};
   if (wants_page) {

@@ -120,7 +120,6 @@ Graph Job::load_as_run() const {
   ImportRequest request = step_request(!options_.training.omits_summaries);
   // As a session does.
   request.state = std::make_shared<State>();
-  request.state->named<DataParallel>("").is_wanted = options_.training.is_data_parallel;
   return load_graph(options_.model, request);
 }
 

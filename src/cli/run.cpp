@@ -11,10 +11,11 @@
 namespace graphmill {
 namespace {
 
-NamedTensors compute_outputs(const Options& options, const Job& job, const Program& program) {
+NamedTensors compute_outputs(const Options& options, const Job& job, const CompiledModel& model) {
+  const Program& program = model.program;
   const std::vector<Tensor> feeds = job.feeds(program);
   const std::vector<Tensor> results = with_context(options.model, [&] {
-    return Executor(program, options.threads).run(feeds, {.limits = options.limits});
+    return Executor(program, options.threads).run(*model.state, feeds, {.limits = options.limits});
   });
   NamedTensors outputs;
   for (size_t index = 0; index < results.size(); ++index) {
@@ -41,11 +42,11 @@ NamedTensors compute_watched(const Options& options, const Job& job) {
   NamedTensors outputs;
   std::exception_ptr failure;
   try {
-    const Program program = with_context(options.model, [&] {
+    const CompiledModel model = with_context(options.model, [&] {
       watch_values(graph, choose);
-      return compile(std::move(graph), options.pipeline).program;
+      return compile(std::move(graph), options.pipeline);
     });
-    outputs = compute_outputs(options, job, program);
+    outputs = compute_outputs(options, job, model);
   } catch (const WatchStop& stop) {
     failure = std::make_exception_ptr(Error(ErrorKind::bad_input, options.model + ": " + stop.what()));
   } catch (const Error&) {
@@ -62,7 +63,7 @@ std::string run(const Options& options) {
   const Job job(options);
   const NamedTensors outputs = options.checks_finite || !options.dump_folder.empty()
                                    ? compute_watched(options, job)
-                                   : compute_outputs(options, job, job.compile().program);
+                                   : compute_outputs(options, job, job.compile());
   if (!options.output_file.empty()) write_npz(options.output_file, outputs);
   if (options.top > 0 || !labels.empty()) {
     const int count = options.top > 0 ? options.top : 5;

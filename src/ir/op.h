@@ -9,7 +9,7 @@ namespace graphmill {
 
 class KernelContext;
 class Node;
-class State;
+class Resources;
 struct AxisLink;
 struct InputAxis;
 struct Relayout;
@@ -126,7 +126,7 @@ struct Op {
   std::optional<int> path_input;
   // For an op whose declared output shapes may bring in symbols, as a graph input's do: the shapes that its
   // next run will give, or nothing at the end of the data. The executor binds them before the run.
-  std::optional<std::vector<Shape>> (*peek_shapes)(const Attributes&, State&, int threads) = nullptr;
+  std::optional<std::vector<Shape>> (*peek_shapes)(const Attributes&, const Resources&) = nullptr;
 };
 
 struct TypeContext {

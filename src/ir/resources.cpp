@@ -1,8 +1,17 @@
 #include "ir/resources.h"
 
+#include <atomic>
+
 #include "ir/object_heap.h"
 
 namespace graphmill {
+namespace {
+
+std::atomic<std::uint64_t> states_made = 0;
+
+}  // namespace
+
+State::State() : id(++states_made) {}
 
 void* State::find_or_make(const std::type_info& type, std::string_view name,
                           std::shared_ptr<void> (*make)()) {

@@ -14,13 +14,18 @@ namespace graphmill {
 
 class Graph;
 class ObjectHeap;
+class State;
 
 // A graph that is ready to be called by one thread at a time, such as a dataset's map function.
 using CompiledFunction = std::function<std::vector<Tensor>(std::span<const Tensor> arguments)>;
+// The function runs on one thread, with `state` as its own.
+using FunctionCompiler = std::function<CompiledFunction(const Graph& graph, State& state)>;
 
 // Objects that outlive a run, such as variables, tables and random counters. Each type has its own names.
 class State {
  public:
+  State();
+
   // Makes the object on first use. It stays at its address.
   template <typename Object>
   Object& named(std::string_view name) {
@@ -36,9 +41,8 @@ class State {
     return found;
   }
 
-  // Set when a graph with this state is compiled. The function runs on one thread, with `state` as its own.
-  std::function<CompiledFunction(const Graph& graph, State& state)> compile_function;
-
+  // Unlike its address, no later state has it too.
+  const std::uint64_t id;
   // Held for the length of a run by any program with effects, so that such runs take turns.
   ForkAwareMutex turn;
 
@@ -70,6 +74,8 @@ class Resources {
   std::vector<Summary> summaries;
   // How many threads the whole run may use. With one, nothing may work in the background.
   int threads = 1;
+  // The running program's, for the functions of datasets. Where it is null or unset, they are interpreted.
+  const FunctionCompiler* compile_function = nullptr;
 
  private:
   std::unique_ptr<ObjectHeap> heap_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ir/resources.h"
 #include "ops/control/branching.h"
 #include "ops/control/control_flow.h"
 #include "passes/common/splice.h"
@@ -126,7 +125,7 @@ class Pipeline {
   std::vector<PassReport> compile(Graph& root) {
     root_ = &root;
     if (options_.observer != nullptr) options_.observer->begin(root);
-    const bool is_data_parallel = root.state && root.state->named<DataParallel>("").is_wanted;
+    const bool is_data_parallel = options_.settings.data_parallel != nullptr;
     // That pass needs structured control flow and precise types, even for the reference.
     skips_optional_ = options_.reference && !is_data_parallel;
     run(root, head_stages());

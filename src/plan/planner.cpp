@@ -19,8 +19,13 @@ Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memor
 
 class StepBuilder {
  public:
-  StepBuilder(Program& program, const Graph& graph, const Target& target, Packer& packer)
-      : program_(program), graph_(graph), target_(target), packer_(packer), steps_(graph.id_limit(), absent) {
+  StepBuilder(Program& program, const Graph& graph, const Target& target, Packer& packer, bool is_root)
+      : program_(program),
+        graph_(graph),
+        target_(target),
+        packer_(packer),
+        is_root_(is_root),
+        steps_(graph.id_limit(), absent) {
     for (const Node* input : graph.inputs())
       program_.inputs.push_back({input->output().name, add_slot(input->output())});
   }
@@ -43,11 +48,9 @@ class StepBuilder {
   }
 
  private:
-  bool is_root() const { return program_.state != nullptr; }
-
   // A subprogram runs on the stream of its step.
   StreamWishes wishes_of(const Node& node, const Engine& engine) const {
-    if (!is_root()) return {};
+    if (!is_root_) return {};
     StreamWishes wishes{node.stream_label, engine.is_independent(), engine.may_attach()};
     for (const Node* before : node.control_inputs()) {
       if (steps_[before->id()] != absent) wishes.after.push_back(steps_[before->id()]);
@@ -56,7 +59,7 @@ class StepBuilder {
   }
 
   void add_port(const OutputAttributes& output, int slot) {
-    if (is_root() && output.summary != SummaryKind::none) {
+    if (is_root_ && output.summary != SummaryKind::none) {
       program_.summaries.push_back({{output.name, slot}, output.summary});
     } else {
       program_.outputs.push_back({output.name, slot});
@@ -114,6 +117,7 @@ class StepBuilder {
   const Graph& graph_;
   const Target& target_;
   Packer& packer_;
+  bool is_root_;
   std::unordered_map<const Value*, int> slots_;
   // By node id.
   std::vector<int> steps_;
@@ -123,7 +127,7 @@ class StepBuilder {
 Program plan_subgraph(const Graph& graph, const Target& target, bool reuse_memory, Packer& packer) {
   Program program;
   program.reuses_memory = reuse_memory;
-  StepBuilder builder(program, graph, target, packer);
+  StepBuilder builder(program, graph, target, packer, /*is_root=*/false);
   for (const Node* node : nodes_in_step_order(graph)) builder.add(*node);
   builder.finish();
   return program;
@@ -161,8 +165,7 @@ Program plan(Graph graph, const Target& target, bool reuse_memory) {
 Program plan(Graph graph, const Target& target, bool reuse_memory, Packer& packer) {
   Program program;
   program.reuses_memory = reuse_memory;
-  program.state = graph.state ? graph.state : std::make_shared<State>();
-  StepBuilder builder(program, graph, target, packer);
+  StepBuilder builder(program, graph, target, packer, /*is_root=*/true);
   mark_path_inputs(graph, program);
   for (Node* node : nodes_in_step_order(graph)) {
     builder.add(*node);

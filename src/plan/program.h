@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engines/engine.h"
+#include "ir/resources.h"
 
 namespace graphmill {
 
@@ -91,7 +92,7 @@ struct Stream {
   bool wants_thread = false;
 };
 
-// Immutable, and shared by all the threads that run it.
+// Immutable, and shared by all the threads and all the states that it runs with.
 struct Program {
   // In an order in which one thread can run them.
   std::vector<Step> steps;
@@ -106,8 +107,8 @@ struct Program {
   std::vector<Port> outputs;
   // Like outputs, but reported beside the results. Only a root program has them.
   std::vector<SummaryPort> summaries;
-  // Variables and tables, which runs may change. Set for a root program.
-  std::shared_ptr<State> state;
+  // Compiles the functions of the datasets that it reads, as it was compiled itself. May be unset.
+  FunctionCompiler compile_function;
   // Whether a step, here or in a subgraph, may touch the state.
   bool has_effects = false;
   // Whether buffers with separate lives may overlap.

@@ -35,13 +35,13 @@ class Recording final : public StepObserver {
     std::vector<int64_t> times;
   };
 
-  Recording(const Program& program, const NamedTensors& feeds, const VerifyOptions& options)
-      : root_(program) {
+  Recording(const CompiledModel& model, const NamedTensors& feeds, const VerifyOptions& options)
+      : root_(model.program) {
     index();
     link_reads_to_updates();
     try {
-      Executor(program, options.threads)
-          .run(arrange_feeds(program, feeds), {.observer = this, .limits = options.limits});
+      Executor(root_, options.threads)
+          .run(*model.state, arrange_feeds(root_, feeds), {.observer = this, .limits = options.limits});
     } catch (const Error&) {
       has_failed = true;
     }
@@ -209,8 +209,9 @@ bool clears_its_inputs(const Entry& entry, const Verdict& verdict) {
 
 }  // namespace
 
-std::vector<std::string> blame_nodes(const Program& faulty, const Program& sound, const NamedTensors& feeds,
-                                     const std::string& result, const VerifyOptions& options) {
+std::vector<std::string> blame_nodes(const CompiledModel& faulty, const CompiledModel& sound,
+                                     const NamedTensors& feeds, const std::string& result,
+                                     const VerifyOptions& options) {
   const Recording right(sound, feeds, options);
   const Recording wrong(faulty, feeds, options);
   const std::vector<const Entry*> ends = wrong.has_failed ? wrong.unfinished : wrong.behind(result);

@@ -9,7 +9,8 @@ namespace graphmill {
 // Both programs must be fresh, and take these feeds. `result` names an output or variable that differs, and
 // is empty if the faulty one fails. Gives the user's nodes behind the first wrong step, or none if that is
 // unknown.
-std::vector<std::string> blame_nodes(const Program& faulty, const Program& sound, const NamedTensors& feeds,
-                                     const std::string& result, const VerifyOptions& options);
+std::vector<std::string> blame_nodes(const CompiledModel& faulty, const CompiledModel& sound,
+                                     const NamedTensors& feeds, const std::string& result,
+                                     const VerifyOptions& options);
 
 }  // namespace graphmill

@@ -175,7 +175,7 @@ std::string memory_table(const ArenaSizes& memory) {
 Explanation explain(const CompiledModel& model, std::span<const Tensor> feeds, int threads) {
   const Program& program = model.program;
   Executor executor(program, threads);
-  executor.bind(feeds);
+  executor.bind(*model.state, feeds);
   Explanation explanation{.inputs = feed_types(program, feeds), .passes = model.passes};
   for (const Stream& stream : program.streams) explanation.streams.push_back({stream.name});
   explanation.layouts = executor.memory_layouts();

@@ -35,11 +35,12 @@ Trials::Trials(const ModelSource& source, ImportRequest request, const VerifyOpt
       }
     }
   }
-  const Program& program = fresh_reference_.emplace(
+  const CompiledModel& model = fresh_reference_.emplace(
       with_context(source_.name(), [&] { return compile_reference(std::move(graph)); }));
+  const Program& program = model.program;
   for (const Step& step : program.steps) {
     for (const std::string& name : step.updated_variables) {
-      const std::optional<Tensor>& value = program.state->named<Variable>(name).value;
+      const std::optional<Tensor>& value = model.state->named<Variable>(name).value;
       variables_[name] = value ? std::optional(Tensor::copy_of(*value)) : std::nullopt;
     }
   }
@@ -47,27 +48,31 @@ Trials::Trials(const ModelSource& source, ImportRequest request, const VerifyOpt
   with_context(source_.name(), [&] { arrange_feeds(program, feeds_); });
 }
 
-Program Trials::compile_reference(Graph graph) const {
-  return graphmill::compile(std::move(graph), {.reference = true}).program;
+CompiledModel Trials::compile_reference(Graph graph) const {
+  return graphmill::compile(std::move(graph), {.reference = true});
 }
 
-Program Trials::compile(const std::vector<std::string>& disabled, Way way) const {
+CompiledModel Trials::compile(const std::vector<std::string>& disabled, Way way) const {
   PipelineOptions pipeline = options_.pipeline;
   pipeline.on_progress = nullptr;
   pipeline.disabled.insert(pipeline.disabled.end(), disabled.begin(), disabled.end());
-  if (way == Way::as_loaded) return load_model(source_, request_, pipeline).program;
+  if (way == Way::as_loaded) return load_model(source_, request_, pipeline);
   Graph graph = load_graph(source_, request_);
-  if (way == Way::from_graph) return graphmill::compile(std::move(graph), pipeline).program;
-  if (graph.state) let_compile_functions(*graph.state, pipeline);
+  if (way == Way::from_graph) return graphmill::compile(std::move(graph), pipeline);
   const Target target = pipeline.target();
   run_pipeline(graph, target, pipeline);
-  return plan(std::move(graph), target, false);
+  CompiledModel model{.state = graph.state ? graph.state : std::make_shared<State>()};
+  model.program = plan(std::move(graph), target, false);
+  model.program.compile_function = function_compiler(pipeline);
+  return model;
 }
 
-NamedTensors Trials::execute(const Program& program) {
+NamedTensors Trials::execute(const CompiledModel& model) {
+  const Program& program = model.program;
   if (options_.pipeline.on_progress) options_.pipeline.on_progress("trial", ++runs_, 0);
   const std::vector<Tensor> results =
-      Executor(program, options_.threads).run(arrange_feeds(program, feeds_), {.limits = options_.limits});
+      Executor(program, options_.threads)
+          .run(*model.state, arrange_feeds(program, feeds_), {.limits = options_.limits});
   std::map<std::string_view, const Tensor*> by_name;
   for (size_t index = 0; index < results.size(); ++index)
     by_name[program.outputs[index].name] = &results[index];
@@ -77,7 +82,7 @@ NamedTensors Trials::execute(const Program& program) {
   }
   for (const auto& [name, start] : variables_) {
     // A pass may have frozen it, having found that no update can run.
-    const std::optional<Tensor>& value = program.state->named<Variable>(name).value;
+    const std::optional<Tensor>& value = model.state->named<Variable>(name).value;
     if (!by_name.contains(name) && (value || start)) values.emplace_back(name, value ? *value : *start);
   }
   return values;

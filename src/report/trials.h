@@ -21,7 +21,7 @@ class Trials {
 
   const NamedTensors& feeds() const { return feeds_; }
   // With the names in `disabled` besides those of the options.
-  Program compile(const std::vector<std::string>& disabled, Way way = Way::from_graph) const;
+  CompiledModel compile(const std::vector<std::string>& disabled, Way way = Way::from_graph) const;
   Outcome run(const std::vector<std::string>& disabled, Way way = Way::from_graph);
   // Is run once. Fails if it does.
   const NamedTensors& reference();
@@ -33,8 +33,8 @@ class Trials {
   bool agrees(const Outcome& outcome);
 
  private:
-  Program compile_reference(Graph graph) const;
-  NamedTensors execute(const Program& program);
+  CompiledModel compile_reference(Graph graph) const;
+  NamedTensors execute(const CompiledModel& model);
   const Tensor* expected_of(const std::string& name);
   std::optional<double> scale_of(const std::string& name, const Tensor& expected) const;
   void add_noisy_run();
@@ -48,7 +48,7 @@ class Trials {
   // The variables that a run updates, with the values that they start with.
   std::map<std::string, std::optional<Tensor>> variables_;
   // Unset once it has run.
-  std::optional<Program> fresh_reference_;
+  std::optional<CompiledModel> fresh_reference_;
   NamedTensors reference_;
   // For each value, the largest deviation that noise has caused in the reference.
   std::map<std::string, double> spreads_;

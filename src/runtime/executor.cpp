@@ -33,30 +33,32 @@ class Executor::Run {
   Run& operator=(const Run&) = delete;
   ~Run() { abandon_inherited_threads(); }
 
-  void bind(std::span<const Tensor> feeds) {
-    const std::unique_lock turn = take_turn();
+  void bind(State& state, std::span<const Tensor> feeds) {
+    const std::unique_lock turn = take_turn(state);
+    use(state);
     peek();
     bind_anew(feeds);
   }
 
-  std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options) {
+  std::vector<Tensor> run(State& state, std::span<const Tensor> feeds, const RunOptions& options) {
     const Cancellation cancellation(options.is_cancelled);
     Cancellation::check();
-    const std::unique_lock turn = take_turn();
+    const std::unique_lock turn = take_turn(state);
+    use(state);
     if (abandon_inherited_threads()) stream_threads_ = std::make_unique<StreamThreads>(program_, lanes_);
     // A run inside another, as of a dataset's function, is under that one's limits.
     const bool has_limits = options.limits.memory_bytes || options.limits.seconds;
     const auto budget = has_limits ? std::make_shared<RunBudget>(options.limits) : nullptr;
     const RunBudget::Scope scope(has_limits ? budget.get() : RunBudget::current());
     const absl::Cleanup at_end = [&] {
-      for (const auto& environment : environments_) environment->resources.heap().clear();
+      for (const auto& environment : environments_) environment->resources->heap().clear();
     };
     std::vector<Tensor> paths;
     // Too few feeds are an error when they are bound.
     for (const int index : program_.path_inputs)
       paths.push_back(index < std::ssize(feeds) ? feeds[index] : Tensor());
     std::optional<FedPaths> fed_paths;
-    if (!paths.empty()) fed_paths.emplace(*program_.state, paths);
+    if (!paths.empty()) fed_paths.emplace(state, paths);
     begin_run(options);
     peek();
     if (!is_bound_to(feeds)) bind_anew(feeds);
@@ -89,10 +91,8 @@ class Executor::Run {
     const int share = threads_ / (std::ranges::max(lanes_) + 1);
     std::vector<RunEnvironment*> made;
     for (const int lane : lanes_) {
-      environments_.push_back(
-          std::make_unique<RunEnvironment>(lane == 0 ? threads_ : share, *program_.state, bindings_));
+      environments_.push_back(std::make_unique<RunEnvironment>(lane == 0 ? threads_ : share, bindings_));
       made.push_back(environments_.back().get());
-      made.back()->resources.threads = threads_;
     }
     return made;
   }
@@ -103,8 +103,20 @@ class Executor::Run {
            stream_threads_.release() != nullptr;
   }
 
-  std::unique_lock<ForkAwareMutex> take_turn() const {
-    return program_.has_effects ? std::unique_lock(program_.state->turn) : std::unique_lock<ForkAwareMutex>();
+  std::unique_lock<ForkAwareMutex> take_turn(State& state) const {
+    return program_.has_effects ? std::unique_lock(state.turn) : std::unique_lock<ForkAwareMutex>();
+  }
+
+  void use(State& state) {
+    if (state_id_ == state.id) return;
+    state_id_.reset();
+    for (const auto& environment : environments_) {
+      Resources& resources = environment->resources.emplace(state);
+      resources.threads = threads_;
+      resources.compile_function = &program_.compile_function;
+    }
+    root_.adopt_resources();
+    state_id_ = state.id;
   }
 
   void begin_run(const RunOptions& options) {
@@ -112,7 +124,7 @@ class Executor::Run {
       environment->observer = options.observer;
       environment->has_updated = options.has_updated;
       environment->budget = RunBudget::current();
-      environment->resources.summaries.clear();
+      environment->resources->summaries.clear();
     }
   }
 
@@ -144,7 +156,7 @@ class Executor::Run {
     for (PeekedRead& read : reads_) {
       const Step& step = *read.step;
       with_context(step.description, [&] {
-        auto shapes = step.op->peek_shapes(step.attributes, *program_.state, threads_);
+        auto shapes = step.op->peek_shapes(step.attributes, *environments_.front()->resources);
         if (!shapes) fail(ErrorKind::end_of_data, "the data is exhausted");
         is_bound_ = is_bound_ && *shapes == read.shapes;
         read.shapes = std::move(*shapes);
@@ -171,7 +183,7 @@ class Executor::Run {
     for (const SummaryPort& port : program_.summaries)
       summaries.push_back({port.name, port.kind, Tensor::copy_of(root_.values[port.slot])});
     for (const auto& environment : environments_)
-      std::ranges::move(environment->resources.summaries, std::back_inserter(summaries));
+      std::ranges::move(environment->resources->summaries, std::back_inserter(summaries));
   }
 
   const Program& program_;
@@ -179,6 +191,8 @@ class Executor::Run {
   // One of each for each stream.
   std::vector<int> lanes_;
   std::vector<std::unique_ptr<RunEnvironment>> environments_;
+  // That of the state which the environments' resources are for.
+  std::optional<std::uint64_t> state_id_;
   Bindings bindings_;
   // Only known with stream threads.
   bool has_updates_ = false;
@@ -198,12 +212,12 @@ Executor::Executor(const Program& program, int threads) : run_(std::make_unique<
 
 Executor::~Executor() = default;
 
-std::vector<Tensor> Executor::run(std::span<const Tensor> feeds, const RunOptions& options) {
-  return run_->run(feeds, options);
+std::vector<Tensor> Executor::run(State& state, std::span<const Tensor> feeds, const RunOptions& options) {
+  return run_->run(state, feeds, options);
 }
 
-void Executor::bind(std::span<const Tensor> feeds) {
-  run_->bind(feeds);
+void Executor::bind(State& state, std::span<const Tensor> feeds) {
+  run_->bind(state, feeds);
 }
 
 void Executor::release_memory() {

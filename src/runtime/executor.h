@@ -45,10 +45,16 @@ class Executor {
 
   // Feeds come in the order of the program's inputs, and are not written to. Results come in the order of its
   // outputs, and stay valid. With the shapes of the run before and no late steps, only they are allocated.
-  std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options = {});
+  // Each run may come with another state. Runs that touch the same one take turns.
+  std::vector<Tensor> run(State& state, std::span<const Tensor> feeds, const RunOptions& options = {});
+  // For a program that needs no variable or table from outside: the state is the executor's, and starts
+  // empty.
+  std::vector<Tensor> run(std::span<const Tensor> feeds, const RunOptions& options = {}) {
+    return run(own_state_, feeds, options);
+  }
 
   // Checks the feeds' types and shapes and plans memory for them, as `run` does when they have changed.
-  void bind(std::span<const Tensor> feeds);
+  void bind(State& state, std::span<const Tensor> feeds);
   // Of the latest binding, for the program and its subprograms, except those that do not bear the shapes.
   MemoryLayouts memory_layouts();
   // Frees the arena and all else that is kept from run to run. The next run gets it anew.
@@ -56,6 +62,7 @@ class Executor {
 
  private:
   class Run;
+  State own_state_;
   std::unique_ptr<Run> run_;
 };
 

@@ -85,6 +85,12 @@ void ProgramRun::bind() {
   is_bound_ = true;
 }
 
+void ProgramRun::adopt_resources() {
+  for (const auto& runner : runners_) runner->adopt_resources();
+  for (BoundStep& step : steps_) step.variable = nullptr;
+  for (ProgramRun* child : children()) child->adopt_resources();
+}
+
 void ProgramRun::run(Arguments arguments) {
   begin(arguments, {});
   for (BoundStep& step : steps_) step.runner->run(step);

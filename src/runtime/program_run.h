@@ -15,11 +15,11 @@ class StepObserver;
 
 // Each stream of the root program has its own.
 struct RunEnvironment {
-  RunEnvironment(int threads, State& state, const Bindings& bindings)
-      : workers(threads), resources(state), bindings(bindings) {}
+  RunEnvironment(int threads, const Bindings& bindings) : workers(threads), bindings(bindings) {}
 
   Workers workers;
-  Resources resources;
+  // Made anew when a run comes with another state.
+  std::optional<Resources> resources;
   const Bindings& bindings;
   // These are the present run's, and may be null.
   StepObserver* observer = nullptr;
@@ -45,6 +45,9 @@ class ProgramRun {
   }
   // For when the symbols have changed.
   void unbind() { is_bound_ = false; }
+
+  // For when the environments have new resources, and so another state.
+  void adopt_resources();
 
   // Binds if need be. The results stay valid until the next run, and may lie in the arguments.
   void run(Arguments arguments);

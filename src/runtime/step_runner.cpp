@@ -23,7 +23,6 @@ void begin_updates(const RunEnvironment& environment) {
 ProgramRun::StepRunner::StepRunner(ProgramRun& run, RunEnvironment& environment)
     : run_(run), program_(run.program), environment_(environment) {
   workers = &environment.workers;
-  resources = &environment.resources;
   bindings = &environment.bindings;
 }
 

@@ -24,7 +24,7 @@ struct ProgramRun::BoundStep {
   bool updates = false;
   // A read whose output is the variable's own memory.
   bool shows_variable = false;
-  // The one that it shows or computes into, from its first run on.
+  // The one that it shows or computes into, from its first run with the present state on.
   const Variable* variable = nullptr;
 };
 
@@ -32,6 +32,7 @@ class ProgramRun::StepRunner final : private KernelContext {
  public:
   StepRunner(ProgramRun& run, RunEnvironment& environment);
 
+  void adopt_resources() { resources = &*environment_.resources; }
   // Readies the step for the present shapes, and returns the bytes of scratch that it needs.
   size_t bind(BoundStep& step);
   void run(BoundStep& step);
@@ -50,7 +51,7 @@ class ProgramRun::StepRunner final : private KernelContext {
 
   ProgramRun& run_;
   const Program& program_;
-  const RunEnvironment& environment_;
+  RunEnvironment& environment_;
   const Step* step_ = nullptr;
 };
 

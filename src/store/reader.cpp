@@ -204,13 +204,12 @@ bool StoredModel::is_compiled_for(const PipelineOptions& options) const {
          set_of(strings_of(*targeted_->disabled())) == set_of(options.disabled);
 }
 
-Program StoredModel::program() const {
+Program StoredModel::program(State& state) const {
   return blaming_damage([&] {
     const SectionReader sections(container_, *portable_);
     container_.read_together(sections_of(*targeted_, sections));
     GraphReader reader(sections, *targeted_->graphs(), custom_ops_.get());
     Graph graph = reader.read(targeted_->main());
-    graph.state = std::make_shared<State>();
     verify(graph);
     std::set<std::string> variables;
     add_variable_names(graph, variables);
@@ -220,7 +219,7 @@ Program StoredModel::program() const {
     ReplayingPacker packer(sections, *targeted_->packed());
     Program program = plan(std::move(graph), target, !targeted_->reference(), packer);
     if (!packer.is_spent()) fail_as_damaged("packed weights are left over");
-    fill(*program.state, &variables);
+    fill(state, &variables);
     return program;
   });
 }

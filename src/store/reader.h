@@ -35,8 +35,8 @@ class StoredModel {
   // Whether there is a target part for this build, this instruction set and these options.
   bool is_compiled_for(const PipelineOptions& options) const;
   // The rest is only for where there is.
-  // It gets a new state, without the variables that were frozen.
-  Program program() const;
+  // Fills the state too, except for the variables that were frozen.
+  Program program(State& state) const;
   std::vector<PassReport> passes() const;
 
  private:

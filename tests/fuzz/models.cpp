@@ -23,7 +23,8 @@ namespace graphmill::fuzz {
 void exercise(const ModelSource& source, size_t input_bytes) {
   // The size stands in for a choice of flags, so that inputs stay ordinary files.
   if (input_bytes % 8 == 0) allow_refusal([&] { summarise_model(source, {}); });
-  const Program program = load_model(source, {}, {.reference = input_bytes % 4 == 1, .verify = true}).program;
+  const CompiledModel model = load_model(source, {}, {.reference = input_bytes % 4 == 1, .verify = true});
+  const Program& program = model.program;
   Bindings bindings;
   NamedTensors unshaped;
   for (const Port& input : program.inputs) {
@@ -39,9 +40,9 @@ void exercise(const ModelSource& source, size_t input_bytes) {
   named.insert(named.end(), unshaped.begin(), unshaped.end());
   const std::vector<Tensor> feeds = arrange_feeds(program, named);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
-  Executor(program, 1).run(feeds, {.is_cancelled = [&] {
-                             return std::chrono::steady_clock::now() > deadline;
-                           }});
+  Executor(program, 1).run(*model.state, feeds, {.is_cancelled = [&] {
+    return std::chrono::steady_clock::now() > deadline;
+  }});
 }
 
 }  // namespace graphmill::fuzz

@@ -42,29 +42,29 @@ void count_steps(const Program& program, Tally& tally) {
 }
 
 Outcomes run_reference(Graph graph, const Trial& trial) {
-  return run_session(compile_with_state(std::move(graph), trial, {.reference = true}).program, trial,
+  return run_session(compile_with_state(std::move(graph), trial, {.reference = true}), trial,
                      {.repeats = false});
 }
 
-Program stored_program(const Trial& trial, const PipelineOptions& options) {
+CompiledModel stored_model(const Trial& trial, const PipelineOptions& options) {
   const std::string path =
       std::filesystem::temp_directory_path() / fmt::format("random-graph-{}.gmill", getpid());
   save_model(MappedFile{trial.text}, {}, options, path, false);
   const MappedFile file = map_file(path);
   std::filesystem::remove(path);
-  return load_model(file, {}, options).program;
+  return load_model(file, {}, options);
 }
 
 // Two threads and a stored file must give the same bits.
-Outcomes run_optimised(const Trial& trial, const PipelineOptions& options, const Program& program) {
-  Outcomes outcomes = run_session(program, trial, {.is_suspicious = true});
-  // A state is used up. Without an observer, the executor takes the paths that users get.
+Outcomes run_optimised(const Trial& trial, const PipelineOptions& options, const CompiledModel& model) {
+  Outcomes outcomes = run_session(model, trial, {.is_suspicious = true});
+  // A state is used up.
   const std::optional<CompiledModel> fresh =
-      program.has_effects ? std::optional(compile_with_state(graph_of(trial), trial, options)) : std::nullopt;
-  require_identical(outcomes, run_session(fresh ? fresh->program : program, trial, {.threads = 2}),
-                    "a second thread");
+      model.program.has_effects ? std::optional(compile_with_state(graph_of(trial), trial, options))
+                                : std::nullopt;
+  require_identical(outcomes, run_session(fresh ? *fresh : model, trial, {.threads = 2}), "a second thread");
   if (trial.is_stored)
-    require_identical(outcomes, run_session(stored_program(trial, options), trial, {}), "the .gmill file");
+    require_identical(outcomes, run_session(stored_model(trial, options), trial, {}), "the .gmill file");
   return outcomes;
 }
 
@@ -100,8 +100,7 @@ std::optional<std::string> check_or_throw(const Trial& trial, PipelineOptions op
   if (reference.empty()) {
     // It may be refused at any stage, but must not crash.
     attempt([&] {
-      run_session(compile_with_state(graph_of(trial), trial, options).program, trial,
-                  {.is_suspicious = true});
+      run_session(compile_with_state(graph_of(trial), trial, options), trial, {.is_suspicious = true});
     });
     return std::nullopt;
   }
@@ -115,7 +114,7 @@ std::optional<std::string> check_or_throw(const Trial& trial, PipelineOptions op
   Tally steps;
   count_steps(model.program, steps);
   for (const auto& [family, count] : steps) statistics.steps_by_family[family] += count;
-  return compare(trial, reference, run_optimised(trial, options, model.program), steps.contains("winograd"),
+  return compare(trial, reference, run_optimised(trial, options, model), steps.contains("winograd"),
                  statistics, patience);
 }
 

@@ -45,7 +45,8 @@ class Poisoner final : public StepObserver {
   }
 };
 
-Outcome run_once(const Program& program, Executor& executor, const Feeds& feeds, bool is_suspicious) {
+Outcome run_once(const CompiledModel& model, Executor& executor, const Feeds& feeds, bool is_suspicious) {
+  const Program& program = model.program;
   std::vector<Tensor> copies;
   copies.reserve(program.inputs.size());
   for (const Port& input : program.inputs) copies.push_back(Tensor::copy_of(feeds.at(input.name)));
@@ -53,7 +54,7 @@ Outcome run_once(const Program& program, Executor& executor, const Feeds& feeds,
   Poisoner poisoner;
   try {
     const std::vector<Tensor> results =
-        executor.run(copies, {.observer = is_suspicious ? &poisoner : nullptr});
+        executor.run(*model.state, copies, {.observer = is_suspicious ? &poisoner : nullptr});
     for (size_t index = 0; index < results.size(); ++index)
       outcome.results[program.outputs[index].name] = results[index];
   } catch (const Error& error) {
@@ -73,14 +74,15 @@ Outcome run_once(const Program& program, Executor& executor, const Feeds& feeds,
 
 }  // namespace
 
-Outcomes run_session(const Program& program, const Trial& trial, const SessionOptions& options) {
+Outcomes run_session(const CompiledModel& model, const Trial& trial, const SessionOptions& options) {
+  const Program& program = model.program;
   Executor executor(program, options.threads);
   Outcomes outcomes;
   for (const Feeds& feeds : trial.feeds) {
-    outcomes.push_back(run_once(program, executor, feeds, options.is_suspicious));
+    outcomes.push_back(run_once(model, executor, feeds, options.is_suspicious));
     if (outcomes.size() > 1) continue;
     outcomes.push_back(options.repeats || program.has_effects
-                           ? run_once(program, executor, feeds, options.is_suspicious)
+                           ? run_once(model, executor, feeds, options.is_suspicious)
                            : outcomes[0]);
     if (!program.has_effects) require_identical({outcomes[0]}, {outcomes[1]}, "a repeated run");
   }

@@ -1,7 +1,7 @@
 // Runs a program on a trial's feeds, with every check that needs no second opinion.
 #pragma once
 
-#include "plan/program.h"
+#include "api/model.h"
 #include "random/trial.h"
 
 namespace graphmill::random_graphs {
@@ -25,7 +25,7 @@ struct SessionOptions {
 };
 
 // Fails on an internal error, a changed feed, or a repeated run without effects that gives other bits.
-Outcomes run_session(const Program& program, const Trial& trial, const SessionOptions& options);
+Outcomes run_session(const CompiledModel& model, const Trial& trial, const SessionOptions& options);
 // Fails, saying `what` differs, unless errors and bits are the same.
 void require_identical(const Outcomes& first, const Outcomes& second, std::string_view what);
 

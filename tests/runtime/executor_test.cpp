@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "ops/state/variables.h"
 #include "support/compile_text.h"
 #include "support/error_of.h"
 
@@ -99,6 +100,70 @@ TEST(Executor, ThreadsWithTheirOwnExecutorsShareAProgram) {
             Tensor::from_doubles(ElementType::float32, {rows, 2}, std::vector<double>(rows * 2, index));
         EXPECT_EQ(executor.run({&feed, 1})[0].double_at(rows - 1), -2 * index);
       }
+    });
+  }
+}
+
+// Adds the feed to a total: once in the root graph, and once in a branch.
+const char* const running_total = R"(graph @add {
+  %x = Input() {type=float32[2]}
+  %old = ReadVariable() {name="total", type=float32[2]}
+  %new = Add(%old, %x)
+  %set = AssignVariable(%new) {name="total", type=float32[2]}
+  Output(%set)
+}
+%x = Input() {type=float32[2]}
+%old = ReadVariable() {name="total", type=float32[2]}
+%y = Neg(%old)
+%new = Add(%old, %x)
+%set = AssignVariable(%new) {name="total", type=float32[2]}
+%again = If(%set, %x) {graphs=[@add, @add]}
+Output(%y) {name="y"})";
+
+std::optional<Tensor>& total_in(State& state) {
+  return state.named<Variable>("total").value;
+}
+
+TEST(Executor, OneProgramServesIndependentStatesInTurn) {
+  const Program program = compile_text(running_total);
+  const Tensor feed = parse_tensor("float32[2]{1, 2}");
+  Executor executor(program, 1);
+  State first;
+  State second;
+  total_in(first) = parse_tensor("float32[2]{1, 1}");
+  total_in(second) = parse_tensor("float32[2]{100, 100}");
+  const auto run = [&](State& state) { return print_tensor(executor.run(state, {&feed, 1})[0]); };
+  EXPECT_EQ(run(first), "float32[2]{-1, -1}");
+  EXPECT_EQ(run(first), "float32[2]{-3, -5}");
+  EXPECT_EQ(run(second), "float32[2]{-100, -100}");
+  EXPECT_EQ(run(first), "float32[2]{-5, -9}");
+  EXPECT_EQ(run(second), "float32[2]{-102, -104}");
+  EXPECT_EQ(print_tensor(*total_in(first)), "float32[2]{7, 13}");
+  EXPECT_EQ(print_tensor(*total_in(second)), "float32[2]{104, 108}");
+}
+
+TEST(Executor, ANewStateAtTheAddressOfAnOldOneIsNotTakenForIt) {
+  const Program program = compile_text(running_total);
+  const Tensor feed = parse_tensor("float32[2]{1, 2}");
+  Executor executor(program, 1);
+  std::optional<State> state;
+  total_in(state.emplace()) = parse_tensor("float32[2]{1, 1}");
+  executor.run(*state, {&feed, 1});
+  state.emplace();
+  EXPECT_NE(error_of([&] { executor.run(*state, {&feed, 1}); }).find("uninitialised"), std::string::npos);
+}
+
+TEST(Executor, ThreadsWithTheirOwnStatesShareAProgram) {
+  const Program program = compile_text(running_total);
+  const Tensor feed = parse_tensor("float32[2]{1, 2}");
+  std::vector<std::jthread> threads(2);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      State state;
+      total_in(state) = parse_tensor("float32[2]{0, 0}");
+      Executor executor(program, 1);
+      for (int run = 0; run < 50; ++run) executor.run(state, {&feed, 1});
+      EXPECT_EQ(print_tensor(*total_in(state)), "float32[2]{100, 200}");
     });
   }
 }

@@ -142,12 +142,12 @@ class Started {
       : program_(
             compile_text(fmt::format("{}{}{}\n{}", functions, numbers, nodes,
                                      "%it = Iterator() {name=\"it\"}\n%made = MakeIterator(%data, %it)\n"))),
-        resources_(*program_.state) {
-    Executor(program_, 1).run({});
+        resources_(state_) {
+    Executor(program_, 1).run(state_, {});
     resources_.threads = threads;
   }
 
-  Iterator& iterator() const { return program_.state->named<Iterator>("it"); }
+  Iterator& iterator() { return state_.named<Iterator>("it"); }
 
   std::vector<std::string> read(size_t maximum = SIZE_MAX) {
     std::vector<std::string> printed;
@@ -160,19 +160,20 @@ class Started {
     return printed;
   }
 
-  State& state() const { return *program_.state; }
+  State& state() { return state_; }
 
   // As training would, this changes the variable `level` before each read.
   std::vector<std::string> read_at(int64_t first_step, int64_t steps) {
     std::vector<std::string> printed;
     for (int64_t step = first_step; step < first_step + steps; ++step) {
-      program_.state->named<Variable>("level") = {Tensor::from_integers(ElementType::int64, {}, {step / 3})};
+      state_.named<Variable>("level") = {Tensor::from_integers(ElementType::int64, {}, {step / 3})};
       printed.push_back(read(1).at(0));
     }
     return printed;
   }
 
  private:
+  State state_;
   Program program_;
   Resources resources_;
 };
@@ -306,14 +307,14 @@ TEST(Iterator, ResumesBuffersThatWereComputedFromAChangingTable) {
   const std::string table = "%table = Table() {name=\"table\", key=int64, value=int64, mutable=true}\n";
   const std::string nodes = table + R"(%found = MapDataset(%endless, %table) {graphs=[@with_entry]}
 %data = ShuffleDataset(%found, %50, %1, %2, %1))";
-  Program insertion = compile_text(table +
-                                   "%key = Input() {type=int64[]}\n%value = Input() {type=int64[]}\n%done = "
-                                   "TableInsert(%table, %key, %value)\n");
-  const auto insert = [&](const Started& started, int64_t step) {
-    insertion.state = std::shared_ptr<State>(std::shared_ptr<State>(), &started.state());
+  const Program insertion =
+      compile_text(table +
+                   "%key = Input() {type=int64[]}\n%value = Input() {type=int64[]}\n%done = "
+                   "TableInsert(%table, %key, %value)\n");
+  const auto insert = [&](Started& started, int64_t step) {
     Executor(insertion, 1)
-        .run(std::vector{Tensor::from_integers(ElementType::int64, {}, {step % 7}),
-                         Tensor::from_integers(ElementType::int64, {}, {step})});
+        .run(started.state(), std::vector{Tensor::from_integers(ElementType::int64, {}, {step % 7}),
+                                          Tensor::from_integers(ElementType::int64, {}, {step})});
   };
   Started unstopped(nodes);
   std::vector<Tensor> position = unstopped.iterator().save_position();

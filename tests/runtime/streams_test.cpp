@@ -48,7 +48,8 @@ const Op next_batch = {
           *context.output(1).as<bool>() = false;
         },
     .has_effects = true,
-    .peek_shapes = [](const Attributes&, State& state, int) -> std::optional<std::vector<Shape>> {
+    .peek_shapes = [](const Attributes&, const Resources& resources) -> std::optional<std::vector<Shape>> {
+      State& state = resources.state;
       if (batches_in(state).empty()) return std::nullopt;
       return std::vector{Shape{batches_in(state).back()}};
     }};
@@ -79,8 +80,8 @@ std::optional<ErrorKind> kind_of_error(const Action& action) {
   return std::nullopt;
 }
 
-std::optional<Tensor>& variable_of(const Program& program, std::string_view name) {
-  return program.state->named<Variable>(name).value;
+std::optional<Tensor>& variable_of(State& state, std::string_view name) {
+  return state.named<Variable>(name).value;
 }
 
 TEST(Streams, RunSideBySide) {
@@ -164,14 +165,17 @@ TEST(Streams, RandomGraphsPassTheCheckerAndGiveTheBitsOfOneThreadWithoutReuse) {
     Graph graph = parse_graph("gmir 1\n" + text, all_ops());
     run_pipeline(graph, Target(), {});
     const Program roomy = plan(std::move(graph), Target(), false);
-    const std::vector<Tensor> wanted = Executor(roomy, 1).run(feeds);
+    State state;
+    State roomy_state;
+    const std::vector<Tensor> wanted = Executor(roomy, 1).run(roomy_state, feeds);
     const Program program = compile_text(text);
-    for (const std::vector<Tensor>& found : {checked_run(program, feeds), Executor(program, 4).run(feeds)}) {
+    for (const std::vector<Tensor>& found :
+         {checked_run(program, feeds), Executor(program, 4).run(state, feeds)}) {
       for (size_t index = 0; index < wanted.size(); ++index)
         ASSERT_TRUE(identical(found[index], wanted[index]));
     }
     for (const char* name : {"w0", "w1"})
-      ASSERT_TRUE(identical(*variable_of(program, name), *variable_of(roomy, name)));
+      ASSERT_TRUE(identical(*variable_of(state, name), *variable_of(roomy_state, name)));
   }
 }
 
@@ -225,12 +229,14 @@ TEST(EndOfData, LeavesVariablesAsTheyWere) {
        {"", "%no, %yes = Switch(%one, %flag)\n%merged, %side = Merge(%no, %yes) target"}) {
     for (const bool reference : {false, true}) {
       const Program program = compile_with_test_ops(std::string(counted_step) + frames, reference);
-      variable_of(program, "steps") = parse_tensor("float32[]{0}");
+      State state;
+      variable_of(state, "steps") = parse_tensor("float32[]{0}");
       Executor executor(program, 2);
       for (const char* count : {"float32[]{1}", "float32[]{2}", "float32[]{3}"}) {
-        executor.run(tensors({"bool[]{false}"}));
-        EXPECT_EQ(kind_of_error([&] { executor.run(tensors({"bool[]{true}"})); }), ErrorKind::end_of_data);
-        EXPECT_EQ(print_tensor(*variable_of(program, "steps")), count);
+        executor.run(state, tensors({"bool[]{false}"}));
+        EXPECT_EQ(kind_of_error([&] { executor.run(state, tensors({"bool[]{true}"})); }),
+                  ErrorKind::end_of_data);
+        EXPECT_EQ(print_tensor(*variable_of(state, "steps")), count);
       }
     }
   }
@@ -242,14 +248,15 @@ TEST(EndOfData, EachBatchBindsItsOwnSize) {
 %y = Neg(%batch)
 Output(%y) {name="y"})");
   for (const Step& step : program.steps) EXPECT_FALSE(step.is_late);
-  batches_in(*program.state) = {1, 2, 2};
+  State state;
+  batches_in(state) = {1, 2, 2};
   Executor executor(program, 1);
-  executor.bind({});
+  executor.bind(state, {});
   for (const char* batch : {"float32[2]{-1, -1}", "float32[2]{-1, -1}", "float32[1]{-1}"})
-    EXPECT_EQ(print_tensor(executor.run({})[0]), batch);
-  EXPECT_EQ(kind_of_error([&] { executor.run({}); }), ErrorKind::end_of_data);
-  batches_in(*program.state) = {3};
-  EXPECT_EQ(executor.run({})[0].size(), 3);
+    EXPECT_EQ(print_tensor(executor.run(state, {})[0]), batch);
+  EXPECT_EQ(kind_of_error([&] { executor.run(state, {}); }), ErrorKind::end_of_data);
+  batches_in(state) = {3};
+  EXPECT_EQ(executor.run(state, {})[0].size(), 3);
 }
 
 TEST(RunOptions, SummariesComeBesideTheResults) {

@@ -21,7 +21,7 @@ class Loading : public testing::Test {
 
   static Tensor classify(const CompiledModel& model) {
     return Executor(model.program, 1)
-        .run(arrange_feeds(model.program, {{"image", read_npy("../examples/sample.npy")}}))
+        .run(*model.state, arrange_feeds(model.program, {{"image", read_npy("../examples/sample.npy")}}))
         .front();
   }
 

@@ -50,7 +50,8 @@ class SessionGraph {
 
   NamedTensors run(const NamedTensors& feeds, RunOptions options) {
     const Program& program = build()->program;
-    std::vector<Tensor> values = executors_->run(arrange_feeds(program, feeds), std::move(options));
+    std::vector<Tensor> values =
+        executors_->run(*compiled_->state, arrange_feeds(program, feeds), std::move(options));
     NamedTensors results;
     results.reserve(values.size());
     for (size_t index = 0; index < values.size(); ++index)
@@ -87,10 +88,12 @@ class Session::Parts {
     start_seed(*state, options_.seed);
   }
 
-  GraphId insert(Graph graph) {
+  GraphId insert(Graph graph, DataParallel* data_parallel = nullptr) {
     graph.state = state;
-    if (options_.prepare) options_.prepare(graph);
-    auto added = std::make_shared<SessionGraph>(std::move(graph), options_);
+    if (options_.prepare && data_parallel == nullptr) options_.prepare(graph);
+    SessionOptions options = options_;
+    options.pipeline.settings.data_parallel = data_parallel;
+    auto added = std::make_shared<SessionGraph>(std::move(graph), std::move(options));
     watch_updates(*added);
     const std::lock_guard lock(mutex_);
     graphs_.emplace(next_id_, std::move(added));
@@ -212,14 +215,14 @@ Session::~Session() {
   parts_->queue.reset();
 }
 
-Session::GraphId Session::add(const std::string& path, ImportRequest request) {
+Session::GraphId Session::add(const std::string& path, ImportRequest request, DataParallel* data_parallel) {
   request.state = parts_->state;
   request.limits = parts_->limits();
   return parts_->cancellably([&] {
     Graph graph = load_graph(path, request);
     // An importer may have taken a cancellation for a fault in a branch.
     Cancellation::check();
-    return parts_->insert(std::move(graph));
+    return parts_->insert(std::move(graph), data_parallel);
   });
 }
 

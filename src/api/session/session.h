@@ -16,7 +16,8 @@ struct SessionOptions {
   int threads = 1;
   // For each run, and each step of training.
   RunLimits limits;
-  // May change each graph as it is added. May be unset.
+  // May change each graph as it is added. May be unset. It would hide the batch from the data-parallel pass,
+  // so a graph for that pass is left to DataParallel::finish.
   std::function<void(Graph& graph)> prepare;
   // For the random ops and shuffles that have no seed of their own. Unset for a fresh one, or a checkpoint's.
   std::optional<int64_t> seed;
@@ -64,8 +65,9 @@ class Session {
   ~Session();
 
   // Runs the request's init nodes, then restores its checkpoint. The model's own values, and the checkpoint
-  // beside it, set only the variables that the session lacks.
-  GraphId add(const std::string& path, ImportRequest request);
+  // beside it, set only the variables that the session lacks. With `data_parallel`, which must last until the
+  // graph is built, it becomes one rank's share of a step.
+  GraphId add(const std::string& path, ImportRequest request, DataParallel* data_parallel = nullptr);
   // The values in the graph's own state set the variables that the session lacks.
   GraphId add(Graph graph);
   // Compiles the graph, as its first run otherwise does.

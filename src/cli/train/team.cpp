@@ -46,14 +46,15 @@ std::optional<int> Team::first_to_say(bool answer) {
   return first != all.end() ? std::optional<int>(first - all.begin()) : std::nullopt;
 }
 
-void Team::prepare(Session& session, Batches* batches, int threads, std::function<void(Graph&)> finish) {
+DataParallel& Team::prepare(Session& session, Batches* batches, int threads,
+                            std::function<void(Graph&)> finish) {
   threads_ = threads;
   batches_ = batches;
   state_ = &session.state();
-  step_ = &state_->named<DataParallel>("");
-  *step_ = {true, std::set<std::string>(), std::move(finish)};
-  if (batches == nullptr) return;
-  for (const auto& [name, array] : batches->arrays()) step_->batched_inputs->insert(name);
+  step_ = {.batched_inputs = std::set<std::string>(), .finish = std::move(finish)};
+  if (batches == nullptr) return step_;
+  for (const auto& [name, array] : batches->arrays()) step_.batched_inputs->insert(name);
+  return step_;
 }
 
 void Team::start(Session& session) const {
@@ -96,6 +97,7 @@ std::vector<int64_t> Team::take_from_file(NamedTensors& feeds) {
 std::vector<int64_t> Team::take_from(const SharedRead& read, NamedTensors& feeds) {
   Resources resources(*state_);
   resources.threads = threads_;
+  resources.compile_function = &compile_function;
   Iterator& iterator = find_iterator(read.iterator, *state_);
   std::vector<int64_t> rows;
   data::Element own;
@@ -119,15 +121,14 @@ std::optional<NamedTensors> Team::next_feeds(bool is_interrupted) {
   const auto count = [&](const std::vector<int64_t>& rows) {
     with_batch = std::min<int64_t>(with_batch, std::ssize(rows));
     all_rows = std::accumulate(rows.begin(), rows.end(), all_rows);
-    if (!step_->has_fixed_batch || std::ranges::adjacent_find(rows, std::not_equal_to()) == rows.end())
-      return;
+    if (!step_.has_fixed_batch || std::ranges::adjacent_find(rows, std::not_equal_to()) == rows.end()) return;
     fail(ErrorKind::bad_input,
          "the batch's size is fixed in the graph, but this step's batches differ in size");
   };
   std::string failure;
   try {
     if (batches_ != nullptr) count(take_from_file(feeds));
-    for (const SharedRead& read : step_->reads)
+    for (const SharedRead& read : step_.reads)
       count(with_context(fmt::format("iterator '{}'", read.iterator.name),
                          [&] { return take_from(read, feeds); }));
   } catch (const Error& error) {

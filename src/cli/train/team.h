@@ -22,9 +22,9 @@ class Team {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
-  // Has the data-parallel pass run on the next graph that the session builds. `batches` may be null.
-  // `finish` edits what the pass has made.
-  void prepare(Session& session, Batches* batches, int threads, std::function<void(Graph&)> finish);
+  // Gives what the step is to be added to the session with. `batches` may be null. `finish` edits what the
+  // data-parallel pass has made.
+  DataParallel& prepare(Session& session, Batches* batches, int threads, std::function<void(Graph&)> finish);
   // Checks that all start at the same place in the same data, and gives them the leader's variables.
   void start(Session& session) const;
 
@@ -38,6 +38,9 @@ class Team {
   // Fails unless all ranks' variables have the same bits.
   static void require_same_variables(const Session& session);
 
+  // The step's, for the datasets that the team reads in its place.
+  FunctionCompiler compile_function;
+
  private:
   // The rows in the batch of each rank that has one.
   std::vector<int64_t> take_from_file(NamedTensors& feeds);
@@ -47,7 +50,7 @@ class Team {
   int size_ = 1;
   int threads_ = 1;
   State* state_ = nullptr;
-  DataParallel* step_ = nullptr;
+  DataParallel step_;
   Batches* batches_ = nullptr;
   bool should_stop_ = false;
   std::optional<Error> data_failure_;

@@ -58,9 +58,10 @@ class Training {
         shows_progress_(shows_progress),
         job_(options),
         finite_check_(options.request.warn),
-        session_({options.pipeline, options.threads, options.limits, [this](Graph& graph) {
-                    if (!adds_shared_step_) add_checks(graph);
-                  }}) {
+        session_({.pipeline = options.pipeline,
+                  .threads = options.threads,
+                  .limits = options.limits,
+                  .prepare = std::bind_front(&Training::add_checks, this)}) {
     seed_of(session_.state()).adopt(fresh_seed);
     if (!flags_.data_file.empty()) batches_.emplace(flags_);
     add_step();
@@ -117,22 +118,19 @@ class Training {
   }
 
   void add_step() {
-    ImportRequest request = job_.request();
-    request.fetches.clear();
+    // The progress bar takes the loss from the summaries.
+    ImportRequest request = job_.step_request(!flags_.logdir.empty() || shows_progress_);
     std::erase_if(request.feeds, [&](const auto& feed) { return is_batched(feed.first); });
     if (batches_) request_feeds(batches_->arrays(), request);
     if (flags_.resumes && Checkpoint::exists(flags_.checkpoint)) request.checkpoint = flags_.checkpoint;
-    // The progress bar takes the loss from them.
-    request.with_summaries = !flags_.logdir.empty() || shows_progress_;
-    adds_shared_step_ = team_ != nullptr;
-    step_ = session_.add(options_.model, request);
-    adds_shared_step_ = false;
-
+    DataParallel* data_parallel = nullptr;
     if (team_ != nullptr) {
-      team_->prepare(session_, batches_ ? &*batches_ : nullptr, options_.threads,
-                     [this](Graph& graph) { add_checks(graph); });
+      data_parallel = &team_->prepare(session_, batches_ ? &*batches_ : nullptr, options_.threads,
+                                      std::bind_front(&Training::add_checks, this));
     }
+    step_ = session_.add(options_.model, request, data_parallel);
     const Program& program = build(step_);
+    if (team_ != nullptr) team_->compile_function = program.compile_function;
     step_feeds_ = job_.given_for(program);
     std::erase_if(step_feeds_, [&](const auto& feed) { return is_batched(feed.first); });
     if (batches_) check_batch_size(program);
@@ -280,8 +278,6 @@ class Training {
   const TrainingFlags& flags_;
   Team* team_;
   bool shows_progress_;
-  // Checks would hide the batch from the data-parallel pass, so that step gets them after it.
-  bool adds_shared_step_ = false;
   Job job_;
   std::optional<Batches> batches_;
   bool has_stepped_ = false;

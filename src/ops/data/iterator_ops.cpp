@@ -157,11 +157,9 @@ void run_get_next_sized(KernelContext& context) {
   read(context, find_iterator(iterator, context.resources->state), element.types);
 }
 
-std::optional<std::vector<Shape>> peek_next(const Attributes& attributes, State& state, int threads) {
-  Resources resources(state);
-  resources.threads = threads;
+std::optional<std::vector<Shape>> peek_next(const Attributes& attributes, const Resources& resources) {
   std::optional<std::vector<Shape>> shapes =
-      find_iterator(attributes.as<NamedReadAttributes>().iterator, state).peek_shapes(resources);
+      find_iterator(attributes.as<NamedReadAttributes>().iterator, resources.state).peek_shapes(resources);
   if (shapes) shapes->emplace_back();
   return shapes;
 }

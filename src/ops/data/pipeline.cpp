@@ -58,11 +58,11 @@ void StateUse::add(const StateUse& other) {
 
 Pipeline::Pipeline() : seed(seed_of(state_)), files_read(state_.named<FilesRead>("").sum) {}
 
-void Pipeline::prepare(State& model) {
+void Pipeline::prepare(State& model, const FunctionCompiler* compiler) {
   model_seed_ = &seed_of(model);
   seed.give(model_seed_->value());
   functions_.clear();
-  state_.compile_function = model.compile_function;
+  compile_function_ = compiler != nullptr ? *compiler : nullptr;
   lend_reading(model, state_);
 }
 
@@ -73,10 +73,10 @@ Pipeline::Function& Pipeline::compiled(const Subgraph& graph) {
     fail(ErrorKind::unsupported, "a dataset's function may read variables, but not change them");
   if (graph->outputs().empty()) fail(ErrorKind::bad_model, "a dataset's function has no results");
   function.reads_variables = reads_variables(*graph);
-  if (state_.compile_function) {
+  if (compile_function_) {
     // A variable that had a value now would become a constant.
     lend_variables(false);
-    function.code = state_.compile_function(*graph, state_);
+    function.code = compile_function_(*graph, state_);
   } else {
     function.code = [this, code = std::make_shared<Interpreter>(*graph)](std::span<const Tensor> arguments) {
       Resources resources(state_);

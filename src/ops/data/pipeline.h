@@ -34,8 +34,8 @@ class Pipeline {
 
   Pipeline();
 
-  // Takes from the model's State all that working without it needs.
-  void prepare(State& model);
+  // Takes from the model's State all that working without it needs. The compiler may be null.
+  void prepare(State& model, const FunctionCompiler* compiler = nullptr);
 
   // Fails if the function changes a variable. Reading one needs a run.
   Element call(const Subgraph& function, std::span<const Tensor> arguments,
@@ -92,6 +92,7 @@ class Pipeline {
   void lend_variables(bool lends);
 
   const RandomSeed* model_seed_ = nullptr;
+  FunctionCompiler compile_function_;
   std::map<Subgraph, Function> functions_;
   std::map<Subgraph, StateUse> uses_;
   std::map<std::string, LentVariable> lent_variables_;

@@ -212,8 +212,8 @@ Outcome& Supply::peek(const Resources& resources) {
   if (is_torn_)
     fail(ErrorKind::bad_input,
          "a read was cancelled or cut short by a fork, so the iterator must be initialised again");
-  // The model may have been compiled, and with other options, since the dataset was made.
-  if (!std::exchange(has_started_, true)) pipeline_.prepare(resources.state);
+  // The functions are compiled like the program that reads first, which need not have made the dataset.
+  if (!std::exchange(has_started_, true)) pipeline_.prepare(resources.state, resources.compile_function);
   if (!pending_position_.empty()) catch_up(resources);
   if (!ready_.empty()) return ready_.front();
   pipeline_.work_for(&resources);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error_context.h"
-#include "ir/resources.h"
 #include "ops/control/end_of_sequence.h"
 #include "ops/state_access.h"
 #include "passes/common/splice.h"
@@ -80,8 +79,7 @@ std::vector<parallel::Fact> facts_of_inputs(const Graph& graph, const DataParall
 }
 
 int share_step(Rewriter& rewriter) {
-  auto& request = rewriter.graph().state->named<DataParallel>("");
-  request.is_wanted = false;
+  DataParallel& request = *rewriter.settings->data_parallel;
   const Graph graph = with_reads_as_inputs(rewriter.graph(), request.reads);
   parallel::BatchSize batch;
   const std::vector<parallel::Fact> inputs = facts_of_inputs(graph, request, batch);

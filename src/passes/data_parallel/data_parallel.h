@@ -16,10 +16,8 @@ struct SharedRead {
   std::vector<std::string> inputs;
 };
 
-// State::named<DataParallel>(""): what the host asks of the pass, and learns from it.
+// What the host asks of the pass, and learns from it. It serves one graph.
 struct DataParallel {
-  // The pipeline runs the pass on the next graph with this state, and on no later one.
-  bool is_wanted = false;
   // The inputs that get a batch. Unset for all that have an axis.
   std::optional<std::set<std::string>> batched_inputs;
   // Edits the rank's step, for nodes that the batch could not be followed through. May be empty.
@@ -31,7 +29,8 @@ struct DataParallel {
 };
 
 namespace passes {
-// For a root graph with a state and structured control flow. Fails if the graph is not fit for it.
+// For a root graph with structured control flow, and needs PassSettings::data_parallel. Fails if the graph is
+// not fit for it.
 extern const Pass data_parallel;
 }  // namespace passes
 
