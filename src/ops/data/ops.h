@@ -5,6 +5,8 @@
 
 namespace graphmill {
 
+class State;
+
 class Iterator;
 
 struct ElementAttributes {

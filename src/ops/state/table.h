@@ -6,6 +6,8 @@
 
 namespace graphmill {
 
+class State;
+
 struct HandleTarget;
 
 struct TableAttributes {
