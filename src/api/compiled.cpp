@@ -101,7 +101,7 @@ std::vector<Graph> iterator_initialisers(const ModelSource& source, const Import
                            [](const auto& entry) { return entry.second->is_initialised(); }))
     return {};
   std::vector<Graph> graphs;
-  for (TensorFlowImport::Initialiser& initialiser : import_model(source, request).initialisers) {
+  for (ImportedModel::Initialiser& initialiser : import_model(source, request).initialisers) {
     if (has_op(initialiser.graph, [](const Op& op) { return op.reads_iterator; }))
       fail(ErrorKind::unsupported, "{} reads from an iterator, whose position cannot be stored",
            initialiser.description);

@@ -28,9 +28,9 @@ std::optional<CheckpointLayout> lacking_in(State& state, CheckpointLayout layout
   return layout;
 }
 
-std::set<std::string> variables_set_by(const std::vector<TensorFlowImport::Initialiser>& initialisers) {
+std::set<std::string> variables_set_by(const std::vector<ImportedModel::Initialiser>& initialisers) {
   std::set<std::string> names;
-  for (const TensorFlowImport::Initialiser& initialiser : initialisers) {
+  for (const ImportedModel::Initialiser& initialiser : initialisers) {
     for (const Node* node : initialiser.graph.ordered_nodes())
       std::ranges::copy(variables_updated_by(*node), std::inserter(names, names.end()));
   }
@@ -68,15 +68,14 @@ void warn_of_missing(const ImportRequest& request, std::vector<std::string> name
 
 }  // namespace
 
-Graph start_model(TensorFlowImport imported, const ModelSource& source, const ImportRequest& request) {
+Graph start_model(ImportedModel imported, const ModelSource& source, const ImportRequest& request) {
   std::shared_ptr<State> state = request.state ? request.state : imported.graph.state;
   if (!state) state = std::make_shared<State>();
   confine_reading(*state, source.path, request.allowed_paths, request.pins);
   if (imported.graph.state && imported.graph.state != state) adopt_variables(*state, imported.graph);
   CheckpointLayout& layout = imported.layout;
   layout.add(imported.graph);
-  for (const TensorFlowImport::Initialiser& initialiser : imported.initialisers)
-    layout.add(initialiser.graph);
+  for (const ImportedModel::Initialiser& initialiser : imported.initialisers) layout.add(initialiser.graph);
   const std::optional<CheckpointLayout> lacking = lacking_in(*state, layout, source);
   declare_variables(*state, layout);
 
@@ -99,7 +98,7 @@ Graph start_model(TensorFlowImport imported, const ModelSource& source, const Im
     use.is_start = initialised.empty() && lacking->variables.size() == layout.variables.size();
     restore_values(*state, *lacking, imported.own_checkpoint, use);
   }
-  for (TensorFlowImport::Initialiser& initialiser : imported.initialisers) {
+  for (ImportedModel::Initialiser& initialiser : imported.initialisers) {
     with_context(initialiser.description, [&] {
       initialiser.graph.state = state;
       // It runs once, so optimising it would not pay.

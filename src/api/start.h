@@ -7,8 +7,6 @@
 
 namespace graphmill {
 
-using TensorFlowImport = ImportedModel;
-
 // A model of any format, before its start. The caller adds the file to errors.
 ImportedModel import_model(const ModelSource& source, const ImportRequest& request);
 
