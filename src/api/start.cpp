@@ -7,9 +7,9 @@
 #include "api/model.h"
 #include "api/session/shared_state.h"
 #include "base/error_context.h"
+#include "flow/state_access.h"
 #include "ops/data/locating.h"
 #include "ops/state/variables.h"
-#include "ops/state_access.h"
 #include "runtime/executor.h"
 
 namespace graphmill {

@@ -4,11 +4,11 @@
 
 #include "base/error_context.h"
 #include "base/run_budget.h"
+#include "flow/effect_order.h"
+#include "flow/state_access.h"
 #include "ops/control/branching.h"
 #include "ops/control/control_flow.h"
 #include "ops/data/named_paths.h"
-#include "ops/effect_order.h"
-#include "ops/state_access.h"
 #include "plan/buffers.h"
 #include "plan/streams.h"
 

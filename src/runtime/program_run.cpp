@@ -4,7 +4,6 @@
 
 #include "base/run_budget.h"
 #include "ops/control/branching.h"
-#include "ops/state/table.h"
 #include "runtime/shapes.h"
 #include "runtime/step_runner.h"
 #include "runtime/subprogram_step.h"
@@ -31,7 +30,7 @@ ProgramRun::ProgramRun(const Program& program, std::span<RunEnvironment* const> 
     step.runner = runners_[planned.stream].get();
     step.updates = planned.assigned_variable ||
                    (!planned.updated_variables.empty() && planned.programs.empty()) ||
-                   planned.op == &ops::table_insert || planned.op == &ops::table_remove;
+                   (planned.op != nullptr && planned.op->updates_table);
     step.shows_variable =
         !planned.is_view() &&
         program.buffers[program.slots[planned.outputs.front()].buffer].storage == Storage::variable;

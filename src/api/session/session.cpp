@@ -12,9 +12,9 @@
 #include "base/cancellation.h"
 #include "base/error_context.h"
 #include "base/fork.h"
+#include "flow/state_access.h"
 #include "ops/state/random_seed.h"
 #include "ops/state/variables.h"
-#include "ops/state_access.h"
 
 namespace graphmill {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "flow/interpreter.h"
 #include "ir/evaluate.h"
 #include "ops/control/control_flow.h"
 #include "ops/data/decoding.h"
 #include "ops/data/locating.h"
-#include "ops/interpreter.h"
 #include "ops/state/random.h"
 #include "ops/state/variables.h"
 
@@ -46,8 +46,7 @@ bool has_node(const Graph& function, bool (*test)(const Op&)) {
 }
 
 bool reads_variables(const Graph& function) {
-  return has_node(function,
-                  [](const Op& op) { return &op == &ops::read_variable || &op == &ops::is_variable_set; });
+  return has_node(function, [](const Op& op) { return op.read_variables != nullptr; });
 }
 
 void StateUse::add(const StateUse& other) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error_context.h"
+#include "flow/state_access.h"
 #include "ops/control/end_of_sequence.h"
-#include "ops/state_access.h"
 #include "passes/common/splice.h"
 #include "passes/data_parallel/facts.h"
 
