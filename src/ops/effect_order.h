@@ -1,3 +1,0 @@
-#pragma once
-
-#include "flow/effect_order.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "flow/state_access.h"
