@@ -6,6 +6,7 @@
 #include "api/optional_parts.h"
 #include "base/names.h"
 #include "ops/control/branching.h"
+#include "pipeline/placement.h"
 #include "report/blame.h"
 #include "report/trials.h"
 
@@ -24,7 +25,8 @@ Names in_order_of_trial(const OptionalParts& parts, const PipelineOptions& pipel
   std::ranges::stable_partition(names, [](const std::string& name) { return name == subgraph_family; });
   // A pass that asks the engines joins only nodes that have their kernels.
   for (const Pass* pass : optional_passes(pipeline)) {
-    if (pass->run_for_target == nullptr) continue;
+    // The marks only take up what a kernel offers, so a fault in place is the kernel's.
+    if (pass->run_for_target == nullptr || pass == &passes::mark_in_place) continue;
     std::ranges::stable_partition(names, [&](const std::string& name) { return name != pass->name; });
   }
   return names;

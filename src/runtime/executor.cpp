@@ -54,6 +54,7 @@ class Executor::Run {
       for (const auto& environment : environments_) environment->resources->heap().clear();
     };
     std::vector<Tensor> paths;
+    paths.reserve(program_.path_inputs.size());
     // Too few feeds are an error when they are bound.
     for (const int index : program_.path_inputs)
       paths.push_back(index < std::ssize(feeds) ? feeds[index] : Tensor());

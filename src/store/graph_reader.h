@@ -43,6 +43,7 @@ class GraphReader {
   // All that the graphs read so far own, at any depth.
   std::vector<Subgraph> subgraphs() const {
     std::vector<Subgraph> graphs;
+    graphs.reserve(subgraphs_.size());
     for (const auto& [position, entry] : subgraphs_) graphs.push_back(entry.first);
     return graphs;
   }

@@ -137,7 +137,7 @@ def test_keras_restores_the_trained_value_of_a_weight_with_two_keys(graphmill, a
                 np.testing.assert_allclose(found.numpy(), wanted.numpy(), atol=1e-6, err_msg=wanted.path)
 
 
-def test_keras_restores_weights_whose_keys_cannot_be_told_apart(graphmill):
+def test_weights_whose_keys_cannot_be_told_apart_are_refused_before_training(graphmill):
     def build() -> tf.Module:
         root = tf.Module()
         root.model = tf.Module()
@@ -149,15 +149,13 @@ def test_keras_restores_weights_whose_keys_cannot_be_told_apart(graphmill):
         )
         return root
 
-    root, fresh = build(), build()
-    folder = str(graphmill.folder / "saved")
-    tf.saved_model.save(root, folder, {"step": root.step})
-    prefix = f"{folder}/variables/variables"
-    graphmill.text("train", "saved", "--step", "step", "--steps", "3", "--save-checkpoint", prefix)
-    tf.train.Checkpoint(fresh).restore(prefix).expect_partial()
-    assert [twin.numpy() for twin in fresh.model.twins] == [3, 6]
-    loaded = tf.saved_model.load(folder)
-    assert [value.numpy() for value in loaded.step()] == [4, 8]
+    root = build()
+    tf.saved_model.save(root, str(graphmill.folder / "saved"), {"step": root.step})
+    message = graphmill.error(
+        "train", "saved", "--step", "step", "--steps", "3", "--save-checkpoint", "out/model"
+    )
+    assert "exported with one name and one value" in message
+    assert not (graphmill.folder / "out/model.index").exists()
 
 
 def test_a_checkpoint_manager_keeps_its_checkpoints_and_deletes_none_of_ours(graphmill):

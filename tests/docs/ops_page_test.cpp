@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <gtest/gtest.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <cstdlib>
 #include <set>

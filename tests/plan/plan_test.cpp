@@ -144,7 +144,8 @@ template <typename Spoiler>
 std::string verdict_on(const Spoiler& spoil, const std::string& text = diamond) {
   Program program = compile_text(text);
   Executor executor(program, 1);
-  executor.bind(square_feed());
+  State state;
+  executor.bind(state, square_feed());
   MemoryLayout layout = executor.memory_layouts().at(&program);
   spoil(program, layout.blocks);
   return error_of([&] { check_plan(program, layout.shapes, layout.blocks, layout.sizes.arena_bytes); });

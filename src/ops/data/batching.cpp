@@ -233,6 +233,7 @@ class WindowCursor final : public Cursor {
  private:
   std::vector<Outcome*> held() {
     std::vector<Outcome*> outcomes;
+    outcomes.reserve(held_.size());
     for (Outcome& outcome : held_) outcomes.push_back(&outcome);
     return outcomes;
   }

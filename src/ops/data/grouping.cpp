@@ -54,6 +54,7 @@ class GroupCursor final : public Cursor {
     if (saves_sizes_) transfer_by_key(sizes_, archive, [&](int64_t& size) { archive.count(size); });
     if (archive.holds(reduced_ != nullptr) && !reduced_) reduced_ = reduced_for(0, {});
     std::vector<Group*> groups;
+    groups.reserve(groups_.size());
     for (auto& [key, group] : groups_) groups.push_back(&group);
     std::vector<Group> restored(archive.length(groups.size()));
     if (archive.is_restoring()) {
@@ -145,6 +146,7 @@ class GroupCursor final : public Cursor {
   template <typename Item, typename Transfer>
   static void transfer_by_key(std::map<int64_t, Item>& items, Archive& archive, const Transfer& transfer) {
     std::vector<int64_t> keys;
+    keys.reserve(items.size());
     for (const auto& [key, item] : items) keys.push_back(key);
     keys.resize(archive.length(keys.size()));
     for (int64_t& key : keys) {

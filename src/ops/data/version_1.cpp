@@ -229,6 +229,7 @@ std::vector<Outcome> migrate(std::string_view position, Dataset& dataset, Pipeli
   // Such a pipeline does not work ahead, and so keeps no error for later.
   std::erase_if(ahead, [](const Outcome& outcome) { return outcome.element.empty(); });
   std::vector<Outcome*> held;
+  held.reserve(ahead.size());
   for (Outcome& outcome : ahead) held.push_back(&outcome);
   recorder->inherit(held);
   return ahead;

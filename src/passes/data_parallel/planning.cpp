@@ -338,7 +338,7 @@ class Planner {
       const bool are_data = node.op().is_elementwise && is_float(node.output().type().element);
       if (are_data || fact.kind < Kind::rows || fact.kind == Kind::term)
         return problem_at(node, depends_on_places);
-      const bool is_lookup = node.is(ops::gather) || node.is(ops::gather_nd) || node.is(ops::gather_elements);
+      const bool is_lookup = node.op().movement == Movement::picks;
       fact.has_row_numbers =
           is_integer(node.output(output).type().element) && (!is_lookup || site.inputs[0].has_row_numbers);
     }

@@ -1,5 +1,7 @@
 #include "passes/data_parallel/row_makers.h"
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
 #include <ranges>
 

@@ -106,6 +106,8 @@ class Expansion {
 
 // Allows for the rounding of two constants in the graph's type, or for float32 constants given to six digits.
 bool is_close(double found, double wanted, ElementType type) {
+  // Constants such as 0.5 and 1 need no rounding. In a half float, the next number is another function.
+  if (size_of(type) == 2 && 2 * wanted == std::round(2 * wanted)) return found == wanted;
   double tolerance = 0x1p-20;
   if (type == ElementType::float64) tolerance = 0x1p-50;
   if (type == ElementType::float16) tolerance = 0x1p-10;

@@ -38,7 +38,7 @@ bool pays_to_move_quantised(const Node& node, const Node& dequantise) {
     const auto& pool = node.attributes<PoolAttributes>();
     return !pool.skips_nan && always_meets_input(pool);
   }
-  if (node.is(ops::gather) || node.is(ops::slice)) return true;
+  if (node.op().movement == Movement::picks) return true;
   const bool stays_quantised = sole_consumer_if(node.output(), ops::quantise) != nullptr;
   if (stays_quantised || dequantise.input(0).constant() != nullptr)
     return node.is(ops::trans_shape) || node.is(ops::transpose);

@@ -96,7 +96,8 @@ struct Cells {
   static constexpr int of(int row, int column) {
     if (column == 0 || column == Width - 1) return count;
     if (Height == 1) return (column - 1) / side;
-    return row == 0 || row == Height - 1 ? count : (row - 1) / side * across + (column - 1) / side;
+    if (row == 0 || row + 1 == Height) return count;
+    return (row - 1) / side * across + (column - 1) / side;
   }
 };
 
