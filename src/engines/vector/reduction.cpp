@@ -21,6 +21,8 @@ class ReduceKernel final : public Kernel {
     if (split.inner == 1) {
       for_each_range(*context.workers, split.outer, split.middle, [&](int64_t begin, int64_t end) {
         fold_rows(kind_, source + begin * split.middle, end - begin, split.middle, divisor, target + begin);
+        for (int64_t row = begin; row < end; ++row)
+          take_first_zero(source + row * split.middle, 1, target[row]);
       });
       return;
     }
@@ -31,12 +33,22 @@ class ReduceKernel final : public Kernel {
                             .point_stride = split.inner,
                             .line_stride = line * split.inner};
     for_each_column_group(*context.workers, split, 1, [&](int64_t outer, int64_t column, int64_t columns) {
-      fold_points(kind_, source + outer * split.middle * split.inner + column, grid, columns, divisor,
-                  target + outer * split.inner + column);
+      const float* first = source + outer * split.middle * split.inner + column;
+      float* results = target + outer * split.inner + column;
+      fold_points(kind_, first, grid, columns, divisor, results);
+      for (int64_t index = 0; index < columns; ++index)
+        take_first_zero(first + index, split.inner, results[index]);
     });
   }
 
  private:
+  // The vectors meet the terms in another order, and of 0 and -0 the first is the minimum or maximum.
+  void take_first_zero(const float* terms, int64_t stride, float& result) const {
+    if (kind_ == FoldKind::sum || result != 0) return;
+    while (*terms != 0) terms += stride;
+    result = *terms;
+  }
+
   FoldKind kind_;
   bool is_mean_;
   int begin_axis_;

@@ -110,7 +110,8 @@ void run_product(KernelContext& context) {
     }
     const int64_t channel = index / channels.stride % channels.length;
     const float scale = input_scale * context.input(weight_scales_input).as<float>()[channel];
-    float value = (static_cast<float>(sum) * scale) + bias.at_or(channel, 0);
+    // Only adding -0 leaves both zeros as they are.
+    float value = (static_cast<float>(sum) * scale) + bias.at_or(channel, -0.0F);
     if (is_byte(attributes.rounding.type))
       value = real_of(quantised_of(value, attributes.rounding), attributes.rounding);
     if (residual.data() != nullptr)

@@ -132,7 +132,7 @@ void finish(const SumBlock& block, const IntegerDestination& destination) {
               scales + column);
     hn::Store(destination.bias != nullptr
                   ? load_up_to(d, destination.bias + block.first_column + column, width)
-                  : hn::Zero(d),
+                  : hn::Set(d, -0.0F),
               d, bias + column);
   });
   int32_t* sums = block.sums;
