@@ -116,7 +116,7 @@ def test_a_compiled_model_shows_its_passes_and_a_profile_its_costs(open_page, gr
 
 def test_a_frame_has_its_back_edge_before_and_is_a_loop_after(open_page):
     page = open_page(FRAME)
-    assert "While: body" in page.texts("#after .group .head")
+    assert "For: body" in page.texts("#after .group .head")
     assert page.all("#after path.edge.back")
     page.show("before")
     assert len(page.all("#before path.edge.back")) == len(page.all("#before path.edge.control")) == 1
