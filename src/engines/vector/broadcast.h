@@ -1,15 +1,10 @@
 // Breaks an elementwise op on broadcast tensors into runs, which simple loops can handle.
 #pragma once
 
+#include "engines/vector/elementwise/element_loop.h"
 #include "engines/vector/loop_nest.h"
 
 namespace graphmill::vector {
-
-// An operand's elements for a stretch of the output: consecutive ones, or a single one that repeats.
-struct Run {
-  const void* data = nullptr;
-  bool repeats = false;
-};
 
 constexpr int max_run_operands = 8;
 using Runs = std::array<Run, max_run_operands>;
