@@ -7,3 +7,6 @@ target_include_directories(graphmill_engines SYSTEM PUBLIC ${HIGHWAY_INCLUDE_DIR
 # AVX-512 and NEON. HWY_NEON<<1 is NEON without AES, which Highway 1.0.3 has no name for.
 target_compile_definitions(graphmill_engines PUBLIC
   "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_AVX3|HWY_NEON|(HWY_NEON<<1)))")
+# GCC vectorises no loop that chooses between floats while it must keep each of their exception flags.
+set_source_files_properties(vector/elementwise/cast_loops.cpp vector/elementwise/simple_loops.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
