@@ -2,6 +2,7 @@
 #include "api/model.h"
 #include "api/optional_parts.h"
 #include "base/error_context.h"
+#include "base/float_mode.h"
 #include "base/run_budget.h"
 #include "passes/common/splice.h"
 #include "plan/planner.h"
@@ -35,6 +36,7 @@ CompiledModel finished(CompiledModel model, const PipelineOptions& options) {
 }
 
 CompiledModel compile_graph(Graph graph, const PipelineOptions& options) {
+  const ExactSubnormals exact;
   const Target target = options.target();
   std::vector<PassReport> passes = run_pipeline(graph, target, options);
   ReportingPacker packer(options);
@@ -83,6 +85,7 @@ CompiledModel compile(Graph graph, const PipelineOptions& options) {
 
 CompiledModel load_model(const ModelSource& source, const ImportRequest& request,
                          const PipelineOptions& options) {
+  const ExactSubnormals exact;
   std::optional<CompiledModel> ready = with_context(source.name(), [&] {
     return is_compiled(source) ? load_target_part(source, request, options) : std::nullopt;
   });

@@ -3,6 +3,7 @@
 #include "api/model.h"
 #include "api/start.h"
 #include "base/error_context.h"
+#include "base/float_mode.h"
 #include "base/wording.h"
 #include "ops/state/random_seed.h"
 
@@ -22,10 +23,12 @@ const Importer& checked_importer(const ModelSource& source, const ImportRequest&
 }  // namespace
 
 ImportedModel import_model(const ModelSource& source, const ImportRequest& request) {
+  const ExactSubnormals exact;
   return checked_importer(source, request).import(source, request);
 }
 
 Graph load_graph(const ModelSource& source, const ImportRequest& request) {
+  const ExactSubnormals exact;
   return with_context(source.name(), [&] {
     const Importer& importer = checked_importer(source, request);
     ImportedModel imported = importer.import(source, request);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/run_budget.h"
 
 namespace graphmill {
@@ -44,6 +45,7 @@ struct Workers::Job {
   std::vector<Share> shares;
   const absl::FunctionRef<void(std::int64_t, int)>* body = nullptr;
   RunBudget* budget = nullptr;
+  FloatModeScope::Mode float_mode{};
   int slots = 0;
   std::atomic<int> next_slot;
   std::atomic<bool> failed;
@@ -120,6 +122,7 @@ class alignas(64) Helper {
       State offered = State::offered;
       if (!state_.compare_exchange_strong(offered, State::working)) continue;
       Workers::Job& job = *job_;
+      const FloatModeScope mode(job.float_mode);
       job.work(job.next_slot++);
       announce(State::idle);
     }
@@ -173,6 +176,7 @@ void Workers::parallel_for(std::int64_t tasks, absl::FunctionRef<void(std::int64
   Job& job = *job_;
   job.body = &body;
   job.budget = RunBudget::current();
+  job.float_mode = FloatModeScope::current();
   job.slots = slots;
   job.next_slot.store(1, std::memory_order_relaxed);
   job.failed.store(false, std::memory_order_relaxed);

@@ -4,6 +4,7 @@
 
 #include <absl/cleanup/cleanup.h>
 #include "base/error_context.h"
+#include "base/float_mode.h"
 #include "base/fork.h"
 #include "base/pages.h"
 #include "base/run_budget.h"
@@ -41,6 +42,7 @@ class Executor::Run {
   }
 
   std::vector<Tensor> run(State& state, std::span<const Tensor> feeds, const RunOptions& options) {
+    const ExactSubnormals exact;
     const Cancellation cancellation(options.is_cancelled);
     Cancellation::check();
     const std::unique_lock turn = take_turn(state);
@@ -142,6 +144,7 @@ class Executor::Run {
   }
 
   void run_step_on_lane(int index) {
+    const ExactSubnormals exact;
     const RunBudget::Scope scope(environments_.front()->budget);
     const std::function<bool()> should_stop = [this, lane = lanes_[program_.steps[index].stream]] {
       return stream_threads_->should_stop(lane);

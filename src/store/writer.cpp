@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/error_context.h"
+#include "base/float_mode.h"
 #include "ir/resources.h"
 #include "ops/control/control_flow.h"
 #include "ops/data/locating.h"
@@ -38,6 +39,7 @@ class RecordingPacker final : public Packer {
 
 std::string write_target_part(ContainerWriter& container, Graph graph, const PipelineOptions& options) {
   const Target target = options.target();
+  const ExactSubnormals exact;
   const std::vector<PassReport> reports = run_pipeline(graph, target, options);
   graph = as_read_back(graph);
   GraphWriter writer(container, packed_constants(graph, target));

@@ -1,4 +1,5 @@
 #include "engines/vector/amx.h"
+#include "engines/vector/matrix/subnormals.h"
 #include "engines/vector/offers.h"
 #include "engines/vector/passes/passes.h"
 #include "passes/quantised/quantisation_passes.h"
@@ -34,11 +35,14 @@ class VectorEngine final : public Engine {
   }
 
   void offer(const Node& node, std::vector<Offer>& offers) const override {
+    const size_t first = offers.size();
     vector::offer_gemm(node, offers);
     vector::offer_convolution(node, offers);
     vector::offer_filter_gradient(node, offers);
-    vector::offer_attention(node, offers);
+    vector::offer_block_gemm(node, offers);
     vector::offer_recurrent(node, offers);
+    for (Offer& product : std::span(offers).subspan(first)) vector::flush_subnormals(node, product);
+    vector::offer_attention(node, offers);
     vector::offer_elementwise(node, offers);
     vector::offer_pooling(node, offers);
     vector::offer_softmax(node, offers);
@@ -50,7 +54,6 @@ class VectorEngine final : public Engine {
     vector::offer_movement(node, offers);
     vector::offer_transpose(node, offers);
     vector::offer_integer_matmul(node, offers);
-    vector::offer_block_gemm(node, offers);
     vector::offer_quantisation(node, offers);
   }
 };

@@ -5,6 +5,7 @@
 #include <array>
 #include <numeric>
 
+#include "base/float_mode.h"
 #include "engines/vector/matrix/attention_weights.h"
 #include "engines/vector/matrix/matmul.h"
 #include "engines/vector/matrix/row_matmul.h"
@@ -70,6 +71,7 @@ class AttentionKernel final : public Kernel {
 
   void run(KernelContext& context) const override {
     const AttentionPlan plan(context, attributes_, product_);
+    const FlushedSubnormals flushed;
     run_tasks(*context.workers, plan.threads, plan.tasks, [&](int64_t task, int slot) {
       const int64_t head = task / plan.parts;
       attend(context, plan, head / attributes_.heads, head % attributes_.heads,
@@ -152,6 +154,7 @@ class AttentionKernel final : public Kernel {
     static_assert(max_block_rows <= 32);
     const std::span<const float> totals(scores.totals, scores.rows);
     sum_values(scores.data, scores.rows, output);
+    const ExactSubnormals exact;
     const uint32_t not_finite = leaves_.divide_rows(output.output, output.stride, columns, totals);
     for (int64_t row = 0; not_finite >> row != 0; ++row) {
       if ((not_finite >> row & 1) == 0) continue;

@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include "base/float_mode.h"
 #include "engines/vector/activation-inl.h"
 #include "engines/vector/matrix/destination.h"
 
@@ -107,6 +108,7 @@ HWY_INLINE void finish_tile(Tile<Rows, Vectors>& sums, int64_t last_lanes, const
 
 HWY_NOINLINE inline void activate_rows(float* values, int64_t stride, int64_t rows, int64_t columns,
                                        const Activation& activation) {
+  const ExactSubnormals exact;
   with_activation(activation, [=](auto function) HWY_ATTR {
     for (int64_t row = 0; row < rows; ++row)
       map_floats(values + row * stride, values + row * stride, columns, function);
