@@ -1,0 +1,1 @@
+"""Times single ops against ONNX Runtime and TensorFlow."""
