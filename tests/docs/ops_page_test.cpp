@@ -75,19 +75,18 @@ std::string abbreviated(const std::string& fields) {
                                       {fields_of(DatasetAttributes()), "*dataset*"}});
 }
 
-// A bar would end the cell, and a star would start italics.
-std::string cell(std::string_view text) {
-  return absl::StrReplaceAll(std::string(text), {{"|", "\\|"}, {"*", "\\*"}});
-}
-
-std::string table_of(OpList ops) {
-  std::string text = "| Op | Inputs | Gives | Attributes |\n|---|---|---|---|\n";
+// One list item for each op: its signature, what it gives, and its attributes.
+std::string list_of(OpList ops) {
+  std::string text;
   std::ranges::sort(ops, {}, &Op::name);
   for (const Op* op : ops) {
     if (op->is_internal) continue;
+    // A bare star would start italics.
+    const std::string summary = absl::StrReplaceAll(std::string(op->summary), {{"*", "\\*"}});
+    text += fmt::format("- **`{}({})`** {}", op->name, op->inputs, summary);
     const std::string fields = op->default_attributes != nullptr ? fields_of(op->default_attributes()) : "";
-    const std::string inputs = op->inputs.empty() ? "" : fmt::format("`{}`", op->inputs);
-    text += fmt::format("| {} | {} | {} | {} |\n", op->name, inputs, cell(op->summary), abbreviated(fields));
+    if (!fields.empty()) text += " {" + abbreviated(fields) + '}';
+    text += '\n';
   }
   return text;
 }
@@ -97,9 +96,11 @@ std::string own_ops_section() {
   return fmt::format(R"(
 ## Graphmill's own ops
 
-The builder and the text form use these. An input with `?` is optional, and one with `...` stands for any number.
-Brackets show an input's shape. The inputs of an elementwise op broadcast as in NumPy. A negative axis counts from the end.
-Attributes are shown with their defaults. An op that only has an effect gives a scalar bool.
+The builder and the text form use these. Each entry has the inputs, what the op gives, and in braces the attributes with
+their defaults. An input with `?` is optional, and one with `...` stands for any number. Brackets show an input's shape.
+
+The inputs of an elementwise op broadcast as in NumPy. A negative axis counts from the end. An op that only has an effect
+gives a scalar bool.
 
 - *window* is {}.
   Lists have an entry for each spatial axis, and `pads` has all begins, then all ends. Tensors are [batch, channels, spatial...]
@@ -111,9 +112,11 @@ Attributes are shown with their defaults. An op that only has an effect gives a 
 - A sequence is a handle. An op that changes one gives the same handle if it is mutable, or else a new version.
   An `element_shape` has -1 for an unknown size, or is a scalar for an unknown rank.
 
+### By name
+
 )",
                      window, absl::StrReplaceAll(fields_of(PoolAttributes()), {{window, "*window*"}})) +
-         table_of(all_ops());
+         list_of(all_ops());
 }
 
 std::string aliases_section() {
@@ -124,7 +127,7 @@ std::string aliases_section() {
 
 Each of these stands for an Activate, a Less or a LessOrEqual, which is what `explain` then shows. Activations take floats.
 
-)" + table_of(signatures);
+)" + list_of(signatures);
 }
 
 TEST(OpsPage, ListsWhatTheImportersConvert) {
