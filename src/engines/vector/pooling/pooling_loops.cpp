@@ -1,7 +1,7 @@
-#include "engines/vector/pooling_loops.h"
+#include "engines/vector/pooling/pooling_loops.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "engines/vector/pooling_loops.cpp"
+#define HWY_TARGET_INCLUDE "engines/vector/pooling/pooling_loops.cpp"
 #include <hwy/foreach_target.h>
 
 #include "engines/vector/loops-inl.h"

@@ -6,7 +6,7 @@
 
 #include "engines/vector/fold_loops.h"
 #include "engines/vector/gradient_loops.h"
-#include "engines/vector/pooling_loops.h"
+#include "engines/vector/pooling/pooling_loops.h"
 #include "engines/vector/simple_offer.h"
 #include "ops/nn/patches.h"
 

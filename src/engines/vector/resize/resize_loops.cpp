@@ -1,7 +1,7 @@
-#include "engines/vector/resize_loops.h"
+#include "engines/vector/resize/resize_loops.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "engines/vector/resize_loops.cpp"
+#define HWY_TARGET_INCLUDE "engines/vector/resize/resize_loops.cpp"
 #include <hwy/foreach_target.h>
 
 #include "engines/vector/loops-inl.h"

@@ -5,7 +5,7 @@
 #include "engines/cache_sizes.h"
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/simple_offer.h"
-#include "engines/vector/transpose_loops.h"
+#include "engines/vector/movement/transpose_loops.h"
 #include "ops/common/type_rules.h"
 #include "ops/shape/movement.h"
 

@@ -1,9 +1,9 @@
-#include "engines/vector/transpose_loops.h"
+#include "engines/vector/movement/transpose_loops.h"
 
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "engines/vector/transpose_loops.cpp"
+#define HWY_TARGET_INCLUDE "engines/vector/movement/transpose_loops.cpp"
 #include <hwy/foreach_target.h>
 
 #include "engines/vector/math-inl.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "engines/vector/loop_nest.h"
-#include "engines/vector/resize_loops.h"
+#include "engines/vector/resize/resize_loops.h"
 #include "engines/vector/simple_offer.h"
 
 namespace graphmill::vector {
