@@ -1,6 +1,6 @@
 // Graphmill's side of the race: keeps one model compiled, and runs it when contenders.py asks.
 //
-//   bench_worker [--disable NAME]... MODEL THREADS FETCHES INPUTS.npz...
+//   bench_worker [--disable NAME | --init NODE]... MODEL THREADS FETCHES INPUTS.npz...
 //
 // FETCHES has names with spaces between them, or is empty for the model's own outputs.
 // Each line on standard input is a request, and gets one line in reply. A FEED is an index into the INPUTS.
@@ -52,8 +52,7 @@ void save_outputs(const CompiledModel& model, Executor& executor, const Feeds& f
 }
 
 void serve(const std::string& model, int threads, const std::string& fetches, std::span<char*> input_files,
-           const PipelineOptions& options) {
-  ImportRequest import_request;
+           ImportRequest import_request, const PipelineOptions& options) {
   std::istringstream names(fetches);
   for (std::string name; names >> name;) import_request.fetches.push_back(name);
   request_feeds(read_npz(input_files.front()), import_request);
@@ -87,15 +86,20 @@ void serve(const std::string& model, int threads, const std::string& fetches, st
 
 int main(int count, char** arguments) {
   graphmill::PipelineOptions options;
-  for (; count > 2 && std::string_view(arguments[1]) == "--disable"; count -= 2, arguments += 2)
-    options.disabled.emplace_back(arguments[2]);
+  graphmill::ImportRequest request;
+  for (; count > 2; count -= 2, arguments += 2) {
+    const std::string_view flag = arguments[1];
+    if (flag != "--disable" && flag != "--init") break;
+    (flag == "--init" ? request.init_nodes : options.disabled).emplace_back(arguments[2]);
+  }
   if (count < 5) {
-    std::fputs("usage: bench_worker [--disable NAME]... MODEL THREADS FETCHES INPUTS.npz...\n", stderr);
+    std::fputs("usage: bench_worker [--disable NAME | --init NODE]... MODEL THREADS FETCHES INPUTS.npz...\n",
+               stderr);
     return 2;
   }
   try {
     graphmill::serve(arguments[1], std::stoi(arguments[2]), arguments[3], {arguments + 4, arguments + count},
-                     options);
+                     request, options);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "bench_worker: %s\n", error.what());
     return 1;

@@ -68,7 +68,7 @@ def main() -> int:
     if options.untimed:
         print_untimed(with_names=True)
         return 0
-    cases = {f"{case.name}, {size.name}": case for case, size in all_cases()}
+    cases = all_cases()
     chosen = [name for name in cases if re.search("|".join(options.patterns), name)]
     if not chosen:
         raise SystemExit("no case has such a name; names are like 'Add float32, large' and 'tf.Relu, small'")
@@ -81,7 +81,7 @@ def main() -> int:
             if sys.stderr.isatty():
                 print(f"{number}/{len(chosen)} {name}\033[K", end="\r", file=sys.stderr)
             try:
-                results[name] = arena.duel(cases[name], options.threads, options.rounds)
+                results[name] = arena.duel(name, cases[name], options.threads, options.rounds)
             except Failure as failure:
                 failures.append(f"FAILED {name}: {failure}")
     print_timings(results, options.threads)

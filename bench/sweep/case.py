@@ -27,7 +27,7 @@ class Operand:
     """Made only when its case runs. Plain numbers and lists also stand for constants."""
 
     make: Callable[[np.random.Generator], Array]
-    role: Literal["fed", "constant", "variable"] = "fed"
+    role: Literal["fed", "constant", "variable", "table"] = "fed"
 
     @property
     def constant(self) -> "Operand":
@@ -36,6 +36,11 @@ class Operand:
     @property
     def variable(self) -> "Operand":
         return replace(self, role="variable")
+
+    @property
+    def table(self) -> "Operand":
+        """From these keys to their positions."""
+        return replace(self, role="table")
 
     def then(self, change: Callable[[Array], Any]) -> "Operand":
         return replace(self, make=lambda random: np.asarray(change(self.make(random)), order="C"))
@@ -107,7 +112,8 @@ class Case:
     operands: dict[str, Any]
     attributes: dict[str, Any] = field(default_factory=dict)
     note: str = ""
-    outputs: int = 1
+    # How many are fetched. Without a number, one of ONNX's and all of TensorFlow's.
+    outputs: int | None = None
     opset: int = 23
     text: str = ""
     # Of an output's largest value. Without one, floats get the benchmark's and the rest must be equal.
@@ -122,7 +128,8 @@ class Case:
 
     @property
     def ops(self) -> set[str]:
-        return {self.op, *re.findall(r"= (\w+)", self.text)}
+        inner = [operand.ops for operand in self.operands.values() if isinstance(operand, Case)]
+        return {self.op}.union(re.findall(r"= (\w+)", self.text), *inner)
 
     def but(self, **changes: Any) -> "Case":
         return replace(self, **changes)
@@ -133,8 +140,8 @@ def onnx(op: str, *operands: Any, note: str = "", **attributes: Any) -> Case:
     return Case("ONNX", op, dict(zip("abcdefghijklmnop", operands, strict=False)), attributes, note)
 
 
-def tensorflow(op: str, note: str = "", **arguments: Any) -> Case:
-    """The arguments are those of the op's function in `tf.raw_ops`."""
+def tensorflow(op: str, note: str = "", /, **arguments: Any) -> Case:
+    """The arguments are those of the op's function in `tf.raw_ops`. A case stands for its first result."""
     return Case("TensorFlow", op, arguments, note=note)
 
 

@@ -12,13 +12,17 @@ import numpy as np
 
 from answers import TOLERANCE, checked_error
 from contenders import Worker
-from sweep.case import Array, Case
-from sweep.onnx_model import write_onnx_model
+from sweep.case import Array, Case, Format
 
 TURN_MILLISECONDS = 3
 MOST_RUNS = 200
 # Of the standard deviation. The smallest random case draws a thousand numbers.
 MOMENT_TOLERANCE = 0.2
+# Each peer's settings, of which the fastest counts.
+ENVIRONMENTS: dict[Format, list[str]] = {
+    "ONNX": [""],
+    "TensorFlow": ["TF_ENABLE_ONEDNN_OPTS=0", "TF_ENABLE_ONEDNN_OPTS=1"],
+}
 
 
 class Failure(Exception):
@@ -80,13 +84,17 @@ class Arena:
         self.build = build
         self.folder = folder
         self.stack = stack
-        self.workers: dict[tuple[str, int], Worker] = {}
+        self.workers: dict[tuple[str, int, str], Worker] = {}
 
     @contextmanager
     def start(self, *command: str | Path) -> Iterator[Worker]:
         places = os.pathsep.join([str(Path(__file__).parent.parent), str(self.build / "python")])
         # NumPy's own threads would spin for a while after its import.
-        settings = os.environ | {"PYTHONPATH": places, "OPENBLAS_NUM_THREADS": "1"}
+        settings = os.environ | {
+            "PYTHONPATH": places,
+            "OPENBLAS_NUM_THREADS": "1",
+            "TF_CPP_MIN_LOG_LEVEL": "3",
+        }
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=settings) as process:
             try:
@@ -94,30 +102,42 @@ class Arena:
             finally:
                 process.kill()
 
-    def open(self, contender: str, threads: int, model: Path) -> Worker:
-        if (contender, threads) not in self.workers:
-            process = self.start(sys.executable, "-m", "sweep.worker", contender, str(threads))
-            self.workers[contender, threads] = self.stack.enter_context(process)
-        worker = self.workers[contender, threads]
-        if error := worker.ask(f"open {model}").strip():
+    def ask(self, request: str, contender: str, threads: int, environment: str = "") -> Worker:
+        key = contender, threads, environment
+        if key not in self.workers:
+            command = [
+                "env",
+                *environment.split(),
+                sys.executable,
+                "-m",
+                "sweep.worker",
+                contender,
+                str(threads),
+            ]
+            self.workers[key] = self.stack.enter_context(self.start(*command))
+        if error := self.workers[key].ask(request).strip():
             raise Failure(f"{contender}: {error}")
-        return worker
+        return self.workers[key]
 
-    def duel(self, case: Case, thread_counts: list[int], rounds: int) -> list[Timing]:
-        model, inputs = self.folder / "model.onnx", self.folder / "inputs.npz"
-        feeds = write_onnx_model(case, model)
-        fetches = " ".join(f"y{index}" for index in range(case.outputs))
-        np.savez(inputs, allow_pickle=False, **feeds)
-        (self.folder / "fetches").write_text(fetches)
+    def duel(self, name: str, case: Case, thread_counts: list[int], rounds: int) -> list[Timing]:
+        model = self.folder / ("model.onnx" if case.format == "ONNX" else "model.pb")
+        environments = ENVIRONMENTS[case.format]
+        self.ask(f"write {model}\t{name}", case.format, thread_counts[0], environments[0])
+        fetches, inputs = model.with_name("fetches").read_text(), model.with_name("inputs.npz")
+        flags = [] if case.format == "ONNX" else ["--init", "init"]
         timings, bits = [], None
         for threads in thread_counts:
-            peer, ours = self.open(case.format, threads, model), self.open("Graphmill", threads, model)
+            peers = [self.ask(f"open {model}", case.format, threads, each) for each in environments]
+            ours = self.ask(f"open {model}", "Graphmill", threads)
             outputs = ours.outputs(0)
             if bits is None:
-                compare(case, outputs, peer.outputs(0))
+                compare(case, outputs, peers[0].outputs(0))
                 bits = [array.tobytes() for array in outputs.values()]
             elif bits != [array.tobytes() for array in outputs.values()]:
                 raise Failure(f"WRONG: the bits change on {threads} threads")
-            with self.start(self.build / "bench_worker", model, str(threads), fetches, inputs) as cpp:
-                timings.append(Timing(*fastest_runs([ours, cpp, peer], rounds)))
+            with self.start(
+                self.build / "bench_worker", *flags, model, str(threads), fetches, inputs
+            ) as native:
+                python, cpp, *theirs = fastest_runs([ours, native, *peers], rounds)
+            timings.append(Timing(python, cpp, min(theirs)))
         return timings

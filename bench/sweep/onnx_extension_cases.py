@@ -94,7 +94,7 @@ def quantised(size: Size) -> Iterator[Case]:
             gates,
             gates,
             *[None] * 5,
-            *[[SIGNED[0]], np.int8([0])] * 2,
+            *[[SIGNED[0]], np.zeros(1, np.int8)] * 2,
             hidden_size=64,
         ).but(tolerance=0.05),
     ):

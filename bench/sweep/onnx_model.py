@@ -19,17 +19,18 @@ def constant_of(value: Any) -> Array:
     return array.astype(np.float32) if array.dtype == np.float64 else array
 
 
-def write_onnx_model(case: Case, path: Path) -> dict[str, Array]:
-    """Returns the feeds."""
+def write_onnx_model(case: Case, path: Path) -> tuple[dict[str, Array], list[str]]:
+    """Returns the feeds and the fetches."""
     random = np.random.default_rng(0)
-    feeds, constants = {}, {}
+    feeds: dict[str, Array] = {}
+    constants: dict[str, Array] = {}
     for name, operand in case.operands.items():
         if isinstance(operand, Operand):
             (feeds if operand.role == "fed" else constants)[name] = operand.make(random)
         elif operand is not None:
             constants[name] = constant_of(operand)
     inputs = ["" if operand is None else name for name, operand in case.operands.items()]
-    outputs = [f"y{index}" for index in range(case.outputs)]
+    outputs = [f"y{index}" for index in range(case.outputs or 1)]
     domain, _, op = case.op.rpartition(".")
     attributes = {
         name: value.tolist() if isinstance(value, np.ndarray) else value
@@ -53,4 +54,4 @@ def write_onnx_model(case: Case, path: Path) -> dict[str, Array]:
     path.write_bytes(
         helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
     )
-    return feeds
+    return feeds, outputs

@@ -1,7 +1,8 @@
 """A contender that is called from Python, and serves one case after another.
 
-It takes the requests `time` and `save` of worker.cpp, and `open MODEL`, which replies with what went
-wrong, if anything. The inputs and the names of the fetches lie beside the model.
+It takes the requests `time` and `save` of worker.cpp, and two more, which reply with what went wrong:
+    write MODEL<tab>CASE  writes the named case's model, and beside it the inputs and the fetches' names
+    open MODEL            loads these
 """
 
 import sys
@@ -13,12 +14,17 @@ import numpy as np
 
 from serving import Loaded, Loader, milliseconds
 from sweep.case import Array
+from sweep.coverage import all_cases
+
+# TensorFlow copies an input that starts elsewhere. All contenders get the same.
+ALIGNMENT = 64
 
 
 def load_graphmill(model: str, threads: int, fetches: list[str], feed: dict[str, Array]) -> Loaded:
-    from graphmill_worker import load
+    import graphmill
 
-    return load(model, threads, fetches, feed, disabled=[])
+    init = ["init"] if model.endswith(".pb") else []
+    return fetches, partial(graphmill.load(model, threads=threads, fetch=fetches, init=init).run, feed)
 
 
 def load_onnx_runtime(model: str, threads: int, fetches: list[str], feed: dict[str, Array]) -> Loaded:
@@ -27,7 +33,47 @@ def load_onnx_runtime(model: str, threads: int, fetches: list[str], feed: dict[s
     return fetches, partial(start_session(model, threads).run, fetches, feed)
 
 
-LOADERS: dict[str, Loader] = {"Graphmill": load_graphmill, "ONNX": load_onnx_runtime}
+def as_fed(array: Array) -> Array:
+    if array.dtype.kind == "U":
+        return array.astype(object)
+    room = np.empty(array.nbytes + ALIGNMENT, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % ALIGNMENT)
+    copy[...] = array
+    return copy
+
+
+def load_tensorflow(model: str, threads: int, fetches: list[str], feed: dict[str, Array]) -> Loaded:
+    import tensorflow as tf
+
+    from tensorflow_worker import ON_CALLER, callable_of, start_session
+
+    session = start_session(threads, ON_CALLER)
+    with session.graph.as_default():
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(Path(model).read_bytes()), name="")
+    session.run("init")
+    encoded = {name: a.astype(bytes).astype(object) if a.dtype == object else a for name, a in feed.items()}
+    return fetches, callable_of(session, encoded, fetches)
+
+
+LOADERS: dict[str, Loader] = {
+    "Graphmill": load_graphmill,
+    "ONNX": load_onnx_runtime,
+    "TensorFlow": load_tensorflow,
+}
+
+
+def write(model: Path, name: str) -> None:
+    case = all_cases()[name]
+    if case.format == "ONNX":
+        from sweep.onnx_model import write_onnx_model
+
+        feeds, fetches = write_onnx_model(case, model)
+    else:
+        from sweep.tensorflow_model import write_tensorflow_model
+
+        feeds, fetches = write_tensorflow_model(case, model)
+    np.savez(model.with_name("inputs.npz"), allow_pickle=False, **feeds)
+    model.with_name("fetches").write_text(" ".join(fetches))
 
 
 def storable(value: Any) -> Array:
@@ -40,13 +86,15 @@ def serve(load: Loader, threads: int) -> None:
         verb, _, arguments = line.rstrip("\n").partition(" ")
         reply = ""
         try:
-            if verb == "open":
+            if verb == "write":
+                path, name = arguments.split("\t")
+                write(Path(path), name)
+            elif verb == "open":
                 model = Path(arguments)
                 with np.load(model.with_name("inputs.npz")) as archive:
-                    feed = {
-                        name: a.astype(object) if a.dtype.kind == "U" else a for name, a in archive.items()
-                    }
+                    feed = {name: as_fed(array) for name, array in archive.items()}
                 names, call = load(str(model), threads, model.with_name("fetches").read_text().split(), feed)
+                # Later runs differ where the case has state.
                 first = call()
             elif verb == "time":
                 reply = " ".join([str(milliseconds(call)) for _ in arguments.split()])

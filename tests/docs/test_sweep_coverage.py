@@ -25,9 +25,4 @@ def test_each_pattern_excuses_an_op(format):
 
 @pytest.mark.parametrize("format", UNTIMED)
 def test_cases_name_documented_ops(format):
-    assert {case.op for case, _ in all_cases() if case.format == format} <= documented_ops(format)
-
-
-def test_cases_have_distinct_names():
-    names = [(case.name, size) for case, size in all_cases()]
-    assert len(set(names)) == len(names)
+    assert {case.op for case in all_cases().values() if case.format == format} <= documented_ops(format)
