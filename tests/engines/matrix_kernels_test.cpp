@@ -154,7 +154,7 @@ TEST(Gemm, MatMulTakesVectorsOnEitherSide) {
 }
 
 TEST(Gemm, LeavesOtherTypesToThePlainKernel) {
-  const Tensor matrix = Random(6).floats({4, 4}).converted(ElementType::float64);
+  const Tensor matrix = Random(6).floats({4, 4}).converted(ElementType::int16);
   EXPECT_FALSE(is_offered("gemm", ops::mat_mul, {matrix, matrix}));
 }
 

@@ -122,6 +122,34 @@ void run_product(KernelContext& context) {
   }
 }
 
+void infer_integer_mat_mul(TypeContext& context) {
+  const TensorType& left = context.input(0);
+  const TensorType& right = context.input(1);
+  if (!is_byte(left.element) || !is_byte(right.element))
+    fail(ErrorKind::bad_model, "the operands must be int8 or uint8");
+  const TensorType wide[] = {{ElementType::int32, left.shape}, {ElementType::int32, right.shape}};
+  const TypeContext::Input operands[] = {{&wide[0]}, {&wide[1]}};
+  context.add_output(infer_types(ops::mat_mul, MatMulAttributes{}, operands, context.bindings).front());
+  check_operand(context, left_zero_input, left.element, 1, "the left zero point");
+  const std::optional<Dims>& zeros = context.input(right_zero_input).shape;
+  const bool is_shared = (zeros && product(*zeros) == 1) || right.has_rank(1);
+  const Dim columns = right.shape ? right.dim(-1) : Dim::unknown();
+  check_operand(context, right_zero_input, right.element, is_shared ? 1 : columns, "the right zero points");
+}
+
+void run_integer_mat_mul(KernelContext& context) {
+  const auto operand = [&](int index, int zeros) {
+    return centred(context.input(index), context.input(zeros), 1).converted(ElementType::int32);
+  };
+  const Tensor sums =
+      evaluate(ops::mat_mul, {operand(0, left_zero_input), operand(1, right_zero_input)}, MatMulAttributes{});
+  std::copy_n(sums.as<int32_t>(), sums.size(), context.output().as<int32_t>());
+}
+
+double integer_mat_mul_flops(const KernelContext& step) {
+  return 2 * rules::elements(step.output()) * static_cast<double>(step.input(0).shape.back());
+}
+
 bool relayout_integer_conv(const Node& node, Relayout& layout) {
   IntegerMatmulAttributes attributes = node.attributes<IntegerMatmulAttributes>();
   if (node.has_input(residual_input) || !relayout_window(node, layout, attributes.conv.window)) return false;
@@ -141,6 +169,17 @@ void IntegerMatmulAttributes::visit(AttributeVisitor& visitor) {
   visit_quantisation(visitor, "output", output);
 }
 
+constinit const Op ops::integer_mat_mul = {
+    .name = "IntegerMatMul",
+    .summary =
+        "MatMul of 8-bit integers less their zero points, in int32, which wraps. The right side may have a "
+        "zero point for each column.",
+    .inputs = "left, right, left_zero, right_zeros",
+    .infer = infer_integer_mat_mul,
+    .kernel = run_integer_mat_mul,
+    .is_internal = true,
+    .axes = rules::opaque,
+    .flops = integer_mat_mul_flops};
 constinit const Op ops::integer_dense = {
     .name = "IntegerDense",
     .summary = "Dense on 8-bit integers.",
@@ -170,7 +209,7 @@ int channel_axis_of(const Op& op, const IntegerMatmulAttributes& attributes) {
 }
 
 void register_integer_matmul_ops(OpList& list) {
-  list.insert(list.end(), {&ops::integer_dense, &ops::integer_conv});
+  list.insert(list.end(), {&ops::integer_mat_mul, &ops::integer_dense, &ops::integer_conv});
 }
 
 }  // namespace graphmill

@@ -33,7 +33,12 @@ struct IntegerMatmulAttributes {
   void visit(AttributeVisitor& visitor);
 };
 
+// IntegerMatMul's zero points, after its two operands.
+constexpr int left_zero_input = 2;
+constexpr int right_zero_input = 3;
+
 namespace ops {
+extern const Op integer_mat_mul;
 extern const Op integer_dense;
 extern const Op integer_conv;
 }  // namespace ops

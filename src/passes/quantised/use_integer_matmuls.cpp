@@ -1,9 +1,16 @@
 // A product of a dequantised input and dequantised weights becomes an integer product. Bare sums arrive as a
 // float64 product that is cast to int32; the cast and the scales that a model then applies join it too.
+// They may also arrive as an int32 product of widened bytes.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/linalg/matmul.h"
 #include "ops/quantised/integer_matmul.h"
+#include "ops/shape/movement.h"
+#include "ops/shape/shape.h"
 #include "passes/common/channel_constants.h"
 #include "passes/common/matching.h"
 #include "passes/common/quantised_values.h"
@@ -61,6 +68,100 @@ Value* integer_form(const Node& product, ElementType result, Rewriter& rewriter)
       attributes);
 }
 
+// One side of a product: 8-bit integers and their zero points.
+struct ByteOperand {
+  Value* integers;
+  Value* zeros;
+};
+
+Value& matmul_of_bytes(ByteOperand left, ByteOperand right, MatMulAttributes layout, Rewriter& rewriter) {
+  const auto upright = [&](Value* integers, bool is_transposed) {
+    if (!is_transposed) return integers;
+    Shape order(integers->type().rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.end()[-1], order.end()[-2]);
+    return &rewriter.add(ops::transpose, {integers}, TransposeAttributes{order});
+  };
+  return rewriter.add(ops::integer_mat_mul,
+                      {upright(left.integers, layout.transpose_left),
+                       upright(right.integers, layout.transpose_right), left.zeros, right.zeros});
+}
+
+// Whether the value has one element, or with `may_vary` only a last axis.
+bool is_one_row(const Value& value, bool may_vary) {
+  const std::optional<Dims>& shape = value.type().shape;
+  return shape && (product(*shape) == 1 || (may_vary && product(*shape) == shape->back()));
+}
+
+// The bare sums of a MatMul of two dequantised operands, without their scales. Null if there is no such form.
+Value* fed_sums(const Node& product, Rewriter& rewriter) {
+  if (!product.is(ops::mat_mul)) return nullptr;
+  const auto& layout = product.attributes<MatMulAttributes>();
+  const Node* left = whole_dequantise(product.input(0));
+  const Node* right = bypassable_producer(product.input(1), ops::dequantise);
+  if (left == nullptr || right == nullptr || !left->input(0).type().shape) return nullptr;
+  const TensorType& type = right->input(0).type();
+  if (!is_byte(type.element) || !type.shape || !keeps_shape_of(*right, right->input(0))) return nullptr;
+  if (!is_one_row(right->input(2), type.rank() > 1 && !layout.transpose_right)) return nullptr;
+  return &matmul_of_bytes({&left->input(0), &left->input(2)}, {&right->input(0), &right->input(2)}, layout,
+                          rewriter);
+}
+
+// Only a product that is quantised again, since any other may be a part of an attention.
+Value* scaled_fed_sums(const Node& product, Rewriter& rewriter) {
+  if (sole_consumer_if(product.output(), ops::quantise) == nullptr) return nullptr;
+  const Node* left = whole_dequantise(product.input(0));
+  const Node* right = whole_dequantise(product.input(1));
+  if (left == nullptr || right == nullptr) return nullptr;
+  if (!constant_quantisation(*left) || !constant_quantisation(*right)) return nullptr;
+  const double scale = *scalar_of(left->input(1)) * *scalar_of(right->input(1));
+  // Longer sums could wrap.
+  const TensorType& type = product.input(0).type();
+  const bool is_short = type.shape && type.dim(-1).is_constant() && type.dim(-1).value() <= 1 << 15 &&
+                        product.is(ops::mat_mul) && !product.attributes<MatMulAttributes>().transpose_left;
+  Value* sums = is_short && std::isnormal(static_cast<float>(scale)) ? fed_sums(product, rewriter) : nullptr;
+  if (sums == nullptr) return nullptr;
+  return &rewriter.add(ops::mul,
+                       {&rewriter.add(ops::cast, {sums}, CastAttributes{ElementType::float32}),
+                        &rewriter.constant(Tensor::from_doubles(ElementType::float32, {}, {scale}))});
+}
+
+// The same elements as int8 or uint8, if that is all that an int32 value holds.
+Value* as_bytes(const Value& value, Rewriter& rewriter) {
+  if (const Tensor* wide = value.constant()) {
+    if (wide->size() == 0) return nullptr;
+    const auto [lowest, highest] = std::ranges::minmax(std::span(wide->as<const int32_t>(), wide->size()));
+    if (lowest < -128 || highest > (lowest < 0 ? 127 : 255)) return nullptr;
+    return &rewriter.constant(wide->converted(highest > 127 ? ElementType::uint8 : ElementType::int8));
+  }
+  const Node& node = value.producer();
+  if (node.has_control_edges()) return nullptr;
+  if (node.is(ops::cast)) return is_byte(node.input(0).type().element) ? &node.input(0) : nullptr;
+  if (!node.is(ops::transpose) && !node.is(ops::trans_shape)) return nullptr;
+  Value* earlier = as_bytes(node.input(0), rewriter);
+  return earlier != nullptr ? &rewriter.add(node.op(), {earlier}, node.fields()) : nullptr;
+}
+
+Value* narrowed_matmul(const Node& product, Rewriter& rewriter) {
+  if (!product.input(0).type().shape || !product.input(1).type().shape) return nullptr;
+  Value* left = as_bytes(product.input(0), rewriter);
+  Value* right = left != nullptr ? as_bytes(product.input(1), rewriter) : nullptr;
+  if (right == nullptr) return nullptr;
+  const auto& layout = product.attributes<MatMulAttributes>();
+  const auto zeros = [&](const Value* integers, int64_t count) {
+    return &vector_of(integers->type().element, std::vector<double>(count), rewriter);
+  };
+  const Tensor* weights = right->constant();
+  if (weights == nullptr || weights->rank() != 2 || weights->size() == 0 || layout.transpose_left)
+    return &matmul_of_bytes({left, zeros(left, 1)}, {right, zeros(right, 1)}, layout, rewriter);
+  const int64_t columns = weights->shape[layout.transpose_right ? 0 : 1];
+  return &rewriter.add(
+      ops::integer_dense,
+      {left, right, nullptr, nullptr, &unit_scale(rewriter), zeros(left, 1),
+       &vector_of(ElementType::float32, std::vector<double>(columns, 1), rewriter), zeros(right, columns)},
+      IntegerMatmulAttributes{.transpose_weights = layout.transpose_right, .output = {ElementType::int32}});
+}
+
 // The float64 product behind a cast to int32, if its operands are 8-bit integers.
 const Node* bare_sums(const Node& cast) {
   const Node& product = cast.input(0).producer();
@@ -97,10 +198,10 @@ Value* sums_as_floats(const Value& sums, Rewriter& rewriter) {
     attributes.output.type = ElementType::float32;
     return &rewriter.add(product->op(), product->inputs(), attributes);
   }
-  // Without constant weights, sums that end up in float32 anyway are made in float32.
+  // Where no integer form fits, sums that end up in float32 anyway are made in float32.
   const Node* cast = inner_producer_if(sums, ops::cast);
   const Node* product = cast != nullptr ? bare_sums(*cast) : nullptr;
-  if (product == nullptr) return nullptr;
+  if (product == nullptr || fed_sums(*product, rewriter) != nullptr) return nullptr;
   const auto narrowed = [&](int index) {
     const Node& operand = product->input(index).producer();
     Value& scale = rewriter.constant(operand.input(1).constant()->converted(ElementType::float32));
@@ -110,7 +211,10 @@ Value* sums_as_floats(const Value& sums, Rewriter& rewriter) {
 }
 
 Value* cast_product(const Node& cast, Rewriter& rewriter) {
-  if (const Node* product = bare_sums(cast)) return integer_form(*product, ElementType::int32, rewriter);
+  if (const Node* product = bare_sums(cast)) {
+    Value* sums = integer_form(*product, ElementType::int32, rewriter);
+    return sums != nullptr ? sums : fed_sums(*product, rewriter);
+  }
   return cast.output().type().element == ElementType::float32 ? sums_as_floats(cast.input(0), rewriter)
                                                               : nullptr;
 }
@@ -137,8 +241,12 @@ Value* scaled_product(const Node& mul, const Value& sums, Value& factor, Rewrite
 }
 
 Value* replacement_for(const Node& node, Rewriter& rewriter) {
-  if (is_product(node) && node.output().type().element == ElementType::float32)
-    return integer_form(node, ElementType::float32, rewriter);
+  if (is_product(node) && node.output().type().element == ElementType::float32) {
+    Value* sums = integer_form(node, ElementType::float32, rewriter);
+    return sums != nullptr ? sums : scaled_fed_sums(node, rewriter);
+  }
+  if (node.is(ops::mat_mul) && node.output().type().element == ElementType::int32)
+    return narrowed_matmul(node, rewriter);
   if (node.is(ops::cast)) return cast_product(node, rewriter);
   if (!node.is(ops::mul)) return nullptr;
   Value* scaled = scaled_product(node, node.input(0), node.input(1), rewriter);

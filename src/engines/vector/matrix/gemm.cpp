@@ -1,111 +1,108 @@
-// Dense and MatMul. Constant weights are packed once, and any other right side a few panels at a time, or for
-// a few rows not at all.
+// Dense and MatMul in float32. Constant weights are packed once, a session's whenever they have changed, and
+// any other right side a few panels at a time, or for a few rows or columns not at all.
 #include "engines/vector/amx.h"
+#include "engines/vector/integer/fed_gemm.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/matmul.h"
 #include "engines/vector/matrix/row_matmul.h"
+#include "engines/vector/matrix/stacked_product.h"
+#include "engines/vector/matrix/wide_gemm.h"
 #include "engines/vector/simple_offer.h"
-#include "ops/linalg/matmul.h"
 
 namespace graphmill::vector {
 namespace {
 
 struct GemmOptions {
-  bool transpose_left;
-  bool transpose_right;
+  MatMulAttributes layout;
   Activation activation;
   bool may_use_amx = false;
 };
 
-// A stack of matrices, as one side of a product reads it. A side of rank 1 is a single row or column.
-struct Operand {
-  Operand(const TensorView& tensor, bool depth_is_last)
-      : data(tensor.as<float>()),
-        batch_shape(tensor.shape.data(), std::max(tensor.rank() - 2, 0)),
-        depth_last(depth_is_last || tensor.rank() == 1),
-        depth(tensor.shape[tensor.rank() - (depth_last ? 1 : 2)]),
-        length(tensor.rank() == 1 ? 1 : tensor.shape[tensor.rank() - (depth_last ? 2 : 1)]) {}
-
-  // The matrix that broadcasts to matrix `index` of a result with these leading axes.
-  const float* matrix(int64_t index, std::span<const int64_t> result_shape) const {
-    int64_t offset = 0;
-    int64_t stride = depth * length;
-    for (size_t back = 1; back <= batch_shape.size(); ++back) {
-      const int64_t size = batch_shape[batch_shape.size() - back];
-      if (size != 1) offset += index % size * stride;
-      index /= result_shape[result_shape.size() - back];
-      stride *= size;
-    }
-    return data + offset;
+// Packs target.columns of the matrix's columns, from `first` on.
+void pack_columns(const MatrixStack& side, const float* matrix, int64_t first, const PackedMatrix& target) {
+  if (side.depth_last) {
+    pack_transposed(matrix + first * side.depth, side.depth, target);
+  } else {
+    pack_rows(matrix + first, side.length, target);
   }
+}
 
-  // Packs target.columns of the matrix's columns, from `first` on.
-  void pack(const float* matrix, int64_t first, const PackedMatrix& target) const {
-    if (depth_last) {
-      pack_transposed(matrix + first * depth, depth, target);
-    } else {
-      pack_rows(matrix + first, length, target);
-    }
-  }
+// So few columns would leave most of a panel's lanes unused, so their sums run along the depth.
+bool is_narrow(const MatrixStack& right, const PanelMatmul& product) {
+  return right.length <= std::max<int64_t>(1, product.lanes / 4) && right.depth >= 4 * right.length;
+}
 
-  const float* data;
-  std::span<const int64_t> batch_shape;
-  bool depth_last;
-  int64_t depth;
-  int64_t length;  // The rows of a left side, or the columns of a right side.
-};
-
-class PackedGemmKernel final : public Kernel {
+// One run's product of all left rows with a right side that is packed as a whole.
+class PackedMatmul {
  public:
-  PackedGemmKernel(const Operand& weights, const GemmOptions& options, Packer& packer)
-      : options_(options), packed_{best_panel_matmul(), weights.depth, weights.length} {
-    storage_ = pack_with(packer, packed_, 1, [&] { weights.pack(weights.data, 0, packed_); });
+  PackedMatmul(const KernelContext& context, const GemmOptions& options, const PackedMatrix& right)
+      : right_(right),
+        tasks_(1, context.output().size() / right.columns, right, context.workers->count(),
+               options.may_use_amx) {}
+
+  size_t scratch_bytes(int threads) const {
+    return slots_for(tasks_.threads(), tasks_.count(), threads) * tasks_.scratch_bytes();
   }
 
-  size_t scratch_bytes(const KernelContext& context) const override {
-    const MatmulTasks tasks = split(context);
-    return slots_for(tasks.threads(), tasks.count(), context.workers->count()) * tasks.scratch_bytes();
-  }
-
-  void run(KernelContext& context) const override {
+  void run(KernelContext& context, const Activation& activation) const {
     const float* input = context.input(0).as<float>();
-    const int64_t depth = packed_.depth;
-    const Destination destination = destination_of(context, packed_.columns, options_.activation);
-    const MatmulTasks tasks = split(context);
-    run_tasks(*context.workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
-      const auto [batch, rows, panels] = tasks[index];
-      tasks.multiply(
-          {.count = rows.size(), .depth = depth, .data = input + rows.first * depth, .stride = depth},
-          packed_, panels, destination.at(rows.first, 0), context.scratch + slot * tasks.scratch_bytes());
+    const int64_t depth = right_.depth;
+    const Destination destination = destination_of(context, right_.columns, activation);
+    tasks_.run(*context.workers, [&](const MatmulTasks::Task& task, int slot) {
+      const Range rows = task.rows;
+      tasks_.multiply(
+          {.count = rows.size(), .depth = depth, .data = input + rows.first * depth, .stride = depth}, right_,
+          task.panels, destination.at(rows.first, 0), context.scratch + slot * tasks_.scratch_bytes());
     });
   }
 
  private:
-  MatmulTasks split(const KernelContext& context) const {
-    return {1, context.output().size() / packed_.columns, packed_, context.workers->count(),
-            options_.may_use_amx};
+  const PackedMatrix& right_;
+  MatmulTasks tasks_;
+};
+
+class PackedGemmKernel final : public Kernel {
+ public:
+  PackedGemmKernel(const MatrixStack& weights, const GemmOptions& options, Packer& packer)
+      : options_(options), packed_{best_panel_matmul(), weights.depth, weights.length} {
+    storage_ =
+        pack_with(packer, packed_, 1, [&] { pack_columns(weights, weights.matrix<float>(0), 0, packed_); });
   }
 
+  size_t scratch_bytes(const KernelContext& context) const override {
+    return PackedMatmul(context, options_, packed_).scratch_bytes(context.workers->count());
+  }
+
+  void run(KernelContext& context) const override {
+    PackedMatmul(context, options_, packed_).run(context, options_.activation);
+  }
+
+ private:
   GemmOptions options_;
   PackedMatrix packed_;
   std::shared_ptr<void> storage_;
 };
 
+StackedProduct float_operands(const KernelContext& context, const GemmOptions& options) {
+  StackedProduct operands(context, options.layout);
+  // This saves transposing the left side. Only a MatMul has such a one, so no bias is in the way.
+  if (operands.right.length == 1 && !operands.left.depth_last) operands.turn_column_into_row();
+  return operands;
+}
+
 // One run's product of two variable operands.
 class BatchedMatmul {
  public:
   BatchedMatmul(const KernelContext& context, const GemmOptions& options, const PanelMatmul& product)
-      : left_(context.input(0), !options.transpose_left),
-        right_(context.input(1), options.transpose_right),
-        batch_shape_(context.output().shape.data(),
-                     std::max(left_.batch_shape.size(), right_.batch_shape.size())),
-        shares_right_(left_.depth_last && element_count(right_.batch_shape) == 1),
-        rows_(shares_right_ ? element_count(batch_shape_) * left_.length : left_.length),
+      : operands_(float_operands(context, options)),
+        left_(operands_.left),
+        right_(operands_.right),
         unpacked_{product, right_.depth, right_.length},
-        tasks_(shares_right_ ? 1 : element_count(batch_shape_), rows_, unpacked_, context.workers->count(),
-               options.may_use_amx),
-        panel_bytes_(packs() ? align_up(right_.depth * packed_width() * sizeof(float)) : 0),
-        slot_bytes_(panel_bytes_ + tasks_.scratch_bytes() +
+        method_(choose_method()),
+        tasks_(operands_.batches, left_.length, unpacked_, context.workers->count(),
+               options.may_use_amx && method_ == Method::panels),
+        right_bytes_(align_up(right_.depth * copied_columns() * sizeof(float))),
+        slot_bytes_(right_bytes_ + tasks_.scratch_bytes() +
                     (left_.depth_last ? 0 : align_up(tasks_.max_rows() * left_.depth * sizeof(float)))) {}
 
   size_t scratch_bytes(int threads) const {
@@ -114,68 +111,100 @@ class BatchedMatmul {
 
   void run(KernelContext& context, const Activation& activation) const {
     const Destination destination = destination_of(context, right_.length, activation);
-    run_tasks(*context.workers, tasks_.threads(), tasks_.count(), [&](int64_t index, int slot) {
-      const auto [batch, rows, panels] = tasks_[index];
+    tasks_.run(*context.workers, [&](const MatmulTasks::Task& task, int slot) {
       std::byte* scratch = context.scratch + slot * slot_bytes_;
-      std::byte* spare = scratch + panel_bytes_;
-      const LeftRows left = left_rows(batch, rows, reinterpret_cast<float*>(spare + tasks_.scratch_bytes()));
-      const float* right = right_.matrix(batch, batch_shape_);
-      if (!packs())
-        return multiply_unpacked(left, right, panels, destination.at(batch * rows_ + rows.first, 0));
-      for (int64_t panel = panels.first; panel < panels.end; panel += panels_at_once()) {
-        const int64_t first = unpacked_.first_column(panel);
-        const int64_t end = unpacked_.first_column(std::min(panels.end, panel + panels_at_once()));
-        const PackedMatrix packed{unpacked_.product, right_.depth, std::min(end, right_.length) - first,
-                                  reinterpret_cast<float*>(scratch)};
-        right_.pack(right, first, packed);
-        tasks_.multiply(left, packed, {0, packed.panels()}, destination.at(batch * rows_ + rows.first, first),
-                        spare);
+      const StridedMatrix left =
+          left_rows(task, reinterpret_cast<float*>(scratch + right_bytes_ + tasks_.scratch_bytes()));
+      const auto* right = right_.matrix<float>(task.batch);
+      const Destination target = destination.at(task.batch * left_.length + task.rows.first, 0);
+      switch (method_) {
+        case Method::panels:
+          return multiply_panels(left, right, task.panels, target, scratch);
+        case Method::unpacked:
+          return multiply_unpacked(left, right, task.panels, target);
+        case Method::narrow:
+          return multiply_narrow(left, right, target, reinterpret_cast<float*>(scratch));
       }
     });
   }
 
  private:
-  bool packs() const { return rows_ > max_unpacked_rows; }
+  enum class Method : std::uint8_t { panels, unpacked, narrow };
+
+  Method choose_method() const {
+    if (is_narrow(right_, unpacked_.product)) return Method::narrow;
+    const bool is_tiny = !right_.depth_last && left_.length * unpacked_.size() <= 4096;
+    return left_.length <= max_unpacked_rows || is_tiny ? Method::unpacked : Method::panels;
+  }
+
   // AMX cuts the left rows anew for each call.
   int64_t panels_at_once() const { return tasks_.uses_amx() ? 4 : 1; }
-  int64_t packed_width() const {
+  int64_t copied_columns() const {
+    if (method_ != Method::panels) return method_ == Method::narrow && !right_.depth_last ? right_.length : 0;
     return std::min(unpacked_.first_column(panels_at_once()),
                     round_up(right_.length, unpacked_.product.lanes));
   }
 
-  void multiply_unpacked(const LeftRows& left, const float* right, Range panels,
-                         const Destination& destination) const {
-    const StridedMatrix rows{left.data, left.count, left.depth, left.stride};
-    const int64_t first = unpacked_.first_column(panels.first);
-    const int64_t columns = std::min(unpacked_.first_column(panels.end), right_.length) - first;
-    if (right_.depth_last) {
-      multiply_rows_by_transposed(rows, {right + first * left.depth, columns, left.depth, left.depth},
-                                  destination.at(0, first));
-    } else {
-      multiply_rows(rows, {right + first, left.depth, columns, right_.length}, destination.at(0, first));
+  void multiply_panels(const StridedMatrix& left, const float* right, Range panels,
+                       const Destination& destination, std::byte* scratch) const {
+    // Rows of whole vectors, up to a panel's width, are a panel as they lie.
+    const bool is_panel = !right_.depth_last && unpacked_.panels() == 1 &&
+                          unpacked_.padded_width(0) == right_.length && unpacked_.size() <= 4096;
+    for (int64_t panel = panels.first; panel < panels.end; panel += panels_at_once()) {
+      const int64_t first = unpacked_.first_column(panel);
+      const int64_t end = unpacked_.first_column(std::min(panels.end, panel + panels_at_once()));
+      const PackedMatrix packed{unpacked_.product, right_.depth, std::min(end, right_.length) - first,
+                                reinterpret_cast<float*>(scratch)};
+      if (!is_panel) pack_columns(right_, right, first, packed);
+      tasks_.multiply({.count = left.rows, .depth = left.columns, .data = left.data, .stride = left.stride},
+                      is_panel ? packed.at(right) : packed, {0, packed.panels()}, destination.at(0, first),
+                      scratch + right_bytes_);
     }
   }
 
-  LeftRows left_rows(int64_t batch, Range rows, float* scratch) const {
-    const float* matrix = left_.matrix(batch, batch_shape_);
-    const int64_t depth = left_.depth;
-    if (!left_.depth_last) transpose_matrix(matrix + rows.first, left_.length, depth, rows.size(), scratch);
-    return {.count = rows.size(),
-            .depth = depth,
-            .data = left_.depth_last ? matrix + rows.first * depth : scratch,
-            .stride = depth};
+  void multiply_unpacked(const StridedMatrix& left, const float* right, Range panels,
+                         const Destination& destination) const {
+    const int64_t depth = left.columns;
+    const int64_t first = unpacked_.first_column(panels.first);
+    const int64_t columns = std::min(unpacked_.first_column(panels.end), right_.length) - first;
+    if (right_.depth_last) {
+      return multiply_rows_by_transposed(left, {right + first * depth, columns, depth, depth},
+                                         destination.at(0, first));
+    }
+    // A wide matrix is read in bands of a few rows, which are streams that the processor can fetch ahead.
+    const int64_t bands = right_.length >= 256 && depth > 32 ? divide_up(depth, 16) : 1;
+    if (bands == 1)
+      return multiply_rows(left, {right + first, depth, columns, right_.length}, destination.at(0, first));
+    for (int64_t index = 0; index < bands; ++index) {
+      const Range band = share_of(depth, bands, index);
+      multiply_rows({left.data + band.first, left.rows, band.size(), left.stride},
+                    {right + band.first * right_.length + first, band.size(), columns, right_.length},
+                    destination.at(0, first).for_slice(index, bands));
+    }
   }
 
-  Operand left_;
-  Operand right_;
-  std::span<const int64_t> batch_shape_;
-  bool shares_right_;  // Then the left matrices are taken as one tall one.
-  int64_t rows_;
+  void multiply_narrow(const StridedMatrix& left, const float* right, const Destination& destination,
+                       float* scratch) const {
+    if (!right_.depth_last) transpose_matrix(right, right_.length, right_.depth, right_.length, scratch);
+    multiply_by_few_columns(
+        left, {right_.depth_last ? right : scratch, right_.length, right_.depth, right_.depth}, destination);
+  }
+
+  StridedMatrix left_rows(const MatmulTasks::Task& task, float* scratch) const {
+    const float* first = left_.matrix<float>(task.batch) + task.rows.first * left_.length_stride();
+    if (!left_.depth_last) transpose_matrix(first, left_.length, left_.depth, task.rows.size(), scratch);
+    return {left_.depth_last ? first : scratch, task.rows.size(), left_.depth, left_.depth};
+  }
+
+  StackedProduct operands_;
+  const MatrixStack& left_;
+  const MatrixStack& right_;
   PackedMatrix unpacked_;
+  Method method_;
   MatmulTasks tasks_;
-  // A slot of scratch holds the packed panels, what the product needs, and then the left rows if they need
-  // transposing.
-  size_t panel_bytes_;
+  // A slot of scratch holds what is copied of the right side, what the product needs, and then the left rows
+  // if they need transposing.
+  size_t right_bytes_;
   size_t slot_bytes_;
 };
 
@@ -197,12 +226,14 @@ class BatchedGemmKernel final : public Kernel {
 };
 
 GemmOptions options_of(const Node& node) {
-  if (node.is(ops::dense)) {
-    const auto& dense = node.attributes<DenseAttributes>();
-    return {false, dense.transpose_weights, dense.activation};
-  }
-  const auto& mat_mul = node.attributes<MatMulAttributes>();
-  return {mat_mul.transpose_left, mat_mul.transpose_right, {}};
+  if (node.is(ops::mat_mul)) return {.layout = node.attributes<MatMulAttributes>()};
+  const auto& dense = node.attributes<DenseAttributes>();
+  return {.layout = {.transpose_right = dense.transpose_weights}, .activation = dense.activation};
+}
+
+bool is_worth_packing(const TensorView& weights, const GemmOptions& options, const PanelMatmul& product) {
+  return weights.rank() == 2 && weights.size() > 0 && !options.layout.transpose_left &&
+         !is_narrow(MatrixStack(weights, options.layout.transpose_right), product);
 }
 
 Offer gemm_offer(const Node& node, bool may_use_amx) {
@@ -211,10 +242,11 @@ Offer gemm_offer(const Node& node, bool may_use_amx) {
   Offer offer = simple_offer<BatchedGemmKernel>("gemm", input_bit(residual_input), options);
   if (may_use_amx) offer.extension = amx_extension;
   const Tensor* weights = node.input(weights_input).constant();
-  if (weights != nullptr && weights->rank() <= 2 && weights->size() > 0 && !options.transpose_left) {
+  if (weights != nullptr && is_worth_packing(*weights, options, best_panel_matmul())) {
     offer.packed_inputs = input_bit(weights_input);
     offer.build = [=](Packer& packer) {
-      return std::make_unique<PackedGemmKernel>(Operand(*weights, options.transpose_right), options, packer);
+      return std::make_unique<PackedGemmKernel>(MatrixStack(*weights, options.layout.transpose_right),
+                                                options, packer);
     };
   }
   return offer;
@@ -223,8 +255,9 @@ Offer gemm_offer(const Node& node, bool may_use_amx) {
 }  // namespace
 
 void offer_gemm(const Node& node, std::vector<Offer>& offers) {
+  offer_fed_integer_gemm(node, offers);
   if (!node.is(ops::dense) && !node.is(ops::mat_mul)) return;
-  if (!is_float32(node.output())) return;
+  if (!is_float32(node.output())) return offer_wide_gemm(node, offers);
   if (has_amx()) offers.push_back(gemm_offer(node, true));
   offers.push_back(gemm_offer(node, false));
 }

@@ -6,6 +6,7 @@
 #include "engines/cache_sizes.h"
 #include "engines/vector/matrix/amx_matmul.h"
 #include "engines/vector/matrix/panel_group.h"
+#include "engines/vector/matrix/row_matmul.h"
 
 namespace graphmill::vector {
 namespace {
@@ -96,6 +97,8 @@ MatmulTasks::MatmulTasks(int64_t batches, int64_t rows, const PackedMatrix& righ
   } else {
     share_for_vectors(right);
   }
+  constexpr int64_t min_group_work = int64_t{32} * 1024;
+  if (batches > 1 && count() == batches) group_ = 1 + min_group_work / (costed_rows(rows) * right.size() + 1);
 }
 
 // Each task cuts its part of both sides, so tasks are few and about square.
@@ -130,8 +133,11 @@ void MatmulTasks::share_for_vectors(const PackedMatrix& right) {
   const int64_t max_resident_bytes = machine_caches().second_level_budget() * 5 / 8;
   const bool resident = right.data != nullptr && right.size() * int64_t{sizeof(float)} <= max_resident_bytes;
   row_blocks_ = divide_up(rows_, resident ? short_block : tall_block);
-  column_blocks_ = resident || threads_ == 1 ? 1 : panels_;
-  if (rows_ == 1 && column_blocks_ > 1) {
+  column_blocks_ = resident || threads_ == 1 || batches_ >= int64_t{8} * threads_ ? 1 : panels_;
+  if (rows_ <= max_unpacked_rows && right.data == nullptr) {
+    // Such a right side is read as it lies, in runs as long as may be.
+    column_blocks_ = std::min(column_blocks_, divide_up(threads_, batches_));
+  } else if (rows_ == 1 && column_blocks_ > 1) {
     column_blocks_ = std::min(panels_, round_up(divide_up(panels_, right.product.grouped_panels), threads_));
   }
   // Tasks cost about the same, unless the last panel is narrow, so a few must divide evenly.

@@ -31,6 +31,16 @@ class MatmulTasks {
   int64_t max_rows() const;
   Task operator[](int64_t index) const;
 
+  // Calls body(task, slot) for each task. Small matrices go to a thread many at a time.
+  template <typename Body>
+  void run(Workers& workers, const Body& body) const {
+    run_tasks(workers, threads_, divide_up(count(), group_), [&](int64_t index, int slot) {
+      Task task = (*this)[index * group_];
+      for (const int64_t end = std::min(batches_, task.batch + group_); task.batch < end; ++task.batch)
+        body(task, slot);
+    });
+  }
+
   // One task's product, by the method that the whole shape calls for. It needs scratch_bytes() of its own.
   void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination,
                 void* scratch) const;
@@ -48,6 +58,8 @@ class MatmulTasks {
   int threads_;
   int64_t row_blocks_ = 0;
   int64_t column_blocks_ = 0;
+  // Above 1 only where a task is a whole product.
+  int64_t group_ = 1;
 };
 
 }  // namespace graphmill::vector

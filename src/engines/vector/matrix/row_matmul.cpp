@@ -59,15 +59,14 @@ void rows_by_columns(const StridedMatrix& left, const StridedMatrix& right, cons
   activate_stored(destination, left.rows, right.columns);
 }
 
-// The products of `row` with rows of the matrix, each still spread over the lanes of a vector. The last row
-// stands in for those beyond it.
+// Adds the products of `row` with rows of the matrix, each still spread over the lanes of a vector. The last
+// row stands in for those beyond it.
 HWY_INLINE void multiply_by_lanes(const float* row, const StridedMatrix& matrix, int64_t first,
                                   Vector* sums) {
   const Floats d;
   const float* others[sums_at_once];
   GRAPHMILL_UNROLL for (int index = 0; index < sums_at_once; ++index) {
     others[index] = matrix.data + std::min(first + index, matrix.rows - 1) * matrix.stride;
-    sums[index] = hn::Zero(d);
   }
   for_each_vector(matrix.columns, [&](int64_t column, int64_t width) GRAPHMILL_LOOP_BODY {
     const Vector factors = load_up_to(d, row + column, width);
@@ -93,16 +92,26 @@ HWY_INLINE void add_lanes([[maybe_unused]] Vector (&sums)[Count]) {
 #endif
 }
 
+constexpr int dot_block = std::max<int>(lanes, sums_at_once);
+
+// The dot products of `row` with a block of the matrix's rows, in the first dot_block / lanes vectors.
+HWY_INLINE void dot_with_block(const float* row, const StridedMatrix& matrix, int64_t first,
+                               Vector (&sums)[dot_block]) {
+  GRAPHMILL_UNROLL for (int index = 0; index < dot_block; index += sums_at_once) {
+    GRAPHMILL_UNROLL for (int member = 0; member < sums_at_once; ++member) {
+      sums[index + member] = hn::Zero(Floats());
+    }
+    if (first + index < matrix.rows) multiply_by_lanes(row, matrix, first + index, sums + index);
+  }
+  add_lanes(sums);
+}
+
 void rows_by_rows(const StridedMatrix& left, const StridedMatrix& right, const Destination& destination) {
-  constexpr int block = std::max<int>(lanes, sums_at_once);
-  for (int64_t first = 0; first < right.rows; first += block) {
+  for (int64_t first = 0; first < right.rows; first += dot_block) {
     for (int64_t row = 0; row < left.rows; ++row) {
-      Vector sums[block];
-      GRAPHMILL_UNROLL for (int index = 0; index < block; index += sums_at_once) {
-        multiply_by_lanes(left.data + row * left.stride, right, first + index, sums + index);
-      }
-      add_lanes(sums);
-      GRAPHMILL_UNROLL for (int vector = 0; vector < block / lanes; ++vector) {
+      Vector sums[dot_block];
+      dot_with_block(left.data + row * left.stride, right, first, sums);
+      GRAPHMILL_UNROLL for (int vector = 0; vector < dot_block / lanes; ++vector) {
         const int64_t column = first + vector * lanes;
         if (column >= right.rows) break;
         const Destination target = destination.at(row, column);
@@ -116,6 +125,37 @@ void rows_by_rows(const StridedMatrix& left, const StridedMatrix& right, const D
   activate_stored(destination, left.rows, right.rows);
 }
 
+void rows_by_few_columns(const StridedMatrix& left, const StridedMatrix& right,
+                         const Destination& destination) {
+  const Floats d;
+  const int64_t columns = right.rows;
+  for (int64_t top = 0; top < left.rows; top += dot_block) {
+    float results[4 * dot_block];
+    for (int64_t column = 0; column < columns; ++column) {
+      Vector sums[dot_block];
+      dot_with_block(right.data + column * right.stride, left, top, sums);
+      const Vector bias = hn::Set(d, destination.bias != nullptr ? destination.bias[column] : 0);
+      float totals[dot_block];
+      GRAPHMILL_UNROLL for (int vector = 0; vector < dot_block / lanes; ++vector) {
+        hn::StoreU(hn::Add(bias, sums[vector]), d, (columns == 1 ? results : totals) + vector * lanes);
+      }
+      for (int row = 0; columns > 1 && row < dot_block; ++row) results[row * columns + column] = totals[row];
+    }
+    // They have their bias, so rows without gaps can be finished as one.
+    const int64_t rows = std::min<int64_t>(dot_block, left.rows - top);
+    const int64_t run = destination.stride == columns ? rows : 1;
+    for (int64_t row = 0; row < rows; row += run) {
+      Destination target = destination.at(top + row, 0);
+      target.bias = nullptr;
+      for_each_vector(run * columns, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
+        Tile<1, 1> total = {{load_up_to(d, results + row * columns + index, width)}};
+        finish_tile<1, 1>(total, width, target.at(0, index));
+      });
+    }
+  }
+  activate_stored(destination, left.rows, columns);
+}
+
 }  // namespace
 }  // namespace graphmill::vector::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -125,6 +165,7 @@ namespace graphmill::vector {
 
 HWY_EXPORT(rows_by_columns);
 HWY_EXPORT(rows_by_rows);
+HWY_EXPORT(rows_by_few_columns);
 
 void multiply_rows(const StridedMatrix& left, const StridedMatrix& right, const Destination& destination) {
   HWY_DYNAMIC_DISPATCH(rows_by_columns)(left, right, destination);
@@ -133,6 +174,11 @@ void multiply_rows(const StridedMatrix& left, const StridedMatrix& right, const 
 void multiply_rows_by_transposed(const StridedMatrix& left, const StridedMatrix& right,
                                  const Destination& destination) {
   HWY_DYNAMIC_DISPATCH(rows_by_rows)(left, right, destination);
+}
+
+void multiply_by_few_columns(const StridedMatrix& left, const StridedMatrix& right,
+                             const Destination& destination) {
+  HWY_DYNAMIC_DISPATCH(rows_by_few_columns)(left, right, destination);
 }
 
 }  // namespace graphmill::vector

@@ -20,5 +20,8 @@ struct StridedMatrix {
 void multiply_rows(const StridedMatrix& left, const StridedMatrix& right, const Destination& destination);
 void multiply_rows_by_transposed(const StridedMatrix& left, const StridedMatrix& right,
                                  const Destination& destination);
+// The same for many left rows and up to four right ones.
+void multiply_by_few_columns(const StridedMatrix& left, const StridedMatrix& right,
+                             const Destination& destination);
 
 }  // namespace graphmill::vector

@@ -25,7 +25,8 @@ template <int Rows, int Vectors>
 using Tile = Vector[Rows][Vectors];
 
 // Without this GCC loads the value again for every multiplication that uses it.
-HWY_INLINE void keep_in_register([[maybe_unused]] Vector& vector) {
+template <typename Values>
+HWY_INLINE void keep_in_register([[maybe_unused]] Values& vector) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   asm("" : "+v"(vector.raw));
 #endif
