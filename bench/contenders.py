@@ -12,6 +12,10 @@ import numpy as np
 from transformer_models import Arrays
 
 
+class WorkerStopped(SystemExit):
+    pass
+
+
 class Worker:
     """Talks to worker.cpp or serving.py. Between requests the process is stopped, so it cannot spin."""
 
@@ -25,7 +29,7 @@ class Worker:
         print(request, file=self.worker.stdin, flush=True)
         reply: str = self.worker.stdout.readline()
         if not reply:
-            raise SystemExit(f"{self.worker.args!r} stopped with status {self.worker.wait()}")
+            raise WorkerStopped(f"{self.worker.args!r} stopped with status {self.worker.wait()}")
         self.worker.send_signal(signal.SIGSTOP)
         return reply
 

@@ -15,27 +15,30 @@ from statistics import geometric_mean
 import numpy as np
 
 import data_parallel
+import standings
 from changing_shapes import CHANGING_LENGTHS, NEW_TOKENS, OTHER_SHAPES, changing_length, decoding
 from model import Table
-from models import MODELS, fetch
+from models import GROUPS, MODELS, fetch
 from public_models import CASES, SKIPPED
 from python_call import python_call_rows
-from race import Command, Race, machine_peak, onnx_peer, race, tensorflow_peer
+from race import Peers, Race, machine_peak, onnx_peer, race, tensorflow_peer
 from start_up import HEADS, STARTS, THREADS, start_up_rows
 
 Row = list[str]
-Peers = dict[str, list[Command]]
 
 
 def race_tables(tensorflow_python: Path) -> list[tuple[Table, str, Peers]]:
     open_sizes = {"ONNX Runtime": onnx_peer("onnxruntime-open")}
     onnx_runtime = {"ONNX Runtime": onnx_peer("onnxruntime-open", "onnxruntime-fixed")}
+    both = onnx_runtime | {"OpenVINO": onnx_peer("openvino")}
 
     def tensorflow(job: str) -> Peers:
         return {"TensorFlow": tensorflow_peer(tensorflow_python, job)}
 
     return [
-        ("main", "Networks at batch 1", onnx_runtime | {"OpenVINO": onnx_peer("openvino")}),
+        ("real", "Real models", both),
+        ("keras", "Stock Keras models", tensorflow("function")),
+        ("main", "Networks at batch 1", both),
         ("shapes", "Other shapes", onnx_runtime),
         ("int8", "Quantised networks", onnx_runtime),
         ("small", "Small ONNX models", onnx_runtime),
@@ -58,19 +61,26 @@ def hardware() -> str:
     return ", ".join([name[1] if name else platform.machine(), f"{cores} cores", *features])
 
 
+def onnx_peer_versions() -> str:
+    return f"ONNX Runtime {version('onnxruntime')} and OpenVINO {version('openvino')}"
+
+
 def print_table(caption: str, heads: Row, rows: Iterable[Row]) -> None:
     print(f"\n{caption}\n\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|", flush=True)
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def race_row(result: Race) -> Row:
+def race_row(result: Race, peers: Peers) -> Row:
     row = [result.name, str(result.threads), result.ours.summary()]
-    for index, peer in enumerate(result.peers):
-        row += [peer.summary(), "{:.2f} / {:.2f}".format(*result.speed_up(index))]
+    for peer in peers:
+        if peer in result.dropped:
+            row += [result.dropped[peer], ""]
+        else:
+            row += [result.peers[peer].summary(), "{:.2f} / {:.2f}".format(*result.speed_up(peer))]
     row += [result.share_of_peak] if result.share_of_peak else []
-    peaks = " / ".join(f"{contender.peak_bytes / 2**20:.0f}" for contender in (result.ours, *result.peers))
-    return [*row, peaks, f"{result.error:.1e}"]
+    peaks = (f"{contender.peak_bytes / 2**20:.0f}" for contender in (result.ours, *result.peers.values()))
+    return [*row, " / ".join(peaks), f"{result.error:.1e}"]
 
 
 def print_races(
@@ -85,20 +95,46 @@ def print_races(
     def rows() -> Iterable[Row]:
         for name, file in files.items():
             for threads in options.threads:
-                results.append(race(name, MODELS[name], file, threads, list(peers.values()), options))
+                results.append(race(name, MODELS[name], file, threads, peers, options))
                 if threads != options.threads[0] and results[-1].output_bytes != results[-2].output_bytes:
                     raise SystemExit(f"{name}: the outputs depend on the number of threads")
-                yield race_row(results[-1])
+                yield race_row(results[-1], peers)
 
     print_table(f"{caption}:", [*heads, "Peak memory, MiB", "Error"], rows())
     return results
 
 
-def print_means(results: list[Race], thread_counts: list[int]) -> None:
+def print_means(results: list[Race], peer: str, thread_counts: list[int]) -> None:
     for threads in thread_counts:
-        speed_ups = [result.speed_up(0) for result in results if result.threads == threads]
+        speed_ups = [result.speed_up(peer) for result in results if result.threads == threads]
         means = " / ".join(f"{geometric_mean(column):.2f}" for column in zip(*speed_ups, strict=True))
         print(f"\nGeometric mean of the speed-ups at --threads {threads}: {means}")
+
+
+def standings_of(results: list[Race]) -> standings.Standings:
+    def entry(result: Race) -> standings.Entry:
+        contenders = {"Graphmill": result.ours, **result.peers}
+        return standings.Entry(
+            model=result.name,
+            is_held_out=MODELS[result.name].is_held_out,
+            threads=result.threads,
+            milliseconds={name: contender.times for name, contender in contenders.items()},
+            peak_bytes={name: contender.peak_bytes for name, contender in contenders.items()},
+            error=result.error,
+        )
+
+    return standings.Standings(hardware(), onnx_peer_versions(), [entry(result) for result in results])
+
+
+def print_standings(results: Path, chart: Path | None) -> None:
+    saved = standings.Standings.load(results)
+    print_table(
+        "The real models against the faster peer, by the fastest runs:", standings.HEADS, saved.rows()
+    )
+    if chart:
+        from chart import draw
+
+        draw(saved, chart)
 
 
 def arena(name: str, model: Path, build: Path) -> Row:
@@ -158,18 +194,27 @@ def print_other_tables(files: dict[str, Path], options: argparse.Namespace) -> N
 
 
 def parse_options() -> argparse.Namespace:
+    choices = f"{', '.join(MODELS)}, or the groups {', '.join(GROUPS)}"
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", default=list(MODELS), help=", ".join(MODELS))
+    parser.add_argument("models", nargs="*", metavar="MODEL", default=list(MODELS), help=choices)
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--threads", type=int, action="append", help="default: 1 and 2")
     parser.add_argument("--races-only", action="store_true", help="leaves out all else that is measured")
     parser.add_argument("--disable", action="append", default=[], help="a pass or kernel, for the races")
+    parser.add_argument("--results", type=Path, metavar="FILE.json", help="keeps the real models' times")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draws the real models' speed-ups")
+    parser.add_argument("--redraw", action="store_true", help="reads --results in place of racing")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--tensorflow-python", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    options.races_only |= set(options.models) <= set(GROUPS)
+    options.models = [model for name in options.models for model in GROUPS.get(name, [name])]
+    options.results = options.results or options.build / "bench/real.json"
+    if options.redraw and not options.results.is_file():
+        parser.error(f"there are no results in {options.results}")
     if unknown := [name for name in options.models if name not in MODELS]:
-        parser.error(f"there is no model {', '.join(unknown)}; choose from {', '.join(MODELS)}")
+        parser.error(f"there is no model {', '.join(unknown)}; choose from {choices}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     options.threads = options.threads or [1, 2]
@@ -180,7 +225,7 @@ def print_setting(options: argparse.Namespace) -> None:
     query = "from importlib.metadata import version; print(version('tensorflow-cpu'))"
     tensorflow = subprocess.check_output([options.tensorflow_python, "-c", query], text=True).strip()
     print(f"{hardware()}; interleaved rounds: {options.rounds}.")
-    print(f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}, TensorFlow {tensorflow}.")
+    print(f"TensorFlow {tensorflow}, {onnx_peer_versions()}.")
     print("Pairs are minimum / median. Peak memory is given for each contender in turn.")
     print("The error is against the first peer, relative to the largest value.")
     if SKIPPED:
@@ -192,13 +237,19 @@ def print_setting(options: argparse.Namespace) -> None:
 
 def main() -> None:
     options = parse_options()
+    if options.redraw:
+        print_standings(options.results, options.chart)
+        return
     files = {name: fetch(name, options.cache, options.tensorflow_python) for name in options.models}
     print_setting(options)
     for table, caption, peers in race_tables(options.tensorflow_python):
         if chosen := {name: file for name, file in files.items() if MODELS[name].table == table}:
             results = print_races(caption, chosen, peers, options)
-            if table in ("small", "frozen"):
-                print_means(results, options.threads)
+            if table in ("small", "frozen", "keras"):
+                print_means(results, next(iter(peers)), options.threads)
+            if table == "real":
+                standings_of(results).save(options.results)
+                print_standings(options.results, options.chart)
     if not options.races_only:
         print_other_tables(files, options)
 

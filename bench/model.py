@@ -6,7 +6,9 @@ from typing import Literal
 
 from transformer_models import Arrays
 
-Table = Literal["main", "shapes", "int8", "small", "overhead", "exports", "frozen", "saved", "training"]
+Table = Literal[
+    "real", "keras", "main", "shapes", "int8", "small", "overhead", "exports", "frozen", "saved", "training"
+]
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,11 @@ class Model:
     other_inputs: tuple[Callable[[], Arrays], ...] = ()
     # Empty for the model's own outputs.
     fetches: tuple[str, ...] = ()
-
-    @property
-    def is_quantised(self) -> bool:
-        return self.table == "int8"
+    is_quantised: bool = False
+    # Never timed or profiled while Graphmill is being tuned.
+    is_held_out: bool = False
+    # Values whose rounding errors the later nodes magnify. The answer is compared in parts, cut there.
+    cuts: tuple[str, ...] = ()
 
     @property
     def trains(self) -> bool:
@@ -35,7 +38,7 @@ class Model:
     @property
     def is_brief(self) -> bool:
         """Whether the cost of a call from Python shows in a run."""
-        return self.table in ("small", "frozen", "overhead")
+        return self.table in ("small", "frozen", "overhead", "keras")
 
     @property
     def fills_machine(self) -> bool:

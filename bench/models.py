@@ -1,6 +1,5 @@
 """The benchmark's models: where each comes from, and what it is fed."""
 
-import shutil
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -8,13 +7,18 @@ from typing import Any
 
 import numpy as np
 
+import keras_inputs
+from downloads import from_hub
 from model import Model
 from overhead_models import write_chain, write_loop
 from public_models import public_models
 from quantised_models import quantise_dynamically, quantise_statically
+from real_inputs import table
+from real_models import REAL_MODELS
+from tabular_models import export_forest
+from torch_models import export, wrapped
 from transformer_models import TRANSFORMERS, Arrays, gpt2_inputs
 
-OPSET = 17
 IMAGE_SHAPE = (3, 224, 224)
 LARGE_BATCH = 8
 VOCABULARY_SIZE = 30522
@@ -53,23 +57,8 @@ def digit_inputs() -> Arrays:
     }
 
 
-def table_inputs(rows: int = 100) -> Arrays:
-    return {"X": np.random.default_rng(rows).standard_normal((rows, 20), dtype=np.float32)}
-
-
-def export(network: Any, inputs: Arrays, outputs: list[str], path: Path, **options: Any) -> None:
-    import torch
-
-    torch.onnx.export(
-        network.eval(),
-        tuple(torch.from_numpy(array) for array in inputs.values()),
-        path,
-        input_names=list(inputs),
-        output_names=outputs,
-        opset_version=OPSET,
-        dynamo=False,
-        **options,
-    )
+def table_inputs() -> Arrays:
+    return {"X": table(100)}
 
 
 def export_timm(name: str, path: Path) -> None:
@@ -92,39 +81,18 @@ def export_mobilenet(path: Path) -> None:
 
 
 def export_bert(name: str, path: Path) -> None:
-    import torch
     import transformers
 
     inputs = token_inputs(batch=2)
 
     # The exporter would pass every default of the model's `forward` by position.
-    class ByName(torch.nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.network = transformers.BertModel.from_pretrained(name)
+    def run(network: Any, ids: Any, mask: Any, types: Any) -> Any:
+        return network(input_ids=ids, attention_mask=mask, token_type_ids=types).to_tuple()
 
-        def forward(self, ids: Any, mask: Any, types: Any) -> Any:
-            return self.network(input_ids=ids, attention_mask=mask, token_type_ids=types).to_tuple()
-
+    network = wrapped(transformers.BertModel.from_pretrained(name), run)
     axes = {tensor: {0: "batch", 1: "length"} for tensor in [*inputs, "last_hidden_state"]}
     axes["pooler_output"] = {0: "batch"}
-    export(ByName(), inputs, ["last_hidden_state", "pooler_output"], path, dynamic_axes=axes)
-
-
-def export_forest(path: Path) -> None:
-    import skl2onnx
-    import sklearn.ensemble
-
-    rows = table_inputs(5000)["X"]
-    labels = np.digitize(rows[:, 0] * rows[:, 1] + rows[:, 2:].sum(1) / 4, [-0.5, 0.5])
-    forest = sklearn.ensemble.RandomForestClassifier(100, random_state=0).fit(rows, labels)
-    path.write_bytes(skl2onnx.to_onnx(forest, rows[:1], options={"zipmap": False}).SerializeToString())
-
-
-def download(name: str, path: Path) -> None:
-    import huggingface_hub
-
-    shutil.copyfile(huggingface_hub.hf_hub_download(name, "onnx/model.onnx"), path)
+    export(network, inputs, ["last_hidden_state", "pooler_output"], path, dynamic_axes=axes)
 
 
 def with_large_batch(source: Path, path: Path) -> None:
@@ -138,10 +106,16 @@ def with_large_batch(source: Path, path: Path) -> None:
 
 
 MODELS = {
+    **REAL_MODELS,
+    "keras-ranker": Model("keras", None, keras_inputs.ranker_inputs),
+    "keras-text": Model("keras", None, keras_inputs.text_inputs),
+    "keras-mel": Model("keras", None, keras_inputs.sound_inputs),
+    "keras-transformer": Model("keras", None, keras_inputs.transformer_inputs),
+    "keras-transformer-int8": Model("keras", None, keras_inputs.transformer_inputs, is_quantised=True),
     "resnet18": Model("main", partial(export_timm, "timm/resnet18.a1_in1k"), image_inputs),
     "resnet50": Model("main", partial(export_timm, "timm/resnet50.a1_in1k"), image_inputs),
     "mobilenetv2": Model("main", export_mobilenet, image_inputs),
-    "minilm": Model("main", partial(download, "Xenova/all-MiniLM-L6-v2"), token_inputs),
+    "minilm": Model("main", partial(from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), token_inputs),
     "bert-base": Model("main", partial(export_bert, "google-bert/bert-base-uncased"), token_inputs),
     **{
         f"{name}-batch8": Model("shapes", with_large_batch, partial(image_inputs, LARGE_BATCH), name)
@@ -152,8 +126,10 @@ MODELS = {
     "gpt2-batch8": Model("shapes", None, partial(gpt2_inputs, LARGE_BATCH, 1, 127), "gpt2"),
     "minilm-16": Model("shapes", None, partial(token_inputs, length=16), "minilm"),
     "minilm-512": Model("shapes", None, partial(token_inputs, length=512), "minilm"),
-    "minilm-int8": Model("int8", quantise_dynamically, token_inputs, "minilm"),
-    "resnet50-int8": Model("int8", partial(quantise_statically, image_inputs()), image_inputs, "resnet50"),
+    "minilm-int8": Model("int8", quantise_dynamically, token_inputs, "minilm", is_quantised=True),
+    "resnet50-int8": Model(
+        "int8", partial(quantise_statically, image_inputs), image_inputs, "resnet50", is_quantised=True
+    ),
     **public_models(),
     "tiny-chain": Model("overhead", write_chain, loop_inputs),
     "onnx-loop": Model("overhead", write_loop, loop_inputs),
@@ -176,6 +152,12 @@ for name, transformer in TRANSFORMERS.items():
     MODELS[f"{name}-dynamo"] = Model(
         "exports", partial(transformer.export, True), raced, other_inputs=tuple(others)
     )
+
+GROUPS = {
+    "real": list(REAL_MODELS),
+    "tuned": [name for name, model in REAL_MODELS.items() if not model.is_held_out],
+    "keras": [name for name, model in MODELS.items() if model.table == "keras"],
+}
 
 
 def fetch(name: str, cache: Path, tensorflow_python: Path) -> Path:

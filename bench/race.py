@@ -13,10 +13,11 @@ from statistics import median
 
 import numpy as np
 
-from answers import TOLERANCE, checked_error, quantised_tolerance
-from contenders import Worker, start_worker
+from answers import TOLERANCE, WrongAnswer, checked_error, cut_apart, quantised_tolerance
+from contenders import Worker, WorkerStopped, start_worker
 from model import Model
 from onnx_runtime import OnnxRuntime
+from transformer_models import Arrays
 
 TURN_MILLISECONDS = 150
 TRIAL_TURNS = 2
@@ -24,6 +25,7 @@ FEW_RUNS = 4
 FOLDER = Path(__file__).parent
 
 Command = list[str | Path]
+Peers = dict[str, list[Command]]
 
 
 @dataclass
@@ -40,12 +42,15 @@ class Race:
     name: str
     threads: int
     ours: Result
-    peers: list[Result]
+    # Of the peers that gave the right answer.
+    peers: dict[str, Result]
+    # Why each of the others dropped out.
+    dropped: dict[str, str]
     error: float
     share_of_peak: str
     output_bytes: list[bytes]
 
-    def speed_up(self, peer: int) -> tuple[float, float]:
+    def speed_up(self, peer: str) -> tuple[float, float]:
         """By the minimum, and by the median."""
         ours, theirs = self.ours.times, self.peers[peer].times
         return min(theirs) / min(ours), median(theirs) / median(ours)
@@ -130,34 +135,67 @@ def error_at_other_shapes(name: str, model: Model, path: Path, threads: int, bui
         return max(checked_error(name, ours.outputs(feed), peer.outputs(feed)) for feed in range(len(feeds)))
 
 
+class Contest:
+    """Starts contenders on one model and feed. All must give the outputs of the first."""
+
+    def __init__(self, name: str, model: Model, path: Path, threads: int, stack: ExitStack) -> None:
+        self.name, self.model, self.path, self.threads, self.stack = name, model, path, threads, stack
+        self.feed = model.inputs()
+        self.tolerance = quantised_tolerance(path, self.feed) if model.is_quantised else TOLERANCE
+        self.expected: dict[Path, Arrays] = {}
+        # Of the whole model, from the contender that entered last.
+        self.outputs: Arrays = {}
+        if model.cuts:
+            self.parts = Path(stack.enter_context(tempfile.TemporaryDirectory()), path.name)
+            self.parts_feed = cut_apart(path, self.feed, model.cuts, self.parts)
+
+    def error_of(self, label: str, found: Arrays, path: Path, tolerance: float) -> float:
+        return checked_error(
+            f"{self.name} on {label}", found, self.expected.setdefault(path, found), tolerance
+        )
+
+    def enter(self, label: str, command: Command) -> tuple[Worker, float]:
+        """The contender, and its error."""
+        worker = self.stack.enter_context(
+            start_worker(command, self.path, self.threads, [self.feed], self.model.fetches)
+        )
+        self.outputs = worker.outputs(0)
+        if not self.model.cuts:
+            return worker, self.error_of(label, self.outputs, self.path, self.tolerance)
+        # Of the whole model, only the shapes can be compared.
+        self.error_of(label, self.outputs, self.path, np.inf)
+        with start_worker(command, self.parts, self.threads, [self.parts_feed]) as in_parts:
+            return worker, self.error_of(label, in_parts.outputs(0), self.parts, self.tolerance)
+
+
 def race(
-    name: str, model: Model, path: Path, threads: int, peers: list[list[Command]], options: argparse.Namespace
+    name: str, model: Model, path: Path, threads: int, peers: Peers, options: argparse.Namespace
 ) -> Race:
-    """Everyone's outputs must agree with those of the first peer."""
-    feed = model.inputs()
-    tolerance = quantised_tolerance(path, feed) if model.is_quantised else TOLERANCE
+    """Everyone's outputs must agree with those of the first peer. A later peer that fails drops out."""
     error = 0.0
     if model.trains:
         error = training_error(name, path, threads, options.build)
     if model.other_inputs:
         error = error_at_other_shapes(name, model, path, threads, options.build)
     with ExitStack() as stack:
-
-        def start(command: Command) -> Worker:
-            return stack.enter_context(start_worker(command, path, threads, [feed], model.fetches))
-
-        ours = start(our_command(model, options))
-        settings = [[start(command) for command in commands] for commands in peers]
-        expected, *others = [worker.outputs(0) for workers in settings for worker in workers]
-        for outputs in others:
-            checked_error(f"{name}, among the peers", outputs, expected, tolerance)
-        found = ours.outputs(0)
-        error = max(error, checked_error(name, found, expected, tolerance))
-        result, *theirs = take_turns([ours, *map(fastest, settings)], options.rounds)
+        contest = Contest(name, model, path, threads, stack)
+        settings: dict[str, list[Worker]] = {}
+        dropped = {}
+        for peer, commands in peers.items():
+            try:
+                settings[peer] = [contest.enter(peer, command)[0] for command in commands]
+            except (WorkerStopped, WrongAnswer) as failure:
+                if not settings:
+                    raise
+                dropped[peer] = "fails" if isinstance(failure, WorkerStopped) else failure.fault
+        ours, our_error = contest.enter("Graphmill", our_command(model, options))
+        result, *theirs = take_turns([ours, *map(fastest, settings.values())], options.rounds)
         # A peer gets the least of any of its settings.
-        for contender, workers in zip((result, *theirs), ([ours], *settings), strict=True):
+        for contender, workers in zip((result, *theirs), ([ours], *settings.values()), strict=True):
             contender.peak_bytes = min(worker.peak_bytes() for worker in workers)
     share = (
         "" if options.races_only else share_of_peak(model, path, options.build, threads, min(result.times))
     )
-    return Race(name, threads, result, theirs, error, share, [array.tobytes() for array in found.values()])
+    output_bytes = [array.tobytes() for array in contest.outputs.values()]
+    results = dict(zip(settings, theirs, strict=True))
+    return Race(name, threads, result, results, dropped, max(error, our_error), share, output_bytes)

@@ -12,6 +12,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+import keras_models
+
 IMAGE_SHAPE = (224, 224, 3)
 VOCABULARY_SIZE = 5000
 LOOP_TRIPS = 10_000
@@ -127,6 +129,11 @@ WRITERS: dict[str, Callable[[str], None]] = {
     "keras-resnet50": partial(write_image_network, keras.applications.ResNet50),
     "keras-efficientnetb0": partial(write_image_network, keras.applications.EfficientNetB0),
     "keras-lstm": write_text_classifier,
+    "keras-ranker": keras_models.write_ranker,
+    "keras-text": keras_models.write_text_vectoriser,
+    "keras-mel": keras_models.write_mel_spectrogram,
+    "keras-transformer": keras_models.write_transformer,
+    "keras-transformer-int8": partial(keras_models.write_transformer, quantises=True),
     "tiny-loop": write_loop,
     "train-mlp": partial(write_training, dense_network, [(784, 128), (128, 10)]),
     "train-cnn": partial(
