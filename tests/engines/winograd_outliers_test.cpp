@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "engines/twin.h"
-#include "engines/vector/amx.h"
 #include "engines/vector/convolution/outliers.h"
 #include "ops/nn/convolution.h"
 
@@ -22,21 +21,22 @@ struct Form {
 };
 
 std::vector<Form> all_forms() {
-  // Small images get F(2,3). What counts as small depends on the processor.
-  const int64_t small = vector::has_amx() ? 13 : 7;
-  const int64_t large = 2 * small;
   const Window same{.padding = Padding::same_upper, .channels_last = true};
   const auto dilated = [&](const Shape& dilations) {
     return Window{.dilations = dilations, .padding = Padding::same_upper, .channels_last = true};
   };
-  return {{&ops::fused_conv, {1, small, small, 19}, {70, 19, 3, 3}, same},
-          {&ops::fused_conv, {2, large, large + 1, 17}, {18, 17, 3, 3}, same},
-          {&ops::fused_conv, {1, 2, large, large, 16}, {16, 16, 2, 3, 3}, same},
-          {&ops::conv_transpose, {1, large, large, 17}, {17, 16, 3, 3}, same},
-          {&ops::conv_input_gradient, {1, large, large, 16}, {16, 17, 3, 3}, same},
-          {&ops::fused_conv, {1, 71, 41}, {70, 41, 3}, same},
-          {&ops::fused_conv, {1, 1, 76, 41}, {60, 41, 1, 4}, dilated({1, 3})},
-          {&ops::fused_conv, {1, 41, 2, 41}, {60, 41, 5, 1}, dilated({2, 1})}};
+  // The first has so small images that it gets F(2,3).
+  return {{&ops::fused_conv, {6, 2, 6, 50}, {64, 50, 3, 3}, same},
+          {&ops::fused_conv, {2, 16, 19, 29}, {30, 29, 3, 3}, same},
+          {&ops::fused_conv, {1, 2, 16, 16, 32}, {32, 32, 2, 3, 3}, same},
+          {&ops::conv_transpose, {1, 16, 16, 31}, {31, 32, 3, 3}, same},
+          {&ops::conv_input_gradient, {1, 16, 16, 32}, {32, 31, 3, 3}, same},
+          {&ops::fused_conv, {1, 95, 61}, {64, 61, 3}, same},
+          {&ops::fused_conv, {1, 1, 89, 45}, {60, 45, 1, 4}, dilated({1, 3})},
+          {&ops::fused_conv, {1, 47, 2, 45}, {60, 45, 5, 1}, dilated({2, 1})},
+          {&ops::fused_conv, {1, 23, 15, 32}, {32, 32, 3, 3}, dilated({3, 2})},
+          {&ops::fused_conv, {1, 80, 45}, {48, 45, 11}, same},
+          {&ops::fused_conv, {1, 6, 15, 32}, {48, 32, 3, 5}, same}};
 }
 
 // Weights of one sign keep an outlier's sums from cancelling, and their sums are near 1.
@@ -81,7 +81,7 @@ TEST(WinogradOutliers, OfAnySizeStayInTheirWindows) {
 
 TEST(WinogradOutliers, AreFoundAtEveryPlaceOfATile) {
   Random random(2);
-  for (const Form& form : {all_forms()[0], all_forms()[1], all_forms()[5]}) {
+  for (const Form& form : {all_forms()[0], all_forms()[1], all_forms()[5], all_forms()[9]}) {
     // A window that holds the outlier only where its weight is zero must not notice it either.
     const Tensor weights = weights_for(random, form);
     const int64_t taps = weights.size() / form.weights[0] / form.weights[1];
@@ -145,7 +145,9 @@ TEST(WinogradOutliers, AreNotSeenInSparseDataWithPaddingAndMildPeaks) {
     std::array<const float*, 36> pixels;
     for (int64_t index = 0; index < 36; ++index)
       pixels[index] = index < 6 || index % 6 == 0 ? zeros.data() : x.as<float>() + (index * channels);
-    EXPECT_FALSE(vector::has_outlier(pixels.data(), {6, 3, 4}, {6, 3, 4}, importance));
+    vector::TileEnergies energies;
+    energies.add(pixels.data(), {6, 3, 4}, {6, 3, 4}, importance);
+    EXPECT_FALSE(energies.has_outlier());
   }
 }
 

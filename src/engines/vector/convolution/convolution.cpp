@@ -4,10 +4,11 @@
 
 #include "engines/vector/amx.h"
 #include "engines/vector/convolution/conv_chain.h"
-#include "engines/vector/convolution/line_winograd.h"
 #include "engines/vector/convolution/split_convolution.h"
+#include "engines/vector/convolution/winograd_tiling.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/offers.h"
+#include "ops/nn/sliding.h"
 
 namespace graphmill::vector {
 namespace {
@@ -58,45 +59,34 @@ class ConvolutionKernel final : public Kernel {
   size_t weight_scratch_bytes_ = 0;
 };
 
-bool all_ones(const Shape& values) {
-  return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
-}
-
-// The tile size with which Winograd's method is fastest, or 0 where it does not beat the direct one. It saves
-// multiplications, but adds transforms and has more weights to read, which a small image cannot repay.
-int choose_winograd_tile(const Filters& filters, const Window& window, const TensorType& output) {
-  if (filters.groups != 1 || filters.height != 3 || filters.width != 3) return 0;
-  if (!all_ones(window.strides) || !all_ones(window.dilations)) return 0;
-  if (filters.channels < 16 || filters.count < 16) return 0;
-  // Networks widen as their images shrink, so the channels hint at a size that is not known yet.
-  const int64_t likely_size = filters.channels >= 512 ? 8 : 16;
-  const auto size = [&](int axis) {
-    return output.shape && output.dim(axis).is_constant() ? output.dim(axis).value() : likely_size;
+// A size that is not known yet is taken to be large. The convolver decides again on each run.
+bool may_gain_from_winograd(const ConvolutionNode& node, const TensorType& output) {
+  Filters filters = node.filters();
+  const int axes = static_cast<int>(node.weights_shape.size()) - 2;
+  const auto size = [&](int axis, int64_t likely) {
+    const bool is_known = output.shape && output.dim(axis).is_constant();
+    return is_known ? std::min(output.dim(axis).value(), int64_t{1} << 16) : likely;
   };
-  // In multiplications for each pair of channels. Reading a weight from memory takes as long as about ten, or
-  // nearly thirty on the server cores that have AMX.
-  const int64_t reading = has_amx() ? 28 : 10;
-  const bool has_batch = output.has_rank(4) && output.dim(0).is_constant();
-  const int64_t batch = has_batch ? std::clamp<int64_t>(output.dim(0).value(), 1, reading) : 1;
-  const auto cost = [&](int64_t rows, int64_t weights) {
-    return std::max<int64_t>(batch * rows, reading) * weights;
+  const auto image_axis = [&](int axis, int64_t& taps) {
+    if (axis < 0) return ImageAxis();
+    const WindowAxis window = listed_window(node.conv.window, axis);
+    int64_t outputs = size(axis + 1, axes == 1 ? 1024 : 64);
+    // The largest phase of a transposed convolution.
+    if (node.is_transposed()) {
+      taps = divide_up(taps, window.stride);
+      outputs = divide_up(outputs, window.stride);
+    }
+    const int64_t stride = node.is_transposed() ? 1 : window.stride;
+    return ImageAxis{.input = (outputs - 1) * stride + (taps - 1) * window.dilation + 1,
+                     .output = outputs,
+                     .window = taps,
+                     .stride = stride,
+                     .dilation = window.dilation};
   };
-  const auto tiled_cost = [&](int64_t tile) {
-    return cost(divide_up(size(-3), tile) * divide_up(size(-2), tile), (tile + 2) * (tile + 2));
-  };
-  const int tile = tiled_cost(4) < tiled_cost(2) ? 4 : 2;
-  return 4 * tiled_cost(tile) < 3 * cost(size(-3) * size(-2), 9) ? tile : 0;
-}
-
-// Where a size is not known yet, the convolver decides on each run.
-bool may_gain_from_line_winograd(const ConvolutionNode& node, const TensorType& output) {
-  const Filters filters = node.filters();
-  if (node.is_transposed() || node.weights_shape.size() == 5) return false;
-  if (!suits_line_winograd(filters) || !all_ones(node.conv.window.strides)) return false;
-  const std::optional<Shape> shape = output.constant_shape();
-  if (!shape) return true;
-  const int64_t length = shape->end()[filters.height > 1 ? -3 : -2];
-  return length > 0 && line_winograd_pays(filters, element_count(*shape) / filters.count / length, length);
+  const ImageGeometry geometry{.batch = size(0, 1) * (axes == 3 ? size(1, 8) : 1),
+                               .down = image_axis(axes - 2, filters.height),
+                               .across = image_axis(axes - 1, filters.width)};
+  return choose_tiling(filters, geometry, best_panel_matmul().lanes).has_value();
 }
 
 std::optional<ConvolutionNode> describe_convolution(const Node& node) {
@@ -146,18 +136,16 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
   }
   add_offer("convolution", vector_cost, make_direct_convolver);
   offers.back().can_be_chained = found->conv.groups == 1;
-  if (has_narrow_groups(filters)) {
+  if (has_narrow_groups(filters) || multiplies_channels(filters)) {
     add_offer("depthwise", vector_cost / 2, make_depthwise_convolver);
-    offers.back().can_be_chained = found->conv.groups != 1;
+    offers.back().can_be_chained = has_narrow_groups(filters);
+    return;
   }
   // Winograd's rounding blurs exact zeros and ties, which in training decide where the gradients of ReLU and
   // max pooling go.
   if (!is_constant && !node.is(ops::conv_input_gradient)) return;
-  if (may_gain_from_line_winograd(*found, node.output().type()))
-    add_offer("winograd", vector_cost / 2, make_line_winograd_convolver);
-  if (const int tile = choose_winograd_tile(filters, found->conv.window, node.output().type()); tile != 0)
-    add_offer("winograd", vector_cost / 2,
-              [tile](const Filters& all) { return make_winograd_convolver(all, tile); });
+  if (may_gain_from_winograd(*found, node.output().type()))
+    add_offer("winograd", vector_cost / 2, make_winograd_convolver);
 }
 
 }  // namespace graphmill::vector

@@ -18,12 +18,18 @@ struct Filters {
   int64_t groups = 1;
 
   int64_t taps() const { return height * width; }
+  int64_t in_group() const { return count / groups; }
 };
 
 // Alone, such a group would leave most of a panel's lanes or sums unused.
 inline bool has_narrow_groups(const Filters& filters) {
   return filters.groups > 1 && filters.count == filters.groups * filters.channels &&
          8 % filters.channels == 0;
+}
+
+// A depthwise convolution with several filters for each channel.
+inline bool multiplies_channels(const Filters& filters) {
+  return filters.groups > 1 && filters.channels == 1 && filters.in_group() > 1 && filters.in_group() < 16;
 }
 
 // How the window moves along one axis of the image.
@@ -42,6 +48,19 @@ struct ImageAxis {
     while (taps.size() > 0 && !contains(source(position, taps.first))) ++taps.first;
     while (taps.size() > 0 && !contains(source(position, taps.end - 1))) --taps.end;
     return taps;
+  }
+  // The outputs for which the tap is inside.
+  Range positions_inside(int64_t tap) const {
+    const auto reaching = [&](int64_t place) {
+      return std::clamp<int64_t>(divide_up(place - source(0, tap), stride), 0, output);
+    };
+    return {reaching(0), reaching(input)};
+  }
+  // The share of all the windows' taps that are inside.
+  double share_inside() const {
+    double inside = 0;
+    for (int64_t tap = 0; tap < window; ++tap) inside += static_cast<double>(positions_inside(tap).size());
+    return output == 0 ? 1 : inside / static_cast<double>(window) / static_cast<double>(output);
   }
 };
 
@@ -76,10 +95,11 @@ class Convolver {
 std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters);
 // The same, with AMX where the shapes suit it.
 std::unique_ptr<Convolver> make_amx_convolver(const Filters& filters);
-// For as many filters as channels in each group, a power of two. Groups wider than a vector go the direct
-// way.
+// Whether the direct method leaves out the taps in the padding.
+bool skips_padding(const Filters& filters, const ImageGeometry& geometry);
+// For narrow groups, and filters that multiply channels. Groups wider than a vector go the direct way.
 std::unique_ptr<Convolver> make_depthwise_convolver(const Filters& filters);
-// For 3x3 filters in one group, without stride or dilation. `tile` is 2 for F(2,3) and 4 for F(4,3).
-std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile);
+// For any filters. It goes the direct way for the images on which Winograd's method would not be faster.
+std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters);
 
 }  // namespace graphmill::vector

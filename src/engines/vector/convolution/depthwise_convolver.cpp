@@ -61,10 +61,11 @@ class DepthwiseConvolver final : public Convolver {
     const ImageAxis& across = geometry.across;
     const Range taps = down.taps_inside(line % down.output);
     if (taps.size() == 0) return {.across = across, .channels = channels_};
-    const int64_t row_floats = across.input * channels_;
+    const int64_t row_floats = across.input * filters_.groups * turns_;
     return {.across = across,
             .channels = channels_,
             .turns = turns_,
+            .multiplier = filters_.in_group() / turns_,
             .input = input + line / down.output * down.input * row_floats,
             .image_floats = (geometry.ring_rows != 0 ? geometry.ring_rows : down.input) * row_floats,
             .first_row = geometry.stored_row(down.source(line % down.output, taps.first)) * row_floats,

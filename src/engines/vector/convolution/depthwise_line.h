@@ -10,7 +10,8 @@ namespace graphmill::vector {
 struct DepthwiseLine {
   ImageAxis across;
   int64_t channels = 0;
-  int64_t turns = 1;  // A power of two, and at most the number of lanes.
+  int64_t turns = 1;       // A power of two, and at most the number of lanes.
+  int64_t multiplier = 1;  // So many neighbouring channels of the output read the same input.
   const float* input = nullptr;
   int64_t image_floats = 0;
   // The rows of the window that lie inside the image: where the first starts, their number, and the distance

@@ -3,6 +3,7 @@
 
 #include "base/tensor.h"
 #include "engines/vector/convolution/convolver.h"
+#include "engines/vector/convolution/few_filters.h"
 #include "engines/vector/convolution/tap_by_tap.h"
 #include "engines/vector/fold_loops.h"
 #include "engines/vector/matrix/matmul.h"
@@ -14,23 +15,37 @@ bool is_pointwise(const ImageAxis& axis) {
   return axis.window == 1 && axis.stride == 1 && axis.padding == 0 && axis.output == axis.input;
 }
 
+// Compares the vector operations for one pixel.
+bool has_few_filters(const Filters& filters, int64_t lanes) {
+  const int64_t run = filters.channels * (filters.groups == 1 ? filters.width : 1);
+  const int64_t depth = filters.channels * filters.taps();
+  const int64_t vectors = depth / run * divide_up(run, lanes);
+  return filters.in_group() < lanes && filters.in_group() * (vectors + 4) + depth / run * 2 + 4 < depth;
+}
+
 class DirectConvolver final : public Convolver {
  public:
   DirectConvolver(const Filters& filters, bool may_use_amx)
-      : may_use_amx_(may_use_amx),
+      : filters_(filters),
+        may_use_amx_(may_use_amx),
         groups_(filters.groups),
         channels_(filters.channels),
         packed_{best_panel_matmul(), filters.channels * filters.taps(), filters.count / filters.groups},
+        few_filters_(has_few_filters(filters, packed_.product.lanes) ? best_few_filters_leaf() : nullptr),
         zeros_(groups_ * channels_ * filters.width) {}
 
-  int64_t packed_floats() const override { return weight_floats() + 1; }
+  int64_t packed_floats() const override { return weight_floats() + few_filter_floats() + 1; }
 
   void pack(const float* weights, float* packed) const override {
     for (int64_t group = 0; group < groups_; ++group) {
       pack_transposed(weights + group * packed_.columns * packed_.depth, packed_.depth,
                       weights_of(packed, group), packed_.depth / channels_);
     }
-    packed[weight_floats()] = has_finite_sum(packed, weight_floats()) ? 1 : 0;
+    for (int64_t first = 0; first < few_filter_floats(); first += packed_.depth) {
+      transpose_matrix(weights + first, filters_.taps(), channels_, filters_.taps(),
+                       packed + weight_floats() + first);
+    }
+    packed[packed_floats() - 1] = has_finite_sum(packed, weight_floats()) ? 1 : 0;
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
@@ -43,34 +58,37 @@ class DirectConvolver final : public Convolver {
            const Destination& destination, void* scratch, Workers& workers) const override {
     const MatmulTasks tasks = split(geometry, workers.count());
     const size_t bytes = table_bytes(geometry, tasks);
+    // The zeros that stand for padding would turn an infinite weight into NaN.
+    const bool goes_tap_by_tap = packed[packed_floats() - 1] == 0 || skips_padding(filters_, geometry);
     run_tasks(workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
       const auto [group, pixels, panels] = tasks[index];
-      if (packed[weight_floats()] == 0)
-        return run_without_padding(geometry, packed, input, tasks[index], destination);
+      if (goes_tap_by_tap) return run_without_padding(geometry, packed, input, tasks[index], destination);
       char* table = static_cast<char*>(scratch) + slot * (bytes + tasks.scratch_bytes());
       LeftRows left = rows_of(geometry, input, pixels, table);
       left.offset = group * channels_;
-      tasks.multiply(left, weights_of(packed, group), panels,
-                     destination.at(pixels.first, group * packed_.columns), table + bytes);
+      const Destination target = destination.at(pixels.first, group * packed_.columns);
+      if (few_filters_ != nullptr) {
+        const float* weights = packed + weight_floats() + group * packed_.columns * packed_.depth;
+        return few_filters_(left, weights, packed_.columns, target);
+      }
+      tasks.multiply(left, weights_of(packed, group), panels, target, table + bytes);
     });
   }
 
  private:
-  // One more float follows them, which tells whether they are all finite.
+  // The panels are followed by the weights for few filters, and a float that tells whether all are finite.
   int64_t weight_floats() const { return groups_ * packed_.size(); }
+  int64_t few_filter_floats() const { return few_filters_ != nullptr ? filters_.count * packed_.depth : 0; }
 
-  // The zeros that stand for padding would turn an infinite weight into NaN.
   void run_without_padding(const ImageGeometry& geometry, const float* packed, const float* input,
                            const MatmulTasks::Task& task, const Destination& destination) const {
     const PackedMatrix weights = weights_of(packed, task.batch);
-    const int64_t width = geometry.across.output;
+    const int64_t stride = groups_ * channels_;
+    const StridedPixels pixels{input + task.batch * channels_, stride, geometry.across.input * stride};
     for (int64_t panel = task.panels.first; panel < task.panels.end; ++panel) {
       const int64_t first_filter = task.batch * weights.columns + weights.first_column(panel);
-      for_each_run(task.rows, width, [&](int64_t line, Range columns) {
-        convolve_tap_by_tap(geometry, {input + task.batch * channels_, groups_ * channels_}, line, columns,
-                            weights.part_of_panel(panel, 0, weights.depth),
-                            destination.at(line * width, first_filter));
-      });
+      convolve_tap_by_tap(geometry, pixels, task.rows, weights.part_of_panel(panel, 0, weights.depth),
+                          destination.at(0, first_filter));
     }
   }
 
@@ -85,7 +103,7 @@ class DirectConvolver final : public Convolver {
 
   // With few channels a tap is too short to pay for its own loop, so a whole row of the window is one tap.
   bool joins_taps(const ImageGeometry& geometry) const {
-    return groups_ == 1 && channels_ < 16 && geometry.across.dilation == 1;
+    return groups_ == 1 && channels_ < (few_filters_ != nullptr ? 128 : 16) && geometry.across.dilation == 1;
   }
 
   // The table of taps, and then copies of the joined taps that overhang the image's sides.
@@ -153,14 +171,23 @@ class DirectConvolver final : public Convolver {
             .taps = down.window * taps_across};
   }
 
+  Filters filters_;
   bool may_use_amx_;
   int64_t groups_;
   int64_t channels_;
-  PackedMatrix packed_;  // The shape of one group's weights.
+  PackedMatrix packed_;             // The shape of one group's weights.
+  MultiplyFewFilters few_filters_;  // Null where there are enough.
   std::vector<float> zeros_;
 };
 
 }  // namespace
+
+// It looks across only, so that a single row in a chain gets the bits that it has in the whole image.
+bool skips_padding(const Filters& filters, const ImageGeometry& geometry) {
+  const ImageAxis& across = geometry.across;
+  if (filters.channels < 32 || filters.in_group() < 16 || across.dilation == 1) return false;
+  return across.output >= 2 * tile_rows && across.share_inside() < 0.9;
+}
 
 std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters) {
   return std::make_unique<DirectConvolver>(filters, false);

@@ -1,5 +1,6 @@
 #include "engines/vector/convolution/outliers.h"
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 #include <utility>
@@ -90,25 +91,29 @@ void weigh_channels(const PackedMatrix& filters, int64_t taps, int64_t channels,
   HWY_DYNAMIC_DISPATCH(weigh_each_channel)(filters, taps, channels, importance);
 }
 
-bool has_outlier(const float* const* pixels, const TileAxis& down, const TileAxis& across,
-                 std::span<const float> importance) {
+void TileEnergies::add(const float* const* pixels, const TileAxis& down, const TileAxis& across,
+                       std::span<const float> importance) {
   std::array<float, std::tuple_size_v<WinogradPatch>> storage;
   const std::span energies = std::span(storage).first(down.pixels * across.pixels);
   HWY_DYNAMIC_DISPATCH(measure_energies)(pixels, importance, energies);
   const float whole = std::accumulate(energies.begin(), energies.end(), 0.0F);
-  // A pixel that every window holds still spoils the outputs that give it little weight.
-  if (!is_fair_share(whole - std::ranges::max(energies), whole)) return true;
+  whole_ += whole;
+  without_largest_ += whole - std::ranges::max(energies);
+  outputs_ = down.outputs * across.outputs;
   for (int64_t top = 0; top < down.outputs; ++top) {
     for (int64_t left = 0; left < across.outputs; ++left) {
-      float window = 0;
       for (int64_t row = top; row < top + down.taps; ++row) {
         const std::span taps = energies.subspan(row * across.pixels + left, across.taps);
-        window += std::accumulate(taps.begin(), taps.end(), 0.0F);
+        windows_[top * across.outputs + left] += std::accumulate(taps.begin(), taps.end(), 0.0F);
       }
-      if (!is_fair_share(window, whole)) return true;
     }
   }
-  return false;
+}
+
+bool TileEnergies::has_outlier() const {
+  const auto is_fair = [&](float part) { return is_fair_share(part, whole_); };
+  // A pixel that every window holds still spoils the outputs that give it little weight.
+  return !is_fair(without_largest_) || !std::ranges::all_of(std::span(windows_).first(outputs_), is_fair);
 }
 
 }  // namespace graphmill::vector

@@ -6,6 +6,7 @@
 // another.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <span>
 
@@ -32,9 +33,20 @@ struct TileAxis {
   int64_t outputs = 1;
 };
 
-// Whether some output's window, or the whole tile without its largest pixel, lacks a fair share. `pixels` are
-// those under the tile, row by row.
-bool has_outlier(const float* const* pixels, const TileAxis& down, const TileAxis& across,
-                 std::span<const float> importance);
+// The energies of one tile. A long filter is cut into pieces, each of which has a patch of its own.
+class TileEnergies {
+ public:
+  // `pixels` are those of a patch, row by row. Every piece has the same outputs.
+  void add(const float* const* pixels, const TileAxis& down, const TileAxis& across,
+           std::span<const float> importance);
+  // Whether some output's window, or the whole tile without each patch's largest pixel, lacks a fair share.
+  bool has_outlier() const;
+
+ private:
+  float whole_ = 0;
+  float without_largest_ = 0;
+  std::array<float, 16> windows_{};
+  int64_t outputs_ = 0;
+};
 
 }  // namespace graphmill::vector

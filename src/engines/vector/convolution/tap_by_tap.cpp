@@ -3,49 +3,36 @@
 #include "engines/vector/matrix/matmul.h"
 
 namespace graphmill::vector {
-namespace {
 
-// The first of the columns, and those after it that have the same taps inside the image.
-Range first_run(const ImageAxis& across, Range columns) {
-  const Range taps = across.taps_inside(columns.first);
-  Range run{columns.first, columns.first + 1};
-  for (; run.end < columns.end; ++run.end) {
-    const Range next = across.taps_inside(run.end);
-    if (next.first != taps.first || next.end != taps.end) break;
-  }
-  return run;
-}
-
-}  // namespace
-
-void convolve_tap_by_tap(const ImageGeometry& geometry, const StridedPixels& input, int64_t line,
-                         Range columns, const PackedMatrix& filters, const Destination& destination) {
+void convolve_tap_by_tap(const ImageGeometry& geometry, const StridedPixels& input, Range pixels,
+                         const PackedMatrix& filters, const Destination& destination) {
   const ImageAxis& down = geometry.down;
   const ImageAxis& across = geometry.across;
   const int64_t channels = filters.depth / (down.window * across.window);
-  const Range taps_down = down.taps_inside(line % down.output);
-  while (columns.size() > 0) {
-    const Range run = first_run(across, columns);
-    const Range taps_across = across.taps_inside(run.first);
-    const int64_t taps = taps_down.size() * taps_across.size();
-    const Destination target = destination.at(run.first, 0);
-    // Empty sums still get their bias, addend and activation.
-    if (taps == 0) multiply({.count = run.size()}, filters, {0, 1}, target);
-    for (int64_t index = 0; index < taps; ++index) {
-      const int64_t tap_down = taps_down.first + index / taps_across.size();
-      const int64_t tap_across = taps_across.first + index % taps_across.size();
-      const int64_t row =
-          line / down.output * down.input + geometry.stored_row(down.source(line % down.output, tap_down));
-      const int64_t pixel = row * across.input + across.source(run.first, tap_across);
+  // No tap need reach every pixel, so empty sums start and finish them.
+  constexpr int64_t slices = 3;
+  const auto add_nothing = [&](int64_t slice) {
+    multiply({.count = pixels.size()}, filters, {0, 1},
+             destination.at(pixels.first, 0).for_slice(slice, slices));
+  };
+  add_nothing(0);
+  for (int64_t tap = 0; tap < down.window * across.window; ++tap) {
+    const Range reached = across.positions_inside(tap % across.window);
+    for_each_run(pixels, across.output, [&](int64_t line, Range columns) {
+      const int64_t row = down.source(line % down.output, tap / across.window);
+      const Range run{std::max(columns.first, reached.first), std::min(columns.end, reached.end)};
+      if (!down.contains(row) || run.size() <= 0) return;
+      const int64_t stored = line / down.output * down.input + geometry.stored_row(row);
       multiply({.count = run.size(),
                 .depth = channels,
-                .data = input.data + pixel * input.stride,
+                .data = input.data + stored * input.row_stride +
+                        across.source(run.first, tap % across.window) * input.stride,
                 .stride = across.stride * input.stride},
-               filters.part_of_panel(0, (tap_down * across.window + tap_across) * channels, channels), {0, 1},
-               target.for_slice(index, taps));
-    }
-    columns.first = run.end;
+               filters.part_of_panel(0, tap * channels, channels), {0, 1},
+               destination.at(line * across.output + run.first, 0).for_slice(1, slices));
+    });
   }
+  add_nothing(slices - 1);
 }
 
 }  // namespace graphmill::vector

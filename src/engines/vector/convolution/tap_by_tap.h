@@ -1,5 +1,5 @@
-// Direct convolution of a few pixels, as one product for each tap. Taps in the padding are left out, so not
-// even an infinite weight makes anything of them. It needs no scratch memory.
+// Direct convolution as one product for each tap and line. Taps in the padding are left out, so they take no
+// time, and not even an infinite weight makes anything of them. It needs no scratch memory.
 #pragma once
 
 #include "engines/vector/convolution/convolver.h"
@@ -7,15 +7,16 @@
 
 namespace graphmill::vector {
 
-// Images whose neighbouring pixels are `stride` floats apart.
+// Images whose neighbouring pixels and rows are so many floats apart.
 struct StridedPixels {
   const float* data;
   int64_t stride;
+  int64_t row_stride;
 };
 
-// Gives `columns` of one line of the output, where lines count through the batch. `filters` is a single panel
-// with rows [tap, channel], and `destination` is that of the line's first pixel.
-void convolve_tap_by_tap(const ImageGeometry& geometry, const StridedPixels& input, int64_t line,
-                         Range columns, const PackedMatrix& filters, const Destination& destination);
+// Gives those `pixels` of the output, which count through the batch. `filters` is a single panel with rows
+// [tap, channel], and `destination` is that of pixel 0.
+void convolve_tap_by_tap(const ImageGeometry& geometry, const StridedPixels& input, Range pixels,
+                         const PackedMatrix& filters, const Destination& destination);
 
 }  // namespace graphmill::vector

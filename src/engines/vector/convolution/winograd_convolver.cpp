@@ -1,297 +1,450 @@
-// Winograd convolution. Each of the positions in a transformed tile is one product of [tiles, channels] by
-// [channels, filters]. A task takes a block of tiles through all three stages while they are in its cache.
-// Tiles with an outlier are convolved directly.
+// Winograd convolution. Each of the positions in a transformed tile is one product of [tiles, depth] by
+// [depth, filters], where the depth holds the channels of each piece of the filter. A task takes a block of
+// tiles through all three stages. Tiles with an outlier are convolved directly.
+//
+// Only the direct method's weights are stored. Transformed ones would be up to four times as large, and take
+// longer to read from memory than to make again.
 #include <bitset>
 #include <numeric>
 #include <vector>
 
+#include "base/run_budget.h"
 #include "base/tensor.h"
-#include "engines/vector/convolution/convolver.h"
 #include "engines/vector/convolution/outliers.h"
 #include "engines/vector/convolution/tap_by_tap.h"
-#include "engines/vector/convolution/winograd_transforms.h"
-#include "engines/vector/matrix/matmul.h"
+#include "engines/vector/convolution/winograd_tiling.h"
 
 namespace graphmill::vector {
 namespace {
 
-constexpr int64_t taps = 9;
-// Each block reads all the weights, which takes more than two register tiles of rows to hide.
-constexpr int64_t max_tiles = 5 * tile_rows;
-constexpr int64_t min_tiles = 3 * tile_rows;
-
 // Which of a block's tiles have an outlier. Only the others get a row in the products.
-using Outliers = std::bitset<max_tiles>;
+using Outliers = std::bitset<max_block_tiles>;
 
-// A packed filter has a plane for each of its taps, and then for each position of its transform but the
-// corners, which equal the corner taps. This lists each position's plane.
-std::vector<int64_t> planes_of_positions(int tile) {
-  const int last = tile + 1;
-  std::vector<int64_t> planes;
-  int64_t next = taps;
-  for (int row = 0; row <= last; ++row) {
-    for (int column = 0; column <= last; ++column) {
-      const bool is_corner = row % last == 0 && column % last == 0;
-      planes.push_back(is_corner ? row / last * 6 + column / last * 2 : next++);
+// An odd number of cache lines keeps the positions of a tile from competing for the same cache sets.
+int64_t spread_stride(int64_t floats) {
+  return round_up(floats, 32) + 16;
+}
+
+// How the tiles are shared out, and the scratch memory that they need. Only the sharing depends on threads.
+struct Blocking {
+  Blocking(const Tiling& tiling, const Filters& filters, const PackedMatrix& weights, int all_threads)
+      : patch(tiling.patch()),
+        depth(tiling.piece_count * filters.channels),
+        // The last piece is written in whole vectors too.
+        row_floats(round_up(depth - filters.channels + round_up(filters.channels, weights.product.lanes),
+                            weights.product.lanes)),
+        groups(filters.groups) {
+    const int64_t width = weights.padded_width(0);
+    const int64_t panel_floats = patch.positions() * spread_stride(depth * width);
+    const int64_t all_floats = groups * weights.panels() * panel_floats;
+    const bool keeps = tiling.tiles() > max_block_tiles && all_floats <= max_kept_floats;
+    kept_floats = keeps ? all_floats : 0;
+    slices =
+        divide_up(depth, keeps ? max_slice_depth
+                               : std::min(max_slice_depth, pass_floats / patch.planes_in_pass() / width));
+    plane_stride = spread_stride((keeps ? depth : divide_up(depth, slices)) * width);
+    threads = threads_for(tiling.tiles() * all_floats, all_threads);
+    share(tiling.tiles(), weights);
+    const int64_t rows = divide_up(tiling.tiles(), blocks);
+    input_stride = spread_stride(rows * row_floats);
+    product_stride = spread_stride(rows * width);
+  }
+
+  // Threads that share a block each transform its inputs. Those that share filters each transform them.
+  void share(int64_t tiles, const PackedMatrix& weights) {
+    blocks = divide_up(tiles, kept_floats > 0 ? cached_block_tiles : max_block_tiles);
+    const int64_t parts = threads / std::gcd(groups * blocks, threads);
+    if (parts == 1 || groups * blocks >= int64_t{8} * threads) return;
+    const bool repeats_less = value_transform_cost * tiles < filter_transform_tiles * weights.columns;
+    if (kept_floats == 0 && repeats_less && (weights.panels() % parts == 0 || weights.panels() > 2 * parts)) {
+      column_blocks = parts;
+    } else {
+      blocks = std::min(tiles, round_up(blocks, threads));
     }
   }
-  return planes;
-}
 
-// The matrix [plane, tap] that gives the planes after the taps' own.
-std::vector<float> filter_transform(int tile) {
-  const std::vector<double> points = tile == 2
-                                         ? std::vector<double>{0, 1, -1}
-                                         : std::vector<double>{0, winograd_near_point, -winograd_near_point,
-                                                               winograd_far_point, -winograd_far_point};
-  std::vector<std::array<double, 3>> line;
-  for (const double point : points) {
-    double scale = 1;
-    for (const double other : points) scale /= other == point ? 1 : point - other;
-    if (point == 0) scale = 1;  // The backward transform has it.
-    line.push_back({scale, scale * point, scale * point * point});
+  int64_t tasks() const { return groups * blocks * column_blocks; }
+  int64_t slot_floats() const {
+    return patch.positions() * (input_stride + product_stride) +
+           (kept_floats > 0 ? 0 : patch.planes_in_pass() * plane_stride);
   }
-  line.push_back({0, 0, 1});  // The point at infinity.
-  std::vector<float> matrix;
-  const std::vector<int64_t> planes = planes_of_positions(tile);
-  for (size_t position = 0; position < planes.size(); ++position) {
-    if (planes[position] < taps) continue;
-    const auto& down = line[position / line.size()];
-    const auto& across = line[position % line.size()];
-    for (int tap = 0; tap < taps; ++tap)
-      matrix.push_back(static_cast<float>(down[tap / 3] * across[tap % 3]));
-  }
-  return matrix;
-}
 
-// How the tiles of a batch of images are shared out, and the scratch memory that a task needs for them.
-struct Blocking {
-  int64_t tiles_down;
-  int64_t tiles_across;
-  int64_t tiles;
-  int threads;
-  int64_t blocks;
-  int64_t column_blocks;
-  // From one position to the next, in the transformed inputs and in their products with one panel.
-  int64_t input_stride;
-  int64_t product_stride;
+  // Filters up to this size are transformed once a run, so that blocks can be small enough for the cache.
+  static constexpr int64_t max_kept_floats = 768 * 1024;
+  static constexpr int64_t cached_block_tiles = 5 * tile_rows;
+  // What one pass makes of the filters shares the second-level cache with its source and the next one.
+  static constexpr int64_t pass_floats = 48 * 1024;
+  static constexpr int64_t max_slice_depth = 256;
 
-  int64_t tasks() const { return blocks * column_blocks; }
+  PatchShape patch;
+  int64_t depth;
+  int64_t row_floats;
+  int64_t groups;
+  int64_t kept_floats = 0;
+  int64_t slices = 1;
+  int threads = 1;
+  int64_t blocks = 1;
+  int64_t column_blocks = 1;
+  // From one position to the next: in transformed filters, in transformed inputs, and in their products.
+  int64_t plane_stride = 0;
+  int64_t input_stride = 0;
+  int64_t product_stride = 0;
 };
 
-// The outputs of one tile.
-struct TilePlace {
-  int64_t image;
-  // The first row, counted through the batch and within the image.
-  int64_t line;
-  int64_t top;
-  int64_t left;
-  int64_t height;
-  int64_t width;
+// The filters of one group.
+struct GroupFilters {
+  // Its rows are [tap, channel].
+  PackedMatrix weights;
+  std::span<const float> importance;
+};
+
+// Neighbouring tiles in one phase.
+struct TilePlaces {
+  int64_t image = 0;
+  AxisOutputs outer;
+  int64_t phase = 0;
+  Range tiles;
+  // Of the first, in the block.
+  int64_t index = 0;
+};
+
+// Transforms some rows of the depth, for one panel.
+void transform_filters(const Tiling& tiling, const WinogradTransforms& transforms,
+                       const GroupFilters& filters, int64_t panel, Range depth, int64_t pass, float* planes,
+                       int64_t stride) {
+  const int64_t channels = std::ssize(filters.importance);
+  const int64_t width = filters.weights.padded_width(panel);
+  for_each_run(depth, channels, [&](int64_t index, Range part) {
+    const FilterPiece& piece = tiling.pieces[index];
+    const int64_t tap = piece.outer_tap * tiling.inner.window + piece.inner_tap;
+    transforms.filters({.data = filters.weights.panel_data(panel) + (tap * channels + part.first) * width,
+                        .floats = part.size() * width,
+                        .taps = piece.taps,
+                        .tap_stride = tiling.inner.tap_step * channels * width},
+                       pass, planes + (index * channels + part.first - depth.first) * width, stride);
+  });
+}
+
+// One task: some tiles of one group.
+struct TileBlock {
+  const Tiling& tiling;
+  const Blocking& blocking;
+  const WinogradTransforms& transforms;
+  GroupFilters filters;
+  // Of the group's first channel.
+  const float* input = nullptr;
+  const float* zeros = nullptr;
+  Range tiles;
+  float* scratch = nullptr;
+  Outliers outliers;
+  int64_t rows = 0;
+
+  int64_t channels() const { return std::ssize(filters.importance); }
+  int64_t pixel_floats() const { return blocking.groups * channels(); }
+  float* products() const { return scratch + blocking.patch.positions() * blocking.input_stride; }
+  float* spare_planes() const { return products() + blocking.patch.positions() * blocking.product_stride; }
+  const float* image(int64_t index) const {
+    return input + index * tiling.outer.input * tiling.inner.input * pixel_floats();
+  }
+
+  template <typename Body>
+  void for_each_line(const Body& body) const {
+    const TiledAxis& outer = tiling.outer;
+    const TiledAxis& inner = tiling.inner;
+    for_each_run(tiles, inner.tiles_in_phase, [&](int64_t line, Range columns) {
+      const int64_t outer_tile = line / inner.phases % outer.tiles();
+      const int64_t in_phase = outer_tile % outer.tiles_in_phase;
+      body(TilePlaces{.image = line / inner.phases / outer.tiles(),
+                      .outer = outer.outputs_of(outer_tile / outer.tiles_in_phase, {in_phase, in_phase + 1}),
+                      .phase = line % inner.phases,
+                      .tiles = columns,
+                      .index = line * inner.tiles_in_phase + columns.first - tiles.first});
+    });
+  }
+
+  // Padding, and the pixels that no output needs, are zeros.
+  void gather(const float* source, const AxisOutputs& down, const AxisOutputs& along,
+              const FilterPiece& piece, WinogradPatch& patch) const {
+    const TiledAxis& outer = tiling.outer;
+    const TiledAxis& inner = tiling.inner;
+    const int64_t left = inner.source(along.first, piece.inner_tap);
+    Range inside{0, along.count + piece.taps - 1};
+    while (inside.size() > 0 && left + inside.first * inner.pixel_step < 0) ++inside.first;
+    while (inside.size() > 0 && left + (inside.end - 1) * inner.pixel_step >= inner.input) --inside.end;
+    const int64_t step = inner.pixel_step * inner.input_pitch * pixel_floats();
+    const int64_t height = outer.pixels;
+    const int64_t width = inner.pixels;
+    for (int64_t index = 0; index < height; ++index) {
+      const int64_t row = outer.source(down.first, piece.outer_tap) + index * outer.pixel_step;
+      const bool is_inside = outer.contains(row) && index < down.count + outer.taps - 1;
+      const float** pixels = &patch[index * width];
+      if (!is_inside || inside.size() < width) std::fill_n(pixels, width, zeros);
+      if (!is_inside) continue;
+      const int64_t start = (row * outer.input_pitch + left * inner.input_pitch) * pixel_floats();
+      for (int64_t column = inside.first; column < inside.end; ++column)
+        pixels[column] = source + (start + column * step);
+    }
+  }
+
+  // Returns false if the tile has an outlier.
+  bool transform_tile(const float* source, const AxisOutputs& down, const AxisOutputs& along) const {
+    const std::span pieces = std::span(tiling.pieces).first(tiling.piece_count);
+    WinogradPatch patch;
+    PatchEnergy total;
+    float* target = scratch + rows * blocking.row_floats;
+    for (const FilterPiece& piece : pieces) {
+      gather(source, down, along, piece, patch);
+      const PatchEnergy energy = transforms.forward(patch, filters.importance, target, blocking.input_stride);
+      total.whole += energy.whole;
+      if (piece.taps > 1) total.least += energy.least;
+      target += channels();
+    }
+    if (is_fair_share(total.least, total.whole)) return true;
+    TileEnergies energies;
+    for (const FilterPiece& piece : pieces) {
+      gather(source, down, along, piece, patch);
+      energies.add(patch.data(), {tiling.outer.pixels, tiling.outer.taps, down.count},
+                   {tiling.inner.pixels, piece.taps, along.count}, filters.importance);
+    }
+    return !energies.has_outlier();
+  }
+
+  void transform_inputs() {
+    for_each_line([&](const TilePlaces& line) {
+      AxisOutputs rest = tiling.inner.outputs_of(line.phase, line.tiles);
+      for (int64_t index = line.index; rest.count > 0 && line.outer.count > 0; ++index) {
+        const AxisOutputs along{rest.first, std::min(rest.count, tiling.inner.outputs)};
+        if (transform_tile(image(line.image), line.outer, along)) {
+          ++rows;
+        } else {
+          outliers.set(index);
+        }
+        rest = {rest.first + along.count * tiling.inner.output_step, rest.count - along.count};
+      }
+    });
+  }
+
+  // The `index`th of as many equal parts as there are positions, of the weights that a slice is made of.
+  // Those of a slice that spans several pieces are few, and are left to the processor.
+  std::span<const float> source_part(int64_t panel, int64_t slice, int64_t index) const {
+    if (slice == blocking.slices) return source_part(panel + 1, 0, index);
+    if (panel == filters.weights.panels()) return {};
+    const Range depth = share_of(blocking.depth, blocking.slices, slice);
+    const FilterPiece& piece = tiling.pieces[(depth.first + depth.end) / 2 / channels()];
+    const int64_t taps = tiling.outer.taps * piece.taps;
+    const int64_t parts = blocking.patch.positions() / taps;
+    if (index >= parts * taps) return {};
+    const int64_t count = std::min(depth.size(), channels());
+    const int64_t first = std::min(depth.first % channels(), channels() - count);
+    const int64_t tap =
+        piece.outer_tap * tiling.inner.window + piece.inner_tap + index / parts * tiling.inner.tap_step;
+    const int64_t width = filters.weights.padded_width(panel);
+    const Range part = share_of(count * width, parts, index % parts);
+    return {filters.weights.panel_data(panel) + (tap * channels() + first) * width + part.first,
+            static_cast<size_t>(part.size())};
+  }
+
+  // `kept` are the panel's transformed filters, or null.
+  void multiply_positions(int64_t panel, const float* kept) const {
+    const PatchShape& patch = blocking.patch;
+    const int64_t width = filters.weights.padded_width(panel);
+    const int64_t planes_in_pass = patch.planes_in_pass();
+    for (int64_t slice = 0; slice < blocking.slices; ++slice) {
+      const Range depth = share_of(blocking.depth, blocking.slices, slice);
+      for (int64_t pass = 0, index = 0; pass < patch.passes(); ++pass) {
+        const float* planes = spare_planes();
+        if (kept != nullptr) {
+          planes = kept + index * blocking.plane_stride + depth.first * width;
+        } else {
+          transform_filters(tiling, transforms, filters, panel, depth, pass, spare_planes(),
+                            blocking.plane_stride);
+        }
+        for (int64_t plane = 0; plane < planes_in_pass; ++plane, ++index, planes += blocking.plane_stride) {
+          const int64_t position = patch.position_of(pass, plane);
+          const bool is_last = position + 1 == patch.positions();
+          const int64_t end = is_last ? std::min(depth.end, tiling.whole_pieces * channels()) : depth.end;
+          if (end <= depth.first) continue;
+          const std::span upcoming = kept != nullptr
+                                         ? std::span(planes + blocking.plane_stride, depth.size() * width)
+                                         : source_part(panel, slice + 1, index);
+          float* sums = products() + position * blocking.product_stride;
+          filters.weights.product.multiply(
+              {.count = rows,
+               .depth = end - depth.first,
+               .data = scratch + position * blocking.input_stride + depth.first,
+               .stride = blocking.row_floats},
+              {planes, width, upcoming.data(), std::ssize(upcoming)},
+              {.output = sums, .stride = width, .addend = slice > 0 ? sums : nullptr});
+        }
+      }
+    }
+  }
+
+  // A row of the tile is the whole output of a convolution with a wider stride.
+  void convolve_directly(const TilePlaces& line, const AxisOutputs& along, int64_t panel,
+                         const Destination& destination) const {
+    const auto part_of = [](const TiledAxis& axis, int64_t first, int64_t count) {
+      ImageAxis part = axis;
+      part.output = count;
+      part.stride = axis.pixel_step;
+      part.padding -= first * axis.stride;
+      return part;
+    };
+    const TiledAxis& outer = tiling.outer;
+    const TiledAxis& inner = tiling.inner;
+    for (int64_t row = 0; row < line.outer.count; ++row) {
+      Destination target = destination.at(row * outer.output_step * outer.output_pitch, 0);
+      target.stride *= inner.output_step * inner.output_pitch;
+      convolve_tap_by_tap(
+          {1, part_of(outer, line.outer.first + row * outer.output_step, 1),
+           part_of(inner, along.first, along.count)},
+          {image(line.image), inner.input_pitch * pixel_floats(), outer.input_pitch * pixel_floats()},
+          {0, along.count}, filters.weights.part_of_panel(panel, 0, filters.weights.depth), target);
+    }
+  }
+
+  // Neighbours that go the same way go together.
+  void write_outputs(int64_t panel, const Destination& destination) const {
+    const TiledAxis& outer = tiling.outer;
+    const TiledAxis& inner = tiling.inner;
+    TileRun run{.products = products(),
+                .stride = blocking.product_stride,
+                .product_step = filters.weights.padded_width(panel),
+                .tile_width = inner.outputs,
+                .filters = filters.weights.columns_in(panel),
+                .row_step = outer.output_step * outer.output_pitch,
+                .column_step = inner.output_step * inner.output_pitch};
+    for_each_line([&](const TilePlaces& line) {
+      const auto is_outlier = [&](int64_t tile) { return outliers[line.index + tile - line.tiles.first]; };
+      for (Range alike{0, line.tiles.first}; alike.end < line.tiles.end;) {
+        alike.first = alike.end++;
+        while (alike.end < line.tiles.end && is_outlier(alike.end) == is_outlier(alike.first)) ++alike.end;
+        const AxisOutputs along = inner.outputs_of(line.phase, alike);
+        if (along.count == 0 || line.outer.count == 0) return;
+        const Destination target =
+            destination.at(line.image * outer.output * inner.output + line.outer.first * outer.output_pitch +
+                               along.first * inner.output_pitch,
+                           filters.weights.first_column(panel));
+        if (is_outlier(alike.first)) {
+          convolve_directly(line, along, panel, target);
+          continue;
+        }
+        run.height = line.outer.count;
+        run.width = along.count;
+        transforms.backward(run, target);
+        run.products += divide_up(along.count, inner.outputs) * run.product_step;
+      }
+    });
+  }
 };
 
 class WinogradConvolver final : public Convolver {
  public:
-  WinogradConvolver(const Filters& filters, int tile)
-      : tile_(tile),
-        positions_((tile_ + 2) * (tile_ + 2)),
-        channels_(filters.channels),
-        transforms_(best_winograd_transforms(tile)),
-        planes_(planes_of_positions(tile)),
-        filter_transform_(filter_transform(tile)),
-        packed_{best_panel_matmul(), (taps + transformed_planes()) * channels_, filters.count},
-        zeros_(channels_) {}
+  explicit WinogradConvolver(const Filters& filters)
+      : filters_(filters),
+        direct_(make_direct_convolver(filters)),
+        weights_{best_panel_matmul(), filters.taps() * filters.channels, filters.in_group()},
+        transforms_{best_winograd_transforms({1, line_patch_width}), best_winograd_transforms({4, 4}),
+                    best_winograd_transforms({6, 6})},
+        zeros_(filters.channels) {}
 
-  // The channels' importance follows the filters.
-  int64_t packed_floats() const override { return packed_.size() + padded_channels(); }
+  // The channels' importance follows the direct method's weights.
+  int64_t packed_floats() const override { return importance_offset(filters_.groups); }
 
   void pack(const float* weights, float* packed) const override {
-    for (int64_t panel = 0; panel < packed_.panels(); ++panel)
-      transform_filters(weights, panel, packed_.at(packed).panel_data(panel));
-    weigh_channels(packed_.at(packed), taps, channels_, packed + packed_.size());
+    std::fill(packed + direct_->packed_floats(), packed + importance_offset(0), 0.0F);
+    direct_->pack(weights, packed);
+    for (int64_t group = 0; group < filters_.groups; ++group) {
+      weigh_channels(filters_of(packed, group).weights, filters_.taps(), filters_.channels,
+                     packed + importance_offset(group));
+    }
   }
 
   size_t scratch_bytes(const ImageGeometry& geometry, int threads) const override {
-    const Blocking blocking = block(geometry, threads);
-    return slots_for(blocking.threads, blocking.tasks(), threads) * slot_floats(blocking) * sizeof(float);
+    const std::optional<Tiling> tiling = choose_tiling(filters_, geometry, weights_.product.lanes);
+    if (!tiling) return direct_->scratch_bytes(geometry, threads);
+    const Blocking blocking(*tiling, filters_, weights_, threads);
+    const int64_t slots = slots_for(blocking.threads, blocking.tasks(), threads);
+    return (blocking.kept_floats + slots * blocking.slot_floats()) * sizeof(float);
   }
 
   void run(const ImageGeometry& geometry, const float* packed, const float* input,
            const Destination& destination, void* scratch, Workers& workers) const override {
-    const Blocking blocking = block(geometry, workers.count());
+    const std::optional<Tiling> tiling = choose_tiling(filters_, geometry, weights_.product.lanes);
+    if (!tiling) return direct_->run(geometry, packed, input, destination, scratch, workers);
+    const Blocking blocking(*tiling, filters_, weights_, workers.count());
+    auto* kept = static_cast<float*>(scratch);
+    if (blocking.kept_floats > 0) keep_filters(*tiling, blocking, packed, kept, workers);
     run_tasks(workers, blocking.threads, blocking.tasks(), [&](int64_t task, int slot) {
-      const Range tiles = share_of(blocking.tiles, blocking.blocks, task / blocking.column_blocks);
-      const Range panels = share_of(packed_.panels(), blocking.column_blocks, task % blocking.column_blocks);
-      float* inputs = static_cast<float*>(scratch) + slot * slot_floats(blocking);
-      float* products = inputs + positions_ * blocking.input_stride;
-      const Outliers outliers = transform_inputs(geometry, blocking, tiles, input,
-                                                 std::span(packed + packed_.size(), channels_), inputs);
-      const int64_t rows = tiles.size() - static_cast<int64_t>(outliers.count());
+      const int64_t group = task / blocking.column_blocks % filters_.groups;
+      const int64_t index = task / blocking.column_blocks / filters_.groups;
+      TileBlock block{.tiling = *tiling,
+                      .blocking = blocking,
+                      .transforms = transforms_for(blocking.patch),
+                      .filters = filters_of(packed, group),
+                      .input = input + group * filters_.channels,
+                      .zeros = zeros_.data(),
+                      .tiles = share_of(tiling->tiles(), blocking.blocks, index),
+                      .scratch = kept + blocking.kept_floats + slot * blocking.slot_floats()};
+      block.transform_inputs();
+      const Range panels = share_of(weights_.panels(), blocking.column_blocks, task % blocking.column_blocks);
       for (int64_t panel = panels.first; panel < panels.end; ++panel) {
-        if (rows > 0) multiply_positions(blocking, packed_.at(packed), rows, panel, inputs, products);
-        const Destination target = destination.at(0, packed_.first_column(panel));
-        const float* product = products;
-        for_each_tile(geometry, blocking, tiles, [&](int64_t index, const TilePlace& place) {
-          if (outliers[index]) {
-            convolve_directly(geometry, place, input,
-                              packed_.at(packed).part_of_panel(panel, 0, taps * channels_), target);
-            return;
-          }
-          const int64_t width = geometry.across.output;
-          transforms_.backward(product, blocking.product_stride, packed_.columns_in(panel), place.height,
-                               place.width, width, target.at(place.line * width + place.left, 0));
-          product += packed_.padded_width(panel);
-        });
+        check_run_time();
+        const float* planes = blocking.kept_floats > 0 ? kept + kept_offset(blocking, group, panel) : nullptr;
+        if (block.rows > 0) block.multiply_positions(panel, planes);
+        block.write_outputs(panel, destination.at(0, group * weights_.columns));
       }
     });
   }
 
  private:
-  int64_t transformed_planes() const { return std::ssize(filter_transform_) / taps; }
-  int64_t padded_channels() const { return round_up(channels_, packed_.product.lanes); }
-  int64_t slot_floats(const Blocking& blocking) const {
-    return positions_ * (blocking.input_stride + blocking.product_stride);
+  int64_t importance_offset(int64_t group) const {
+    const int64_t lanes = weights_.product.lanes;
+    return round_up(direct_->packed_floats(), lanes) + group * round_up(filters_.channels, lanes);
   }
 
-  // Once packed, the nine taps of one channel are a small panel, so the transform is itself a product.
-  void transform_filters(const float* weights, int64_t panel, float* target) const {
-    constexpr int64_t block = 4;
-    constexpr int64_t widest_panel = 64;
-    const int64_t width = packed_.padded_width(panel);
-    GRAPHMILL_ASSERT(width <= widest_panel);
-    std::array<float, block * taps * widest_panel> panels;
-    for (int64_t first = 0; first < channels_; first += block) {
-      const int64_t count = std::min(block, channels_ - first);
-      pack_transposed(weights + (packed_.first_column(panel) * channels_ + first) * taps, channels_ * taps,
-                      {packed_.product, count * taps, packed_.columns_in(panel), panels.data()});
-      for (int64_t channel = first; channel < first + count; ++channel) {
-        const float* source = panels.data() + (channel - first) * taps * width;
-        for (int64_t tap = 0; tap < taps; ++tap)
-          std::copy_n(source + tap * width, width, target + (tap * channels_ + channel) * width);
-        packed_.product.multiply(
-            {.count = transformed_planes(), .depth = taps, .data = filter_transform_.data(), .stride = taps},
-            {source, width}, {target + (taps * channels_ + channel) * width, channels_ * width});
-      }
-    }
+  GroupFilters filters_of(const float* packed, int64_t group) const {
+    return {weights_.at(packed + group * weights_.size()),
+            std::span(packed + importance_offset(group), filters_.channels)};
   }
 
-  Blocking block(const ImageGeometry& geometry, int threads) const {
-    Blocking blocking{};
-    blocking.tiles_down = divide_up(geometry.down.output, tile_);
-    blocking.tiles_across = divide_up(geometry.across.output, tile_);
-    blocking.tiles = geometry.batch * blocking.tiles_down * blocking.tiles_across;
-    blocking.threads = threads_for(blocking.tiles * packed_.size(), threads);
-    if (blocking.tiles == 0) return blocking;
-    blocking.blocks = divide_up(blocking.tiles, max_tiles);
-    blocking.column_blocks = 1;
-    if (const int64_t even = round_up(blocking.blocks, blocking.threads);
-        blocking.tiles >= even * min_tiles) {
-      blocking.blocks = even;
-    } else {
-      // Threads that share a block each transform its inputs, which is cheaper than passing them between
-      // cores.
-      blocking.column_blocks =
-          std::min<int64_t>(packed_.panels(), blocking.threads / std::gcd(blocking.blocks, blocking.threads));
-      blocking.blocks =
-          std::min(blocking.tiles, std::max(blocking.blocks, blocking.threads / blocking.column_blocks));
-    }
-    // An odd number of cache lines keeps the positions of a tile from competing for the same cache sets.
-    const auto stride_for = [&](int64_t width) {
-      return round_up(divide_up(blocking.tiles, blocking.blocks) * width, 32) + 16;
-    };
-    blocking.input_stride = stride_for(padded_channels());
-    blocking.product_stride = stride_for(packed_.padded_width(0));
-    return blocking;
+  const WinogradTransforms& transforms_for(const PatchShape& patch) const {
+    return transforms_[patch.height / 3];
   }
 
-  // Calls body(index, place) for each of the tiles, where the first has the index 0.
-  template <typename Body>
-  void for_each_tile(const ImageGeometry& geometry, const Blocking& blocking, Range tiles,
-                     const Body& body) const {
-    int64_t index = 0;
-    for_each_run(tiles, blocking.tiles_across, [&](int64_t tile_line, Range columns) {
-      const int64_t image = tile_line / blocking.tiles_down;
-      const int64_t top = tile_line % blocking.tiles_down * tile_;
-      for (int64_t left = columns.first * tile_; left < columns.end * tile_; left += tile_) {
-        body(index++, TilePlace{.image = image,
-                                .line = image * geometry.down.output + top,
-                                .top = top,
-                                .left = left,
-                                .height = std::min(tile_, geometry.down.output - top),
-                                .width = std::min(tile_, geometry.across.output - left)});
+  int64_t kept_offset(const Blocking& blocking, int64_t group, int64_t panel) const {
+    return (group * weights_.panels() + panel) * blocking.patch.positions() * blocking.plane_stride;
+  }
+
+  void keep_filters(const Tiling& tiling, const Blocking& blocking, const float* packed, float* kept,
+                    Workers& workers) const {
+    const PatchShape& patch = blocking.patch;
+    const int64_t parts = blocking.threads;
+    run_tasks(workers, blocking.threads, filters_.groups * weights_.panels() * parts, [&](int64_t task, int) {
+      const int64_t group = task / parts / weights_.panels();
+      const int64_t panel = task / parts % weights_.panels();
+      const Range depth = share_of(blocking.depth, parts, task % parts);
+      float* planes = kept + kept_offset(blocking, group, panel) + depth.first * weights_.padded_width(panel);
+      for (int64_t pass = 0; pass < patch.passes(); ++pass) {
+        transform_filters(tiling, transforms_for(patch), filters_of(packed, group), panel, depth, pass,
+                          planes + pass * patch.planes_in_pass() * blocking.plane_stride,
+                          blocking.plane_stride);
       }
     });
   }
 
-  Outliers transform_inputs(const ImageGeometry& geometry, const Blocking& blocking, Range tiles,
-                            const float* input, std::span<const float> importance, float* transformed) const {
-    const ImageAxis down = geometry.down;
-    const ImageAxis across = geometry.across;
-    const int64_t side = tile_ + 2;
-    Outliers outliers;
-    for_each_tile(geometry, blocking, tiles, [&](int64_t index, const TilePlace& place) {
-      const float* image = input + place.image * down.input * across.input * channels_;
-      const int64_t top = down.source(place.top, 0);
-      const int64_t left = across.source(place.left, 0);
-      WinogradPatch patch;
-      auto* pixel = patch.data();
-      for (int64_t row = top; row < top + side; ++row) {
-        for (int64_t column = left; column < left + side; ++column) {
-          const bool inside = down.contains(row) && across.contains(column);
-          *pixel++ = inside ? image + (row * across.input + column) * channels_ : zeros_.data();
-        }
-      }
-      if (transforms_.forward(patch, importance, transformed, blocking.input_stride) ||
-          !has_outlier(patch.data(), {side, 3, place.height}, {side, 3, place.width}, importance)) {
-        transformed += padded_channels();
-      } else {
-        outliers.set(index);
-      }
-    });
-    return outliers;
-  }
-
-  void multiply_positions(const Blocking& blocking, const PackedMatrix& packed, int64_t tiles, int64_t panel,
-                          const float* inputs, float* products) const {
-    const int64_t width = packed_.padded_width(panel);
-    const int64_t size = channels_ * width;
-    const float* planes = packed.panel_data(panel);
-    for (int64_t position = 0; position < positions_; ++position) {
-      const float* upcoming =
-          planes + (position + 1 < positions_ ? planes_[position + 1] * size : packed.depth * width);
-      const int64_t remaining = packed.data + packed.size() - upcoming;
-      packed_.product.multiply(
-          {.count = tiles,
-           .depth = channels_,
-           .data = inputs + position * blocking.input_stride,
-           .stride = padded_channels()},
-          {planes + planes_[position] * size, width, upcoming, std::min(size, remaining)},
-          {products + position * blocking.product_stride, width});
-    }
-  }
-
-  void convolve_directly(const ImageGeometry& geometry, const TilePlace& place, const float* input,
-                         const PackedMatrix& filters, const Destination& destination) const {
-    for (int64_t line = place.line; line < place.line + place.height; ++line) {
-      convolve_tap_by_tap(geometry, {input, channels_}, line, {place.left, place.left + place.width}, filters,
-                          destination.at(line * geometry.across.output, 0));
-    }
-  }
-
-  int64_t tile_;
-  int64_t positions_;
-  int64_t channels_;
-  WinogradTransforms transforms_;
-  std::vector<int64_t> planes_;
-  std::vector<float> filter_transform_;
-  PackedMatrix packed_;  // Its rows are [plane, channel].
+  Filters filters_;
+  std::unique_ptr<Convolver> direct_;
+  PackedMatrix weights_;  // The shape of one group's.
+  // For patches of 1, 4 and 6 rows.
+  std::array<WinogradTransforms, 3> transforms_;
   std::vector<float> zeros_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters, int tile) {
-  return std::make_unique<WinogradConvolver>(filters, tile);
+std::unique_ptr<Convolver> make_winograd_convolver(const Filters& filters) {
+  return std::make_unique<WinogradConvolver>(filters);
 }
 
 }  // namespace graphmill::vector

@@ -1,6 +1,6 @@
 #include "engines/vector/convolution/winograd_transforms.h"
 
-#include "engines/vector/convolution/outliers.h"
+#include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/convolution/winograd_transforms.cpp"
@@ -14,8 +14,14 @@ HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
 namespace {
 
-constexpr float near = winograd_near_point;
-constexpr float far = winograd_far_point;
+// Polynomials are evaluated at 0, at plus and minus each of these points, and at infinity. Those of F(4,3)
+// take no more operations than the usual 1 and 2, and lose fewer digits.
+constexpr float near = 0.625F;
+constexpr float far = 1.5F;
+constexpr std::array<float, 3> points_of(int width) {
+  if (width == 6) return {near, far};
+  return {1, 2, 0.5F};
+}
 
 HWY_INLINE Vector add_scaled(Vector base, float factor, Vector value) {
   return hn::MulAdd(hn::Set(Floats(), factor), value, base);
@@ -49,15 +55,15 @@ HWY_INLINE void forward_line(const Vector (&in)[6], Vector (&out)[6]) {
 }
 
 HWY_INLINE void forward_line(const Vector (&in)[8], Vector (&out)[8]) {
-  constexpr auto& points = line_winograd_points;
-  constexpr float squares[] = {points[1] * points[1], points[3] * points[3], points[5] * points[5]};
+  constexpr std::array points = points_of(8);
+  constexpr float squares[] = {points[0] * points[0], points[1] * points[1], points[2] * points[2]};
   GRAPHMILL_UNROLL for (int pair = 0; pair < 3; ++pair) {
     const float sum = squares[(pair + 1) % 3] + squares[(pair + 2) % 3];
     const float product = squares[(pair + 1) % 3] * squares[(pair + 2) % 3];
     const Vector even = add_scaled(subtract_scaled(in[6], sum, in[4]), product, in[2]);
     const Vector odd = add_scaled(subtract_scaled(in[5], sum, in[3]), product, in[1]);
-    out[2 * pair + 1] = add_scaled(even, points[2 * pair + 1], odd);
-    out[2 * pair + 2] = add_scaled(even, points[2 * pair + 2], odd);
+    out[2 * pair + 1] = add_scaled(even, points[pair], odd);
+    out[2 * pair + 2] = subtract_scaled(even, points[pair], odd);
   }
   // Since the points are each other's reciprocals, these coefficients are the same from both ends.
   constexpr float sum = squares[0] + squares[1] + squares[2];
@@ -88,7 +94,7 @@ HWY_INLINE void backward_line(const Vector (&in)[6], Vector (&out)[4]) {
 // share of the energy, there is no outlier.
 template <int Height, int Width>
 struct Cells {
-  static constexpr int side = Width == 4 ? 1 : 2;
+  static constexpr int side = Width == 6 ? 2 : 1;
   static constexpr int across = (Width - 2) / side;
   static constexpr int count = Height == 1 ? across : across * across;
 
@@ -137,8 +143,8 @@ HWY_INLINE void forward_vector(const WinogradPatch& patch, int64_t channel, int6
 }
 
 template <int Height, int Width>
-bool forward(const WinogradPatch& patch, std::span<const float> importance, float* transformed,
-             int64_t stride) {
+PatchEnergy forward(const WinogradPatch& patch, std::span<const float> importance, float* transformed,
+                    int64_t stride) {
   const Floats d;
   constexpr int cells = Cells<Height, Width>::count;
   Vector energies[cells + 1];
@@ -154,61 +160,186 @@ bool forward(const WinogradPatch& patch, std::span<const float> importance, floa
     whole += energy;
     minimum = std::min(minimum, energy);
   }
-  return is_fair_share(minimum, whole);
+  return {.whole = whole, .least = minimum};
+}
+
+// For each pair of points, the factor of each tap.
+template <int Width>
+constexpr auto tap_factors = [] {
+  constexpr std::array points = points_of(Width);
+  std::array<std::array<float, max_line_taps>, Width / 2 - 1> factors{};
+  for (size_t pair = 0; pair < factors.size(); ++pair) {
+    const double point = points[pair];
+    double factor = 1 / (2 * point * point);
+    for (size_t other = 0; other < factors.size(); ++other)
+      factor /= other == pair ? 1 : (point - points[other]) * (point + points[other]);
+    for (float& entry : factors[pair]) {
+      entry = static_cast<float>(factor);
+      factor *= point;
+    }
+  }
+  return factors;
+}();
+
+// The filter's values at a point and at its negative.
+template <int Taps>
+HWY_INLINE void evaluate_pair(const Vector (&taps)[Taps], const std::array<float, max_line_taps>& factors,
+                              Vector& positive, Vector& negative) {
+  Vector even = hn::Mul(hn::Set(Floats(), factors[0]), taps[0]);
+  GRAPHMILL_UNROLL for (int tap = 2; tap < Taps; tap += 2) even = add_scaled(even, factors[tap], taps[tap]);
+  positive = even;
+  negative = even;
+  GRAPHMILL_UNROLL for (int tap = 1; tap < Taps; tap += 2) {
+    positive = add_scaled(positive, factors[tap], taps[tap]);
+    negative = subtract_scaled(negative, factors[tap], taps[tap]);
+  }
+}
+
+template <int Width, int Taps>
+HWY_INLINE void store_filter_line(const Vector (&taps)[Taps], float* planes, int64_t stride) {
+  Vector line[Width];
+  line[0] = taps[0];
+  line[Width - 1] = taps[Taps - 1];
+  GRAPHMILL_UNROLL for (int pair = 0; pair < Width / 2 - 1; ++pair) {
+    evaluate_pair(taps, tap_factors<Width>[pair], line[2 * pair + 1], line[2 * pair + 2]);
+  }
+  GRAPHMILL_UNROLL for (int plane = 0; plane < Width; ++plane, step_row(planes, stride)) {
+    hn::StoreU(line[plane], Floats(), planes);
+  }
+}
+
+template <int Taps>
+HWY_INLINE void load_taps(const float* source, int64_t stride, Vector (&taps)[Taps]) {
+  GRAPHMILL_UNROLL for (int tap = 0; tap < Taps; ++tap) taps[tap] =
+      hn::LoadU(Floats(), source + tap * stride);
+}
+
+template <int Width, int Taps>
+void transform_filter_lines(FilterTaps source, float* planes, int64_t stride) {
+  if constexpr (Width == line_patch_width && Taps > 1) {
+    if (source.taps < Taps) return transform_filter_lines<Width, Taps - 1>(source, planes, stride);
+  }
+  for (int64_t index = 0; index < source.floats; index += lanes) {
+    Vector taps[Taps];
+    load_taps(source.data + index, source.tap_stride, taps);
+    store_filter_line<Width>(taps, planes + index, stride);
+  }
+}
+
+void transform_line_filters(const FilterTaps& taps, int64_t /*pass*/, float* planes, int64_t stride) {
+  transform_filter_lines<line_patch_width, max_line_taps>(taps, planes, stride);
 }
 
 template <int Side>
-HWY_INLINE void backward_vector(const float* transformed, int64_t stride, int64_t count, int64_t height,
-                                int64_t width, int64_t image_width, const Destination& destination) {
+void transform_square_filters(const FilterTaps& taps, int64_t pass, float* planes, int64_t stride) {
+  FilterTaps source = taps;
+  if (pass == 0) {
+    transform_filter_lines<Side, 3>(source, planes, stride);
+    source.data += 6 * source.tap_stride;
+    return transform_filter_lines<Side, 3>(source, planes + Side * stride, stride);
+  }
+  const std::array factors = tap_factors<Side>[pass - 1];
+  for (int64_t index = 0; index < source.floats; index += lanes) {
+    Tile<2, 3> rows;
+    GRAPHMILL_UNROLL for (int column = 0; column < 3; ++column) {
+      Vector line[3];
+      load_taps(source.data + column * source.tap_stride + index, 3 * source.tap_stride, line);
+      evaluate_pair(line, factors, rows[0][column], rows[1][column]);
+    }
+    store_filter_line<Side>(rows[0], planes + index, stride);
+    store_filter_line<Side>(rows[1], planes + Side * stride + index, stride);
+  }
+}
+
+HWY_INLINE void finish_output(Vector value, Vector bias, int64_t count, const Destination& destination) {
+  Tile<1, 1> sum = {{hn::Add(value, bias)}};
+  finish_tile<1, 1>(sum, count, destination);
+}
+
+template <int Side>
+HWY_INLINE void backward_square(const float* products, const TileRun& run, int64_t width, int64_t count,
+                                Vector bias, const Destination& destination) {
   constexpr int tile = Side - 2;
   Tile<Side, tile> columns;
   GRAPHMILL_UNROLL for (int column = 0; column < Side; ++column) {
     Vector line[Side];
-    GRAPHMILL_UNROLL for (int row = 0; row < Side; ++row) {
-      line[row] = load_up_to(Floats(), transformed + (row * Side + column) * stride, count);
+    const float* source = products + column * run.stride;
+    GRAPHMILL_UNROLL for (int row = 0; row < Side; ++row, step_row(source, Side * run.stride)) {
+      line[row] = load_up_to(Floats(), source, count);
     }
     backward_line(line, columns[column]);
   }
-  Tile<1, 1> bias;
-  start_tile<1, 1>(destination.bias, count, bias);
   GRAPHMILL_UNROLL for (int row = 0; row < tile; ++row) {
-    if (row >= height) break;
+    if (row >= run.height) break;
     Vector line[Side];
     Vector result[tile];
     GRAPHMILL_UNROLL for (int column = 0; column < Side; ++column) line[column] = columns[column][row];
     backward_line(line, result);
     GRAPHMILL_UNROLL for (int column = 0; column < tile; ++column) {
       if (column >= width) break;
-      Tile<1, 1> sum = {{hn::Add(result[column], bias[0][0])}};
-      finish_tile<1, 1>(sum, count, destination.at(row * image_width + column, 0));
+      finish_output(result[column], bias, count,
+                    destination.at(row * run.row_step + column * run.column_step, 0));
     }
   }
 }
 
-template <int Side>
-void backward(const float* transformed, int64_t stride, int64_t channels, int64_t height, int64_t width,
-              int64_t image_width, const Destination& destination) {
-  const Destination target = destination;
-  int64_t channel = 0;
-  for (; channel + lanes <= channels; channel += lanes) {
-    backward_vector<Side>(transformed + channel, stride, lanes, height, width, image_width,
-                          target.at(0, channel));
+HWY_INLINE void backward_single_line(const float* products, const TileRun& run, int64_t width, int64_t count,
+                                     Vector bias, const Destination& destination) {
+  constexpr std::array points = points_of(line_patch_width);
+  Vector line[line_patch_width];
+  GRAPHMILL_UNROLL for (int position = 0; position < line_patch_width; ++position) {
+    line[position] = load_up_to(Floats(), products + position * run.stride, count);
   }
-  if (channel < channels) {
-    backward_vector<Side>(transformed + channel, stride, channels - channel, height, width, image_width,
-                          target.at(0, channel));
+  // What the even and the odd outputs take from each pair of points.
+  Tile<2, 3> parts;
+  GRAPHMILL_UNROLL for (int pair = 0; pair < 3; ++pair) {
+    parts[0][pair] = hn::Add(line[2 * pair + 1], line[2 * pair + 2]);
+    parts[1][pair] = hn::Sub(line[2 * pair + 1], line[2 * pair + 2]);
   }
-  for (int64_t row = 0; row < height; ++row)
-    activate_stored(target.at(row * image_width, 0), width, channels);
+  float powers[] = {1, 1, 1};
+  GRAPHMILL_UNROLL for (int column = 0; column < line_patch_width - 1; ++column) {
+    if (column >= width) break;
+    Vector sum = parts[column % 2][0];
+    GRAPHMILL_UNROLL for (int pair = 1; pair < 3; ++pair) {
+      sum = add_scaled(sum, powers[pair], parts[column % 2][pair]);
+      powers[pair] *= points[pair];
+    }
+    if (column == 0) sum = hn::Sub(sum, line[0]);
+    if (column + 1 == run.tile_width) sum = hn::Add(sum, line[line_patch_width - 1]);
+    finish_output(sum, bias, count, destination.at(column * run.column_step, 0));
+  }
 }
 
-WinogradTransforms winograd_transforms(int tile) {
-  if (tile == 2) return {forward<4, 4>, backward<4>};
-  return {forward<6, 6>, backward<6>};
+template <int Width>
+void backward(const TileRun& tiles, const Destination& destination) {
+  // The compiler knows that no store can change these copies.
+  const TileRun run = tiles;
+  const Destination whole = destination;
+  const float* products = run.products;
+  for (int64_t left = 0; left < run.width; left += run.tile_width, products += run.product_step) {
+    const int64_t width = std::min(run.tile_width, run.width - left);
+    for_each_vector(run.filters, [&](int64_t filter, int64_t count) GRAPHMILL_LOOP_BODY {
+      const Destination target = whole.at(left * run.column_step, filter);
+      Tile<1, 1> bias;
+      start_tile<1, 1>(target.bias, count, bias);
+      if constexpr (Width == line_patch_width) {
+        backward_single_line(products + filter, run, width, count, bias[0][0], target);
+      } else {
+        backward_square<Width>(products + filter, run, width, count, bias[0][0], target);
+      }
+    });
+  }
+  for (int64_t row = 0; row < run.height; ++row) {
+    Destination line = destination.at(row * run.row_step, 0);
+    line.stride *= run.column_step;
+    activate_stored(line, run.width, run.filters);
+  }
 }
 
-ForwardTransform line_winograd_transform() {
-  return forward<1, 8>;
+WinogradTransforms winograd_transforms(const PatchShape& shape) {
+  if (shape.height == 4) return {forward<4, 4>, transform_square_filters<4>, backward<4>};
+  if (shape.height == 6) return {forward<6, 6>, transform_square_filters<6>, backward<6>};
+  return {forward<1, line_patch_width>, transform_line_filters, backward<line_patch_width>};
 }
 
 }  // namespace
@@ -219,14 +350,9 @@ HWY_AFTER_NAMESPACE();
 namespace graphmill::vector {
 
 HWY_EXPORT(winograd_transforms);
-HWY_EXPORT(line_winograd_transform);
 
-WinogradTransforms best_winograd_transforms(int tile) {
-  return HWY_DYNAMIC_DISPATCH(winograd_transforms)(tile);
-}
-
-ForwardTransform best_line_winograd_transform() {
-  return HWY_DYNAMIC_DISPATCH(line_winograd_transform)();
+WinogradTransforms best_winograd_transforms(const PatchShape& shape) {
+  return HWY_DYNAMIC_DISPATCH(winograd_transforms)(shape);
 }
 
 }  // namespace graphmill::vector

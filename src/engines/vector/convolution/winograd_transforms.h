@@ -1,4 +1,5 @@
-// The leaf loops of Winograd convolution, which take one tile into and out of the transformed domain.
+// The leaf loops of Winograd convolution, which take tiles and filters into and out of the transformed
+// domain.
 #pragma once
 
 #include <array>
@@ -8,30 +9,71 @@
 
 namespace graphmill::vector {
 
-// F(2,3) evaluates its polynomials at 0, 1, -1 and infinity, and F(4,3) at 0, plus and minus these two, and
-// infinity. They take no more operations than the usual 1 and 2, and lose fewer digits.
-constexpr float winograd_near_point = 0.625F;
-constexpr float winograd_far_point = 1.5F;
+// The input pixels under a tile: a square of 4 or 6, for 3x3 filters, or a line of 8, for 2 to 5 taps.
+struct PatchShape {
+  int64_t height = 1;
+  int64_t width = 1;
 
-// Along one axis, a tile is eight pixels. The polynomials are evaluated at these, and at infinity.
-constexpr std::array<float, 7> line_winograd_points = {0, 1, -1, 2, -2, 0.5F, -0.5F};
-
-// The input pixels under a tile, row by row. A square's side is two pixels longer than the tile's.
-using WinogradPatch = std::array<const float*, 36>;
-
-// Transformed values hold channels in whole vectors, at positions that are `stride` apart. On its way this
-// makes a quick test with the channels' `importance`, and returns true if that rules out an outlier.
-using ForwardTransform = bool (*)(const WinogradPatch& patch, std::span<const float> importance,
-                                  float* transformed, int64_t stride);
-
-struct WinogradTransforms {
-  ForwardTransform forward;
-  // Writes the `height` by `width` pixels of the tile that lie inside an image `image_width` wide.
-  void (*backward)(const float* transformed, int64_t stride, int64_t channels, int64_t height, int64_t width,
-                   int64_t image_width, const Destination& destination);
+  int64_t positions() const { return height * width; }
+  // Filters are transformed in passes. A line takes one. Of a square, the first gives the outermost rows, and
+  // each further one the next two.
+  int64_t passes() const { return height == 1 ? 1 : height / 2; }
+  int64_t planes_in_pass() const { return positions() / passes(); }
+  int64_t position_of(int64_t pass, int64_t plane) const {
+    if (pass > 0) return (2 * pass - 1) * width + plane;
+    return plane < width ? plane : (height - 2) * width + plane;
+  }
 };
 
-WinogradTransforms best_winograd_transforms(int tile);
-ForwardTransform best_line_winograd_transform();
+constexpr int64_t line_patch_width = 8;
+constexpr int64_t max_line_taps = 5;
+
+// Row by row.
+using WinogradPatch = std::array<const float*, 36>;
+
+// A quick measure of a patch, as outliers.h defines energy. Each window of two or more taps, and the patch
+// without its largest pixel, has at least `least`.
+struct PatchEnergy {
+  float whole = 0;
+  float least = 0;
+};
+
+// The same rows of a panel, for each of the taps of a square or a line.
+struct FilterTaps {
+  const float* data = nullptr;
+  int64_t floats = 0;
+  int64_t taps = 0;
+  int64_t tap_stride = 0;
+};
+
+// The outputs of neighbouring tiles.
+struct TileRun {
+  // Of each tile. Its positions are `stride` apart.
+  const float* products = nullptr;
+  int64_t stride = 0;
+  // From one tile's products and outputs to the next's.
+  int64_t product_step = 0;
+  int64_t tile_width = 0;
+  // What lies inside the image, of all the tiles together.
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t filters = 0;
+  // Between neighbouring outputs, in the destination's rows.
+  int64_t row_step = 0;
+  int64_t column_step = 0;
+};
+
+struct WinogradTransforms {
+  // Writes the channels in whole vectors, at positions that are `stride` apart.
+  PatchEnergy (*forward)(const WinogradPatch& patch, std::span<const float> importance, float* transformed,
+                         int64_t stride);
+  // Writes the planes of one pass, `stride` apart. A line's last plane is its last tap, whatever their
+  // number.
+  void (*filters)(const FilterTaps& taps, int64_t pass, float* planes, int64_t stride);
+  // The destination starts at the run's first output.
+  void (*backward)(const TileRun& run, const Destination& destination);
+};
+
+WinogradTransforms best_winograd_transforms(const PatchShape& shape);
 
 }  // namespace graphmill::vector

@@ -8,7 +8,7 @@
 #include <hwy/highway.h>
 
 #include "engines/vector/loops-inl.h"
-#include "engines/vector/matrix/tile-inl.h"
+#include "engines/vector/matrix/lane_sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
@@ -74,22 +74,6 @@ HWY_INLINE void multiply_by_lanes(const float* row, const StridedMatrix& matrix,
       sums[index] = hn::MulAdd(factors, load_up_to(d, others[index] + column, width), sums[index]);
     }
   });
-}
-
-// Adds up the lanes of each vector, for fewer shuffles than one at a time would take. The totals end in order
-// in the first Count / lanes vectors.
-template <int Count>
-HWY_INLINE void add_lanes([[maybe_unused]] Vector (&sums)[Count]) {
-#if HWY_TARGET != HWY_SCALAR
-  const Floats d;
-  GRAPHMILL_UNROLL for (int pairs = Count / 2; pairs >= Count / lanes; pairs /= 2) {
-    GRAPHMILL_UNROLL for (int pair = 0; pair < pairs; ++pair) {
-      const Vector low = sums[2 * pair];
-      const Vector high = sums[2 * pair + 1];
-      sums[pair] = hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
-    }
-  }
-#endif
 }
 
 constexpr int dot_block = std::max<int>(lanes, sums_at_once);

@@ -1,0 +1,111 @@
+#include "engines/vector/convolution/winograd_tiling.h"
+
+#include <numeric>
+
+#include "engines/vector/amx.h"
+
+namespace graphmill::vector {
+namespace {
+
+// Fails where there would be too many, or none is whole.
+bool cut_into_pieces(Tiling& tiling) {
+  const TiledAxis& inner = tiling.inner;
+  const int64_t rows = tiling.outer.window / tiling.outer.taps;
+  if (rows * divide_up(inner.window, inner.taps) > Tiling::max_pieces) return false;
+  for (const bool whole : {true, false}) {
+    for (int64_t tap = 0; tap < inner.window; ++tap) {
+      const int64_t taps = std::min(inner.taps, divide_up(inner.window - tap, inner.tap_step));
+      if (tap / inner.tap_step % inner.taps != 0 || (taps == inner.taps) != whole) continue;
+      if (tiling.piece_count + rows > Tiling::max_pieces) return false;
+      for (int64_t row = 0; row < rows; ++row) {
+        tiling.pieces[tiling.piece_count++] = {.outer_tap = static_cast<int16_t>(row),
+                                               .inner_tap = static_cast<int16_t>(tap),
+                                               .taps = static_cast<int16_t>(taps)};
+      }
+    }
+    if (whole) tiling.whole_pieces = tiling.piece_count;
+  }
+  return tiling.whole_pieces > 0;
+}
+
+std::optional<Tiling> tile_with(const ImageGeometry& geometry, const PatchShape& patch, int64_t taps) {
+  const bool goes_down = geometry.across.window == 1;
+  Tiling tiling{
+      .batch = geometry.batch,
+      .outer = {goes_down ? geometry.across : geometry.down, patch.height, patch.height > 1 ? taps : 1},
+      .inner = {goes_down ? geometry.down : geometry.across, patch.width, taps}};
+  TiledAxis& down = goes_down ? tiling.inner : tiling.outer;
+  down.input_pitch = geometry.across.input;
+  down.output_pitch = geometry.across.output;
+  return cut_into_pieces(tiling) ? std::optional(tiling) : std::nullopt;
+}
+
+// Costs are in multiplications for one group. Reading a weight from memory takes as long as about ten.
+constexpr double reading_cost = 10;
+
+double tiled_cost(const Tiling& tiling, const Filters& filters, int64_t lanes) {
+  const auto columns = static_cast<double>(round_up(filters.in_group(), lanes));
+  const auto tiles = static_cast<double>(tiling.tiles());
+  const auto positions = static_cast<double>(tiling.patch().positions());
+  const auto pieces = static_cast<double>(tiling.piece_count);
+  const double planes = (positions - 1) * pieces + static_cast<double>(tiling.whole_pieces);
+  const auto rows = static_cast<double>(tiling.tiles() +
+                                        filter_transform_tiles * divide_up(tiling.tiles(), max_block_tiles));
+  const double values =
+      positions * (pieces * static_cast<double>(round_up(filters.channels, lanes)) + columns);
+  return rows * planes * static_cast<double>(filters.channels) * columns +
+         tiles * values * value_transform_cost;
+}
+
+double direct_cost(const Filters& filters, const ImageGeometry& geometry, int64_t lanes) {
+  const double share =
+      skips_padding(filters, geometry) ? geometry.down.share_inside() * geometry.across.share_inside() : 1;
+  const int64_t weights = filters.taps() * filters.channels * round_up(filters.in_group(), lanes);
+  // A panel of one vector waits for its loads.
+  const double slowness = filters.in_group() <= lanes ? 1.5 : 1;
+  return std::max(share * static_cast<double>(geometry.output_pixels()), reading_cost) *
+         static_cast<double>(weights) * slowness;
+}
+
+}  // namespace
+
+TiledAxis::TiledAxis(const ImageAxis& axis, int64_t patch_pixels, int64_t piece_taps)
+    : ImageAxis(axis),
+      pixels(patch_pixels),
+      taps(piece_taps),
+      outputs(pixels + 1 - taps),
+      output_step(pixels == 1 ? 1 : dilation / std::gcd(stride, dilation)),
+      tap_step(stride / std::gcd(stride, dilation)),
+      pixel_step(output_step * stride),
+      phases(std::min(output_step, output)),
+      tiles_in_phase(divide_up(divide_up(output, output_step), outputs)) {}
+
+AxisOutputs TiledAxis::outputs_of(int64_t phase, Range tiles) const {
+  const int64_t first = phase + tiles.first * outputs * output_step;
+  return {first, std::clamp<int64_t>(divide_up(output - first, output_step), 0, tiles.size() * outputs)};
+}
+
+std::optional<Tiling> choose_tiling(const Filters& filters, const ImageGeometry& geometry, int64_t lanes) {
+  if (filters.channels < 12 || filters.in_group() < 12 || filters.taps() == 1) return std::nullopt;
+  if (geometry.output_pixels() == 0) return std::nullopt;
+  // The direct method rounds less, and may have AMX.
+  double least = direct_cost(filters, geometry, lanes) * (has_amx() ? 0.75 : 0.9);
+  std::optional<Tiling> best;
+  const auto consider = [&](const PatchShape& patch, int64_t taps) {
+    const std::optional<Tiling> tiling = tile_with(geometry, patch, taps);
+    if (!tiling) return;
+    if (const double cost = tiled_cost(*tiling, filters, lanes); cost < least) {
+      least = cost;
+      best = tiling;
+    }
+  };
+  if (filters.height == 3 && filters.width == 3 && geometry.down.stride == 1 && geometry.across.stride == 1) {
+    consider({4, 4}, 3);
+    consider({6, 6}, 3);
+    return best;
+  }
+  for (int64_t taps = 2; taps <= max_line_taps; ++taps) consider({1, line_patch_width}, taps);
+  return best;
+}
+
+}  // namespace graphmill::vector
