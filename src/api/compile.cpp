@@ -45,7 +45,8 @@ CompiledModel compile_graph(Graph graph, const PipelineOptions& options) {
   return finished(std::move(model), options);
 }
 
-CompiledFunction compile_function(const Graph& function, State& state, const PipelineOptions& options) {
+CompiledFunction compile_function(const Graph& function, State& state, std::shared_ptr<ReadingRights> rights,
+                                  const PipelineOptions& options) {
   struct Runnable {
     explicit Runnable(Program planned) : program(std::move(planned)), executor(program, 1) {}
     Program program;
@@ -54,6 +55,7 @@ CompiledFunction compile_function(const Graph& function, State& state, const Pip
   Graph graph = editable_copy(function);
   // Without ownership, since the state's owner holds the function.
   graph.state = std::shared_ptr<State>(std::shared_ptr<State>(), &state);
+  graph.rights = std::move(rights);
   const auto runnable = std::make_shared<Runnable>(compile_graph(std::move(graph), options).program);
   return [runnable, &state](std::span<const Tensor> arguments) {
     return runnable->executor.run(state, arguments);
@@ -72,8 +74,9 @@ FunctionCompiler function_compiler(PipelineOptions options) {
   options.observer = nullptr;
   options.on_progress = nullptr;
   options.settings.data_parallel = nullptr;
-  return [options = std::move(options)](const Graph& function, State& own) {
-    return compile_function(function, own, options);
+  return [options = std::move(options)](const Graph& function, State& own,
+                                        std::shared_ptr<ReadingRights> rights) {
+    return compile_function(function, own, std::move(rights), options);
   };
 }
 

@@ -135,6 +135,7 @@ store::PortableModel import_portable(const ModelSource& source, const ImportRequ
   if (!request.fetches.empty()) model.main = load_graph(source, for_fetches);
   model.step = load_graph(source, for_step);
   model.main.state = for_step.state;
+  model.main.rights = model.step.rights;
   return model;
 }
 
@@ -159,6 +160,8 @@ Graph import_compiled(const ModelSource& source, const ImportRequest& request) {
   graph.state = request.state ? request.state : std::make_shared<State>();
   const std::lock_guard turn(graph.state->turn);
   stored.fill(*graph.state);
+  graph.rights = request.rights ? request.rights : std::make_shared<ReadingRights>();
+  graph.rights->add_listings(stored.listings());
   if (!request.maps_weights) stored.check_weights();
   return graph;
 }
@@ -207,7 +210,9 @@ std::optional<CompiledModel> load_target_part(const ModelSource& source, const I
   if (!adopt_request(request, model.program)) return std::nullopt;
   // Damage to the other part is better found now than on the machine that needs it.
   if (!request.maps_weights) stored.check_weights();
-  confine_reading(*state, source.path, request.allowed_paths, request.pins);
+  model.program.rights = std::make_shared<ReadingRights>();
+  model.program.rights->confine(source.path, request.allowed_paths, request.pins);
+  model.program.rights->add_listings(stored.listings());
   start_seed(*state, request.seed);
   return model;
 }

@@ -38,12 +38,12 @@ std::set<std::string> variables_set_by(const std::vector<ImportedModel::Initiali
 }
 
 // Links could lead to somebody else's checkpoint.
-void require_own(const std::string& prefix, State& state) {
-  locate_file(prefix + ".index", state);
+void require_own(const std::string& prefix, const FileLocator& files) {
+  files.locate_file(prefix + ".index");
   const int shards = with_context("checkpoint " + prefix, [&] { return Checkpoint(prefix).shard_count(); });
   std::error_code unreadable;
   for (int number = 0; number < shards; ++number) {
-    if (!std::filesystem::exists(locate_file(shard_path(prefix, number, shards), state), unreadable)) break;
+    if (!std::filesystem::exists(files.locate_file(shard_path(prefix, number, shards)), unreadable)) break;
   }
 }
 
@@ -71,7 +71,12 @@ void warn_of_missing(const ImportRequest& request, std::vector<std::string> name
 Graph start_model(ImportedModel imported, const ModelSource& source, const ImportRequest& request) {
   std::shared_ptr<State> state = request.state ? request.state : imported.graph.state;
   if (!state) state = std::make_shared<State>();
-  confine_reading(*state, source.path, request.allowed_paths, request.pins);
+  std::shared_ptr<ReadingRights> rights = request.rights ? request.rights : imported.graph.rights;
+  if (!rights) rights = std::make_shared<ReadingRights>();
+  {
+    const std::lock_guard turn(state->turn);
+    rights->confine(source.path, request.allowed_paths, request.pins);
+  }
   if (imported.graph.state && imported.graph.state != state) adopt_variables(*state, imported.graph);
   CheckpointLayout& layout = imported.layout;
   layout.add(imported.graph);
@@ -94,13 +99,14 @@ Graph start_model(ImportedModel imported, const ModelSource& source, const Impor
     // And it must draw what it drew for the run that saved the checkpoint.
     if (request.state && !imported.initialisers.empty()) restore_seed(*state, given);
   } else if (lacking && !imported.own_checkpoint.empty()) {
-    require_own(imported.own_checkpoint, *state);
+    require_own(imported.own_checkpoint, FileLocator(rights));
     use.is_start = initialised.empty() && lacking->variables.size() == layout.variables.size();
     restore_values(*state, *lacking, imported.own_checkpoint, use);
   }
   for (ImportedModel::Initialiser& initialiser : imported.initialisers) {
     with_context(initialiser.description, [&] {
       initialiser.graph.state = state;
+      initialiser.graph.rights = rights;
       // It runs once, so optimising it would not pay.
       const Program program = compile(std::move(initialiser.graph), {.reference = true}).program;
       Executor(program, 1).run(*state, arrange_feeds(program, {}), {.limits = request.limits});
@@ -112,6 +118,7 @@ Graph start_model(ImportedModel imported, const ModelSource& source, const Impor
   for (const std::string& name : initialised) record_of(*state).guard.restart(name);
   if (!source.held) record_of(*state).started_models.insert(source.path);
   imported.graph.state = state;
+  imported.graph.rights = rights;
   return std::move(imported.graph);
 }
 

@@ -30,12 +30,12 @@ WantedPaths wanted_paths(const ModelSource& source, const ImportRequest& request
     const Importer& importer = importer_for(source);
     if (importer.named_paths == nullptr) return external_weights(importer.outline(source), source, request);
     const NamedPaths named = importer.named_paths(source, request);
-    State state;
-    confine_reading(state, source.path, request.allowed_paths, request.pins);
+    const FileLocator files(std::make_shared<ReadingRights>());
+    files.rights()->confine(source.path, request.allowed_paths, request.pins);
     WantedPaths wanted{.has_more = named.has_more};
-    for (const std::string& name : named.files) wanted.paths.push_back({name, may_read_file(name, state)});
+    for (const std::string& name : named.files) wanted.paths.push_back({name, files.may_read_file(name)});
     for (const std::string& pattern : named.patterns)
-      wanted.paths.push_back({pattern, may_read_matches(pattern, state)});
+      wanted.paths.push_back({pattern, files.may_read_matches(pattern)});
     std::ranges::sort(wanted.paths, {}, &WantedPath::path);
     return wanted;
   });

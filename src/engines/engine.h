@@ -54,6 +54,10 @@ struct Offer {
   std::string_view extension;
   // Whether the kernel's work can also be done a row at a time, as one layer of a chain.
   bool can_be_chained = false;
+  // Whether the kernel hands each finished block of its output to KernelContext::tail.
+  bool takes_tail = false;
+  // Whether the kernel heeds KernelContext::row_stride, and so can write into a Concat's output.
+  bool takes_row_stride = false;
 };
 
 class Engine {

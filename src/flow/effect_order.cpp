@@ -72,7 +72,7 @@ Urgency urgency_of_step(const Node& node) {
 // Right before its assignment, such a node can compute straight into the variable.
 bool computes_an_assignment(const Node& node) {
   if (!node.op().is_elementwise || node.output_count() != 1 || !node.control_outputs().empty()) return false;
-  const std::vector<Use>& uses = node.output().uses();
+  const Uses& uses = node.output().uses();
   return uses.size() == 1 && uses.front().node->op().is_assignment;
 }
 

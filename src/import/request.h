@@ -10,6 +10,7 @@
 namespace graphmill {
 
 class CustomOps;
+class ReadingRights;
 class State;
 
 struct ImportRequest {
@@ -30,6 +31,8 @@ struct ImportRequest {
   bool with_summaries = false;
   // Where variables, tables and iterators go. Null for a new one.
   std::shared_ptr<State> state;
+  // Those of the graphs that share the state, to which the model adds its own. Null for new ones.
+  std::shared_ptr<ReadingRights> rights;
   // For ops that Graphmill lacks. May be null.
   std::shared_ptr<const CustomOps> custom_ops;
   // Gets what the user should know, but is no error. May be unset.

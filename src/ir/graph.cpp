@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/run_budget.h"
+#include "ir/node_arena.h"
 
 namespace graphmill {
 namespace {
@@ -10,8 +11,8 @@ namespace {
 constexpr size_t max_nodes = size_t{1} << 22;
 
 std::vector<TensorType> infer_for(const Op& op, const Attributes& attributes,
-                                  const std::vector<Value*>& inputs) {
-  std::vector<TypeContext::Input> known;
+                                  std::span<Value* const> inputs) {
+  absl::InlinedVector<TypeContext::Input, 8> known;
   known.reserve(inputs.size());
   for (const Value* input : inputs) {
     GRAPHMILL_ASSERT(input == nullptr || !input->producer().is_erased());
@@ -38,11 +39,10 @@ struct Predecessors {
     int end = 0;
   };
 
-  Predecessors(std::span<const std::unique_ptr<Node>> nodes, int id_limit) : entries(id_limit) {
+  Predecessors(std::span<Node* const> nodes, int id_limit) : entries(id_limit) {
     ids.reserve(2 * nodes.size());
-    for (size_t index = 0; index < nodes.size(); ++index) {
-      prefetch(nodes.subspan(index));
-      Node& node = *nodes[index];
+    for (Node* place : nodes) {
+      Node& node = *place;
       if (node.is_erased()) continue;
       const int first = static_cast<int>(ids.size());
       for (const Value* input : node.inputs()) {
@@ -50,19 +50,6 @@ struct Predecessors {
       }
       for (const Node* before : node.control_inputs()) ids.push_back(before->id());
       entries[node.id()] = {&node, first, static_cast<int>(ids.size())};
-    }
-  }
-
-  // Each pointer on the way to a producer is asked for a few nodes before it is followed.
-  [[gnu::always_inline]] static void prefetch(std::span<const std::unique_ptr<Node>> coming) {
-    constexpr size_t gap = 6;
-    if (coming.size() <= 4 * gap) return;
-    const auto* bytes = reinterpret_cast<const char*>(coming[4 * gap].get());
-    for (size_t offset = 0; offset < sizeof(Node); offset += 64) __builtin_prefetch(bytes + offset);
-    __builtin_prefetch(static_cast<const void*>(coming[3 * gap]->inputs().data()));
-    for (const Value* input : coming[2 * gap]->inputs()) __builtin_prefetch(input);
-    for (const Value* input : coming[gap]->inputs()) {
-      if (input != nullptr) __builtin_prefetch(&input->producer());
     }
   }
 
@@ -83,25 +70,53 @@ Node* Value::sole_consumer() const {
   return consumer->engine == producer_->engine ? consumer : nullptr;
 }
 
+const Graph& Node::graph() const {
+  return *arena_->owner;
+}
+
+Graph::Graph() = default;
+
+Graph::Graph(Graph&& other) noexcept {
+  *this = std::move(other);
+}
+
+Graph& Graph::operator=(Graph&& other) noexcept {
+  state = std::move(other.state);
+  rights = std::move(other.rights);
+  listener = std::exchange(other.listener, nullptr);
+  arena_ = std::move(other.arena_);
+  inputs_ = std::exchange(other.inputs_, {});
+  outputs_ = std::exchange(other.outputs_, {});
+  next_id_ = std::exchange(other.next_id_, 0);
+  if (arena_) arena_->owner = this;
+  return *this;
+}
+
+Graph::~Graph() = default;
+
 Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   // Every importer and pass comes by here.
   check_run_time();
-  if (nodes_.size() >= max_nodes) fail(ErrorKind::limit, "a graph may have at most {} nodes", max_nodes);
+  if (!arena_) arena_ = std::make_unique<NodeArena>(*this);
+  if (arena_->nodes().size() >= max_nodes)
+    fail(ErrorKind::limit, "a graph may have at most {} nodes", max_nodes);
   const Attributes defaults = op.default_attributes != nullptr ? op.default_attributes() : Attributes();
   if (attributes.empty()) attributes = defaults;
   GRAPHMILL_ASSERT(attributes.type() == defaults.type());
   while (op.max_inputs != any_number && !inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
   std::vector<TensorType> types = infer_for(op, attributes, inputs);
 
-  Node& node = *nodes_.emplace_back(std::make_unique<Node>());
+  Node& node = arena_->make();
+  node.arena_ = arena_.get();
   node.id_ = next_id_++;
   node.op_ = &op;
   node.attributes_ = std::move(attributes);
   node.inputs_.resize(inputs.size());
   node.use_positions_.resize(inputs.size());
   for (int index = 0; index < node.input_count(); ++index) set_input(node, index, inputs[index]);
+  if (types.size() > 1) node.later_outputs_ = std::make_unique<Value[]>(types.size() - 1);
   for (TensorType& type : types) {
-    Value& value = *node.outputs_.emplace_back(std::make_unique<Value>());
+    Value& value = node.output(node.output_count_++);
     value.producer_ = &node;
     value.type_ = std::move(type);
   }
@@ -136,7 +151,7 @@ void Graph::add_control_edge(Node& before, Node& after) {
 
 void Graph::set_input(Node& node, int index, Value* value) {
   if (Value* old = node.inputs_[index]) {
-    const size_t position = node.use_positions_[index];
+    const int position = node.use_positions_[index];
     const Use last = old->uses_.back();
     old->uses_[position] = last;
     last.node->use_positions_[last.index] = position;
@@ -144,25 +159,29 @@ void Graph::set_input(Node& node, int index, Value* value) {
   }
   node.inputs_[index] = value;
   if (value == nullptr) return;
-  node.use_positions_[index] = value->uses_.size();
+  node.use_positions_[index] = static_cast<int>(value->uses_.size());
   value->uses_.push_back({&node, index});
 }
 
 bool Graph::update_types(Node& node) {
   std::vector<TensorType> types = infer_types(node);
-  GRAPHMILL_ASSERT(types.size() == node.outputs_.size());
+  GRAPHMILL_ASSERT(std::ssize(types) == node.output_count());
   bool changed = false;
   for (int index = 0; index < node.output_count(); ++index) {
     TensorType& type = node.output(index).type_;
-    changed = changed || !say_the_same(type.shape, types[index].shape) ||
-              !say_the_same(type.contents, types[index].contents);
+    type.element = types[index].element;
+    // The old sizes lie near those of the nodes around.
+    if (say_the_same(type.shape, types[index].shape) && say_the_same(type.contents, types[index].contents))
+      continue;
     type = std::move(types[index]);
+    changed = true;
   }
   return changed;
 }
 
 void Graph::erase(Node& node) {
-  for (const auto& output : node.outputs_) GRAPHMILL_ASSERT(output->uses_.empty());
+  for (int index = 0; index < node.output_count(); ++index)
+    GRAPHMILL_ASSERT(node.output(index).uses_.empty());
   for (int index = 0; index < node.input_count(); ++index) set_input(node, index, nullptr);
   for (Node* before : std::exchange(node.control_inputs_, {})) std::erase(before->control_outputs_, &node);
   for (Node* after : std::exchange(node.control_outputs_, {})) std::erase(after->control_inputs_, &node);
@@ -174,16 +193,17 @@ void Graph::erase(Node& node) {
 }
 
 void Graph::sweep() {
-  std::erase_if(nodes_, [](const std::unique_ptr<Node>& node) { return node->erased_; });
+  if (arena_) arena_->sweep();
 }
 
 // Depth first from the outputs, so that a value is computed shortly before it is needed.
 std::vector<Node*> Graph::ordered_nodes() const {
+  if (!arena_) return {};
   enum class Mark : std::uint8_t { unseen, open, done };
   std::vector<Mark> marks(next_id_, Mark::unseen);
-  Predecessors predecessors(nodes_, next_id_);
+  Predecessors predecessors(arena_->nodes(), next_id_);
   std::vector<Node*> order;
-  order.reserve(nodes_.size());
+  order.reserve(arena_->nodes().size());
   std::vector<int> path;
   const auto enter = [&](int id) {
     const Node* node = predecessors.entries[id].node;

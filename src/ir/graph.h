@@ -1,11 +1,15 @@
 // The graph: nodes, the values that flow between them, and control edges. Passes edit it through a Rewriter.
 #pragma once
 
+#include "base/inline_list.h"
 #include "ir/boundary_ops.h"
 
 namespace graphmill {
 
+class DeclineListener;
 class Node;
+class NodeArena;
+class ReadingRights;
 class State;
 
 struct Use {
@@ -13,12 +17,15 @@ struct Use {
   int index;
 };
 
+using Uses = InlineList<Use, 2>;
+using NodeInputs = InlineList<Value*, 3>;
+
 class Value {
  public:
   Node& producer() const { return *producer_; }
   const TensorType& type() const { return type_; }
   // One for each input position that reads the value, in no particular order.
-  const std::vector<Use>& uses() const { return uses_; }
+  const Uses& uses() const { return uses_; }
   // The tensor, where a Constant produces this value.
   const Tensor* constant() const;
   // The node behind the only use, unless a control edge or being a target keeps the producer alive too.
@@ -32,12 +39,14 @@ class Value {
   friend class Graph;
 
   Node* producer_ = nullptr;
+  Uses uses_;
   TensorType type_;
-  std::vector<Use> uses_;
 };
 
+// It lies in its graph's arena, with its first output and its first few inputs.
 class Node {
  public:
+  const Graph& graph() const;
   // Unique in the graph, below Graph::id_limit(), and rising with age.
   int id() const { return id_; }
   const Op& op() const { return *op_; }
@@ -49,12 +58,12 @@ class Node {
   }
 
   // Optional inputs that are left out are null.
-  const std::vector<Value*>& inputs() const { return inputs_; }
+  const NodeInputs& inputs() const { return inputs_; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int index) const { return index < input_count() && inputs_[index] != nullptr; }
   Value& input(int index) const { return *inputs_[index]; }
-  int output_count() const { return static_cast<int>(outputs_.size()); }
-  Value& output(int index = 0) const { return *outputs_[index]; }
+  int output_count() const { return output_count_; }
+  Value& output(int index = 0) const { return index == 0 ? first_output_ : later_outputs_[index - 1]; }
 
   const std::vector<Node*>& control_inputs() const { return control_inputs_; }
   const std::vector<Node*>& control_outputs() const { return control_outputs_; }
@@ -65,30 +74,38 @@ class Node {
   // The user's nodes that this one came from, for errors and profiles.
   std::vector<std::string> sources;
   std::string stream_label;
-  // Runs even if nothing uses its outputs.
-  bool is_target = false;
   // Empty until the node is placed.
   std::string engine;
   // The input whose buffer the output may take over.
   std::optional<int> in_place_input;
+  // Runs even if nothing uses its outputs.
+  bool is_target = false;
 
  private:
   friend class Graph;
 
   int id_ = 0;
+  int output_count_ = 0;
+  bool erased_ = false;
   const Op* op_ = nullptr;
-  Attributes attributes_;
-  std::vector<Value*> inputs_;
-  // Where each input stands in its value's uses, so that unhooking it takes constant time.
-  std::vector<size_t> use_positions_;
-  std::vector<std::unique_ptr<Value>> outputs_;
+  NodeInputs inputs_;
   std::vector<Node*> control_inputs_;
   std::vector<Node*> control_outputs_;
-  bool erased_ = false;
+  mutable Value first_output_;
+  std::unique_ptr<Value[]> later_outputs_;
+  Attributes attributes_;
+  // Where each input stands in its value's uses, so that unhooking it takes constant time.
+  absl::InlinedVector<int, 4> use_positions_;
+  const NodeArena* arena_ = nullptr;
 };
 
 class Graph {
  public:
+  Graph();
+  Graph(Graph&& other) noexcept;
+  Graph& operator=(Graph&& other) noexcept;
+  ~Graph();
+
   // Applies the op's type rule, and leaves the graph as it was if that fails. Empty attributes mean defaults.
   Node& add(const Op& op, std::vector<Value*> inputs, Attributes attributes = {});
   Value& add_input(std::string name, TensorType type);
@@ -114,9 +131,14 @@ class Graph {
 
   // For a root graph: the variables and tables that it starts with, if any.
   std::shared_ptr<State> state;
+  // For a root graph: the files that its model may read. Null where the caller built it, and it may read any.
+  std::shared_ptr<ReadingRights> rights;
+  // Set while a pass works on the graph (passes/observer.h).
+  const DeclineListener* listener = nullptr;
 
  private:
-  std::vector<std::unique_ptr<Node>> nodes_;
+  // Null until the first node.
+  std::unique_ptr<NodeArena> arena_;
   std::vector<Node*> inputs_;
   std::vector<Node*> outputs_;
   int next_id_ = 0;

@@ -7,6 +7,9 @@
 
 namespace graphmill {
 
+class Packer;
+class Tail;
+
 // The op's type rule has accepted these very shapes, and outputs come shaped and allocated. A kernel is not
 // called when all its outputs are known to be empty, unless the op has effects; inputs may still be empty.
 class KernelContext {
@@ -35,6 +38,13 @@ class KernelContext {
   // As many bytes as Kernel::scratch_bytes asked for, at buffer_alignment, holding anything. Plain kernels
   // have none.
   std::byte* scratch = nullptr;
+  // What follows the node in a fused step, for a kernel whose offer takes a tail.
+  const Tail* tail = nullptr;
+  // Where input 1 is a weight that outlasts runs. It hands back what the same calls packed, until the weight
+  // changes. Null otherwise.
+  Packer* weight_cache = nullptr;
+  // If not 0, the rows of output 0, along its last axis, start this many elements apart.
+  int64_t row_stride = 0;
 };
 
 }  // namespace graphmill

@@ -10,10 +10,12 @@ namespace graphmill {
 class KernelContext;
 class Node;
 class Resources;
+class Value;
 struct AxisLink;
 struct InputAxis;
 struct Relayout;
 struct TypeContext;
+struct WeightedSum;
 
 constexpr int any_number = std::numeric_limits<int>::max();
 // A set of input positions, one bit each.
@@ -46,6 +48,7 @@ constexpr InputCounts count_inputs(std::string_view names) {
 enum class Movement : std::uint8_t {
   none,        // It computes them.
   rearranges,  // As Transpose and Concat do.
+  embeds,      // All of an input, inside a larger tensor, as Pad does.
   repeats,     // Copies of all of input 0.
   picks,       // Some of input 0, of which it reads no more. A dataset that picks leaves its elements whole.
 };
@@ -57,6 +60,8 @@ enum class Halves : std::uint8_t { unstated, in_float32, as_given };
 // The rules that elementwise ops and views have by default. Other shared rules are in ir/op_rules.h.
 namespace rules {
 AxisLink broadcast_axes(const InputAxis& from);
+// Input 0 keeps all its axes. Other inputs are parameters.
+AxisLink same_axes(const InputAxis& from);
 AxisLink reshaped_axes(const InputAxis& from);
 bool relayout_all_inputs(const Node& node, Relayout& layout);
 double flop_per_float_output(const KernelContext& step);
@@ -93,11 +98,16 @@ struct Op {
   bool is_update = false;
   // Made by passes only. Text that holds one is a dump, outside the format's compatibility promise.
   bool is_internal = false;
+  // The output is input 0, in its shape. The op adds at most a check, an order or a mark.
+  bool is_pass_through = false;
+  // The output lists the sizes of input 0, whose elements it does not read.
+  bool gives_shape = false;
 
   // Where an axis of an input goes in an output (ir/axis_map.h).
-  AxisLink (*axes)(const InputAxis&) = is_elementwise ? rules::broadcast_axes
-                                       : is_view      ? rules::reshaped_axes
-                                                      : nullptr;
+  AxisLink (*axes)(const InputAxis&) = is_elementwise    ? rules::broadcast_axes
+                                       : is_pass_through ? rules::same_axes
+                                       : is_view         ? rules::reshaped_axes
+                                                         : nullptr;
   // Adapts a node to inputs whose axes come in another order. Null, or false, where it cannot be done.
   bool (*relayout)(const Node&, Relayout&) = is_elementwise ? rules::relayout_all_inputs : nullptr;
   // By the op's definition, whatever a kernel does: a multiply-add is two, and a function such as exp is one.
@@ -107,6 +117,24 @@ struct Op {
   // The op of sums is the sum of the ops, if all of these inputs are summed and the others are the same.
   InputSet linear_inputs = is_view ? input_bit(0) : 0;
   bool is_commutative = false;
+  // The op is linear in any one of these inputs while all others stay the same, as a product is.
+  InputSet factor_inputs = 0;
+  // Each output element is an element of one of these inputs, unchanged, as with Concat, Where and Max.
+  InputSet copied_inputs = movement != Movement::none || is_pass_through ? input_bit(0) : 0;
+  // The inputs that are no data, but say how large the output is.
+  InputSet size_inputs = 0;
+  // As input 1, or as either if the op is commutative, it leaves the other input as it is, bit for bit.
+  std::optional<double> neutral_element;
+  // Applying it twice gives the input back.
+  bool is_involution = false;
+  // The order of its sums and products is left open, and with it the sign of a result that is zero.
+  bool rounds_freely = false;
+  // The input that the node's only output provably equals, or null. An elementwise op may still broadcast it.
+  Value* (*unchanged_input)(const Node&) = nullptr;
+  // Whether the node's output has just the sizes that input 1 lists, where none of them is negative.
+  bool (*has_listed_shape)(const Node&) = nullptr;
+  // For an op that sums input 0 times the weights of input 1 (ops/nn/weighted_sum.h).
+  std::optional<WeightedSum> (*weighted_sum)(const Node&) = nullptr;
 
   // The state that an op with effects finds by name. One with none of these three rules is taken to change
   // all the rest: what handles point to, and the world outside. It may also read the variables that it
@@ -116,6 +144,8 @@ struct Op {
   std::vector<std::string> (*advanced_counters)(const Attributes&) = nullptr;
   // Replaces its one variable by input 0.
   bool is_assignment = false;
+  // The input that names the rows of its variable that it updates. Without that input it updates them all.
+  std::optional<int> row_indices_input;
   // Ends the run where there is no batch, so it goes before all other effects.
   bool is_gate = false;
   // Changes the table that input 0 points to, as a training step may.

@@ -1,6 +1,7 @@
 #include "ir/op_rules.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace graphmill {
@@ -40,6 +41,11 @@ AxisLink rules::all_axes_but(const InputAxis& from, int64_t axis, AxisLink::Kind
   return from.input == 0 && from.is(axis) ? AxisLink{.kind = kind, .to = from.axis} : same_axes(from);
 }
 
+AxisLink rules::leading_axes(const InputAxis& from, int count) {
+  if (from.input == 0 && from.axis >= from.rank() - count) return {.kind = AxisLink::Kind::mixed};
+  return same_axes(from);
+}
+
 AxisLink rules::dense_axes(const InputAxis& from) {
   return all_axes_but(from, -1, AxisLink::Kind::mixed);
 }
@@ -73,12 +79,32 @@ bool rules::relayout_listed_axes(const Node& node, Relayout& layout, int index, 
   return true;
 }
 
+Value* rules::first_input(const Node& node) {
+  return &node.input(0);
+}
+
+bool rules::is_filled_with(const Value& value, double wanted) {
+  const Tensor* tensor = value.constant();
+  if (tensor == nullptr) return false;
+  const int64_t size = tensor->size();
+  for (int64_t index = 0; index < size; ++index) {
+    const double element = tensor->double_at(index);
+    if (element != wanted) return false;
+    if (is_float(tensor->type) && std::signbit(element) != std::signbit(wanted)) return false;
+  }
+  return true;
+}
+
 double rules::elements(const TensorView& tensor) {
   return static_cast<double>(tensor.size());
 }
 
 double rules::row_elements(const TensorView& tensor) {
   return static_cast<double>(element_count(std::span(tensor.shape).subspan(1)));
+}
+
+double rules::no_flops(const KernelContext& /*step*/) {
+  return 0;
 }
 
 double rules::dense_flops(const KernelContext& step) {

@@ -8,12 +8,27 @@ namespace graphmill::rules {
 
 // For an op that no pass needs to see into, such as one on text or on sparse tensors.
 AxisLink opaque(const InputAxis& from);
-// Input 0 keeps all its axes. Other inputs are parameters.
-AxisLink same_axes(const InputAxis& from);
 // Input 0 keeps its first axis.
 AxisLink batch_axis(const InputAxis& from);
 // Input 0 keeps all its axes but that one.
 AxisLink all_axes_but(const InputAxis& from, int64_t axis, AxisLink::Kind kind);
+// Input 0 keeps its axes, but for the last `count`, which it mixes.
+AxisLink leading_axes(const InputAxis& from, int count);
+template <int Count>
+AxisLink all_but_last(const InputAxis& from) {
+  return leading_axes(from, Count);
+}
+// Each of these inputs keeps its first axis.
+template <InputSet Inputs>
+AxisLink batch_axis_of(const InputAxis& from) {
+  return from.axis == 0 && (Inputs & input_bit(from.input)) != 0 ? AxisLink::kept(0) : AxisLink();
+}
+// For images, whose channels lie on that axis, and the boxes and image indices that each give one result.
+template <int ChannelAxis>
+AxisLink region_axes(const InputAxis& from) {
+  if (from.input == 0 && from.axis == ChannelAxis) return AxisLink::kept(ChannelAxis);
+  return batch_axis_of < input_bit(1) | input_bit(2) > (from);
+}
 
 // For x[..., depth] times weights.
 AxisLink dense_axes(const InputAxis& from);
@@ -47,8 +62,16 @@ double flops_per_input(const KernelContext& step) {
   return Count * elements(step.input(0));
 }
 
+// For an op that does no arithmetic on floats.
+double no_flops(const KernelContext& step);
+
 // A bias and an activation are left out, as is usual.
 double dense_flops(const KernelContext& step);
+
+// For Op::unchanged_input.
+Value* first_input(const Node& node);
+// Whether the value is a constant with only that element. For floats, the sign of a zero counts.
+bool is_filled_with(const Value& value, double wanted);
 
 // For state that goes by the attribute `name`.
 template <typename Fields>

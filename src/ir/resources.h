@@ -12,14 +12,17 @@
 
 namespace graphmill {
 
+class FileLocator;
 class Graph;
 class ObjectHeap;
+class ReadingRights;
 class State;
 
 // A graph that is ready to be called by one thread at a time, such as a dataset's map function.
 using CompiledFunction = std::function<std::vector<Tensor>(std::span<const Tensor> arguments)>;
-// The function runs on one thread, with `state` as its own.
-using FunctionCompiler = std::function<CompiledFunction(const Graph& graph, State& state)>;
+// The function runs on one thread, with `state` and `rights` as its own.
+using FunctionCompiler =
+    std::function<CompiledFunction(const Graph& graph, State& state, std::shared_ptr<ReadingRights> rights)>;
 
 // Objects that outlive a run, such as variables, tables and random counters. Each type has its own names.
 class State {
@@ -74,6 +77,11 @@ class Resources {
   std::vector<Summary> summaries;
   // How many threads the whole run may use. With one, nothing may work in the background.
   int threads = 1;
+  // In a data-parallel step. Where the data ends, the last ranks may have no batch. They run the step on
+  // another rank's, and add nothing to the results.
+  int ranks_with_batch = 1;
+  // Finds the files that the run may read (ops/data/locating.h). Where it is null, it may read any.
+  const FileLocator* files = nullptr;
   // The running program's, for the functions of datasets. Where it is null or unset, they are interpreted.
   const FunctionCompiler* compile_function = nullptr;
 

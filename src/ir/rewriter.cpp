@@ -154,6 +154,8 @@ void Rewriter::replace(Node& node, std::span<Value* const> replacements) {
 void Rewriter::replace_graph(Graph graph) {
   finish_rewrite();
   graph.state = graph_.state;
+  graph.rights = graph_.rights;
+  graph.listener = graph_.listener;
   graph_ = std::move(graph);
 }
 

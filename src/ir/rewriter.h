@@ -48,7 +48,7 @@ class Rewriter {
   // Tells the user why a rewrite that matters was declined.
   void remark(std::string text) { remarks.push_back(std::move(text)); }
   std::vector<std::string> remarks;
-  // For a pass that builds the graph anew. The state stays.
+  // For a pass that builds the graph anew. The state and the rights stay.
   void replace_graph(Graph graph);
 
   // For the pass framework: erases added nodes that nothing came to use, and returns the nodes whose

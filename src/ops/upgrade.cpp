@@ -99,6 +99,7 @@ class Migration {
       copy.copy_control_inputs(*node);
     }
     copy.graph.state = graph.state;
+    copy.graph.rights = graph.rights;
     return std::move(copy.graph);
   }
 

@@ -30,10 +30,10 @@ bool decline(const Node& node, const char* reason);
 
 constexpr const char* shared_matmul = "the product's result is needed elsewhere too";
 
-// While it lives, this thread's calls of `decline` go to the observer, which may be null.
+// While it lives, calls of `decline` for the graph's nodes go to the observer, which may be null.
 class DeclineListener {
  public:
-  DeclineListener(PassObserver* observer, const Pass& first);
+  DeclineListener(Graph& graph, PassObserver* observer, const Pass& first);
   DeclineListener(const DeclineListener&) = delete;
   DeclineListener& operator=(const DeclineListener&) = delete;
   ~DeclineListener();
@@ -43,7 +43,7 @@ class DeclineListener {
   const Pass* pass;
 
  private:
-  const DeclineListener* outer_;
+  Graph& graph_;
 };
 
 }  // namespace graphmill

@@ -71,8 +71,7 @@ extern const Pass infer_shapes;
 // Turns small integer tensors whose contents are known into a Constant or a ShapeValue.
 extern const Pass fold_shapes;
 extern const Pass fold_constants;
-// Turns each Reshape, Flatten, Squeeze and Unsqueeze whose target is known into a TransShape, and joins
-// chains.
+// Turns each view whose target is known into a TransShape, and joins chains.
 extern const Pass canonicalise_reshapes;
 // Gives a static shape to the sum that is the gradient of a broadcast operand.
 extern const Pass resolve_broadcast_sums;

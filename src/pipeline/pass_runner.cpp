@@ -65,7 +65,7 @@ bool PassRunner::run(Graph& graph, const Stage& stage, std::optional<std::string
   Rewriter rewriter(graph, partition);
   rewriter.settings = &settings_;
   const Pass& first = *stage.front();
-  DeclineListener listener(observer_, first);
+  DeclineListener listener(graph, observer_, first);
   if (observer_ != nullptr) observer_->begin_stage(graph, first);
   bool changed = false;
   if (first.rewrite != nullptr) {

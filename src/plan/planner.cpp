@@ -165,6 +165,7 @@ Program plan(Graph graph, const Target& target, bool reuse_memory) {
 Program plan(Graph graph, const Target& target, bool reuse_memory, Packer& packer) {
   Program program;
   program.reuses_memory = reuse_memory;
+  program.rights = graph.rights;
   StepBuilder builder(program, graph, target, packer, /*is_root=*/true);
   mark_path_inputs(graph, program);
   for (Node* node : nodes_in_step_order(graph)) {

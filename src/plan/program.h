@@ -109,6 +109,8 @@ struct Program {
   std::vector<SummaryPort> summaries;
   // Compiles the functions of the datasets that it reads, as it was compiled itself. May be unset.
   FunctionCompiler compile_function;
+  // The files that it may read besides those. Null for any.
+  std::shared_ptr<ReadingRights> rights;
   // Whether a step, here or in a subgraph, may touch the state.
   bool has_effects = false;
   // Whether buffers with separate lives may overlap.

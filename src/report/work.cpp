@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/elementwise/fused_elementwise.h"
-#include "ops/shape/shape.h"
 
 namespace graphmill {
 
@@ -12,7 +11,7 @@ Work work_of(const Step& step, const KernelContext& context) {
   size_t written = 0;
   for (const TensorView& output : context.outputs) written += output.bytes();
   const Op& op = *step.op;
-  const bool reads_part = op.movement == Movement::picks || &op == &ops::shape_of;
+  const bool reads_part = op.movement == Movement::picks || op.gives_shape;
   size_t read = 0;
   for (int index = 0; index < context.input_count(); ++index) {
     if (!context.has_input(index)) continue;

@@ -60,8 +60,8 @@ class Executor::Run {
     // Too few feeds are an error when they are bound.
     for (const int index : program_.path_inputs)
       paths.push_back(index < std::ssize(feeds) ? feeds[index] : Tensor());
-    std::optional<FedPaths> fed_paths;
-    if (!paths.empty()) fed_paths.emplace(state, paths);
+    files_.emplace(program_.rights, paths);
+    const absl::Cleanup without_paths = [&] { files_.emplace(program_.rights); };
     begin_run(options);
     peek();
     if (!is_bound_to(feeds)) bind_anew(feeds);
@@ -116,6 +116,7 @@ class Executor::Run {
     for (const auto& environment : environments_) {
       Resources& resources = environment->resources.emplace(state);
       resources.threads = threads_;
+      resources.files = &*files_;
       resources.compile_function = &program_.compile_function;
     }
     root_.adopt_resources();
@@ -128,6 +129,7 @@ class Executor::Run {
       environment->has_updated = options.has_updated;
       environment->budget = RunBudget::current();
       environment->resources->summaries.clear();
+      environment->resources->ranks_with_batch = options.ranks_with_batch;
     }
   }
 
@@ -197,6 +199,8 @@ class Executor::Run {
   std::vector<std::unique_ptr<RunEnvironment>> environments_;
   // That of the state which the environments' resources are for.
   std::optional<std::uint64_t> state_id_;
+  // Always set. During a run it has the paths that were fed too.
+  std::optional<FileLocator> files_{std::in_place, program_.rights};
   Bindings bindings_;
   // Only known with stream threads.
   bool has_updates_ = false;

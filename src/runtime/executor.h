@@ -33,6 +33,8 @@ struct RunOptions {
   RunLimits limits;
   // Is set before a variable or a table changes, to tell what a failure has left behind. May be null.
   std::atomic<bool>* has_updated = nullptr;
+  // For a data-parallel step (Resources::ranks_with_batch).
+  int ranks_with_batch = 1;
 };
 
 // One thread's means of running a program, which must outlive it: it holds the arena and the binding.

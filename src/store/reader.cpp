@@ -6,7 +6,6 @@
 #include "flow/state_access.h"
 #include "ir/resources.h"
 #include "ir/verifier.h"
-#include "ops/data/locating.h"
 #include "ops/state/random.h"
 #include "ops/state/table.h"
 #include "ops/state/variables.h"
@@ -158,10 +157,15 @@ void StoredModel::fill(State& state, const std::set<std::string>* names) const {
         fail_as_damaged("an asset is not one string");
       state.named<Asset>(stored->path()->string_view()).file = {contents.string_at(0), contents.owner};
     }
-    if (portable_->listings() == nullptr) return;
-    for (const schema::Listing* stored : *portable_->listings())
-      add_listings({{stored->pattern()->str(), stored->checksum()}}, state);
   });
+}
+
+Listings StoredModel::listings() const {
+  Listings listings;
+  if (portable_->listings() == nullptr) return listings;
+  for (const schema::Listing* stored : *portable_->listings())
+    listings.emplace(stored->pattern()->str(), stored->checksum());
+  return listings;
 }
 
 Graph StoredModel::portable_graph(int64_t position) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "import/request.h"
+#include "ops/data/locating.h"
 #include "pipeline/pipeline.h"
 #include "plan/program.h"
 #include "store/container.h"
@@ -22,7 +23,7 @@ class StoredModel {
   void check_weights() const;
   ModelSummary summary() const;
 
-  // Sets the variables, counters, tables, assets and listings that the state lacks.
+  // Sets the variables, counters, tables and assets that the state lacks.
   void fill(State& state) const { fill(state, nullptr); }
   // The graphs of the portable part, which have no state.
   Graph main() const;
@@ -31,6 +32,7 @@ class StoredModel {
   Graph step() const;
   std::vector<Graph> initialisers() const;
   std::vector<std::string> asset_paths() const;
+  Listings listings() const;
 
   // Whether there is a target part for this build, this instruction set and these options.
   bool is_compiled_for(const PipelineOptions& options) const;

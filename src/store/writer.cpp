@@ -59,9 +59,9 @@ std::string write_target_part(ContainerWriter& container, Graph graph, const Pip
 }
 
 // A path that is computed or fed stays a path.
-void take_in_assets(const Graph& graph, State& state) {
+void take_in_assets(const Graph& graph, const FileLocator& files, State& state) {
   for (const Node* node : graph.ordered_nodes()) {
-    for (const Subgraph& inner : subgraphs_of(*node)) take_in_assets(*inner, state);
+    for (const Subgraph& inner : subgraphs_of(*node)) take_in_assets(*inner, files, state);
     if (!node->is(ops::table_read_file)) continue;
     const Value* source = &node->input(1);
     while (source->producer().op().is_view) source = &source->producer().input(0);
@@ -69,7 +69,7 @@ void take_in_assets(const Graph& graph, State& state) {
     const std::string path(source->constant()->string_at(0));
     std::optional<MappedFile>& file = state.named<Asset>(path).file;
     if (file) continue;
-    const std::string located = locate_file(path, state);
+    const std::string located = files.locate_file(path);
     file = with_context(located, [&] {
       const InputFile vocabulary(located);
       return vocabulary.copy(0, vocabulary.size());
@@ -135,7 +135,7 @@ List<schema::Listing> write_listings(GraphWriter& writer, const PortableModel& m
   add_named_paths(model.main, paths);
   add_named_paths(model.step, paths);
   for (const Graph& graph : model.initialisers) add_named_paths(graph, paths);
-  return writer.list(listings_of(paths.patterns, *model.main.state), [&](const auto& entry) {
+  return writer.list(FileLocator(model.main.rights).listings_of(paths.patterns), [&](const auto& entry) {
     return schema::CreateListing(writer.builder, writer.text(entry.first), entry.second);
   });
 }
@@ -145,9 +145,10 @@ List<schema::Listing> write_listings(GraphWriter& writer, const PortableModel& m
 uint64_t write_model(const std::string& path, PortableModel model,
                      const std::optional<PipelineOptions>& options) {
   const std::shared_ptr<State> state = model.main.state;
-  take_in_assets(model.main, *state);
-  take_in_assets(model.step, *state);
-  for (const Graph& graph : model.initialisers) take_in_assets(graph, *state);
+  const FileLocator files(model.main.rights);
+  take_in_assets(model.main, files, *state);
+  take_in_assets(model.step, files, *state);
+  for (const Graph& graph : model.initialisers) take_in_assets(graph, files, *state);
 
   ContainerWriter container(path);
   GraphWriter writer(container);

@@ -44,7 +44,7 @@ std::string_view lack_of(const Op& op) {
     return "updated_variables";
   if (op.has_effects) return "";
   if (op.axes == nullptr) return "axes, if only rules::opaque";
-  if (!is_seen_into(op) || op.movement != Movement::none) return "";
+  if (!is_seen_into(op) || op.movement != Movement::none || op.is_pass_through) return "";
   if (op.flops == nullptr) return "flops, or a movement";
   return op.halves == Halves::unstated ? "halves" : "";
 }
@@ -91,6 +91,27 @@ std::byte* element_of(const Tensor& tensor, int64_t index) {
   return static_cast<std::byte*>(tensor.data) + (index * size_of(tensor.type));
 }
 
+// Numerals, which most ops on strings accept.
+Tensor made_up(ElementType type, const Shape& shape, size_t seed) {
+  if (type == ElementType::complex64) {
+    Shape pairs = shape;
+    pairs.push_back(2);
+    Tensor numbers = seeded_tensor(ElementType::float32, pairs, seed);
+    numbers.type = type;
+    numbers.shape = shape;
+    return numbers;
+  }
+  if (type != ElementType::string) return seeded_tensor(type, shape, seed);
+  std::vector<std::string> numerals(element_count(shape));
+  for (std::string& numeral : numerals) numeral = std::to_string(1000 + (++seed * 37 % 1000));
+  return Tensor::from_strings(shape, std::move(numerals));
+}
+
+bool is_same_element(const Tensor& first, int64_t index, const Tensor& second, int64_t other) {
+  if (first.type == ElementType::string) return first.string_at(index) == second.string_at(other);
+  return std::memcmp(element_of(first, index), element_of(second, other), size_of(first.type)) == 0;
+}
+
 // Runs one node's plain kernel on seeded inputs, and on variations of them.
 class RecordProbe {
  public:
@@ -104,14 +125,11 @@ class RecordProbe {
       const ElementType element = value->type().element;
       const std::optional<Shape> shape = value->type().constant_shape();
       const std::optional<Shape> contents = value->type().constant_contents();
-      if (!shape || element_count(*shape) > 4096 ||
-          (!is_float(element) && !is_integer(element) && element != ElementType::boolean))
-        return false;
+      if (!shape || element_count(*shape) > 4096 || element == ElementType::handle) return false;
       if (contents) {
         input = Tensor::from_integers(element, *shape, {contents->begin(), contents->end()});
       } else {
-        input = value->constant() != nullptr ? *value->constant()
-                                             : seeded_tensor(element, *shape, inputs_.size());
+        input = value->constant() != nullptr ? *value->constant() : made_up(element, *shape, inputs_.size());
       }
     }
     const auto outputs = run(inputs_);
@@ -135,17 +153,39 @@ class RecordProbe {
   }
 
   void check_algebra() const {
-    if (outputs_[0].type != ElementType::float32) return;
-    if (node_.op().is_commutative) expect_sum({*run({inputs_[1], inputs_[0]})}, 0);
-    if (node_.op().linear_inputs == 0) return;
-    Inputs odd = inputs_;
-    Inputs even = inputs_;
-    for (int input = 0; input < node_.input_count(); ++input) {
-      if ((node_.op().linear_inputs & input_bit(input)) == 0) continue;
-      odd[input] = zeroed(*inputs_[input], [](int64_t index) { return index % 2 == 0; });
-      even[input] = zeroed(*inputs_[input], [](int64_t index) { return index % 2 == 1; });
+    const Op& op = node_.op();
+    if (op.is_involution) {
+      EXPECT_TRUE(identical(run({outputs_[0]})->front(), *inputs_[0]));
     }
-    expect_sum({*run(odd), *run(even)}, 0);
+    if (op.neutral_element) {
+      const Tensor neutral = Tensor::from_doubles(inputs_[1]->type, {}, {*op.neutral_element});
+      EXPECT_TRUE(identical(run({inputs_[0], neutral})->front(), *inputs_[0]));
+    }
+    if (outputs_[0].type != ElementType::float32) return;
+    if (op.is_commutative) expect_sum({*run({inputs_[1], inputs_[0]})}, 0);
+    if (op.linear_inputs != 0) expect_linear_in(op.linear_inputs);
+    for (int input = 0; input < node_.input_count(); ++input) {
+      if ((op.factor_inputs & input_bit(input)) != 0) expect_linear_in(input_bit(input));
+    }
+  }
+
+  void check_copies() const {
+    const Op& op = node_.op();
+    if (op.is_pass_through) {
+      EXPECT_TRUE(identical(outputs_[0], *inputs_[0]));
+    }
+    // Padding may be zeros that no input holds.
+    if (op.copied_inputs == 0 || op.movement == Movement::embeds || outputs_[0].type != ElementType::float32)
+      return;
+    std::set<double> given;
+    for (int input = 0; input < node_.input_count(); ++input) {
+      const bool is_copied = op.copied_inputs == all_inputs || (op.copied_inputs & input_bit(input)) != 0;
+      for (int64_t index = 0; is_copied && index < inputs_[input]->size(); ++index) {
+        if (!std::isnan(inputs_[input]->double_at(index))) given.insert(inputs_[input]->double_at(index));
+      }
+    }
+    for (int64_t index = 0; index < outputs_[0].size(); ++index)
+      ASSERT_TRUE(std::isnan(outputs_[0].double_at(index)) || given.contains(outputs_[0].double_at(index)));
   }
 
  private:
@@ -162,7 +202,13 @@ class RecordProbe {
   }
 
   static Tensor zeroed(const Tensor& tensor, const auto& is_zeroed) {
-    Tensor copy = seeded_tensor(tensor.type, tensor.shape, 0);
+    if (tensor.type == ElementType::string) {
+      std::vector<std::string> strings(tensor.size());
+      for (int64_t index = 0; index < tensor.size(); ++index)
+        strings[index] = is_zeroed(index) ? "0000" : tensor.string_at(index);
+      return Tensor::from_strings(tensor.shape, std::move(strings));
+    }
+    Tensor copy = Tensor::uninitialised(tensor.type, tensor.shape);
     for (int64_t index = 0; index < tensor.size(); ++index) {
       std::memcpy(element_of(copy, index), element_of(tensor, index), size_of(tensor.type));
       if (is_zeroed(index)) std::memset(element_of(copy, index), 0, size_of(tensor.type));
@@ -178,6 +224,17 @@ class RecordProbe {
       return (position_on(tensor, from.axis, index) == tensor.shape[from.axis] - 1) == last;
     });
     return run(inputs);
+  }
+
+  void expect_linear_in(InputSet summed) const {
+    Inputs odd = inputs_;
+    Inputs even = inputs_;
+    for (int input = 0; input < node_.input_count(); ++input) {
+      if ((summed & input_bit(input)) == 0) continue;
+      odd[input] = zeroed(*inputs_[input], [](int64_t index) { return index % 2 == 0; });
+      even[input] = zeroed(*inputs_[input], [](int64_t index) { return index % 2 == 1; });
+    }
+    expect_sum({*run(odd), *run(even)}, 0);
   }
 
   void expect_sum(const std::vector<std::vector<Tensor>>& terms, int output) const {
@@ -211,8 +268,7 @@ class RecordProbe {
     if (last == 0 || !link.start.is_constant()) return false;
     for (int64_t index = 0; index < before.size(); ++index) {
       const int64_t read = link.start.value() + (link.to ? position_on(before, *link.to, index) : 0);
-      const bool differs = std::memcmp(element_of(before, index), element_of(changed->at(from.output), index),
-                                       size_of(before.type)) != 0;
+      const bool differs = !is_same_element(before, index, changed->at(from.output), index);
       if (read <= last && (!differs || read == last)) continue;
       ADD_FAILURE() << "element " << index << " should read only position " << read;
       break;
@@ -235,14 +291,17 @@ TEST(OpRecord, AgreesWithThePlainKernels) {
       for (const Node* node : graph.ordered_nodes()) {
         SCOPED_TRACE(fmt::format("{} in {}: {}", node->op().name, test.file, test.name));
         RecordProbe probe(*node);
-        if ((!is_seen_into(node->op()) && node->op().linear_inputs == 0) || !probe.prepare()) continue;
+        const bool says_nothing = !is_seen_into(node->op()) && node->op().linear_inputs == 0;
+        if (says_nothing || !probe.prepare()) continue;
         if (probe.check_axes()) checked.insert(&node->op());
         probe.check_algebra();
+        probe.check_copies();
       }
     }
   }
   for (const Op* op : ops) {
-    const bool has_own_rule = is_seen_into(*op) && !op->is_elementwise && !op->is_view && !op->is_internal;
+    const bool has_own_rule =
+        is_seen_into(*op) && !op->is_elementwise && !op->is_view && !op->is_pass_through && !op->is_internal;
     EXPECT_TRUE(!has_own_rule || checked.contains(op))
         << "no text test has a " << op->name << " of constant shapes";
   }

@@ -13,6 +13,7 @@
 #include "base/error_context.h"
 #include "base/fork.h"
 #include "flow/state_access.h"
+#include "ops/data/locating.h"
 #include "ops/state/random_seed.h"
 #include "ops/state/variables.h"
 
@@ -90,6 +91,7 @@ class Session::Parts {
 
   GraphId insert(Graph graph, DataParallel* data_parallel = nullptr) {
     graph.state = state;
+    graph.rights = rights;
     if (options_.prepare && data_parallel == nullptr) options_.prepare(graph);
     SessionOptions options = options_;
     options.pipeline.settings.data_parallel = data_parallel;
@@ -195,6 +197,7 @@ class Session::Parts {
   }
 
   const std::shared_ptr<State> state = std::make_shared<State>();
+  const std::shared_ptr<ReadingRights> rights = std::make_shared<ReadingRights>();
   SessionRecord& record = record_of(*state);
   std::atomic<int64_t> cancellations = 0;
   // Checkpoints are written one at a time, but outside the state's turn.
@@ -217,6 +220,7 @@ Session::~Session() {
 
 Session::GraphId Session::add(const std::string& path, ImportRequest request, DataParallel* data_parallel) {
   request.state = parts_->state;
+  request.rights = parts_->rights;
   request.limits = parts_->limits();
   return parts_->cancellably([&] {
     Graph graph = load_graph(path, request);
@@ -273,7 +277,10 @@ TrainResult Session::train(GraphId graph, const TrainOptions& options) {
       .run =
           [&](const NamedTensors& feeds, std::vector<Summary>& summaries, std::atomic<bool>& has_updated) {
             parts.note_starts(*step);
-            return step->run(feeds, {.summaries = &summaries, .has_updated = &has_updated});
+            return step->run(feeds,
+                             {.summaries = &summaries,
+                              .has_updated = &has_updated,
+                              .ranks_with_batch = options.ranks_with_batch ? options.ranks_with_batch() : 1});
           },
       .count_step = [&] { return parts.count_step(); },
       .step_number = [&] { return parts.step_number(*step); },

@@ -36,6 +36,8 @@ struct TrainOptions {
   std::optional<int64_t> max_steps;
   // Gives the feeds for each step, or nothing at the end of the data. Unset for a graph without inputs.
   std::function<std::optional<NamedTensors>()> next_feeds;
+  // For a data-parallel step: how many ranks have a batch among the latest feeds. May be unset.
+  std::function<int()> ranks_with_batch;
   // This and `save_every` go by the session's count of steps, so that a resumed run keeps the beat.
   int64_t summary_every = 1;
   // Called between steps with the step number, after every `save_every` steps if that is not 0, and at the

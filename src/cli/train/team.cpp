@@ -6,8 +6,8 @@
 #include "base/error_context.h"
 #include "base/ranks.h"
 #include "io/checksum.h"
-#include "ops/collective/batch_share.h"
 #include "ops/data/iterator.h"
+#include "ops/data/locating.h"
 
 namespace graphmill {
 namespace {
@@ -95,10 +95,12 @@ std::vector<int64_t> Team::take_from_file(NamedTensors& feeds) {
 
 // Every rank reads all elements, so the iterator's position is the same on all, and is that of one process.
 std::vector<int64_t> Team::take_from(const SharedRead& read, NamedTensors& feeds) {
+  const FileLocator files(rights);
   Resources resources(*state_);
+  resources.files = &files;
   resources.threads = threads_;
   resources.compile_function = &compile_function;
-  Iterator& iterator = find_iterator(read.iterator, *state_);
+  Iterator& iterator = find_iterator(read.iterator, resources);
   std::vector<int64_t> rows;
   data::Element own;
   while (std::ssize(rows) < size_) {
@@ -152,7 +154,7 @@ std::optional<NamedTensors> Team::next_feeds(bool is_interrupted) {
            first / own.size(), rank_);
     should_stop_ = should_stop_ || all[first + 2] != 0;
   }
-  state_->named<BatchShare>("").ranks_with_batch = static_cast<int>(with_batch);
+  ranks_with_batch_ = static_cast<int>(with_batch);
   return with_batch > 0 ? std::optional(std::move(feeds)) : std::nullopt;
 }
 

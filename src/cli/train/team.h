@@ -31,6 +31,8 @@ class Team {
   // This rank's batch for the next step. Nothing, on all ranks, at the end of the data. An error in one
   // rank's data ends it for all, so that they can still save together.
   std::optional<NamedTensors> next_feeds(bool is_interrupted);
+  // How many ranks got a batch then.
+  int ranks_with_batch() const { return ranks_with_batch_; }
   // That error, on every rank.
   const std::optional<Error>& data_failure() const { return data_failure_; }
   // Whether any rank was interrupted when they last took batches.
@@ -40,6 +42,7 @@ class Team {
 
   // The step's, for the datasets that the team reads in its place.
   FunctionCompiler compile_function;
+  std::shared_ptr<ReadingRights> rights;
 
  private:
   // The rows in the batch of each rank that has one.
@@ -52,6 +55,7 @@ class Team {
   State* state_ = nullptr;
   DataParallel step_;
   Batches* batches_ = nullptr;
+  int ranks_with_batch_ = 1;
   bool should_stop_ = false;
   std::optional<Error> data_failure_;
 };

@@ -130,7 +130,10 @@ class Training {
     }
     step_ = session_.add(options_.model, request, data_parallel);
     const Program& program = build(step_);
-    if (team_ != nullptr) team_->compile_function = program.compile_function;
+    if (team_ != nullptr) {
+      team_->compile_function = program.compile_function;
+      team_->rights = program.rights;
+    }
     step_feeds_ = job_.given_for(program);
     std::erase_if(step_feeds_, [&](const auto& feed) { return is_batched(feed.first); });
     if (batches_) check_batch_size(program);
@@ -232,6 +235,7 @@ class Training {
     TrainOptions train{
         .max_steps = flags_.steps,
         .next_feeds = [&] { return next_feeds(); },
+        .ranks_with_batch = [&] { return team_ != nullptr ? team_->ranks_with_batch() : 1; },
         .summary_every = flags_.summary_every,
         .on_save = [&](int64_t /*step*/) { save(); },
         .save_every = flags_.checkpoint_every,

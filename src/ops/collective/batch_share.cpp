@@ -16,10 +16,6 @@ struct Bucket {
   std::vector<Shape> shapes;
 };
 
-int ranks_with_batch(const KernelContext& context) {
-  return context.resources->state.named<BatchShare>("").ranks_with_batch;
-}
-
 void infer_start(TypeContext& context) {
   const std::vector<TensorType>& types = context.attributes<BucketAttributes>().types;
   if (std::ssize(types) != context.input_count() - 1) fail(ErrorKind::bad_model, "each tensor needs a type");
@@ -46,7 +42,7 @@ void run_start(KernelContext& context) {
     bytes += input.bytes();
   }
   bucket.bytes.resize(bytes);
-  if (ranks.rank() < ranks_with_batch(context)) {
+  if (ranks.rank() < context.resources->ranks_with_batch) {
     char* next = bucket.bytes.data();
     for (const TensorView* input : context.inputs.subspan(1))
       next = std::copy_n(input->as<const char>(), input->bytes(), next);
@@ -88,7 +84,7 @@ void infer_gather(TypeContext& context) {
 void run_gather(KernelContext& context) {
   const Ranks ranks;
   TensorView own = context.input(0);
-  if (ranks.rank() >= ranks_with_batch(context)) own.shape.front() = 0;
+  if (ranks.rank() >= context.resources->ranks_with_batch) own.shape.front() = 0;
   give_output(context, 0, ranks.gather_rows(own));
 }
 
@@ -97,7 +93,7 @@ void infer_count(TypeContext& context) {
 }
 
 void run_count(KernelContext& context) {
-  *context.output().as<int64_t>() = ranks_with_batch(context);
+  *context.output().as<int64_t>() = context.resources->ranks_with_batch;
 }
 
 }  // namespace

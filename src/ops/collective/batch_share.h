@@ -5,12 +5,6 @@
 
 namespace graphmill {
 
-// State::named<BatchShare>(""), which the host sets before each step. Where the data ends, the last ranks may
-// have no batch. They run the step on another rank's, and add nothing to the results.
-struct BatchShare {
-  int ranks_with_batch = 1;
-};
-
 struct BucketAttributes {
   // Pairs a start with its finish.
   std::string name;

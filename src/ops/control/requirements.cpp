@@ -48,6 +48,10 @@ void infer_require_shape(TypeContext& context) {
   context.add_output(checked_type(x.element, std::move(shape)));
 }
 
+Value* input_if_proved(const Node& node) {
+  return is_proved(node.op(), node.input(0).type(), node.input(1).type()) ? &node.input(0) : nullptr;
+}
+
 }  // namespace
 
 bool is_proved(const Op& requirement, const TensorType& x, const TensorType& operand) {
@@ -65,7 +69,8 @@ constinit const Op ops::require = {.name = "Require",
                                    .infer = infer_require,
                                    .kernel = run_require,
                                    .in_place_inputs = input_bit(0),
-                                   .axes = rules::opaque};
+                                   .is_pass_through = true,
+                                   .unchanged_input = input_if_proved};
 constinit const Op ops::require_shape = {
     .name = "RequireShape",
     .summary = "x, or an error with the message unless it has that shape.",
@@ -74,7 +79,10 @@ constinit const Op ops::require_shape = {
     .infer = infer_require_shape,
     .kernel = pass_on,
     .in_place_inputs = input_bit(0),
-    .is_view = true};
+    .is_view = true,
+    .is_pass_through = true,
+    .unchanged_input = input_if_proved,
+    .has_listed_shape = [](const Node&) { return true; }};
 
 void register_requirement_ops(OpList& list) {
   list.insert(list.end(), {&ops::require, &ops::require_shape});

@@ -41,7 +41,7 @@ void run_matching_files(KernelContext& context) {
     const std::string pattern(context.input(0).string_at(index));
     // TensorFlow searches from the folder before the first wildcard, and calls that "." if there is none.
     const bool starts_here = pattern.find_first_of("*?[\\") < pattern.find('/');
-    for (std::string& path : locate_matches(pattern, context.resources->state))
+    for (std::string& path : files_of(*context.resources).locate_matches(pattern))
       paths.push_back(starts_here && !path.starts_with('/') ? "./" + path : std::move(path));
   }
   std::ranges::sort(paths);
@@ -56,7 +56,8 @@ void infer_read_file(TypeContext& context) {
 }
 
 void run_read_file(KernelContext& context) {
-  const std::string path = locate_file(std::string(context.input(0).string_at(0)), context.resources->state);
+  const std::string path =
+      files_of(*context.resources).locate_file(std::string(context.input(0).string_at(0)));
   *context.output().as<StringElement>() =
       new_string(context, with_context(path, [&] { return InputFile(path).contents(); }));
   note_read(context, context.output().string_at(0));
@@ -187,7 +188,9 @@ const Op ops::decode_csv = {.name = "DecodeCsv",
                             .default_attributes = defaults_of<CsvAttributes>,
                             .infer = infer_decode_csv,
                             .kernel = run_decode_csv,
-                            .axes = rules::opaque};
+                            .axes = rules::same_axes,
+                            .flops = rules::no_flops,
+                            .halves = Halves::as_given};
 
 void register_decoding_ops(OpList& list) {
   list.insert(list.end(), {&ops::matching_files, &ops::read_file, &ops::decode_image, &ops::decode_csv});

@@ -46,26 +46,27 @@ std::string_view Iterator::position_warning() {
 void Iterator::restore_position(std::span<const Tensor> position) {
   data::version_of(position);
   const std::lock_guard lock(mutex_);
-  if (supply_) return restore(*supply_->dataset(), position);
+  if (supply_) return restore(*supply_->dataset(), position, FileLocator(rights_));
   waiting_position_ = {Tensor::copy_of(position[0]), Tensor::copy_of(position[1])};
 }
 
-void Iterator::restore(const Dataset& dataset, std::span<const Tensor> position) {
+void Iterator::restore(const Dataset& dataset, std::span<const Tensor> position, const FileLocator& files) {
   std::map<const Dataset*, Tensor> copies;
-  auto supply = std::make_unique<data::Supply>(duplicate(dataset, copies), *model_, 0);
+  auto supply = std::make_unique<data::Supply>(duplicate(dataset, copies), *model_, files, 0);
   supply->restore_position(position);
   supply_ = std::move(supply);
 }
 
-void Iterator::initialise(std::shared_ptr<Dataset> dataset, State& model, std::uint64_t start) {
+void Iterator::initialise(std::shared_ptr<Dataset> dataset, const Resources& run, std::uint64_t start) {
   const std::lock_guard lock(mutex_);
-  model_ = &model;
+  model_ = &run.state;
+  rights_ = files_of(run).rights();
   if (waiting_position_.empty()) {
-    const std::uint64_t stream = RandomSeed::scrambled(seed_of(model).stream) + start;
-    supply_ = std::make_unique<data::Supply>(std::move(dataset), model, stream);
+    const std::uint64_t stream = RandomSeed::scrambled(seed_of(run.state).stream) + start;
+    supply_ = std::make_unique<data::Supply>(std::move(dataset), run.state, files_of(run), stream);
     return;
   }
-  restore(*dataset, waiting_position_);
+  restore(*dataset, waiting_position_, files_of(run));
   waiting_position_.clear();
 }
 

@@ -33,9 +33,9 @@ class Iterator : public HandleTarget {
   // again, and fails if that shows that the data has changed.
   void restore_position(std::span<const Tensor> position);
 
-  // Starts at the dataset's first element. The State must outlive any further call. Unseeded functions
-  // draw other numbers for each `start`.
-  void initialise(std::shared_ptr<data::Dataset> dataset, State& model, std::uint64_t start = 0);
+  // Starts at the dataset's first element, with the run's rights. Its State must outlive any further call.
+  // Unseeded functions draw other numbers for each `start`.
+  void initialise(std::shared_ptr<data::Dataset> dataset, const Resources& run, std::uint64_t start = 0);
   // Null before that.
   std::shared_ptr<data::Dataset> dataset();
   // Nothing at the end of the data.
@@ -45,11 +45,12 @@ class Iterator : public HandleTarget {
 
  private:
   data::Element& peek(const Resources& resources);
-  void restore(const data::Dataset& dataset, std::span<const Tensor> position);
+  void restore(const data::Dataset& dataset, std::span<const Tensor> position, const FileLocator& files);
 
   std::mutex mutex_;
   std::unique_ptr<data::Supply> supply_;
   State* model_ = nullptr;
+  std::shared_ptr<ReadingRights> rights_;
   std::vector<Tensor> waiting_position_;
 };
 

@@ -31,12 +31,12 @@ Iterator& iterator_at(const KernelContext& context, int index) {
   return target_of<Iterator>(context.input(index), "an iterator");
 }
 
-void start_one_shot(Iterator& iterator, const IteratorAttributes& attributes, State& state) {
+void start_one_shot(Iterator& iterator, const IteratorAttributes& attributes, const Resources& run) {
   if (attributes.graphs.empty() || iterator.dataset()) return;
   data::Pipeline pipeline;
-  pipeline.prepare(state);
+  pipeline.prepare(run.state, files_of(run));
   const Element results = pipeline.call(attributes.graphs.front(), {});
-  iterator.initialise(data::required_dataset(results.front()).shared_from_this(), state);
+  iterator.initialise(data::required_dataset(results.front()).shared_from_this(), run);
 }
 
 struct AnonymousIterator {
@@ -50,20 +50,20 @@ struct AnonymousIterator {
 void run_iterator(KernelContext& context) {
   const auto& attributes = context.attributes<IteratorAttributes>();
   Resources& resources = *context.resources;
-  if (!attributes.name.empty()) return give_handle(context, find_iterator(attributes, resources.state));
+  if (!attributes.name.empty()) return give_handle(context, find_iterator(attributes, resources));
   const auto anonymous = std::make_shared<AnonymousIterator>();
   resources.heap().keep_elements(
       {{ElementType::handle, {}, static_cast<void*>(&anonymous->handle)}, anonymous},
       AnonymousIterator::weight);
   Iterator& iterator = anonymous->iterator;
-  start_one_shot(iterator, attributes, resources.state);
+  start_one_shot(iterator, attributes, resources);
   give_handle(context, iterator);
 }
 
 void run_make_iterator(KernelContext& context) {
   State& state = context.resources->state;
   iterator_at(context, 1)
-      .initialise(data::required_dataset(context.input(0)).shared_from_this(), state,
+      .initialise(data::required_dataset(context.input(0)).shared_from_this(), *context.resources,
                   state.named<RandomCounter>(iterator_starts).value++);
   *context.output().as<bool>() = true;
 }
@@ -154,12 +154,12 @@ void infer_get_next_sized(TypeContext& context) {
 
 void run_get_next_sized(KernelContext& context) {
   const auto& [iterator, element] = context.attributes<NamedReadAttributes>();
-  read(context, find_iterator(iterator, context.resources->state), element.types);
+  read(context, find_iterator(iterator, *context.resources), element.types);
 }
 
 std::optional<std::vector<Shape>> peek_next(const Attributes& attributes, const Resources& resources) {
   std::optional<std::vector<Shape>> shapes =
-      find_iterator(attributes.as<NamedReadAttributes>().iterator, resources.state).peek_shapes(resources);
+      find_iterator(attributes.as<NamedReadAttributes>().iterator, resources).peek_shapes(resources);
   if (shapes) shapes->emplace_back();
   return shapes;
 }
@@ -267,9 +267,9 @@ constinit const Op ops::get_next_optional = {.name = "GetNextOptional",
                                              .has_effects = true,
                                              .reads_iterator = true};
 
-Iterator& find_iterator(const IteratorAttributes& attributes, State& state) {
-  auto& iterator = state.named<Iterator>(attributes.name);
-  start_one_shot(iterator, attributes, state);
+Iterator& find_iterator(const IteratorAttributes& attributes, const Resources& run) {
+  auto& iterator = run.state.named<Iterator>(attributes.name);
+  start_one_shot(iterator, attributes, run);
   return iterator;
 }
 

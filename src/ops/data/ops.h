@@ -82,7 +82,7 @@ extern const Op get_next_optional;
 }  // namespace ops
 
 // The iterator of that name in the State. A one-shot iterator is initialised if it has not been.
-Iterator& find_iterator(const IteratorAttributes& attributes, State& state);
+Iterator& find_iterator(const IteratorAttributes& attributes, const Resources& run);
 
 // Whether the op belongs on the data engine.
 bool is_data_op(const Op& op);

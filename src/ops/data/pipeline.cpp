@@ -7,7 +7,6 @@
 #include "ir/evaluate.h"
 #include "ops/control/control_flow.h"
 #include "ops/data/decoding.h"
-#include "ops/data/locating.h"
 #include "ops/state/random.h"
 #include "ops/state/variables.h"
 
@@ -57,12 +56,12 @@ void StateUse::add(const StateUse& other) {
 
 Pipeline::Pipeline() : seed(seed_of(state_)), files_read(state_.named<FilesRead>("").sum) {}
 
-void Pipeline::prepare(State& model, const FunctionCompiler* compiler) {
+void Pipeline::prepare(State& model, const FileLocator& files, const FunctionCompiler* compiler) {
   model_seed_ = &seed_of(model);
   seed.give(model_seed_->value());
   functions_.clear();
   compile_function_ = compiler != nullptr ? *compiler : nullptr;
-  lend_reading(model, state_);
+  files.lend(*files_.rights());
 }
 
 Pipeline::Function& Pipeline::compiled(const Subgraph& graph) {
@@ -75,10 +74,11 @@ Pipeline::Function& Pipeline::compiled(const Subgraph& graph) {
   if (compile_function_) {
     // A variable that had a value now would become a constant.
     lend_variables(false);
-    function.code = compile_function_(*graph, state_);
+    function.code = compile_function_(*graph, state_, files_.rights());
   } else {
     function.code = [this, code = std::make_shared<Interpreter>(*graph)](std::span<const Tensor> arguments) {
       Resources resources(state_);
+      resources.files = &files_;
       return with_own_strings(code->run(arguments, resources, {}));
     };
   }
@@ -135,7 +135,7 @@ void Pipeline::note_made(const Tensor& handle, State& state) {
 }
 
 std::string Pipeline::locate(const std::string& path) {
-  return locate_file(path, state_);
+  return files_.locate_file(path);
 }
 
 void Pipeline::add_use(const Graph& function, StateUse& use) {

@@ -5,6 +5,7 @@
 
 #include "ops/data/dataset.h"
 #include "ops/data/lent_state.h"
+#include "ops/data/locating.h"
 #include "ops/state/random_seed.h"
 
 namespace graphmill {
@@ -34,8 +35,8 @@ class Pipeline {
 
   Pipeline();
 
-  // Takes from the model's State all that working without it needs. The compiler may be null.
-  void prepare(State& model, const FunctionCompiler* compiler = nullptr);
+  // Takes from the model's state and rights all that working without it needs. The compiler may be null.
+  void prepare(State& model, const FileLocator& files, const FunctionCompiler* compiler = nullptr);
 
   // Fails if the function changes a variable. Reading one needs a run.
   Element call(const Subgraph& function, std::span<const Tensor> arguments,
@@ -70,6 +71,7 @@ class Pipeline {
  private:
   // The functions' own, so that they need no turn at the model's.
   State state_;
+  FileLocator files_{std::make_shared<ReadingRights>()};
 
  public:
   // A given one, with the value that the model's had when the pipeline last looked.

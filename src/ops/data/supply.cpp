@@ -66,11 +66,12 @@ int64_t version_of(std::span<const Tensor> position) {
   return version;
 }
 
-Supply::Supply(std::shared_ptr<Dataset> dataset, State& model, std::uint64_t stream)
+Supply::Supply(std::shared_ptr<Dataset> dataset, State& model, const FileLocator& files, std::uint64_t stream)
     : dataset_(std::move(dataset)),
       model_(model),
+      model_files_(files.rights()),
       recorder_(std::make_unique<Recorder>(*dataset_, pipeline_)) {
-  pipeline_.prepare(model);
+  pipeline_.prepare(model, files);
   pipeline_.seed.stream = stream;
 }
 
@@ -213,7 +214,8 @@ Outcome& Supply::peek(const Resources& resources) {
     fail(ErrorKind::bad_input,
          "a read was cancelled or cut short by a fork, so the iterator must be initialised again");
   // The functions are compiled like the program that reads first, which need not have made the dataset.
-  if (!std::exchange(has_started_, true)) pipeline_.prepare(resources.state, resources.compile_function);
+  if (!std::exchange(has_started_, true))
+    pipeline_.prepare(resources.state, model_files_, resources.compile_function);
   if (!pending_position_.empty()) catch_up(resources);
   if (!ready_.empty()) return ready_.front();
   pipeline_.work_for(&resources);
@@ -281,7 +283,7 @@ std::vector<Tensor> Supply::save_position() {
   if (!pending_position_.empty()) {
     if (version_of(pending_position_) > 1) return pending_position_;
     try {
-      pipeline_.prepare(model_);
+      pipeline_.prepare(model_, model_files_);
       catch_up(Resources(model_));
     } catch (const Error& error) {
       // No step reads this iterator, so its position must not cost the checkpoint.

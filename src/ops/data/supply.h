@@ -20,7 +20,7 @@ int64_t version_of(std::span<const Tensor> position);
 class Supply {
  public:
   // `stream` is for the RandomSeed of the functions.
-  Supply(std::shared_ptr<Dataset> dataset, State& model, std::uint64_t stream);
+  Supply(std::shared_ptr<Dataset> dataset, State& model, const FileLocator& files, std::uint64_t stream);
   ~Supply();
 
   const std::shared_ptr<Dataset>& dataset() const { return dataset_; }
@@ -49,6 +49,7 @@ class Supply {
 
   std::shared_ptr<Dataset> dataset_;
   State& model_;
+  FileLocator model_files_;
   // While there is a thread, only it touches these two and the datasets' memories.
   Pipeline pipeline_;
   std::unique_ptr<Recorder> recorder_;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
 #include "ops/elementwise/elementwise_rules.h"
 #include "ops/elementwise/plain_definitions.h"
@@ -109,6 +110,11 @@ void infer_where(TypeContext& context) {
   require_element(context.input(0), ElementType::boolean, "the condition");
   require_element(context.input(2), element, "the value for false");
   context.add_output(follow_elementwise(broadcast_type(context, element), context, follow_where));
+}
+
+Value* chosen_branch(const Node& where) {
+  if (rules::is_filled_with(where.input(0), 1)) return &where.input(1);
+  return rules::is_filled_with(where.input(0), 0) ? &where.input(2) : nullptr;
 }
 
 void run_where(KernelContext& context) {

@@ -40,6 +40,7 @@ void run_pow(KernelContext& context);
 void infer_prelu(TypeContext& context);
 void infer_where(TypeContext& context);
 void run_where(KernelContext& context);
+Value* chosen_branch(const Node& where);
 void run_equal(KernelContext& context);
 void run_not_equal(KernelContext& context);
 void run_shift_left(KernelContext& context);

@@ -81,7 +81,12 @@ constexpr Op function_op(std::string_view name) {
            .is_elementwise = true,
            .halves = facts.jumps ? Halves::as_given : Halves::in_float32,
            .linear_inputs = facts.linear_inputs,
-           .is_commutative = facts.is_commutative};
+           .is_commutative = facts.is_commutative,
+           .factor_inputs = facts.factor_inputs,
+           .copied_inputs = facts.copied_inputs,
+           .neutral_element = facts.neutral_element,
+           .is_involution = facts.is_involution,
+           .unchanged_input = facts.unchanged_input};
   if constexpr (requires { &Definition::infer; }) {
     op.infer = Definition::infer;
   } else {

@@ -22,8 +22,14 @@ struct FunctionFacts {
   Takes takes = Takes::floats;
   // It is a step function, so its result must not be computed from unrounded half floats.
   bool jumps = false;
+  // These go to the op's record, which explains them.
   InputSet linear_inputs = 0;
   bool is_commutative = false;
+  InputSet factor_inputs = 0;
+  InputSet copied_inputs = 0;
+  std::optional<double> neutral_element;
+  bool is_involution = false;
+  Value* (*unchanged_input)(const Node&) = nullptr;
   FastError error;
 };
 

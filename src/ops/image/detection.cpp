@@ -301,7 +301,9 @@ constinit const Op ops::align_regions = {
           infer_regions(context, context.attributes<AlignRegionsAttributes>().bins);
         },
     .kernel = run_on_floats<AlignRegions>,
-    .axes = rules::opaque};
+    .axes = rules::region_axes<1>,
+    .flops = [](const KernelContext& step) { return 8 * rules::elements(step.output()); },
+    .halves = Halves::as_given};
 constinit const Op ops::pool_regions = {
     .name = "PoolRegions",
     .summary = "The largest pixel in each bin of each region (x1, y1, x2, y2), or 0 where it has none.",
@@ -309,7 +311,9 @@ constinit const Op ops::pool_regions = {
     .default_attributes = defaults_of<RegionBins>,
     .infer = [](TypeContext& context) { infer_regions(context, context.attributes<RegionBins>()); },
     .kernel = run_on_floats<PoolRegions>,
-    .axes = rules::opaque};
+    .axes = rules::region_axes<1>,
+    .flops = [](const KernelContext& step) { return 1 * rules::elements(step.output()); },
+    .halves = Halves::as_given};
 constinit const Op ops::non_max_suppression = {
     .name = "NonMaxSuppression",
     .summary =

@@ -223,7 +223,7 @@ const Op ops::crop_and_resize = {
     .default_attributes = defaults_of<CropAndResizeAttributes>,
     .infer = infer_crop_and_resize,
     .kernel = run_crop_and_resize,
-    .axes = rules::opaque,
+    .axes = rules::region_axes<3>,
     .flops = [](const KernelContext& step) { return crop_flops(step, step.output()); },
     .halves = Halves::as_given};
 
@@ -234,7 +234,7 @@ const Op ops::crop_and_resize_gradient = {
     .default_attributes = defaults_of<CropAndResizeAttributes>,
     .infer = infer_crop_gradient,
     .kernel = run_crop_gradient,
-    .axes = rules::opaque,
+    .axes = [](const InputAxis& from) { return from.axis == 3 ? rules::same_axes(from) : AxisLink(); },
     .flops = [](const KernelContext& step) { return crop_flops(step, step.input(0)); },
     .halves = Halves::as_given};
 

@@ -249,6 +249,12 @@ struct SumPatches {
   }
 };
 
+AxisLink grid_sample_axes(const InputAxis& from) {
+  const AxisLink mixed = {.kind = AxisLink::Kind::mixed};
+  if (from.input == 0) return from.axis < 2 ? AxisLink::kept(from.axis) : mixed;
+  return from.is(-1) ? mixed : AxisLink::kept(from.axis == 0 ? 0 : from.axis + 1);
+}
+
 }  // namespace
 
 constinit const Op ops::grid_sample = {
@@ -258,7 +264,9 @@ constinit const Op ops::grid_sample = {
     .default_attributes = defaults_of<GridSampleAttributes>,
     .infer = infer_grid_sample,
     .kernel = run_on_floats<GridSample>,
-    .axes = rules::opaque};
+    .axes = grid_sample_axes,
+    .flops = [](const KernelContext& step) { return 8 * rules::elements(step.output()); },
+    .halves = Halves::as_given};
 constinit const Op ops::deformed_patches = {
     .name = "DeformedPatches",
     .summary =
@@ -267,7 +275,9 @@ constinit const Op ops::deformed_patches = {
     .default_attributes = defaults_of<PoolAttributes>,
     .infer = infer_deformed_patches,
     .kernel = run_on_floats<DeformedPatches>,
-    .axes = rules::opaque};
+    .axes = rules::batch_axis_of<all_inputs>,
+    .flops = [](const KernelContext& step) { return 8 * rules::elements(step.output()); },
+    .halves = Halves::as_given};
 constinit const Op ops::sum_patches = {
     .name = "SumPatches",
     .summary = "Adds the windows up to images.",
@@ -275,7 +285,9 @@ constinit const Op ops::sum_patches = {
     .default_attributes = defaults_of<Window>,
     .infer = infer_sum_patches,
     .kernel = run_on_numbers<SumPatches>,
-    .axes = rules::opaque};
+    .axes = rules::batch_axis,
+    .flops = rules::flops_per_input<1>,
+    .halves = Halves::as_given};
 
 void register_warping_ops(OpList& list) {
   list.insert(list.end(), {&ops::grid_sample, &ops::deformed_patches, &ops::sum_patches});

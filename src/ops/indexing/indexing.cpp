@@ -305,6 +305,12 @@ AxisLink gather_nd_axes(const InputAxis& from) {
   return from.axis < kept_axes ? AxisLink::kept(from.axis) : AxisLink();
 }
 
+AxisLink one_hot_axes(const InputAxis& from) {
+  if (from.input != 0) return {};
+  const int added = normalise_axis(from.node.attributes<AxisAttributes>().axis, from.rank() + 1);
+  return AxisLink::kept(from.axis < added ? from.axis : from.axis + 1);
+}
+
 }  // namespace
 
 constinit const Op ops::gather = {
@@ -341,7 +347,9 @@ constinit const Op ops::scatter_nd = {
     .infer = infer_scatter_nd,
     .kernel = run_scatter_nd,
     .in_place_inputs = input_bit(0),
-    .axes = rules::opaque};
+    .axes = rules::same_axes,
+    .flops = rules::no_flops,
+    .halves = Halves::as_given};
 constinit const Op ops::one_hot = {.name = "OneHot",
                                    .summary =
                                        "A new axis with the second value at the index and the first "
@@ -350,7 +358,10 @@ constinit const Op ops::one_hot = {.name = "OneHot",
                                    .default_attributes = defaults_of<AxisAttributes>,
                                    .infer = infer_one_hot,
                                    .kernel = run_one_hot,
-                                   .axes = rules::opaque};
+                                   .axes = one_hot_axes,
+                                   .flops = rules::no_flops,
+                                   .halves = Halves::as_given,
+                                   .size_inputs = input_bit(1)};
 constinit const Op ops::non_zero = {
     .name = "NonZero",
     .summary = "The positions of the elements that are not zero, as int64[rank, count].",

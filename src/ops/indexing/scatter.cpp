@@ -308,6 +308,13 @@ void run_stitch(KernelContext& context) {
   }
 }
 
+// The axes that the ids do not cover come after the result's first.
+AxisLink row_axes(const InputAxis& from) {
+  const TensorType& ids = from.node.input(1).type();
+  if (from.input != 0 || !ids.shape || from.axis < ids.rank()) return {};
+  return AxisLink::kept(from.axis - ids.rank() + 1);
+}
+
 }  // namespace
 
 void scatter_into(const TensorView& target, const TensorView& indices, const TensorView& updates,
@@ -346,15 +353,18 @@ void scatter_into(const TensorView& target, const TensorView& indices, const Ten
   replace_rows(target, gathered, named, length);
 }
 
-constinit const Op ops::scatter = {.name = "Scatter",
-                                   .summary =
-                                       "Combines the updates, in order, into the rows or tuples that the "
-                                       "indices name. A scalar stands for all updates.",
-                                   .inputs = "x, indices, updates",
-                                   .default_attributes = defaults_of<ScatterAttributes>,
-                                   .infer = infer_scatter,
-                                   .kernel = run_scatter,
-                                   .axes = rules::opaque};
+constinit const Op ops::scatter = {
+    .name = "Scatter",
+    .summary =
+        "Combines the updates, in order, into the rows or tuples that the "
+        "indices name. A scalar stands for all updates.",
+    .inputs = "x, indices, updates",
+    .default_attributes = defaults_of<ScatterAttributes>,
+    .infer = infer_scatter,
+    .kernel = run_scatter,
+    .axes = rules::same_axes,
+    .flops = [](const KernelContext& step) { return rules::elements(step.input(2)); },
+    .halves = Halves::as_given};
 constinit const Op ops::segment_reduce = {
     .name = "SegmentReduce",
     .summary =
@@ -364,14 +374,18 @@ constinit const Op ops::segment_reduce = {
     .default_attributes = defaults_of<SegmentAttributes>,
     .infer = infer_segment_reduce,
     .kernel = run_segment_reduce,
-    .axes = rules::opaque};
+    .axes = row_axes,
+    .flops = rules::flops_per_input<1>,
+    .halves = Halves::as_given};
 constinit const Op ops::partition = {.name = "Partition",
                                      .summary = "For each part, the rows with its id.",
                                      .inputs = "x, ids",
                                      .default_attributes = defaults_of<PartitionAttributes>,
                                      .infer = infer_partition,
                                      .kernel = run_partition,
-                                     .axes = rules::opaque};
+                                     .axes = row_axes,
+                                     .flops = rules::no_flops,
+                                     .halves = Halves::as_given};
 constinit const Op ops::stitch = {.name = "Stitch",
                                   .summary =
                                       "Takes index tensors, then as many value tensors. Row indices[k][i] is "

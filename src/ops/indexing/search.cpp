@@ -243,6 +243,10 @@ void run_search_sorted(KernelContext& context) {
   });
 }
 
+AxisLink search_sorted_axes(const InputAxis& from) {
+  return from.input == 0 && from.is(-1) ? AxisLink{.kind = AxisLink::Kind::mixed} : AxisLink::kept(from.axis);
+}
+
 }  // namespace
 
 constinit const Op ops::unique = {
@@ -268,7 +272,9 @@ constinit const Op ops::search_sorted = {
     .default_attributes = defaults_of<SearchSortedAttributes>,
     .infer = infer_search_sorted,
     .kernel = run_search_sorted,
-    .axes = rules::opaque};
+    .axes = search_sorted_axes,
+    .flops = rules::no_flops,
+    .halves = Halves::as_given};
 
 void register_search_ops(OpList& list) {
   list.insert(list.end(), {&ops::unique, &ops::difference, &ops::search_sorted});

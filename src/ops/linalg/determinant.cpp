@@ -33,6 +33,11 @@ void run_determinant(KernelContext& context) {
   }
 }
 
+// By LU decomposition.
+double determinant_flops(const KernelContext& step) {
+  return 2.0 / 3 * rules::elements(step.input(0)) * static_cast<double>(step.input(0).shape.back());
+}
+
 }  // namespace
 
 constinit const Op ops::determinant = {.name = "Determinant",
@@ -40,7 +45,9 @@ constinit const Op ops::determinant = {.name = "Determinant",
                                        .inputs = "x[..., n, n]",
                                        .infer = infer_determinant,
                                        .kernel = run_determinant,
-                                       .axes = rules::opaque};
+                                       .axes = rules::all_but_last<2>,
+                                       .flops = determinant_flops,
+                                       .halves = Halves::as_given};
 
 void register_determinant_ops(OpList& list) {
   list.push_back(&ops::determinant);

@@ -7,6 +7,7 @@
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/nn/epilogue.h"
+#include "ops/nn/weighted_sum.h"
 
 namespace graphmill {
 namespace {
@@ -168,6 +169,12 @@ double matmul_flops(const KernelContext& step) {
   return 2 * rules::elements(step.output()) * static_cast<double>(depth);
 }
 
+std::optional<WeightedSum> matmul_weights(const Node& node) {
+  const std::optional<Shape> shape = node.input(1).type().constant_shape();
+  if (!shape || shape->size() != 2) return std::nullopt;
+  return WeightedSum{.run = node.attributes<MatMulAttributes>().transpose_right ? shape->back() : 1};
+}
+
 }  // namespace
 
 const Op ops::mat_mul = {
@@ -179,7 +186,10 @@ const Op ops::mat_mul = {
     .kernel = run_on_numbers<MatMul>,
     .axes = matmul_axes,
     .flops = matmul_flops,
-    .halves = Halves::in_float32};
+    .halves = Halves::in_float32,
+    .factor_inputs = input_bit(0) | input_bit(1),
+    .rounds_freely = true,
+    .weighted_sum = matmul_weights};
 
 const Op ops::dense = {
     .name = "Dense",
@@ -192,7 +202,8 @@ const Op ops::dense = {
     .is_internal = true,
     .axes = rules::dense_axes,
     .flops = rules::dense_flops,
-    .halves = Halves::as_given};
+    .halves = Halves::as_given,
+    .rounds_freely = true};
 
 void register_matrix_ops(OpList& list) {
   list.insert(list.end(), {&ops::mat_mul, &ops::dense});

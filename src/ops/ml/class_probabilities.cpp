@@ -67,7 +67,9 @@ constinit const Op ops::couple_pairs = {
     .inputs = "x[rows, classes, classes]",
     .infer = infer_couple_pairs,
     .kernel = run_couple_pairs,
-    .axes = rules::opaque};
+    .axes = rules::batch_axis,
+    .flops = rules::flops_per_input<2>,
+    .halves = Halves::as_given};
 
 void register_class_probability_ops(OpList& list) {
   list.push_back(&ops::couple_pairs);

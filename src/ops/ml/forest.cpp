@@ -115,7 +115,12 @@ constinit const Op ops::forest = {
     .default_attributes = defaults_of<ForestAttributes>,
     .infer = infer_forest,
     .kernel = run_forest,
-    .axes = rules::opaque};
+    .axes = rules::batch_axis,
+    .flops =
+        [](const KernelContext& step) {
+          return rules::elements(step.output()) * rules::elements(step.input(1));
+        },
+    .halves = Halves::as_given};
 
 void register_forest_ops(OpList& list) {
   list.push_back(&ops::forest);

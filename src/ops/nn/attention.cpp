@@ -180,6 +180,13 @@ double attention_flops(const KernelContext& step) {
   return scores * static_cast<double>((2 * (attributes.head_size + attributes.value_head_size)) + 5);
 }
 
+AxisLink attention_axes(const InputAxis& from) {
+  if (from.input >= attention_mask_input) return {};
+  if (from.axis == 0) return AxisLink::kept(0);
+  const bool is_query_row = from.input == 0 && from.axis == from.rank() - 2;
+  return is_query_row ? AxisLink::kept(1) : AxisLink{.kind = AxisLink::Kind::mixed};
+}
+
 }  // namespace
 
 HeadLayout::HeadLayout(const Shape& shape, int64_t heads, int64_t offset, int64_t size, int64_t batch,
@@ -208,8 +215,9 @@ const Op ops::attention = {.name = "Attention",
                            .infer = infer_attention,
                            .kernel = run_on_floats<Attention>,
                            .is_internal = true,
-                           .axes = rules::opaque,
-                           .flops = attention_flops};
+                           .axes = attention_axes,
+                           .flops = attention_flops,
+                           .halves = Halves::as_given};
 
 void register_attention_ops(OpList& list) {
   list.push_back(&ops::attention);

@@ -8,6 +8,7 @@
 #include "ops/nn/conv_chain.h"
 #include "ops/nn/epilogue.h"
 #include "ops/nn/sliding.h"
+#include "ops/nn/weighted_sum.h"
 
 namespace graphmill {
 namespace {
@@ -277,6 +278,25 @@ double transposed_flops(const KernelContext& step) {
   return 2 * rules::elements(step.input(0)) * rules::row_elements(step.input(1));
 }
 
+// The output channels are on that axis of the weights.
+std::optional<WeightedSum> filters_of(const Node& node, const Window& window, int axis, int64_t groups) {
+  const std::optional<Shape> shape = node.input(1).type().constant_shape();
+  if (!shape) return std::nullopt;
+  return WeightedSum{.channel_axis = window.channels_last ? -1 : 1,
+                     .groups = groups,
+                     .run = strides_of(*shape)[axis],
+                     .takes_bias = true};
+}
+
+std::optional<WeightedSum> conv_weights(const Node& node) {
+  return filters_of(node, node.attributes<ConvAttributes>().window, 0, 1);
+}
+
+std::optional<WeightedSum> transposed_weights(const Node& node) {
+  const ConvAttributes& conv = node.attributes<ConvTransposeAttributes>().conv;
+  return filters_of(node, conv.window, 1, conv.groups);
+}
+
 }  // namespace
 
 double convolution_flops(const KernelContext& step) {
@@ -303,7 +323,9 @@ const Op ops::conv = {.name = "Conv",
                       .axes = rules::batch_axis,
                       .relayout = relayout_conv,
                       .flops = convolution_flops,
-                      .halves = Halves::in_float32};
+                      .halves = Halves::in_float32,
+                      .rounds_freely = true,
+                      .weighted_sum = conv_weights};
 
 const Op ops::fused_conv = {.name = "FusedConv",
                             .summary = "activation(conv + residual). The residual has the output's shape.",
@@ -315,7 +337,8 @@ const Op ops::fused_conv = {.name = "FusedConv",
                             .is_internal = true,
                             .axes = rules::batch_axis,
                             .flops = convolution_flops,
-                            .halves = Halves::as_given};
+                            .halves = Halves::as_given,
+                            .rounds_freely = true};
 
 const Op ops::conv_transpose = {
     .name = "ConvTranspose",
@@ -327,7 +350,9 @@ const Op ops::conv_transpose = {
     .axes = rules::batch_axis,
     .relayout = relayout_conv_transpose,
     .flops = transposed_flops,
-    .halves = Halves::in_float32};
+    .halves = Halves::in_float32,
+    .rounds_freely = true,
+    .weighted_sum = transposed_weights};
 
 const Op ops::conv_input_gradient = {.name = "ConvInputGradient",
                                      .summary = "The gradient of a Conv's input, which has those sizes.",

@@ -127,6 +127,15 @@ double filter_gradient_flops(const KernelContext& step) {
   return 2 * rules::elements(step.input(1)) * rules::elements(step.output()) / std::max(channels, 1.0);
 }
 
+AxisLink sum_to_shape_axes(const InputAxis& from) {
+  const TensorType& result = from.output_type();
+  if (from.input != 0 || !result.shape) return {};
+  const int to = from.axis + result.rank() - from.rank();
+  if (to < 0) return {.kind = AxisLink::Kind::summed};
+  if (result.dim(to) == from.type().dim(from.axis)) return AxisLink::kept(to);
+  return result.dim(to) == 1 ? AxisLink{.kind = AxisLink::Kind::summed, .to = to} : AxisLink();
+}
+
 }  // namespace
 
 const Op ops::relu_gradient = {.name = "ReluGradient",
@@ -136,7 +145,8 @@ const Op ops::relu_gradient = {.name = "ReluGradient",
                                .infer = infer_relu_gradient,
                                .kernel = run_relu_gradient,
                                .in_place_inputs = input_bit(0) | input_bit(1),
-                               .is_elementwise = true};
+                               .is_elementwise = true,
+                               .factor_inputs = input_bit(0)};
 
 const Op ops::conv_filter_gradient = {
     .name = "ConvFilterGradient",
@@ -148,7 +158,8 @@ const Op ops::conv_filter_gradient = {
     .kernel = run_filter_gradient,
     .axes = filter_gradient_axes,
     .flops = filter_gradient_flops,
-    .halves = Halves::as_given};
+    .halves = Halves::as_given,
+    .factor_inputs = input_bit(0) | input_bit(1)};
 
 const Op ops::sum_to_shape = {
     .name = "SumToShape",
@@ -158,8 +169,10 @@ const Op ops::sum_to_shape = {
     .kernel = run_sum_to_shape,
     .in_place_inputs = input_bit(0),
     .is_internal = true,
-    .axes = rules::opaque,
-    .flops = rules::flops_per_input<1>};
+    .axes = sum_to_shape_axes,
+    .flops = rules::flops_per_input<1>,
+    .halves = Halves::as_given,
+    .size_inputs = input_bit(1)};
 
 void register_gradient_ops(OpList& list) {
   list.insert(list.end(), {&ops::relu_gradient, &ops::conv_filter_gradient, &ops::sum_to_shape});

@@ -203,7 +203,8 @@ const Op ops::batch_norm = {.name = "BatchNorm",
                             .axes = rules::same_axes,
                             .relayout = rules::relayout_axis<NormAttributes>,
                             .flops = rules::flops_per_input<2>,
-                            .halves = Halves::in_float32};
+                            .halves = Halves::in_float32,
+                            .rounds_freely = true};
 
 const Op ops::local_response_norm = {
     .name = "LocalResponseNorm",
@@ -211,7 +212,9 @@ const Op ops::local_response_norm = {
     .default_attributes = defaults_of<LocalResponseNormAttributes>,
     .infer = infer_local_response_norm,
     .kernel = run_on_floats<LocalResponseNorm>,
-    .axes = rules::opaque};
+    .axes = [](const InputAxis& from) { return rules::all_axes_but(from, 1, AxisLink::Kind::mixed); },
+    .flops = rules::flops_per_input<5>,
+    .halves = Halves::as_given};
 
 void register_normalisation_ops(OpList& list) {
   list.insert(list.end(), {&ops::softmax, &ops::layer_norm, &ops::batch_norm, &ops::local_response_norm});

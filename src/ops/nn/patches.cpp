@@ -143,7 +143,9 @@ const Op ops::patches = {.name = "Patches",
                          .default_attributes = defaults_of<PoolAttributes>,
                          .infer = infer_patches,
                          .kernel = run_patches,
-                         .axes = rules::opaque};
+                         .axes = rules::batch_axis,
+                         .flops = rules::no_flops,
+                         .halves = Halves::as_given};
 
 const Op ops::max_pool_indices = {
     .name = "MaxPoolIndices",
@@ -151,7 +153,9 @@ const Op ops::max_pool_indices = {
     .default_attributes = defaults_of<PoolAttributes>,
     .infer = infer_max_pool_indices,
     .kernel = run_max_pool_indices,
-    .axes = rules::opaque};
+    .axes = rules::batch_axis,
+    .flops = rules::flops_per_input<1>,
+    .halves = Halves::as_given};
 
 const Op ops::max_pool_gradient = {
     .name = "MaxPoolGradient",
@@ -160,8 +164,8 @@ const Op ops::max_pool_gradient = {
     .default_attributes = defaults_of<PoolAttributes>,
     .infer = infer_pool_gradient,
     .kernel = run_pool_gradient<false>,
-    .axes = rules::opaque,
-    .relayout = relayout_pool};
+    .axes = rules::batch_axis_of < input_bit(0) | input_bit(1) >
+    , .relayout = relayout_pool, .flops = rules::flops_per_input<1>, .halves = Halves::as_given};
 
 const Op ops::average_pool_gradient = {
     .name = "AveragePoolGradient",
@@ -170,8 +174,8 @@ const Op ops::average_pool_gradient = {
     .default_attributes = defaults_of<PoolAttributes>,
     .infer = infer_pool_gradient,
     .kernel = run_pool_gradient<true>,
-    .axes = rules::opaque,
-    .relayout = relayout_pool};
+    .axes = rules::batch_axis_of < input_bit(0) | input_bit(1) >
+    , .relayout = relayout_pool, .flops = rules::flops_per_input<1>, .halves = Halves::as_given};
 
 void register_patch_ops(OpList& list) {
   list.insert(list.end(),

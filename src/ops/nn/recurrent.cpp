@@ -186,6 +186,14 @@ double recurrence_flops(const KernelContext& step) {
          (rules::row_elements(step.input(recurrent_input::weights)) + 1);
 }
 
+// Only the sequences of a batch stay apart.
+AxisLink recurrence_axes(const InputAxis& from) {
+  const AxisLink batch = AxisLink::kept(from.output == 0 ? 1 : 0);
+  if (from.input == 0) return from.axis == 1 ? batch : AxisLink{.kind = AxisLink::Kind::mixed};
+  const bool has_batch = from.input >= recurrent_input::lengths && from.input <= recurrent_input::memory;
+  return has_batch && from.axis == 0 ? batch : AxisLink();
+}
+
 }  // namespace
 
 std::optional<Activation> GateFunction::as_activation() const {
@@ -235,8 +243,9 @@ constinit const Op ops::recur = {
     .default_attributes = defaults_of<RecurrentAttributes>,
     .infer = infer_recur,
     .kernel = run_on_floats<Recur>,
-    .axes = rules::opaque,
-    .flops = recurrence_flops};
+    .axes = recurrence_axes,
+    .flops = recurrence_flops,
+    .halves = Halves::as_given};
 
 void register_recurrent_ops(OpList& list) {
   list.push_back(&ops::recur);

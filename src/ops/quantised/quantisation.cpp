@@ -217,7 +217,9 @@ const Op ops::dequantise_blocks = {.name = "DequantiseBlocks",
                                    .default_attributes = defaults_of<BlockAttributes>,
                                    .infer = infer_dequantise_blocks,
                                    .kernel = run_dequantise_blocks,
-                                   .axes = rules::opaque};
+                                   .axes = rules::same_axes,
+                                   .flops = rules::flops_per_input<2>,
+                                   .halves = Halves::as_given};
 
 const Op ops::choose_quantisation = {
     .name = "ChooseQuantisation",

@@ -99,7 +99,9 @@ constinit const Op ops::round_to_small_float = {
     .default_attributes = defaults_of<SmallFloatAttributes>,
     .infer = infer_round,
     .kernel = run_round,
-    .axes = rules::opaque};
+    .axes = rules::same_axes,
+    .flops = rules::flops_per_input<1>,
+    .halves = Halves::as_given};
 
 void register_small_float_ops(OpList& list) {
   list.push_back(&ops::round_to_small_float);

@@ -265,7 +265,7 @@ constinit const Op ops::after = {
     .inputs = "x, others...",
     .infer = infer_after,
     .kernel = run_after,
-    .axes = rules::opaque};
+    .is_pass_through = true};
 
 void register_sequence_read_ops(OpList& list) {
   list.insert(list.end(),

@@ -108,7 +108,7 @@ constinit const Op ops::non_negative = {.name = "NonNegative",
                                         .infer = infer_non_negative,
                                         .kernel = run_non_negative,
                                         .in_place_inputs = input_bit(0),
-                                        .axes = rules::opaque};
+                                        .is_pass_through = true};
 constinit const Op ops::invert_permutation = {.name = "InvertPermutation",
                                               .summary = "The permutation that undoes it.",
                                               .inputs = "permutation",

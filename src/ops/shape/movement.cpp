@@ -298,6 +298,11 @@ AxisLink tile_axes(const InputAxis& from) {
   return {.kind = AxisLink::Kind::moved, .to = from.axis};
 }
 
+Value* only_part(const Node& split) {
+  const bool is_whole = split.output_count() == 1 && same_type(split.input(0).type(), split.output().type());
+  return is_whole ? &split.input(0) : nullptr;
+}
+
 }  // namespace
 
 StridedRegion part_region(const Shape& whole, const Shape& part, int axis, int64_t start) {
@@ -315,16 +320,19 @@ constinit const Op ops::transpose = {
     .axes = transpose_axes,
     .movement = Movement::rearranges,
     .linear_inputs = input_bit(0)};
-constinit const Op ops::concat = {.name = "Concat",
-                                  .summary = "Joins the inputs along the axis.",
-                                  .inputs = "first, others...",
-                                  .default_attributes = defaults_of<AxisAttributes>,
-                                  .infer = infer_concat,
-                                  .kernel = run_concat,
-                                  .axes = concat_axes,
-                                  .relayout = relayout_concat,
-                                  .movement = Movement::rearranges,
-                                  .linear_inputs = all_inputs};
+constinit const Op ops::concat = {
+    .name = "Concat",
+    .summary = "Joins the inputs along the axis.",
+    .inputs = "first, others...",
+    .default_attributes = defaults_of<AxisAttributes>,
+    .infer = infer_concat,
+    .kernel = run_concat,
+    .axes = concat_axes,
+    .relayout = relayout_concat,
+    .movement = Movement::rearranges,
+    .linear_inputs = all_inputs,
+    .copied_inputs = all_inputs,
+    .unchanged_input = [](const Node& node) { return node.input_count() == 1 ? &node.input(0) : nullptr; }};
 constinit const Op ops::split = {
     .name = "Split",
     .summary = "Cuts x into parts along the axis. Without sizes, only the last part may be smaller.",
@@ -334,21 +342,27 @@ constinit const Op ops::split = {
     .kernel = run_split,
     .axes = split_axes,
     .relayout = rules::relayout_axis<SplitAttributes>,
-    .movement = Movement::picks};
-constinit const Op ops::expand = {.name = "Expand",
-                                  .summary = "Broadcasts x and the shape against each other.",
-                                  .inputs = "x, shape",
-                                  .infer = infer_expand,
-                                  .kernel = run_expand,
-                                  .axes = expand_axes,
-                                  .movement = Movement::repeats};
+    .movement = Movement::picks,
+    .size_inputs = input_bit(1),
+    .unchanged_input = only_part};
+constinit const Op ops::expand = {
+    .name = "Expand",
+    .summary = "Broadcasts x and the shape against each other.",
+    .inputs = "x, shape",
+    .infer = infer_expand,
+    .kernel = run_expand,
+    .axes = expand_axes,
+    .movement = Movement::repeats,
+    .size_inputs = input_bit(1),
+    .has_listed_shape = [](const Node& node) { return node.input(0).type().has_rank(0); }};
 constinit const Op ops::tile = {.name = "Tile",
                                 .summary = "Repeats x along each axis.",
                                 .inputs = "x, repeats",
                                 .infer = infer_tile,
                                 .kernel = run_tile,
                                 .axes = tile_axes,
-                                .movement = Movement::repeats};
+                                .movement = Movement::repeats,
+                                .size_inputs = input_bit(1)};
 constinit const Op ops::triangle = {
     .name = "Triangle",
     .summary = "The upper or lower triangle of each matrix, with zeros elsewhere.",
@@ -357,7 +371,9 @@ constinit const Op ops::triangle = {
     .infer = infer_triangle,
     .kernel = run_triangle,
     .in_place_inputs = input_bit(0),
-    .axes = rules::opaque};
+    .axes = rules::same_axes,
+    .flops = rules::no_flops,
+    .halves = Halves::as_given};
 
 void register_movement_ops(OpList& list) {
   list.insert(list.end(), {&ops::transpose, &ops::concat, &ops::split, &ops::slice, &ops::pad, &ops::expand,

@@ -148,6 +148,11 @@ constinit const Op ops::pad = {.name = "Pad",
                                .kernel = run_pad,
                                .axes = pad_axes,
                                .relayout = relayout_pad,
-                               .movement = Movement::rearranges};
+                               .movement = Movement::embeds,
+                               .copied_inputs = input_bit(0) | input_bit(2),
+                               .size_inputs = input_bit(1),
+                               .unchanged_input = [](const Node& node) {
+                                 return rules::is_filled_with(node.input(1), 0) ? &node.input(0) : nullptr;
+                               }};
 
 }  // namespace graphmill

@@ -69,6 +69,11 @@ void run_reverse_sequence(KernelContext& context) {
   }
 }
 
+AxisLink reverse_sequence_axes(const InputAxis& from) {
+  const auto& attributes = from.node.attributes<ReverseSequenceAttributes>();
+  return rules::all_axes_but(from, attributes.time_axis, AxisLink::Kind::moved);
+}
+
 }  // namespace
 
 constinit const Op ops::permute = {.name = "Permute",
@@ -84,7 +89,8 @@ constinit const Op ops::reverse_sequence = {
     .default_attributes = defaults_of<ReverseSequenceAttributes>,
     .infer = infer_reverse_sequence,
     .kernel = run_reverse_sequence,
-    .axes = rules::opaque};
+    .axes = reverse_sequence_axes,
+    .movement = Movement::rearranges};
 
 void register_reordering_ops(OpList& list) {
   list.insert(list.end(), {&ops::permute, &ops::reverse_sequence});

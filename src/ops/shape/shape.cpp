@@ -124,6 +124,7 @@ constinit const Op ops::shape_of = {.name = "Shape",
                                     .summary = "The sizes of x as an int64 vector.",
                                     .infer = infer_shape,
                                     .kernel = run_shape,
+                                    .gives_shape = true,
                                     .axes = rules::opaque};
 constinit const Op ops::shape_value = {.name = "ShapeValue",
                                        .summary = "A small tensor that is computed from symbols.",
@@ -138,7 +139,8 @@ constinit const Op ops::range = {.name = "Range",
                                  .inputs = "start, limit, step",
                                  .infer = infer_range,
                                  .kernel = run_range,
-                                 .axes = rules::opaque};
+                                 .axes = rules::opaque,
+                                 .size_inputs = all_inputs};
 
 void register_shape_ops(OpList& list) {
   list.insert(list.end(), {&ops::identity, &ops::reshape, &ops::flatten, &ops::squeeze, &ops::unsqueeze,

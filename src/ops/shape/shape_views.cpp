@@ -186,7 +186,9 @@ constinit const Op ops::identity = {.name = "Identity",
                                     .infer = infer_identity,
                                     .kernel = run_view,
                                     .in_place_inputs = input_bit(0),
-                                    .is_view = true};
+                                    .is_view = true,
+                                    .is_pass_through = true,
+                                    .unchanged_input = rules::first_input};
 constinit const Op ops::reshape = {
     .name = "Reshape",
     .summary = "x with another shape. One size may be -1, and 0 copies a size unless `allow_zero` is set.",
@@ -195,7 +197,9 @@ constinit const Op ops::reshape = {
     .infer = infer_reshape,
     .kernel = run_view,
     .in_place_inputs = input_bit(0),
-    .is_view = true};
+    .is_view = true,
+    .size_inputs = input_bit(1),
+    .has_listed_shape = [](const Node& node) { return node.attributes<ReshapeAttributes>().allow_zero; }};
 constinit const Op ops::flatten = {.name = "Flatten",
                                    .summary = "A matrix, whose rows are the axes before `axis`.",
                                    .default_attributes = defaults_of<AxisAttributes>,

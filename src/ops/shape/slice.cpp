@@ -121,6 +121,13 @@ bool relayout_slice(const Node& node, Relayout& layout) {
   return count && *count <= layout.rank() && rules::relayout_listed_axes(node, layout, 3, *count);
 }
 
+// A backward slice can keep the shape and still move the elements.
+Value* whole_input(const Node& slice) {
+  const std::optional<Shape> steps = slice.has_input(4) ? slice.input(4).type().constant_contents() : Shape();
+  const bool steps_forward = steps && std::ranges::all_of(*steps, [](int64_t step) { return step > 0; });
+  return steps_forward && same_type(slice.input(0).type(), slice.output().type()) ? &slice.input(0) : nullptr;
+}
+
 }  // namespace
 
 StridedRegion sliced_region(const KernelContext& context) {
@@ -144,6 +151,8 @@ constinit const Op ops::slice = {.name = "Slice",
                                  .kernel = run_slice,
                                  .axes = slice_axes,
                                  .relayout = relayout_slice,
-                                 .movement = Movement::picks};
+                                 .movement = Movement::picks,
+                                 .size_inputs = all_inputs & ~input_bit(0),
+                                 .unchanged_input = whole_input};
 
 }  // namespace graphmill

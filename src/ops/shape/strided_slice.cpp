@@ -197,6 +197,13 @@ void run_slice_block(KernelContext& context) {
                                  bounds_in(context.input(2))));
 }
 
+AxisLink slice_block_axes(const InputAxis& from) {
+  if (from.input != 0 || !from.output_type().shape) return {};
+  if (from.output_type().dim(from.axis) == from.type().dim(from.axis)) return AxisLink::kept(from.axis);
+  const std::optional<Shape> begins = from.node.input(1).type().constant_contents();
+  return rules::cut_at(from, begins ? std::optional(begins->at(from.axis)) : std::nullopt, from.axis);
+}
+
 }  // namespace
 
 SlicePlan plan_strided_slice(DimSpan shape, DimSpan begins, DimSpan ends, DimSpan steps,
@@ -246,16 +253,19 @@ constinit const Op ops::strided_update = {
     .default_attributes = defaults_of<StridedSliceAttributes>,
     .infer = infer_strided_update,
     .kernel = run_strided_update,
-    .axes = rules::opaque,
-    .linear_inputs = input_bit(0) | input_bit(4)};
+    .axes = rules::same_axes,
+    .movement = Movement::embeds,
+    .linear_inputs = input_bit(0) | input_bit(4),
+    .copied_inputs = input_bit(0) | input_bit(4)};
 constinit const Op ops::slice_block = {
     .name = "SliceBlock",
     .summary = "A block of x, which must lie within it. A size of -1 reaches the end.",
     .inputs = "x, begins, sizes",
     .infer = infer_slice_block,
     .kernel = run_slice_block,
-    .axes = rules::opaque,
-    .movement = Movement::picks};
+    .axes = slice_block_axes,
+    .movement = Movement::picks,
+    .size_inputs = input_bit(1) | input_bit(2)};
 
 void register_strided_slice_ops(OpList& list) {
   list.insert(list.end(), {&ops::strided_slice, &ops::strided_update, &ops::slice_block});

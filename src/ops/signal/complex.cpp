@@ -171,19 +171,47 @@ void run_pair_fourier(KernelContext& context) {
       });
 }
 
+// The usual count for a length of n is 5 n log n.
+double transform_flops(double numbers, int64_t length) {
+  return 5 * numbers * std::log2(std::max(static_cast<double>(length), 1.0));
+}
+
+double fourier_flops(const KernelContext& step) {
+  const TensorView& result = step.output();
+  const int axis = normalise_axis(step.attributes<FourierAttributes>().axis, result.rank());
+  return transform_flops(rules::elements(result), result.shape[axis]);
+}
+
+double pair_fourier_flops(const KernelContext& step) {
+  const TensorView& result = step.output();
+  const int axis = normalise_axis(step.input(1).integer_at(0), result.rank());
+  return transform_flops(rules::elements(result) / static_cast<double>(result.shape.back()),
+                         result.shape[axis]);
+}
+
+AxisLink pair_fourier_axes(const InputAxis& from) {
+  const std::optional<Shape> axes = from.node.input(1).type().constant_contents();
+  if (!axes) return {};
+  return rules::all_axes_but(from, from.is(-1) ? -1 : axes->front(), AxisLink::Kind::mixed);
+}
+
 }  // namespace
 
 const Op ops::as_pairs = {.name = "AsPairs",
                           .summary = "complex64[...] as float32[..., 2], the real part first.",
                           .infer = infer_as_pairs,
                           .kernel = copy_bytes,
-                          .axes = rules::opaque};
+                          .axes = rules::same_axes,
+                          .flops = rules::no_flops,
+                          .halves = Halves::as_given};
 const Op ops::as_complex = {.name = "AsComplex",
                             .summary = "Pairs of float32 as complex64.",
                             .inputs = "x[..., 2]",
                             .infer = infer_as_complex,
                             .kernel = copy_bytes,
-                            .axes = rules::opaque};
+                            .axes = rules::all_but_last<1>,
+                            .flops = rules::no_flops,
+                            .halves = Halves::as_given};
 const Op ops::fourier = {.name = "Fourier",
                          .summary =
                              "The Fourier transform along the axis. x is cut or padded with zeros to suit "
@@ -192,7 +220,9 @@ const Op ops::fourier = {.name = "Fourier",
                          .default_attributes = defaults_of<FourierAttributes>,
                          .infer = infer_fourier,
                          .kernel = run_fourier,
-                         .axes = rules::opaque};
+                         .axes = rules::along_axis<FourierAttributes, AxisLink::Kind::mixed>,
+                         .flops = fourier_flops,
+                         .halves = Halves::as_given};
 const Op ops::pair_fourier = {.name = "PairFourier",
                               .summary =
                                   "Fourier for any float type, with real and imaginary parts on the last "
@@ -201,7 +231,9 @@ const Op ops::pair_fourier = {.name = "PairFourier",
                               .default_attributes = defaults_of<FourierAttributes>,
                               .infer = infer_pair_fourier,
                               .kernel = run_pair_fourier,
-                              .axes = rules::opaque};
+                              .axes = pair_fourier_axes,
+                              .flops = pair_fourier_flops,
+                              .halves = Halves::as_given};
 
 void register_complex_ops(OpList& list) {
   list.insert(list.end(), {&ops::as_pairs, &ops::as_complex, &ops::fourier, &ops::pair_fourier});

@@ -291,9 +291,9 @@ const Op ops::optimise = {
     .kernel = run_optimise,
     .has_effects = true,
     .is_update = true,
-    .updated_variables = [](const Attributes& attributes) {
-      return attributes.as<OptimiserAttributes>().variables;
-    }};
+    .updated_variables =
+        [](const Attributes& attributes) { return attributes.as<OptimiserAttributes>().variables; },
+    .row_indices_input = 1};
 
 const Op ops::scatter_variable = {
     .name = "ScatterVariable",
@@ -304,9 +304,11 @@ const Op ops::scatter_variable = {
     .kernel = run_scatter_variable,
     .has_effects = true,
     .is_update = true,
-    .updated_variables = [](const Attributes& attributes) {
-      return std::vector{attributes.as<ScatterVariableAttributes>().variable.name};
-    }};
+    .updated_variables =
+        [](const Attributes& attributes) {
+          return std::vector{attributes.as<ScatterVariableAttributes>().variable.name};
+        },
+    .row_indices_input = 0};
 
 void register_optimiser_ops(OpList& list) {
   list.insert(list.end(), {&ops::optimise, &ops::scatter_variable});

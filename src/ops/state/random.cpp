@@ -214,7 +214,8 @@ const Op ops::random = {.name = "Random",
                         .default_attributes = defaults_of<RandomAttributes>,
                         .infer = infer_random,
                         .kernel = run_random,
-                        .axes = rules::opaque};
+                        .axes = rules::opaque,
+                        .size_inputs = input_bit(0)};
 
 const Op ops::advance_counter = {
     .name = "AdvanceCounter",
@@ -231,7 +232,8 @@ const Op ops::pick_classes = {.name = "PickClasses",
                               .inputs = "logits[batch, classes], draws[batch, count]",
                               .infer = infer_pick_classes,
                               .kernel = run_pick_classes,
-                              .axes = rules::opaque};
+                              .axes = rules::batch_axis_of < input_bit(0) | input_bit(1) >
+                              , .flops = rules::flops_per_input<2>, .halves = Halves::as_given};
 
 // FNV-1a, which unlike std::hash is the same everywhere.
 int64_t seed_of_name(std::string_view name) {

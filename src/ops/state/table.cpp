@@ -170,7 +170,7 @@ void run_read_file(KernelContext& context) {
   Table& table = table_of(context);
   const std::string path(context.input(1).string_at(0));
   const std::optional<MappedFile>& carried = context.resources->state.named<Asset>(path).file;
-  const std::string located = carried ? path : locate_file(path, context.resources->state);
+  const std::string located = carried ? path : files_of(*context.resources).locate_file(path);
   with_context(located, [&] {
     std::string text = carried ? std::string(carried->bytes) : InputFile(located).contents();
     // As in TensorFlow, every carriage return is dropped, and a byte order mark stays.

@@ -42,7 +42,9 @@ const Op ops::string_reduce = {.name = "StringReduce",
                                .default_attributes = defaults_of<AxisAttributes>,
                                .infer = infer_string_reduce,
                                .kernel = run_string_reduce,
-                               .axes = rules::opaque};
+                               .axes = rules::along_axis<AxisAttributes, AxisLink::Kind::mixed>,
+                               .flops = rules::no_flops,
+                               .halves = Halves::as_given};
 
 void register_string_reduction_ops(OpList& list) {
   list.push_back(&ops::string_reduce);

@@ -121,20 +121,26 @@ constinit const Op ops::number_to_string = {
     .default_attributes = defaults_of<NumberToStringAttributes>,
     .infer = infer_number_to_string,
     .kernel = run_on_numbers<NumberToString>,
-    .axes = rules::opaque};
+    .axes = rules::same_axes,
+    .flops = rules::no_flops,
+    .halves = Halves::as_given};
 constinit const Op ops::string_to_number = {.name = "StringToNumber",
                                             .summary = "Parses numbers.",
                                             .default_attributes = defaults_of<CastAttributes>,
                                             .infer = infer_string_to_number,
                                             .kernel = run_string_to_number,
-                                            .axes = rules::opaque};
+                                            .axes = rules::same_axes,
+                                            .flops = rules::no_flops,
+                                            .halves = Halves::as_given};
 constinit const Op ops::decode_bytes = {
     .name = "DecodeBytes",
     .summary = "Reads equally long strings as numbers, on a new last axis.",
     .default_attributes = defaults_of<DecodeBytesAttributes>,
     .infer = infer_decode_bytes,
     .kernel = run_decode_bytes,
-    .axes = rules::opaque};
+    .axes = rules::same_axes,
+    .flops = rules::no_flops,
+    .halves = Halves::as_given};
 
 void register_string_conversion_ops(OpList& list) {
   list.insert(list.end(), {&ops::number_to_string, &ops::string_to_number, &ops::decode_bytes});

@@ -130,7 +130,9 @@ constinit const Op ops::count_ngrams = {
     .default_attributes = defaults_of<CountNgramsAttributes>,
     .infer = infer_count,
     .kernel = run_count,
-    .axes = rules::opaque};
+    .axes = rules::all_but_last<1>,
+    .flops = rules::no_flops,
+    .halves = Halves::as_given};
 
 void register_text_feature_ops(OpList& list) {
   list.insert(list.end(), {&ops::normalise_words, &ops::count_ngrams});

@@ -89,7 +89,7 @@ bool count_loop(Node& node, Rewriter& rewriter) {
       position < node.input_count() ? node.input(position) : rewriter.constant(*test->input(1).constant());
   if (!is_counter(limit.type())) return decline(node, "its limit is no scalar");
 
-  std::vector<Value*> inputs = with_first(node.inputs(), counter);
+  std::vector<Value*> inputs = with_first<Value*>(node.inputs(), counter);
   inputs.insert(inputs.begin(), &limit);
   const SubgraphAttributes attributes{.graphs = {without_increment(body, counter)}};
   std::vector<Value*> results =

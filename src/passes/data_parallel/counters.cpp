@@ -6,11 +6,9 @@
 #include <cmath>
 
 #include "ops/elementwise/binary.h"
-#include "ops/elementwise/unary.h"
 #include "ops/reduction/reduction.h"
 #include "ops/state/variables.h"
 #include "passes/common/matching.h"
-#include "passes/data_parallel/unfolded.h"
 
 namespace graphmill::parallel {
 namespace {
@@ -61,7 +59,7 @@ Increments increments_in(const Graph& graph, const GraphPlan& plan, const BatchS
 }  // namespace
 
 bool only_copies(const Node& node) {
-  return node.op().is_view || node.is(ops::cast) || node.is(ops::unfolded) || node.is(ops::unfolded_size);
+  return node.op().is_view || (keeps_numbers(node) && node.input_count() == 1);
 }
 
 const Value& origin_of(const Value& value) {
@@ -74,9 +72,13 @@ bool is_variable(const Value& value) {
   return origin_of(value).producer().is(ops::read_variable);
 }
 
+bool adds(const Node& node) {
+  return node.op().is_elementwise && node.op().linear_inputs == all_inputs;
+}
+
 bool accumulates(const Node& node) {
-  const auto assigns = [](const Use& use) { return use.node->is(ops::assign_variable); };
-  return (node.is(ops::add) || node.is(ops::sub)) && std::ranges::any_of(node.output().uses(), assigns);
+  const auto assigns = [](const Use& use) { return use.node->op().is_assignment; };
+  return adds(node) && std::ranges::any_of(node.output().uses(), assigns);
 }
 
 double terms_of(const Node& node) {

@@ -8,6 +8,8 @@
 namespace graphmill::parallel {
 
 bool only_copies(const Node& node);
+// Whether the node adds or subtracts its inputs, element by element.
+bool adds(const Node& node);
 const Value& origin_of(const Value& value);
 bool is_variable(const Value& value);
 // Whether the node adds or subtracts, and a variable is assigned the result.

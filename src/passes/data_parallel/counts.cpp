@@ -3,6 +3,7 @@
 #include "passes/data_parallel/counts.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <ranges>
 
@@ -87,12 +88,14 @@ Scale scale_of_constant(const Node& node) {
           .weight = scales ? scalar : nullptr};
 }
 
-bool adds(const Node& node) {
-  return node.is(ops::add) || node.is(ops::sub);
+// Whether each element is one of the operands', as with Max.
+bool bounds(const Node& node) {
+  return node.op().is_elementwise && node.op().copied_inputs == all_inputs;
 }
 
-bool bounds(const Node& node) {
-  return node.is(ops::max) || node.is(ops::min);
+// Whether the node's output has elements of several inputs side by side, as with Concat and Where.
+bool interleaves(const Node& node) {
+  return std::popcount(node.op().copied_inputs) > 1 && !bounds(node);
 }
 
 bool divides_by_root(const Node& division) {
@@ -141,8 +144,9 @@ bool is_explained(const Node& node, const Scales& inputs, int index) {
 bool keeps_sum(const Node& node, const Scales& inputs) {
   if (node.is(ops::mul)) return inputs[0].sum == nullptr || inputs[1].sum == nullptr;
   if (adds(node)) return !accumulates(node);
-  return !node.op().is_elementwise || only_copies(node) || bounds(node) || node.is(ops::div) ||
-         node.is(ops::neg) || node.is(ops::where);
+  const Op& op = node.op();
+  return !op.is_elementwise || only_copies(node) || op.copied_inputs != 0 || op.linear_inputs != 0 ||
+         node.is(ops::div);
 }
 
 // What holds for all graphs of the step.
@@ -260,7 +264,7 @@ class CountFinder {
   }
 
   Scale combined(const Node& node, Scales inputs) {
-    const bool joins = adds(node) || node.is(ops::concat) || node.is(ops::where) || node.op().is_update;
+    const bool joins = adds(node) || interleaves(node) || node.op().is_update;
     const bool is_averaged =
         std::ranges::any_of(inputs, [](const Scale& input) { return input.averaged != Averaged::no; });
     const bool has_sum = std::ranges::any_of(inputs, [](const Scale& input) { return input.sum != nullptr; });

@@ -15,7 +15,7 @@ namespace {
 const IteratorAttributes* iterator_read_by(const Node& node) {
   if (node.is(ops::get_next_sized)) return &node.attributes<NamedReadAttributes>().iterator;
   if (!node.is(ops::get_next) || !node.input(0).producer().is(ops::iterator)) return nullptr;
-  const std::vector<Use>& uses = node.output(node.output_count() - 1).uses();
+  const Uses& uses = node.output(node.output_count() - 1).uses();
   const bool ends_step = uses.size() == 1 && uses.front().node->is(ops::end_of_sequence);
   const auto& iterator = node.input(0).producer().attributes<IteratorAttributes>();
   return ends_step && !iterator.name.empty() ? &iterator : nullptr;

@@ -39,6 +39,12 @@ struct Fact {
 };
 
 bool is_one_number(const Value& value);
+// Whether the input is in the set. Inputs past those that have a bit are only in the set of all.
+bool is_among(int input, InputSet set);
+// Those of the node's inputs that are in the set, and present.
+std::vector<Value*> inputs_among(const Node& node, InputSet set);
+// Whether the output holds the numbers of input 0, each in its place, if perhaps in another type.
+bool keeps_numbers(const Node& node);
 
 Fact rows_along(std::optional<int> axis);
 // `what` goes on from the node's description.

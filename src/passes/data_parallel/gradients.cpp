@@ -3,12 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/elementwise/unary.h"
+#include "ops/indexing/scatter.h"
 #include "ops/indexing/search.h"
-#include "ops/shape/movement.h"
-#include "ops/shape/shape.h"
-#include "ops/shape/strided_slice.h"
-#include "ops/state/optimiser.h"
+#include "passes/data_parallel/facts.h"
 
 namespace graphmill::parallel {
 
@@ -21,13 +18,14 @@ std::unordered_set<const Value*> values_that_shape_variables(const Graph& graph,
   const std::vector<Node*> nodes = graph.ordered_nodes();
   for (const Node* node : std::views::reverse(nodes)) {
     const bool is_marked = node->output_count() > 0 && values.contains(&node->output());
-    const bool is_dense_update =
-        node->is(ops::assign_variable) || (node->is(ops::optimise) && !node->has_input(1));
-    const bool joins = node->op().is_elementwise || node->is(ops::concat) || node->is(ops::strided_update) ||
-                       node->is(ops::pad);
-    if (is_marked && joins) {
-      values.insert(node->inputs().begin(), node->inputs().end());
-    } else if (is_dense_update || (is_marked && (node->op().is_view || node->is(ops::transpose)))) {
+    const Op& op = node->op();
+    const bool is_dense_update = op.updated_variables != nullptr && updated_rows_of(*node) == nullptr;
+    const bool keeps_all = op.movement == Movement::rearranges || op.movement == Movement::embeds;
+    if (is_marked && (op.is_elementwise || keeps_all)) {
+      const std::vector<Value*> parts =
+          inputs_among(*node, op.is_elementwise ? all_inputs : op.copied_inputs);
+      values.insert(parts.begin(), parts.end());
+    } else if (is_dense_update) {
       values.insert(&node->input(0));
     }
   }
@@ -35,8 +33,8 @@ std::unordered_set<const Value*> values_that_shape_variables(const Graph& graph,
 }
 
 const Value* updated_rows_of(const Node& node) {
-  if (node.is(ops::optimise) && node.has_input(1)) return &node.input(1);
-  return node.is(ops::scatter_variable) ? &node.input(0) : nullptr;
+  const std::optional<int> input = node.op().row_indices_input;
+  return input && node.has_input(*input) ? &node.input(*input) : nullptr;
 }
 
 bool merges_rows(const Node& node) {
@@ -47,7 +45,7 @@ bool merges_rows(const Node& node) {
   while (!uses.empty()) {
     const auto [user, index] = uses.back();
     uses.pop_back();
-    if (user->is(ops::cast) || user->is(ops::identity)) {
+    if (keeps_numbers(*user) && index == 0) {
       std::ranges::copy(user->output().uses(), std::back_inserter(uses));
     } else if (!user->is(ops::segment_reduce) || index != 1) {
       return false;

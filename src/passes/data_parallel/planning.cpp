@@ -9,27 +9,22 @@
 #include "ops/collective/collective.h"
 #include "ops/control/branching.h"
 #include "ops/control/control_flow.h"
-#include "ops/control/requirements.h"
 #include "ops/data/ops.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/scatter.h"
 #include "ops/indexing/search.h"
-#include "ops/nn/gradients.h"
 #include "ops/reduction/reduction.h"
 #include "ops/sequence/sequence.h"
-#include "ops/shape/axis_lists.h"
 #include "ops/shape/movement.h"
 #include "ops/shape/shape.h"
-#include "ops/shape/strided_slice.h"
 #include "ops/state/random.h"
 #include "ops/state/variables.h"
 #include "passes/data_parallel/counts.h"
 #include "passes/data_parallel/facts.h"
 #include "passes/data_parallel/gradients.h"
 #include "passes/data_parallel/row_makers.h"
-#include "passes/data_parallel/unfolded.h"
 
 namespace graphmill::parallel {
 namespace {
@@ -84,7 +79,7 @@ std::vector<int> linear_inputs(const Node& node) {
   const InputSet linear = node.op().linear_inputs;
   std::vector<int> inputs;
   for (int index = 0; index < node.input_count(); ++index) {
-    if (linear == all_inputs || (linear & input_bit(index)) != 0) inputs.push_back(index);
+    if (is_among(index, linear)) inputs.push_back(index);
   }
   return inputs;
 }
@@ -93,19 +88,17 @@ std::vector<int> linear_inputs(const Node& node) {
 bool sums_by_distinct_index(const Node& node) {
   if (!node.is(ops::segment_reduce)) return false;
   const Value* ids = &node.input(1);
-  while (ids->producer().op().is_view || ids->producer().is(ops::cast) ||
-         ids->producer().is(ops::non_negative))
-    ids = &ids->producer().input(0);
+  while (ids->producer().op().is_view || keeps_numbers(ids->producer())) ids = &ids->producer().input(0);
   return ids->producer().is(ops::unique) && ids == &ids->producer().output(1);
 }
 
 bool is_linear_in_merged_rows(const Site& site) {
   const Node& node = site.node;
   const bool is_sum = node.op().linear_inputs != 0;
-  if (!node.op().is_elementwise || is_sum || node.is(ops::cast) || node.is(ops::where)) return true;
-  const auto merged = std::ranges::count_if(site.inputs, &Fact::is_merged);
-  const bool scales_first = node.is(ops::div) || node.is(ops::relu_gradient);
-  return merged == 1 && (node.is(ops::mul) || (scales_first && site.inputs[0].is_merged));
+  if (!node.op().is_elementwise || is_sum || keeps_numbers(node) || node.is(ops::where)) return true;
+  const auto merged = std::ranges::find_if(site.inputs, &Fact::is_merged) - site.inputs.begin();
+  return std::ranges::count_if(site.inputs, &Fact::is_merged) == 1 &&
+         is_among(static_cast<int>(merged), node.op().factor_inputs);
 }
 
 class Planner {
@@ -174,8 +167,7 @@ class Planner {
 
   // Terms that only this node reads need not travel one by one, and in a loop they cannot.
   bool passes_terms_on(const Node& node) const {
-    const bool widens = node.is(ops::pad) || node.is(ops::strided_update);
-    if (widens && place_.allows_exchange()) return false;
+    if (node.op().movement == Movement::embeds && place_.allows_exchange()) return false;
     const std::vector<int> linear = linear_inputs(node);
     int terms = 0;
     for (int index = 0; index < node.input_count(); ++index) {
@@ -255,11 +247,11 @@ class Planner {
     if (node.output_count() == 1 && !node.op().has_effects) {
       if (std::optional<Fact> fact = fact_from_contents(node.output().type(), batch_)) return fact;
     }
-    if (node.is(ops::after) || node.is(ops::unfolded) || node.is(ops::unfolded_size))
+    // A view may show where the batch's axis is.
+    if (node.op().is_pass_through && !node.op().is_view && !fact_of(node.input(0)).is_mean)
       return fact_of(node.input(0));
-    if (node.is(ops::require) && !fact_of(node.input(0)).is_mean) return fact_of(node.input(0));
-    if (node.is(ops::advance_counter)) return Fact();
-    if (node.is(ops::shape_of) || node.is(ops::unfolded_shape)) {
+    if (node.op().advanced_counters != nullptr) return Fact();
+    if (node.op().gives_shape) {
       const Fact& fact = fact_of(node.input(0));
       if (fact.kind == Kind::rows) return Fact{.kind = Kind::size, .axis = fact.axis, .is_count = true};
       return fact.kind == Kind::unknown ? fact : Fact();
@@ -309,7 +301,7 @@ class Planner {
       return rows_along(maker->second);
     }
     if (merges_rows(node)) return {.is_position = true};
-    const bool copies = node.op().is_view || node.op().movement == Movement::repeats || node.is(ops::cast);
+    const bool copies = node.op().is_view || node.op().movement == Movement::repeats || keeps_numbers(node);
     return copies ? site.inputs[0] : Fact();
   }
 

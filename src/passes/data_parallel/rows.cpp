@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "ir/axis_map.h"
-#include "ops/control/requirements.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/indexing/indexing.h"
@@ -16,7 +15,6 @@
 #include "ops/shape/axis_lists.h"
 #include "ops/shape/movement.h"
 #include "ops/shape/shape.h"
-#include "ops/shape/strided_slice.h"
 #include "ops/state/random.h"
 #include "passes/data_parallel/facts.h"
 
@@ -30,6 +28,20 @@ constexpr std::string_view picks = "picks examples by their place in the batch";
 constexpr std::string_view unclear = "may or may not sum over the batch, as the shapes there are not known";
 
 const Fact term{Kind::term};
+
+// Whether the output is made of all its inputs alike.
+bool joins_inputs(const Op& op) {
+  return op.is_elementwise || op.copied_inputs == all_inputs;
+}
+
+// An op picks elements either by their bounds, or by indices that are data.
+bool cuts_block(const Op& op) {
+  return op.movement == Movement::picks && op.size_inputs != 0;
+}
+
+bool looks_up(const Op& op) {
+  return op.movement == Movement::picks && op.size_inputs == 0;
+}
 
 // What becomes of the batch's axis in that input.
 AxisLink batch_link(const Site& site, int input, int output = 0) {
@@ -70,7 +82,7 @@ Axis axis_after_reshaping(const Shape& from, int axis, const Shape& to, const Ba
 Fact from_view(const Site& site) {
   const TensorType& type = site.node.output().type();
   const Axis axis = site.inputs[0].axis;
-  if (site.node.is(ops::identity) || (site.node.is(ops::require_shape) && axis))
+  if (site.node.op().is_pass_through && (axis || site.node.input_count() == 1))
     return rows_in(site, type, axis);
   if (site.has(1, Kind::size) && site.inputs[1].axis) return rows_in(site, type, site.inputs[1].axis);
   const std::optional<Shape> from = site.node.input(0).type().constant_shape();
@@ -123,8 +135,7 @@ Fact summed_to(const Site& site, const Value& operand_shape, std::optional<int64
 // Unset unless the axes come from a BroadcastAxes.
 std::optional<Fact> from_broadcast_sum(const Site& site) {
   const Value* axes = site.node.has_input(1) ? &site.node.input(1) : nullptr;
-  while (axes != nullptr && (axes->producer().is(ops::cast) || axes->producer().is(ops::identity)))
-    axes = &axes->producer().input(0);
+  while (axes != nullptr && keeps_numbers(axes->producer())) axes = &axes->producer().input(0);
   if (axes == nullptr || !axes->producer().is(ops::broadcast_axes)) return std::nullopt;
   const Node& broadcast = axes->producer();
   const std::optional<Shape> first = broadcast.input(0).type().constant_shape();
@@ -184,9 +195,9 @@ bool names_examples(const Value& indices, const BatchSize& batch) {
     const Node& node = value->producer();
     if (node.is(ops::non_zero) || (value->constant() != nullptr && counts_rows(*value->constant(), batch)))
       return true;
-    if (node.op().is_elementwise || node.is(ops::concat)) {
+    if (joins_inputs(node.op())) {
       waiting.insert(waiting.end(), node.inputs().begin(), node.inputs().end());
-    } else if (node.input_count() > 0 && !node.is(ops::gather)) {
+    } else if (node.input_count() > 0 && !looks_up(node.op())) {
       waiting.push_back(node.inputs().front());
     }
   }
@@ -207,11 +218,9 @@ Fact from_scattering(const Site& site, bool adds_to_zeros) {
 
 Fact from_segments(const Site& site) {
   const Node& node = site.node;
-  const TensorType& ids = node.input(1).type();
-  const Axis axis = site.inputs[0].axis;
   // The ids cover other axes than the batch's, as in the gradient of picking columns.
-  if (!site.has(1, Kind::rows) && ids.shape && axis >= ids.rank())
-    return rows_in(site, node.output().type(), *axis - ids.rank() + 1);
+  if (const Axis kept = kept_axis(site, 0); kept && !site.has(1, Kind::rows))
+    return rows_in(site, node.output().type(), kept);
   return from_scattering(site, node.attributes<SegmentAttributes>().reduction == SegmentReduction::sum);
 }
 
@@ -239,9 +248,9 @@ bool names_other_examples(const Value& indices, const Site& site) {
           modulus->front() == site.node.input(0).type().dim(*site.inputs[0].axis))
         return true;
     }
-    if (node.op().is_elementwise || node.is(ops::concat)) {
+    if (joins_inputs(node.op())) {
       waiting.insert(waiting.end(), node.inputs().begin(), node.inputs().end());
-    } else if (node.op().is_view || node.is(ops::non_negative) || node.is(ops::slice)) {
+    } else if (node.op().is_view || node.op().is_pass_through || cuts_block(node.op())) {
       waiting.push_back(&node.input(0));
     } else if (value->constant() != nullptr) {
       has_places = has_places || counts_rows(*value->constant(), site.batch);
@@ -270,7 +279,7 @@ bool mixes_examples(const Site& site, int index) {
   const AxisLink::Kind kind = batch_link(site, index).kind;
   if (kind == AxisLink::Kind::mixed) return true;
   // Joining rows to rows only puts the examples in another order. Others would count once for each rank.
-  return site.node.is(ops::concat) && kind == AxisLink::Kind::moved &&
+  return joins_inputs(site.node.op()) && kind == AxisLink::Kind::moved &&
          std::ranges::any_of(site.inputs,
                              [](const Fact& part) { return part.kind != Kind::rows && !part.is_zero; });
 }
@@ -304,7 +313,8 @@ Fact from_other(const Site& site, int output) {
   const bool stays = place && type.shape && *place < type.rank() &&
                      (kept || axis == 0 || input.has_rank(type.rank())) &&
                      site.batch.may_be_on(type.dim(*place));
-  const bool cuts = node.is(ops::slice) || node.is(ops::slice_block);
+  // Cutting a batch into several outputs loses no example.
+  const bool cuts = cuts_block(node.op()) && node.output_count() == 1;
   if (cuts && axis && type.shape && (!stays || reverses(node, *axis))) return problem_at(node, picks);
   if (!stays && site.batch.is_absent_from(type))
     return problem_at(node, "reduces the batch with other than a sum, mean, min or max");
@@ -330,11 +340,13 @@ Fact fact_from_rows(const Site& site, int output) {
   const Node& node = site.node;
   if (node.op().is_elementwise) return from_elementwise(site);
   if (node.op().is_view) return from_view(site);
-  if (node.is(ops::transpose)) return rows_in(site, node.output().type(), kept_axis(site, 0));
+  if (node.op().movement == Movement::rearranges && node.input_count() == 1)
+    return rows_in(site, node.output().type(), kept_axis(site, 0));
   if (node.is(ops::reduce)) return from_reduce(site);
   if (const TensorType& type = node.output().type(); node.is(ops::sum_to_shape) && type.shape)
     return summed_to(site, node.input(1), type.rank());
   if (node.is(ops::mat_mul)) return from_product(site);
+  // It sums over the batch even where no shape shows the axis.
   if (node.is(ops::conv_filter_gradient)) return term;
   if (node.is(ops::gather)) return from_gather(site);
   if (node.is(ops::segment_reduce) && node.has_input(2) && site.has(2, Kind::whole))

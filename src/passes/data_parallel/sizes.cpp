@@ -1,15 +1,16 @@
 // The batch's size has two uses. In a shape it is this rank's. As a number to compute with, such as the
 // divisor of a mean, it is the sum over all ranks.
 #include <algorithm>
+#include <numeric>
 
+#include "ir/axis_map.h"
+#include "ir/evaluate.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
-#include "ops/indexing/indexing.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/movement.h"
 #include "ops/shape/shape.h"
-#include "ops/shape/strided_slice.h"
 #include "ops/state/random.h"
 #include "passes/data_parallel/facts.h"
 
@@ -26,19 +27,25 @@ std::optional<Shape> listed(const Node& node, int index) {
   return node.has_input(index) ? node.input(index).type().constant_contents() : std::nullopt;
 }
 
-// The positions that a Gather or a Slice takes from a vector.
+// The positions that the node picks from a vector. Unless they are one run, its kernel shows them.
 std::optional<Shape> picked_positions(const Node& node) {
   const std::optional<Shape> length = node.input(0).type().constant_shape();
   const std::optional<Shape> result = node.output().type().constant_shape();
-  std::optional<Shape> positions = listed(node, 1);
-  if (!length || length->size() != 1 || !result || !positions) return std::nullopt;
-  for (int64_t& position : *positions) position += position < 0 ? length->front() : 0;
-  if (node.is(ops::gather)) return positions;
-  if (positions->size() != 1 || (node.has_input(4) && listed(node, 4) != Shape{1})) return std::nullopt;
-  const int64_t first = std::max<int64_t>(positions->front(), 0);
-  positions->clear();
-  for (int64_t index = 0; index < element_count(*result); ++index) positions->push_back(first + index);
-  return positions;
+  if (!length || length->size() != 1 || !result || node.output_count() != 1) return std::nullopt;
+  const AxisLink link = link_of({.node = node});
+  const bool is_run = link.kind == AxisLink::Kind::cut && link.start.is_constant();
+  const int64_t count = is_run ? element_count(*result) : length->front();
+  if (count > max_followed_elements) return std::nullopt;
+  std::vector<int64_t> positions(count);
+  std::iota(positions.begin(), positions.end(), is_run ? link.start.value() : 0);
+  if (is_run) return Shape(positions.begin(), positions.end());
+  const Tensor numbered = Tensor::from_integers(ElementType::int64, *length, positions);
+  std::vector<const TensorView*> inputs = {&numbered};
+  for (int index = 1; index < node.input_count(); ++index) {
+    inputs.push_back(node.has_input(index) ? node.input(index).constant() : nullptr);
+    if (node.has_input(index) && inputs.back() == nullptr) return std::nullopt;
+  }
+  return TensorType::of(evaluate(node.op(), inputs, node.fields()).front()).constant_contents();
 }
 
 Fact picked(const Site& site) {
@@ -79,9 +86,11 @@ Fact from_arithmetic(const Site& site) {
 
 bool makes_rows(const Site& site) {
   const Node& node = site.node;
-  if (node.is(ops::range) || node.is(ops::random)) return true;
-  const bool widens = node.op().movement == Movement::repeats || node.is(ops::one_hot) || node.is(ops::pad);
-  if (widens && site.has(1, Kind::size)) return true;
+  // Also where only its bounds are sizes, since each rank draws its own.
+  if (node.is(ops::random)) return true;
+  for (int index = 0; index < node.input_count() && node.op().movement != Movement::picks; ++index) {
+    if (is_among(index, node.op().size_inputs) && site.has(index, Kind::size)) return true;
+  }
   const ElementType element = node.output().type().element;
   return !node.op().is_elementwise && !is_integer(element) && element != ElementType::boolean;
 }
@@ -98,6 +107,22 @@ std::optional<int> axis_of_new_rows(const Site& site) {
 bool is_one_number(const Value& value) {
   const std::optional<Shape> shape = value.type().constant_shape();
   return shape && element_count(*shape) == 1;
+}
+
+bool is_among(int input, InputSet set) {
+  return set == all_inputs || (set & input_bit(input)) != 0;
+}
+
+std::vector<Value*> inputs_among(const Node& node, InputSet set) {
+  std::vector<Value*> inputs;
+  for (int index = 0; index < node.input_count(); ++index) {
+    if (node.has_input(index) && is_among(index, set)) inputs.push_back(&node.input(index));
+  }
+  return inputs;
+}
+
+bool keeps_numbers(const Node& node) {
+  return node.op().is_pass_through || node.is(ops::cast);
 }
 
 Fact rows_along(std::optional<int> axis) {
@@ -166,7 +191,7 @@ Fact fact_from_sizes(const Site& site) {
     return problem_at(node, "computes with a size that cannot be told for the combined batch");
   }
   if (node.is(ops::cast) && is_integer(type.element)) return first;
-  if (node.is(ops::gather) || node.is(ops::slice) || node.is(ops::slice_block)) return picked(site);
+  if (node.op().movement == Movement::picks) return picked(site);
   if (node.is(ops::concat)) return joined(site);
   if (node.is(ops::reduce) && node.attributes<ReduceAttributes>().reduction == Reduction::product)
     return first.is_count ? count_at(0) : some_size;

@@ -134,18 +134,19 @@ constinit const Op ops::unfolded = {.name = "Unfolded",
                                     .summary = "x, shielded from folding.",
                                     .infer = infer_unfolded,
                                     .is_internal = true,
-                                    .axes = rules::opaque};
+                                    .is_pass_through = true};
 constinit const Op ops::unfolded_size = {
     .name = "UnfoldedSize",
     .summary = "An Unfolded for a divisor that the model took from a constant shape.",
     .infer = infer_unfolded,
     .is_internal = true,
-    .axes = rules::opaque};
+    .is_pass_through = true};
 constinit const Op ops::unfolded_shape = {
     .name = "UnfoldedShape",
     .summary = "The shape of x, whose elements are followed only if one has a symbol.",
     .infer = infer_unfolded_shape,
     .is_internal = true,
+    .gives_shape = true,
     .axes = rules::opaque};
 
 const Pass passes::keep_unfolded = {.name = "keep-unfolded", .run = mark_all};

@@ -4,10 +4,9 @@
 
 #include "ops/common/type_rules.h"
 #include "ops/elementwise/binary.h"
-#include "ops/linalg/matmul.h"
-#include "ops/nn/convolution.h"
 #include "ops/nn/epilogue.h"
 #include "ops/nn/normalisation.h"
+#include "ops/nn/weighted_sum.h"
 #include "passes/common/channel_constants.h"
 #include "passes/common/matching.h"
 #include "passes/observer.h"
@@ -20,12 +19,8 @@ namespace {
 constexpr int64_t max_copied_elements = int64_t{1} << 23;
 
 // A convolution or matrix product with constant weights and bias.
-struct Layer {
+struct Layer : WeightedSum {
   const Node* product;
-  int channel_axis;
-  // The weights as [groups, any, channels / groups, run].
-  int64_t groups;
-  int64_t run;
   // Empty where there is none.
   std::vector<double> bias;
 };
@@ -43,21 +38,13 @@ std::vector<double> doubles_of(const Tensor& tensor) {
 
 std::optional<Layer> match_product(const Value& value) {
   const Node& node = value.producer();
-  if (!node.is(ops::mat_mul) && !node.is(ops::conv) && !node.is(ops::conv_transpose)) return std::nullopt;
+  if (node.op().weighted_sum == nullptr) return std::nullopt;
   const Tensor* weights = node.input(1).constant();
   if (value.sole_consumer() == nullptr || weights == nullptr || weights->size() == 0) return std::nullopt;
-  if (node.is(ops::mat_mul)) {
-    if (weights->rank() != 2) return std::nullopt;
-    return Layer{&node, -1, 1, node.attributes<MatMulAttributes>().transpose_right ? weights->shape[1] : 1};
-  }
-  const bool transposed = node.is(ops::conv_transpose);
-  const ConvAttributes& conv =
-      transposed ? node.attributes<ConvTransposeAttributes>().conv : node.attributes<ConvAttributes>();
-  Layer layer = {.product = &node,
-                 .channel_axis = conv.window.channels_last ? -1 : 1,
-                 .groups = transposed ? conv.groups : 1,
-                 .run = strides_of(weights->shape)[transposed ? 1 : 0]};
-  if (!node.has_input(bias_input)) return layer;
+  const std::optional<WeightedSum> sum = node.op().weighted_sum(node);
+  if (!sum) return std::nullopt;
+  Layer layer = {*sum, &node};
+  if (!layer.takes_bias || !node.has_input(bias_input)) return layer;
   if (node.input(bias_input).constant() == nullptr) return std::nullopt;
   layer.bias = doubles_of(*node.input(bias_input).constant());
   return layer;
@@ -68,9 +55,9 @@ std::optional<Layer> match_layer(const Value& value) {
   const Node* add = inner_producer_if(value, ops::add);
   if (add == nullptr) return match_product(value);
   for (const int index : {0, 1}) {
-    if (producer_if(add->input(index), ops::mat_mul) == nullptr) continue;
     std::optional<Layer> layer = match_product(add->input(index));
-    auto bias = layer ? channel_constants(add->input(1 - index), add->input(index).type(), -1) : std::nullopt;
+    if (!layer || layer->takes_bias) continue;
+    auto bias = channel_constants(add->input(1 - index), add->input(index).type(), layer->channel_axis);
     if (!bias) continue;
     layer->bias = std::move(*bias);
     return layer;
@@ -140,7 +127,7 @@ std::optional<Tensor> scaled_weights(const Layer& layer, const std::vector<doubl
 
 bool fold(Node& node, const Layer& layer, Affine affine, Rewriter& rewriter) {
   const Node& product = *layer.product;
-  const bool bias_is_separate = product.is(ops::mat_mul);
+  const bool bias_is_separate = !layer.takes_bias;
   const bool scales = std::ranges::any_of(affine.scale, [](double scale) { return scale != 1; });
   // A lone shift after a matrix product is its bias already.
   if (bias_is_separate && layer.bias.empty() && node.is(ops::add)) return false;

@@ -5,7 +5,6 @@
 #include "ops/common/type_rules.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
-#include "ops/nn/normalisation.h"
 #include "ops/nn/pooling.h"
 #include "ops/nn/sliding.h"
 #include "ops/shape/movement.h"
@@ -94,7 +93,7 @@ bool lacks_negative_zero(const Value* value) {
 // A ReLU keeps -0, which may lose to the padding. But the sign of a zero is open after a long sum, and most
 // constants added to anything rule it out.
 bool zeros_may_count_as_positive(const Node& source) {
-  return source.is(ops::conv) || source.is(ops::fused_conv) || source.is(ops::batch_norm) ||
+  return source.op().rounds_freely ||
          (source.is(ops::add) && std::ranges::any_of(source.inputs(), lacks_negative_zero));
 }
 

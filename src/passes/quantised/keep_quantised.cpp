@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/indexing/indexing.h"
 #include "ops/nn/pooling.h"
 #include "ops/shape/movement.h"
-#include "ops/shape/shape.h"
 #include "passes/common/matching.h"
 #include "passes/common/quantised_values.h"
 #include "passes/quantised/quantisation_passes.h"
@@ -38,11 +36,12 @@ bool pays_to_move_quantised(const Node& node, const Node& dequantise) {
     const auto& pool = node.attributes<PoolAttributes>();
     return !pool.skips_nan && always_meets_input(pool);
   }
-  if (node.op().movement == Movement::picks) return true;
+  const Op& op = node.op();
+  if (op.movement == Movement::picks) return true;
+  if (op.movement != Movement::rearranges || op.copied_inputs != input_bit(0)) return false;
   const bool stays_quantised = sole_consumer_if(node.output(), ops::quantise) != nullptr;
-  if (stays_quantised || dequantise.input(0).constant() != nullptr)
-    return node.is(ops::trans_shape) || node.is(ops::transpose);
-  return node.is(ops::trans_shape) && dequantise.output().sole_consumer() != nullptr;
+  if (stays_quantised || dequantise.input(0).constant() != nullptr) return true;
+  return op.is_view && dequantise.output().sole_consumer() != nullptr;
 }
 
 bool dequantise_later(Node& node, Rewriter& rewriter) {

@@ -6,14 +6,15 @@
 namespace graphmill {
 namespace {
 
-bool is_reshape(const Node& node) {
-  return node.is(ops::reshape) || node.is(ops::flatten) || node.is(ops::squeeze) || node.is(ops::unsqueeze);
+// An internal view is what a TransShape is lowered to.
+bool only_reshapes(const Op& op) {
+  return op.is_view && !op.is_pass_through && !op.is_internal;
 }
 
 // The value that a TransShape in the node's place would read, where that is progress.
 Value* source_of(const Node& node) {
-  if (is_reshape(node)) return &node.input(0);
-  if (!node.is(ops::trans_shape)) return nullptr;
+  if (!only_reshapes(node.op())) return nullptr;
+  if (!node.is(ops::trans_shape)) return &node.input(0);
   const Node* earlier = producer_if(node.input(0), ops::trans_shape);
   return earlier != nullptr && !earlier->has_control_edges() ? &earlier->input(0) : nullptr;
 }

@@ -37,8 +37,9 @@ std::optional<Shapes> shapes_behind(const Value& axes) {
 bool is_only_reshaped(const Value& value) {
   const Node* next = value.sole_consumer();
   if (next == nullptr || &next->input(0) != &value) return false;
+  const Op& op = next->op();
   return next->is(ops::trans_shape) ||
-         (next->is(ops::reshape) && next->attributes<ReshapeAttributes>().allow_zero);
+         (op.is_view && !op.is_pass_through && op.has_listed_shape != nullptr && op.has_listed_shape(*next));
 }
 
 // Gives both shapes the gradient's rank. False unless the gradient has their sizes.

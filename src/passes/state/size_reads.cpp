@@ -5,6 +5,7 @@
 #include "ir/graph_copy.h"
 #include "ops/control/control_flow.h"
 #include "ops/data/dataset.h"
+#include "ops/data/locating.h"
 #include "ops/shape/shape.h"
 #include "passes/pass.h"
 
@@ -49,9 +50,13 @@ Batched batched_components(const data::Dataset& dataset) {
 }
 
 // As far as the iterator's present dataset shows. The executor checks it for every element.
-Batched batched_components(const IteratorAttributes& iterator, State* state) {
+Batched batched_components(const IteratorAttributes& iterator, const Graph& root) {
+  if (!root.state) return {};
+  const FileLocator files(root.rights);
+  Resources resources(*root.state);
+  resources.files = &files;
   try {
-    const auto dataset = state != nullptr ? find_iterator(iterator, *state).dataset() : nullptr;
+    const auto dataset = find_iterator(iterator, resources).dataset();
     return dataset ? batched_components(*dataset) : Batched();
   } catch (const Error& error) {
     // The read reports the fault if it ever runs.
@@ -107,7 +112,7 @@ int size_all_reads(Rewriter& rewriter) {
     const bool has_ranks =
         std::ranges::all_of(types, [](const TensorType& type) { return type.shape.has_value(); });
     if (counts[attributes.iterator.name] != 1 || !has_ranks) continue;
-    name_sizes(types, batched_components(attributes.iterator, rewriter.graph().state.get()),
+    name_sizes(types, batched_components(attributes.iterator, rewriter.graph()),
                fmt::format("read{}", changes++));
     const Node& sized = rewriter.add(ops::get_next_sized, {}, attributes).producer();
     std::vector<Value*> outputs(sized.output_count());

@@ -101,7 +101,7 @@ struct Region {
 
 // The region that holds all the node's readers, if the node fits in with it.
 Region* region_of_readers(const Node& node, const std::vector<Region*>& regions_by_id) {
-  const std::vector<Use>& uses = node.output().uses();
+  const Uses& uses = node.output().uses();
   if (uses.empty()) return nullptr;
   Region* region = regions_by_id[uses.front().node->id()];
   const auto is_inside = [&](const Use& use) { return regions_by_id[use.node->id()] == region; };
