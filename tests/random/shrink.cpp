@@ -15,7 +15,7 @@ namespace {
 using Edit = void (*)(Graph& graph, Node& node, Trial& trial);
 
 void redirect(Graph& graph, Value& from, Value& to) {
-  for (const Use& use : std::vector(from.uses())) graph.set_input(*use.node, use.index, &to);
+  for (const Use& use : std::vector<Use>(from.uses())) graph.set_input(*use.node, use.index, &to);
 }
 
 void keep_only_output(Graph& graph, Node& node, Trial& /*trial*/) {
