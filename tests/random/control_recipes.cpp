@@ -139,12 +139,21 @@ void frame_branches(Builder& builder) {
   Graph& graph = builder.graph;
   const std::vector<Value*> arguments = pick_arguments(builder);
   Value& predicate = tied(builder, condition(builder));
-  std::vector<Node*> switches;
-  switches.reserve(arguments.size());
-  for (Value* argument : arguments)
-    switches.push_back(&graph.add(ops::route, {&tied(builder, *argument), &predicate}));
+  const auto switch_all = [&](Value& on) {
+    std::vector<Node*> made;
+    made.reserve(arguments.size());
+    for (Value* argument : arguments)
+      made.push_back(&graph.add(ops::route, {&tied(builder, *argument), &on}));
+    return made;
+  };
+  std::vector<Node*> switches = switch_all(predicate);
+  // Structuring does not see that the two predicates are the same, and so leaves an island to the
+  // interpreter.
+  const bool has_two_predicates = builder.dice.percent(25);
   std::vector<std::vector<Value*>> results(builder.dice.between(1, std::ssize(arguments)));
   for (const int side : {0, 1}) {
+    if (side == 1 && has_two_predicates)
+      switches = switch_all(graph.add(ops::logical_and, {&predicate, &predicate}).output());
     Builder region(builder.world, graph, builder.depth + 1);
     for (const Node* node : switches) region.pool.push_back(&node->output(side));
     region.anchor = &graph.add(ops::identity, {region.pool.front()});

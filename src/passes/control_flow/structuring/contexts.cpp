@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "ops/shape/shape.h"
 #include "passes/control_flow/structuring/frame_nodes.h"
 #include "passes/control_flow/structuring/loop_forms.h"
 
@@ -55,8 +54,7 @@ class Sweep {
     if (node.is(ops::output))
       require(or_root(live.context) == &contexts_.root, node, "is an output inside a branch or a frame");
     liveness_[node.id()] = live;
-    if (node.is(ops::identity) || node.is(ops::route) || is_constant_enter(node))
-      originals_[node.id()] = original_of(&node.input(0));
+    if (passes_input_on(node)) originals_[node.id()] = original_of(&node.input(0));
   }
 
   // What can be checked only once every frame has its place.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/frames.h"
+#include "ops/shape/shape.h"
 
 namespace graphmill {
 
@@ -20,6 +21,11 @@ inline bool closes_loop(const Node& node) {
 
 inline bool is_position_read(const Node& node) {
   return node.is(ops::merge) && !node.output(1).uses().empty();
+}
+
+// Whether each output that is live is the node's first input.
+inline bool passes_input_on(const Node& node) {
+  return node.is(ops::identity) || node.is(ops::route) || is_constant_enter(node);
 }
 
 // The consumers of the outputs, then the control outputs.

@@ -2,30 +2,24 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <utility>
+
+#include "passes/control_flow/structuring/disjoint_sets.h"
 
 namespace graphmill::structuring {
 namespace {
 
 // For each piece, one that stands for all those of its predicate that it is connected to.
 std::vector<int> find_clusters(const std::vector<Piece>& pieces) {
-  std::vector<int> leaders(pieces.size());
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader_of = [&](int piece) {
-    while (leaders[piece] != piece) {
-      leaders[piece] = leaders[leaders[piece]];
-      piece = leaders[piece];
-    }
-    return piece;
-  };
+  DisjointSets clusters(pieces.size());
   for (int piece = 0; piece < std::ssize(pieces); ++piece) {
     if (!pieces[piece].predicate) continue;
     for (const int before : pieces[piece].befores) {
-      if (pieces[before].predicate == pieces[piece].predicate) leaders[leader_of(piece)] = leader_of(before);
+      if (pieces[before].predicate == pieces[piece].predicate) clusters.join(piece, before);
     }
   }
-  for (int piece = 0; piece < std::ssize(pieces); ++piece) leaders[piece] = leader_of(piece);
+  std::vector<int> leaders(pieces.size());
+  for (int piece = 0; piece < std::ssize(pieces); ++piece) leaders[piece] = clusters.leader_of(piece);
   return leaders;
 }
 
