@@ -7,6 +7,13 @@
 
 namespace graphmill {
 
+std::string progress_text(std::string_view activity, size_t done, size_t total) {
+  std::string text(activity);
+  if (done > 0) text += fmt::format(" {}", done);
+  if (done > 0 && total > 0) text += fmt::format(" of {}", total);
+  return text;
+}
+
 CompileProgress::CompileProgress() : drawer_([this] { keep_drawing(); }) {}
 
 CompileProgress::~CompileProgress() {
@@ -24,9 +31,7 @@ void CompileProgress::show(std::string_view activity, size_t done, size_t total)
     start_ = Clock::now();
     changed_.notify_one();
   }
-  line_ = activity;
-  if (done > 0) line_ += fmt::format(" {}", done);
-  if (done > 0 && total > 0) line_ += fmt::format(" of {}", total);
+  line_ = progress_text(activity, done, total);
 }
 
 std::unique_lock<std::mutex> CompileProgress::make_way() {

@@ -9,6 +9,9 @@
 
 namespace graphmill {
 
+// A count of 0 is not shown.
+std::string progress_text(std::string_view activity, size_t done, size_t total);
+
 // It has a thread of its own, since one activity may take long and tell nothing meanwhile.
 class CompileProgress {
  public:
@@ -18,7 +21,7 @@ class CompileProgress {
   // Erases the line.
   ~CompileProgress();
 
-  // A count of 0 is not shown. An empty activity erases the line, and the next one starts the wait anew.
+  // An empty activity erases the line, and the next one starts the wait anew.
   void show(std::string_view activity, size_t done, size_t total);
   // Erases the line, and keeps it away while the lock is held.
   std::unique_lock<std::mutex> make_way();

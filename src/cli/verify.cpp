@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "cli/json.h"
+#include "cli/verify_log.h"
 #include "report/verification.h"
 
 namespace graphmill {
@@ -17,6 +18,7 @@ std::string verify(const Options& options) {
                           .limits = options.limits,
                           .tolerance = options.tolerance};
   if (!options.expected_file.empty()) verifying.expected = read_npz(options.expected_file);
+  VerifyLog log(verifying);
   bool has_made_up = false;
   verifying.feeds_for = [&](const Program& program) {
     NamedTensors feeds = job.given_for(program);

@@ -1,6 +1,7 @@
 #include "report/trials.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "base/error_context.h"
@@ -10,6 +11,8 @@
 #include "report/comparison.h"
 #include "report/rounding_noise.h"
 #include "runtime/executor.h"
+#include "runtime/program_run.h"
+#include "runtime/step_observer.h"
 
 namespace graphmill {
 namespace {
@@ -17,6 +20,24 @@ namespace {
 constexpr int max_noisy_runs = 3;
 // A few noisy runs do not show the worst that rounding can do.
 constexpr double spread_margin = 4;
+
+// One run on plain kernels may take minutes, so progress goes by its steps.
+class StepProgress final : public StepObserver {
+ public:
+  StepProgress(const Program& root, const std::string& activity, const PipelineOptions& options)
+      : root_(root), activity_(activity + ", step"), options_(options) {}
+
+  void before(const ProgramRun& run, const Step& step, const KernelContext& /*context*/) override {
+    if (&run.program == &root_) reached_ = &step - root_.steps.data() + 1;
+    options_.on_progress(activity_, reached_, root_.steps.size());
+  }
+
+ private:
+  const Program& root_;
+  const std::string activity_;
+  const PipelineOptions& options_;
+  std::atomic<size_t> reached_ = 0;
+};
 
 }  // namespace
 
@@ -67,12 +88,13 @@ CompiledModel Trials::compile(const std::vector<std::string>& disabled, Way way)
   return model;
 }
 
-NamedTensors Trials::execute(const CompiledModel& model) {
+NamedTensors Trials::execute(const CompiledModel& model, const std::string& activity) {
   const Program& program = model.program;
-  if (options_.pipeline.on_progress) options_.pipeline.on_progress("trial", ++runs_, 0);
-  const std::vector<Tensor> results =
-      Executor(program, options_.threads)
-          .run(*model.state, arrange_feeds(program, feeds_), {.limits = options_.limits});
+  StepProgress progress(program, activity, options_.pipeline);
+  StepObserver* observer = options_.pipeline.on_progress ? &progress : nullptr;
+  const std::vector<Tensor> results = Executor(program, options_.threads)
+                                          .run(*model.state, arrange_feeds(program, feeds_),
+                                               {.observer = observer, .limits = options_.limits});
   std::map<std::string_view, const Tensor*> by_name;
   for (size_t index = 0; index < results.size(); ++index)
     by_name[program.outputs[index].name] = &results[index];
@@ -89,8 +111,10 @@ NamedTensors Trials::execute(const CompiledModel& model) {
 }
 
 Outcome Trials::run(const std::vector<std::string>& disabled, Way way) {
+  const std::string name = way == Way::as_loaded ? "the compiled model" : fmt::format("trial {}", ++trials_);
+  if (options_.pipeline.on_progress) options_.pipeline.on_progress("preparing " + name, 0, 0);
   try {
-    return {execute(compile(disabled, way))};
+    return {execute(compile(disabled, way), "running " + name)};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::cancelled) throw;
     return {.failure = error.what()};
@@ -99,14 +123,16 @@ Outcome Trials::run(const std::vector<std::string>& disabled, Way way) {
 
 const NamedTensors& Trials::reference() {
   if (fresh_reference_) {
-    reference_ = with_context(source_.name(), [&] { return execute(*fresh_reference_); });
+    reference_ =
+        with_context(source_.name(), [&] { return execute(*fresh_reference_, "running the reference"); });
     fresh_reference_.reset();
   }
   return reference_;
 }
 
 void Trials::require_repeatable() {
-  for (const auto& [name, again] : execute(compile_reference(load_graph(source_, request_)))) {
+  for (const auto& [name, again] :
+       execute(compile_reference(load_graph(source_, request_)), "running the reference again")) {
     const Tensor* first = find_named(reference(), name);
     if (first != nullptr && deviation_of(again, *first).size == 0) continue;
     fail(ErrorKind::bad_model, "{}: '{}' is different in each run of the reference, so it cannot be verified",
@@ -133,8 +159,10 @@ std::optional<double> Trials::scale_of(const std::string& name, const Tensor& ex
 void Trials::add_noisy_run() {
   Graph graph = load_graph(source_, request_);
   add_rounding_noise(graph, ++noisy_runs_);
+  const std::string activity =
+      fmt::format("running the reference with noise ({} of up to {})", noisy_runs_, max_noisy_runs);
   try {
-    for (const auto& [name, noisy] : execute(compile_reference(std::move(graph)))) {
+    for (const auto& [name, noisy] : execute(compile_reference(std::move(graph)), activity)) {
       const Tensor* exact = find_named(reference(), name);
       const double spread = exact != nullptr ? deviation_of(noisy, *exact, scale_of(name, *exact)).size : 0;
       if (std::isfinite(spread)) spreads_[name] = std::max(spreads_[name], spread);
@@ -146,7 +174,7 @@ void Trials::add_noisy_run() {
   }
 }
 
-std::vector<ComparedTensor> Trials::compare(const NamedTensors& values) {
+std::vector<ComparedTensor> Trials::compare(const NamedTensors& values, bool may_add_noise) {
   const std::map<std::string, std::string> nodes(outputs_.begin(), outputs_.end());
   std::vector<ComparedTensor> tensors;
   for (const auto& [name, value] : values) {
@@ -158,8 +186,8 @@ std::vector<ComparedTensor> Trials::compare(const NamedTensors& values) {
       if (options_.tolerance) return usual > 0 ? *options_.tolerance : 0;
       return std::max(usual, spread_margin * spreads_[name]);
     };
-    while (!options_.tolerance && std::isfinite(deviation.size) && deviation.size > allowed() &&
-           noisy_runs_ < max_noisy_runs)
+    while (may_add_noise && !options_.tolerance && std::isfinite(deviation.size) &&
+           deviation.size > allowed() && noisy_runs_ < max_noisy_runs)
       add_noisy_run();
     const bool needs_allowance = !options_.tolerance && deviation.size > usual && deviation.size <= allowed();
     tensors.push_back({name, nodes.contains(name) ? nodes.at(name) : "", deviation.size,

@@ -28,13 +28,14 @@ class Trials {
   // Fails unless the reference gives the same again.
   void require_repeatable();
 
-  // Those of the values that something is expected of.
-  std::vector<ComparedTensor> compare(const NamedTensors& values);
+  // Those of the values that something is expected of. Runs with noise show how much to allow.
+  std::vector<ComparedTensor> compare(const NamedTensors& values, bool may_add_noise = true);
   bool agrees(const Outcome& outcome);
 
  private:
   CompiledModel compile_reference(Graph graph) const;
-  NamedTensors execute(const CompiledModel& model);
+  // `activity` is for the user.
+  NamedTensors execute(const CompiledModel& model, const std::string& activity);
   const Tensor* expected_of(const std::string& name);
   std::optional<double> scale_of(const std::string& name, const Tensor& expected) const;
   void add_noisy_run();
@@ -53,7 +54,7 @@ class Trials {
   // For each value, the largest deviation that noise has caused in the reference.
   std::map<std::string, double> spreads_;
   int noisy_runs_ = 0;
-  size_t runs_ = 0;
+  int trials_ = 0;
 };
 
 }  // namespace graphmill

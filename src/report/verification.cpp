@@ -132,6 +132,10 @@ Verification verify_request(const ModelSource& source, const ImportRequest& requ
     result.inputs.push_back({name, {feed.type, dims_of(feed.shape)}});
   const Outcome outcome = trials.run({}, Trials::Way::as_loaded);
   result.failure = outcome.failure;
+  if (options.on_first_difference) {
+    result.tensors = trials.compare(outcome.values, /*may_add_noise=*/false);
+    if (!result.failure.empty() || result.first_difference() != nullptr) options.on_first_difference(result);
+  }
   result.tensors = trials.compare(outcome.values);
   if (!result.failure.empty() || result.first_difference() != nullptr)
     find_cause(source, trials, options, result);

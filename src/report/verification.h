@@ -6,8 +6,10 @@
 
 namespace graphmill {
 
+struct Verification;
+
 struct VerifyOptions {
-  // Its `on_progress` is told of each trial.
+  // Its `on_progress` is told of each run, and of the steps that it has reached.
   PipelineOptions pipeline;
   int threads = 1;
   // For each trial. With them, a loop that a fault makes endless is a failure like any other.
@@ -18,6 +20,9 @@ struct VerifyOptions {
   std::optional<NamedTensors> expected;
   // For floats. Unset for the type's default, widened as far as the model magnifies rounding.
   std::optional<double> tolerance;
+  // Gets the first comparison at once, if more runs must follow: to see what rounding explains, and to find
+  // the cause. It has only the inputs, the tensors and the failure. May be unset.
+  std::function<void(const Verification& so_far)> on_first_difference;
 };
 
 struct ComparedTensor {
@@ -78,6 +83,8 @@ struct Verification {
 // fails.
 Verification verify_model(const ModelSource& source, const ImportRequest& request,
                           const VerifyOptions& options);
+// For VerifyOptions::on_first_difference.
+std::string describe_first_difference(const Verification& so_far);
 std::string describe_verification(const Verification& verification);
 
 }  // namespace graphmill

@@ -73,6 +73,13 @@ std::string describe_cause(const Verification& result) {
 
 }  // namespace
 
+std::string describe_first_difference(const Verification& so_far) {
+  if (!so_far.failure.empty())
+    return fmt::format("The compiled model fails: {}\nLooking for the cause.\n", printable(so_far.failure));
+  return tensor_table(so_far.tensors) +
+         "That is more than usual. Looking for the cause, which may be only rounding.\n";
+}
+
 std::string describe_verification(const Verification& verification) {
   const char* standard = verification.has_expected ? "the expected results" : "the reference";
   std::string text = type_table("Inputs", verification.inputs) + "\n";
