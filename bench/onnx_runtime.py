@@ -1,6 +1,7 @@
 """ONNX Runtime with its best settings."""
 
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,14 @@ def start_session(model: str, threads: int, optimises: bool = True, fixed_to: Ar
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "1")
     if fixed_to:
+        sizes = defaultdict(set)
         for port in start_session(model, 1, optimises=False).get_inputs():
             for name, size in zip(port.shape, fixed_to[port.name].shape, strict=False):
-                if isinstance(name, str):
-                    options.add_free_dimension_override_by_name(name, size)
+                sizes[name].add(size)
+        for name, found in sizes.items():
+            # Some exporters give unrelated sizes one name, such as "?".
+            if isinstance(name, str) and len(found) == 1:
+                options.add_free_dimension_override_by_name(name, *found)
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
