@@ -1,5 +1,6 @@
 #include "base/utf8.h"
 
+#include <absl/strings/ascii.h>
 #include <utf8proc.h>
 
 #include <array>
@@ -9,10 +10,16 @@
 namespace graphmill {
 namespace {
 
+template <char (*map_ascii)(unsigned char)>
 std::string map_characters(std::string_view text, utf8proc_int32_t (*map)(utf8proc_int32_t)) {
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
+    if (absl::ascii_isascii(text.front())) {
+      result += map_ascii(text.front());
+      text.remove_prefix(1);
+      continue;
+    }
     utf8proc_int32_t character = 0;
     const utf8proc_ssize_t length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
                                                      std::ssize(text), &character);
@@ -34,13 +41,13 @@ void append_utf8(char32_t character, std::string& text) {
 }
 
 std::string to_lower_case(std::string_view text) {
-  return map_characters(text, utf8proc_tolower);
+  return map_characters<absl::ascii_tolower>(text, utf8proc_tolower);
 }
 
 std::string to_upper_case(std::string_view text) {
   // Unicode's simple mapping leaves the sharp s alone, but utf8proc gives it a capital.
   constexpr utf8proc_int32_t sharp_s = 0xDF;
-  return map_characters(
+  return map_characters<absl::ascii_toupper>(
       text, [](utf8proc_int32_t letter) { return letter == sharp_s ? letter : utf8proc_toupper(letter); });
 }
 

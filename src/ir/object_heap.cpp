@@ -41,6 +41,20 @@ struct ObjectHeap::StringEntry final : Entry {
   std::string text;
 };
 
+// Words come by the thousand, so they share an entry, which lasts while any of them is in use.
+struct ObjectHeap::ShortStrings final : Entry {
+  // libstdc++ keeps so many bytes inside the string object.
+  static constexpr size_t longest = 15;
+  static constexpr size_t capacity = 32;
+
+  ShortStrings() : Entry(capacity * sizeof(std::string)) { texts.reserve(capacity); }
+  bool claim(Marks& marks) override {
+    return std::ranges::count_if(texts, [&](const std::string& text) { return marks.claim(&text); }) > 0;
+  }
+
+  std::vector<std::string> texts;
+};
+
 struct ObjectHeap::TensorEntry final : Entry {
   explicit TensorEntry(Tensor given) : Entry(sizeof(Tensor)), tensor(std::move(given)) {}
   bool claim(Marks& marks) override {
@@ -55,11 +69,24 @@ struct ObjectHeap::TensorEntry final : Entry {
 };
 
 StringElement ObjectHeap::keep_string(std::string text) {
+  if (text.size() <= ShortStrings::longest) return copy_string(text);
   pacer_.count(std::ssize(text) + 1);
   auto entry = std::make_unique<StringEntry>(std::move(text));
   const std::string& kept = entry->text;
   add(std::move(entry), overhead + sizeof(std::string) + kept.size());
   return &kept;
+}
+
+StringElement ObjectHeap::copy_string(std::string_view text) {
+  if (text.size() > ShortStrings::longest) return keep_string(std::string(text));
+  if (short_strings_ == nullptr || short_strings_->texts.size() == ShortStrings::capacity) {
+    pacer_.count(ShortStrings::capacity * ShortStrings::longest);
+    auto entry = std::make_unique<ShortStrings>();
+    ShortStrings* added = entry.get();
+    add(std::move(entry), overhead + ShortStrings::capacity * sizeof(std::string));
+    short_strings_ = added;
+  }
+  return &short_strings_->texts.emplace_back(text);
 }
 
 void ObjectHeap::keep_elements(const Tensor& tensor, size_t bytes) {
@@ -74,6 +101,7 @@ void ObjectHeap::note_change(HeapObject& target) {
 
 void ObjectHeap::clear() {
   entries_.clear();
+  short_strings_ = nullptr;
   changed_.clear();
   allowance_ = 0;
 }
@@ -106,8 +134,7 @@ void LoopCollector::collect(std::span<const TensorView* const> variables) {
   // Targets go first, since a sequence can then forget the elements that only its dead versions had.
   free_unless([&](ObjectHeap::Entry& entry) {
     const HeapObject* target = entry.target();
-    return target == nullptr || target->holds_strings() ||
-           marks.addresses_.contains(static_cast<const HandleTarget*>(target));
+    return target == nullptr || marks.addresses_.contains(static_cast<const HandleTarget*>(target));
   });
   for (HeapObject* target : used) target->mark_strings(marks);
   free_unless([&](ObjectHeap::Entry& entry) { return entry.claim(marks); });
@@ -149,6 +176,7 @@ std::vector<HeapObject*> LoopCollector::mark_targets(Marks& marks) {
 }
 
 void LoopCollector::free_unless(absl::FunctionRef<bool(ObjectHeap::Entry&)> stays) {
+  heap_.short_strings_ = nullptr;
   auto& entries = heap_.entries_;
   const auto is_dead = [&](const auto& entry) { return !stays(*entry); };
   entries.erase(std::remove_if(entries.begin() + first_entry_, entries.end(), is_dead), entries.end());

@@ -44,18 +44,15 @@ class Marks {
 struct HeapObject : HandleTarget {
   // On each target in use: marks the targets that it points to.
   virtual void mark_handles(Marks&) const {}
-  // On each other target: whether it must stay for the sake of a marked string that lies in it.
-  virtual bool holds_strings() const { return false; }
   // On each target in use, once the others are gone: marks the strings that it points to.
   virtual void mark_strings(Marks&) {}
-  // On those that hold strings: claims them, and says whether any was marked.
-  virtual bool claim_strings(Marks&) const { return false; }
 };
 
 // Each object counts against the run's memory limit for as long as it is kept.
 class ObjectHeap {
  public:
   StringElement keep_string(std::string text);
+  StringElement copy_string(std::string_view text);
   // Keeps a tensor that owns what its elements point to, while any of that is in use. `bytes` is how much
   // memory its handles stand for.
   void keep_elements(const Tensor& tensor, size_t bytes = 0);
@@ -94,20 +91,20 @@ class ObjectHeap {
   struct TargetEntry final : Entry {
     TargetEntry(Target target, size_t bytes) : Entry(sizeof(Target) + bytes), object(std::move(target)) {}
     HeapObject* target() override { return &object; }
-    bool claim(Marks& marks) override {
-      const bool has_marked_string = object.claim_strings(marks);
-      return marks.claim(static_cast<HandleTarget*>(&object)) || has_marked_string;
-    }
+    bool claim(Marks& marks) override { return marks.claim(static_cast<HandleTarget*>(&object)); }
 
     Target object;
   };
   struct StringEntry;
+  struct ShortStrings;
   struct TensorEntry;
 
   void add(std::unique_ptr<Entry> entry, size_t bytes);
 
   // Oldest first.
   std::vector<std::unique_ptr<Entry>> entries_;
+  // The entry that takes the next short string, unless it is full.
+  ShortStrings* short_strings_ = nullptr;
   std::vector<HeapObject*> changed_;
   // Only grows.
   size_t bytes_made_ = 0;

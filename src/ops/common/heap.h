@@ -14,4 +14,8 @@ inline StringElement new_string(const KernelContext& context, std::string text) 
   return heap_of(context).keep_string(std::move(text));
 }
 
+inline StringElement copy_string(const KernelContext& context, std::string_view text) {
+  return heap_of(context).copy_string(text);
+}
+
 }  // namespace graphmill
