@@ -1,87 +1,69 @@
 #include "ops/strings/example.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <cstring>
 
-#include "example_schema.pb.h"
 #include "ir/kernel_context.h"
 #include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
+#include "ops/strings/example_reader.h"
 
 namespace graphmill {
 namespace {
 
-using example_schema::Feature;
-using example_schema::FeatureList;
+struct ParsedExample : HeapObject, Example {};
 
-bool claim_strings_of(const Feature& feature, Marks& marks) {
-  return std::ranges::count_if(feature.strings().values(),
-                               [&](const std::string& text) { return marks.claim(&text); }) > 0;
-}
-
-struct ParsedExample : HeapObject {
-  bool holds_strings() const override { return true; }
-  bool claim_strings(Marks& marks) const override {
-    bool is_used = false;
-    for (const auto& [key, feature] : features) is_used |= claim_strings_of(*feature, marks);
-    for (const auto& [key, list] : lists) {
-      for (const Feature& step : list->steps()) is_used |= claim_strings_of(step, marks);
-    }
-    return is_used;
-  }
-
-  example_schema::Example message;
-  std::unordered_map<std::string_view, const Feature*> features;
-  std::unordered_map<std::string_view, const FeatureList*> lists;
-};
-
-const ParsedExample& example_at(const KernelContext& context, int64_t record) {
-  const TensorView handle = {ElementType::handle, {}, address_of(context.input(0), record)};
-  return target_of<ParsedExample>(handle, "an example");
+const Example& example_at(const KernelContext& context, int64_t record) {
+  const HandleTarget* target = context.input(0).as<HandleTarget*>()[record];
+  // This is asked for each feature of each record, and dynamic_cast would take most of the time.
+  if (target == nullptr || typeid(*target) != typeid(ParsedExample))
+    fail(ErrorKind::bad_model, "expected the handle of an example");
+  return static_cast<const ParsedExample&>(*target);
 }
 
 // One feature of one record, or one step of a list. Absent where the record lacks it.
 class FeatureValues {
  public:
-  FeatureValues(const Feature* feature, ElementType element, std::string_view key, int64_t record) {
-    if (feature == nullptr || feature->kind_case() == Feature::KIND_NOT_SET) return;
-    feature_ = feature;
-    const ElementType held = feature_->has_strings()  ? ElementType::string
-                             : feature_->has_floats() ? ElementType::float32
-                                                      : ElementType::int64;
-    if (held != element) {
-      fail(ErrorKind::bad_input, "the feature '{}' of record {} holds {}, not {}", key, record, name_of(held),
-           name_of(element));
+  FeatureValues(const Example& example, const Feature& feature, ElementType element, std::string_view key,
+                int64_t record)
+      : example_(&example), feature_(feature) {
+    if (feature.element && feature.element != element) {
+      fail(ErrorKind::bad_input, "the feature '{}' of record {} holds {}, not {}", key, record,
+           name_of(*feature.element), name_of(element));
     }
   }
 
-  bool is_present() const { return feature_ != &Feature::default_instance(); }
-  // The two lists that it does not have are empty.
-  int64_t size() const {
-    return feature_->strings().values_size() + feature_->floats().values_size() +
-           feature_->integers().values_size();
-  }
-  void copy_to(void* target) const {
-    std::ranges::copy(feature_->floats().values(), static_cast<float*>(target));
-    std::ranges::copy(feature_->integers().values(), static_cast<int64_t*>(target));
-    auto* strings = static_cast<StringElement*>(target);
-    for (const std::string& text : feature_->strings().values()) *strings++ = &text;
+  bool is_present() const { return feature_.element.has_value(); }
+  int64_t size() const { return feature_.count; }
+  void copy_to(const KernelContext& context, void* target) const {
+    if (feature_.element == ElementType::string) {
+      for (int64_t index = 0; index < size(); ++index)
+        static_cast<StringElement*>(target)[index] =
+            copy_string(context, example_->string_at(feature_, index));
+    } else if (size() > 0) {
+      const size_t element_bytes = feature_.element == ElementType::float32 ? sizeof(float) : sizeof(int64_t);
+      std::memcpy(target, example_->numbers(feature_), size() * element_bytes);
+    }
   }
 
  private:
-  const Feature* feature_ = &Feature::default_instance();
+  const Example* example_;
+  Feature feature_;
 };
 
 std::vector<FeatureValues> features_of(const KernelContext& context, ElementType element) {
+  const int64_t records = context.input(0).size();
   std::vector<FeatureValues> features;
-  features.reserve(context.input(0).size());
+  features.reserve(records);
   const std::string_view key = context.input(1).string_at(0);
-  for (int64_t record = 0; record < context.input(0).size(); ++record) {
-    const auto& held = example_at(context, record).features;
-    const auto found = held.find(key);
-    features.emplace_back(found != held.end() ? found->second : nullptr, element, key, record);
+  const size_t hash = TextHash()(key);
+  for (int64_t record = 0; record < records; ++record) {
+    const Example& example = example_at(context, record);
+    const auto found = example.features.find(key, hash);
+    features.emplace_back(example, found != example.features.end() ? found->second : Feature{}, element, key,
+                          record);
   }
   return features;
 }
@@ -96,14 +78,13 @@ void infer_parse(TypeContext& context) {
 }
 
 void run_parse(KernelContext& context) {
-  for (int64_t record = 0; record < context.input(0).size(); ++record) {
+  const Example* previous = nullptr;
+  for (int64_t record = 0, records = context.input(0).size(); record < records; ++record) {
     const std::string_view bytes = context.input(0).string_at(record);
     ParsedExample& example = heap_of(context).keep_target(ParsedExample{}, bytes.size());
-    if (!std::in_range<int>(bytes.size()) || !example.message.ParseFromArray(bytes.data(), bytes.size()))
+    if (!example.read(bytes, previous))
       fail(ErrorKind::bad_input, "record {} is not a serialised tf.train.Example", record);
-    for (const auto& entry : example.message.features().entries())
-      example.features[entry.key()] = &entry.feature();
-    for (const auto& entry : example.message.lists().entries()) example.lists[entry.key()] = &entry.list();
+    previous = &example;
     context.output().as<HandleTarget*>()[record] = &example;
   }
 }
@@ -149,15 +130,16 @@ void run_dense(KernelContext& context) {
   shape.insert(shape.begin(), context.input(0).shape.begin(), context.input(0).shape.end());
   const TensorView& output = pads ? context.allocate_output(0, shape) : context.output();
   if (pads) fill_with(fallback.data, output);
+  const size_t record_bytes = length * size_of(output.type);
   for (size_t record = 0; record < features.size(); ++record) {
     const FeatureValues& feature = features[record];
-    std::byte* target = address_of(output, record * length);
+    std::byte* target = output.as<std::byte>() + record * record_bytes;
     if (feature.is_present()) {
       if (pads && unit > 0 ? feature.size() % unit != 0 : feature.size() != unit) {
         fail(ErrorKind::bad_input, "the feature '{}' of record {} has {} values, but needs {}{}", key, record,
              feature.size(), pads ? "a multiple of " : "", unit);
       }
-      feature.copy_to(target);
+      feature.copy_to(context, target);
     } else if (!pads) {
       if (fallback.size() != length)
         fail(ErrorKind::bad_input, "record {} lacks the feature '{}'", record, key);
@@ -192,7 +174,7 @@ void run_sparse(KernelContext& context) {
   auto* indices = context.allocate_output(0, {count, std::ssize(dense_shape)}).as<int64_t>();
   const TensorView& values = context.allocate_output(1, {count});
   for (size_t record = 0; record < features.size(); ++record) {
-    features[record].copy_to(address_of(values, splits[record]));
+    features[record].copy_to(context, address_of(values, splits[record]));
     for (int64_t position = 0; position < features[record].size(); ++position) {
       if (dense_shape.size() == 2) *indices++ = record;
       *indices++ = position;
@@ -213,9 +195,9 @@ Lists lists_of(const KernelContext& context, ElementType element, bool may_be_mi
   lists.shape.push_back(0);
   for (int64_t record = 0; record < context.input(0).size(); ++record) {
     std::vector<FeatureValues>& steps = lists.steps.emplace_back();
-    const auto& held = example_at(context, record).lists;
-    if (const auto found = held.find(key); found != held.end()) {
-      for (const Feature& step : found->second->steps()) steps.emplace_back(&step, element, key, record);
+    const Example& example = example_at(context, record);
+    if (const auto found = example.lists.find(key); found != example.lists.end()) {
+      for (const Feature& step : found->second) steps.emplace_back(example, step, element, key, record);
     } else if (!may_be_missing) {
       fail(ErrorKind::bad_input, "record {} lacks the feature list '{}'", record, key);
     }
@@ -254,7 +236,7 @@ void run_dense_list(KernelContext& context) {
         fail(ErrorKind::bad_input, "a step of the feature list '{}' of record {} has {} values, but needs {}",
              context.input(1).string_at(0), record, step.size(), unit);
       }
-      step.copy_to(address_of(output, place++ * unit));
+      step.copy_to(context, address_of(output, place++ * unit));
     }
   }
 }
@@ -283,7 +265,7 @@ void run_sparse_list(KernelContext& context) {
   int64_t written = 0;
   for (int64_t record = 0; record < std::ssize(lists.steps); ++record) {
     for (int64_t time = 0; const FeatureValues& step : lists.steps[record]) {
-      step.copy_to(address_of(values, written));
+      step.copy_to(context, address_of(values, written));
       written += step.size();
       for (int64_t position = 0; position < step.size(); ++position) {
         if (context.input(0).rank() == 1) *indices++ = record;
