@@ -103,7 +103,8 @@ void LentTable::transfer(Archive& archive) {
   const bool is_current = snapshots_.is_current(version);
   if (!archive.is_restoring() && !is_current) {
     std::vector<Archive> buckets(rough_root(entries.size()));
-    for (auto& [key, value] : entries) {
+    for (auto* entry : table().sorted_entries()) {
+      auto& [key, value] = *entry;
       Archive& bucket = buckets[util::Fingerprint64(key) % buckets.size()];
       std::string written = key;
       bucket.text(written);

@@ -36,18 +36,22 @@ struct Table final : HandleTarget, TableEntries, std::enable_shared_from_this<Ta
   bool is_filled = false;
 };
 
-std::string bytes_at(const TensorView& tensor, int64_t index) {
-  if (tensor.type == ElementType::string) return std::string(tensor.string_at(index));
-  return {reinterpret_cast<const char*>(address_of(tensor, index)), size_of(tensor.type)};
+std::string_view bytes_at(const TensorView& tensor, int64_t index) {
+  if (tensor.type == ElementType::string) return tensor.string_at(index);
+  const size_t size = size_of(tensor.type);
+  return {tensor.as<char>() + index * size, size};
 }
 
 // A string is copied, since the table may change while the run goes on.
 void store_bytes(const KernelContext& context, const TensorView& tensor, int64_t index,
-                 const std::string& bytes) {
+                 std::string_view bytes) {
   if (tensor.type == ElementType::string) {
-    tensor.as<StringElement>()[index] = new_string(context, bytes);
+    tensor.as<StringElement>()[index] = copy_string(context, bytes);
+  } else if (bytes.size() == sizeof(int64_t)) {
+    // The usual size, for which the compiler needs no call.
+    std::memcpy(tensor.as<int64_t>() + index, bytes.data(), sizeof(int64_t));
   } else {
-    std::memcpy(address_of(tensor, index), bytes.data(), bytes.size());
+    std::memcpy(tensor.as<char>() + index * bytes.size(), bytes.data(), bytes.size());
   }
 }
 
@@ -67,13 +71,13 @@ void insert(Table& table, const TensorView& keys, const TensorView& values) {
   require_types(table, keys.type, values.type);
   ++table.version;
   for (int64_t index = 0; index < keys.size(); ++index) {
-    std::string value = bytes_at(values, index);
+    const std::string_view value = bytes_at(values, index);
     std::string& held = table.entries.try_emplace(bytes_at(keys, index), value).first->second;
     if (!table.declared->is_mutable && held != value) {
       fail(ErrorKind::bad_input, "the table '{}' already has another value for the key at position {}",
            table.declared->name, index);
     }
-    held = std::move(value);
+    held = value;
   }
   table.is_filled = true;
 }
@@ -115,7 +119,7 @@ void infer_insert(TypeContext& context) {
 }
 
 bool holds_as_many(const Table& table, const TensorView& keys) {
-  std::unordered_set<std::string> distinct;
+  std::unordered_set<std::string_view> distinct;
   for (int64_t index = 0; index < keys.size(); ++index) distinct.insert(bytes_at(keys, index));
   return distinct.size() == table.entries.size();
 }
@@ -203,6 +207,22 @@ void infer_find(TypeContext& context) {
   context.add_output({context.input(2).element, context.input(1).shape});
 }
 
+template <typename KeyAt>
+[[gnu::flatten]] void find_each(const KernelContext& context, const Table& table, const KeyAt& key_at) {
+  const TensorView& output = context.output();
+  const TensorView& fallback = context.input(2);
+  const int64_t count = output.size();
+  const bool is_shared = fallback.size() == 1;
+  const std::string_view shared = is_shared ? bytes_at(fallback, 0) : "";
+  Pacer pacer;
+  for (int64_t index = 0; index < count; ++index) {
+    pacer.count();
+    const auto found = table.entries.find(key_at(index));
+    const std::string_view otherwise = is_shared ? shared : bytes_at(fallback, index);
+    store_bytes(context, output, index, found != table.entries.end() ? found->second : otherwise);
+  }
+}
+
 void run_find(KernelContext& context) {
   const Table& table = table_of(context);
   const TensorView& keys = context.input(1);
@@ -212,17 +232,16 @@ void run_find(KernelContext& context) {
     fail(ErrorKind::bad_input, "the table '{}' is not initialised; run its initialiser with {}",
          table.declared->name, option("init"));
   }
-  const bool is_shared = fallback.size() == 1;
-  if (!is_shared && fallback.shape != keys.shape)
+  if (fallback.size() != 1 && fallback.shape != keys.shape)
     fail(ErrorKind::bad_input, "the default has shape {}, but the keys {}", to_string(fallback.shape),
          to_string(keys.shape));
-  const int64_t count = keys.size();
-  Pacer pacer;
-  for (int64_t index = 0; index < count; ++index) {
-    pacer.count();
-    const auto found = table.entries.find(bytes_at(keys, index));
-    store_bytes(context, context.output(), index,
-                found != table.entries.end() ? found->second : bytes_at(fallback, is_shared ? 0 : index));
+  if (keys.type == ElementType::int64) {
+    // A known length makes hashing and comparing a few instructions.
+    find_each(context, table, [&](int64_t index) {
+      return std::string_view(keys.as<char>() + index * sizeof(int64_t), sizeof(int64_t));
+    });
+  } else {
+    find_each(context, table, [&](int64_t index) { return bytes_at(keys, index); });
   }
 }
 
@@ -240,15 +259,15 @@ void infer_export(TypeContext& context) {
 }
 
 void run_export(KernelContext& context) {
-  const Table& table = table_of(context);
+  Table& table = table_of(context);
   const auto& types = context.attributes<TableTypeAttributes>();
   require_types(table, types.key, types.value);
   const TensorView& keys = context.allocate_output(0, {std::ssize(table.entries)});
   const TensorView& values = context.allocate_output(1, {std::ssize(table.entries)});
   int64_t index = 0;
-  for (const auto& [key, value] : table.entries) {
-    store_bytes(context, keys, index, key);
-    store_bytes(context, values, index++, value);
+  for (const auto* entry : table.sorted_entries()) {
+    store_bytes(context, keys, index, entry->first);
+    store_bytes(context, values, index++, entry->second);
   }
 }
 
@@ -268,12 +287,11 @@ std::vector<TableContents> export_tables(State& state) {
   for (const auto& [name, table] : state.all<Table>()) {
     if (!table->declared) continue;
     std::vector<std::string> keys;
-    keys.reserve(table->entries.size());
-    for (const auto& entry : table->entries) keys.push_back(entry.first);
-    std::ranges::sort(keys);
-    std::vector<std::string> values(keys.size());
-    std::ranges::transform(keys, values.begin(),
-                           [&](const std::string& key) { return table->entries.at(key); });
+    std::vector<std::string> values;
+    for (const auto* entry : table->sorted_entries()) {
+      keys.push_back(entry->first);
+      values.push_back(entry->second);
+    }
     tables.push_back({name, table->declared->is_mutable, table->is_filled,
                       vector_of(table->declared->key, std::move(keys)),
                       vector_of(table->declared->value, std::move(values))});
