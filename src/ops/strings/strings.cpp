@@ -2,14 +2,15 @@
 
 #include <absl/strings/ascii.h>
 #include <farmhash.h>
-#include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/pacer.h"
 #include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
+#include "ops/strings/regex.h"
 
 namespace graphmill {
 namespace {
@@ -27,33 +28,50 @@ void infer_map(TypeContext& context) {
 
 template <typename Function>
 void map_strings(KernelContext& context, const Function& function) {
-  const int64_t count = context.output().size();
+  const TensorView& input = context.input(0);
+  const int64_t count = input.size();
   Pacer pacer;
   for (int64_t index = 0; index < count; ++index) {
-    pacer.count(std::ssize(context.input(0).string_at(index)) + 1);
-    auto result = function(std::string(context.input(0).string_at(index)));
+    const std::string_view text = input.string_at(index);
+    pacer.count(std::ssize(text) + 1);
+    auto result = function(text);
     if constexpr (std::is_same_v<decltype(result), std::string>) {
-      context.output().as<StringElement>()[index] = new_string(context, std::move(result));
+      context.output().as<StringElement>()[index] =
+          result == text ? input.as<StringElement>()[index] : new_string(context, std::move(result));
     } else {
       context.output().as<decltype(result)>()[index] = result;
     }
   }
 }
 
+// The compiler vectorises the groups, since their length is fixed.
+std::string with_case_flipped(std::string_view text, char first_letter) {
+  constexpr unsigned char letters = 26;
+  constexpr char case_bit = 'a' ^ 'A';
+  constexpr size_t group = 16;
+  const auto flip = [=](char& character) {
+    const bool is_letter = static_cast<unsigned char>(character - first_letter) < letters;
+    character = static_cast<char>(character ^ (is_letter ? case_bit : 0));
+  };
+  std::string result(text);
+  std::span<char> rest(result);
+  for (; rest.size() >= group; rest = rest.subspan(group)) std::ranges::for_each(rest.first<group>(), flip);
+  std::ranges::for_each(rest, flip);
+  return result;
+}
+
 void run_edit(KernelContext& context) {
-  map_strings(context, [edit = context.attributes<StringEditAttributes>().edit](std::string text) {
-    if (edit == StringEdit::lower) absl::AsciiStrToLower(&text);
-    if (edit == StringEdit::upper) absl::AsciiStrToUpper(&text);
-    if (edit == StringEdit::strip) absl::StripAsciiWhitespace(&text);
-    return text;
+  map_strings(context, [edit = context.attributes<StringEditAttributes>().edit](std::string_view text) {
+    if (edit != StringEdit::strip) return with_case_flipped(text, edit == StringEdit::lower ? 'A' : 'a');
+    return std::string(absl::StripAsciiWhitespace({text.data(), text.size()}));
   });
 }
 
 void run_length(KernelContext& context) {
   map_strings(context,
-              [utf8 = context.attributes<StringLengthAttributes>().counts_utf8](const std::string& text) {
-                const auto counts = [&](unsigned char byte) { return !utf8 || (byte & 0xC0U) != 0x80U; };
-                return static_cast<int32_t>(std::ranges::count_if(text, counts));
+              [utf8 = context.attributes<StringLengthAttributes>().counts_utf8](std::string_view text) {
+                const auto counts = [&](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
+                return static_cast<int32_t>(utf8 ? std::ranges::count_if(text, counts) : std::ssize(text));
               });
 }
 
@@ -65,36 +83,23 @@ void infer_bucket(TypeContext& context) {
 
 void run_bucket(KernelContext& context) {
   const std::uint64_t buckets = context.attributes<StringBucketAttributes>().buckets;
-  map_strings(context, [&](const std::string& text) {
+  map_strings(context, [&](std::string_view text) {
     return static_cast<int64_t>(util::Fingerprint64(text.data(), text.size()) % buckets);
   });
 }
 
-// The regular expression at input 1.
-class Pattern : public RE2 {
- public:
-  explicit Pattern(const KernelContext& context)
-      : RE2(std::string(context.input(1).string_at(0)), RE2::Quiet) {
-    if (!ok()) fail(ErrorKind::bad_model, "'{}' is not a regular expression: {}", pattern(), error());
-  }
-};
-
 void run_regex_replace(KernelContext& context) {
-  const Pattern pattern(context);
-  const std::string rewrite(context.input(2).string_at(0));
-  map_strings(context, [&](std::string text) {
-    if (context.attributes<RegexReplaceAttributes>().replaces_all) {
-      RE2::GlobalReplace(&text, pattern, rewrite);
-    } else {
-      RE2::Replace(&text, pattern, rewrite);
-    }
-    return text;
+  const Regex& regex = Regex::compiled(context.input(1).string_at(0));
+  const std::string_view rewrite = context.input(2).string_at(0);
+  const bool replaces_all = context.attributes<RegexReplaceAttributes>().replaces_all;
+  map_strings(context, [&](std::string_view text) {
+    return replaces_all ? regex.replace_all(text, rewrite) : regex.replace_first(text, rewrite);
   });
 }
 
 void run_regex_match(KernelContext& context) {
-  const Pattern pattern(context);
-  map_strings(context, [&](const std::string& text) { return RE2::FullMatch(text, pattern); });
+  const Regex& regex = Regex::compiled(context.input(1).string_at(0));
+  map_strings(context, [&](std::string_view text) { return regex.matches_all_of(text); });
 }
 
 void infer_join(TypeContext& context) {
@@ -112,10 +117,11 @@ void infer_join(TypeContext& context) {
 
 void run_join(KernelContext& context) {
   const int64_t count = context.output().size();
+  std::string text;
   for (int64_t index = 0; index < count; ++index) {
-    std::string text;
+    text.clear();
     for (const TensorView* part : context.inputs) text += part->string_at(part->rank() == 0 ? 0 : index);
-    context.output().as<StringElement>()[index] = new_string(context, std::move(text));
+    context.output().as<StringElement>()[index] = copy_string(context, text);
   }
 }
 
@@ -131,9 +137,29 @@ void infer_split(TypeContext& context) {
                      {ElementType::int64, Dims{2}}};
 }
 
-void append_tokens(std::string_view text, std::string_view separator, const StringSplitAttributes& attributes,
-                   std::vector<std::string_view>& tokens) {
-  constexpr std::string_view white_space = " \t\n\v\f\r";
+constexpr std::string_view white_space = " \t\n\v\f\r";
+
+// The searches of std::string_view go through the whole set for each byte of the text.
+class ByteSet {
+ public:
+  explicit ByteSet(std::string_view bytes) {
+    for (const unsigned char byte : bytes) members_[byte] = true;
+  }
+
+  // How many bytes at the start of the text are members, or are not.
+  size_t span(std::string_view text, bool of_members) const {
+    size_t length = 0;
+    while (length < text.size() && members_[static_cast<unsigned char>(text[length])] == of_members) ++length;
+    return length;
+  }
+
+ private:
+  std::array<bool, 256> members_{};
+};
+
+// `delimiters` are the separator's bytes, or white space for an empty one.
+void append_tokens(std::string_view text, std::string_view separator, const ByteSet& delimiters,
+                   const StringSplitAttributes& attributes, std::vector<std::string_view>& tokens) {
   const bool is_byte_set = attributes.is_byte_set;
   if (is_byte_set && (separator.empty() || text.empty())) {
     for (size_t index = 0; index < text.size(); ++index) tokens.push_back(text.substr(index, 1));
@@ -142,20 +168,19 @@ void append_tokens(std::string_view text, std::string_view separator, const Stri
   const bool trims_spaces = attributes.trims && separator.empty();
   if (trims_spaces) {
     text = text.substr(0, text.find_last_not_of(white_space) + 1);
-    text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+    text.remove_prefix(delimiters.span(text, true));
   }
   if (attributes.trims && text.empty()) return;
   if (attributes.max_splits == 0) return tokens.push_back(text);
   for (int64_t splits = 0;; ++splits) {
-    if (separator.empty()) text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+    if (separator.empty()) text.remove_prefix(delimiters.span(text, true));
     if (splits == attributes.max_splits) return tokens.push_back(text);
-    const size_t end = is_byte_set || separator.empty()
-                           ? text.find_first_of(is_byte_set ? separator : white_space)
-                           : text.find(separator);
+    const size_t end =
+        is_byte_set || separator.size() <= 1 ? delimiters.span(text, false) : text.find(separator);
     const std::string_view token = text.substr(0, end);
     if (!token.empty() || !(attributes.skips_empty || separator.empty())) tokens.push_back(token);
     // Untrimmed, the end of the text counts as white space, so a limit may leave an empty remainder.
-    if (separator.empty() && !trims_spaces ? token.empty() : end == std::string_view::npos) return;
+    if (separator.empty() && !trims_spaces ? token.empty() : end >= text.size()) return;
     text.remove_prefix(token.size() + (is_byte_set ? 1 : separator.size()));
   }
 }
@@ -174,7 +199,7 @@ void give_dense(KernelContext& context, const SplitRows& rows) {
   auto token = rows.tokens.begin();
   for (const int64_t length : rows.lengths) {
     for (int64_t column = 0; column < rows.longest; ++column)
-      *target++ = column < length ? new_string(context, std::string(*token++)) : nullptr;
+      *target++ = column < length ? copy_string(context, *token++) : nullptr;
   }
   std::ranges::copy(rows.lengths, context.output(1).as<int64_t>());
 }
@@ -188,16 +213,18 @@ void give_sparse(KernelContext& context, const SplitRows& rows) {
     }
   }
   auto* values = context.allocate_output(1, {std::ssize(rows.tokens)}).as<StringElement>();
-  for (const std::string_view token : rows.tokens) *values++ = new_string(context, std::string(token));
+  for (const std::string_view token : rows.tokens) *values++ = copy_string(context, token);
   std::ranges::copy(Shape{std::ssize(rows.lengths), rows.longest}, context.output(2).as<int64_t>());
 }
 
 void run_split(KernelContext& context) {
   const auto& attributes = context.attributes<StringSplitAttributes>();
+  const std::string_view separator = context.input(1).string_at(0);
+  const ByteSet delimiters(separator.empty() ? white_space : separator);
   SplitRows rows;
   for (int64_t row = 0, count = context.input(0).size(); row < count; ++row) {
     const int64_t before = std::ssize(rows.tokens);
-    append_tokens(context.input(0).string_at(row), context.input(1).string_at(0), attributes, rows.tokens);
+    append_tokens(context.input(0).string_at(row), separator, delimiters, attributes, rows.tokens);
     rows.lengths.push_back(std::ssize(rows.tokens) - before);
     rows.longest = std::max(rows.longest, rows.lengths.back());
   }

@@ -40,7 +40,9 @@ void run_normalise(KernelContext& context) {
     stop_words.insert(change_case(context.input(1).string_at(index), folding));
   }
   std::vector<StringElement> kept;
-  for (int64_t index = 0; index < words.size(); ++index) {
+  const int64_t count = words.size();
+  kept.reserve(count);
+  for (int64_t index = 0; index < count; ++index) {
     if (!stop_words.empty() && stop_words.contains(change_case(words.string_at(index), folding))) continue;
     kept.push_back(new_string(context, change_case(words.string_at(index), fields.change)));
   }

@@ -1,0 +1,36 @@
+// Regular expressions, on RE2.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace re2 {
+class RE2;
+}
+
+namespace graphmill {
+
+class Regex {
+ public:
+  // Compiling takes longer than most searches, so each thread keeps its latest patterns. The result lasts
+  // until the thread's next call.
+  static const Regex& compiled(std::string_view pattern);
+
+  // Fails on an invalid pattern.
+  explicit Regex(std::string_view pattern);
+  ~Regex();
+
+  bool matches_all_of(std::string_view text) const;
+  std::string replace_first(std::string_view text, std::string_view rewrite) const;
+  std::string replace_all(std::string_view text, std::string_view rewrite) const;
+
+ private:
+  std::unique_ptr<re2::RE2> expression_;
+  // For a pattern that is one class of characters, as those that strip punctuation are: its ASCII members.
+  std::optional<std::array<bool, 128>> members_;
+};
+
+}  // namespace graphmill
