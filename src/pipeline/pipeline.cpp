@@ -10,6 +10,7 @@
 #include "passes/common/splice.h"
 #include "passes/data_parallel/data_parallel.h"
 #include "passes/data_parallel/unfolded.h"
+#include "passes/fusion/factor_masks.h"
 #include "passes/quantised/quantisation_passes.h"
 #include "pipeline/pass_runner.h"
 #include "pipeline/placement.h"
@@ -57,7 +58,7 @@ std::vector<Stage> fusing_stages() {
       {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised, &passes::use_integer_matmuls},
       {&passes::infer_shapes, &passes::fold_constants, &passes::expand_weights},
       simplify_and({&passes::fold_padding, &passes::fold_batch_norm, &passes::fuse_activations,
-                    &passes::fuse_layer_norm, &passes::fuse_attention}),
+                    &passes::fuse_layer_norm, &passes::fuse_attention, &passes::factor_masks}),
   };
 }
 

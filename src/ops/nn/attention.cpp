@@ -5,7 +5,6 @@
 #include "base/run_budget.h"
 #include "ir/op_rules.h"
 #include "ops/common/loops.h"
-#include "ops/common/strided_walk.h"
 #include "ops/common/type_rules.h"
 
 namespace graphmill {
@@ -49,6 +48,18 @@ void infer_attention(TypeContext& context) {
       check_operand(context, 2, attributes.value_offset, attributes.value_head_size, "the values");
   Dim batch = require_equal(keys[0], queries[0], "the keys' batch size");
   batch = require_equal(values[0], batch, "the values' batch size");
+  const auto check_rows = [&](int index, ElementType element, std::string_view what) {
+    require_element(context.input(index), element, what);
+    if (context.input(index).shape)
+      require_broadcasts_to(*context.input(index).shape, {batch, attributes.heads, queries[1], 1}, what);
+  };
+  if (context.has_input(attention_zeroed_input))
+    check_rows(attention_zeroed_input, ElementType::boolean, "the choice of rows");
+  Dims cases;
+  for (int index = attention_borders_input; context.has_input(index); ++index) {
+    check_rows(index, ElementType::int64, "each border");
+    cases.emplace_back(2);
+  }
   Dim length = keys[1];
   for (const int index : {attention_mask_input, attention_visible_input}) {
     if (!context.has_input(index)) continue;
@@ -56,14 +67,9 @@ void infer_attention(TypeContext& context) {
     require_element(mask, index == attention_mask_input ? context.input(0).element : ElementType::boolean,
                     "the mask");
     if (length == 1 && !mask.has_rank(0)) length = mask.shape ? mask.dim(-1) : Dim::unknown();
-    if (mask.shape)
-      require_broadcasts_to(*mask.shape, {batch, attributes.heads, queries[1], length}, "the mask");
-  }
-  if (context.has_input(attention_zeroed_input)) {
-    const TensorType& zeroed = context.input(attention_zeroed_input);
-    require_element(zeroed, ElementType::boolean, "the choice of rows");
-    if (zeroed.shape)
-      require_broadcasts_to(*zeroed.shape, {batch, attributes.heads, queries[1], 1}, "the choice of rows");
+    Dims full = cases;
+    full.insert(full.end(), {batch, attributes.heads, queries[1], length});
+    if (mask.shape) require_broadcasts_to(*mask.shape, full, "the mask");
   }
   require_equal(values[1], length, "the number of values");
   context.add_output(
@@ -73,26 +79,25 @@ void infer_attention(TypeContext& context) {
 // One query of one head, and the rows that it attends to.
 template <typename T>
 struct Query {
-  const AttentionAttributes& attributes;
-  int64_t length;
+  const HeadMasks<T>& masks;
+  int64_t row;
   const T* query;
   const T* keys;
   int64_t key_stride;
   const T* values;
   int64_t value_stride;
-  const T* mask;
-  int64_t mask_stride;
-  const bool* visible;
-  int64_t visible_stride;
-  bool is_zeroed;
 
   // Rounded to T, because a mask such as -1e9 must swallow the product as it does in separate ops.
   T score(int64_t key) const {
-    const double product =
-        visible == nullptr || visible[key * visible_stride]
-            ? attributes.scale * dot(query, 1, keys + (key * key_stride), 1, attributes.head_size)
-            : attributes.hidden_score;
-    return static_cast<T>(mask != nullptr ? product + mask[key * mask_stride] : product);
+    const AttentionAttributes& attributes = masks.attributes;
+    const MaskRun<T> run = masks.run_from(row, key, key + 1);
+    double product = attributes.hidden_score;
+    if (run.visible == nullptr || run.visible[key * masks.visible.layout.column_stride]) {
+      product = attributes.scale * dot(query, 1, keys + (key * key_stride), 1, attributes.head_size);
+      if (attributes.cap != 0) product = attributes.cap * std::tanh(product);
+    }
+    if (run.added == nullptr) return static_cast<T>(product);
+    return static_cast<T>(product + run.added[key * masks.added.layout.column_stride]);
   }
 };
 
@@ -100,19 +105,18 @@ struct Query {
 template <typename T>
 void attend(const Query<T>& query, const WideOutput<T>& y, int64_t start) {
   double largest = -std::numeric_limits<double>::infinity();
-  for (int64_t key = 0; key < query.length; ++key) {
+  for (int64_t key = 0; key < query.masks.length; ++key) {
     const double score = query.score(key);
     if (beats(score, largest, true)) largest = score;
   }
   // Unless the largest score is finite, every probability is NaN.
-  const bool all_zero =
-      query.length == 0 || query.is_zeroed || (query.attributes.zero_nan && !std::isfinite(largest));
+  const bool all_zero = query.masks.length == 0 || query.masks.zeroes(query.row, !std::isfinite(largest));
   SumBlock<T> sums;
-  for (int64_t first = 0; first < query.attributes.value_head_size; first += block_size) {
-    const int64_t count = std::min(block_size, query.attributes.value_head_size - first);
+  for (int64_t first = 0; first < query.masks.attributes.value_head_size; first += block_size) {
+    const int64_t count = std::min(block_size, query.masks.attributes.value_head_size - first);
     std::fill_n(sums.begin(), count, 0);
     double total = all_zero ? 1 : 0;
-    for (int64_t key = 0; key < query.length; ++key) {
+    for (int64_t key = 0; key < query.masks.length; ++key) {
       const double weight = all_zero ? 0 : std::exp(query.score(key) - largest);
       total += weight;
       add_scaled(sums.data(), weight, query.values + (key * query.value_stride) + first, count);
@@ -129,16 +133,9 @@ struct Attention {
     const WideInput<T> keys(context, 1);
     const WideInput<T> values(context, 2);
     const WideInput<T> mask(context, attention_mask_input);
-    const auto flags_of = [&](int index) {
-      return context.has_input(index) ? context.input(index).as<bool>() : nullptr;
-    };
-    const bool* visible = flags_of(attention_visible_input);
-    const bool* zeroed = flags_of(attention_zeroed_input);
     const WideOutput<T> y(context.output());
     const int64_t rows = context.output().shape[1];
-    const auto shape_of = [&](int index) {
-      return context.has_input(index) ? context.input(index).shape : Shape{};
-    };
+    const auto shape_of = [&](int index) -> const Shape& { return context.input(index).shape; };
     for (int64_t done = 0; done < y.size() / attributes.value_head_size; ++done) {
       check_run_time();
       const int64_t head = done % attributes.heads;
@@ -150,23 +147,15 @@ struct Attention {
                            head);
       const HeadLayout value(shape_of(2), attributes.heads, attributes.value_offset,
                              attributes.value_head_size, batch, head);
-      const MaskLayout added(shape_of(attention_mask_input), batch, head);
-      const MaskLayout chosen(shape_of(attention_visible_input), batch, head);
-      const MaskLayout rows_zeroed(shape_of(attention_zeroed_input), batch, head);
-      attend<T>(
-          {.attributes = attributes,
-           .length = shape_of(2).end()[-2],
-           .query = queries.data() + query.start + (row * query.stride),
-           .keys = keys.data() + key.start,
-           .key_stride = key.stride,
-           .values = values.data() + value.start,
-           .value_stride = value.stride,
-           .mask = mask.data() + added.start + (row * added.row_stride),
-           .mask_stride = added.column_stride,
-           .visible = visible + chosen.start + (row * chosen.row_stride),
-           .visible_stride = chosen.column_stride,
-           .is_zeroed = zeroed != nullptr && zeroed[rows_zeroed.start + (row * rows_zeroed.row_stride)]},
-          y, done * attributes.value_head_size);
+      const HeadMasks<T> masks(context, mask.data(), batch, head);
+      attend<T>({.masks = masks,
+                 .row = row,
+                 .query = queries.data() + query.start + (row * query.stride),
+                 .keys = keys.data() + key.start,
+                 .key_stride = key.stride,
+                 .values = values.data() + value.start,
+                 .value_stride = value.stride},
+                y, done * attributes.value_head_size);
     }
   }
 };
@@ -198,10 +187,18 @@ HeadLayout::HeadLayout(const Shape& shape, int64_t heads, int64_t offset, int64_
 }
 
 MaskLayout::MaskLayout(const Shape& shape, int64_t batch, int64_t head) {
-  const Shape strides = broadcast_strides(shape, 4);
-  start = (batch * strides[0]) + (head * strides[1]);
-  row_stride = strides[2];
-  column_stride = strides[3];
+  // From the last axis on.
+  std::array<int64_t, 4 + max_attention_borders> strides{};
+  int64_t stride = 1;
+  for (size_t back = 0; back < shape.size(); ++back) {
+    const int64_t size = shape[shape.size() - 1 - back];
+    if (size != 1) strides[back] = stride;
+    stride *= size;
+  }
+  start = (batch * strides[3]) + (head * strides[2]);
+  row_stride = strides[1];
+  column_stride = strides[0];
+  std::copy(strides.begin() + 4, strides.end(), border_strides.begin());
 }
 
 const Op ops::attention = {.name = "Attention",
@@ -209,8 +206,11 @@ const Op ops::attention = {.name = "Attention",
                                "where(zeroed, 0, softmax(where(visible, scale * Q K', hidden_score) + mask)) "
                                "V for each head, as [batch, rows, heads * value_head_size]. The mask and "
                                "`visible` broadcast to [batch, heads, rows, length], and may broadcast a "
-                               "single key to that length. `zeroed` broadcasts to [batch, heads, rows, 1].",
-                           .inputs = "queries, keys, values, mask?, visible?, zeroed?",
+                               "single key to that length. `zeroed` and each border broadcast to [batch, "
+                               "heads, rows, 1]. A border gives the mask and `visible` one more leading "
+                               "axis, whose entry 1 is for the keys from the border on.",
+                           .inputs = "queries, keys, values, mask?, visible?, zeroed?, borders...",
+                           .max_inputs = attention_borders_input + max_attention_borders,
                            .default_attributes = defaults_of<AttentionAttributes>,
                            .infer = infer_attention,
                            .kernel = run_on_floats<Attention>,

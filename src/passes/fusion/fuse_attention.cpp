@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ops/common/type_rules.h"
+#include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/linalg/matmul.h"
@@ -31,6 +32,8 @@ struct Mask {
 struct Scores {
   const Node* product = nullptr;
   double scale = 1;
+  // The factor after a tanh of the scaled product, or 0.
+  double cap = 0;
   // The condition of a Where that replaces some scores, before the mask is added.
   Mask choice;
   bool choice_hides = false;
@@ -54,13 +57,28 @@ const Value& before_regrouping(const Value& value) {
   return reshape != nullptr && keeps_matrices(*reshape) ? reshape->input(0) : value;
 }
 
-std::optional<Scores> match_scaled_product(const Value& scaled) {
-  Scores scores;
-  const Value* value = &before_regrouping(scaled);
-  if (const std::optional<ScalarOperation> factor = scaling(value->producer());
-      factor && value->sole_consumer()) {
-    scores.scale = factor->scalar;
+// Looks through up to two constant factors, and gives their product.
+double skip_factors(const Value*& value) {
+  double scale = 1;
+  value = &before_regrouping(*value);
+  for (int count = 0; count < 2; ++count) {
+    const std::optional<ScalarOperation> factor = scaling(value->producer());
+    if (!factor || value->sole_consumer() == nullptr) break;
+    scale *= factor->scalar;
     value = &before_regrouping(*factor->operand);
+  }
+  return scale;
+}
+
+std::optional<Scores> match_scaled_product(const Value& scaled) {
+  const Value* value = &scaled;
+  Scores scores{.scale = skip_factors(value)};
+  if (const Node* limit = inner_producer_if(*value, ops::activate);
+      limit != nullptr && limit->attributes<Activation>().kind == ActivationKind::tanh) {
+    if (!std::isnormal(static_cast<float>(scores.scale))) return std::nullopt;
+    scores.cap = scores.scale;
+    value = &limit->input(0);
+    scores.scale = skip_factors(value);
   }
   scores.product = inner_producer_if(*value, ops::mat_mul);
   return scores.product != nullptr ? std::optional(scores) : std::nullopt;
@@ -365,7 +383,8 @@ bool fuse_heads(Node& node, Rewriter& rewriter) {
                                                    .value_offset = value.offset,
                                                    .scale = scale,
                                                    .zero_nan = scores->zero_nan,
-                                                   .hidden_score = scores->hidden_score});
+                                                   .hidden_score = scores->hidden_score,
+                                                   .cap = static_cast<float>(scores->cap)});
   Value& split = heads.split(joined, values.head_size());
   rewriter.replace(node, with_shape(split, *node.output().type().shape, rewriter));
   return true;

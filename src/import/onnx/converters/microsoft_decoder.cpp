@@ -113,7 +113,11 @@ class GroupedAttention {
     Term past = node_.optional_input(2 + index);
     if (past == nullptr) past = x.slice_on(2, 0, 0);
     require_rank(past->type(), 4, "each cache");
-    const Term room = lengthened(past, 2, max(total_, past.size(2)));
+    const Term length = max(total_, past.size(2));
+    Term room = lengthened(past, 2, length);
+    // A total that is fed would leave the scores' shape unknown, and so keep them from being fused.
+    const bool is_total_known = room->type().is_static() || !past->type().is_static();
+    if (!is_total_known) room = lengthened(past, 2, past.size(2) + x.size(2));
     const Term shape = concat({x.shape().slice_on(0, 0, 3), node_.vector({1})});
     const auto coordinate = [&](Term numbers, const Shape& missing) {
       return numbers.unsqueeze(missing).expand(shape);
@@ -122,7 +126,7 @@ class GroupedAttention {
                                 coordinate(indices_below(x.size(1)), {1, 2}), coordinate(positions_, {1, 3})},
                                3);
     const Term present = node_.add(ops::scatter_nd, {room, places, x});
-    node_.set_output(index, present);
+    node_.set_output(index, is_total_known ? present : lengthened(present, 2, length));
     return zero_beyond(present, last_ + 1);
   }
 
@@ -136,16 +140,18 @@ class GroupedAttention {
   }
 
   Term bias(Term key_count) const {
+    const Term listed = node_.optional_input(10);
+    const Term positions = listed != nullptr
+                               ? positions_
+                               : node_.add(ops::tile, {positions_, node_.vector({1, heads_ / key_heads_})});
     // The padding after a prompt is no key, even for its own queries.
-    Term is_seen = keys_in_reach(node_, min(positions_, last_), key_count, {.after = 0});
+    Term is_seen = keys_in_reach(node_, min(positions, last_), key_count, {.after = 0});
     if (window_ > 0) {
-      const Term is_near = keys_in_reach(node_, positions_, key_count, {.before = window_ - 1});
+      const Term is_near = keys_in_reach(node_, positions, key_count, {.before = window_ - 1});
       is_seen = is_seen & is_near;
     }
     const Term causal = bias_unless(is_seen, masked, queries_);
-    if (const Term listed = node_.optional_input(10))
-      return grouped(causal + lengthened(listed, 3, key_count));
-    return node_.add(ops::tile, {causal, node_.vector({1, 1, heads_ / key_heads_, 1})});
+    return listed != nullptr ? grouped(causal + lengthened(listed, 3, key_count)) : causal;
   }
 
   // A sink is one more score for each row, whose weight goes to no value.

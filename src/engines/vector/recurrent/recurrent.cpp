@@ -1,7 +1,7 @@
 // Recur. Constant weights are packed once, and others at the start of each run. Threads share the units of a
 // step, so that each keeps its part of the weights in its own cache.
 #include "base/pacer.h"
-#include "engines/vector/matrix/recurrent_step.h"
+#include "engines/vector/recurrent/recurrent_step.h"
 #include "engines/vector/simple_offer.h"
 
 namespace graphmill::vector {

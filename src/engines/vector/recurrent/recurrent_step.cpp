@@ -1,7 +1,7 @@
-#include "engines/vector/matrix/recurrent_step.h"
+#include "engines/vector/recurrent/recurrent_step.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "engines/vector/matrix/recurrent_step.cpp"
+#define HWY_TARGET_INCLUDE "engines/vector/recurrent/recurrent_step.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
