@@ -143,12 +143,6 @@ TEST(VectorReduction, MatchesOverAnEmptyAxis) {
   }
 }
 
-TEST(VectorReduction, LeavesScatteredOrUnknownAxesAlone) {
-  const Tensor x = Random(9).floats({2, 3, 4});
-  EXPECT_FALSE(is_offered("reduction", ops::reduce, {x, as_constant(integers({0, 2}))}));
-  EXPECT_FALSE(is_offered("reduction", ops::reduce, {x, integers({0})}));
-}
-
 TEST(VectorPooling, MatchesForAnyWindow) {
   Random random(10);
   for (int round = 0; round < 200; ++round) {

@@ -26,6 +26,24 @@ TEST(ResizeKernel, MatchesThePlainKernelOnAnyAxes) {
   }
 }
 
+TEST(ResizeKernel, ShrinksWithAntialiasingAndTakesTheNearestOfAnyType) {
+  Random random(3);
+  for (int round = 0; round < 100; ++round) {
+    const Tensor x = random.floats(
+        {2, random.integer(1, 40), random.integer(1, 150), random.pick({1, 1, 3, 17})}, -99, 99);
+    const Tensor sizes = Tensor::from_integers(ElementType::int64, {4},
+                                               {2, random.integer(1, 30), random.integer(1, 70), x.shape[3]});
+    const ResizeAttributes attributes{
+        .interpolation = random.pick({Interpolation::linear, Interpolation::cubic}),
+        .exclude_outside = random.coin(),
+        .antialias = true};
+    EXPECT_TRUE(matches_twin("resize", ops::resize, {x, {}, sizes}, attributes, {1e-5, 1e-4}));
+    const ElementType type =
+        random.pick({ElementType::int8, ElementType::int16, ElementType::int32, ElementType::float64});
+    EXPECT_TRUE(matches_twin("resize", ops::resize, {x.converted(type), {}, sizes}, {}, exact));
+  }
+}
+
 TEST(ResizeKernel, MatchesThePlainKernelWithFloat32Taps) {
   Random random(2);
   for (int round = 0; round < 100; ++round) {

@@ -25,11 +25,13 @@ TwinInput as_constant(Tensor tensor);
 struct Tolerance {
   double relative = 0;
   double absolute = 0;
+  bool heeds_sign_of_zero = false;
 
   bool accepts(double found, double expected) const;
 };
 
 constexpr Tolerance exact;
+constexpr Tolerance same_signs = {.heeds_sign_of_zero = true};
 
 // Requires an offer of `family` for the node. Runs each such kernel on each instruction set, with one worker
 // and with three, and in place where it allows that. All runs of one instruction set must give the same bits,

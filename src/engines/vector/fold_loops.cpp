@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "engines/vector/reduction/reduction_loops.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/fold_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -22,16 +24,6 @@ HWY_INLINE void with_fold(FoldKind kind, const Body& body) {
     case FoldKind::min:
       return body(MinFold());
   }
-}
-
-void fold_each_row(FoldKind kind, const float* source, int64_t rows, int64_t columns, float divisor,
-                   float* target) {
-  with_fold(kind, [&]<typename Fold>(Fold) GRAPHMILL_LOOP_BODY {
-    for (int64_t row = 0; row < rows; ++row) {
-      const float total = fold_floats<Fold>(source + row * columns, columns);
-      target[row] = std::is_same_v<Fold, SumFold> ? total / divisor : total;
-    }
-  });
 }
 
 // Folding a few points apart shortens the chain of additions, and with it both the wait and the error.
@@ -102,12 +94,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graphmill::vector {
 
-HWY_EXPORT(fold_each_row);
 HWY_EXPORT(fold_grid);
 
 void fold_rows(FoldKind kind, const float* source, int64_t rows, int64_t columns, float divisor,
                float* target) {
-  HWY_DYNAMIC_DISPATCH(fold_each_row)(kind, source, rows, columns, divisor, target);
+  const Reduction extreme = kind == FoldKind::max ? Reduction::max : Reduction::min;
+  reduction_loop_for(kind == FoldKind::sum ? Reduction::mean : extreme, ElementType::float32)(
+      {.source = source, .target = target, .count = rows, .length = columns, .stride = 1}, divisor);
 }
 
 void fold_points(FoldKind kind, const float* source, const PointGrid& grid, int64_t channels, float divisor,

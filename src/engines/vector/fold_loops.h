@@ -8,7 +8,11 @@ namespace graphmill::vector {
 
 enum class FoldKind : std::uint8_t { sum, max, min };
 
-// Folds each of `rows` consecutive rows into one float. A sum is divided by `divisor`.
+// A Reduce cuts a longer row into parts, which threads can share.
+constexpr std::int64_t longest_whole_row = 32768;
+
+// Folds each of `rows` consecutive rows into one float. A sum is divided by `divisor`. For rows up to
+// longest_whole_row, the bits are those of a Reduce.
 void fold_rows(FoldKind kind, const float* source, std::int64_t rows, std::int64_t columns, float divisor,
                float* target);
 

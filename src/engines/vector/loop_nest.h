@@ -39,8 +39,13 @@ LoopNest broadcast_loops(const Shape& shape, int axes, std::span<const Shape* co
 void for_each_range(Workers& workers, int64_t items, int64_t item_cost,
                     absl::FunctionRef<void(int64_t begin, int64_t end)> body);
 
+// The same with body(begin, end, slot). A slot is as in Workers::parallel_for, and can index scratch memory.
+void for_each_range_in_slots(Workers& workers, int64_t items, int64_t item_cost,
+                             absl::FunctionRef<void(int64_t begin, int64_t end, int slot)> body);
+
 // A shape as [outer, middle, inner], where the middle is the axes in [begin, end).
 struct AxisSplit {
+  AxisSplit(int64_t outer, int64_t middle, int64_t inner) : outer(outer), middle(middle), inner(inner) {}
   AxisSplit(std::span<const int64_t> shape, int begin, int end)
       : outer(element_count(shape.first(begin))),
         middle(element_count(shape.subspan(begin, end - begin))),
@@ -54,6 +59,9 @@ struct AxisSplit {
 // Covers the outer * inner columns of a split, each as long as its middle, with calls of
 // body(outer index, first column, columns). `element_cost` is as for_each_range's item cost.
 void for_each_column_group(Workers& workers, const AxisSplit& split, int64_t element_cost,
+                           absl::FunctionRef<void(int64_t outer, int64_t column, int64_t columns)> body);
+// The same in ranges as wide as sharing allows, for loops that stream through memory row by row.
+void for_each_column_range(Workers& workers, const AxisSplit& split, int64_t element_cost,
                            absl::FunctionRef<void(int64_t outer, int64_t column, int64_t columns)> body);
 
 }  // namespace graphmill::vector

@@ -26,7 +26,7 @@ void offer_pooling(const Node& node, std::vector<Offer>& offers);
 void offer_softmax(const Node& node, std::vector<Offer>& offers);
 // "normalisation"
 void offer_normalisation(const Node& node, std::vector<Offer>& offers);
-// "reduction"
+// "reduction": also scans, ArgReduce and TopK.
 void offer_reduction(const Node& node, std::vector<Offer>& offers);
 // "optimiser"
 void offer_optimiser(const Node& node, std::vector<Offer>& offers);
@@ -34,10 +34,8 @@ void offer_optimiser(const Node& node, std::vector<Offer>& offers);
 void offer_resize(const Node& node, std::vector<Offer>& offers);
 // "forest": float64 too.
 void offer_forest(const Node& node, std::vector<Offer>& offers);
-// "movement"
+// "movement" and "transpose": the ops that copy, gather and scatter, on any element type.
 void offer_movement(const Node& node, std::vector<Offer>& offers);
-// "transpose"
-void offer_transpose(const Node& node, std::vector<Offer>& offers);
 // "integer-gemm" and "integer-depthwise": IntegerDense and channels-last IntegerConv with constant weights.
 void offer_integer_matmul(const Node& node, std::vector<Offer>& offers);
 // "block-gemm": BlockDense with constant weights.

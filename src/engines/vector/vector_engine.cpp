@@ -52,7 +52,6 @@ class VectorEngine final : public Engine {
     vector::offer_resize(node, offers);
     vector::offer_forest(node, offers);
     vector::offer_movement(node, offers);
-    vector::offer_transpose(node, offers);
     vector::offer_integer_matmul(node, offers);
     vector::offer_quantisation(node, offers);
   }

@@ -430,28 +430,50 @@ ResizeAxes resize_axes(const KernelContext& context) {
   return axes;
 }
 
-ResizeTerms resize_terms(const ResizeAttributes& attributes, const ResizeAxis& axis, int64_t position) {
-  if (!axis.changes()) return {{position, 1}};
+int64_t most_resize_terms(const ResizeAttributes& attributes, int64_t input_size, int64_t output_size) {
+  if (attributes.interpolation == Interpolation::nearest) return 1;
+  const int64_t width = attributes.interpolation == Interpolation::linear ? 2 : max_resize_terms;
+  if (!attributes.antialias) return width;
+  // The output's size may have been rounded up.
+  const int64_t stretch = (2 * input_size / std::max<int64_t>(1, (2 * output_size) - 1)) + 1;
+  return std::clamp<int64_t>((width * stretch) + 2, 1, std::max<int64_t>(1, input_size));
+}
+
+int write_resize_terms(const ResizeAttributes& attributes, const ResizeAxis& axis, int64_t position,
+                       ResizeTerm* terms) {
+  terms[0] = {position, 1};
+  if (!axis.changes()) return 1;
   const double source = source_position(attributes.coordinates, axis, position);
   const bool is_inside = source >= 0 && static_cast<float>(source) <= static_cast<float>(axis.input_size - 1);
-  if (attributes.coordinates == Coordinates::tf_crop_and_resize && !is_inside) return {};
-  if (attributes.interpolation == Interpolation::nearest)
-    return {{inside(axis, nearest_position(attributes.rounding, source)), 1}};
-  if (axis.has_float32_taps) return float32_terms(attributes, axis, static_cast<float>(source));
+  if (attributes.coordinates == Coordinates::tf_crop_and_resize && !is_inside) return 0;
+  if (attributes.interpolation == Interpolation::nearest) {
+    terms[0].offset = inside(axis, nearest_position(attributes.rounding, source));
+    return 1;
+  }
+  if (axis.has_float32_taps)
+    return static_cast<int>(
+        std::ranges::copy(float32_terms(attributes, axis, static_cast<float>(source)), terms).out - terms);
   const double stretch = attributes.antialias ? std::max(unscale(axis, 1), 1.0) : 1;
-  const auto reach = static_cast<int64_t>(std::ceil(2 * stretch));
+  const auto reach =
+      static_cast<int64_t>(std::ceil((attributes.interpolation == Interpolation::cubic ? 2 : 1) * stretch));
   const auto below = static_cast<int64_t>(std::floor(source));
-  ResizeTerms terms;
+  int count = 0;
   double total = 0;
   for (int64_t index = below - reach + 1; index <= below + reach; ++index) {
     const double weight = weight_at(attributes, std::abs(source - index) / stretch);
     if (weight == 0 || (attributes.exclude_outside && inside(axis, index) != index)) continue;
-    if (terms.empty() || terms.back().offset != inside(axis, index))
-      terms.push_back({inside(axis, index), 0});
-    terms.back().weight += weight;
+    if (count == 0 || terms[count - 1].offset != inside(axis, index))
+      terms[count++] = {inside(axis, index), 0};
+    terms[count - 1].weight += weight;
     total += weight;
   }
-  for (ResizeTerm& term : terms) term.weight /= total;
+  for (ResizeTerm& term : std::span(terms, count)) term.weight /= total;
+  return count;
+}
+
+ResizeTerms resize_terms(const ResizeAttributes& attributes, const ResizeAxis& axis, int64_t position) {
+  ResizeTerms terms(most_resize_terms(attributes, axis.input_size, axis.output_size));
+  terms.resize(write_resize_terms(attributes, axis, position, terms.data()));
   return terms;
 }
 

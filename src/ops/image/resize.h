@@ -90,6 +90,11 @@ using ResizeTerms = absl::InlinedVector<ResizeTerm, max_resize_terms>;
 
 // The terms along one axis, whose offsets are positions on it. There are none outside a cropped input.
 ResizeTerms resize_terms(const ResizeAttributes& attributes, const ResizeAxis& axis, int64_t position);
+// The same in a buffer, which has room for most_resize_terms. Returns their number.
+int write_resize_terms(const ResizeAttributes& attributes, const ResizeAxis& axis, int64_t position,
+                       ResizeTerm* terms);
+// For any scale that leads from one size to the other.
+int64_t most_resize_terms(const ResizeAttributes& attributes, int64_t input_size, int64_t output_size);
 // The terms over some axes and the next one, which has `size` positions.
 void combine_terms(std::span<const ResizeTerm> outer, const ResizeTerms& inner, int64_t size,
                    std::vector<ResizeTerm>& result);

@@ -10,6 +10,7 @@
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
 #include "ops/common/strided_walk.h"
+#include "ops/indexing/scatter_elements.h"
 
 namespace graphmill {
 namespace {
@@ -396,7 +397,8 @@ constinit const Op ops::stitch = {.name = "Stitch",
                                   .axes = rules::opaque};
 
 void register_scatter_ops(OpList& list) {
-  list.insert(list.end(), {&ops::scatter, &ops::segment_reduce, &ops::partition, &ops::stitch});
+  list.insert(list.end(),
+              {&ops::scatter, &ops::scatter_elements, &ops::segment_reduce, &ops::partition, &ops::stitch});
 }
 
 }  // namespace graphmill

@@ -7,6 +7,7 @@
 #include "ops/common/float_limits.h"
 #include "ops/common/type_rules.h"
 #include "ops/nn/sliding.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill {
 namespace {
@@ -100,7 +101,9 @@ double pooling_flops(const KernelContext& step) {
 bool relayout_pool(const Node& node, Relayout& layout) {
   PoolAttributes attributes = node.attributes<PoolAttributes>();
   if (!relayout_window(node, layout, attributes.window)) return false;
-  layout.gains = layout.rank() < 5;
+  // A pooling is as fast with channels first, so it only gains where that would undo a Transpose.
+  const bool is_gradient = node.input_count() > 1;
+  layout.gains = is_gradient || node.input(0).producer().is(ops::transpose);
   layout.tensors = node.input_count();
   layout.attributes = std::move(attributes);
   return true;

@@ -309,6 +309,18 @@ AxisLink reduce_axes(const InputAxis& from) {
       attributes.reduction == Reduction::sum ? AxisLink::Kind::summed : AxisLink::Kind::mixed);
 }
 
+// Each result is one term, in its own place. Only the sign of a zero sum could tell the two apart.
+Value* input_if_nothing_is_reduced(const Node& node) {
+  const auto& attributes = node.attributes<ReduceAttributes>();
+  const bool lists_nothing = !node.has_input(1) || node.input(1).type().constant_contents() == Shape{};
+  if (lists_nothing && !attributes.empty_means_all) return &node.input(0);
+  const std::optional<Shape> axes = reduced_axes_of(node);
+  const auto stays = [&](int64_t axis) {
+    return attributes.keep_dims && node.input(0).type().dim(axis) == 1;
+  };
+  return axes && std::ranges::all_of(*axes, stays) ? &node.input(0) : nullptr;
+}
+
 bool relayout_reduce(const Node& node, Relayout& layout) {
   const std::optional<Shape> axes = reduced_axes_of(node);
   if (!axes || axes->empty()) return false;
@@ -378,7 +390,8 @@ const Op ops::reduce = {.name = "Reduce",
                         .axes = reduce_axes,
                         .relayout = relayout_reduce,
                         .flops = rules::flops_per_input<1>,
-                        .halves = Halves::in_float32};
+                        .halves = Halves::in_float32,
+                        .unchanged_input = input_if_nothing_is_reduced};
 
 const Op ops::arg_reduce = {
     .name = "ArgReduce",

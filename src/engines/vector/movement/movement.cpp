@@ -1,143 +1,190 @@
-// The "movement" family: Concat, Split, Slice, Expand and Gather. The plain kernels copy at memory speed too,
-// but one core cannot use all of the memory's bandwidth.
+// The "movement" and "transpose" families, and those of their kernels that are one strided copy or a few.
 #include "ops/shape/movement.h"
 
 #include <algorithm>
 
 #include "engines/vector/loop_nest.h"
+#include "engines/vector/movement/moves.h"
+#include "engines/vector/movement/strided_copy.h"
 #include "engines/vector/simple_offer.h"
 #include "ops/common/type_rules.h"
 #include "ops/indexing/indexing.h"
 #include "ops/shape/movement_regions.h"
+#include "ops/shape/reordering.h"
 
 namespace graphmill::vector {
 namespace {
 
-// Both regions have one shape. The workers share the outermost axis that has a position for each of them.
-void copy_shared(Workers& workers, const TensorView& source, const StridedRegion& from,
-                 const TensorView& target, const StridedRegion& to) {
-  const int64_t elements = element_count(from.shape);
-  if (elements == 0) return;
-  const auto copy = [&](const Shape& shape, int64_t source_offset, int64_t target_offset) {
-    copy_along(StridedWalk(shape, std::array{from.strides, to.strides}), source.type,
-               address_of(source, from.offset + source_offset),
-               address_of(target, to.offset + target_offset));
+// Concat and Split see each tensor as rows, which hold the joined axis and all after it. Workers share the
+// rows, or the whole's columns where rows are few, so there is one hand-over for any number of parts.
+template <bool joins, typename PartAt>
+void copy_parts(Workers& workers, const TensorView& whole, int64_t listed_axis, int parts,
+                const PartAt& part_at) {
+  const int axis = normalise_axis(listed_axis, whole.rank());
+  const AxisSplit split(whole.shape, axis, axis + 1);
+  const auto bytes = static_cast<int64_t>(size_of(whole.type));
+  const int64_t whole_row = split.middle * split.inner * bytes;
+  // Columns count bytes.
+  const auto copy = [&](int64_t first_row, int64_t rows, int64_t first_column, int64_t end_column) {
+    for (int64_t index = 0, start = 0; index < parts && start < end_column; ++index) {
+      const TensorView& part = part_at(index);
+      const int64_t part_row = part.shape[axis] * split.inner * bytes;
+      const int64_t first = std::max(start, first_column);
+      const int64_t count = std::min(start + part_row, end_column) - first;
+      if (count > 0) {
+        std::byte* in_whole = whole.as<std::byte>() + (first_row * whole_row) + first;
+        std::byte* in_part = part.as<std::byte>() + (first_row * part_row) + (first - start);
+        // The planner may have put the part in its place.
+        if (part.data != whole.as<std::byte>() + start) {
+          copy_block({.source = joins ? in_part : in_whole,
+                      .target = joins ? in_whole : in_part,
+                      .element_bytes = 1,
+                      .rows = {rows, joins ? part_row : whole_row, joins ? whole_row : part_row},
+                      .columns = {count, 1, 1}});
+        }
+      }
+      start += part_row;
+    }
   };
-  const auto shared = std::ranges::find_if(from.shape, [&](int64_t size) { return size >= workers.count(); });
-  if (shared == from.shape.end()) return copy(from.shape, 0, 0);
-  const auto axis = shared - from.shape.begin();
-  for_each_range(workers, *shared, elements / *shared, [&](int64_t begin, int64_t end) {
-    Shape share = from.shape;
-    share[axis] = end - begin;
-    copy(share, begin * from.strides[axis], begin * to.strides[axis]);
+  if (split.outer * whole_row <= copied_block_bytes) return copy(0, split.outer, 0, whole_row);
+  if (split.outer < int64_t{8} * workers.count()) {
+    constexpr int64_t line = buffer_alignment;
+    return for_each_range(
+        workers, (whole_row + line - 1) / line, cost_of_copying(split.outer * line),
+        [&](int64_t begin, int64_t end) { copy(0, split.outer, begin * line, end * line); });
+  }
+  // The whole's rows stay in the cache from one part to the next.
+  const int64_t block_rows = std::max<int64_t>(4, copied_block_bytes / 2 / whole_row);
+  const int64_t row_cost = cost_of_copying(whole_row) + (int64_t{4} * parts);
+  for_each_range(workers, split.outer, row_cost, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; row += block_rows)
+      copy(row, std::min(block_rows, end - row), 0, whole_row);
   });
 }
 
-StridedRegion all_of(const TensorView& tensor) {
-  return {tensor.shape, strides_of(tensor.shape)};
-}
-
 void concatenate(KernelContext& context) {
-  const TensorView& whole = context.output();
-  const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, whole.rank());
-  int64_t start = 0;
-  for (const TensorView* part : context.inputs) {
-    copy_shared(*context.workers, *part, all_of(*part), whole,
-                part_region(whole.shape, part->shape, axis, start));
-    start += part->shape[axis];
-  }
+  copy_parts<true>(*context.workers, context.output(), context.attributes<AxisAttributes>().axis,
+                   context.input_count(),
+                   [&](int index) -> const TensorView& { return context.input(index); });
 }
 
 void split(KernelContext& context) {
-  const TensorView& whole = context.input(0);
-  const int axis = normalise_axis(context.attributes<SplitAttributes>().axis, whole.rank());
-  int64_t start = 0;
-  for (const TensorView& part : context.outputs) {
-    copy_shared(*context.workers, whole, part_region(whole.shape, part.shape, axis, start), part,
-                all_of(part));
-    start += part.shape[axis];
-  }
+  copy_parts<false>(*context.workers, context.input(0), context.attributes<SplitAttributes>().axis,
+                    context.output_count(),
+                    [&](int index) -> const TensorView& { return context.output(index); });
+}
+
+// Fills the output from input 0, which has these strides along the output's axes.
+void copy_to_output(KernelContext& context, const Shape& strides, int64_t offset = 0) {
+  const TensorView& output = context.output();
+  StridedCopy(output.type, output.shape, strides, strides_of(output.shape))
+      .run(context.workers, address_of(context.input(0), offset), output.data);
 }
 
 void slice(KernelContext& context) {
-  copy_shared(*context.workers, context.input(0), sliced_region(context), context.output(),
-              all_of(context.output()));
+  const StridedRegion region = sliced_region(context);
+  copy_to_output(context, region.strides, region.offset);
 }
 
 void expand(KernelContext& context) {
-  const TensorView& input = context.input(0);
-  const TensorView& output = context.output();
-  copy_shared(*context.workers, input, {output.shape, broadcast_strides(input.shape, output.rank())}, output,
-              all_of(output));
+  copy_to_output(context, broadcast_strides(context.input(0).shape, context.output().rank()));
 }
 
-template <typename Index>
-void gather_rows(KernelContext& context) {
+template <typename SourceAxis>
+void reorder_axes(KernelContext& context, const SourceAxis& source_axis) {
+  const Shape source_strides = strides_of(context.input(0).shape);
+  const int rank = context.output().rank();
+  Shape strides(rank);
+  for (int axis = 0; axis < rank; ++axis)
+    strides[axis] = source_strides[normalise_axis(source_axis(axis), rank)];
+  copy_to_output(context, strides);
+}
+
+void transpose(KernelContext& context) {
+  const Shape& permutation = context.attributes<TransposeAttributes>().permutation;
+  reorder_axes(context, [&](int axis) { return permutation.empty() ? -1 - axis : permutation[axis]; });
+}
+
+void permute(KernelContext& context) {
+  reorder_axes(context, [&](int axis) { return context.input(1).integer_at(axis); });
+}
+
+void tile(KernelContext& context) {
   const TensorView& input = context.input(0);
-  const int axis = normalise_axis(context.attributes<AxisAttributes>().axis, input.rank());
-  const AxisSplit sizes(input.shape, axis, axis + 1);
-  const std::span<const Index> indices(context.input(1).as<Index>(), context.input(1).size());
-  const auto is_outside = [&](int64_t index) { return index < -sizes.middle || index >= sizes.middle; };
-  // The plain kernel words the error.
-  if (indices.empty() || std::ranges::any_of(indices, is_outside)) return ops::gather.kernel(context);
-  const int64_t count = std::ssize(indices);
-  const float* source = input.as<float>();
-  auto* target = context.output().as<float>();
-  for_each_range(*context.workers, sizes.outer * count, sizes.inner, [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin / count; block * count < end; ++block) {
-      for (int64_t row = std::max(begin, block * count); row < std::min(end, (block + 1) * count); ++row) {
-        const int64_t index = indices[row - block * count];
-        const float* values =
-            source + (block * sizes.middle + (index < 0 ? index + sizes.middle : index)) * sizes.inner;
-        if (sizes.inner == 1) {
-          target[row] = *values;
-        } else {
-          std::copy_n(values, sizes.inner, target + row * sizes.inner);
-        }
-      }
+  const TensorView& output = context.output();
+  const Shape source_strides = strides_of(input.shape);
+  const Shape target_strides = strides_of(output.shape);
+  StridedCopy copy(input.type);
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    copy.add_axis(output.shape[axis] / input.shape[axis], 0, input.shape[axis] * target_strides[axis]);
+    copy.add_axis(input.shape[axis], source_strides[axis], target_strides[axis]);
+  }
+  copy.run(context.workers, input.data, output.data);
+}
+
+void reverse_sequences(KernelContext& context) {
+  const auto& attributes = context.attributes<ReverseSequenceAttributes>();
+  const TensorView& input = context.input(0);
+  const int batch_axis = normalise_axis(attributes.batch_axis, input.rank());
+  const int time_axis = normalise_axis(attributes.time_axis, input.rank());
+  const int64_t members = input.shape[batch_axis];
+  const int64_t steps = input.shape[time_axis];
+  for (int64_t member = 0; member < members; ++member) {
+    // The plain kernel words the error.
+    const int64_t length = context.input(1).integer_at(member);
+    if (length < 0 || length > steps) return ops::reverse_sequence.kernel(context);
+  }
+  const Shape strides = strides_of(input.shape);
+  Shape backward = strides;
+  backward[time_axis] = -strides[time_axis];
+  const int64_t member_cost = cost_of_copying(static_cast<int64_t>(input.bytes()) / members);
+  for_each_range(*context.workers, members, member_cost, [&](int64_t begin, int64_t end) {
+    Shape shape = input.shape;
+    shape[batch_axis] = 1;
+    for (int64_t member = begin; member < end; ++member) {
+      const auto copy = [&](int64_t count, const Shape& source_strides, int64_t from, int64_t to) {
+        if (count == 0) return;
+        shape[time_axis] = count;
+        const int64_t start = member * strides[batch_axis];
+        StridedCopy(input.type, shape, source_strides, strides)
+            .run(nullptr, address_of(input, start + (from * strides[time_axis])),
+                 address_of(context.output(), start + (to * strides[time_axis])));
+      };
+      const int64_t length = context.input(1).integer_at(member);
+      copy(length, backward, length - 1, 0);
+      copy(steps - length, strides, length, length);
     }
   });
 }
 
-void gather(KernelContext& context) {
-  if (context.input(1).type == ElementType::int32) return gather_rows<int32_t>(context);
-  gather_rows<int64_t>(context);
-}
-
-using Move = void (*)(KernelContext& context);
-
-class MovementKernel final : public Kernel {
- public:
-  explicit MovementKernel(Move move) : move_(move) {}
-
-  void run(KernelContext& context) const override { move_(context); }
-
- private:
-  Move move_;
+struct Mover {
+  const Op* op;
+  KernelFunction move;
+  std::string_view family = "movement";
 };
 
-Move move_for(const Node& node) {
-  if (node.is(ops::concat)) return concatenate;
-  if (node.is(ops::split)) return split;
-  if (node.is(ops::slice)) return slice;
-  if (node.is(ops::expand)) return expand;
-  return node.is(ops::gather) ? gather : nullptr;
-}
-
-// Less than this is never worth sharing, and the plain kernel starts sooner.
-bool is_always_small(const Value& value) {
-  constexpr int64_t min_shared_elements = 4096;
-  const std::optional<Shape> shape = value.type().constant_shape();
-  return shape && element_count(*shape) < min_shared_elements;
-}
+constexpr Mover movers[] = {
+    {&ops::concat, concatenate},
+    {&ops::split, split},
+    {&ops::slice, slice},
+    {&ops::expand, expand},
+    {&ops::tile, tile},
+    {&ops::pad, pad},
+    {&ops::reverse_sequence, reverse_sequences},
+    {&ops::gather, gather},
+    {&ops::gather_elements, gather_elements},
+    {&ops::gather_nd, gather_nd},
+    {&ops::transpose, transpose, "transpose"},
+    {&ops::permute, permute, "transpose"},
+};
 
 }  // namespace
 
 void offer_movement(const Node& node, std::vector<Offer>& offers) {
-  const Move move = move_for(node);
-  if (move == nullptr || !is_float32(node.output())) return;
-  if (is_always_small(node.is(ops::split) ? node.input(0) : node.output())) return;
-  offers.push_back(simple_offer<MovementKernel>("movement", 0, move));
+  offer_scatter(node, offers);
+  const Mover* mover = std::ranges::find(movers, &node.op(), &Mover::op);
+  if (mover != std::end(movers))
+    offers.push_back(simple_offer<FunctionKernel>(mover->family, 0, mover->move));
 }
 
 }  // namespace graphmill::vector

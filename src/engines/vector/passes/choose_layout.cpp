@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engines/vector/passes/passes.h"
+#include "engines/vector/passes/shuffle_layout.h"
 #include "ir/axis_map.h"
 #include "ops/compose/rewrite_composer.h"
 #include "ops/shape/movement.h"
@@ -107,12 +108,30 @@ void apply(Node& node, const Relayout& move, Rewriter& rewriter) {
   rewriter.finish_rewrite();
 }
 
+bool carry_through_shuffle(Node& last, int first_transpose, Rewriter& rewriter) {
+  const Value* input = shuffled_value(last);
+  if (input == nullptr || input->producer().id() < first_transpose || input->type().rank() < 3) return false;
+  const int rank = input->type().rank();
+  Value* source = channels_last_source(*input, rank);
+  if (source == nullptr) return false;
+  const Shape places = channels_last_places(rank);
+  Value& shuffled = add_shuffle(last, *source, places, rewriter);
+  rewriter.replace(last, rewriter.add(ops::transpose, {&shuffled}, TransposeAttributes{places}));
+  rewriter.finish_rewrite();
+  return true;
+}
+
 int move_to_channels_last(Rewriter& rewriter) {
   const std::vector<Node*> nodes = rewriter.own_nodes();
   const int first_new_id = rewriter.graph().id_limit();
   const std::vector<bool> before_window = find_nodes_before_windows(nodes, first_new_id);
   int changes = 0;
   for (Node* node : nodes) {
+    if (!node->is_erased() && before_window[node->id()] &&
+        carry_through_shuffle(*node, first_new_id, rewriter)) {
+      ++changes;
+      continue;
+    }
     const std::optional<Relayout> move = node->is_erased() ? std::nullopt : find_move(*node);
     if (!move) continue;
     // The model's own transposes are carried only towards a convolution or a pool, where they will cancel.

@@ -1,11 +1,6 @@
-// The "pooling" family: float32 max and average pooling with channels last, over one or two axes, and
-// their gradients.
-#include "ops/nn/pooling.h"
-
-#include <algorithm>
-
-#include "engines/vector/fold_loops.h"
-#include "engines/vector/gradient_loops.h"
+// The "pooling" family, and its kernels for float32 with channels last, which take a whole window at a time.
+#include "engines/vector/loop_nest.h"
+#include "engines/vector/pooling/pool_offers.h"
 #include "engines/vector/pooling/pooling_loops.h"
 #include "engines/vector/simple_offer.h"
 #include "ops/nn/patches.h"
@@ -13,149 +8,107 @@
 namespace graphmill::vector {
 namespace {
 
-// One output position's window on one axis.
-struct Reach {
-  // The input position of the first tap that is not padding, and how many such taps there are.
-  int64_t first;
-  int64_t taps;
-  // The taps that an average divides by.
-  int64_t counted_taps;
-};
-
-// The default is the height that pooling over one axis lacks.
-struct PoolAxis {
-  int64_t input_size = 1;
-  int64_t output_size = 1;
-  int64_t taps = 1;
-  WindowAxis window{.stride = 1, .dilation = 1, .pad_begin = 0, .pad_end = 0};
-
-  Reach reach(int64_t output_position, bool count_padding) const {
-    const int64_t start = output_position * window.stride - window.pad_begin;
-    if (start >= 0 && start + (taps - 1) * window.dilation < input_size) return {start, taps, taps};
-    const auto taps_before = [&](int64_t position) {
-      return std::clamp<int64_t>((position - start + window.dilation - 1) / window.dilation, 0, taps);
-    };
-    const int64_t skipped = taps_before(0);
-    const int64_t inside = taps_before(input_size) - skipped;
-    return {inside > 0 ? start + skipped * window.dilation : 0, inside,
-            count_padding ? taps_before(input_size + window.pad_end) : inside};
-  }
-};
-
-PoolAxis pool_axis(const KernelContext& context, const TensorView& pooled, int spatial_axis) {
+// All windows of the line, with all their channels.
+PooledLine whole_line(const KernelContext& context, PoolKind kind, const PoolGeometry& geometry,
+                      const WindowLines& lines) {
   const auto& attributes = context.attributes<PoolAttributes>();
-  const int64_t input_size = context.input(0).shape[1 + spatial_axis];
-  const int64_t taps = attributes.taps[spatial_axis];
-  return {input_size, pooled.shape[1 + spatial_axis], taps,
-          resolve_window(attributes.window, spatial_axis, input_size, taps)};
-}
-
-// Unset where NaN wins.
-std::optional<float> floor_of(const KernelContext& context) {
-  const auto& attributes = context.attributes<PoolAttributes>();
-  if (!attributes.skips_nan) return std::nullopt;
-  return static_cast<float>(least_maximum(attributes, ElementType::float32));
+  return {.kind = kind,
+          .lines = lines,
+          .axis = geometry.axes[2],
+          .first_position = 0,
+          .end_position = geometry.axes[2].output_size,
+          .count_padding = attributes.count_padding,
+          .floor = static_cast<float>(least_maximum(attributes, ElementType::float32)),
+          .pixel_size = geometry.channels,
+          .channels = geometry.channels};
 }
 
 class PoolKernel final : public Kernel {
  public:
-  explicit PoolKernel(FoldKind kind) : kind_(kind) {}
+  explicit PoolKernel(PoolKind kind) : kind_(kind) {}
 
   void run(KernelContext& context) const override {
-    const TensorView& input = context.input(0);
-    const bool has_height = input.rank() == 4;
-    const PoolAxis height = has_height ? pool_axis(context, context.output(), 0) : PoolAxis();
-    const PoolAxis width = pool_axis(context, context.output(), has_height ? 1 : 0);
-    const bool count_padding = context.attributes<PoolAttributes>().count_padding;
-    const std::optional<float> floor = kind_ == FoldKind::max ? floor_of(context) : std::nullopt;
-    const int64_t channels = input.shape.back();
-    const int64_t row_stride = width.input_size * channels;
-    const int64_t pixels = input.shape[0] * height.output_size * width.output_size;
-    // Taps beyond the input's size are padding, and cost nothing.
-    const int64_t pixel_cost =
-        channels * std::min(height.taps, height.input_size) * std::min(width.taps, width.input_size);
-
-    for_each_range(*context.workers, pixels, pixel_cost, [&](int64_t pixel, int64_t end) {
-      for (int64_t line = pixel / width.output_size; pixel < end; ++line) {
-        const Reach rows = height.reach(line % height.output_size, count_padding);
-        const int64_t image = line / height.output_size;
-        const float* source = input.as<float>() + (image * height.input_size + rows.first) * row_stride;
-        for (int64_t x = pixel - line * width.output_size; x < width.output_size && pixel < end;
-             ++x, ++pixel) {
-          const Reach columns = width.reach(x, count_padding);
-          const PointGrid grid{rows.taps * columns.taps, columns.taps, width.window.dilation * channels,
-                               height.window.dilation * row_stride};
-          const float divisor =
-              static_cast<float>(rows.counted_taps) * static_cast<float>(columns.counted_taps);
-          const float* corner = source + columns.first * channels;
-          float* target = context.output().as<float>() + pixel * channels;
-          if (floor) {
-            find_largest_numbers(corner, grid, channels, *floor, target);
-          } else {
-            fold_points(kind_, corner, grid, channels, divisor, target);
-          }
-        }
+    const PoolGeometry geometry(context, context.output(), 3);
+    const int64_t width = geometry.axes[2].output_size;
+    const auto pool_pixels = [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin / width; index * width < end; ++index) {
+        const WindowLines lines(geometry, index, context.attributes<PoolAttributes>().count_padding);
+        PooledLine line = whole_line(context, kind_, geometry, lines);
+        line.first_position = std::max<int64_t>(0, begin - (index * width));
+        line.end_position = std::min(width, end - (index * width));
+        pool_line(line, context.input(0).as<float>(),
+                  context.output().as<float>() + (index * width * geometry.channels));
       }
-    });
+    };
+    for_each_range(*context.workers, context.output().size() / geometry.channels,
+                   geometry.channels * geometry.taps_inside(), pool_pixels);
   }
 
  private:
-  FoldKind kind_;
+  PoolKind kind_;
 };
 
-// Windows may overlap, so threads share whole images.
+// Windows may overlap, so threads share images and channels.
 class PoolGradientKernel final : public Kernel {
  public:
-  explicit PoolGradientKernel(bool is_max) : is_max_(is_max) {}
+  explicit PoolGradientKernel(PoolKind kind) : kind_(kind) {}
 
   void run(KernelContext& context) const override {
-    const TensorView& input = context.input(0);
-    const TensorView& pooled = context.input(1);
-    const bool has_height = input.rank() == 4;
-    const PoolAxis height = has_height ? pool_axis(context, pooled, 0) : PoolAxis();
-    const PoolAxis width = pool_axis(context, pooled, has_height ? 1 : 0);
-    const int64_t channels = input.shape.back();
-    const int64_t row_stride = width.input_size * channels;
-    const int64_t image_size = height.input_size * row_stride;
-    const std::optional<float> floor = floor_of(context);
-    float* output = context.output().as<float>();
-    for_each_range(*context.workers, input.shape[0], 3 * image_size, [&](int64_t image, int64_t end) {
-      const float* gradient = pooled.as<float>() + image * height.output_size * width.output_size * channels;
-      for (; image < end; ++image) {
-        std::fill_n(output + image * image_size, image_size, 0.0F);
-        for (int64_t y = 0; y < height.output_size; ++y) {
-          const Reach rows = height.reach(y, false);
-          for (int64_t x = 0; x < width.output_size; ++x, gradient += channels) {
-            const Reach columns = width.reach(x, false);
-            const PointGrid grid{rows.taps * columns.taps, columns.taps, width.window.dilation * channels,
-                                 height.window.dilation * row_stride};
-            const int64_t corner = image * image_size + rows.first * row_stride + columns.first * channels;
-            if (is_max_) {
-              add_to_maxima(input.as<float>() + corner, grid, channels, floor, gradient, output + corner);
-            } else {
-              add_to_all(grid, channels, gradient, output + corner);
-            }
-          }
-        }
+    const PoolGeometry geometry(context, context.input(1), 3);
+    const int64_t pixel_size = geometry.channels;
+    const int64_t pixels = context.output().size() / geometry.planes / pixel_size;
+    const int64_t image_lines = geometry.axes[0].output_size * geometry.axes[1].output_size;
+    const int64_t line_size = geometry.axes[2].input_size * pixel_size;
+    const auto spread = [&](int64_t image, int64_t first_channel, int64_t channels) {
+      float* target = context.output().as<float>() + first_channel;
+      // Lines are cleared just before their first use, and so are still in the cache.
+      int64_t cleared = image * pixels * pixel_size;
+      const auto clear_up_to = [&](int64_t end) {
+        const int64_t step = channels == pixel_size ? end - cleared : pixel_size;
+        for (; cleared < end; cleared += step)
+          std::fill_n(target + cleared, channels == pixel_size ? step : channels, 0.0F);
+      };
+      for (int64_t index = image * image_lines; index < (image + 1) * image_lines; ++index) {
+        const WindowLines lines(geometry, index, false);
+        if (lines.starts().empty()) continue;
+        clear_up_to(lines.starts().back() + line_size);
+        PooledLine line = whole_line(context, kind_, geometry, lines);
+        line.channels = channels;
+        const float* gradients = context.input(1).as<float>() + (index * line.end_position * pixel_size);
+        spread_gradients(line, context.input(0).as<float>() + first_channel, gradients + first_channel,
+                         target);
       }
-    });
+      clear_up_to((image + 1) * pixels * pixel_size);
+    };
+    for_each_column_range(*context.workers, {geometry.planes, pixels, pixel_size}, 3, spread);
   }
 
  private:
-  bool is_max_;
+  PoolKind kind_;
 };
 
 }  // namespace
 
 void offer_pooling(const Node& node, std::vector<Offer>& offers) {
+  if (node.is(ops::max_pool_indices)) return offer_pool_indices(node, offers);
   const bool is_max = node.is(ops::max_pool) || node.is(ops::max_pool_gradient);
   const bool is_gradient = node.is(ops::max_pool_gradient) || node.is(ops::average_pool_gradient);
-  if ((!is_max && !is_gradient && !node.is(ops::average_pool)) || !is_float32(node.input(0))) return;
+  if (!is_max && !is_gradient && !node.is(ops::average_pool)) return;
   const auto& attributes = node.attributes<PoolAttributes>();
-  if (!attributes.window.channels_last || attributes.taps.empty() || attributes.taps.size() > 2) return;
-  offers.push_back(is_gradient
-                       ? simple_offer<PoolGradientKernel>("pooling", is_max ? 0 : input_bit(0), is_max)
-                       : simple_offer<PoolKernel>("pooling", 0, is_max ? FoldKind::max : FoldKind::sum));
+  const PoolKind maximum = attributes.skips_nan ? PoolKind::largest_number : PoolKind::maximum;
+  const PoolKind kind = is_max ? maximum : PoolKind::average;
+  const TensorType& type = node.input(0).type();
+  const bool channels_last = attributes.window.channels_last;
+  const bool has_pixels = channels_last && is_float32(node.input(0)) && WindowLines::can_hold(attributes);
+  if (is_gradient) {
+    if (has_pixels)
+      offers.push_back(simple_offer<PoolGradientKernel>("pooling", is_max ? 0 : input_bit(0), kind));
+  } else if (has_pixels && !(type.shape && type.dim(-1) == 1)) {
+    offers.push_back(simple_offer<PoolKernel>("pooling", 0, kind));
+  } else if (is_float(type.element) || !channels_last || attributes.taps.size() > 2) {
+    // The other 8-bit images go with the quantised kernels.
+    offer_separable_pool(node, kind, offers);
+  }
 }
 
 }  // namespace graphmill::vector

@@ -1,10 +1,12 @@
-// The "resize" family: float32 in any layout. A *row* is the last axis that is resampled with all after it,
-// which are its pixels' channels. Each output row blends input rows into one, and then resamples that.
+// The "resize" family: float32 in any layout, and any type for the nearest. A *row* is the last axis that is
+// resampled with all after it, which are its pixels' channels. Each output row blends input rows into one,
+// and then resamples that.
 #include "ops/image/resize.h"
 
 #include <algorithm>
 
 #include "engines/vector/loop_nest.h"
+#include "engines/vector/movement/byte_copiers.h"
 #include "engines/vector/resize/resize_loops.h"
 #include "engines/vector/simple_offer.h"
 
@@ -12,55 +14,49 @@ namespace graphmill::vector {
 namespace {
 
 constexpr int highest_rank = 5;
-// max_resize_terms for each axis before the row's.
 constexpr int max_blended_rows = 256;
-// Pixels with fewer channels are gathered float by float.
+// Pixels with fewer channels are taken float by float.
 constexpr int64_t min_run = 16;
 // Rows that shrink this much for each one blended are resampled first, since most of them is never read.
 constexpr int64_t min_thinning = 4;
 
-struct Taps {
-  int count;
-  int32_t positions[max_resize_terms];
-  float weights[max_resize_terms];
-};
-
-// The sizes of a run, and where its tables lie in the scratch.
+// The sizes of a run, and the size of its tables.
 struct Layout {
-  explicit Layout(const KernelContext& context) {
+  explicit Layout(const KernelContext& context)
+      : element_bytes(static_cast<int64_t>(size_of(context.output().type))) {
+    const auto& attributes = context.attributes<ResizeAttributes>();
     const Shape& from = context.input(0).shape;
     const Shape& to = context.output().shape;
     axis = static_cast<int>(from.size()) - 1;
     // Without float32 taps, the axes depend on scales that may not be known yet.
-    const bool has_float32_taps = context.attributes<ResizeAttributes>().float32_taps;
-    const ResizeAxes axes = has_float32_taps ? resize_axes(context) : ResizeAxes();
-    while (axis > 0 && from[axis] == to[axis] && !(has_float32_taps && axes[axis].changes())) --axis;
+    const ResizeAxes axes = attributes.float32_taps ? resize_axes(context) : ResizeAxes();
+    while (axis > 0 && from[axis] == to[axis] && !(attributes.float32_taps && axes[axis].changes())) --axis;
     const AxisSplit split(to, axis, axis + 1);
     rows = split.outer;
     channels = split.inner;
     input_row = from[axis] * channels;
     output_row = to[axis] * channels;
-    for (int earlier = 0; earlier <= axis; ++earlier)
-      first_taps[earlier + 1] = first_taps[earlier] + to[earlier];
-    const size_t table =
-        gathers() ? align_up((max_resize_terms * output_row * sizeof(float)) + buffer_alignment) : 0;
-    offsets_at = align_up(first_taps[axis + 1] * sizeof(Taps));
-    weights_at = offsets_at + table;
-    blends_at = weights_at + table;
-    blend_bytes = axis > 0 ? align_up(input_row * sizeof(float)) : 0;
+    for (int earlier = 0; earlier <= axis; ++earlier) {
+      pitches[earlier] = most_resize_terms(attributes, from[earlier], to[earlier]);
+      table_bytes += align_up(to[earlier] * (1 + (2 * pitches[earlier])) * sizeof(float));
+    }
+    if (channels < min_run && element_bytes == sizeof(float))
+      lane_pitch = (output_row + lane_taps_step - 1) / lane_taps_step * lane_taps_step;
+    table_bytes += 3 * pitches[axis] * lane_pitch * sizeof(float);
+    const bool blends = axis > 0 && attributes.interpolation != Interpolation::nearest;
+    blend_bytes = blends ? align_up(input_row * sizeof(float)) : 0;
   }
 
-  bool gathers() const { return channels < min_run; }
-
+  int64_t element_bytes;
   int axis;
   int64_t rows;
   int64_t channels;
   int64_t input_row;
   int64_t output_row;
-  int64_t first_taps[highest_rank + 1] = {};
-  size_t offsets_at;
-  size_t weights_at;
-  size_t blends_at;
+  int64_t pitches[highest_rank] = {};
+  // Zero where rows are taken pixel by pixel.
+  int64_t lane_pitch = 0;
+  size_t table_bytes = 0;
   size_t blend_bytes;
 };
 
@@ -70,32 +66,46 @@ class Resampler {
   Resampler(const KernelContext& context, const Layout& layout, const ResizeAxes& axes)
       : context_(context),
         layout_(layout),
-        is_nearest_(context.attributes<ResizeAttributes>().interpolation == Interpolation::nearest),
-        taps_(reinterpret_cast<Taps*>(context.scratch)),
-        columns_(taps_ + layout.first_taps[layout.axis]),
-        offsets_(reinterpret_cast<int32_t*>(context.scratch + layout.offsets_at)),
-        weights_(reinterpret_cast<float*>(context.scratch + layout.weights_at)) {
-    for (int axis = 0; axis <= layout.axis; ++axis) list_taps(axes[axis], taps_ + layout.first_taps[axis]);
-    if (layout.gathers()) spread_taps();
+        is_nearest_(context.attributes<ResizeAttributes>().interpolation == Interpolation::nearest) {
+    std::byte* table = context.scratch;
+    for (int axis = 0; axis <= layout.axis; ++axis) {
+      const int64_t positions = axes[axis].output_size;
+      const int64_t pitch = layout.pitches[axis];
+      auto* counts = reinterpret_cast<int32_t*>(table);
+      taps_[axis] = {positions, pitch, counts, counts + positions,
+                     reinterpret_cast<float*>(counts + (positions * (1 + pitch)))};
+      table += align_up(positions * (1 + (2 * pitch)) * sizeof(float));
+      most_taps_ = list_taps(axes[axis], taps_[axis]);
+      if (axis < layout.axis) most_rows_ *= most_taps_;
+    }
+    if (layout.lane_pitch > 0 && can_run()) spread_taps(reinterpret_cast<int32_t*>(table));
+  }
+
+  bool can_run() const { return most_rows_ <= max_blended_rows && most_taps_ != no_taps; }
+  int64_t row_cost() const {
+    return 64 + (most_taps_ * layout_.output_row) + ((most_rows_ - 1) * layout_.input_row);
   }
 
   void write_rows(int64_t begin, int64_t end, int slot) const {
     auto* blend =
-        reinterpret_cast<float*>(context_.scratch + layout_.blends_at + (slot * layout_.blend_bytes));
-    const float* previous = nullptr;
+        reinterpret_cast<float*>(context_.scratch + layout_.table_bytes + (slot * layout_.blend_bytes));
+    const int64_t row_bytes = layout_.output_row * layout_.element_bytes;
+    int64_t position[highest_rank] = {};
+    for (int64_t axis = layout_.axis - 1, rest = begin; axis >= 0; rest /= taps_[axis--].positions)
+      position[axis] = rest % taps_[axis].positions;
+    const void* previous = nullptr;
     for (int64_t row = begin; row < end; ++row) {
-      float* target = context_.output().as<float>() + (row * layout_.output_row);
-      WeightedRun runs[max_blended_rows];
-      const int count = list_rows(row, runs);
-      if (count > 1 && layout_.input_row >= min_thinning * count * layout_.output_row) {
-        resample_then_blend({runs, runs + count}, blend, target);
-        previous = nullptr;
-        continue;
-      }
-      if (count > 1) blend_runs(runs, count, blend, layout_.input_row);
-      const float* source = count > 1 ? blend : runs[0].source;
-      if (source == previous && source != blend) {
-        std::copy_n(target - layout_.output_row, layout_.output_row, target);
+      std::byte* target = context_.output().as<std::byte>() + (row * row_bytes);
+      WeightedRow rows[max_blended_rows];
+      const int count = list_rows(position, rows);
+      for (int axis = layout_.axis - 1; axis >= 0 && ++position[axis] == taps_[axis].positions; --axis)
+        position[axis] = 0;
+      const void* source =
+          count == 1 ? context_.input(0).as<std::byte>() + (rows[0].offset * layout_.element_bytes) : nullptr;
+      if (count > 1) {
+        blend_rows({rows, rows + count}, blend, reinterpret_cast<float*>(target));
+      } else if (source == previous) {
+        std::memcpy(target, target - row_bytes, row_bytes);
       } else {
         resample(source, target);
       }
@@ -104,95 +114,129 @@ class Resampler {
   }
 
  private:
-  void list_taps(const ResizeAxis& axis, Taps* table) const {
-    for (int64_t position = 0; position < axis.output_size; ++position) {
-      Taps& taps = table[position] = {};
-      for (const ResizeTerm& term : resize_terms(context_.attributes<ResizeAttributes>(), axis, position)) {
-        taps.positions[taps.count] = static_cast<int32_t>(term.offset);
-        taps.weights[taps.count++] = static_cast<float>(term.weight);
+  struct WeightedRow {
+    int64_t offset;
+    float weight;
+  };
+
+  // With exclude_outside a position may have none, which is for the plain kernel.
+  static constexpr int no_taps = max_blended_rows + 1;
+
+  // Returns the most taps that a position has.
+  int list_taps(const ResizeAxis& axis, const AxisTaps& taps) const {
+    int most = 1;
+    std::array<ResizeTerm, max_blended_rows> terms;
+    for (int64_t position = 0; position < taps.positions; ++position) {
+      const int count =
+          write_resize_terms(context_.attributes<ResizeAttributes>(), axis, position, terms.data());
+      taps.counts[position] = count;
+      for (int tap = 0; tap < count; ++tap) {
+        taps.sources[(position * taps.pitch) + tap] = static_cast<int32_t>(terms[tap].offset);
+        taps.weights[(position * taps.pitch) + tap] = static_cast<float>(terms[tap].weight);
       }
+      most = count == 0 ? no_taps : std::max(most, count);
     }
+    return most;
   }
 
-  // From a list for each pixel to a table for each tap, with an entry for each float.
-  void spread_taps() {
-    const int64_t pixels = context_.output().shape[layout_.axis];
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) tap_count_ = std::max(tap_count_, columns_[pixel].count);
-    int64_t entry = 0;
-    for (int tap = 0; tap < tap_count_; ++tap) {
-      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-        for (int64_t channel = 0; channel < layout_.channels; ++channel, ++entry) {
-          offsets_[entry] =
-              static_cast<int32_t>((columns_[pixel].positions[tap] * layout_.channels) + channel);
-          // Adding zero keeps a weight of -0 from being taken for no_tap.
-          weights_[entry] = tap < columns_[pixel].count ? columns_[pixel].weights[tap] + 0.0F : no_tap;
+  // From a list for each pixel to a table for each tap. Entries that are not used repeat a neighbour's
+  // offset.
+  void spread_taps(int32_t* table) {
+    const AxisTaps columns = taps_[layout_.axis];
+    const int64_t channels = layout_.channels;
+    const int64_t entries = most_taps_ * layout_.lane_pitch;
+    auto* weights = reinterpret_cast<float*>(table + entries);
+    for (int tap = 0; tap < most_taps_; ++tap) {
+      int64_t entry = tap * layout_.lane_pitch;
+      for (int64_t pixel = 0; pixel < columns.positions; ++pixel) {
+        const int64_t listed = (pixel * columns.pitch) + std::min(tap, columns.counts[pixel] - 1);
+        // Adding zero keeps a weight of -0 from being taken for no_tap.
+        const float weight = tap < columns.counts[pixel] ? columns.weights[listed] + 0.0F : no_tap;
+        const int64_t first = columns.sources[listed] * channels;
+        for (int64_t channel = 0; channel < channels; ++channel, ++entry) {
+          table[entry] = static_cast<int32_t>(first + channel);
+          weights[entry] = weight;
         }
       }
+      for (; entry < (tap + 1) * layout_.lane_pitch; ++entry) {
+        table[entry] = table[entry - 1];
+        weights[entry] = no_tap;
+      }
     }
+    lane_taps_ = {.input_floats = layout_.input_row,
+                  .output_floats = layout_.output_row,
+                  .pitch = layout_.lane_pitch,
+                  .taps = most_taps_,
+                  .offsets = table,
+                  .weights = is_nearest_ ? nullptr : weights,
+                  .windows = table + (2 * entries)};
+    find_windows(lane_taps_);
   }
 
   // The input rows that an output row reads, and their number.
-  int list_rows(int64_t row, WeightedRun* runs) const {
-    runs[0] = {context_.input(0).as<float>(), 1};
+  int list_rows(const int64_t* position, WeightedRow* rows) const {
+    rows[0] = {0, 1};
     int count = 1;
     int64_t stride = layout_.input_row;
     for (int axis = layout_.axis - 1; axis >= 0; --axis) {
-      const int64_t size = context_.output().shape[axis];
-      const Taps& taps = taps_[layout_.first_taps[axis] + (row % size)];
-      for (int tap = taps.count - 1; tap >= 0; --tap) {
-        for (int run = 0; run < count; ++run)
-          runs[(tap * count) + run] = {runs[run].source + (taps.positions[tap] * stride),
-                                       runs[run].weight * taps.weights[tap]};
+      const AxisTaps& taps = taps_[axis];
+      const int64_t first = position[axis] * taps.pitch;
+      const int tap_count = taps.counts[position[axis]];
+      for (int tap = tap_count - 1; tap >= 0; --tap) {
+        for (int row = 0; row < count; ++row)
+          rows[(tap * count) + row] = {rows[row].offset + (taps.sources[first + tap] * stride),
+                                       rows[row].weight * taps.weights[first + tap]};
       }
-      count *= taps.count;
-      row /= size;
+      count *= tap_count;
       stride *= context_.input(0).shape[axis];
     }
     return count;
   }
 
-  void resample_then_blend(std::span<WeightedRun> runs, float* scratch, float* target) const {
-    for (WeightedRun& run : runs) {
-      resample(run.source, scratch);
-      run.source = scratch;
-      scratch += layout_.output_row;
+  void blend_rows(std::span<const WeightedRow> rows, float* scratch, float* target) const {
+    const auto count = static_cast<int>(rows.size());
+    const bool thins = layout_.input_row >= min_thinning * count * layout_.output_row;
+    WeightedRun runs[max_blended_rows];
+    for (int row = 0; row < count; ++row) {
+      runs[row] = {context_.input(0).as<float>() + rows[row].offset, rows[row].weight};
+      if (!thins) continue;
+      float* resampled = scratch + (row * layout_.output_row);
+      resample(runs[row].source, resampled);
+      runs[row].source = resampled;
     }
-    blend_runs(runs.data(), static_cast<int>(runs.size()), target, layout_.output_row);
+    if (thins) return blend_runs(runs, count, target, layout_.output_row);
+    blend_runs(runs, count, scratch, layout_.input_row);
+    resample(scratch, target);
   }
 
-  void resample(const float* source, float* target) const {
-    if (layout_.gathers())
-      return blend_gathered(source, offsets_, is_nearest_ ? nullptr : weights_, tap_count_, target,
-                            layout_.output_row);
-    const int64_t channels = layout_.channels;
-    const Taps* taps = columns_;
-    for (const float* end = target + layout_.output_row; target < end; target += channels, ++taps) {
-      WeightedRun runs[max_resize_terms];
-      for (int tap = 0; tap < taps->count; ++tap)
-        runs[tap] = {source + (taps->positions[tap] * channels), taps->weights[tap]};
-      if (taps->count == 1) {
-        std::copy_n(runs[0].source, channels, target);
-      } else {
-        blend_runs(runs, taps->count, target, channels);
+  void resample(const void* source, void* target) const {
+    const auto* floats = static_cast<const float*>(source);
+    if (layout_.lane_pitch > 0) return blend_lanes(floats, lane_taps_, static_cast<float*>(target));
+    const AxisTaps columns = taps_[layout_.axis];
+    if (!is_nearest_) return blend_pixels(floats, columns, layout_.channels, static_cast<float*>(target));
+    with_byte_copier(layout_.channels * layout_.element_bytes, [=](const auto copy) {
+      for (int64_t pixel = 0; pixel < columns.positions; ++pixel) {
+        copy(static_cast<std::byte*>(target) + (pixel * copy.bytes),
+             static_cast<const std::byte*>(source) + (columns.sources[pixel] * copy.bytes));
       }
-    }
+    });
   }
 
   const KernelContext& context_;
   const Layout& layout_;
   bool is_nearest_;
-  Taps* taps_;
-  const Taps* columns_;
-  int32_t* offsets_;
-  float* weights_;
-  int tap_count_ = 1;
+  AxisTaps taps_[highest_rank] = {};
+  LaneTaps lane_taps_ = {};
+  // Along a row, and of the rows that one blends.
+  int most_taps_ = 1;
+  int64_t most_rows_ = 1;
 };
 
 class ResizeKernel final : public Kernel {
  public:
   size_t scratch_bytes(const KernelContext& context) const override {
     const Layout layout(context);
-    return layout.blends_at + (context.workers->count() * layout.blend_bytes);
+    return layout.table_bytes + (context.workers->count() * layout.blend_bytes);
   }
 
   void run(KernelContext& context) const override {
@@ -201,25 +245,26 @@ class ResizeKernel final : public Kernel {
     // A scale such as 1.1 can move the positions of a short axis and keep its size.
     const bool moves_channels =
         std::any_of(axes.begin() + layout.axis + 1, axes.end(), std::mem_fn(&ResizeAxis::changes));
-    if (moves_channels || context.input(0).size() > std::numeric_limits<int32_t>::max())
+    if (moves_channels || std::ranges::max(layout.pitches) > max_blended_rows ||
+        context.input(0).size() > std::numeric_limits<int32_t>::max())
       return ops::resize.kernel(context);
     const Resampler resampler(context, layout, axes);
-    constexpr int64_t task_floats = 16384;
-    const int64_t task_rows = std::max<int64_t>(1, task_floats / layout.output_row);
-    context.workers->parallel_for((layout.rows + task_rows - 1) / task_rows, [&](int64_t task, int slot) {
-      resampler.write_rows(task * task_rows, std::min(layout.rows, (task + 1) * task_rows), slot);
-    });
+    if (!resampler.can_run()) return ops::resize.kernel(context);
+    for_each_range_in_slots(
+        *context.workers, layout.rows, resampler.row_cost(),
+        [&](int64_t begin, int64_t end, int slot) { resampler.write_rows(begin, end, slot); });
   }
 };
 
 }  // namespace
 
 void offer_resize(const Node& node, std::vector<Offer>& offers) {
-  if (!node.is(ops::resize) || !is_float32(node.input(0))) return;
+  if (!node.is(ops::resize)) return;
   const TensorType& type = node.input(0).type();
   const auto& attributes = node.attributes<ResizeAttributes>();
+  if (!is_float32(node.input(0)) && attributes.interpolation != Interpolation::nearest) return;
   if (!type.shape || type.rank() == 0 || type.rank() > highest_rank) return;
-  if (attributes.antialias || attributes.coordinates == Coordinates::tf_crop_and_resize) return;
+  if (attributes.coordinates == Coordinates::tf_crop_and_resize) return;
   offers.push_back(simple_offer<ResizeKernel>("resize", 0));
 }
 

@@ -4,6 +4,7 @@
 #include "import/onnx/converters.h"
 #include "ops/common/type_rules.h"
 #include "ops/indexing/indexing.h"
+#include "ops/indexing/scatter_elements.h"
 #include "ops/nn/patches.h"
 #include "ops/nn/sliding.h"
 #include "ops/shape/movement.h"
@@ -21,16 +22,12 @@ Combine read_combine(NodeContext& node) {
   return combine == Combine::add || combine == Combine::max ? Combine::max : Combine::min;
 }
 
-Term scatter(NodeContext& node, Term x, Term indices, Term updates, const ScatterAttributes& how) {
-  if (x.element() != ElementType::boolean) return node.add(ops::scatter, {x, indices, updates}, how);
+// Booleans are combined as bytes.
+Term scatter(NodeContext& node, const Op& op, Term x, Term indices, Term updates, const Attributes& how) {
+  if (x.element() != ElementType::boolean) return node.add(op, {x, indices, updates}, how);
   const Term bytes =
-      node.add(ops::scatter, {x.cast(ElementType::uint8), indices, updates.cast(ElementType::uint8)}, how);
+      node.add(op, {x.cast(ElementType::uint8), indices, updates.cast(ElementType::uint8)}, how);
   return bytes.cast(ElementType::boolean);
-}
-
-// The positions count through all of x.
-Term scatter_flat(NodeContext& node, Term x, Term positions, Term updates, Combine combine) {
-  return scatter(node, x.reshape({-1}), positions, updates, {combine}).reshape({x.shape()});
 }
 
 Term scatter_nd(NodeContext& node) {
@@ -40,15 +37,13 @@ Term scatter_nd(NodeContext& node) {
   Term indices = node.input(1).cast(ElementType::int64);
   const Term sizes = x.shape().slice({0}, indices.size(-1));
   indices = where(indices < 0, indices + sizes, indices);
-  return scatter(node, x, indices, node.input(2), {.combine = combine, .has_tuples = true});
+  return scatter(node, ops::scatter, x, indices, node.input(2),
+                 ScatterAttributes{.combine = combine, .has_tuples = true});
 }
 
-// Each update goes to where GatherElements would have read it.
 Term scatter_elements(NodeContext& node) {
-  const Term x = node.input(0);
-  const Term positions = node.add(ops::gather_elements, {positions_in(x.shape()), node.input(1)},
-                                  AxisAttributes{node.integer("axis", 0)});
-  return scatter_flat(node, x, positions, node.input(2), read_combine(node));
+  return scatter(node, ops::scatter_elements, node.input(0), node.input(1), node.input(2),
+                 ScatterElementsAttributes{.axis = node.integer("axis", 0), .combine = read_combine(node)});
 }
 
 // The axes up to the sequence's are taken as one, so each step of the update is a row.
@@ -94,7 +89,7 @@ Term max_unpool(NodeContext& node) {
   Term shape = node.optional_input(2);
   if (shape == nullptr) shape = (x.shape() * node.vector(factors)) + node.vector(margins);
   const Term zeros = x.scalar(0).expand(shape);
-  return scatter_flat(node, zeros, node.input(1), x, Combine::replace);
+  return node.add(ops::scatter, {zeros.reshape({-1}), node.input(1), x}).reshape({zeros.shape()});
 }
 
 }  // namespace
