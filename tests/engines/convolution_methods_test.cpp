@@ -105,6 +105,44 @@ TEST(Convolution, MatchesItsTwinWhereMostTapsArePadding) {
   check_convolution(random, "convolution", {{1, 13, 33}, 17, {2}, {.dilations = {30}, .pads = {20, 20}}});
 }
 
+TEST(Convolution, MatchesItsTwinWithinAndBetweenFrames) {
+  Random random(35);
+  const Window between{.strides = {2, 1, 1}, .pads = {1, 0, 0, 1, 0, 0}};
+  check_convolution(random, "convolution", {{2, 5, 3, 4, 50}, 20, {3, 1, 1}, between});
+  check_convolution(random, "convolution", {{2, 1, 4, 4, 50}, 20, {3, 1, 1}, between});
+  check_convolution(random, "convolution", {{2, 3, 6, 5, 7}, 20, {1, 3, 2}, {.strides = {1, 2, 1}}});
+  check_convolution(random, "convolution", {{1, 3, 6, 5, 7}, 20, {1, 1, 1}, {.pads = {1, 0, 0, 0, 0, 0}}});
+  check_convolution(random, "depthwise", {{2, 5, 3, 4, 20}, 20, {5, 1, 1}, between, 20});
+  for (const int64_t frames : {4, 6, 8})
+    check_convolution(random, "winograd",
+                      {{2, frames, 5, 5, 90}, 96, {3, 1, 1}, {.padding = Padding::same_upper}});
+}
+
+TEST(Convolution, TransposedMatchesItsTwinWhereTheStrideDividesTheTaps) {
+  Random random(36);
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t channels = random.pick({3, 24});
+    const int64_t filters = random.pick({1, 3, 16, 21});
+    ConvTransposeAttributes attributes{.conv = {{.channels_last = true}}};
+    Shape image{random.integer(1, 2)};
+    Shape taps{channels, filters};
+    const int axes = 1 + trial % 3;
+    for (int axis = 0; axis < axes; ++axis) {
+      const int64_t stride = random.integer(2, 4);
+      attributes.conv.window.strides.push_back(stride);
+      attributes.output_padding.push_back(random.integer(0, stride - 1));
+      image.push_back(random.integer(4, 3 + 12 / axes));
+      taps.push_back(stride * random.integer(1, axis + 1 == axes ? 3 : 1));
+    }
+    for (int side = 0; side < 2 * axes; ++side) attributes.conv.window.pads.push_back(random.integer(0, 3));
+    image.push_back(channels);
+    EXPECT_TRUE(matches_twin(
+        "convolution", ops::conv_transpose,
+        {random.floats(image), as_constant(random_weights(random, taps, 100)), sometimes(random, {filters})},
+        attributes));
+  }
+}
+
 TEST(Convolution, NeedsChannelsLastAndConstantWeights) {
   const Tensor values = Random(9).floats({3, 3, 3, 3});
   const ConvAttributes channels_last{{.channels_last = true}};
@@ -183,6 +221,9 @@ TEST(Winograd, MatchesItsTwinWhenCutIntoBlocksSlicesAndPanels) {
   check_convolution(random, "winograd", {{1, 38, 35, 16}, 16, {3, 3}, {.padding = Padding::same_upper}});
   check_convolution(random, "winograd", {{1, 13, 13, 150}, 200, {3, 3}});
   check_convolution(random, "winograd", {{1, 6, 300, 33}, 70, {3, 3}});
+  check_convolution(random, "winograd", {{1, 8, 7, 150}, 150, {3, 3}, {.padding = Padding::same_upper}});
+  check_convolution(random, "winograd", {{1, 16, 15, 48}, 48, {3, 3}, {.padding = Padding::same_upper}, 3});
+  check_convolution(random, "winograd", {{1, 1150, 32}, 32, {7}, {.dilations = {3}, .pads = {9, 9}}});
   check_convolution(random, "winograd", {{1, 400, 100}, 70, {11}, {.pads = {5, 5}}});
 }
 

@@ -162,13 +162,13 @@ TEST(TrainingKernels, GiveZeroFiltersForAnEmptyBatch) {
 TEST(TrainingKernels, UseWinogradForGradientsButNotForTheForwardPass) {
   Random random(7);
   const ConvAttributes attributes{{.padding = Padding::same_upper, .channels_last = true}};
-  const Tensor weights = random.floats({18, 18, 3, 3}, -0.2F, 0.2F);
-  const Tensor images = random.floats({2, 14, 14, 18});
+  const Tensor weights = random.floats({46, 46, 3, 3}, -0.2F, 0.2F);
+  const Tensor images = random.floats({2, 14, 14, 46});
   EXPECT_TRUE(matches_twin("winograd", ops::conv_input_gradient,
                            {images, weights, as_constant(shape_tensor({14, 14}))}, attributes, long_sums));
   EXPECT_TRUE(matches_twin(
       "winograd", ops::conv,
-      {random.floats({1, 3, 14, 14, 18}), as_constant(random.floats({16, 18, 3, 3, 3}, -0.1F, 0.1F))},
+      {random.floats({1, 3, 14, 14, 46}), as_constant(random.floats({32, 46, 3, 3, 3}, -0.1F, 0.1F))},
       attributes, long_sums));
   EXPECT_FALSE(is_offered("winograd", ops::conv, {images, weights}, attributes));
 }

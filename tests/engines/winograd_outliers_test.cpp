@@ -36,6 +36,8 @@ std::vector<Form> all_forms() {
           {&ops::fused_conv, {1, 47, 2, 45}, {60, 45, 5, 1}, dilated({2, 1})},
           {&ops::fused_conv, {1, 23, 15, 32}, {32, 32, 3, 3}, dilated({3, 2})},
           {&ops::fused_conv, {1, 80, 45}, {48, 45, 11}, same},
+          {&ops::fused_conv, {1, 8, 7, 70}, {80, 70, 3, 3}, same},
+          {&ops::fused_conv, {1, 4, 30, 70}, {80, 70, 3, 1}, same},
           {&ops::fused_conv, {1, 6, 15, 32}, {48, 32, 3, 5}, same}};
 }
 

@@ -58,7 +58,9 @@ int64_t ring_rows(const ImageAxis& reader) {
 }
 
 // For one row of the output.
-ImageGeometry row_geometry(ImageGeometry geometry, int64_t row, bool reads_ring) {
+ImageGeometry row_geometry(const ImageGeometry& whole, int64_t row, bool reads_ring) {
+  ImageGeometry geometry = whole;
+  geometry.whole_down = &whole.down;
   geometry.batch = 1;
   geometry.ring_rows = reads_ring ? ring_rows(geometry.down) : 0;
   geometry.down.padding -= row * geometry.down.stride;
@@ -229,7 +231,7 @@ class ConvChainKernel final : public Kernel {
     if (whole.down.window == 1 && whole.down.contains(top)) {
       // As an image of its own, the row spares a pointwise layer its table of taps.
       input += geometry.stored_row(top) * input_floats;
-      geometry = {1, {}, whole.across};
+      geometry = {.batch = 1, .across = whole.across, .whole_down = &whole.down};
     }
     const int64_t place = layer == last() ? image * whole.down.output + row
                                           : row % ring_rows(schedule.geometries[layer + 1].down);

@@ -16,7 +16,9 @@ namespace {
 class ConvolutionKernel final : public Kernel {
  public:
   ConvolutionKernel(const ConvolutionNode& node, std::unique_ptr<Convolver> convolver, Packer& packer)
-      : attributes_{node.conv, node.activation}, convolver_(std::move(convolver)) {
+      : attributes_{node.conv, node.activation},
+        works_between_frames_(node.works_between_frames()),
+        convolver_(std::move(convolver)) {
     const size_t bytes = convolver_->packed_floats() * sizeof(float);
     if (node.weights == nullptr) {
       weight_scratch_bytes_ = align_up(bytes);
@@ -47,12 +49,15 @@ class ConvolutionKernel final : public Kernel {
       return ImageAxis{
           size, context.output().shape[index + 1], taps, window.stride, window.dilation, window.pad_begin};
     };
-    const int64_t batch = context.output().shape[0];
-    return context.output().rank() == 3 ? ImageGeometry{batch, {}, axis(0)}
-                                        : ImageGeometry{batch, axis(0), axis(1)};
+    const Shape& shape = context.output().shape;
+    if (shape.size() == 3) return {shape[0], {}, axis(0)};
+    if (shape.size() == 4) return {shape[0], axis(0), axis(1)};
+    if (!works_between_frames_) return {shape[0] * shape[1], axis(1), axis(2)};
+    return {shape[0], axis(0), {.input = shape[2] * shape[3], .output = shape[2] * shape[3]}};
   }
 
   FusedConvAttributes attributes_;
+  bool works_between_frames_;
   std::unique_ptr<Convolver> convolver_;
   // Null for weights that change.
   std::shared_ptr<void> storage_;
@@ -65,7 +70,7 @@ bool may_gain_from_winograd(const ConvolutionNode& node, const TensorType& outpu
   const int axes = static_cast<int>(node.weights_shape.size()) - 2;
   const auto size = [&](int axis, int64_t likely) {
     const bool is_known = output.shape && output.dim(axis).is_constant();
-    return is_known ? std::min(output.dim(axis).value(), int64_t{1} << 16) : likely;
+    return is_known ? std::min(output.dim(axis).value(), int64_t{1} << 12) : likely;
   };
   const auto image_axis = [&](int axis, int64_t& taps) {
     if (axis < 0) return ImageAxis();
@@ -83,9 +88,15 @@ bool may_gain_from_winograd(const ConvolutionNode& node, const TensorType& outpu
                      .stride = stride,
                      .dilation = window.dilation};
   };
-  const ImageGeometry geometry{.batch = size(0, 1) * (axes == 3 ? size(1, 8) : 1),
-                               .down = image_axis(axes - 2, filters.height),
-                               .across = image_axis(axes - 1, filters.width)};
+  ImageGeometry geometry{.batch = size(0, 1)};
+  if (node.works_between_frames()) {
+    geometry.down = image_axis(0, filters.height);
+    geometry.across.input = geometry.across.output = size(2, 64) * size(3, 64);
+  } else {
+    geometry.batch *= axes == 3 ? size(1, 8) : 1;
+    geometry.down = image_axis(axes - 2, filters.height);
+    geometry.across = image_axis(axes - 1, filters.width);
+  }
   return choose_tiling(filters, geometry, best_panel_matmul().lanes).has_value();
 }
 
@@ -119,8 +130,7 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
   const bool is_constant = found->weights != nullptr;
   const auto add_offer = [&](std::string_view family, double cost, const MakeConvolver& make_convolver) {
     const auto build = [conv = *found, make_convolver](Packer& packer) -> std::unique_ptr<Kernel> {
-      if (conv.is_transposed() || conv.weights_shape.size() == 5)
-        return make_split_convolution(conv, make_convolver, packer);
+      if (conv.must_be_split()) return make_split_convolution(conv, make_convolver, packer);
       return std::make_unique<ConvolutionKernel>(conv, make_convolver(conv.filters()), packer);
     };
     offers.push_back({.family = family,

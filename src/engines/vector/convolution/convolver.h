@@ -70,6 +70,8 @@ struct ImageGeometry {
   ImageAxis across;
   // If not 0, the input is one image of which only this many rows are kept, in a ring. Not for Winograd.
   int64_t ring_rows = 0;
+  // Where `down` gives one row of a larger output, that one's axis. It picks the method, and so the bits.
+  const ImageAxis* whole_down = nullptr;
 
   int64_t stored_row(int64_t row) const { return ring_rows == 0 ? row : row % ring_rows; }
   int64_t output_pixels() const { return batch * down.output * across.output; }

@@ -3,6 +3,7 @@
 
 #include "base/pacer.h"
 #include "base/tensor.h"
+#include "engines/cache_sizes.h"
 #include "engines/vector/convolution/depthwise_line.h"
 
 namespace graphmill::vector {
@@ -62,16 +63,22 @@ class DepthwiseConvolver final : public Convolver {
     const Range taps = down.taps_inside(line % down.output);
     if (taps.size() == 0) return {.across = across, .channels = channels_};
     const int64_t row_floats = across.input * filters_.groups * turns_;
+    const float* image = input + line / down.output * down.input * row_floats;
+    const int64_t below = down.source(line % down.output, taps.end - 1) + 1;
+    const int64_t new_rows = std::min(down.stride, down.input - below);
+    const bool is_cached = geometry.ring_rows != 0 || down.input * row_floats <= cached_floats_;
     return {.across = across,
             .channels = channels_,
             .turns = turns_,
             .multiplier = filters_.in_group() / turns_,
-            .input = input + line / down.output * down.input * row_floats,
+            .input = image,
             .image_floats = (geometry.ring_rows != 0 ? geometry.ring_rows : down.input) * row_floats,
             .first_row = geometry.stored_row(down.source(line % down.output, taps.first)) * row_floats,
             .rows = taps.size(),
             .row_stride = down.dilation * row_floats,
-            .weights = packed + taps.first * turns_ * filters_.width * padded_channels_};
+            .weights = packed + taps.first * turns_ * filters_.width * padded_channels_,
+            .upcoming = is_cached ? std::span<const float>()
+                                  : std::span(image + below * row_floats, new_rows * row_floats)};
   }
 
   DepthwiseLeaf leaf_;
@@ -79,6 +86,7 @@ class DepthwiseConvolver final : public Convolver {
   int64_t channels_;
   int64_t turns_;
   int64_t padded_channels_;
+  int64_t cached_floats_ = machine_caches().second_level / int64_t{sizeof(float)};
 };
 
 }  // namespace

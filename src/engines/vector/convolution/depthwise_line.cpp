@@ -183,15 +183,16 @@ HWY_INLINE void convolve_strip_channels(const DepthwiseLine& line, int64_t pixel
 // The arguments are copies, which the compiler knows that no store can change.
 template <Reading Mode, int Window, int Stride>
 void convolve_strips(DepthwiseLine line, Range pixels, Destination destination) {
+  // Strips go through the channels in an order that the processor does not foresee.
+  const int64_t steps = divide_up(line.across.output, strip_pixels) * divide_up(line.channels, lanes);
+  const int64_t ahead = line.upcoming.empty() ? 0 : divide_up(std::ssize(line.upcoming), steps * line_floats);
+  int64_t fetched = pixels.first / strip_pixels * divide_up(line.channels, lanes) * ahead * line_floats;
   for (int64_t pixel = pixels.first; pixel < pixels.end; pixel += strip_pixels) {
-    int64_t channel = 0;
-    for (; channel + lanes <= line.channels; channel += lanes) {
-      convolve_strip_channels<Mode, Window, Stride>(line, pixel, channel, lanes, destination);
-    }
-    if (channel < line.channels) {
-      convolve_strip_channels<Mode, Window, Stride>(line, pixel, channel, line.channels - channel,
-                                                    destination);
-    }
+    for_each_vector(line.channels, [&](int64_t channel, int64_t count) GRAPHMILL_LOOP_BODY {
+      const int64_t end = std::min<int64_t>(fetched + ahead * line_floats, std::ssize(line.upcoming));
+      for (; fetched < end; fetched += line_floats) __builtin_prefetch(&line.upcoming[fetched], 0, 2);
+      convolve_strip_channels<Mode, Window, Stride>(line, pixel, channel, count, destination);
+    });
   }
 }
 

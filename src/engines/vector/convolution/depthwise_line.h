@@ -3,6 +3,8 @@
 // t lane i reads lane i ^ t. So no lane ever meets a value of another group, not even to multiply it by zero.
 #pragma once
 
+#include <span>
+
 #include "engines/vector/convolution/convolver.h"
 
 namespace graphmill::vector {
@@ -21,6 +23,8 @@ struct DepthwiseLine {
   int64_t row_stride = 0;
   // [row, turn, tap, channel] from that first row on, with the channels padded to whole vectors.
   const float* weights = nullptr;
+  // The rows that only the next line reads, where they would come from memory.
+  std::span<const float> upcoming;
 };
 
 struct DepthwiseLeaf {

@@ -1,7 +1,9 @@
 // Convolution as a product: each output pixel is a left row whose taps point into the image.
+#include <span>
 #include <vector>
 
 #include "base/tensor.h"
+#include "engines/cache_sizes.h"
 #include "engines/vector/convolution/convolver.h"
 #include "engines/vector/convolution/few_filters.h"
 #include "engines/vector/convolution/tap_by_tap.h"
@@ -13,6 +15,15 @@ namespace {
 
 bool is_pointwise(const ImageAxis& axis) {
   return axis.window == 1 && axis.stride == 1 && axis.padding == 0 && axis.output == axis.input;
+}
+
+// Points the entries at `first`, `first + step` and so on. With few channels, this loop shows in profiles.
+void fill_evenly(std::span<const float*> entries, const float* base, int64_t first, int64_t step) {
+#pragma GCC unroll 4
+  for (const float*& entry : entries) {
+    entry = base + first;
+    first += step;
+  }
 }
 
 // Compares the vector operations for one pixel.
@@ -61,11 +72,16 @@ class DirectConvolver final : public Convolver {
     // The zeros that stand for padding would turn an infinite weight into NaN.
     const bool goes_tap_by_tap = packed[packed_floats() - 1] == 0 || skips_padding(filters_, geometry);
     run_tasks(workers, tasks.threads(), tasks.count(), [&](int64_t index, int slot) {
-      const auto [group, pixels, panels] = tasks[index];
-      if (goes_tap_by_tap) return run_without_padding(geometry, packed, input, tasks[index], destination);
+      // Groups take turns, so that their pixels come from memory only once.
+      if (groups_ > 1 && weight_floats() <= cached_floats_ / 2)
+        index = index % groups_ * (tasks.count() / groups_) + index / groups_;
+      const MatmulTasks::Task task = tasks[index];
+      const auto [group, pixels, panels] = task;
+      if (goes_tap_by_tap) return run_without_padding(geometry, packed, input, task, destination);
       char* table = static_cast<char*>(scratch) + slot * (bytes + tasks.scratch_bytes());
       LeftRows left = rows_of(geometry, input, pixels, table);
       left.offset = group * channels_;
+      if (panels.end == packed_.panels()) left.upcoming = inputs_after(geometry, input, pixels, group);
       const Destination target = destination.at(pixels.first, group * packed_.columns);
       if (few_filters_ != nullptr) {
         const float* weights = packed + weight_floats() + group * packed_.columns * packed_.depth;
@@ -90,6 +106,26 @@ class DirectConvolver final : public Convolver {
       convolve_tap_by_tap(geometry, pixels, task.rows, weights.part_of_panel(panel, 0, weights.depth),
                           destination.at(0, first_filter));
     }
+  }
+
+  // A group's share of the input that the pixels a line further on are the first to read. Where lines are
+  // long or do not overlap, it is for the pixels that come next.
+  std::span<const float> inputs_after(const ImageGeometry& geometry, const float* input, Range pixels,
+                                      int64_t group) const {
+    const ImageAxis& down = geometry.down;
+    const ImageAxis& across = geometry.across;
+    const int64_t pixel_floats = groups_ * channels_;
+    const int64_t all = geometry.batch * down.input * across.input * pixel_floats;
+    if (geometry.ring_rows != 0 || all <= cached_floats_ || down.stride > down.window) return {};
+    const int64_t line = pixels.first / across.output;
+    const int64_t row = line / down.output * down.input + down.source(line % down.output, down.window - 1);
+    const int64_t step = down.stride * across.stride * pixel_floats;
+    const int64_t size = pixels.size() * step;
+    const int64_t row_floats = across.input * pixel_floats;
+    const int64_t lead = down.window > 1 && row_floats < cached_floats_ / 4 ? row_floats : size;
+    const int64_t first = row * row_floats + pixels.first % across.output * step + lead;
+    if (first < 0 || first + size > all) return {};
+    return std::span(input + first, size).subspan(group * (size / groups_), size / groups_);
   }
 
   PackedMatrix weights_of(const float* packed, int64_t group) const {
@@ -142,27 +178,31 @@ class DirectConvolver final : public Convolver {
     auto* spare = reinterpret_cast<float*>(table + down.window * taps_across * count);
     for_each_run(pixels, across.output, [&](int64_t output_line, Range columns) {
       const float** entries = table + output_line * across.output - pixels.first + columns.first;
-      for (int64_t tap = 0; tap < down.window * taps_across; ++tap, entries += count) {
-        const int64_t row = down.source(output_line % down.output, tap / taps_across);
-        if (!down.contains(row)) {
-          std::fill_n(entries, columns.size(), zeros_.data());
-          continue;
+      const int64_t top = down.source(output_line % down.output, 0);
+      const int64_t image_top = output_line / down.output * down.input;
+      const int64_t size = columns.size();
+      const int64_t stride = across.stride;
+      const int64_t last_inside = across.input - (joined ? across.window : 1);
+      for (int64_t tap_down = 0; tap_down < down.window; ++tap_down) {
+        const int64_t row = top + tap_down * down.dilation;
+        for (int64_t tap = 0; tap < taps_across; ++tap, entries += count) {
+          if (!down.contains(row)) {
+            std::fill_n(entries, size, zeros_.data());
+            continue;
+          }
+          const float* line = input + (image_top + geometry.stored_row(row)) * across.input * pixel_stride;
+          const int64_t start = across.source(columns.first, tap);
+          const auto overhanging = [&](int64_t index) {
+            return joined ? joined_tap(across, line, start + index * stride, spare) : zeros_.data();
+          };
+          Range inside{0, size};
+          for (; inside.size() > 0 && start + inside.first * stride < 0; ++inside.first)
+            entries[inside.first] = overhanging(inside.first);
+          for (; inside.size() > 0 && start + (inside.end - 1) * stride > last_inside; --inside.end)
+            entries[inside.end - 1] = overhanging(inside.end - 1);
+          fill_evenly(std::span(entries + inside.first, inside.size()), line,
+                      (start + inside.first * stride) * pixel_stride, stride * pixel_stride);
         }
-        const float* line = input + (output_line / down.output * down.input + geometry.stored_row(row)) *
-                                        across.input * pixel_stride;
-        const int64_t start = across.source(columns.first, tap % taps_across);
-        const int64_t stride = across.stride;
-        const int64_t last_inside = across.input - (joined ? across.window : 1);
-        const auto overhanging = [&](int64_t index) {
-          return joined ? joined_tap(across, line, start + index * stride, spare) : zeros_.data();
-        };
-        int64_t first = 0;
-        int64_t end = columns.size();
-        for (; first < end && start + first * stride < 0; ++first) entries[first] = overhanging(first);
-        for (; first < end && start + (end - 1) * stride > last_inside; --end)
-          entries[end - 1] = overhanging(end - 1);
-        for (int64_t index = first; index < end; ++index)
-          entries[index] = line + (start + index * stride) * pixel_stride;
       }
     });
     return {.count = count,
@@ -178,15 +218,21 @@ class DirectConvolver final : public Convolver {
   PackedMatrix packed_;             // The shape of one group's weights.
   MultiplyFewFilters few_filters_;  // Null where there are enough.
   std::vector<float> zeros_;
+  int64_t cached_floats_ = machine_caches().second_level / int64_t{sizeof(float)};
 };
 
 }  // namespace
 
-// It looks across only, so that a single row in a chain gets the bits that it has in the whole image.
 bool skips_padding(const Filters& filters, const ImageGeometry& geometry) {
+  const ImageAxis& down = geometry.whole_down != nullptr ? *geometry.whole_down : geometry.down;
   const ImageAxis& across = geometry.across;
-  if (filters.channels < 32 || filters.in_group() < 16 || across.dilation == 1) return false;
-  return across.output >= 2 * tile_rows && across.share_inside() < 0.9;
+  // Each tap of each line is a product of its own, which must be large enough.
+  if (filters.channels < 48 || filters.in_group() < 16 || across.output < 2 * tile_rows) return false;
+  const auto is_mostly_inside = [](const ImageAxis& axis) {
+    return 4 * (axis.window - 1) * axis.dilation < axis.input;
+  };
+  if (filters.taps() == 1 || (is_mostly_inside(down) && is_mostly_inside(across))) return false;
+  return down.share_inside() * across.share_inside() < 0.85;
 }
 
 std::unique_ptr<Convolver> make_direct_convolver(const Filters& filters) {

@@ -1,6 +1,7 @@
 // A convolution over three axes is a sum of two-dimensional ones, one for each tap of the first axis.
 // In a transposed convolution, the outputs that lie a stride apart are all reached by the same taps. Such a
-// phase is an ordinary convolution without stride, whose filters are those taps in reverse.
+// phase is an ordinary convolution without stride, whose filters are those taps in reverse. Where the
+// phases across have equally many taps, they can be one convolution, whose pixels are runs of outputs.
 #include "engines/vector/convolution/split_convolution.h"
 
 #include <numeric>
@@ -36,6 +37,17 @@ std::vector<TapSet> tap_sets(const ConvolutionNode& node, int from_end) {
   return sets;
 }
 
+// How many phases across are one convolution. Its lines have one more pixel, which short ones do not repay
+// unless the filters are too few to fill a vector.
+int64_t merged_phases(const ConvolutionNode& node) {
+  if (!node.is_transposed() || node.conv.groups != 1) return 1;
+  const int axis = static_cast<int>(node.weights_shape.size()) - 3;
+  const WindowAxis window = listed_window(node.conv.window, axis);
+  const Filters filters = node.filters();
+  if (window.dilation != 1 || filters.width % window.stride != 0) return 1;
+  return axis == 0 || filters.width == window.stride || filters.count % 16 != 0 ? window.stride : 1;
+}
+
 // One axis of a phase: its convolution, and the output positions first, first + step and so on that it gives.
 struct PhaseAxis {
   ImageAxis window;
@@ -52,6 +64,18 @@ PhaseAxis transposed_phase(const ImageAxis& axis, const TapSet& taps) {
            .dilation = -taps.step * axis.dilation / axis.stride,
            .padding = (reach - first) / axis.stride},
           first,
+          axis.stride};
+}
+
+// The first pixel may start before the output does.
+PhaseAxis merged_phase(const ImageAxis& axis) {
+  const int64_t taps = axis.window / axis.stride;
+  const int64_t skipped = axis.padding % axis.stride;
+  return {{.input = axis.input,
+           .output = divide_up(axis.output + skipped, axis.stride),
+           .window = taps,
+           .padding = taps - 1 - axis.padding / axis.stride},
+          -skipped,
           axis.stride};
 }
 
@@ -75,14 +99,18 @@ void start_sums(const Destination& destination, int64_t pixels, Workers& workers
 class SplitConvolutionKernel final : public Kernel {
  public:
   SplitConvolutionKernel(const ConvolutionNode& node, const MakeConvolver& make_convolver, Packer& packer)
-      : node_(node), deep_taps_(node.weights_shape.size() == 5 ? node.weights_shape[2] : 1) {
+      : node_(node),
+        deep_taps_(node.weights_shape.size() == 5 ? node.weights_shape[2] : 1),
+        merged_(merged_phases(node)) {
     for (const TapSet& down : tap_sets(node, 2)) {
       for (const TapSet& across : tap_sets(node, 1)) {
         Filters filters = node.filters();
+        filters.count *= merged_;
         filters.height = down.count;
         filters.width = across.count;
         phases_.push_back({down, across, make_convolver(filters), packed_floats_});
         packed_floats_ += deep_taps_ * round_up(phases_.back().convolver->packed_floats(), line_floats);
+        if (merged_ > 1) break;
       }
     }
     if (node.weights == nullptr) return;
@@ -106,7 +134,7 @@ class SplitConvolutionKernel final : public Kernel {
                                                                context.workers->count()));
       }
     }
-    return weight_scratch_bytes() + phase_bytes(context, axes) + bytes;
+    return weight_scratch_bytes() + bias_bytes(context) + phase_bytes(context, axes) + bytes;
   }
 
   void run(KernelContext& context) const override {
@@ -121,9 +149,12 @@ class SplitConvolutionKernel final : public Kernel {
     if (!is_interleaved(axes)) return run_phase(context, axes, phases_.front(), packed, whole, scratch);
 
     // Some outputs may be out of every tap's reach.
-    if (std::ssize(phases_) / axes[1].stride < axes[2].stride)
+    if (std::ssize(phases_) * merged_ / axes[1].stride < axes[2].stride)
       start_sums(whole, context.output().size() / channels, *context.workers);
-    const Destination dense{reinterpret_cast<float*>(scratch), channels, whole.bias};
+    auto* bias = whole.bias != nullptr ? reinterpret_cast<float*>(scratch) : nullptr;
+    if (bias != nullptr) copy_rows({whole.bias, 0, channels}, merged_, bias, channels);
+    scratch += bias_bytes(context);
+    const Destination dense{reinterpret_cast<float*>(scratch), merged_ * channels, bias};
     for (const Phase& phase : phases_) {
       run_phase(context, axes, phase, packed, dense, scratch + phase_bytes(context, axes));
       interleave(context, axes, phase, dense.output);
@@ -155,11 +186,15 @@ class SplitConvolutionKernel final : public Kernel {
     return storage_ ? 0 : align_up((packed_floats_ + element_count(node_.weights_shape)) * sizeof(float));
   }
 
+  size_t bias_bytes(const KernelContext& context) const {
+    return align_up(merged_ * context.output().shape.back() * sizeof(float));
+  }
+
   size_t phase_bytes(const KernelContext& context, const Axes& axes) const {
     if (!is_interleaved(axes)) return 0;
     const Shape& shape = context.output().shape;
     return align_up(shape[0] * axes[0].output * divide_up(axes[1].output, axes[1].stride) *
-                    divide_up(axes[2].output, axes[2].stride) * shape.back() * sizeof(float));
+                    (divide_up(axes[2].output, axes[2].stride) + 1) * merged_ * shape.back() * sizeof(float));
   }
 
   Axes axes_of(const KernelContext& context) const {
@@ -180,19 +215,27 @@ class SplitConvolutionKernel final : public Kernel {
 
   std::pair<PhaseAxis, PhaseAxis> axes_of(const Phase& phase, const Axes& axes) const {
     if (!node_.is_transposed()) return {{axes[1]}, {axes[2]}};
-    return {transposed_phase(axes[1], phase.down), transposed_phase(axes[2], phase.across)};
+    return {transposed_phase(axes[1], phase.down),
+            merged_ > 1 ? merged_phase(axes[2]) : transposed_phase(axes[2], phase.across)};
   }
 
   void pack(const float* weights, float* spare, float* packed) const {
     for (const Phase& phase : phases_) {
       for (int64_t tap = 0; tap < deep_taps_; ++tap) {
-        extract_filters(weights, phase, tap, spare);
+        float* target = spare;
+        for (int64_t member = 0; member < merged_; ++member) {
+          TapSet across = phase.across;
+          across.first -= merged_ - 1 - member;
+          target = extract_filters(weights, phase.down, across, tap, target);
+        }
         phase.convolver->pack(spare, packed + phase.offset_of(tap));
       }
     }
   }
 
-  void extract_filters(const float* weights, const Phase& phase, int64_t deep_tap, float* target) const {
+  // Returns where they end.
+  float* extract_filters(const float* weights, const TapSet& down, const TapSet& across, int64_t deep_tap,
+                         float* target) const {
     const Filters all = node_.filters();
     const int64_t group_filters = all.count / all.groups;
     const int64_t channel_step = node_.is_transposed() ? group_filters : 1;
@@ -202,14 +245,13 @@ class SplitConvolutionKernel final : public Kernel {
       for (int64_t channel = 0; channel < all.channels; ++channel) {
         const float* plane =
             weights + ((first + channel * channel_step) * deep_taps_ + deep_tap) * all.taps();
-        for (int64_t row = 0; row < phase.down.count; ++row) {
-          const float* line =
-              plane + (phase.down.first + row * phase.down.step) * all.width + phase.across.first;
-          for (int64_t column = 0; column < phase.across.count; ++column)
-            *target++ = line[column * phase.across.step];
+        for (int64_t row = 0; row < down.count; ++row) {
+          const float* line = plane + (down.first + row * down.step) * all.width + across.first;
+          for (int64_t column = 0; column < across.count; ++column) *target++ = line[column * across.step];
         }
       }
     }
+    return target;
   }
 
   void run_phase(const KernelContext& context, const Axes& axes, const Phase& phase, const float* packed,
@@ -263,15 +305,20 @@ class SplitConvolutionKernel final : public Kernel {
     const PhaseAxis& across = both.second;
     const TensorView& output = context.output();
     const int64_t channels = output.shape.back();
-    const int64_t line_size = across.window.output * channels;
+    const int64_t line_size = across.window.output * merged_ * channels;
     for_each_range(*context.workers, output.shape[0] * axes[0].output * down.window.output, line_size,
                    [&](int64_t begin, int64_t end) {
                      for (int64_t line = begin; line < end; ++line) {
                        const int64_t row = line / down.window.output * axes[1].output + down.first +
                                            line % down.window.output * down.step;
-                       copy_rows({dense + line * line_size, channels, channels}, across.window.output,
-                                 output.as<float>() + (row * axes[2].output + across.first) * channels,
-                                 across.step * channels);
+                       const float* source = dense + line * line_size;
+                       float* target = output.as<float>() + row * axes[2].output * channels;
+                       if (merged_ > 1) {
+                         std::copy_n(source - across.first * channels, axes[2].output * channels, target);
+                       } else {
+                         copy_rows({source, channels, channels}, across.window.output,
+                                   target + across.first * channels, across.step * channels);
+                       }
                      }
                    });
   }
@@ -279,6 +326,7 @@ class SplitConvolutionKernel final : public Kernel {
   // Its weights are only for the constructor.
   ConvolutionNode node_;
   int64_t deep_taps_;
+  int64_t merged_;
   std::vector<Phase> phases_;
   int64_t packed_floats_ = 0;
   // Null for weights that change.
@@ -286,6 +334,12 @@ class SplitConvolutionKernel final : public Kernel {
 };
 
 }  // namespace
+
+bool ConvolutionNode::is_pointwise_on(int axis) const {
+  if (is_transposed() || weights_shape.size() != 5 || weights_shape[axis + 2] != 1) return false;
+  const WindowAxis window = listed_window(conv.window, axis);
+  return window.stride == 1 && window.pad_begin == 0 && window.pad_end == 0;
+}
 
 std::unique_ptr<Kernel> make_split_convolution(const ConvolutionNode& node,
                                                const MakeConvolver& make_convolver, Packer& packer) {

@@ -16,8 +16,20 @@ struct ConvolutionNode {
   const float* weights;
 
   bool is_transposed() const { return op == &ops::conv_transpose || op == &ops::conv_input_gradient; }
+  // Whether the op has three axes, and takes each pixel of that one as it is.
+  bool is_pointwise_on(int axis) const;
+  // Such an op is a 2-D one: on a batch of frames, or on images whose rows are whole frames.
+  bool works_within_frames() const { return is_pointwise_on(0); }
+  bool works_between_frames() const {
+    return !is_pointwise_on(0) && is_pointwise_on(1) && is_pointwise_on(2);
+  }
+  bool must_be_split() const {
+    return is_transposed() ||
+           (weights_shape.size() == 5 && !works_within_frames() && !works_between_frames());
+  }
   // Over the last two axes, and as an ordinary convolution would have them.
   Filters filters() const {
+    if (works_between_frames()) return {weights_shape[0], weights_shape[1], weights_shape[2], 1, conv.groups};
     const int64_t height = weights_shape.size() > 3 ? weights_shape.end()[-2] : 1;
     if (!is_transposed())
       return {weights_shape[0], weights_shape[1], height, weights_shape.back(), conv.groups};

@@ -33,7 +33,8 @@ struct Blocking {
         // The last piece is written in whole vectors too.
         row_floats(round_up(depth - filters.channels + round_up(filters.channels, weights.product.lanes),
                             weights.product.lanes)),
-        groups(filters.groups) {
+        groups(filters.groups),
+        bundles(goes_in_bundles(tiling, filters, weights.product.lanes)) {
     const int64_t width = weights.padded_width(0);
     const int64_t panel_floats = patch.positions() * spread_stride(depth * width);
     const int64_t all_floats = groups * weights.panels() * panel_floats;
@@ -42,10 +43,12 @@ struct Blocking {
     slices =
         divide_up(depth, keeps ? max_slice_depth
                                : std::min(max_slice_depth, pass_floats / patch.planes_in_pass() / width));
-    plane_stride = spread_stride((keeps ? depth : divide_up(depth, slices)) * width);
+    slice_depth = round_up(divide_up(depth, slices), weights.product.lanes);
+    slices = divide_up(depth, slice_depth);
+    plane_stride = spread_stride((keeps ? depth : slice_depth) * width);
     threads = threads_for(tiling.tiles() * all_floats, all_threads);
     share(tiling.tiles(), weights);
-    const int64_t rows = divide_up(tiling.tiles(), blocks);
+    const int64_t rows = round_up(divide_up(tiling.tiles(), blocks), bundles ? bundled_tiles : 1);
     input_stride = spread_stride(rows * row_floats);
     product_stride = spread_stride(rows * width);
   }
@@ -55,7 +58,8 @@ struct Blocking {
     blocks = divide_up(tiles, kept_floats > 0 ? cached_block_tiles : max_block_tiles);
     const int64_t parts = threads / std::gcd(groups * blocks, threads);
     if (parts == 1 || groups * blocks >= int64_t{8} * threads) return;
-    const bool repeats_less = value_transform_cost * tiles < filter_transform_tiles * weights.columns;
+    const bool repeats_less = bundles || value_transform_cost * tiles <
+                                             filter_transform_tiles(weights.product.lanes) * weights.columns;
     if (kept_floats == 0 && repeats_less && (weights.panels() % parts == 0 || weights.panels() > 2 * parts)) {
       column_blocks = parts;
     } else {
@@ -63,14 +67,19 @@ struct Blocking {
     }
   }
 
+  Range slice(int64_t index) const {
+    return {index * slice_depth, std::min(depth, (index + 1) * slice_depth)};
+  }
   int64_t tasks() const { return groups * blocks * column_blocks; }
   int64_t slot_floats() const {
     return patch.positions() * (input_stride + product_stride) +
-           (kept_floats > 0 ? 0 : patch.planes_in_pass() * plane_stride);
+           (kept_floats > 0 || bundles ? 0 : patch.planes_in_pass() * plane_stride);
   }
 
   // Filters up to this size are transformed once a run, so that blocks can be small enough for the cache.
   static constexpr int64_t max_kept_floats = 768 * 1024;
+  // So many stay in the second-level cache, which leaves time to fetch the inputs.
+  static constexpr int64_t resident_floats = 160 * 1024;
   static constexpr int64_t cached_block_tiles = 5 * tile_rows;
   // What one pass makes of the filters shares the second-level cache with its source and the next one.
   static constexpr int64_t pass_floats = 48 * 1024;
@@ -80,7 +89,9 @@ struct Blocking {
   int64_t depth;
   int64_t row_floats;
   int64_t groups;
+  bool bundles;
   int64_t kept_floats = 0;
+  int64_t slice_depth = 0;
   int64_t slices = 1;
   int threads = 1;
   int64_t blocks = 1;
@@ -98,15 +109,48 @@ struct GroupFilters {
   std::span<const float> importance;
 };
 
-// Neighbouring tiles in one phase.
+// Some tiles of one run along the inner axis.
 struct TilePlaces {
   int64_t image = 0;
   AxisOutputs outer;
-  int64_t phase = 0;
+  int64_t run = 0;
   Range tiles;
   // Of the first, in the block.
   int64_t index = 0;
 };
+
+// Hands out some evenly spaced runs of floats in equal parts, to be fetched during as many products.
+struct Upcoming {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  int64_t runs = 0;
+  int64_t parts_in_run = 1;
+  int64_t part_floats = 0;
+  int64_t part = -1;
+
+  // Gives the last part again when there are no more.
+  std::span<const float> next() {
+    if (part + 1 < parts_in_run) {
+      ++part;
+    } else if (runs > 1) {
+      --runs;
+      data += stride;
+      part = 0;
+    }
+    return {data + part * part_floats, static_cast<size_t>(part_floats)};
+  }
+};
+
+FilterTaps taps_of(const Tiling& tiling, const GroupFilters& filters, const FilterPiece& piece, int64_t panel,
+                   Range part) {
+  const int64_t channels = std::ssize(filters.importance);
+  const int64_t width = filters.weights.padded_width(panel);
+  const int64_t tap = piece.outer_tap * tiling.inner.window + piece.inner_tap;
+  return {.data = filters.weights.panel_data(panel) + (tap * channels + part.first) * width,
+          .floats = part.size() * width,
+          .taps = piece.taps,
+          .tap_stride = tiling.inner.tap_step * channels * width};
+}
 
 // Transforms some rows of the depth, for one panel.
 void transform_filters(const Tiling& tiling, const WinogradTransforms& transforms,
@@ -115,13 +159,8 @@ void transform_filters(const Tiling& tiling, const WinogradTransforms& transform
   const int64_t channels = std::ssize(filters.importance);
   const int64_t width = filters.weights.padded_width(panel);
   for_each_run(depth, channels, [&](int64_t index, Range part) {
-    const FilterPiece& piece = tiling.pieces[index];
-    const int64_t tap = piece.outer_tap * tiling.inner.window + piece.inner_tap;
-    transforms.filters({.data = filters.weights.panel_data(panel) + (tap * channels + part.first) * width,
-                        .floats = part.size() * width,
-                        .taps = piece.taps,
-                        .tap_stride = tiling.inner.tap_step * channels * width},
-                       pass, planes + (index * channels + part.first - depth.first) * width, stride);
+    transforms.filters(taps_of(tiling, filters, tiling.pieces[index], panel, part), pass,
+                       planes + (index * channels + part.first - depth.first) * width, stride);
   });
 }
 
@@ -143,6 +182,9 @@ struct TileBlock {
   int64_t pixel_floats() const { return blocking.groups * channels(); }
   float* products() const { return scratch + blocking.patch.positions() * blocking.input_stride; }
   float* spare_planes() const { return products() + blocking.patch.positions() * blocking.product_stride; }
+  float* bundle_inputs(int64_t bundle) const {
+    return scratch + bundle * bundled_tiles * blocking.patch.positions() * blocking.row_floats;
+  }
   const float* image(int64_t index) const {
     return input + index * tiling.outer.input * tiling.inner.input * pixel_floats();
   }
@@ -151,14 +193,16 @@ struct TileBlock {
   void for_each_line(const Body& body) const {
     const TiledAxis& outer = tiling.outer;
     const TiledAxis& inner = tiling.inner;
-    for_each_run(tiles, inner.tiles_in_phase, [&](int64_t line, Range columns) {
-      const int64_t outer_tile = line / inner.phases % outer.tiles();
-      const int64_t in_phase = outer_tile % outer.tiles_in_phase;
-      body(TilePlaces{.image = line / inner.phases / outer.tiles(),
-                      .outer = outer.outputs_of(outer_tile / outer.tiles_in_phase, {in_phase, in_phase + 1}),
-                      .phase = line % inner.phases,
+    const int64_t runs = inner.runs();
+    const int64_t outer_tiles = outer.tiles();
+    for_each_run(tiles, inner.tiles_in_run, [&](int64_t line, Range columns) {
+      const int64_t outer_tile = line / runs % outer_tiles;
+      const int64_t in_run = outer_tile % outer.tiles_in_run;
+      body(TilePlaces{.image = line / runs / outer_tiles,
+                      .outer = outer.outputs_of(outer_tile / outer.tiles_in_run, {in_run, in_run + 1}),
+                      .run = line % runs,
                       .tiles = columns,
-                      .index = line * inner.tiles_in_phase + columns.first - tiles.first});
+                      .index = line * inner.tiles_in_run + columns.first - tiles.first});
     });
   }
 
@@ -191,10 +235,16 @@ struct TileBlock {
     const std::span pieces = std::span(tiling.pieces).first(tiling.piece_count);
     WinogradPatch patch;
     PatchEnergy total;
-    float* target = scratch + rows * blocking.row_floats;
+    const int64_t lanes = filters.weights.product.lanes;
+    const TransformedLayout layout =
+        blocking.bundles
+            ? TransformedLayout{bundled_tiles * lanes, blocking.patch.positions() * bundled_tiles * lanes}
+            : TransformedLayout{blocking.input_stride, lanes};
+    float* target = blocking.bundles ? bundle_inputs(rows / bundled_tiles) + rows % bundled_tiles * lanes
+                                     : scratch + rows * blocking.row_floats;
     for (const FilterPiece& piece : pieces) {
       gather(source, down, along, piece, patch);
-      const PatchEnergy energy = transforms.forward(patch, filters.importance, target, blocking.input_stride);
+      const PatchEnergy energy = transforms.forward(patch, filters.importance, target, layout);
       total.whole += energy.whole;
       if (piece.taps > 1) total.least += energy.least;
       target += channels();
@@ -211,7 +261,7 @@ struct TileBlock {
 
   void transform_inputs() {
     for_each_line([&](const TilePlaces& line) {
-      AxisOutputs rest = tiling.inner.outputs_of(line.phase, line.tiles);
+      AxisOutputs rest = tiling.inner.outputs_of(line.run, line.tiles);
       for (int64_t index = line.index; rest.count > 0 && line.outer.count > 0; ++index) {
         const AxisOutputs along{rest.first, std::min(rest.count, tiling.inner.outputs)};
         if (transform_tile(image(line.image), line.outer, along)) {
@@ -224,33 +274,83 @@ struct TileBlock {
     });
   }
 
-  // The `index`th of as many equal parts as there are positions, of the weights that a slice is made of.
-  // Those of a slice that spans several pieces are few, and are left to the processor.
-  std::span<const float> source_part(int64_t panel, int64_t slice, int64_t index) const {
-    if (slice == blocking.slices) return source_part(panel + 1, 0, index);
-    if (panel == filters.weights.panels()) return {};
-    const Range depth = share_of(blocking.depth, blocking.slices, slice);
+  // The weights of the slice after this one, in at most `parts` parts. Of a slice that spans several pieces,
+  // those of one will do.
+  Upcoming weights_after(int64_t panel, int64_t slice, int64_t parts) const {
+    const bool is_last = slice + 1 == blocking.slices;
+    if (is_last && ++panel == filters.weights.panels()) return {filters.weights.data};
+    const Range depth = blocking.slice(is_last ? 0 : slice + 1);
     const FilterPiece& piece = tiling.pieces[(depth.first + depth.end) / 2 / channels()];
-    const int64_t taps = tiling.outer.taps * piece.taps;
-    const int64_t parts = blocking.patch.positions() / taps;
-    if (index >= parts * taps) return {};
     const int64_t count = std::min(depth.size(), channels());
     const int64_t first = std::min(depth.first % channels(), channels() - count);
-    const int64_t tap =
-        piece.outer_tap * tiling.inner.window + piece.inner_tap + index / parts * tiling.inner.tap_step;
     const int64_t width = filters.weights.padded_width(panel);
-    const Range part = share_of(count * width, parts, index % parts);
-    return {filters.weights.panel_data(panel) + (tap * channels() + first) * width + part.first,
-            static_cast<size_t>(part.size())};
+    const FilterTaps taps = taps_of(tiling, filters, piece, panel, {first, first + count});
+    const int64_t all_taps = tiling.outer.taps * taps.taps;
+    const int64_t parts_in_tap = std::max<int64_t>(1, parts / all_taps);
+    return {taps.data, taps.tap_stride, all_taps, parts_in_tap, count * width / parts_in_tap};
+  }
+
+  // Roughly the input that the next block reads and this one has not. That is nothing where lines go down.
+  Upcoming inputs_after() const {
+    const TiledAxis& outer = tiling.outer;
+    const TiledAxis& inner = tiling.inner;
+    const int64_t line = tiles.end / inner.tiles();
+    const int64_t top = outer.source(line % outer.tiles() * outer.outputs, outer.window - 1);
+    const int64_t row = line / outer.tiles() * outer.input + top;
+    const int64_t tile_floats = inner.outputs * inner.stride * pixel_floats();
+    const int64_t row_floats = inner.input * pixel_floats();
+    // The phases of a run all lie ahead of its first tiles.
+    const int64_t lead = inner.phases > 1 ? inner.phases * tile_rows : 0;
+    const int64_t first = row * row_floats + (tiles.end % inner.tiles() + lead) * tile_floats;
+    const int64_t floats = std::min(tiles.size(), inner.tiles()) * tile_floats;
+    const int64_t end = first + (outer.outputs - 1) * row_floats + floats;
+    if (inner.input_pitch != 1 || blocking.groups != 1 || first < 0 ||
+        end > tiling.batch * outer.input * row_floats)
+      return {};
+    const int64_t parts = blocking.patch.positions() / outer.outputs;
+    return {input + first, row_floats, outer.outputs, parts, floats / parts};
+  }
+
+  void multiply_bundles(int64_t panel) const {
+    const int64_t lanes = filters.weights.product.lanes;
+    const int64_t width = filters.weights.padded_width(panel);
+    const int64_t bundles = divide_up(rows, bundled_tiles);
+    for (int64_t slice = 0; slice < blocking.slices; ++slice) {
+      const Range depth = blocking.slice(slice);
+      Upcoming upcoming = weights_after(panel, slice, bundles * width / lanes * blocking.patch.height);
+      for (int64_t bundle = 0; bundle < bundles; ++bundle) {
+        for (int64_t column = 0; column < width; column += lanes) {
+          BundleProduct product{
+              .inputs = bundle_inputs(bundle) + depth.first * blocking.patch.positions() * bundled_tiles,
+              .channels = depth.size(),
+              .weights = filters.weights.panel_data(panel) + depth.first * width + column,
+              .width = width,
+              .tap_stride = channels() * width,
+              .products = products() + bundle * bundled_tiles * width + column,
+              .product_stride = blocking.product_stride,
+              .adds = slice > 0,
+              .upcoming_count = upcoming.part_floats};
+          for (const float*& part : product.upcoming) part = upcoming.next().data();
+          transforms.multiply_bundle(product);
+        }
+      }
+    }
   }
 
   // `kept` are the panel's transformed filters, or null.
   void multiply_positions(int64_t panel, const float* kept) const {
+    if (blocking.bundles) return multiply_bundles(panel);
     const PatchShape& patch = blocking.patch;
     const int64_t width = filters.weights.padded_width(panel);
     const int64_t planes_in_pass = patch.planes_in_pass();
     for (int64_t slice = 0; slice < blocking.slices; ++slice) {
-      const Range depth = share_of(blocking.depth, blocking.slices, slice);
+      const Range depth = blocking.slice(slice);
+      Upcoming ahead;
+      if (kept == nullptr) {
+        ahead = weights_after(panel, slice, patch.positions());
+      } else if (blocking.kept_floats <= Blocking::resident_floats && panel == 0 && slice == 0) {
+        ahead = inputs_after();
+      }
       for (int64_t pass = 0, index = 0; pass < patch.passes(); ++pass) {
         const float* planes = spare_planes();
         if (kept != nullptr) {
@@ -264,9 +364,9 @@ struct TileBlock {
           const bool is_last = position + 1 == patch.positions();
           const int64_t end = is_last ? std::min(depth.end, tiling.whole_pieces * channels()) : depth.end;
           if (end <= depth.first) continue;
-          const std::span upcoming = kept != nullptr
+          const std::span upcoming = blocking.kept_floats > Blocking::resident_floats
                                          ? std::span(planes + blocking.plane_stride, depth.size() * width)
-                                         : source_part(panel, slice + 1, index);
+                                         : ahead.next();
           float* sums = products() + position * blocking.product_stride;
           filters.weights.product.multiply(
               {.count = rows,
@@ -319,7 +419,7 @@ struct TileBlock {
       for (Range alike{0, line.tiles.first}; alike.end < line.tiles.end;) {
         alike.first = alike.end++;
         while (alike.end < line.tiles.end && is_outlier(alike.end) == is_outlier(alike.first)) ++alike.end;
-        const AxisOutputs along = inner.outputs_of(line.phase, alike);
+        const AxisOutputs along = inner.outputs_of(line.run, alike);
         if (along.count == 0 || line.outer.count == 0) return;
         const Destination target =
             destination.at(line.image * outer.output * inner.output + line.outer.first * outer.output_pitch +
@@ -344,9 +444,9 @@ class WinogradConvolver final : public Convolver {
       : filters_(filters),
         direct_(make_direct_convolver(filters)),
         weights_{best_panel_matmul(), filters.taps() * filters.channels, filters.in_group()},
-        transforms_{best_winograd_transforms({1, line_patch_width}), best_winograd_transforms({4, 4}),
-                    best_winograd_transforms({6, 6})},
-        zeros_(filters.channels) {}
+        zeros_(filters.channels) {
+    std::ranges::transform(patch_shapes, transforms_.begin(), best_winograd_transforms);
+  }
 
   // The channels' importance follows the direct method's weights.
   int64_t packed_floats() const override { return importance_offset(filters_.groups); }
@@ -409,7 +509,7 @@ class WinogradConvolver final : public Convolver {
   }
 
   const WinogradTransforms& transforms_for(const PatchShape& patch) const {
-    return transforms_[patch.height / 3];
+    return transforms_[std::ranges::find(patch_shapes, patch) - patch_shapes.begin()];
   }
 
   int64_t kept_offset(const Blocking& blocking, int64_t group, int64_t panel) const {
@@ -436,8 +536,7 @@ class WinogradConvolver final : public Convolver {
   Filters filters_;
   std::unique_ptr<Convolver> direct_;
   PackedMatrix weights_;  // The shape of one group's.
-  // For patches of 1, 4 and 6 rows.
-  std::array<WinogradTransforms, 3> transforms_;
+  std::array<WinogradTransforms, patch_shapes.size()> transforms_{};
   std::vector<float> zeros_;
 };
 

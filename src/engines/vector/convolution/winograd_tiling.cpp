@@ -3,14 +3,16 @@
 #include <numeric>
 
 #include "engines/vector/amx.h"
+#include "engines/vector/matrix/panel_matmul.h"
 
 namespace graphmill::vector {
 namespace {
 
-// Fails where there would be too many, or none is whole.
+// Fails where none would be whole, or there would be too many.
 bool cut_into_pieces(Tiling& tiling) {
   const TiledAxis& inner = tiling.inner;
   const int64_t rows = tiling.outer.window / tiling.outer.taps;
+  if (inner.taps > divide_up(inner.window, inner.tap_step)) return false;
   if (rows * divide_up(inner.window, inner.taps) > Tiling::max_pieces) return false;
   for (const bool whole : {true, false}) {
     for (int64_t tap = 0; tap < inner.window; ++tap) {
@@ -25,7 +27,7 @@ bool cut_into_pieces(Tiling& tiling) {
     }
     if (whole) tiling.whole_pieces = tiling.piece_count;
   }
-  return tiling.whole_pieces > 0;
+  return true;
 }
 
 std::optional<Tiling> tile_with(const ImageGeometry& geometry, const PatchShape& patch, int64_t taps) {
@@ -49,8 +51,10 @@ double tiled_cost(const Tiling& tiling, const Filters& filters, int64_t lanes) {
   const auto positions = static_cast<double>(tiling.patch().positions());
   const auto pieces = static_cast<double>(tiling.piece_count);
   const double planes = (positions - 1) * pieces + static_cast<double>(tiling.whole_pieces);
-  const auto rows = static_cast<double>(tiling.tiles() +
-                                        filter_transform_tiles * divide_up(tiling.tiles(), max_block_tiles));
+  const auto rows = static_cast<double>(
+      goes_in_bundles(tiling, filters, lanes)
+          ? round_up(tiling.tiles(), bundled_tiles) * 2
+          : tiling.tiles() + filter_transform_tiles(lanes) * divide_up(tiling.tiles(), max_block_tiles));
   const double values =
       positions * (pieces * static_cast<double>(round_up(filters.channels, lanes)) + columns);
   return rows * planes * static_cast<double>(filters.channels) * columns +
@@ -61,8 +65,9 @@ double direct_cost(const Filters& filters, const ImageGeometry& geometry, int64_
   const double share =
       skips_padding(filters, geometry) ? geometry.down.share_inside() * geometry.across.share_inside() : 1;
   const int64_t weights = filters.taps() * filters.channels * round_up(filters.in_group(), lanes);
-  // A panel of one vector waits for its loads.
-  const double slowness = filters.in_group() <= lanes ? 1.5 : 1;
+  // Narrow panels wait for their loads, which short taps make worse.
+  const int64_t vectors = divide_up(filters.in_group(), lanes);
+  const double slowness = vectors == 1 ? 1.6 : vectors == 2 ? 1.15 : 1;
   return std::max(share * static_cast<double>(geometry.output_pixels()), reading_cost) *
          static_cast<double>(weights) * slowness;
 }
@@ -78,10 +83,12 @@ TiledAxis::TiledAxis(const ImageAxis& axis, int64_t patch_pixels, int64_t piece_
       tap_step(stride / std::gcd(stride, dilation)),
       pixel_step(output_step * stride),
       phases(std::min(output_step, output)),
-      tiles_in_phase(divide_up(divide_up(output, output_step), outputs)) {}
+      tiles_in_phase(divide_up(divide_up(output, output_step), outputs)),
+      // A phase that ran through a long axis at once would take one pixel from each page, and come back.
+      tiles_in_run(phases > 1 && tiles_in_phase > 64 ? tile_rows : tiles_in_phase) {}
 
-AxisOutputs TiledAxis::outputs_of(int64_t phase, Range tiles) const {
-  const int64_t first = phase + tiles.first * outputs * output_step;
+AxisOutputs TiledAxis::outputs_of(int64_t run, Range tiles) const {
+  const int64_t first = run % phases + (run / phases * tiles_in_run + tiles.first) * outputs * output_step;
   return {first, std::clamp<int64_t>(divide_up(output - first, output_step), 0, tiles.size() * outputs)};
 }
 
@@ -99,12 +106,15 @@ std::optional<Tiling> choose_tiling(const Filters& filters, const ImageGeometry&
       best = tiling;
     }
   };
-  if (filters.height == 3 && filters.width == 3 && geometry.down.stride == 1 && geometry.across.stride == 1) {
-    consider({4, 4}, 3);
-    consider({6, 6}, 3);
-    return best;
+  const bool takes_squares =
+      filters.height == 3 && filters.width == 3 && geometry.down.stride == 1 && geometry.across.stride == 1;
+  for (const PatchShape& patch : patch_shapes) {
+    if (patch.height > 1) {
+      if (takes_squares) consider(patch, 3);
+      continue;
+    }
+    for (int64_t taps = 2; taps < patch.width && taps <= max_line_taps; ++taps) consider(patch, taps);
   }
-  for (int64_t taps = 2; taps <= max_line_taps; ++taps) consider({1, line_patch_width}, taps);
   return best;
 }
 

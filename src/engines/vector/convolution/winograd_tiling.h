@@ -21,9 +21,11 @@ struct AxisOutputs {
 struct TiledAxis : ImageAxis {
   TiledAxis(const ImageAxis& axis, int64_t patch_pixels, int64_t piece_taps);
 
-  int64_t tiles() const { return phases * tiles_in_phase; }
-  // Of neighbouring tiles in one phase. The last tile of a short phase may have none.
-  AxisOutputs outputs_of(int64_t phase, Range tiles) const;
+  // Tiles come in runs, which take turns among the phases. The last runs may reach beyond the image.
+  int64_t runs() const { return phases * divide_up(tiles_in_phase, tiles_in_run); }
+  int64_t tiles() const { return runs() * tiles_in_run; }
+  // Of some tiles of one run.
+  AxisOutputs outputs_of(int64_t run, Range tiles) const;
 
   // Of a patch, of the longest piece, and of a whole tile.
   int64_t pixels;
@@ -35,6 +37,7 @@ struct TiledAxis : ImageAxis {
   int64_t pixel_step;
   int64_t phases;
   int64_t tiles_in_phase;
+  int64_t tiles_in_run;
   // Between neighbours in the input and the output, in pixels.
   int64_t input_pitch = 1;
   int64_t output_pitch = 1;
@@ -66,9 +69,17 @@ struct Tiling {
 // Filters are stored as they are, and transformed again for each block of up to so many tiles. That takes as
 // long as a few more tiles would.
 constexpr int64_t max_block_tiles = 72;
-constexpr int64_t filter_transform_tiles = 4;
+constexpr int64_t filter_transform_tiles(int64_t lanes) {
+  return lanes >= 16 ? 7 : 4;
+}
 // Transforming a value of the input or the output takes as long as so many multiplications.
 constexpr int64_t value_transform_cost = 14;
+
+// A tile in a bundle takes twice as long as in a wide panel, but little longer than in a single vector.
+inline bool goes_in_bundles(const Tiling& tiling, const Filters& filters, int64_t lanes) {
+  return can_bundle(tiling.patch(), lanes) &&
+         tiling.tiles() <= (filters.in_group() > lanes ? 2 : 4) * bundled_tiles;
+}
 
 // The fastest, unless the direct method is about as fast.
 std::optional<Tiling> choose_tiling(const Filters& filters, const ImageGeometry& geometry, int64_t lanes);

@@ -94,7 +94,7 @@ HWY_INLINE void backward_line(const Vector (&in)[6], Vector (&out)[4]) {
 // share of the energy, there is no outlier.
 template <int Height, int Width>
 struct Cells {
-  static constexpr int side = Width == 6 ? 2 : 1;
+  static constexpr int side = Height == 6 ? 2 : 1;
   static constexpr int across = (Width - 2) / side;
   static constexpr int count = Height == 1 ? across : across * across;
 
@@ -137,21 +137,22 @@ HWY_INLINE void forward_vector(const WinogradPatch& patch, int64_t channel, int6
       forward_line(line, result);
     }
     GRAPHMILL_UNROLL for (int row = 0; row < Height; ++row) {
-      hn::StoreU(result[row], d, transformed + (row * Width + column) * stride + channel);
+      hn::StoreU(result[row], d, transformed + (row * Width + column) * stride);
     }
   }
 }
 
 template <int Height, int Width>
 PatchEnergy forward(const WinogradPatch& patch, std::span<const float> importance, float* transformed,
-                    int64_t stride) {
+                    TransformedLayout layout) {
   const Floats d;
   constexpr int cells = Cells<Height, Width>::count;
   Vector energies[cells + 1];
   GRAPHMILL_UNROLL for (int part = 0; part <= cells; ++part) energies[part] = hn::Zero(d);
   for_each_vector(std::ssize(importance), [&](int64_t channel, int64_t count) GRAPHMILL_LOOP_BODY {
     forward_vector<Height, Width>(patch, channel, count, hn::LoadU(d, importance.data() + channel), energies,
-                                  transformed, stride);
+                                  transformed, layout.stride);
+    transformed += layout.vector_stride;
   });
   float whole = SumFold::across(energies[cells]);
   float minimum = infinity;
@@ -216,9 +217,6 @@ HWY_INLINE void load_taps(const float* source, int64_t stride, Vector (&taps)[Ta
 
 template <int Width, int Taps>
 void transform_filter_lines(FilterTaps source, float* planes, int64_t stride) {
-  if constexpr (Width == line_patch_width && Taps > 1) {
-    if (source.taps < Taps) return transform_filter_lines<Width, Taps - 1>(source, planes, stride);
-  }
   for (int64_t index = 0; index < source.floats; index += lanes) {
     Vector taps[Taps];
     load_taps(source.data + index, source.tap_stride, taps);
@@ -226,8 +224,12 @@ void transform_filter_lines(FilterTaps source, float* planes, int64_t stride) {
   }
 }
 
-void transform_line_filters(const FilterTaps& taps, int64_t /*pass*/, float* planes, int64_t stride) {
-  transform_filter_lines<line_patch_width, max_line_taps>(taps, planes, stride);
+template <int Width, int Taps = std::min<int>(Width - 1, max_line_taps)>
+void transform_line_filters(const FilterTaps& taps, int64_t pass, float* planes, int64_t stride) {
+  if constexpr (Taps > 1) {
+    if (taps.taps < Taps) return transform_line_filters<Width, Taps - 1>(taps, pass, planes, stride);
+  }
+  transform_filter_lines<Width, Taps>(taps, planes, stride);
 }
 
 template <int Side>
@@ -250,6 +252,81 @@ void transform_square_filters(const FilterTaps& taps, int64_t pass, float* plane
     store_filter_line<Side>(rows[1], planes + Side * stride + index, stride);
   }
 }
+
+#if HWY_TARGET == HWY_AVX3
+// Three taps' value at a position's point. Without the point's scale, it needs only one constant.
+template <int Position>
+HWY_INLINE Vector value_at(Vector first, Vector second, Vector third) {
+  if constexpr (Position == 0) return first;
+  if constexpr (Position == 5) return third;
+  constexpr float point = Position < 3 ? near : far;
+  if constexpr (Position % 2 == 1) return add_scaled(first, point, add_scaled(second, point, third));
+  return subtract_scaled(first, point, subtract_scaled(second, point, third));
+}
+
+constexpr float scale_at(int position) {
+  return position % 5 == 0 ? 1 : tap_factors<6>[(position - 1) / 2][0];
+}
+
+template <int Column>
+HWY_INLINE void add_bundle_products(const Vector (&taps)[3], const float* inputs,
+                                    Tile<6, bundled_tiles>& sums) {
+  const Vector weights = value_at<Column>(taps[0], taps[1], taps[2]);
+  GRAPHMILL_UNROLL for (int tile = 0; tile < bundled_tiles; ++tile) {
+    const Vector value = hn::Set(Floats(), inputs[(Column * bundled_tiles + tile) * lanes]);
+    sums[Column][tile] = hn::MulAdd(value, weights, sums[Column][tile]);
+  }
+  // Otherwise GCC works out all the columns' weights first, and spills sums to make room for them.
+  asm volatile("");
+  if constexpr (Column < 5) add_bundle_products<Column + 1>(taps, inputs, sums);
+}
+
+template <int Row>
+HWY_NOINLINE void multiply_bundle_row(const BundleProduct& product) {
+  const Floats d;
+  constexpr int64_t row_floats = 6 * bundled_tiles * lanes;
+  Tile<6, bundled_tiles> sums;
+  start_tile<6, bundled_tiles>(nullptr, lanes, sums);
+  const float* inputs = product.inputs + Row * row_floats;
+  const float* weights = product.weights;
+  const int64_t stride = product.tap_stride;
+  const float* upcoming = product.upcoming[Row];
+  const int64_t half_step = product.upcoming_count / (2 * product.channels);
+  int64_t channel = 0;
+  do {
+    __builtin_prefetch(upcoming, 0, 2);
+    __builtin_prefetch(upcoming + half_step, 0, 2);
+    upcoming += 2 * half_step;
+    Vector taps[3];
+    GRAPHMILL_UNROLL for (int column = 0; column < 3; ++column) {
+      Vector line[3];
+      load_taps(weights + column * stride, 3 * stride, line);
+      taps[column] = value_at<Row>(line[0], line[1], line[2]);
+      keep_in_register(taps[column]);
+    }
+    add_bundle_products<0>(taps, inputs, sums);
+    weights += product.width;
+    inputs += ++channel % lanes == 0 ? 6 * row_floats - (lanes - 1) : 1;
+  } while (channel < product.channels);
+  float* products = product.products + Row * 6 * product.product_stride;
+  GRAPHMILL_UNROLL for (int column = 0; column < 6; ++column, step_row(products, product.product_stride)) {
+    GRAPHMILL_UNROLL for (int tile = 0; tile < bundled_tiles; ++tile) {
+      float* target = products + tile * product.width;
+      const Vector before = product.adds ? hn::LoadU(d, target) : hn::Zero(d);
+      hn::StoreU(add_scaled(before, scale_at(Row) * scale_at(column), sums[column][tile]), d, target);
+    }
+  }
+}
+
+template <int... Rows>
+void multiply_bundle_rows(const BundleProduct& product) {
+  (multiply_bundle_row<Rows>(product), ...);
+}
+
+constexpr auto multiply_bundle = multiply_bundle_rows<0, 1, 2, 3, 4, 5>;
+#else
+constexpr auto multiply_bundle = nullptr;
+#endif
 
 HWY_INLINE void finish_output(Vector value, Vector bias, int64_t count, const Destination& destination) {
   Tile<1, 1> sum = {{hn::Add(value, bias)}};
@@ -283,34 +360,39 @@ HWY_INLINE void backward_square(const float* products, const TileRun& run, int64
   }
 }
 
+template <int Width>
 HWY_INLINE void backward_single_line(const float* products, const TileRun& run, int64_t width, int64_t count,
                                      Vector bias, const Destination& destination) {
-  constexpr std::array points = points_of(line_patch_width);
-  Vector line[line_patch_width];
-  GRAPHMILL_UNROLL for (int position = 0; position < line_patch_width; ++position) {
+  constexpr std::array points = points_of(Width);
+  constexpr int pairs = Width / 2 - 1;
+  Vector line[Width];
+  GRAPHMILL_UNROLL for (int position = 0; position < Width; ++position) {
     line[position] = load_up_to(Floats(), products + position * run.stride, count);
   }
   // What the even and the odd outputs take from each pair of points.
-  Tile<2, 3> parts;
-  GRAPHMILL_UNROLL for (int pair = 0; pair < 3; ++pair) {
+  Tile<2, pairs> parts;
+  float powers[pairs];
+  float scale_of_zero = 1;
+  GRAPHMILL_UNROLL for (int pair = 0; pair < pairs; ++pair) {
     parts[0][pair] = hn::Add(line[2 * pair + 1], line[2 * pair + 2]);
     parts[1][pair] = hn::Sub(line[2 * pair + 1], line[2 * pair + 2]);
+    powers[pair] = 1;
+    scale_of_zero /= -points[pair] * points[pair];
   }
-  float powers[] = {1, 1, 1};
-  GRAPHMILL_UNROLL for (int column = 0; column < line_patch_width - 1; ++column) {
+  GRAPHMILL_UNROLL for (int column = 0; column < Width - 1; ++column) {
     if (column >= width) break;
-    Vector sum = parts[column % 2][0];
-    GRAPHMILL_UNROLL for (int pair = 1; pair < 3; ++pair) {
-      sum = add_scaled(sum, powers[pair], parts[column % 2][pair]);
+    Vector sum = hn::Mul(hn::Set(Floats(), powers[0]), parts[column % 2][0]);
+    GRAPHMILL_UNROLL for (int pair = 0; pair < pairs; ++pair) {
+      if (pair > 0) sum = add_scaled(sum, powers[pair], parts[column % 2][pair]);
       powers[pair] *= points[pair];
     }
-    if (column == 0) sum = hn::Sub(sum, line[0]);
-    if (column + 1 == run.tile_width) sum = hn::Add(sum, line[line_patch_width - 1]);
+    if (column == 0) sum = add_scaled(sum, scale_of_zero, line[0]);
+    if (column + 1 == run.tile_width) sum = hn::Add(sum, line[Width - 1]);
     finish_output(sum, bias, count, destination.at(column * run.column_step, 0));
   }
 }
 
-template <int Width>
+template <int Height, int Width>
 void backward(const TileRun& tiles, const Destination& destination) {
   // The compiler knows that no store can change these copies.
   const TileRun run = tiles;
@@ -322,8 +404,8 @@ void backward(const TileRun& tiles, const Destination& destination) {
       const Destination target = whole.at(left * run.column_step, filter);
       Tile<1, 1> bias;
       start_tile<1, 1>(target.bias, count, bias);
-      if constexpr (Width == line_patch_width) {
-        backward_single_line(products + filter, run, width, count, bias[0][0], target);
+      if constexpr (Height == 1) {
+        backward_single_line<Width>(products + filter, run, width, count, bias[0][0], target);
       } else {
         backward_square<Width>(products + filter, run, width, count, bias[0][0], target);
       }
@@ -336,10 +418,16 @@ void backward(const TileRun& tiles, const Destination& destination) {
   }
 }
 
+template <int Width>
+WinogradTransforms line_transforms() {
+  return {forward<1, Width>, transform_line_filters<Width>, backward<1, Width>};
+}
+
 WinogradTransforms winograd_transforms(const PatchShape& shape) {
-  if (shape.height == 4) return {forward<4, 4>, transform_square_filters<4>, backward<4>};
-  if (shape.height == 6) return {forward<6, 6>, transform_square_filters<6>, backward<6>};
-  return {forward<1, line_patch_width>, transform_line_filters, backward<line_patch_width>};
+  if (shape.height == 4) return {forward<4, 4>, transform_square_filters<4>, backward<4, 4>};
+  if (shape.height == 6) return {forward<6, 6>, transform_square_filters<6>, backward<6, 6>, multiply_bundle};
+  if (shape.width == 4) return line_transforms<4>();
+  return shape.width == 6 ? line_transforms<6>() : line_transforms<8>();
 }
 
 }  // namespace

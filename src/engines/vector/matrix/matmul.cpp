@@ -29,10 +29,11 @@ void multiply_in_slices(const LeftRows& left, const PackedMatrix& right, int64_t
   const float* end = right.data + right.size();
   const auto multiply_slice = [&](const LeftRows& slice, const Destination& target) {
     const int64_t size = slice.taps * slice.depth * width;
-    const float* upcoming = weights + size;
-    right.product.multiply(
-        slice, {weights, right.columns_in(panel), upcoming, std::min(size, end - upcoming)}, target);
-    weights = upcoming;
+    const float* next = weights + size;
+    const std::span upcoming = next < end ? std::span(next, std::min(size, end - next)) : left.upcoming;
+    right.product.multiply(slice, {weights, right.columns_in(panel), upcoming.data(), std::ssize(upcoming)},
+                           target);
+    weights = next;
   };
   // Small products would notice the divisions below.
   if (left.taps * left.depth <= max_slice_depth) return multiply_slice(left, destination);
@@ -132,7 +133,9 @@ void MatmulTasks::share_for_vectors(const PackedMatrix& right) {
   // Such weights stay in the second-level cache from one block of rows to the next.
   const int64_t max_resident_bytes = machine_caches().second_level_budget() * 5 / 8;
   const bool resident = right.data != nullptr && right.size() * int64_t{sizeof(float)} <= max_resident_bytes;
-  row_blocks_ = divide_up(rows_, resident ? short_block : tall_block);
+  // With a tiny right side, a short block would take little longer than setting it up.
+  const bool is_short = resident && right.size() > 2048;
+  row_blocks_ = divide_up(rows_, is_short ? short_block : tall_block);
   column_blocks_ = resident || threads_ == 1 || batches_ >= int64_t{8} * threads_ ? 1 : panels_;
   if (rows_ <= max_unpacked_rows && right.data == nullptr) {
     // Such a right side is read as it lies, in runs as long as may be.

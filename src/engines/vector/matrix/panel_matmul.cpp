@@ -124,9 +124,18 @@ template <bool HasTable, int Rows, int Halves>
 constexpr auto tile_shape = &multiply_tiles<HasTable, Rows, (Halves + 1) / 2,
                                             (lanes == 16 && Halves % 2 == 1 && Halves < 7 && Rows > 4)>;
 
+// Six sums of a single vector would wait for each other.
+constexpr int64_t max_tile_rows = 8;
+constexpr int tallest_tile(int64_t halves) {
+  return halves <= 2 ? max_tile_rows : tile_rows;
+}
+
 template <bool HasTable, int... Indices>
 constexpr auto list_tile_shapes(std::integer_sequence<int, Indices...> /*indices*/) {
-  return std::array{tile_shape<HasTable, Indices % tile_rows + 1, Indices / tile_rows + 1>...};
+  return std::array{
+      tile_shape<HasTable,
+                 std::min<int>(Indices % max_tile_rows + 1, tallest_tile(Indices / max_tile_rows + 1)),
+                 Indices / max_tile_rows + 1>...};
 }
 
 void finish_empty_sums(int64_t rows, int64_t columns, const Destination& destination) {
@@ -143,12 +152,12 @@ void finish_empty_sums(int64_t rows, int64_t columns, const Destination& destina
 
 void multiply_panel(const LeftRows& left, const Panel& panel, const Destination& destination) {
   if (left.depth == 0 || left.taps == 0) return finish_empty_sums(left.count, panel.columns, destination);
-  constexpr auto indices = std::make_integer_sequence<int, tile_rows * 2 * panel_vectors>();
+  constexpr auto indices = std::make_integer_sequence<int, max_tile_rows * 2 * panel_vectors>();
   static constexpr std::array shapes{list_tile_shapes<false>(indices), list_tile_shapes<true>(indices)};
-  const auto* by_rows =
-      &shapes[left.table != nullptr ? 1 : 0][(divide_up(2 * panel.columns, lanes) - 1) * tile_rows];
+  const int64_t halves = divide_up(2 * panel.columns, lanes);
+  const auto* by_rows = &shapes[left.table != nullptr ? 1 : 0][(halves - 1) * max_tile_rows];
   // Rows are spread evenly, since a last tile of one or two rows would wait on its own sums.
-  const int64_t tiles = divide_up(left.count, tile_rows);
+  const int64_t tiles = divide_up(left.count, tallest_tile(halves));
   const int64_t rows = left.count / tiles;
   const int64_t taller = left.count % tiles;
   const int64_t steps = tiles * left.taps * left.depth;

@@ -1,6 +1,8 @@
 // The leaf loop behind every matrix product and convolution: some rows times one panel of packed columns.
 #pragma once
 
+#include <span>
+
 #include "engines/vector/matrix/destination.h"
 
 namespace graphmill::vector {
@@ -19,6 +21,8 @@ struct LeftRows {
   const float* const* table = nullptr;
   int64_t taps = 1;
   int64_t offset = 0;
+  // What later rows will read. It is fetched during the last panel, which has no weights left to fetch.
+  std::span<const float> upcoming;
 };
 
 // One row for each value of a left row, `columns` wide and padded with zeros to whole vectors.
