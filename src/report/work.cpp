@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/elementwise/fused_elementwise.h"
-
 namespace graphmill {
 
 Work work_of(const Step& step, const KernelContext& context) {
@@ -12,10 +10,12 @@ Work work_of(const Step& step, const KernelContext& context) {
   for (const TensorView& output : context.outputs) written += output.bytes();
   const Op& op = *step.op;
   const bool reads_part = op.movement == Movement::picks || op.gives_shape;
+  // A Concat of thousands of inputs must not take quadratic time.
+  constexpr int max_compared_inputs = 8;
   size_t read = 0;
   for (int index = 0; index < context.input_count(); ++index) {
     if (!context.has_input(index)) continue;
-    const auto earlier = context.inputs.first(std::min(index, max_fused_values));
+    const auto earlier = context.inputs.first(std::min(index, max_compared_inputs));
     if (std::ranges::count(earlier, context.inputs[index]) > 0) continue;
     const size_t bytes = context.input(index).bytes();
     read += index == 0 && reads_part ? std::min(bytes, written) : bytes;

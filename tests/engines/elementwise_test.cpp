@@ -5,7 +5,6 @@
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/functions.h"
-#include "ops/elementwise/fused_elementwise.h"
 #include "ops/elementwise/unary.h"
 
 namespace graphmill {
@@ -54,19 +53,8 @@ TEST(VectorMath, EachFastFormulaIsAsAccurateAsItsDefinitionSays) {
     const int arity = function.op->required_inputs;
     std::vector<TwinInput> inputs = {x, other};
     inputs.erase(inputs.begin() + arity, inputs.end());
-    // A program can hold each of them, but those that give bool have no kernel of their own.
-    const FusedInstruction instruction = {.op = function.op,
-                                          .operands = {{{.kind = FusedOperand::Kind::input, .index = 0},
-                                                        {.kind = FusedOperand::Kind::input, .index = 1}}}};
-    const Tolerance tolerance = tolerance_of(function.error);
-    EXPECT_TRUE(matches_twin(family, ops::fused_elementwise, inputs,
-                             FusedElementwiseAttributes{{instruction}}, tolerance))
+    EXPECT_TRUE(matches_twin(family, *function.op, inputs, {}, tolerance_of(function.error)))
         << function.op->name;
-    const TensorType type = TensorType::of(x);
-    const std::vector<TypeContext::Input> types(arity, {.type = &type});
-    if (infer_types(*function.op, {}, types).front().element == ElementType::float32) {
-      EXPECT_TRUE(matches_twin(family, *function.op, inputs, {}, tolerance)) << function.op->name;
-    }
     ++tested;
   }
   EXPECT_GE(tested, 22);

@@ -92,9 +92,8 @@ TEST(EnginePasses, ARegionEndsAtADevicesNode) {
 %d = Mul(%c, %c)
 %y = Exp(%d)
 Output(%y) {name="y"})";
-  EXPECT_EQ(steps_of(compiled(text, {})), "FusedElementwise:vector");
-  EXPECT_EQ(steps_of(compiled(text, with_device({&ops::add}))),
-            "FusedElementwise:vector Add:toy FusedElementwise:vector");
+  EXPECT_EQ(steps_of(compiled(text, {})), "Fused:vector");
+  EXPECT_EQ(steps_of(compiled(text, with_device({&ops::add}))), "Fused:vector Add:toy Fused:vector");
 }
 
 TEST(EnginePasses, ADeviceKeepsItsHalves) {

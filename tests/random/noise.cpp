@@ -51,7 +51,7 @@ bool is_approximated(const Node& node) {
   return is_convolution(op) ||
          is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool", "Softmax",
                        "LayerNorm", "BatchNorm", "LocalResponseNorm", "SumToShape", "Forest", "Optimise",
-                       "FusedElementwise", "Pow"});
+                       "Fused", "Pow"});
 }
 
 // It gives the same bits on every engine, but has to round.

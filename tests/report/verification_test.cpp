@@ -8,7 +8,7 @@
 #include "base/files/files.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
-#include "ops/elementwise/fused_elementwise.h"
+#include "ops/elementwise/fused.h"
 #include "ops/elementwise/unary.h"
 #include "ops/nn/convolution.h"
 
@@ -253,7 +253,7 @@ TEST(Verification, BlamesAFusedRegionOnItsPassAndNotOnAllElementwiseKernels) {
 %b = Add(%a, %x) from("sum")
 Output(%b) {name="y"}
 )",
-                  {.extra_engines = {std::make_shared<PlantedEngine>(ops::fused_elementwise, clear)}});
+                  {.extra_engines = {std::make_shared<PlantedEngine>(ops::fused, clear)}});
   expect_culprit(result, "fuse-elementwise", true, "square");
 }
 

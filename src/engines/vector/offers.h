@@ -20,6 +20,8 @@ void offer_attention(const Node& node, std::vector<Offer>& offers);
 void offer_recurrent(const Node& node, std::vector<Offer>& offers);
 // "elementwise"
 void offer_elementwise(const Node& node, std::vector<Offer>& offers);
+// The family of the matmul or convolution that a fused region starts with, for which it asks the engine.
+void offer_epilogue(const Node& node, const Engine& engine, std::vector<Offer>& offers);
 // "pooling"
 void offer_pooling(const Node& node, std::vector<Offer>& offers);
 // "softmax"

@@ -28,9 +28,9 @@ class VectorEngine final : public Engine {
         {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections, &passes::keep_quantised,
          &passes::fuse_integer_epilogues},
         {&passes::prune},
-        // Only what no matmul has taken.
-        {&passes::fuse_elementwise},
         {&passes::chain_convolutions},
+        // Only what the matmuls cannot do in their registers.
+        {&passes::fuse_elementwise},
     };
   }
 
@@ -44,6 +44,7 @@ class VectorEngine final : public Engine {
     for (Offer& product : std::span(offers).subspan(first)) vector::flush_subnormals(node, product);
     vector::offer_attention(node, offers);
     vector::offer_elementwise(node, offers);
+    vector::offer_epilogue(node, *this, offers);
     vector::offer_pooling(node, offers);
     vector::offer_softmax(node, offers);
     vector::offer_normalisation(node, offers);

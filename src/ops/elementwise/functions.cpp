@@ -7,7 +7,7 @@
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/elementwise_rules.h"
-#include "ops/elementwise/fused_elementwise.h"
+#include "ops/elementwise/fused.h"
 #include "ops/elementwise/plain_definitions.h"
 #include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
@@ -127,7 +127,7 @@ const ElementwiseFunction* fast_function_of(const Op& op) {
 
 void register_elementwise_ops(OpList& list) {
   for (const ElementwiseFunction& function : function_table) list.push_back(function.op);
-  list.insert(list.end(), {&ops::activate, &ops::cast, &ops::bitcast, &ops::fused_elementwise});
+  list.insert(list.end(), {&ops::activate, &ops::cast, &ops::bitcast, &ops::fused});
 }
 
 }  // namespace graphmill

@@ -10,7 +10,7 @@
 #include "ops/control/branching.h"
 #include "ops/control/control_flow.h"
 #include "ops/elementwise/binary.h"
-#include "ops/elementwise/fused_elementwise.h"
+#include "ops/elementwise/fused.h"
 #include "ops/elementwise/unary.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/movement.h"
@@ -182,7 +182,7 @@ class CountFinder {
   }
 
   void visit(const Node& node) {
-    if (node.is(ops::fused_elementwise)) {
+    if (node.is(ops::fused)) {
       fail(ErrorKind::unsupported,
            "the batch's size is fixed in the graph, and may be folded into the constants of {}; train the "
            "model as it was before `graphmill opt`, or leave the batch size open",

@@ -183,8 +183,11 @@ class ConvChainKernel final : public Kernel {
     const bool is_last = layer == last();
     return {is_last ? context.output().as<float>()
                     : reinterpret_cast<float*>(slot + schedule.output_offsets[layer]),
-            layers_[layer].filters.count, optional(chain_bias_input(layer)),
-            is_last ? optional(chain_residual_input) : nullptr, layers_[layer].attributes.activation};
+            layers_[layer].filters.count,
+            optional(chain_bias_input(layer)),
+            is_last ? optional(chain_residual_input) : nullptr,
+            layers_[layer].attributes.activation,
+            is_last ? context.tail : nullptr};
   }
 
   void run_by_layers(KernelContext& context, const Schedule& schedule) const {
@@ -260,6 +263,7 @@ void offer_conv_chain(const Node& node, std::vector<Offer>& offers) {
   }
   offers.push_back({"convolution", vector_cost, input_bit(chain_residual_input), packed,
                     [&node](Packer& packer) { return std::make_unique<ConvChainKernel>(node, packer); }});
+  offers.back().takes_tail = true;
 }
 
 }  // namespace graphmill::vector

@@ -137,7 +137,8 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
                       .cost = cost,
                       .in_place_inputs = input_bit(residual_input),
                       .packed_inputs = is_constant ? input_bit(weights_input) : 0,
-                      .build = build});
+                      .build = build,
+                      .takes_tail = !found->is_transposed() && found->weights_shape.size() < 5});
   };
   if (has_amx()) {
     add_offer("convolution", vector_cost, make_amx_convolver);

@@ -75,7 +75,7 @@ class IntegerDepthwiseKernel final : public Kernel {
         leaf_.weigh_taps(table + row * taps_, taps_, first, filters.size(), flip, weights,
                          sums + row * block_columns);
       }
-      loops_.finish(terms_.block(rows, filters, sums, nullptr), destination);
+      finish_block(loops_, terms_.block(rows, filters, sums, nullptr), destination);
     }
   }
 

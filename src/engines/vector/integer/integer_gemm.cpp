@@ -164,7 +164,8 @@ class IntegerGemmKernel final : public Kernel {
         leaf_.multiply(left, panels + column * words_, std::min(next, last) - column,
                        panels + (next < end ? next : column) * words_, sums + (column - first));
       }
-      loops_.finish(terms_.block(rows, filters, sums, needs_row_sums_ ? row_sums : nullptr), destination);
+      finish_block(loops_, terms_.block(rows, filters, sums, needs_row_sums_ ? row_sums : nullptr),
+                   destination);
     }
   }
 

@@ -87,7 +87,17 @@ IntegerDestination layer_destination(const KernelContext& context) {
           static_cast<const float*>(optional(bias_input)),
           optional(residual_input),
           context.output().data,
-          context.output().shape.back()};
+          context.output().shape.back(),
+          context.tail};
+}
+
+void finish_block(const QuantisedLoops& loops, const SumBlock& block, const IntegerDestination& destination) {
+  loops.finish(block, destination);
+  if (destination.tail == nullptr) return;
+  const int64_t first = block.first_row * destination.stride + block.first_column;
+  destination.tail->finish(
+      static_cast<const Byte*>(destination.output) + first * size_of(destination.steps.output.type),
+      destination.stride, block.rows, block.columns);
 }
 
 void offer_integer_matmul(const Node& node, std::vector<Offer>& offers) {
@@ -104,9 +114,11 @@ void offer_integer_matmul(const Node& node, std::vector<Offer>& offers) {
   const IntegerFilters filters(node);
   offers.push_back({"integer-gemm", vector_cost, input_bit(residual_input), packed,
                     [=](Packer& packer) { return make_integer_gemm(filters, is_dense, packer); }});
+  offers.back().takes_tail = true;
   if (filters.groups > 1 && filters.groups == filters.count && filters.channels == 1) {
     offers.push_back({"integer-depthwise", vector_cost / 2, input_bit(residual_input), packed,
                       [=](Packer& packer) { return make_integer_depthwise(filters, packer); }});
+    offers.back().takes_tail = true;
   }
 }
 

@@ -1,6 +1,7 @@
 // The leaf loops that make, read and finish 8-bit data.
 #pragma once
 
+#include "engines/tail.h"
 #include "ops/quantised/integer_matmul.h"
 
 namespace graphmill::vector {
@@ -55,6 +56,8 @@ struct IntegerDestination {
   const void* residual;
   void* output;
   int64_t stride;
+  // May be null.
+  const Tail* tail;
 };
 
 struct QuantisedLoops {

@@ -120,10 +120,11 @@ HWY_NOINLINE inline void activate_rows(float* values, int64_t stride, int64_t ro
 // constants would not fit in the registers beside a tile, and each tile shape would need its own copy.
 inline void activate_stored(const Destination& destination, int64_t rows, int64_t columns) {
   const Activation& activation = destination.activation;
-  if (activation.kind == ActivationKind::none || activation.kind == ActivationKind::clip) return;
-  if (columns == destination.stride)
-    return activate_rows(destination.output, 0, 1, rows * columns, activation);
-  activate_rows(destination.output, destination.stride, rows, columns, activation);
+  if (columns == destination.stride) columns *= std::exchange(rows, 1);
+  if (activation.kind != ActivationKind::none && activation.kind != ActivationKind::clip)
+    activate_rows(destination.output, destination.stride, rows, columns, activation);
+  if (destination.tail != nullptr)
+    destination.tail->finish(destination.output, destination.stride, rows, columns);
 }
 
 }  // namespace graphmill::vector::HWY_NAMESPACE

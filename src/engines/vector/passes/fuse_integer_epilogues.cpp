@@ -65,6 +65,14 @@ bool fuse_integer_addend(Node& add, const Value& result, Value& addend, Rewriter
   return product->replace(add, rewriter);
 }
 
+// Elementwise work that the matmul has no step for. From 8 bits, a fused region may do it all by a table.
+bool is_left_to_tail(const Value& dequantised) {
+  const Node* only = dequantised.sole_consumer();
+  if (only != nullptr && (only->is(ops::add) || only->is(ops::activate))) return false;
+  return std::ranges::all_of(dequantised.uses(),
+                             [](const Use& use) { return use.node->op().is_elementwise; });
+}
+
 bool fuse_integer_epilogue(Node& node, Rewriter& rewriter) {
   if (node.is(ops::add)) {
     return fuse_integer_addend(node, node.input(0), node.input(1), rewriter) ||
@@ -87,6 +95,7 @@ bool fuse_integer_epilogue(Node& node, Rewriter& rewriter) {
     steps.output = *quantisation;
     return product->replace(node, rewriter);
   }
+  if (is_left_to_tail(node.output())) return false;
   if (product->last_step() >= Step::rounding || steps.output != *quantisation) return false;
   steps.rounding = std::exchange(steps.output, {ElementType::float32});
   return product->replace(node, rewriter);

@@ -15,8 +15,7 @@ extern const Pass fuse_epilogues;
 extern const Pass fuse_integer_epilogues;
 // Makes the matmuls that feed an Attention from one input into one matmul.
 extern const Pass merge_projections;
-// A graph pass: turns each region of elementwise nodes of one shape, on float32 and bool, into a
-// FusedElementwise.
+// A graph pass: makes one step of each region of elementwise nodes (regions.h).
 extern const Pass fuse_elementwise;
 // A graph pass: makes a ConvChain of convolutions that each feed only the next.
 extern const Pass chain_convolutions;

@@ -1,0 +1,28 @@
+// An output that only transposes or cuts its node's first input, so that a reader can do without it.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace graphmill::vector {
+
+struct StridedView {
+  struct Axis {
+    // The axis of the view that runs along this one of the source. Unset where one position is picked.
+    std::optional<int> to;
+    int64_t start = 0;
+    // Unset for the whole axis.
+    std::optional<int64_t> size;
+  };
+
+  // One for each axis of the source.
+  std::vector<Axis> axes;
+  int rank = 0;
+
+  // Whether neighbours in the view's rows lie apart in the source.
+  bool moves_last_axis() const { return axes.back().to != rank - 1; }
+};
+
+// From the op's axis map. Nothing unless the node's other inputs are constants.
+std::optional<StridedView> strided_view_of(const Value& output);
+
+}  // namespace graphmill::vector

@@ -1,0 +1,59 @@
+// Takes a tile program over tensors that may broadcast, or be transposed or cut.
+#pragma once
+
+#include "engines/vector/elementwise/tile_program.h"
+#include "ir/kernel_context.h"
+
+namespace graphmill::vector {
+
+// Runs the program if each tensor is dense or one element, and else returns false. An output may be an input
+// of its type and shape, if only the last instruction writes it. The same holds for a Tiling.
+bool run_dense(const TileProgram& program, const KernelContext& context);
+
+// The positions as planes of rows of columns, for the shapes of one run. A tile is a block of one plane.
+class Tiling {
+ public:
+  Tiling(const TileProgram& program, std::span<const TensorView* const> inputs,
+         std::span<const TensorView> outputs);
+
+  size_t scratch_bytes() const;
+  void run(Workers& workers, std::byte* scratch);
+  // Only some positions: `rows` stretches of `columns`, which start `stride` apart in row-major order.
+  void run_block(int64_t first, int64_t stride, int64_t rows, int64_t columns) const;
+
+  // In bytes, for each of the program's ports.
+  using Offsets = std::array<int64_t, max_tile_tensors>;
+
+ private:
+  struct Axis {
+    int64_t size = 1;
+    Offsets strides = {};
+  };
+
+  class TileRunner;
+
+  void add_input(int port, const TensorView& input);
+  void merge_axes();
+  void face_transposed_input();
+  void choose_tile();
+  Offsets offsets_at(int64_t plane, int64_t row, int64_t column) const;
+  void run_tiles(int64_t begin, int64_t end, std::byte* folded) const;
+  int64_t parts_per_fold() const;
+
+  const TileProgram& program_;
+  int ports_;
+  std::array<std::byte*, max_tile_tensors> data_;
+  Offsets starts_;
+  // From the outermost in, without the rows and columns once merged.
+  absl::InlinedVector<Axis, 5> axes_;
+  Axis rows_;
+  Axis columns_;
+  int64_t planes_ = 1;
+  int64_t tile_rows_ = 1;
+  int64_t tile_columns_ = 1;
+  bool is_empty_ = false;
+  const TensorView* folded_ = nullptr;
+  int64_t folded_terms_ = 1;
+};
+
+}  // namespace graphmill::vector
