@@ -108,8 +108,10 @@ Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes
 
   Node& node = arena_->make();
   node.arena_ = arena_.get();
+  arena_->order.clear();
   node.id_ = next_id_++;
   node.op_ = &op;
+  arena_->has_stale_types.resize(next_id_);
   node.attributes_ = std::move(attributes);
   node.inputs_.resize(inputs.size());
   node.use_positions_.resize(inputs.size());
@@ -120,6 +122,7 @@ Node& Graph::add(const Op& op, std::vector<Value*> inputs, Attributes attributes
     value.producer_ = &node;
     value.type_ = std::move(type);
   }
+  arena_->has_stale_types[node.id_] = false;
   if (node.is(ops::input)) inputs_.push_back(&node);
   if (node.is(ops::output)) outputs_.push_back(&node);
   return node;
@@ -145,11 +148,14 @@ void Graph::add_control_edge(Node& before, Node& after) {
                           ? std::ranges::count(before.control_outputs_, &after) > 0
                           : std::ranges::count(after.control_inputs_, &before) > 0;
   if (exists) return;
+  arena_->order.clear();
   before.control_outputs_.push_back(&after);
   after.control_inputs_.push_back(&before);
 }
 
 void Graph::set_input(Node& node, int index, Value* value) {
+  arena_->order.clear();
+  arena_->has_stale_types[node.id_] = true;
   if (Value* old = node.inputs_[index]) {
     const int position = node.use_positions_[index];
     const Use last = old->uses_.back();
@@ -164,7 +170,9 @@ void Graph::set_input(Node& node, int index, Value* value) {
 }
 
 bool Graph::update_types(Node& node) {
+  if (!arena_->has_stale_types[node.id_]) return false;
   std::vector<TensorType> types = infer_types(node);
+  arena_->has_stale_types[node.id_] = false;
   GRAPHMILL_ASSERT(std::ssize(types) == node.output_count());
   bool changed = false;
   for (int index = 0; index < node.output_count(); ++index) {
@@ -174,6 +182,7 @@ bool Graph::update_types(Node& node) {
     if (say_the_same(type.shape, types[index].shape) && say_the_same(type.contents, types[index].contents))
       continue;
     type = std::move(types[index]);
+    for (const Use& use : node.output(index).uses_) arena_->has_stale_types[use.node->id_] = true;
     changed = true;
   }
   return changed;
@@ -190,15 +199,21 @@ void Graph::erase(Node& node) {
   // Weights are too large to wait for the sweep.
   if (node.is(ops::constant)) node.attributes_ = ConstantAttributes{};
   node.erased_ = true;
+  arena_->order.clear();
 }
 
+// Most passes ask for the order and change nothing. A const graph may be shared by threads, so only this
+// keeps it.
 void Graph::sweep() {
-  if (arena_) arena_->sweep();
+  if (!arena_ || !arena_->order.empty()) return;
+  arena_->sweep();
+  arena_->order = ordered_nodes();
 }
 
 // Depth first from the outputs, so that a value is computed shortly before it is needed.
 std::vector<Node*> Graph::ordered_nodes() const {
   if (!arena_) return {};
+  if (!arena_->order.empty()) return arena_->order;
   enum class Mark : std::uint8_t { unseen, open, done };
   std::vector<Mark> marks(next_id_, Mark::unseen);
   Predecessors predecessors(arena_->nodes(), next_id_);

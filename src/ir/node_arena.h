@@ -22,6 +22,10 @@ class NodeArena {
 
   // A graph may move, so its nodes find it through here.
   const Graph* owner;
+  // Graph::ordered_nodes as of the last sweep. Empty once a node or an edge has changed since.
+  std::vector<Node*> order;
+  // By node id: whether an input, or an input's type, has changed since the type rule last ran.
+  std::vector<bool> has_stale_types;
 
  private:
   struct FreeBlock {

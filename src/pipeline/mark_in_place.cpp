@@ -1,8 +1,9 @@
 // Records the first input whose buffer a node's output may take over. The mark is a permission: the memory
 // planner decides.
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <limits>
-#include <unordered_map>
 
 #include "flow/effect_order.h"
 #include "ops/state/variables.h"
@@ -23,7 +24,7 @@ class Families {
         size_t& last = last_reads_[&root_of(*input)];
         last = std::max(last, node.is(ops::output) ? after_the_run : position);
       }
-      if (node.op().is_view) roots_[&node.output()] = &root_of(node.input(0));
+      if (node.op().is_view) roots_.emplace(&node.output(), &root_of(node.input(0)));
     }
   }
 
@@ -36,8 +37,8 @@ class Families {
  private:
   static constexpr size_t after_the_run = std::numeric_limits<size_t>::max();
 
-  std::unordered_map<const Value*, const Value*> roots_;
-  std::unordered_map<const Value*, size_t> last_reads_;
+  absl::flat_hash_map<const Value*, const Value*> roots_;
+  absl::flat_hash_map<const Value*, size_t> last_reads_;
 };
 
 // The node may read the buffer through several inputs, as in x * x. Each of them must bear the overlap.

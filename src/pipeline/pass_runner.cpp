@@ -29,6 +29,7 @@ class WorkList {
     while (!nodes_.empty()) {
       Node* node = nodes_.front();
       nodes_.pop_front();
+      prefetch();
       waiting_[node->id()] = false;
       if (!node->is_erased()) return node;
     }
@@ -36,6 +37,19 @@ class WorkList {
   }
 
  private:
+  // In a graph that is larger than the caches, each node would otherwise wait for memory several times.
+  void prefetch() const {
+    constexpr size_t gap = 4;
+    constexpr size_t line_bytes = 64;
+    if (nodes_.size() <= 2 * gap) return;
+    const auto* bytes = reinterpret_cast<const char*>(nodes_[2 * gap]);
+    for (size_t offset = 0; offset < sizeof(Node); offset += line_bytes) __builtin_prefetch(bytes + offset);
+    const Node& sooner = *nodes_[gap];
+    if (sooner.output_count() == 0) return;
+    if (const std::optional<Dims>& shape = sooner.output().type().shape) __builtin_prefetch(shape->data());
+    __builtin_prefetch(sooner.output().constant());
+  }
+
   std::deque<Node*> nodes_;
   std::vector<bool> waiting_;
 };

@@ -16,6 +16,12 @@ Scope Scope::nested(Graph& subgraph) const {
   return inner;
 }
 
+Notes& Scope::notes(const Value* value) const {
+  Notes*& place = notes_->places[value];
+  if (place == nullptr) place = &notes_->notes.emplace_back();
+  return *place;
+}
+
 Node& Scope::add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
   Node& added = graph_.add(op, std::move(inputs), std::move(attributes));

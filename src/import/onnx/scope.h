@@ -1,7 +1,9 @@
 // The names of one ONNX graph while it is converted, and what ONNX knows of its values beyond their types.
 #pragma once
 
-#include <unordered_map>
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
 
 #include "import/request.h"
 #include "ops/compose/term.h"
@@ -50,20 +52,24 @@ class Scope final : public compose::Composer {
   void define(const std::string& name, Value* value) { values_[name] = value; }
   bool defines(const std::string& name) const { return values_.contains(name); }
   Value* find(const std::string& name) const { return values_.at(name); }
-  Notes& notes(const Value* value) const { return (*notes_)[value]; }
+  // They stay at their address.
+  Notes& notes(const Value* value) const;
 
   // The user's node that new ones come from.
   std::string source;
 
  private:
-  using NotesByValue = std::unordered_map<const Value*, Notes>;
+  struct NotesByValue {
+    absl::flat_hash_map<const Value*, Notes*> places;
+    std::deque<Notes> notes;
+  };
 
   Node& add_node(const Op& op, std::vector<Value*> inputs, Attributes attributes) override;
 
   Graph& graph_;
   Conversion& conversion_;
   int depth_ = 0;
-  std::unordered_map<std::string, Value*> values_;
+  absl::flat_hash_map<std::string, Value*> values_;
   std::shared_ptr<NotesByValue> notes_ = std::make_shared<NotesByValue>();
 };
 

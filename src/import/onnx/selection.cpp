@@ -1,5 +1,8 @@
 #include "import/onnx/selection.h"
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <numeric>
 #include <set>
@@ -9,13 +12,14 @@
 namespace graphmill::onnx {
 namespace {
 
-using Definitions = std::unordered_map<std::string, Definition>;
+using Definitions = decltype(Selection::definitions);
 
 constexpr size_t max_suggestions = 3;
 constexpr size_t max_listed_names = 12;
 
 Definitions index_definitions(const FileGraph& model) {
   Definitions definitions;
+  definitions.reserve(model.weights.size() + model.inputs.size() + model.nodes.size());
   for (const auto& [name, weight] : model.weights) {
     Definition& definition = definitions[name];
     definition.is_ambiguous = definition.weight != nullptr;
@@ -65,7 +69,7 @@ std::vector<std::string> nearest_names(const Definitions& definitions, const std
   for (const auto& [candidate, definition] : definitions) {
     const size_t distance = edit_distance(name, candidate);
     if (distance < best) nearest.clear();
-    if (distance <= best) nearest.push_back(candidate);
+    if (distance <= best) nearest.emplace_back(candidate);
     best = std::min(best, distance);
   }
   std::ranges::sort(nearest);
@@ -140,7 +144,7 @@ class Selector {
   }
 
   void choose_outputs(const std::vector<std::string>& fetches) {
-    std::unordered_set<std::string> names;
+    absl::flat_hash_set<std::string> names;
     const auto add = [&](const std::string& name, const std::string& tensor) {
       if (names.insert(name).second) result_.outputs.push_back({name, tensor});
     };
@@ -199,14 +203,14 @@ class Selector {
 
   void need(const std::string& tensor) {
     if (inputs_.contains(tensor)) return;
-    const Definition& definition = result_.definitions.at(tensor);
+    const auto& [name, definition] = *result_.definitions.find(tensor);
     if (definition.is_ambiguous)
       fail(ErrorKind::bad_model, "the tensor '{}' is defined more than once", tensor);
     if (definition.is_input && definition.weight == nullptr) {
       inputs_.emplace(tensor, Port{tensor, tensor});
       return;
     }
-    const bool is_new = result_.needed_tensors.insert(tensor).second;
+    const bool is_new = result_.needed_tensors.insert(name).second;
     if (definition.weight != nullptr) {
       if (is_new) result_.weights.push_back(tensor);
     } else if (is_on_stack(definition.producer)) {
@@ -224,7 +228,7 @@ class Selector {
   std::map<std::string, Port> inputs_;
   std::vector<Visit> stack_;
   // Holds the nodes met so far.
-  std::unordered_map<const FileNode*, bool> is_finished_;
+  absl::flat_hash_map<const FileNode*, bool> is_finished_;
 };
 
 }  // namespace

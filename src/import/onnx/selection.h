@@ -1,8 +1,8 @@
 // The part of a model that a request needs: cut at the feeds, and pruned to the fetches.
 #pragma once
 
-#include <unordered_map>
-#include <unordered_set>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "import/onnx/model_file.h"
 #include "import/request.h"
@@ -31,14 +31,14 @@ struct Port {
 
 // Points into the model.
 struct Selection {
-  std::unordered_map<std::string, Definition> definitions;
+  absl::flat_hash_map<std::string_view, Definition> definitions;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<std::string> weights;
   // Each after those that it reads.
   std::vector<const FileNode*> nodes;
   // What the nodes and the outputs read, other than inputs.
-  std::unordered_set<std::string> needed_tensors;
+  absl::flat_hash_set<std::string_view> needed_tensors;
 };
 
 // Fails on a name that the model lacks, and on a cycle or an ill-defined tensor in the needed part.

@@ -1,5 +1,7 @@
 #include "import/tensorflow/body.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
@@ -174,7 +176,7 @@ class Walk {
   Lookup lookup_;
   Body body_;
   // Unset while the node is on the path.
-  std::unordered_map<const FileNode*, std::optional<int>> steps_;
+  absl::flat_hash_map<const FileNode*, std::optional<int>> steps_;
   // By step.
   std::vector<int> depths_;
   std::vector<Visit> path_;
@@ -291,7 +293,7 @@ class FunctionTensors {
 
   const GraphFile& file_;
   NodeIndex nodes_;
-  std::unordered_map<std::string_view, int> parameters_;
+  absl::flat_hash_map<std::string_view, int> parameters_;
   // By op, for those that are taken to have one named output.
   std::map<std::string_view, std::string> sole_names_;
 };

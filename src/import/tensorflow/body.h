@@ -1,7 +1,7 @@
 // The nodes of a graph or a function that its results need: in order, with their inputs looked up.
 #pragma once
 
-#include <unordered_map>
+#include <absl/container/flat_hash_map.h>
 
 #include "import/tensorflow/node_context.h"
 
@@ -26,7 +26,7 @@ class NodeIndex {
   const FileNode* find(std::string_view name) const;
 
  private:
-  std::unordered_map<std::string_view, const FileNode*> nodes_;
+  absl::flat_hash_map<std::string_view, const FileNode*> nodes_;
 };
 
 // Output `port` of an earlier step, or else argument `port`.

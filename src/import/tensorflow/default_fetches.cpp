@@ -1,6 +1,7 @@
 // Guesses the outputs of a graph that names none.
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
-#include <unordered_set>
 
 #include "import/tensorflow/convert.h"
 #include "import/tensorflow/inputs.h"
@@ -51,7 +52,7 @@ bool is_left_over(const NodeIndex& nodes, const FileNode& node) {
 
 std::vector<std::string> default_fetches(const GraphFile& file) {
   const NodeIndex nodes(file.nodes);
-  std::unordered_set<std::string_view> consumed;
+  absl::flat_hash_set<std::string_view> consumed;
   for (const FileNode& node : file.nodes) {
     if (is_summary_op(node)) continue;
     for (const std::string_view input : node.inputs)

@@ -1,9 +1,10 @@
 #include "import/text/importer.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <unordered_map>
 
 #include "base/error_context.h"
 #include "flow/effect_order.h"
@@ -171,7 +172,7 @@ class Cutter {
   }
 
   Graph& graph_;
-  std::unordered_map<std::string, Value*> values_;
+  absl::flat_hash_map<std::string, Value*> values_;
   bool names_symbols_ = false;
 };
 

@@ -1,6 +1,7 @@
 // Common subexpression elimination: of the nodes that do the same thing to the same values, the first stays.
 #include <algorithm>
 #include <map>
+#include <memory_resource>
 
 #include "ir/text.h"
 #include "passes/pass.h"
@@ -36,20 +37,53 @@ Computation computation_of(const Node& node) {
   return computation;
 }
 
-int merge_duplicates(Rewriter& rewriter) {
-  std::map<Computation, Node*> first_nodes;
-  int changes = 0;
-  for (Node* node : rewriter.own_nodes()) {
-    if (node->is(ops::input) || node->op().has_effects || node->output_count() == 0) continue;
-    const Node* first = first_nodes.emplace(computation_of(*node), node).first->second;
-    if (first == node || node->is_target) continue;
-    std::vector<Value*> outputs(first->output_count());
-    for (int index = 0; index < first->output_count(); ++index) outputs[index] = &first->output(index);
-    rewriter.replace(*node, outputs);
-    rewriter.finish_rewrite();
-    ++changes;
+class Deduplicator {
+ public:
+  explicit Deduplicator(Rewriter& rewriter) : rewriter_(rewriter), is_put_off_(rewriter.graph().id_limit()) {}
+
+  int run() {
+    int changes = 0;
+    for (Node* node : rewriter_.own_nodes()) {
+      if (node->is(ops::input) || node->op().has_effects || node->output_count() == 0) continue;
+      // Most nodes are the only reader of some value, and so have no twin, until that value gets more.
+      is_put_off_[node->id()] = std::ranges::any_of(
+          node->inputs(), [](const Value* input) { return input != nullptr && input->uses().size() == 1; });
+      if (is_put_off_[node->id()]) continue;
+      const Node& first = first_like(*node);
+      if (&first == node || node->is_target) continue;
+      merge(*node, first);
+      ++changes;
+    }
+    return changes;
   }
-  return changes;
+
+ private:
+  const Node& first_like(Node& node) {
+    return *first_nodes_.emplace(computation_of(node), &node).first->second;
+  }
+
+  void merge(Node& node, const Node& first) {
+    std::vector<Value*> outputs(first.output_count());
+    for (int index = 0; index < first.output_count(); ++index) {
+      Value& output = *(outputs[index] = &first.output(index));
+      if (output.uses().size() != 1 || !is_put_off_[output.uses().front().node->id()]) continue;
+      first_like(*output.uses().front().node);
+      is_put_off_[output.uses().front().node->id()] = false;
+    }
+    rewriter_.replace(node, outputs);
+    rewriter_.finish_rewrite();
+  }
+
+  Rewriter& rewriter_;
+  // By node id.
+  std::vector<bool> is_put_off_;
+  // Freed one by one, the entries would leave gaps all over the heap.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::map<Computation, Node*> first_nodes_{&memory_};
+};
+
+int merge_duplicates(Rewriter& rewriter) {
+  return Deduplicator(rewriter).run();
 }
 
 }  // namespace
