@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error_context.h"
-#include "ir/scanner.h"
+#include "ir/text/scanner.h"
 
 namespace graphmill {
 namespace {

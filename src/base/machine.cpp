@@ -8,7 +8,7 @@
 #include <fstream>
 #include <string>
 
-#include "base/launcher.h"
+#include "base/ranks/launcher.h"
 #include "base/workers.h"
 
 namespace graphmill {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error_context.h"
+#include "ir/idle_visitor.h"
 
 namespace graphmill {
 namespace {
@@ -51,21 +52,8 @@ void verify_in_place_mark(const Node& node) {
 
 void verify_node(const Node& node);
 
-class SubgraphVerifier final : public AttributeVisitor {
-  void field(std::string_view /*name*/, bool& /*value*/) override {}
-  void field(std::string_view /*name*/, int64_t& /*value*/) override {}
-  void field(std::string_view /*name*/, float& /*value*/) override {}
-  void field(std::string_view /*name*/, std::string& /*value*/) override {}
-  void field(std::string_view /*name*/, Shape& /*value*/) override {}
-  void field(std::string_view /*name*/, Dims& /*value*/) override {}
-  void field(std::string_view /*name*/, ElementType& /*value*/) override {}
-  void field(std::string_view /*name*/, TensorType& /*value*/) override {}
-  void field(std::string_view /*name*/, Tensor& /*value*/) override {}
-  size_t choose(std::string_view /*name*/, size_t index,
-                std::span<const std::string_view> /*names*/) override {
-    return index;
-  }
-
+class SubgraphVerifier final : public IdleVisitor {
+  using IdleVisitor::field;
   // Parameters and results go by position, so their names may repeat.
   void field(std::string_view /*name*/, std::vector<Subgraph>& graphs) override {
     for (const Subgraph& graph : graphs) {

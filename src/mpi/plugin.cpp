@@ -9,7 +9,7 @@
 #include <numeric>
 #include <vector>
 
-#include "base/transport.h"
+#include "base/ranks/transport.h"
 
 namespace graphmill {
 namespace {

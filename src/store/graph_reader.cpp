@@ -6,7 +6,7 @@
 #include "base/error_context.h"
 #include "base/pages.h"
 #include "io/tensor_bytes.h"
-#include "ir/scanner.h"
+#include "ir/text/scanner.h"
 #include "ops/upgrade.h"
 
 namespace graphmill::store {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <random>
 
-#include "ir/scanner.h"
+#include "ir/text/scanner.h"
 
 namespace graphmill {
 namespace {

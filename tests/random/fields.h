@@ -1,38 +1,18 @@
-// A visitor that leaves all attributes alone, for others to override in part.
+// Visits the subgraphs among attributes.
 #pragma once
 
 #include <functional>
 
-#include "ir/attributes.h"
+#include "ir/idle_visitor.h"
 
 namespace graphmill::random_graphs {
 
-class FieldVisitor : public AttributeVisitor {
- public:
-  void field(std::string_view /*name*/, bool& /*value*/) override {}
-  void field(std::string_view /*name*/, int64_t& /*value*/) override {}
-  void field(std::string_view /*name*/, float& /*value*/) override {}
-  void field(std::string_view /*name*/, std::string& /*value*/) override {}
-  void field(std::string_view /*name*/, Shape& /*value*/) override {}
-  void field(std::string_view /*name*/, Dims& /*value*/) override {}
-  void field(std::string_view /*name*/, ElementType& /*value*/) override {}
-  void field(std::string_view /*name*/, TensorType& /*value*/) override {}
-  void field(std::string_view /*name*/, Tensor& /*value*/) override {}
-  void field(std::string_view /*name*/, std::vector<Subgraph>& /*value*/) override {}
-
- protected:
-  size_t choose(std::string_view /*name*/, size_t index,
-                std::span<const std::string_view> /*names*/) override {
-    return index;
-  }
-};
-
 // Applies a function to each subgraph.
-class SubgraphVisitor final : public FieldVisitor {
+class SubgraphVisitor final : public IdleVisitor {
  public:
   explicit SubgraphVisitor(std::function<void(Subgraph&)> action) : action_(std::move(action)) {}
 
-  using FieldVisitor::field;
+  using IdleVisitor::field;
   void field(std::string_view /*name*/, std::vector<Subgraph>& graphs) override {
     for (Subgraph& graph : graphs) action_(graph);
   }

@@ -11,11 +11,11 @@ namespace graphmill::random_graphs {
 namespace {
 
 // Changes the field at one position among those that it can change, and counts them.
-class FieldMutator final : public FieldVisitor {
+class FieldMutator final : public IdleVisitor {
  public:
   FieldMutator(Dice& dice, int64_t position) : dice_(dice), position_(position) {}
 
-  using FieldVisitor::field;
+  using IdleVisitor::field;
   void field(std::string_view /*name*/, bool& value) override { value = value != is_chosen(); }
   void field(std::string_view /*name*/, int64_t& value) override {
     if (is_chosen()) value += dice_.pick({-2, -1, 1, 2});

@@ -21,11 +21,11 @@ bool is_delicate(const Node* node) {
 }
 
 // Gives each size a new value, the same wherever it occurs.
-class Resizer final : public FieldVisitor {
+class Resizer final : public IdleVisitor {
  public:
   Resizer(Builder& builder, int chance) : builder_(builder), chance_(chance) {}
 
-  using FieldVisitor::field;
+  using IdleVisitor::field;
   void field(std::string_view /*name*/, Dims& dims) override { dims = resized(dims); }
   void field(std::string_view name, int64_t& value) override {
     if (name == "groups") value = resized(value);

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/error_context.h"
-#include "base/ranks.h"
+#include "base/ranks/ranks.h"
 #include "io/checksum.h"
 #include "ops/data/iterator.h"
 #include "ops/data/locating.h"

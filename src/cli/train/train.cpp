@@ -5,7 +5,7 @@
 #include "api/session/session.h"
 #include "base/error_context.h"
 #include "base/names.h"
-#include "base/ranks.h"
+#include "base/ranks/ranks.h"
 #include "cli/command_line.h"
 #include "cli/job.h"
 #include "cli/json.h"

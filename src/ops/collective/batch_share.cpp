@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/ranks.h"
+#include "base/ranks/ranks.h"
 #include "ir/kernel_context.h"
 #include "ops/collective/collective.h"
 #include "ops/control/branching.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/ranks.h"
+#include "base/ranks/ranks.h"
 #include "ir/kernel_context.h"
 #include "ops/collective/batch_share.h"
 

@@ -131,11 +131,11 @@ void LentTable::transfer(Archive& archive) {
   snapshots_.version = version;
 }
 
-TableLoan::TableLoan(const std::vector<LentTable*>& tables) {
+TableBackup::TableBackup(const std::vector<LentTable*>& tables) {
   for (const LentTable* lent : tables) present_.emplace_back(&lent->table(), lent->table().entries);
 }
 
-TableLoan::~TableLoan() {
+TableBackup::~TableBackup() {
   for (auto& [table, entries] : present_) {
     table->entries = std::move(entries);
     ++table->version;

@@ -49,7 +49,7 @@ class LentVariable {
   Snapshots snapshots_;
 };
 
-// Functions reach a table by its handle, so restoring changes the model's own. See TableLoan.
+// Functions reach a table by its handle, so restoring changes the model's own. See TableBackup.
 class LentTable {
  public:
   explicit LentTable(Tensor handle) : handle_(std::move(handle)) {}
@@ -63,12 +63,12 @@ class LentTable {
 };
 
 // Gives tables their present contents back, after elements have been read again.
-class TableLoan {
+class TableBackup {
  public:
-  explicit TableLoan(const std::vector<LentTable*>& tables);
-  TableLoan(const TableLoan&) = delete;
-  TableLoan& operator=(const TableLoan&) = delete;
-  ~TableLoan();
+  explicit TableBackup(const std::vector<LentTable*>& tables);
+  TableBackup(const TableBackup&) = delete;
+  TableBackup& operator=(const TableBackup&) = delete;
+  ~TableBackup();
 
  private:
   std::vector<std::pair<TableEntries*, TableEntries::Map>> present_;

@@ -184,7 +184,7 @@ void Supply::forget_parents_draws(const Resources& resources) {
   const std::deque<Outcome> ahead = std::exchange(ready_, {});
   pipeline_.work_for(&resources);
   const absl::Cleanup after_run = [&] { pipeline_.work_for(nullptr); };
-  const TableLoan loan(Surroundings(pipeline_, {dataset_.get()}).tables());
+  const TableBackup backup(Surroundings(pipeline_, {dataset_.get()}).tables());
   // It stays so if this fails.
   is_torn_ = true;
   recorder_->take_back(count);
@@ -262,7 +262,7 @@ void Supply::catch_up(const Resources& resources) {
   recorder_ = std::make_unique<Recorder>(*dataset_, pipeline_);
   pipeline_.work_for(&resources);
   const absl::Cleanup after_run = [&] { pipeline_.work_for(nullptr); };
-  const TableLoan loan(Surroundings(pipeline_, {dataset_.get()}).tables());
+  const TableBackup backup(Surroundings(pipeline_, {dataset_.get()}).tables());
   if (version_of(pending_position_) == 1) {
     std::ranges::move(
         version_1::migrate(bytes_of_position(pending_position_), *dataset_, pipeline_, recorder_),

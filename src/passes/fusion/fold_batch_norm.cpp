@@ -20,7 +20,7 @@ constexpr int64_t max_copied_elements = int64_t{1} << 23;
 
 // A convolution or matrix product with constant weights and bias.
 struct Layer : WeightedSum {
-  const Node* product;
+  const Node* node;
   // Empty where there is none.
   std::vector<double> bias;
 };
@@ -36,7 +36,7 @@ std::vector<double> doubles_of(const Tensor& tensor) {
   return values;
 }
 
-std::optional<Layer> match_product(const Value& value) {
+std::optional<Layer> match_weighted_sum(const Value& value) {
   const Node& node = value.producer();
   if (node.op().weighted_sum == nullptr) return std::nullopt;
   const Tensor* weights = node.input(1).constant();
@@ -53,9 +53,9 @@ std::optional<Layer> match_product(const Value& value) {
 // A matrix product has its bias in an Add.
 std::optional<Layer> match_layer(const Value& value) {
   const Node* add = inner_producer_if(value, ops::add);
-  if (add == nullptr) return match_product(value);
+  if (add == nullptr) return match_weighted_sum(value);
   for (const int index : {0, 1}) {
-    std::optional<Layer> layer = match_product(add->input(index));
+    std::optional<Layer> layer = match_weighted_sum(add->input(index));
     if (!layer || layer->takes_bias) continue;
     auto bias = channel_constants(add->input(1 - index), add->input(index).type(), layer->channel_axis);
     if (!bias) continue;
@@ -110,8 +110,8 @@ std::optional<Tensor> finite_tensor(ElementType type, const Shape& shape, const 
 }
 
 std::optional<Tensor> scaled_weights(const Layer& layer, const std::vector<double>& scale) {
-  const Tensor& weights = *layer.product->input(1).constant();
-  const int64_t users = std::ssize(layer.product->input(1).uses());
+  const Tensor& weights = *layer.node->input(1).constant();
+  const int64_t users = std::ssize(layer.node->input(1).uses());
   if (users > 1 && weights.size() > max_copied_elements / users) return std::nullopt;
   std::vector<double> values = doubles_of(weights);
   const int64_t group_channels = std::ssize(scale) / layer.groups;
@@ -126,7 +126,7 @@ std::optional<Tensor> scaled_weights(const Layer& layer, const std::vector<doubl
 }
 
 bool fold(Node& node, const Layer& layer, Affine affine, Rewriter& rewriter) {
-  const Node& product = *layer.product;
+  const Node& sum = *layer.node;
   const bool bias_is_separate = !layer.takes_bias;
   const bool scales = std::ranges::any_of(affine.scale, [](double scale) { return scale != 1; });
   // A lone shift after a matrix product is its bias already.
@@ -139,9 +139,9 @@ bool fold(Node& node, const Layer& layer, Affine affine, Rewriter& rewriter) {
     return decline(node, "the new weights would not be finite, or would be a large copy of shared ones");
 
   const bool shifts = std::ranges::any_of(affine.shift, [](double shift) { return shift != 0; });
-  std::vector<Value*> inputs = {&product.input(0), scales ? &rewriter.constant(*weights) : &product.input(1)};
+  std::vector<Value*> inputs = {&sum.input(0), scales ? &rewriter.constant(*weights) : &sum.input(1)};
   if (shifts && !bias_is_separate) inputs.push_back(&rewriter.constant(*bias));
-  Value* result = &rewriter.add(product.op(), std::move(inputs), product.fields());
+  Value* result = &rewriter.add(sum.op(), std::move(inputs), sum.fields());
   if (shifts && bias_is_separate) result = &rewriter.add(ops::add, {result, &rewriter.constant(*bias)});
   rewriter.replace(node, *result);
   return true;

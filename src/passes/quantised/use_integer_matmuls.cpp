@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "ir/op_rules.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/linalg/matmul.h"
 #include "ops/quantised/integer_matmul.h"
 #include "ops/shape/movement.h"
-#include "ops/shape/shape.h"
 #include "passes/common/channel_constants.h"
 #include "passes/common/matching.h"
 #include "passes/common/quantised_values.h"
@@ -28,33 +28,28 @@ Value& unit_scale(Rewriter& rewriter) {
 }
 
 bool is_one(const Value& value) {
-  const Tensor* tensor = value.constant();
-  if (tensor == nullptr) return false;
-  for (int64_t index = 0; index < tensor->size(); ++index) {
-    if (tensor->double_at(index) != 1) return false;
-  }
-  return true;
+  return rules::is_filled_with(value, 1);
 }
 
-bool is_product(const Node& node) {
+bool has_integer_form(const Node& node) {
   return node.is(ops::mat_mul) || node.is(ops::conv);
 }
 
 // Null if the product has no integer form.
-Value* integer_form(const Node& product, ElementType result, Rewriter& rewriter) {
-  const Node* x = whole_dequantise(product.input(0));
-  const Node* weights = bypassable_producer(product.input(1), ops::dequantise);
+Value* integer_form(const Node& layer, ElementType result, Rewriter& rewriter) {
+  const Node* x = whole_dequantise(layer.input(0));
+  const Node* weights = bypassable_producer(layer.input(1), ops::dequantise);
   if (x == nullptr || weights == nullptr || !is_compressed_weights(*weights)) return nullptr;
   const Tensor& integers = *weights->input(0).constant();
-  const bool is_conv = product.is(ops::conv);
+  const bool is_conv = layer.is(ops::conv);
   if (integers.size() == 0 || integers.rank() > (is_conv ? 4 : 2)) return nullptr;
 
   IntegerMatmulAttributes attributes{.output = {result}};
   if (is_conv) {
-    attributes.conv = product.attributes<ConvAttributes>();
+    attributes.conv = layer.attributes<ConvAttributes>();
   } else {
-    if (product.attributes<MatMulAttributes>().transpose_left) return nullptr;
-    attributes.transpose_weights = product.attributes<MatMulAttributes>().transpose_right;
+    if (layer.attributes<MatMulAttributes>().transpose_left) return nullptr;
+    attributes.transpose_weights = layer.attributes<MatMulAttributes>().transpose_right;
   }
   const int axis = is_conv || attributes.transpose_weights ? 0 : 1;
   const auto scales = channel_constants(weights->input(1), weights->input(0).type(), axis);
@@ -62,7 +57,7 @@ Value* integer_form(const Node& product, ElementType result, Rewriter& rewriter)
   if (!scales || !zeros) return nullptr;
   return &rewriter.add(
       is_conv ? ops::integer_conv : ops::integer_dense,
-      {&x->input(0), &weights->input(0), product.has_input(bias_input) ? &product.input(bias_input) : nullptr,
+      {&x->input(0), &weights->input(0), layer.has_input(bias_input) ? &layer.input(bias_input) : nullptr,
        nullptr, result == ElementType::int32 ? &unit_scale(rewriter) : &x->input(1), &x->input(2),
        &vector_of(ElementType::float32, *scales, rewriter), &vector_of(integers.type, *zeros, rewriter)},
       attributes);
@@ -94,11 +89,11 @@ bool is_one_row(const Value& value, bool may_vary) {
 }
 
 // The bare sums of a MatMul of two dequantised operands, without their scales. Null if there is no such form.
-Value* fed_sums(const Node& product, Rewriter& rewriter) {
-  if (!product.is(ops::mat_mul)) return nullptr;
-  const auto& layout = product.attributes<MatMulAttributes>();
-  const Node* left = whole_dequantise(product.input(0));
-  const Node* right = bypassable_producer(product.input(1), ops::dequantise);
+Value* fed_sums(const Node& layer, Rewriter& rewriter) {
+  if (!layer.is(ops::mat_mul)) return nullptr;
+  const auto& layout = layer.attributes<MatMulAttributes>();
+  const Node* left = whole_dequantise(layer.input(0));
+  const Node* right = bypassable_producer(layer.input(1), ops::dequantise);
   if (left == nullptr || right == nullptr || !left->input(0).type().shape) return nullptr;
   const TensorType& type = right->input(0).type();
   if (!is_byte(type.element) || !type.shape || !keeps_shape_of(*right, right->input(0))) return nullptr;
@@ -108,18 +103,18 @@ Value* fed_sums(const Node& product, Rewriter& rewriter) {
 }
 
 // Only a product that is quantised again, since any other may be a part of an attention.
-Value* scaled_fed_sums(const Node& product, Rewriter& rewriter) {
-  if (sole_consumer_if(product.output(), ops::quantise) == nullptr) return nullptr;
-  const Node* left = whole_dequantise(product.input(0));
-  const Node* right = whole_dequantise(product.input(1));
+Value* scaled_fed_sums(const Node& layer, Rewriter& rewriter) {
+  if (sole_consumer_if(layer.output(), ops::quantise) == nullptr) return nullptr;
+  const Node* left = whole_dequantise(layer.input(0));
+  const Node* right = whole_dequantise(layer.input(1));
   if (left == nullptr || right == nullptr) return nullptr;
   if (!constant_quantisation(*left) || !constant_quantisation(*right)) return nullptr;
   const double scale = *scalar_of(left->input(1)) * *scalar_of(right->input(1));
   // Longer sums could wrap.
-  const TensorType& type = product.input(0).type();
+  const TensorType& type = layer.input(0).type();
   const bool is_short = type.shape && type.dim(-1).is_constant() && type.dim(-1).value() <= 1 << 15 &&
-                        product.is(ops::mat_mul) && !product.attributes<MatMulAttributes>().transpose_left;
-  Value* sums = is_short && std::isnormal(static_cast<float>(scale)) ? fed_sums(product, rewriter) : nullptr;
+                        layer.is(ops::mat_mul) && !layer.attributes<MatMulAttributes>().transpose_left;
+  Value* sums = is_short && std::isnormal(static_cast<float>(scale)) ? fed_sums(layer, rewriter) : nullptr;
   if (sums == nullptr) return nullptr;
   return &rewriter.add(ops::mul,
                        {&rewriter.add(ops::cast, {sums}, CastAttributes{ElementType::float32}),
@@ -137,17 +132,17 @@ Value* as_bytes(const Value& value, Rewriter& rewriter) {
   const Node& node = value.producer();
   if (node.has_control_edges()) return nullptr;
   if (node.is(ops::cast)) return is_byte(node.input(0).type().element) ? &node.input(0) : nullptr;
-  if (!node.is(ops::transpose) && !node.is(ops::trans_shape)) return nullptr;
+  if (node.op().movement != Movement::rearranges || node.input_count() != 1) return nullptr;
   Value* earlier = as_bytes(node.input(0), rewriter);
   return earlier != nullptr ? &rewriter.add(node.op(), {earlier}, node.fields()) : nullptr;
 }
 
-Value* narrowed_matmul(const Node& product, Rewriter& rewriter) {
-  if (!product.input(0).type().shape || !product.input(1).type().shape) return nullptr;
-  Value* left = as_bytes(product.input(0), rewriter);
-  Value* right = left != nullptr ? as_bytes(product.input(1), rewriter) : nullptr;
+Value* narrowed_matmul(const Node& layer, Rewriter& rewriter) {
+  if (!layer.input(0).type().shape || !layer.input(1).type().shape) return nullptr;
+  Value* left = as_bytes(layer.input(0), rewriter);
+  Value* right = left != nullptr ? as_bytes(layer.input(1), rewriter) : nullptr;
   if (right == nullptr) return nullptr;
-  const auto& layout = product.attributes<MatMulAttributes>();
+  const auto& layout = layer.attributes<MatMulAttributes>();
   const auto zeros = [&](const Value* integers, int64_t count) {
     return &vector_of(integers->type().element, std::vector<double>(count), rewriter);
   };
@@ -164,22 +159,22 @@ Value* narrowed_matmul(const Node& product, Rewriter& rewriter) {
 
 // The float64 product behind a cast to int32, if its operands are 8-bit integers.
 const Node* bare_sums(const Node& cast) {
-  const Node& product = cast.input(0).producer();
+  const Node& layer = cast.input(0).producer();
   if (cast.output().type().element != ElementType::int32 || cast.input(0).sole_consumer() == nullptr)
     return nullptr;
-  if (!is_product(product) || product.has_input(bias_input) ||
-      product.output().type().element != ElementType::float64)
+  if (!has_integer_form(layer) || layer.has_input(bias_input) ||
+      layer.output().type().element != ElementType::float64)
     return nullptr;
   for (const int index : {0, 1}) {
-    const Node* operand = bypassable_producer(product.input(index), ops::dequantise);
+    const Node* operand = bypassable_producer(layer.input(index), ops::dequantise);
     if (operand == nullptr || !is_byte(operand->input(0).type().element) || !is_one(operand->input(1)))
       return nullptr;
   }
-  return &product;
+  return &layer;
 }
 
 // An integer product that only one node reads, and that so far gives its bare sums as `type`.
-const Node* unscaled_product(const Value& value, ElementType type) {
+const Node* unscaled_layer(const Value& value, ElementType type) {
   const Node& node = value.producer();
   if (!node.is(ops::integer_dense) && !node.is(ops::integer_conv)) return nullptr;
   const auto& attributes = node.attributes<IntegerMatmulAttributes>();
@@ -193,41 +188,41 @@ const Node* unscaled_product(const Value& value, ElementType type) {
 }
 
 Value* sums_as_floats(const Value& sums, Rewriter& rewriter) {
-  if (const Node* product = unscaled_product(sums, ElementType::int32)) {
-    auto attributes = product->attributes<IntegerMatmulAttributes>();
+  if (const Node* layer = unscaled_layer(sums, ElementType::int32)) {
+    auto attributes = layer->attributes<IntegerMatmulAttributes>();
     attributes.output.type = ElementType::float32;
-    return &rewriter.add(product->op(), product->inputs(), attributes);
+    return &rewriter.add(layer->op(), layer->inputs(), attributes);
   }
   // Where no integer form fits, sums that end up in float32 anyway are made in float32.
   const Node* cast = inner_producer_if(sums, ops::cast);
-  const Node* product = cast != nullptr ? bare_sums(*cast) : nullptr;
-  if (product == nullptr || fed_sums(*product, rewriter) != nullptr) return nullptr;
+  const Node* layer = cast != nullptr ? bare_sums(*cast) : nullptr;
+  if (layer == nullptr || fed_sums(*layer, rewriter) != nullptr) return nullptr;
   const auto narrowed = [&](int index) {
-    const Node& operand = product->input(index).producer();
+    const Node& operand = layer->input(index).producer();
     Value& scale = rewriter.constant(operand.input(1).constant()->converted(ElementType::float32));
     return &rewriter.add(ops::dequantise, {&operand.input(0), &scale, &operand.input(2)});
   };
-  return &rewriter.add(product->op(), {narrowed(0), narrowed(1)}, product->fields());
+  return &rewriter.add(layer->op(), {narrowed(0), narrowed(1)}, layer->fields());
 }
 
-Value* cast_product(const Node& cast, Rewriter& rewriter) {
-  if (const Node* product = bare_sums(cast)) {
-    Value* sums = integer_form(*product, ElementType::int32, rewriter);
-    return sums != nullptr ? sums : fed_sums(*product, rewriter);
+Value* cast_layer(const Node& cast, Rewriter& rewriter) {
+  if (const Node* layer = bare_sums(cast)) {
+    Value* sums = integer_form(*layer, ElementType::int32, rewriter);
+    return sums != nullptr ? sums : fed_sums(*layer, rewriter);
   }
   return cast.output().type().element == ElementType::float32 ? sums_as_floats(cast.input(0), rewriter)
                                                               : nullptr;
 }
 
 // The factor is the weights' constant scales, the input's scale, or the product of the two.
-Value* scaled_product(const Node& mul, const Value& sums, Value& factor, Rewriter& rewriter) {
-  const Node* product = unscaled_product(sums, ElementType::float32);
-  if (product == nullptr || !keeps_shape_of(mul, sums)) return nullptr;
-  const int axis = channel_axis_of(product->op(), product->attributes<IntegerMatmulAttributes>());
+Value* scaled_layer(const Node& mul, const Value& sums, Value& factor, Rewriter& rewriter) {
+  const Node* layer = unscaled_layer(sums, ElementType::float32);
+  if (layer == nullptr || !keeps_shape_of(mul, sums)) return nullptr;
+  const int axis = channel_axis_of(layer->op(), layer->attributes<IntegerMatmulAttributes>());
   const Node* both = bypassable_producer(factor, ops::mul);
-  std::vector<Value*> inputs = product->inputs();
+  std::vector<Value*> inputs = layer->inputs();
   for (Value* part : both != nullptr ? both->inputs() : std::vector{&factor}) {
-    const bool is_scalar = part->type().shape && graphmill::product(*part->type().shape) == 1;
+    const bool is_scalar = part->type().shape && product(*part->type().shape) == 1;
     const auto scales = channel_constants(*part, sums.type(), axis);
     if (scales && is_one(*inputs[weight_scales_input])) {
       inputs[weight_scales_input] = &vector_of(ElementType::float32, *scales, rewriter);
@@ -237,20 +232,20 @@ Value* scaled_product(const Node& mul, const Value& sums, Value& factor, Rewrite
       return nullptr;
     }
   }
-  return &rewriter.add(product->op(), std::move(inputs), product->fields());
+  return &rewriter.add(layer->op(), std::move(inputs), layer->fields());
 }
 
 Value* replacement_for(const Node& node, Rewriter& rewriter) {
-  if (is_product(node) && node.output().type().element == ElementType::float32) {
+  if (has_integer_form(node) && node.output().type().element == ElementType::float32) {
     Value* sums = integer_form(node, ElementType::float32, rewriter);
     return sums != nullptr ? sums : scaled_fed_sums(node, rewriter);
   }
   if (node.is(ops::mat_mul) && node.output().type().element == ElementType::int32)
     return narrowed_matmul(node, rewriter);
-  if (node.is(ops::cast)) return cast_product(node, rewriter);
+  if (node.is(ops::cast)) return cast_layer(node, rewriter);
   if (!node.is(ops::mul)) return nullptr;
-  Value* scaled = scaled_product(node, node.input(0), node.input(1), rewriter);
-  return scaled != nullptr ? scaled : scaled_product(node, node.input(1), node.input(0), rewriter);
+  Value* scaled = scaled_layer(node, node.input(0), node.input(1), rewriter);
+  return scaled != nullptr ? scaled : scaled_layer(node, node.input(1), node.input(0), rewriter);
 }
 
 bool use_integers(Node& node, Rewriter& rewriter) {

@@ -1,4 +1,4 @@
-#include "base/launcher.h"
+#include "base/ranks/launcher.h"
 
 #include <charconv>
 #include <cstdlib>

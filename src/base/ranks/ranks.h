@@ -3,8 +3,8 @@
 
 #include <mutex>
 
+#include "base/ranks/transport.h"
 #include "base/tensor.h"
-#include "base/transport.h"
 
 namespace graphmill {
 

@@ -1,13 +1,14 @@
 // Reads the text form.
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 
 #include "base/error_context.h"
 #include "base/files/file_marks.h"
 #include "ir/nesting.h"
-#include "ir/scanner.h"
 #include "ir/text.h"
+#include "ir/text/scanner.h"
 #include "ir/verifier.h"
 
 namespace graphmill {
@@ -40,7 +41,7 @@ class Library {
   }
 
  private:
-  std::unordered_map<std::string, std::pair<Subgraph, Extent>> graphs_;
+  absl::flat_hash_map<std::string, std::pair<Subgraph, Extent>> graphs_;
 };
 
 // Reads the value of the one field with the given name.
@@ -128,7 +129,7 @@ void check_types(const Node& node, Scanner& scanner) {
 }
 
 struct KnownOps {
-  std::unordered_map<std::string_view, const Op*> by_name;
+  absl::flat_hash_map<std::string_view, const Op*> by_name;
   std::span<const OpAlias> aliases;
 };
 
@@ -210,7 +211,7 @@ class GraphParser {
 
   const KnownOps& ops_;
   const Library& library_;
-  std::unordered_map<std::string, Value*> values_;
+  absl::flat_hash_map<std::string, Value*> values_;
 };
 
 // Only the root's inputs bind symbols. A subgraph's parameters may have any sizes.

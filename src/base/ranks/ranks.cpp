@@ -1,4 +1,4 @@
-#include "base/ranks.h"
+#include "base/ranks/ranks.h"
 
 #include <dlfcn.h>
 
@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/launcher.h"
+#include "base/ranks/launcher.h"
 
 namespace graphmill {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/scanner.h"
+#include "ir/text/scanner.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
