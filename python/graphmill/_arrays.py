@@ -7,10 +7,6 @@ import numpy as np
 from graphmill._types import Array, ArrayLike, Error
 
 
-def holds_strings(array: Array) -> bool:
-    return array.dtype.kind in "OSUT"
-
-
 def viewed(value: ArrayLike) -> ArrayLike:
     """NumPy's view of what has only a buffer, such as a ctypes array. Anything else stays as it is."""
     if hasattr(value, "__dlpack__") or isinstance(value, str | bytes):
@@ -34,13 +30,13 @@ def dense(value: ArrayLike) -> Array:
     """Row-major, aligned and in this machine's byte order."""
     has_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
     array = np.from_dlpack(value) if has_only_dlpack else np.asarray(value)
-    if holds_strings(array):
+    if array.dtype.kind in "OSUT":
         # NumPy's own string types would drop the zero bytes at the end of Python's strings.
-        return np.asarray(value, dtype=object)
+        return np.require(np.asarray(value, dtype=object), None, ("C", "A"))
     # The bfloat16 of ml_dtypes has no buffer format, and float32 holds all its values.
     dtype = np.float32 if array.dtype.name == "bfloat16" else array.dtype.newbyteorder("=")
     return np.require(array, dtype, ("C", "A"))
 
 
-def string_array(strings: list[str], shape: Sequence[int]) -> Array:
-    return np.array(strings, dtype=object).reshape(shape)
+def object_array(shape: Sequence[int]) -> Array:
+    return np.empty(shape, object)

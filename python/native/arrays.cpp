@@ -43,7 +43,43 @@ std::optional<Tensor> share(nb::handle object) {
 }
 
 nb::object helper(const char* name) {
-  return nb::module_::import_("graphmill._arrays").attr(name);
+  // An import costs more than a small run. The GIL guards this, where a static's own lock could deadlock with
+  // it.
+  static PyObject* module = nullptr;
+  if (module == nullptr) module = nb::module_::import_("graphmill._arrays").release().ptr();
+  return nb::handle(module).attr(name);
+}
+
+// The elements of a row-major NumPy array of Python objects.
+class ObjectBuffer {
+ public:
+  explicit ObjectBuffer(nb::handle array) {
+    if (std::string_view(Py_TYPE(array.ptr())->tp_name) != "numpy.ndarray") return;
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) PyErr_Clear();
+  }
+  ObjectBuffer(const ObjectBuffer&) = delete;
+  ObjectBuffer& operator=(const ObjectBuffer&) = delete;
+  ~ObjectBuffer() { PyBuffer_Release(&view_); }
+
+  // False for any other array.
+  explicit operator bool() const { return view_.obj != nullptr && std::string_view(view_.format) == "O"; }
+  Shape shape() const { return {view_.shape, view_.shape + view_.ndim}; }
+  std::span<PyObject*> objects() const {
+    return {static_cast<PyObject**>(view_.buf), view_.len / sizeof(PyObject*)};
+  }
+
+ private:
+  Py_buffer view_{};
+};
+
+std::optional<Tensor> copy_strings(nb::handle array) {
+  const ObjectBuffer buffer(array);
+  if (!buffer) return std::nullopt;
+  std::vector<std::string> strings;
+  strings.reserve(buffer.objects().size());
+  // NumPy reads a null element as None.
+  for (PyObject* text : buffer.objects()) strings.push_back(bytes_in(text != nullptr ? text : Py_None));
+  return Tensor::from_strings(buffer.shape(), std::move(strings));
 }
 
 // nanobind takes a buffer's description on trust, and those of ctypes lack strides or misname their elements.
@@ -54,11 +90,14 @@ nb::object checked(nb::handle given, const char* helper_name) {
 }
 
 nb::object strings_from(const Tensor& tensor) {
-  nb::list strings;
   nb::list shape;
-  for (int64_t index = 0; index < tensor.size(); ++index) strings.append(text_from(tensor.string_at(index)));
   for (const int64_t size : tensor.shape) shape.append(size);
-  return call(helper("string_array"), strings, shape);
+  nb::object array = call(helper("object_array"), shape);
+  const ObjectBuffer buffer(array);
+  int64_t index = 0;
+  for (PyObject*& element : buffer.objects())
+    Py_XDECREF(std::exchange(element, text_from(tensor.string_at(index++)).release().ptr()));
+  return array;
 }
 
 }  // namespace
@@ -67,15 +106,10 @@ Tensor tensor_from(nb::handle given) {
   if (PyBytes_Check(given.ptr())) return Tensor::from_strings({}, {bytes_in(given)});
   const nb::object array = checked(given, "settled");
   if (std::optional<Tensor> shared = share<Dense>(array)) return with_normal_booleans(std::move(*shared));
+  if (std::optional<Tensor> strings = copy_strings(array)) return std::move(*strings);
   const nb::object dense = call(helper("dense"), array);
   if (std::optional<Tensor> shared = share<Dense>(dense)) return with_normal_booleans(std::move(*shared));
-  if (nb::cast<bool>(call(helper("holds_strings"), dense))) {
-    Shape shape;
-    std::vector<std::string> strings;
-    for (const nb::handle size : dense.attr("shape")) shape.push_back(nb::cast<int64_t>(size));
-    for (const nb::handle text : dense.attr("flat")) strings.push_back(bytes_in(text));
-    return Tensor::from_strings(shape, std::move(strings));
-  }
+  if (std::optional<Tensor> strings = copy_strings(dense)) return std::move(*strings);
   fail(ErrorKind::bad_input, "an array of {} is not supported", bytes_in(dense.attr("dtype").attr("name")));
 }
 
@@ -135,6 +169,9 @@ std::string bytes_in(nb::handle text) {
     return {PyBytes_AsString(text.ptr()), static_cast<size_t>(PyBytes_Size(text.ptr()))};
   if (!PyUnicode_Check(text.ptr()))
     fail(ErrorKind::bad_input, "expected a string, but found {}", bytes_in(nb::inst_name(text)));
+  if (PyUnicode_IS_COMPACT_ASCII(text.ptr()))
+    return {static_cast<const char*>(PyUnicode_DATA(text.ptr())),
+            static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr()))};
   const nb::object bytes = nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
   if (!bytes) throw nb::python_error();
   return bytes_in(bytes);
