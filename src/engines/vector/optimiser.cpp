@@ -10,6 +10,9 @@ class OptimiserKernel final : public Kernel {
  public:
   void run(KernelContext& context) const override {
     const OptimiserStep step(context);
+    const OptimiserRule rule = step.attributes.rule;
+    if ((rule == OptimiserRule::ftrl || rule == OptimiserRule::scaled_ftrl) && step.scalars[4] != -0.5)
+      return ops::optimise.kernel(context);
     const auto element_cost = static_cast<int64_t>(2 * step.attributes.variables.size());
     // Threads share the columns, since two rows of a sparse gradient may name the same row.
     constexpr int64_t block = 256;
@@ -29,8 +32,7 @@ class OptimiserKernel final : public Kernel {
 }  // namespace
 
 void offer_optimiser(const Node& node, std::vector<Offer>& offers) {
-  if (node.is(ops::optimise) && is_float32(node.input(0)) &&
-      node.attributes<OptimiserAttributes>().rule <= last_vector_rule) {
+  if (node.is(ops::optimise) && is_float32(node.input(0))) {
     offers.push_back(simple_offer<OptimiserKernel>("optimiser", 0));
   }
 }

@@ -129,6 +129,74 @@ void apply_adam(const Stretch& stretch) {
   });
 }
 
+void apply_ada_max(const Stretch& stretch) {
+  const auto& scalars = stretch.step.scalars;
+  const Vector rate = hn::Set(Floats(), static_cast<float>(scalars[1] / (1 - scalars[0])));
+  const Vector share = stretch.one_minus(2);
+  const Vector decay = stretch.scalar(3);
+  const Vector epsilon = stretch.scalar(4);
+  update<3>(stretch, epsilon, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
+    values[1] = blend(values[1], gradient, share);
+    values[2] = at_least(hn::Mul(values[2], decay), hn::Abs(gradient));
+    values[0] = hn::NegMulAdd(rate, hn::Div(values[1], hn::Add(values[2], epsilon)), values[0]);
+  });
+}
+
+void apply_adadelta(const Stretch& stretch) {
+  const Vector rate = stretch.scalar(0);
+  const Vector share = stretch.one_minus(1);
+  const Vector epsilon = stretch.scalar(2);
+  update<3>(stretch, epsilon, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
+    values[1] = blend(values[1], hn::Mul(gradient, gradient), share);
+    const Vector change =
+        hn::Mul(hn::Sqrt(hn::Div(hn::Add(values[2], epsilon), hn::Add(values[1], epsilon))), gradient);
+    values[2] = blend(values[2], hn::Mul(change, change), share);
+    values[0] = hn::NegMulAdd(rate, change, values[0]);
+  });
+}
+
+// Moves towards zero by `amount`, and stops there.
+HWY_INLINE Vector shrunk(Vector value, Vector amount) {
+  return hn::CopySign(at_least(hn::Sub(hn::Abs(value), amount), hn::Zero(Floats())), value);
+}
+
+// With the usual power of -1/2. Nothing here decays, so nothing is flushed.
+void apply_ftrl(const Stretch& stretch, bool is_scaled) {
+  const Floats d;
+  const Vector zero = hn::Zero(d);
+  const Vector scale = is_scaled ? stretch.scalar(0) : hn::Set(d, 1);
+  const Vector inverse_rate = hn::Set(d, is_scaled ? 1 : static_cast<float>(1 / stretch.step.scalars[0]));
+  const Vector l1 = hn::Mul(stretch.scalar(1), scale);
+  const Vector l2 = hn::Mul(hn::Add(stretch.scalar(2), stretch.scalar(2)), scale);
+  const Vector shrinkage = hn::Add(stretch.scalar(3), stretch.scalar(3));
+  update<3>(stretch, zero, [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
+    const Vector before = hn::Sqrt(values[1]);
+    values[1] = hn::MulAdd(gradient, gradient, values[1]);
+    const Vector after = hn::Sqrt(values[1]);
+    const Vector pushed = hn::MulAdd(hn::MulAdd(shrinkage, values[0], gradient), scale, values[2]);
+    values[2] = hn::NegMulAdd(hn::Mul(hn::Sub(after, before), inverse_rate), values[0], pushed);
+    const Vector excess = shrunk(values[2], l1);
+    values[0] = hn::IfThenZeroElse(hn::Eq(excess, zero),
+                                   hn::Div(hn::Neg(excess), hn::MulAdd(after, inverse_rate, l2)));
+  });
+}
+
+template <bool IsAdaptive>
+void apply_proximal(const Stretch& stretch) {
+  constexpr int variables = IsAdaptive ? 2 : 1;
+  const Floats d;
+  const Vector given_rate = stretch.scalar(0);
+  const Vector l1 = at_least(stretch.scalar(1), hn::Zero(d));
+  const Vector l2 = stretch.scalar(2);
+  update<variables>(stretch, hn::Zero(d), [&](Vector gradient, Vector* values) GRAPHMILL_LOOP_BODY {
+    Vector& squares = values[variables - 1];
+    if (IsAdaptive) squares = hn::MulAdd(gradient, gradient, squares);
+    const Vector rate = IsAdaptive ? hn::Div(given_rate, hn::Sqrt(squares)) : given_rate;
+    values[0] = hn::Div(shrunk(hn::NegMulAdd(rate, gradient, values[0]), hn::Mul(rate, l1)),
+                        hn::MulAdd(rate, l2, hn::Set(d, 1)));
+  });
+}
+
 void apply_rule(const OptimiserStep& step, const float* gradient, int64_t start, int64_t count) {
   const Stretch stretch{step, gradient, start, count};
   switch (step.attributes.rule) {
@@ -146,8 +214,20 @@ void apply_rule(const OptimiserStep& step, const float* gradient, int64_t start,
       return apply_rms_prop<true>(stretch);
     case OptimiserRule::adam:
       return apply_adam<false>(stretch);
-    default:
+    case OptimiserRule::amsgrad:
       return apply_adam<true>(stretch);
+    case OptimiserRule::ada_max:
+      return apply_ada_max(stretch);
+    case OptimiserRule::adadelta:
+      return apply_adadelta(stretch);
+    case OptimiserRule::ftrl:
+      return apply_ftrl(stretch, false);
+    case OptimiserRule::scaled_ftrl:
+      return apply_ftrl(stretch, true);
+    case OptimiserRule::proximal_descent:
+      return apply_proximal<false>(stretch);
+    case OptimiserRule::proximal_adagrad:
+      return apply_proximal<true>(stretch);
   }
 }
 

@@ -5,9 +5,6 @@
 
 namespace graphmill::vector {
 
-// The rules up to this one have a loop.
-constexpr OptimiserRule last_vector_rule = OptimiserRule::amsgrad;
-
 // Updates `count` elements of each variable, from element `start` on.
 void optimise(const OptimiserStep& step, const float* gradient, int64_t start, int64_t count);
 
