@@ -41,8 +41,12 @@ class GuardedBuffer {
 
 class FixedContext final : public KernelContext {
  public:
-  const TensorView& allocate_output(int /*index*/, const Shape& /*shape*/) override {
-    fail(ErrorKind::internal, "a vector kernel must not allocate");
+  // The outputs already have the plain kernel's shapes.
+  const TensorView& allocate_output(int index, const Shape& shape) override {
+    if (shape != output(index).shape)
+      fail(ErrorKind::internal, "output {} is {}, not {}", index, to_string(shape),
+           to_string(output(index).shape));
+    return output(index);
   }
 };
 

@@ -34,6 +34,13 @@ void offer_reduction(const Node& node, std::vector<Offer>& offers);
 void offer_optimiser(const Node& node, std::vector<Offer>& offers);
 // "resize"
 void offer_resize(const Node& node, std::vector<Offer>& offers);
+// "sampling": images at computed positions, and sums of patches.
+void offer_grid_sampling(const Node& node, std::vector<Offer>& offers);
+void offer_region_sampling(const Node& node, std::vector<Offer>& offers);
+// "suppression"
+void offer_suppression(const Node& node, std::vector<Offer>& offers);
+// "normalisation"
+void offer_local_response(const Node& node, std::vector<Offer>& offers);
 // "forest": float64 too.
 void offer_forest(const Node& node, std::vector<Offer>& offers);
 // "movement" and "transpose": the ops that copy, gather and scatter, on any element type.

@@ -12,10 +12,29 @@ class VectorEngine final : public Engine {
   std::string_view name() const override { return "vector"; }
 
   std::vector<std::string_view> optional_families() const override {
-    return {"gemm",         "convolution",  "depthwise",          "winograd",   "attention", "elementwise",
-            "pooling",      "softmax",      "normalisation",      "reduction",  "optimiser", "transpose",
-            "quantisation", "integer-gemm", "integer-depthwise",  "block-gemm", "resize",    "forest",
-            "recurrent",    "movement",     vector::amx_extension};
+    return {"gemm",
+            "convolution",
+            "depthwise",
+            "winograd",
+            "attention",
+            "elementwise",
+            "pooling",
+            "softmax",
+            "normalisation",
+            "reduction",
+            "optimiser",
+            "transpose",
+            "quantisation",
+            "integer-gemm",
+            "integer-depthwise",
+            "block-gemm",
+            "resize",
+            "forest",
+            "sampling",
+            "suppression",
+            "recurrent",
+            "movement",
+            vector::amx_extension};
   }
 
   std::vector<Stage> passes() const override {
@@ -51,6 +70,10 @@ class VectorEngine final : public Engine {
     vector::offer_reduction(node, offers);
     vector::offer_optimiser(node, offers);
     vector::offer_resize(node, offers);
+    vector::offer_grid_sampling(node, offers);
+    vector::offer_region_sampling(node, offers);
+    vector::offer_suppression(node, offers);
+    vector::offer_local_response(node, offers);
     vector::offer_forest(node, offers);
     vector::offer_movement(node, offers);
     vector::offer_integer_matmul(node, offers);

@@ -4,16 +4,40 @@
 
 #include "base/pacer.h"
 #include "base/run_budget.h"
+#include "ir/axis_map.h"
 #include "ir/op_rules.h"
 #include "ops/common/size_rules.h"
-#include "ops/image/resize.h"
+#include "ops/image/region_axes.h"
 #include "ops/nn/sliding.h"
 
 namespace graphmill {
 namespace {
 
-// Bounds the work that one bad coordinate can cause.
-constexpr double max_samples = 1 << 12;
+Window layout_of(const RegionBins& bins) {
+  return {.channels_last = bins.channels_last};
+}
+
+const RegionBins& bins_of(const Node& node) {
+  return node.is(ops::pool_regions) ? node.attributes<RegionBins>()
+                                    : node.attributes<AlignRegionsAttributes>().bins;
+}
+
+AxisLink link_regions(const InputAxis& from) {
+  return bins_of(from.node).channels_last ? rules::region_axes<3>(from) : rules::region_axes<1>(from);
+}
+
+bool relayout_regions(const Node& node, Relayout& layout) {
+  if (bins_of(node).channels_last || !layout.is_channels_last()) return false;
+  RegionBins bins = bins_of(node);
+  bins.channels_last = true;
+  layout.attributes = bins;
+  if (node.is(ops::align_regions)) {
+    AlignRegionsAttributes attributes = node.attributes<AlignRegionsAttributes>();
+    attributes.bins = bins;
+    layout.attributes = attributes;
+  }
+  return true;
+}
 
 void infer_regions(TypeContext& context, const RegionBins& bins) {
   const TensorType& x = context.input(0);
@@ -31,129 +55,59 @@ void infer_regions(TypeContext& context, const RegionBins& bins) {
     require_equal(regions.dim(1), 4, "the number of a region's coordinates");
     count = require_equal(regions.dim(0), count, "the number of regions");
   }
-  context.add_output(
-      checked_type(x.element, Dims{count, ImageDims::of(x, 2, {}).channels, bins.sizes[0], bins.sizes[1]}));
+  const ImageDims result{count, ImageDims::of(x, 2, layout_of(bins)).channels, dims_of(bins.sizes)};
+  context.add_output(checked_type(x.element, result.joined(layout_of(bins))));
 }
 
-int64_t image_of(const KernelContext& context, int64_t region) {
-  const int64_t image = context.input(2).integer_at(region);
-  if (image < 0 || image >= context.input(0).shape[0])
-    fail(ErrorKind::bad_input, "a region lies in image {} of {}", image, context.input(0).shape[0]);
-  return image;
-}
-
-// Where a region starts and ends on the height (0) or the width (1), in pixels.
 template <typename T>
-std::pair<T, T> extent_of(const KernelContext& context, const RegionBins& bins, int64_t region, int axis) {
-  const auto start = static_cast<T>(context.input(1).double_at((4 * region) + 1 - axis)) * bins.scale;
-  const auto end = static_cast<T>(context.input(1).double_at((4 * region) + 3 - axis)) * bins.scale;
-  if (!(std::abs(start) < longest_axis && std::abs(end) < longest_axis))
-    fail(ErrorKind::bad_input, "a region cannot reach from {} to {}", start, end);
-  return {start, end};
-}
-
-// The terms of each bin on one axis. For a mean, they are already divided by the number of samples.
-template <typename T>
-std::vector<ResizeTerms> sample_bins(const KernelContext& context, int64_t region, int axis) {
-  const auto& attributes = context.attributes<AlignRegionsAttributes>();
-  const int64_t size = context.input(0).shape[2 + axis];
-  auto [start, end] = extent_of<T>(context, attributes.bins, region, axis);
-  const T extent = attributes.half_pixel ? end - start : std::max<T>(end - start, 1);
-  if (attributes.half_pixel) start -= T(0.5);
-  std::vector<ResizeTerms> bins(attributes.bins.sizes[axis]);
-  const T bin_size = extent / bins.size();
-  const T samples = attributes.samples > 0 ? attributes.samples : std::ceil(bin_size);
-  if (samples > max_samples) fail(ErrorKind::limit, "a bin cannot have {} samples on an axis", samples);
-  const double share = attributes.takes_max ? 1 : 1.0 / samples;
-  for (size_t bin = 0; size > 0 && bin < bins.size(); ++bin) {
-    for (int sample = 0; sample < samples; ++sample) {
-      const T position = start + (bin * bin_size) + ((sample + T(0.5)) * bin_size / samples);
-      const double weight = position < -1 || position > size ? 0 : share;
-      const double inside = std::clamp<double>(position, 0, size - 1);
-      const auto below = static_cast<int64_t>(inside);
-      bins[bin].push_back({below, weight * (1 - (inside - below))});
-      bins[bin].push_back({std::min(below + 1, size - 1), weight * (inside - below)});
+double pool_bin(const T* channel, const ImageLayout& input, const ResizeTerms& rows,
+                const ResizeTerms& columns, bool takes_max) {
+  if (rows.empty() || columns.empty()) return 0;
+  double result = takes_max ? -std::numeric_limits<double>::infinity() : 0;
+  for (const ResizeTerm& row : rows) {
+    for (const ResizeTerm& column : columns) {
+      const int64_t pixel = (row.offset * input.spatial[1]) + column.offset;
+      const double term = row.weight * column.weight * channel[pixel * input.pixel_stride];
+      result = takes_max ? (beats(term, result, true) ? term : result) : result + term;
     }
   }
-  return bins;
+  return result;
+}
+
+template <template <typename> typename Axis, typename T>
+void pool_bins(KernelContext& context, const RegionBins& bins, bool takes_max) {
+  const ImageLayout input(context.input(0).shape, layout_of(bins));
+  const ImageLayout output(context.output().shape, layout_of(bins));
+  const WideInput<T> x(context, 0);
+  const WideOutput<T> y(context.output());
+  for (int64_t region = 0; region < output.batch; ++region) {
+    const int64_t image = image_of_region(context, region, input.batch);
+    const std::vector<ResizeTerms> rows = terms_of_bins(Axis<T>(context, region, 0), bins.sizes[0]);
+    const std::vector<ResizeTerms> columns = terms_of_bins(Axis<T>(context, region, 1), bins.sizes[1]);
+    for (int64_t channel = 0; channel < input.channels; ++channel) {
+      check_run_time();
+      const T* pixels = x.data() + input.offset(image, channel, 0);
+      int64_t bin = 0;
+      for (const ResizeTerms& row : rows) {
+        for (const ResizeTerms& column : columns)
+          y.set(output.offset(region, channel, bin++), pool_bin(pixels, input, row, column, takes_max));
+      }
+    }
+  }
 }
 
 struct AlignRegions {
   template <typename T>
   static void run(KernelContext& context) {
-    const bool takes_max = context.attributes<AlignRegionsAttributes>().takes_max;
-    const ImageLayout input(context.input(0).shape, {});
-    const ImageLayout output(context.output().shape, {});
-    const WideInput<T> x(context, 0);
-    const WideOutput<T> y(context.output());
-    int64_t written = 0;
-    for (int64_t region = 0; region < output.batch; ++region) {
-      const int64_t image = image_of(context, region);
-      const std::vector<ResizeTerms> rows = sample_bins<T>(context, region, 0);
-      const std::vector<ResizeTerms> columns = sample_bins<T>(context, region, 1);
-      for (int64_t channel = 0; channel < input.channels; ++channel) {
-        check_run_time();
-        const T* plane = x.data() + input.offset(image, channel, 0);
-        for (const ResizeTerms& row : rows) {
-          for (const ResizeTerms& column : columns)
-            y.set(written++, pool(plane, input.spatial[1], row, column, takes_max));
-        }
-      }
-    }
-  }
-
-  template <typename T>
-  static double pool(const T* plane, int64_t width, const ResizeTerms& rows, const ResizeTerms& columns,
-                     bool takes_max) {
-    if (rows.empty() || columns.empty()) return 0;
-    double result = takes_max ? -std::numeric_limits<double>::infinity() : 0;
-    for (const ResizeTerm& row : rows) {
-      for (const ResizeTerm& column : columns) {
-        const double term = row.weight * column.weight * plane[(row.offset * width) + column.offset];
-        result = takes_max ? (beats(term, result, true) ? term : result) : result + term;
-      }
-    }
-    return result;
+    const auto& attributes = context.attributes<AlignRegionsAttributes>();
+    pool_bins<AlignedAxis, T>(context, attributes.bins, attributes.takes_max);
   }
 };
 
 struct PoolRegions {
-  // The pixels of a bin on one axis, from the first to before the second.
-  template <typename T>
-  static std::pair<int64_t, int64_t> span_of(const KernelContext& context, int64_t region, int axis,
-                                             int64_t bin) {
-    const auto& bins = context.attributes<RegionBins>();
-    const auto [start, end] = extent_of<T>(context, bins, region, axis);
-    const T bin_size = std::max<T>(std::round(end) - std::round(start) + 1, 1) / bins.sizes[axis];
-    const auto inside = [&, first = std::round(start)](T position) {
-      return std::clamp<int64_t>(static_cast<int64_t>(first + position), 0, context.input(0).shape[2 + axis]);
-    };
-    return {inside(std::floor(bin * bin_size)), inside(std::ceil((bin + 1) * bin_size))};
-  }
-
   template <typename T>
   static void run(KernelContext& context) {
-    const ImageLayout input(context.input(0).shape, {});
-    const ImageLayout output(context.output().shape, {});
-    const WideInput<T> x(context, 0);
-    const WideOutput<T> y(context.output());
-    for (int64_t place = 0; place < output.batch * output.pixels; ++place) {
-      const int64_t region = place / output.pixels;
-      const int64_t bin = place % output.pixels;
-      const int64_t image = image_of(context, region);
-      const auto [top, bottom] = span_of<T>(context, region, 0, bin / output.spatial[1]);
-      const auto [left, right] = span_of<T>(context, region, 1, bin % output.spatial[1]);
-      for (int64_t channel = 0; channel < input.channels; ++channel) {
-        check_run_time();
-        T best = top < bottom && left < right ? -std::numeric_limits<T>::infinity() : 0;
-        for (int64_t row = top; row < bottom; ++row) {
-          const T* line = x.data() + input.offset(image, channel, row * input.spatial[1]);
-          for (int64_t column = left; column < right; ++column)
-            best = beats(line[column], best, true) ? line[column] : best;
-        }
-        y.set(output.offset(region, channel, bin), best);
-      }
-    }
+    pool_bins<PooledAxis, T>(context, context.attributes<RegionBins>(), true);
   }
 };
 
@@ -207,15 +161,7 @@ struct Candidate {
 // Chooses among the boxes of one image and class.
 class Suppression {
  public:
-  explicit Suppression(const KernelContext& context)
-      : max_boxes_(context.has_input(2) ? context.input(2).integer_at(0) : 0),
-        overlap_limit_(context.has_input(3) ? context.input(3).double_at(0) : 0),
-        score_limit_(context.has_input(4) ? std::optional(context.input(4).double_at(0)) : std::nullopt),
-        sigma_(context.has_input(5) ? static_cast<float>(context.input(5).double_at(0)) : 0) {
-    if (!(overlap_limit_ >= 0 && overlap_limit_ <= 1))
-      fail(ErrorKind::bad_input, "the overlap limit must lie between 0 and 1, but is {}", overlap_limit_);
-    if (!(sigma_ >= 0)) fail(ErrorKind::bad_input, "sigma must not be negative, but is {}", sigma_);
-  }
+  explicit Suppression(const KernelContext& context) : limits_(context) {}
 
   // Best first. The next call overwrites them.
   std::span<const Candidate> choose(const float* boxes, std::span<const float> scores) {
@@ -225,7 +171,7 @@ class Suppression {
       if (is_enough(scores[box])) heap_.push_back({.score = scores[box], .box = box});
     }
     std::make_heap(heap_.begin(), heap_.end());
-    while (!heap_.empty() && std::ssize(kept_) < max_boxes_) {
+    while (!heap_.empty() && std::ssize(kept_) < limits_.max_boxes) {
       pacer_.count(std::ssize(kept_) + 1);
       std::pop_heap(heap_.begin(), heap_.end());
       const Candidate best = heap_.back();
@@ -243,28 +189,25 @@ class Suppression {
   }
 
  private:
-  bool is_enough(float score) const { return score_limit_ ? score > *score_limit_ : !std::isnan(score); }
+  bool is_enough(float score) const { return limits_.score ? score > *limits_.score : !std::isnan(score); }
 
   // NaN for a box that is dropped.
   float score_beside_kept(const float* boxes, Candidate candidate) const {
     const auto overlap_with = [&](const Candidate& other) {
       return overlap_of(boxes + (4 * candidate.box), boxes + (4 * other.box));
     };
-    if (sigma_ == 0) {
-      const auto hides = [&](const Candidate& other) { return overlap_with(other) > overlap_limit_; };
+    if (limits_.sigma == 0) {
+      const auto hides = [&](const Candidate& other) { return overlap_with(other) > limits_.overlap; };
       return std::ranges::any_of(kept_, hides) ? std::numeric_limits<float>::quiet_NaN() : candidate.score;
     }
     for (size_t other = kept_.size(); other-- > candidate.compared && is_enough(candidate.score);) {
       const float overlap = overlap_with(kept_[other]);
-      candidate.score *= std::exp(-0.5F / sigma_ * overlap * overlap);
+      candidate.score *= std::exp(-0.5F / limits_.sigma * overlap * overlap);
     }
     return candidate.score;
   }
 
-  int64_t max_boxes_;
-  double overlap_limit_;
-  std::optional<double> score_limit_;
-  float sigma_;
+  SuppressionLimits limits_;
   std::vector<Candidate> heap_;
   std::vector<Candidate> kept_;
   Pacer pacer_;
@@ -291,6 +234,16 @@ void run_suppression(KernelContext& context) {
 
 }  // namespace
 
+SuppressionLimits::SuppressionLimits(const KernelContext& context)
+    : max_boxes(context.has_input(2) ? context.input(2).integer_at(0) : 0),
+      overlap(context.has_input(3) ? context.input(3).double_at(0) : 0),
+      score(context.has_input(4) ? std::optional(context.input(4).double_at(0)) : std::nullopt),
+      sigma(context.has_input(5) ? static_cast<float>(context.input(5).double_at(0)) : 0) {
+  if (!(overlap >= 0 && overlap <= 1))
+    fail(ErrorKind::bad_input, "the overlap limit must lie between 0 and 1, but is {}", overlap);
+  if (!(sigma >= 0)) fail(ErrorKind::bad_input, "sigma must not be negative, but is {}", sigma);
+}
+
 constinit const Op ops::align_regions = {
     .name = "AlignRegions",
     .summary = "Bins of each region (x1, y1, x2, y2), from bilinear samples of its image: RoIAlign.",
@@ -301,7 +254,8 @@ constinit const Op ops::align_regions = {
           infer_regions(context, context.attributes<AlignRegionsAttributes>().bins);
         },
     .kernel = run_on_floats<AlignRegions>,
-    .axes = rules::region_axes<1>,
+    .axes = link_regions,
+    .relayout = relayout_regions,
     .flops = [](const KernelContext& step) { return 8 * rules::elements(step.output()); },
     .halves = Halves::as_given};
 constinit const Op ops::pool_regions = {
@@ -311,7 +265,8 @@ constinit const Op ops::pool_regions = {
     .default_attributes = defaults_of<RegionBins>,
     .infer = [](TypeContext& context) { infer_regions(context, context.attributes<RegionBins>()); },
     .kernel = run_on_floats<PoolRegions>,
-    .axes = rules::region_axes<1>,
+    .axes = link_regions,
+    .relayout = relayout_regions,
     .flops = [](const KernelContext& step) { return 1 * rules::elements(step.output()); },
     .halves = Halves::as_given};
 constinit const Op ops::non_max_suppression = {

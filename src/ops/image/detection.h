@@ -11,9 +11,12 @@ struct RegionBins {
   Shape sizes = {1, 1};
   // From the regions' coordinates to pixels.
   float scale = 1;
+  // Of the images and of the result.
+  bool channels_last = false;
   void visit(AttributeVisitor& visitor) {
     visitor.field("sizes", sizes);
     visitor.field("scale", scale);
+    visitor.field("channels_last", channels_last);
   }
 };
 
@@ -31,6 +34,19 @@ struct AlignRegionsAttributes {
     visitor.field("max", takes_max);
     visitor.field("half_pixel", half_pixel);
   }
+};
+
+// The optional inputs of NonMaxSuppression, checked.
+struct SuppressionLimits {
+  explicit SuppressionLimits(const KernelContext& context);
+
+  // Of each image and class.
+  int64_t max_boxes;
+  // A box with more is hidden.
+  double overlap;
+  // A box must have more.
+  std::optional<double> score;
+  float sigma;
 };
 
 namespace ops {

@@ -1,15 +1,10 @@
 #include "ops/image/image.h"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <cstring>
-
 #include "base/pacer.h"
-#include "base/run_budget.h"
 #include "ir/op_rules.h"
 #include "ops/common/loops.h"
 #include "ops/common/size_rules.h"
+#include "ops/image/region_axes.h"
 
 namespace graphmill {
 namespace {
@@ -31,78 +26,6 @@ TensorType resampled_type(const TypeContext& context, const Dim& count, int inde
   return checked_type(images.element, Dims{count, size[0], size[1], size_on(images, 3)});
 }
 
-// The input positions on one axis that make up one output position. None means outside the image.
-struct Tap {
-  int64_t position;
-  float weight;
-};
-using Taps = absl::InlinedVector<Tap, 2>;
-
-int64_t clamped(float position, int64_t size) {
-  return std::clamp<int64_t>(static_cast<int64_t>(position), 0, size - 1);
-}
-
-Taps linear_taps(float position, int64_t size) {
-  const float fraction = position - std::floor(position);
-  return {{clamped(std::floor(position), size), 1 - fraction},
-          {clamped(std::ceil(position), size), fraction}};
-}
-
-// One output row between two input rows, as linear interpolation has it. Leaves out pixels with other taps.
-void blend_bilinearly(const float* image, int64_t width, int64_t channels, const Taps& rows,
-                      const std::vector<Taps>& columns, float* result) {
-  const float* upper = image + (rows[0].position * width * channels);
-  const float* lower = image + (rows[1].position * width * channels);
-  const std::array heights = {rows[0].weight, rows[1].weight};
-  for (const Taps& taps : columns) {
-    if (taps.size() == 2) {
-      const int64_t left = taps[0].position * channels;
-      const int64_t right = taps[1].position * channels;
-      const std::array weights = {heights[0] * taps[0].weight, heights[0] * taps[1].weight,
-                                  heights[1] * taps[0].weight, heights[1] * taps[1].weight};
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        result[channel] = 0.0F + (weights[0] * upper[left + channel]) +
-                          (weights[1] * upper[right + channel]) + (weights[2] * lower[left + channel]) +
-                          (weights[3] * lower[right + channel]);
-      }
-    }
-    result += channels;
-  }
-}
-
-// Writes output image `target` from input image `source`.
-void resample(const KernelContext& context, int64_t source, int64_t target, const std::vector<Taps>& rows,
-              const std::vector<Taps>& columns, float outside) {
-  const TensorView& images = context.input(0);
-  const int64_t channels = images.shape[3];
-  const size_t pixel_bytes = channels * size_of(images.type);
-  const auto pixel_at = [&](const Tap& row, const Tap& column) {
-    const int64_t pixel = (((source * images.shape[1]) + row.position) * images.shape[2]) + column.position;
-    return images.as<std::byte>() + (pixel * pixel_bytes);
-  };
-  check_run_time();
-  std::byte* result =
-      context.output().as<std::byte>() + (target * rows.size() * columns.size() * pixel_bytes);
-  Pacer pacer;
-  for (const Taps& row_taps : rows) {
-    pacer.count(std::ssize(columns) * channels);
-    const bool is_bilinear = row_taps.size() == 2;
-    if (is_bilinear) {
-      blend_bilinearly(reinterpret_cast<const float*>(pixel_at({}, {})), images.shape[2], channels, row_taps,
-                       columns, reinterpret_cast<float*>(result));
-    }
-    for (const Taps& column_taps : columns) {
-      const size_t tap_count = row_taps.size() * column_taps.size();
-      if (tap_count == 1) {
-        std::memcpy(result, pixel_at(row_taps[0], column_taps[0]), pixel_bytes);
-      } else if (tap_count == 0) {
-        std::fill_n(reinterpret_cast<float*>(result), channels, outside);
-      }
-      result += pixel_bytes;
-    }
-  }
-}
-
 // Checks boxes and a vector with an entry for each, and returns their number.
 Dim count_boxes(const TensorType& boxes, const TensorType& entries, std::string_view what) {
   require_element(boxes, ElementType::float32, "the boxes");
@@ -120,73 +43,54 @@ void infer_crop_and_resize(TypeContext& context) {
   context.add_output(resampled_type(context, count, 3));
 }
 
-std::vector<Taps> cropping_taps(bool nearest, float begin, float end, int64_t from, int64_t to) {
-  if (!std::isfinite(begin) || !std::isfinite(end)) fail(ErrorKind::bad_input, "a box is not finite");
-  const auto last = static_cast<float>(from - 1);
-  std::vector<Taps> taps(to);
-  for (int64_t index = 0; index < to; ++index) {
-    const float position =
-        to > 1 ? (begin * last) + (index * ((end - begin) * last / (to - 1))) : 0.5F * (begin + end) * last;
-    if (position >= 0 && position <= last)
-      taps[index] = nearest ? Taps{{clamped(std::round(position), from), 1}} : linear_taps(position, from);
+// One pixel of a crop, and the pixels of its image that make it up. None means outside the image.
+struct CropPixel {
+  int64_t number;
+  int64_t image;
+  const ResizeTerms& rows;
+  const ResizeTerms& columns;
+};
+
+// For boxes that crop `images` to `crops`.
+template <typename Body>
+void for_each_crop_pixel(const KernelContext& context, const Shape& images, const Shape& crops,
+                         const Body& body) {
+  Pacer pacer;
+  int64_t number = 0;
+  for (int64_t box = 0; box < crops[0]; ++box) {
+    const int64_t image = image_of_region(context, box, images[0]);
+    const std::vector<ResizeTerms> rows =
+        terms_of_bins(CroppedAxis(context, box, 0, images, crops), crops[1]);
+    const std::vector<ResizeTerms> columns =
+        terms_of_bins(CroppedAxis(context, box, 1, images, crops), crops[2]);
+    for (const ResizeTerms& row : rows) {
+      pacer.count(crops[2] * crops[3]);
+      for (const ResizeTerms& column : columns) body(CropPixel{number++, image, row, column});
+    }
   }
-  return taps;
 }
 
-// Calls body(image, box, rows, columns) for each box, which crops `images` to `crops`.
-template <typename Body>
-void for_each_box(const KernelContext& context, const Shape& images, const Shape& crops, const Body& body) {
-  const bool nearest = context.attributes<CropAndResizeAttributes>().nearest;
-  for (int64_t index = 0; index < crops[0]; ++index) {
-    const float* box = context.input(1).as<float>() + (4 * index);
-    const int64_t image = context.input(2).integer_at(index);
-    if (image < 0 || image >= images[0])
-      fail(ErrorKind::bad_input, "box {} lies in image {}, but there are {}", index, image, images[0]);
-    body(image, index, cropping_taps(nearest, box[0], box[2], images[1], crops[1]),
-         cropping_taps(nearest, box[1], box[3], images[2], crops[2]));
-  }
+int64_t offset_in(const Shape& images, int64_t image, const ResizeTerm& row, const ResizeTerm& column) {
+  return ((((image * images[1]) + row.offset) * images[2]) + column.offset) * images[3];
 }
 
 void run_crop_and_resize(KernelContext& context) {
-  const float outside = context.attributes<CropAndResizeAttributes>().outside;
-  for_each_box(context, context.input(0).shape, context.output().shape,
-               [&](int64_t image, int64_t box, const auto& rows, const auto& columns) {
-                 resample(context, image, box, rows, columns, outside);
-               });
-}
-
-// Sends the gradient of resampled images back along the taps.
-class ImageGradient {
- public:
-  explicit ImageGradient(const KernelContext& context)
-      : gradient_(context, 0), output_(context.output()), sums_(output_.size()) {}
-
-  void add(int64_t image, int64_t resampled, const std::vector<Taps>& rows,
-           const std::vector<Taps>& columns) {
-    const int64_t channels = output_.shape[3];
-    const double* shares = gradient_.data() + (resampled * rows.size() * columns.size() * channels);
-    Pacer pacer;
-    for (size_t place = 0; place < rows.size() * columns.size(); ++place, shares += channels) {
-      pacer.count(channels);
-      for (const Tap& row : rows[place / columns.size()]) {
-        for (const Tap& column : columns[place % columns.size()]) {
-          const int64_t pixel =
-              (((image * output_.shape[1]) + row.position) * output_.shape[2]) + column.position;
-          add_scaled<double>(&sums_[pixel * channels], row.weight * column.weight, shares, channels);
+  const auto& attributes = context.attributes<CropAndResizeAttributes>();
+  const TensorView& images = context.input(0);
+  for_each_crop_pixel(context, images.shape, context.output().shape, [&](const CropPixel& pixel) {
+    const bool is_outside = pixel.rows.empty() || pixel.columns.empty();
+    for (int64_t channel = 0; channel < images.shape[3]; ++channel) {
+      double result = is_outside ? attributes.outside : 0;
+      for (const ResizeTerm& row : pixel.rows) {
+        for (const ResizeTerm& column : pixel.columns) {
+          const float value = images.as<float>()[offset_in(images.shape, pixel.image, row, column) + channel];
+          result = attributes.nearest ? value : result + (row.weight * column.weight * value);
         }
       }
+      context.output().as<float>()[(pixel.number * images.shape[3]) + channel] = static_cast<float>(result);
     }
-  }
-
-  void store() const {
-    convert_elements(ElementType::float64, sums_.data(), output_.type, output_.data, output_.size());
-  }
-
- private:
-  WideInput<double> gradient_;
-  const TensorView& output_;
-  std::vector<double> sums_;
-};
+  });
+}
 
 void infer_crop_gradient(TypeContext& context) {
   const TensorType& gradient = context.input(0);
@@ -203,10 +107,19 @@ void infer_crop_gradient(TypeContext& context) {
 }
 
 void run_crop_gradient(KernelContext& context) {
-  ImageGradient gradient(context);
-  for_each_box(context, context.output().shape, context.input(0).shape,
-               [&](const auto&... box) { gradient.add(box...); });
-  gradient.store();
+  const WideInput<double> gradient(context, 0);
+  const TensorView& images = context.output();
+  const int64_t channels = images.shape[3];
+  std::vector<double> sums(images.size());
+  for_each_crop_pixel(context, images.shape, context.input(0).shape, [&](const CropPixel& pixel) {
+    for (const ResizeTerm& row : pixel.rows) {
+      for (const ResizeTerm& column : pixel.columns) {
+        add_scaled<double>(&sums[offset_in(images.shape, pixel.image, row, column)],
+                           row.weight * column.weight, gradient.data() + (pixel.number * channels), channels);
+      }
+    }
+  });
+  convert_elements(ElementType::float64, sums.data(), images.type, images.data, images.size());
 }
 
 // Bilinear samples take four multiply-adds.

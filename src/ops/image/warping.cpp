@@ -13,6 +13,16 @@ namespace {
 // A point has up to 4 ^ axes terms.
 constexpr int max_sampled_axes = 6;
 
+double padded(const GridSampleAttributes& attributes, double position, int64_t size) {
+  if (attributes.padding == GridPadding::zeros) return position;
+  if (attributes.padding == GridPadding::reflection && size > 1) {
+    const double edge = attributes.align_corners ? 0 : -0.5;
+    const double span = size - 1 - (2 * edge);
+    position = edge + span - std::abs(span - std::fmod(std::abs(position - edge), 2 * span));
+  }
+  return std::clamp<double>(position, 0, size - 1);
+}
+
 // The pixels of one channel that an interpolated point is a weighted sum of.
 class Stencil {
  public:
@@ -23,7 +33,7 @@ class Stencil {
   void move_to(absl::FunctionRef<double(int)> position) {
     terms_.assign(1, {0, 1});
     for (int axis = 0; axis < std::ssize(sizes_); ++axis) {
-      combine_terms(terms_, terms_on(sizes_[axis], position(axis)), sizes_[axis], next_);
+      combine_terms(terms_, grid_terms(attributes_, sizes_[axis], position(axis)), sizes_[axis], next_);
       terms_.swap(next_);
     }
   }
@@ -36,40 +46,6 @@ class Stencil {
   }
 
  private:
-  double padded(double position, int64_t size) const {
-    if (attributes_.padding == GridPadding::zeros) return position;
-    if (attributes_.padding == GridPadding::reflection && size > 1) {
-      const double edge = attributes_.align_corners ? 0 : -0.5;
-      const double span = size - 1 - (2 * edge);
-      position = edge + span - std::abs(span - std::fmod(std::abs(position - edge), 2 * span));
-    }
-    return std::clamp<double>(position, 0, size - 1);
-  }
-
-  ResizeTerms terms_on(int64_t size, double position) const {
-    if (size == 0) return {};
-    if (std::isnan(position)) return {{0, position}};
-    ResizeTerms terms;
-    const auto add = [&](double index, double weight) {
-      index = padded(index, size);
-      if (index >= 0 && index < size) terms.push_back({static_cast<int64_t>(index), weight});
-    };
-    if (attributes_.interpolation != Interpolation::cubic) position = padded(position, size);
-    const double below = std::floor(position);
-    if (attributes_.interpolation == Interpolation::nearest) {
-      add(std::nearbyint(position), 1);
-    } else if (attributes_.interpolation == Interpolation::linear) {
-      add(below, 1 - (position - below));
-      if (position > below) add(below + 1, position - below);
-    } else if (std::isinf(position)) {
-      add(position, 1);
-    } else {
-      for (int tap = -1; tap <= 2; ++tap)
-        add(below + tap, cubic_weight(-0.75, std::abs(position - below - tap)));
-    }
-    return terms;
-  }
-
   GridSampleAttributes attributes_;
   Shape sizes_;
   std::vector<ResizeTerm> terms_;
@@ -110,11 +86,9 @@ struct GridSample {
     Pacer pacer;
     for (int64_t point = 0; point < output.batch * output.pixels; ++point) {
       pacer.count(input.channels + 1);
-      // In T, whose rounding decides which pixel is the nearest.
       stencil.move_to([&](int axis) {
-        const T ratio = grid[((point + 1) * std::ssize(input.spatial)) - 1 - axis] + 1;
-        const auto size = static_cast<T>(input.spatial[axis]);
-        return attributes.align_corners ? ratio / 2 * (size - 1) : ((ratio * size) - 1) / 2;
+        return grid_position(grid[((point + 1) * std::ssize(input.spatial)) - 1 - axis], input.spatial[axis],
+                             attributes.align_corners);
       });
       const int64_t image = point / output.pixels;
       for (int64_t channel = 0; channel < input.channels; ++channel)
@@ -256,6 +230,30 @@ AxisLink grid_sample_axes(const InputAxis& from) {
 }
 
 }  // namespace
+
+ResizeTerms grid_terms(const GridSampleAttributes& attributes, int64_t size, double position) {
+  if (size == 0) return {};
+  if (std::isnan(position)) return {{0, position}};
+  ResizeTerms terms;
+  const auto add = [&](double index, double weight) {
+    index = padded(attributes, index, size);
+    if (index >= 0 && index < size) terms.push_back({static_cast<int64_t>(index), weight});
+  };
+  if (attributes.interpolation != Interpolation::cubic) position = padded(attributes, position, size);
+  const double below = std::floor(position);
+  if (attributes.interpolation == Interpolation::nearest) {
+    add(std::nearbyint(position), 1);
+  } else if (attributes.interpolation == Interpolation::linear) {
+    add(below, 1 - (position - below));
+    if (position > below) add(below + 1, position - below);
+  } else if (std::isinf(position)) {
+    add(position, 1);
+  } else {
+    for (int tap = -1; tap <= 2; ++tap)
+      add(below + tap, cubic_weight(-0.75, std::abs(position - below - tap)));
+  }
+  return terms;
+}
 
 constinit const Op ops::grid_sample = {
     .name = "GridSample",

@@ -20,6 +20,16 @@ struct GridSampleAttributes {
   }
 };
 
+// From a coordinate of the grid to pixels, in T, whose rounding decides which pixel is the nearest.
+template <typename T>
+T grid_position(T coordinate, int64_t size, bool align_corners) {
+  const T ratio = coordinate + 1;
+  return align_corners ? ratio / 2 * (static_cast<T>(size) - 1) : ((ratio * static_cast<T>(size)) - 1) / 2;
+}
+
+// The pixels around a position, on an axis of that size.
+ResizeTerms grid_terms(const GridSampleAttributes& attributes, int64_t size, double position);
+
 namespace ops {
 extern const Op grid_sample;
 extern const Op deformed_patches;

@@ -126,8 +126,10 @@ Outputs local_response_norm(NodeContext& node) {
                                                .alpha = node.real("alpha", 1) * size,
                                                .beta = node.real("beta", 0.5F),
                                                .bias = node.real("bias", 1)};
-  const Term x = node.input(0).transpose({0, 3, 1, 2});
-  return {x.apply(ops::local_response_norm, {}, attributes).transpose({0, 2, 3, 1})};
+  const Term x = node.input(0);
+  require_rank(x->type(), 4, "the input");
+  const Term pixels = x.reshape({x.size_over({0, 1, 2}), x.size(3)});
+  return {pixels.apply(ops::local_response_norm, {}, attributes).reshape({x.shape()})};
 }
 
 }  // namespace
