@@ -115,6 +115,14 @@ void copy_region(const TensorView& source, const StridedRegion& region, const Te
 }
 
 void fill_with(const void* element, const TensorView& target) {
+  // Zeros above all, for which the C library has the widest stores.
+  const std::span bytes(static_cast<const unsigned char*>(element), size_of(target.type));
+  constexpr size_t longest_unpaced = 1 << 26;
+  if (target.size() > 0 && target.bytes() <= longest_unpaced &&
+      std::ranges::count(bytes, bytes.front()) == std::ssize(bytes)) {
+    std::memset(target.data, bytes.front(), target.bytes());
+    return;
+  }
   StridedWalk walk;
   walk.add_axis(target.size(), {0, 1});
   copy_along(walk, target.type, element, target.data);

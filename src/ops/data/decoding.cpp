@@ -7,13 +7,11 @@
 #include "base/files/input_file.h"
 #include "io/checksum.h"
 #include "io/image.h"
-#include "ir/evaluate.h"
 #include "ir/kernel_context.h"
 #include "ir/op_rules.h"
 #include "ops/common/heap.h"
 #include "ops/common/size_rules.h"
 #include "ops/data/locating.h"
-#include "ops/elementwise/unary.h"
 #include "ops/strings/strings.h"
 
 namespace graphmill {
@@ -107,24 +105,27 @@ std::string take_quoted(std::string_view& text) {
   }
 }
 
-std::vector<std::string> split_record(std::string_view text, const CsvAttributes& attributes) {
-  std::vector<std::string> fields;
-  if (text.empty()) return fields;
-  const std::string ends = attributes.delimiter + (attributes.has_quotes ? "\"\r\n" : "\r\n");
+void split_record(std::string_view text, const CsvAttributes& attributes, std::vector<std::string>& fields) {
+  fields.clear();
+  if (text.empty()) return;
+  const auto ends_field = [&](char letter) {
+    return letter == attributes.delimiter[0] || letter == '\r' || letter == '\n' ||
+           (attributes.has_quotes && letter == '"');
+  };
   while (true) {
     if (attributes.has_quotes && text.starts_with('"')) {
       fields.push_back(take_quoted(text));
     } else {
-      text.remove_prefix(fields.emplace_back(text.substr(0, text.find_first_of(ends))).size());
+      text.remove_prefix(fields.emplace_back(text.begin(), std::ranges::find_if(text, ends_field)).size());
     }
-    if (text.empty()) return fields;
-    if (!text.starts_with(attributes.delimiter))
+    if (text.empty()) return;
+    if (text.front() != attributes.delimiter[0])
       fail(ErrorKind::bad_input, "field {} has a stray quote or line break", fields.size() - 1);
     text.remove_prefix(1);
   }
 }
 
-void store_field(const KernelContext& context, int column, int64_t record, std::string field) {
+void store_field(const KernelContext& context, int column, int64_t record, const std::string& field) {
   const TensorView& output = context.output(column);
   const TensorView& fallback = context.input(column + 1);
   const size_t bytes = size_of(output.type);
@@ -133,19 +134,18 @@ void store_field(const KernelContext& context, int column, int64_t record, std::
     if (fallback.size() != 1) fail(ErrorKind::bad_input, "field {} is missing, and has no default", column);
     std::memcpy(target, fallback.data, bytes);
   } else if (output.type == ElementType::string) {
-    output.as<StringElement>()[record] = new_string(context, std::move(field));
+    output.as<StringElement>()[record] = new_string(context, field);
   } else {
-    StringElement text = &field;
-    const TensorView view{ElementType::string, {}, static_cast<void*>(&text)};
-    std::memcpy(target, evaluate(ops::string_to_number, {view}, CastAttributes{output.type}).data, bytes);
+    read_number(field, output, record);
   }
 }
 
 void run_decode_csv(KernelContext& context) {
   const auto& attributes = context.attributes<CsvAttributes>();
   const Shape& columns = attributes.columns;
+  std::vector<std::string> fields;
   for (int64_t record = 0; record < context.input(0).size(); ++record) {
-    const std::vector<std::string> fields = split_record(context.input(0).string_at(record), attributes);
+    split_record(context.input(0).string_at(record), attributes, fields);
     const auto is_there = [&](int64_t column) { return column >= 0 && column < std::ssize(fields); };
     if (columns.empty() ? std::ssize(fields) != context.output_count()
                         : !std::ranges::all_of(columns, is_there)) {

@@ -252,15 +252,22 @@ void infer_non_zero(TypeContext& context) {
   context.add_output({ElementType::int64, Dims{input.shape ? input.rank() : Dim::unknown(), Dim::unknown()}});
 }
 
-// Calls `visit` for each element in turn, with whether it is anything but zero.
+// Calls visit(position of the first, truths) for eight elements at a time. A byte is 1 for anything but zero.
 template <typename Visit>
-void for_each_truth(const TensorView& tensor, const Visit& visit) {
-  std::array<bool, elementwise_chunk> chunk;
+void for_each_truth_word(const TensorView& tensor, const Visit& visit) {
+  std::array<std::uint8_t, elementwise_chunk> chunk;
   const int64_t total = tensor.size();
   for (int64_t done = 0; done < total; done += elementwise_chunk) {
     const int64_t count = std::min(elementwise_chunk, total - done);
     convert_elements(tensor.type, address_of(tensor, done), ElementType::boolean, chunk.data(), count);
-    for (int64_t index = 0; index < count; ++index) visit(chunk[index]);
+    // Eight truths make a word.
+    const int64_t words = (count + 7) / 8;
+    std::fill(chunk.begin() + count, chunk.begin() + (8 * words), 0);
+    for (int64_t word = 0; word < words; ++word) {
+      std::uint64_t truths = 0;
+      std::memcpy(&truths, &chunk[8 * word], sizeof(truths));
+      visit(done + (8 * word), truths);
+    }
   }
 }
 
@@ -268,17 +275,29 @@ void run_non_zero(KernelContext& context) {
   const TensorView& input = context.input(0);
   const int rank = input.rank();
   int64_t count = 0;
-  for_each_truth(input, [&](bool is_set) { count += is_set ? 1 : 0; });
-  auto* coordinates = context.allocate_output(0, {rank, count}).as<int64_t>();
-  Walk walk(input.shape);
-  int64_t found = 0;
-  for_each_truth(input, [&](bool is_set) {
-    if (is_set) {
-      for (int axis = 0; axis < rank; ++axis) coordinates[(axis * count) + found] = walk.position()[axis];
-      ++found;
-    }
-    walk.next();
+  // The product sums the bytes in the highest one.
+  for_each_truth_word(input, [&](int64_t /*first*/, std::uint64_t truths) {
+    count += static_cast<int64_t>((truths * 0x0101010101010101) >> 56);
   });
+  auto* coordinates = context.allocate_output(0, {rank, count}).as<int64_t>();
+  if (rank == 0 || count == 0) return;
+  // The first row gets the row-major positions, without a branch that the data decides.
+  int64_t found = 0;
+  for_each_truth_word(input, [&](int64_t position, std::uint64_t truths) {
+    for (int index = 0; index < 8 && found < count; ++index, truths >>= 8) {
+      coordinates[found] = position + index;
+      found += static_cast<int64_t>(truths & 1);
+    }
+  });
+  // Each axis is split off in turn. Neighbours mostly share their line, which saves the division.
+  for (int axis = rank - 1; axis > 0; --axis) {
+    const int64_t size = input.shape[axis];
+    int64_t line = 0;
+    for (int64_t index = 0; index < count; ++index) {
+      if (coordinates[index] >= (line + 1) * size) line = coordinates[index] / size;
+      coordinates[(axis * count) + index] = std::exchange(coordinates[index], line) - (line * size);
+    }
+  }
 }
 
 AxisLink gather_axes(const InputAxis& from) {

@@ -1,10 +1,11 @@
 #include "ops/indexing/search.h"
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "base/pacer.h"
 #include "ir/op_rules.h"
@@ -15,17 +16,6 @@
 
 namespace graphmill {
 namespace {
-
-// Bytes that are the same for equal elements. Unset for NaN.
-std::optional<std::string_view> key_at(const TensorView& tensor, int64_t index) {
-  if (tensor.type == ElementType::string) return tensor.string_at(index);
-  if (is_float(tensor.type)) {
-    const double value = tensor.double_at(index);
-    if (std::isnan(value)) return std::nullopt;
-    if (value == 0) return "";
-  }
-  return std::string_view(reinterpret_cast<const char*>(address_of(tensor, index)), size_of(tensor.type));
-}
 
 void require_comparable(const TensorType& type) {
   if (!is_convertible(type.element) && type.element != ElementType::string) {
@@ -83,18 +73,33 @@ void infer_unique(TypeContext& context) {
 
 // Both of these write the number of each slice's group, and return the first slice of each group.
 
-// Where a slice is one element and no order is wanted, the time is linear.
-std::vector<int64_t> group_by_hashing(const TensorView& input, bool nan_equals_nan, int64_t* groups) {
-  std::unordered_map<std::optional<std::string_view>, int64_t> numbers;
+// Where a slice is one element, only the distinct ones are sorted. Zeros of both signs hash alike.
+template <typename Elements>
+std::vector<int64_t> group_by_hashing(const Elements& element, int64_t count,
+                                      const UniqueAttributes& attributes, int64_t* groups) {
+  absl::flat_hash_map<decltype(element(0)), int64_t> numbers;
+  std::optional<int64_t> nan_number;
   std::vector<int64_t> firsts;
   Pacer pacer;
-  for (int64_t index = 0, count = input.size(); index < count; ++index) {
+  for (int64_t index = 0; index < count; ++index) {
     pacer.count();
-    const std::optional<std::string_view> key = key_at(input, index);
     const int64_t next = std::ssize(firsts);
-    groups[index] = key || nan_equals_nan ? numbers.try_emplace(key, next).first->second : next;
+    if (!is_nan_element(element(index))) {
+      groups[index] = numbers.try_emplace(element(index), next).first->second;
+    } else {
+      if (!nan_number || !attributes.nan_equals_nan) nan_number = next;
+      groups[index] = *nan_number;
+    }
     if (groups[index] == next) firsts.push_back(index);
   }
+  if (!attributes.is_sorted) return firsts;
+  std::ranges::stable_sort(firsts, [&](int64_t first, int64_t second) {
+    pacer.count();
+    return precedes(element(first), element(second));
+  });
+  std::vector<int64_t> places(firsts.size());
+  for (int64_t place = 0; place < std::ssize(firsts); ++place) places[groups[firsts[place]]] = place;
+  for (int64_t& group : std::span(groups, count)) group = places[group];
   return firsts;
 }
 
@@ -138,16 +143,14 @@ void run_unique(KernelContext& context) {
   const Lines lines(context.input(0).shape, attributes.axis);
   auto* groups = context.output(1).as<int64_t>();
   std::vector<int64_t> firsts;
-  if (lines.count == 1 && !attributes.is_sorted) {
-    firsts = group_by_hashing(context.input(0), attributes.nan_equals_nan, groups);
-  } else {
-    with_elements(context, 0, 0, [&](const auto& one, const auto& other) {
-      firsts = group_by_sorting(
-          lines, attributes,
-          [&](int64_t first, int64_t second) { return precedes(one(first), other(second)); },
-          [&](int64_t offset) { return is_nan_element(one(offset)); }, groups);
-    });
-  }
+  with_elements(context, 0, 0, [&](const auto& one, const auto& other) {
+    firsts = lines.count == 1
+                 ? group_by_hashing(one, lines.length, attributes, groups)
+                 : group_by_sorting(
+                       lines, attributes,
+                       [&](int64_t first, int64_t second) { return precedes(one(first), other(second)); },
+                       [&](int64_t offset) { return is_nan_element(one(offset)); }, groups);
+  });
   std::vector<int64_t> counts(firsts.size());
   for (const int64_t group : std::span(groups, lines.length)) ++counts[group];
   give_output(context, 0, firsts);
@@ -174,18 +177,19 @@ void infer_difference(TypeContext& context) {
 }
 
 void run_difference(KernelContext& context) {
-  std::unordered_set<std::string_view> others;
-  Pacer pacer;
-  for (int64_t index = 0; index < context.input(1).shape[0]; ++index) {
-    pacer.count();
-    if (const std::optional<std::string_view> key = key_at(context.input(1), index)) others.insert(*key);
-  }
   std::vector<int64_t> positions;
-  for (int64_t index = 0; index < context.input(0).shape[0]; ++index) {
-    pacer.count();
-    const std::optional<std::string_view> key = key_at(context.input(0), index);
-    if (!key || !others.contains(*key)) positions.push_back(index);
-  }
+  with_elements(context, 0, 1, [&](const auto& element, const auto& other) {
+    absl::flat_hash_set<decltype(other(0))> others;
+    Pacer pacer;
+    for (int64_t index = 0; index < context.input(1).shape[0]; ++index) {
+      pacer.count();
+      if (!is_nan_element(other(index))) others.insert(other(index));
+    }
+    for (int64_t index = 0; index < context.input(0).shape[0]; ++index) {
+      pacer.count();
+      if (!others.contains(element(index))) positions.push_back(index);
+    }
+  });
   give_output(context, 0, positions);
 }
 
@@ -208,14 +212,12 @@ void infer_search_sorted(TypeContext& context) {
 // The first index from `first` on, of `count`, for which is_before(index) is false.
 template <typename Predicate>
 int64_t bisect(int64_t first, int64_t count, const Predicate& is_before) {
+  // Without a branch on the answer, which no processor could predict.
   while (count > 0) {
     const int64_t half = count / 2;
-    if (is_before(first + half)) {
-      first += half + 1;
-      count -= half + 1;
-    } else {
-      count = half;
-    }
+    const int64_t moves = is_before(first + half) ? 1 : 0;
+    first += -moves & (count - half);
+    count = half;
   }
   return first;
 }

@@ -100,11 +100,15 @@ void run_order(KernelContext& context) {
   std::iota(order.begin(), order.end(), 0);
   const TensorView& indices = context.input(0);
   Pacer pacer;
-  std::ranges::sort(order, [&](int64_t first, int64_t second) {
+  const auto precedes = [&, entries = indices.as<int64_t>(), rank = indices.shape[1]](int64_t first,
+                                                                                      int64_t second) {
     pacer.count();
-    const auto [left, right] = std::ranges::mismatch(entry_of(indices, first), entry_of(indices, second));
-    return left != entry_of(indices, first).end() ? *left < *right : first < second;
-  });
+    const int64_t* end = entries + ((first + 1) * rank);
+    const auto [left, right] = std::mismatch(end - rank, end, entries + (second * rank));
+    return left != end && *left < *right;
+  };
+  // Most come in order already.
+  if (!std::ranges::is_sorted(order, precedes)) std::ranges::stable_sort(order, precedes);
 }
 
 void infer_slice(TypeContext& context) {

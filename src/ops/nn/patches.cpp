@@ -61,13 +61,14 @@ void run_patches(KernelContext& context) {
   const Windows windows(context, y.shape);
   const ImageLayout& input = windows.image;
   const size_t bytes = size_of(x.type);
+  const int64_t run = windows.attributes.window.channels_last ? input.channels : 1;
   std::memset(y.data, 0, y.bytes());
   windows.for_each([&](int64_t image, int64_t window, const TapRuns& runs) {
     for_each_tap(runs, input.spatial, windows.attributes.taps, [&](int64_t pixel, int64_t tap) {
-      for (int64_t channel = 0; channel < input.channels; ++channel) {
+      for (int64_t channel = 0; channel < input.channels; channel += run) {
         const int64_t target = windows.pooled.offset(image, (tap * input.channels) + channel, window);
         std::memcpy(y.as<std::byte>() + (target * bytes),
-                    x.as<std::byte>() + (input.offset(image, channel, pixel) * bytes), bytes);
+                    x.as<std::byte>() + (input.offset(image, channel, pixel) * bytes), run * bytes);
       }
     });
   });

@@ -74,6 +74,9 @@ struct DecodeBytesAttributes {
   }
 };
 
+// Sets one element, as StringToNumber does.
+void read_number(std::string_view text, const TensorView& target, int64_t index);
+
 namespace ops {
 extern const Op string_edit;
 extern const Op string_length;

@@ -47,15 +47,19 @@ struct NumberToString {
   }
 };
 
+void require_readable(ElementType type) {
+  const bool is_wide_number = is_convertible(type) && size_of(type) >= 4;
+  if (!is_wide_number) fail(ErrorKind::unsupported, "strings cannot be read as {}", name_of(type));
+}
+
 void infer_string_to_number(TypeContext& context) {
   const ElementType to = context.attributes<CastAttributes>().to;
   require_element(context.input(0), ElementType::string, "the input");
-  const bool is_wide_number = is_convertible(to) && size_of(to) >= 4;
-  if (!is_wide_number) fail(ErrorKind::unsupported, "strings cannot be read as {}", name_of(to));
+  require_readable(to);
   context.add_output({to, context.input(0).shape});
 }
 
-bool read_number(const std::string& text, const TensorView& target, int64_t index) {
+bool try_number(absl::string_view text, const TensorView& target, int64_t index) {
   switch (target.type) {
     case ElementType::float32:
       return absl::SimpleAtof(text, target.as<float>() + index);
@@ -73,12 +77,8 @@ bool read_number(const std::string& text, const TensorView& target, int64_t inde
 }
 
 void run_string_to_number(KernelContext& context) {
-  const TensorView& output = context.output();
-  for (int64_t index = 0; index < output.size(); ++index) {
-    const std::string text(context.input(0).string_at(index));
-    if (!read_number(text, output, index))
-      fail(ErrorKind::bad_input, "'{}' is not a number of type {}", text, name_of(output.type));
-  }
+  for (int64_t index = 0, count = context.output().size(); index < count; ++index)
+    read_number(context.input(0).string_at(index), context.output(), index);
 }
 
 void infer_decode_bytes(TypeContext& context) {
@@ -114,6 +114,12 @@ void run_decode_bytes(KernelContext& context) {
 }
 
 }  // namespace
+
+void read_number(std::string_view text, const TensorView& target, int64_t index) {
+  require_readable(target.type);
+  if (!try_number({text.data(), text.size()}, target, index))
+    fail(ErrorKind::bad_input, "'{}' is not a number of type {}", text, name_of(target.type));
+}
 
 constinit const Op ops::number_to_string = {
     .name = "NumberToString",

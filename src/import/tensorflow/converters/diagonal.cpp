@@ -4,6 +4,7 @@
 
 #include "import/tensorflow/node_context.h"
 #include "ops/reduction/reduction.h"
+#include "ops/shape/movement.h"
 
 namespace graphmill::tensorflow {
 namespace {
@@ -78,8 +79,14 @@ Term with_diagonals(Term others, Term diagonals, const Packing& packing) {
   diagonals = diagonals.reshape({batch, width * band.count()});
   const Grid grid = grid_of(packing.rows, packing.columns);
   const Term k = grid.columns - grid.rows;
-  Term places = min(grid.columns, grid.rows);
-  if (!is_single) places = places + ((band.high - k) * width) + packing.start_of(k);
+  if (is_single) {
+    // Each column has one element of it, so a row of them serves all rows.
+    const Term before = width.scalar(std::max<int64_t>(band.low, 0)).flattened();
+    const Term pads = concat({before, packing.columns - width - before});
+    const Term row = diagonals.apply(ops::pad, {pads, nullptr, diagonals.composer().vector({-1})});
+    return where(equal(k, band.low), row.unsqueeze({-2}), others);
+  }
+  const Term places = min(grid.columns, grid.rows) + ((band.high - k) * width) + packing.start_of(k);
   const Term is_in_band = is_below(k - band.low, k.scalar(band.count()));
   return where(is_in_band, diagonals.gather(where(is_in_band, places, 0), -1), others);
 }

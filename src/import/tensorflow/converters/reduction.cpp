@@ -97,12 +97,10 @@ Outputs in_top_k(NodeContext& node) {
   const Term clamped = max(min(targets, last), 0);
   const Term predicted =
       node.add(ops::gather_elements, {predictions, clamped.unsqueeze({1})}, AxisAttributes{1});
-  const Term is_better = (predicted < predictions).cast(ElementType::int64);
-  const Term is_high = is_better.reduce(Reduction::sum, {1}) < k_of(node, 2);
-  const Term infinity = predictions.scalar(std::numeric_limits<double>::infinity());
-  const Term is_finite = (abs(predictions) < infinity).reduce(Reduction::min, {1});
-  const Term is_valid = is_finite & equal(clamped, targets);
-  return {is_valid & is_high};
+  // A prediction that is not finite makes the count NaN, so one pass finds that too.
+  const Term is_better = (predicted < predictions).cast(predictions.element()) + (predictions * 0);
+  const Term count = is_better.reduce(Reduction::sum, {1});
+  return {equal(clamped, targets) & (count < k_of(node, 2).cast(count.element()))};
 }
 
 }  // namespace
