@@ -148,7 +148,8 @@ def test_explain_and_opt_show_the_pass_and_the_stream(graphmill):
     explanation = graphmill.text("explain", *words)
     assert "data-parallel" in explanation
     assert "collective" in explanation
-    text = graphmill.text("opt", *words)
+    # A fused region would be printed first, as a graph of its own.
+    text = graphmill.text("opt", *words, "--disable", "fuse-elementwise")
     assert text.rindex("FinishSums") < text.index("Sqrt")
 
 
