@@ -17,6 +17,8 @@ namespace graphmill::vector {
 namespace {
 
 constexpr int64_t max_block_rows = 4 * tile_rows;
+// Among fewer keys, finding the hidden ones costs more than it saves.
+constexpr int64_t min_skipping_length = 128;
 
 // The sizes of one run, and how it is shared out.
 struct AttentionPlan {
@@ -102,7 +104,7 @@ class HeadAttention {
   // A key may be left out if its weight is 0 and its value finite. To prove that, all keys and values are
   // read once, which would save nothing for a few rows. False if no key can be left out.
   bool weigh_visible_keys() {
-    if (!plan_.packs()) return false;
+    if (!plan_.packs() || plan_.length < min_skipping_length) return false;
     const auto [visible, hidden_level] = leaves_.find_visible_keys(masks_, scores_.rows, plan_.length);
     const int64_t lanes = packed_keys_.product.lanes;
     const Range keys{visible.first / lanes * lanes, std::min(plan_.length, round_up(visible.end, lanes))};

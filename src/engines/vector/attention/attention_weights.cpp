@@ -102,7 +102,8 @@ HWY_NOINLINE void limit_scores(float* values, int64_t count, float scale) {
              [=](Floats d, Vector x) GRAPHMILL_LOOP_BODY { return tanh(d, hn::Mul(x, hn::Set(d, scale))); });
 }
 
-// Scales and masks a row, and returns its largest value. A NaN may be missed here, but reaches the total.
+// Scales and masks a row, pads it with -infinity, and returns its largest value. A NaN may be missed here,
+// but reaches the total.
 HWY_INLINE float mask_row(float* values, const HeadMasks<float>& masks, int64_t row, Range keys) {
   const Floats d;
   Vector scale = hn::Set(d, masks.attributes.scale);
@@ -111,17 +112,27 @@ HWY_INLINE float mask_row(float* values, const HeadMasks<float>& masks, int64_t 
     scale = hn::Set(d, masks.attributes.cap);
   }
   Vector largest = hn::Set(d, -infinity);
-  for (int64_t first = keys.first; first < keys.end;) {
-    const MaskRun<float> run = masks.run_from(row, first, keys.end);
+  MaskRun<float> run = masks.run_from(row, keys.first, keys.end);
+  for (int64_t key = keys.first; key < keys.end; key += lanes) {
     const RunMasks run_masks(masks, run);
-    for_each_vector(run.end - first, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
-      float* place = values + first + index;
-      const Vector value = run_masks.apply(load_up_to(d, place, width), scale, first + index, width);
-      store_up_to(value, d, place, width);
-      largest =
-          hn::Max(largest, width < lanes ? hn::IfThenElse(hn::FirstN(d, width), value, largest) : value);
-    });
-    first = run.end;
+    for (; key + lanes <= run.end; key += lanes) {
+      const Vector value = run_masks.apply(hn::LoadU(d, values + key), scale, key, lanes);
+      hn::StoreU(value, d, values + key);
+      largest = hn::Max(largest, value);
+    }
+    if (key >= keys.end) break;
+    // Runs that share a vector meet in a register, since a load would wait for stores that overlap.
+    const int64_t width = std::min(lanes, keys.end - key);
+    const Vector products = hn::LoadU(d, values + key);
+    Vector value = run_masks.apply(products, scale, key, width);
+    while (run.end < key + width) {
+      const auto is_done = hn::FirstN(d, run.end - key);
+      run = masks.run_from(row, run.end, keys.end);
+      value = hn::IfThenElse(is_done, value, RunMasks(masks, run).apply(products, scale, key, width));
+    }
+    value = hn::IfThenElse(hn::FirstN(d, width), value, hn::Set(d, -infinity));
+    hn::StoreU(value, d, values + key);
+    largest = hn::Max(largest, value);
   }
   return largest_lane(largest);
 }
@@ -129,11 +140,11 @@ HWY_INLINE float mask_row(float* values, const HeadMasks<float>& masks, int64_t 
 HWY_INLINE float exponentiate_row(float* values, int64_t length, float largest) {
   const Floats d;
   Vector total = hn::Zero(d);
-  for_each_vector(length, [&](int64_t column, int64_t width) GRAPHMILL_LOOP_BODY {
+  for (int64_t column = 0; column < length; column += lanes) {
     const Vector value = lifted_exp(d, hn::Sub(hn::LoadU(d, values + column), hn::Set(d, largest)));
     hn::StoreU(value, d, values + column);
-    total = hn::Add(total, width < lanes ? hn::IfThenElseZero(hn::FirstN(d, width), value) : value);
-  });
+    total = hn::Add(total, value);
+  }
   return hn::GetLane(hn::SumOfLanes(d, total));
 }
 
