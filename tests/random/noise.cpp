@@ -49,9 +49,9 @@ bool is_approximated(const Node& node) {
     return reduction != Reduction::max && reduction != Reduction::min;
   }
   return is_convolution(op) ||
-         is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool", "Softmax",
-                       "LayerNorm", "BatchNorm", "LocalResponseNorm", "SumToShape", "Forest", "Optimise",
-                       "Fused", "Pow"});
+         is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool",
+                       "AveragePoolGradient", "Softmax", "LayerNorm", "BatchNorm", "LocalResponseNorm",
+                       "SumToShape", "Forest", "Optimise", "Fused", "Pow"});
 }
 
 // It gives the same bits on every engine, but has to round.
@@ -184,13 +184,21 @@ class NoisyCall {
     return filters.size() >= 4 && std::min({filters[0], filters[1]}) >= 8 && filters.back() >= 3;
   }
 
+  // A product takes a subnormal term for zero, and a subnormal factor too unless the other is huge.
+  double flushing_noise() const {
+    if (!is_product(op_) && op_.name != "Attention") return 0;
+    const double min_normal = context_.output().type == ElementType::float64 ? 0x1p-1022 : 0x1p-126;
+    return terms_ * min_normal *
+           std::clamp(std::max(first_.largest_finite, second_.largest_finite), 1., 0x1p32);
+  }
+
   // Where the usual formula cancels, its error does not shrink with the result.
   double absolute_noise() const {
     const double unit = units_of_noise * float32_unit * std::sqrt(terms_);
     // Its transforms mix a whole tile, unless that holds an outlier.
     if (may_be_winograd()) {
       const double largest_mixed = std::min(first_.largest_finite, 32 * typical_size(context_.input(0)));
-      return 4 * unit * largest_mixed * second_.largest_finite;
+      return 4 * unit * largest_mixed * second_.largest_finite + flushing_noise();
     }
     // One minus a gate.
     if (op_.name == "Recur") return unit;
@@ -198,7 +206,7 @@ class NoisyCall {
     if (op_.name == "Softmax") return attributes_.fields.as<SoftmaxAttributes>().logarithm ? unit : 0;
     if (&op_ == &ops::reduce)
       return attributes_.fields.as<ReduceAttributes>().reduction == Reduction::log_sum_exp ? unit : 0;
-    if (&op_ != &ops::activate) return 0;
+    if (&op_ != &ops::activate) return flushing_noise();
     // These multiply by a gate, which may be subnormal and so have few digits.
     const FastError& error = facts_of(attributes_.fields.as<Activation>().kind).error;
     const bool has_gate =
