@@ -47,6 +47,7 @@ class VectorEngine final : public Engine {
         {&passes::infer_shapes, &passes::fuse_epilogues, &passes::merge_projections, &passes::keep_quantised,
          &passes::fuse_integer_epilogues},
         {&passes::prune},
+        {&passes::compact_weights},
         {&passes::chain_convolutions},
         // Only what the matmuls cannot do in their registers.
         {&passes::fuse_elementwise},

@@ -19,9 +19,12 @@ struct DenseAttributes {
   // Whether the weights are [columns, depth], and not [depth, columns].
   bool transpose_weights = false;
   Activation activation;
+  // Asks for constant weights to be kept in 16 bits, where that loses nothing.
+  bool compact_weights = false;
   void visit(AttributeVisitor& visitor) {
     visitor.field("transpose_weights", transpose_weights);
     activation.visit(visitor);
+    visitor.field("compact_weights", compact_weights);
   }
 };
 

@@ -2,6 +2,7 @@
 // any other right side a few panels at a time, or for a few rows or columns not at all.
 #include "engines/vector/amx.h"
 #include "engines/vector/integer/fed_gemm.h"
+#include "engines/vector/matrix/compact_gemm.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/matmul.h"
 #include "engines/vector/matrix/row_matmul.h"
@@ -17,15 +18,6 @@ struct GemmOptions {
   Activation activation;
   bool may_use_amx = false;
 };
-
-// Packs target.columns of the matrix's columns, from `first` on.
-void pack_columns(const MatrixStack& side, const float* matrix, int64_t first, const PackedMatrix& target) {
-  if (side.depth_last) {
-    pack_transposed(matrix + first * side.depth, side.depth, target);
-  } else {
-    pack_rows(matrix + first, side.length, target);
-  }
-}
 
 // So few columns would leave most of a panel's lanes unused, so their sums run along the depth.
 bool is_narrow(const MatrixStack& right, const PanelMatmul& product) {
@@ -208,19 +200,40 @@ class BatchedMatmul {
   size_t slot_bytes_;
 };
 
+bool is_worth_packing(const TensorView& weights, const GemmOptions& options, const PanelMatmul& product) {
+  return weights.rank() == 2 && weights.size() > 0 && !options.layout.transpose_left &&
+         !is_narrow(MatrixStack(weights, options.layout.transpose_right), product);
+}
+
 class BatchedGemmKernel final : public Kernel {
  public:
   explicit BatchedGemmKernel(const GemmOptions& options) : options_(options) {}
 
   size_t scratch_bytes(const KernelContext& context) const override {
+    if (const std::optional<PackedMatrix> packed = cached_shape(context))
+      return PackedMatmul(context, options_, *packed).scratch_bytes(context.workers->count());
     return BatchedMatmul(context, options_, product_).scratch_bytes(context.workers->count());
   }
 
   void run(KernelContext& context) const override {
-    BatchedMatmul(context, options_, product_).run(context, options_.activation);
+    std::optional<PackedMatrix> packed = cached_shape(context);
+    if (!packed) return BatchedMatmul(context, options_, product_).run(context, options_.activation);
+    packed->data = pack_for_run(context, packed->size(), nullptr, [&](float* memory) {
+      const MatrixStack weights(context.input(weights_input), options_.layout.transpose_right);
+      pack_columns(weights, weights.matrix<float>(0), 0, packed->at(memory));
+    });
+    PackedMatmul(context, options_, *packed).run(context, options_.activation);
   }
 
  private:
+  // Unset unless the weights are to be packed as a whole.
+  std::optional<PackedMatrix> cached_shape(const KernelContext& context) const {
+    const TensorView& tensor = context.input(weights_input);
+    if (context.weight_cache == nullptr || !is_worth_packing(tensor, options_, product_)) return std::nullopt;
+    const MatrixStack weights(tensor, options_.layout.transpose_right);
+    return PackedMatrix{product_, weights.depth, weights.length};
+  }
+
   GemmOptions options_;
   PanelMatmul product_ = best_panel_matmul();
 };
@@ -231,20 +244,22 @@ GemmOptions options_of(const Node& node) {
   return {.layout = {.transpose_right = dense.transpose_weights}, .activation = dense.activation};
 }
 
-bool is_worth_packing(const TensorView& weights, const GemmOptions& options, const PanelMatmul& product) {
-  return weights.rank() == 2 && weights.size() > 0 && !options.layout.transpose_left &&
-         !is_narrow(MatrixStack(weights, options.layout.transpose_right), product);
-}
-
 Offer gemm_offer(const Node& node, bool may_use_amx) {
   GemmOptions options = options_of(node);
   options.may_use_amx = may_use_amx;
   Offer offer = simple_offer<BatchedGemmKernel>("gemm", input_bit(residual_input), options);
   if (may_use_amx) offer.extension = amx_extension;
+  // Otherwise the sides may change places.
+  offer.takes_tail = !options.layout.transpose_left;
   const Tensor* weights = node.input(weights_input).constant();
   if (weights != nullptr && is_worth_packing(*weights, options, best_panel_matmul())) {
     offer.packed_inputs = input_bit(weights_input);
-    offer.build = [=](Packer& packer) {
+    offer.build = [=, &node](Packer& packer) -> std::unique_ptr<Kernel> {
+      if (node.is(ops::dense) && node.attributes<DenseAttributes>().compact_weights) {
+        if (auto kernel =
+                make_compact_gemm(*weights, node.attributes<DenseAttributes>(), may_use_amx, packer))
+          return kernel;
+      }
       return std::make_unique<PackedGemmKernel>(MatrixStack(*weights, options.layout.transpose_right),
                                                 options, packer);
     };

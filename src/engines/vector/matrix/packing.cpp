@@ -3,6 +3,9 @@
 #include <array>
 #include <cstring>
 
+#include "engines/vector/matrix/stacked_product.h"
+#include "engines/vector/movement/copy_loops.h"
+
 namespace graphmill::vector {
 namespace {
 
@@ -26,6 +29,20 @@ void transpose_quads(const float* source, int64_t stride, const std::array<float
   store(1, __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7));
   store(2, __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5));
   store(3, __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7));
+}
+
+void transpose_panel(const float* source, int64_t stride, const PackedMatrix& panel) {
+  constexpr int64_t bytes = sizeof(float);
+  // Each band of the target stays in the first-level cache while it is filled.
+  constexpr int64_t band = 64;
+  const int64_t width = panel.padded_width(0);
+  for (int64_t first = 0; first < panel.depth; first += band) {
+    copy_block({.source = reinterpret_cast<const std::byte*>(source + first),
+                .target = reinterpret_cast<std::byte*>(panel.data + first * width),
+                .element_bytes = bytes,
+                .rows = {std::min(band, panel.depth - first), bytes, width * bytes},
+                .columns = {panel.columns, stride * bytes, bytes}});
+  }
 }
 
 // Only the last panel has padding. Its products are thrown away, but stray denormals would slow them.
@@ -58,13 +75,17 @@ void pack_transposed(const float* source, int64_t stride, const PackedMatrix& ta
   const int64_t channels = target.depth / taps;
   for (int64_t panel = 0; panel < target.panels(); ++panel) {
     const float* block = source + target.first_column(panel) * stride;
+    if (taps == 1) {
+      transpose_panel(block, stride, target.part_of_panel(panel, 0, target.depth));
+      continue;
+    }
     const int64_t columns = target.columns_in(panel);
     const int64_t width = target.padded_width(panel);
     for (int64_t first = 0; first < target.depth; first += 4) {
       const int64_t count = std::min<int64_t>(4, target.depth - first);
       std::array<float*, 4> rows{};
       for (int64_t index = first; index < first + count; ++index) {
-        const int64_t row = taps == 1 ? index : index % taps * channels + index / taps;
+        const int64_t row = index % taps * channels + index / taps;
         rows[index - first] = target.panel_data(panel) + row * width;
       }
       int64_t column = 0;
@@ -75,6 +96,14 @@ void pack_transposed(const float* source, int64_t stride, const PackedMatrix& ta
         for (int64_t row = 0; row < count; ++row) rows[row][column] = block[column * stride + first + row];
       }
     }
+  }
+}
+
+void pack_columns(const MatrixStack& side, const float* matrix, int64_t first, const PackedMatrix& target) {
+  if (side.depth_last) {
+    pack_transposed(matrix + first * side.depth, side.depth, target);
+  } else {
+    pack_rows(matrix + first, side.length, target);
   }
 }
 

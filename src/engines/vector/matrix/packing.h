@@ -9,6 +9,8 @@
 
 namespace graphmill::vector {
 
+struct MatrixStack;
+
 // Panels follow each other, and all but the last are product.panel_width wide.
 struct PackedMatrix {
   PanelMatmul product;
@@ -43,12 +45,26 @@ inline std::shared_ptr<void> pack_with(Packer& packer, PackedMatrix& matrix, int
   return storage;
 }
 
+// Packs weights that are not constant: into the step's cache, if it has one and they have changed, and into
+// `scratch` if it has none. With a cache, only `fill` may read them.
+inline float* pack_for_run(const KernelContext& context, int64_t floats, void* scratch,
+                           absl::FunctionRef<void(float*)> fill) {
+  const auto fill_memory = [&](void* memory) { fill(static_cast<float*>(memory)); };
+  if (context.weight_cache != nullptr)
+    return static_cast<float*>(context.weight_cache->pack(floats * sizeof(float), fill_memory).get());
+  fill_memory(scratch);
+  return static_cast<float*>(scratch);
+}
+
 // From a matrix [depth, columns] whose rows are `stride` apart.
 void pack_rows(const float* source, int64_t stride, const PackedMatrix& target);
 
 // From a matrix [columns, depth] whose rows are `stride` apart. With several taps each row is
 // [channel, tap], as filters are stored, and becomes [tap, channel], as channels-last images are read.
 void pack_transposed(const float* source, int64_t stride, const PackedMatrix& target, int64_t taps = 1);
+
+// Packs target.columns of the columns of one of the side's matrices, from `first` on.
+void pack_columns(const MatrixStack& side, const float* matrix, int64_t first, const PackedMatrix& target);
 
 // From a matrix [rows, columns] whose rows are `stride` apart, to a dense one [columns, rows].
 void transpose_matrix(const float* source, int64_t stride, int64_t rows, int64_t columns, float* target);

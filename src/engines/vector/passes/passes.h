@@ -15,6 +15,8 @@ extern const Pass fuse_epilogues;
 extern const Pass fuse_integer_epilogues;
 // Makes the matmuls that feed an Attention from one input into one matmul.
 extern const Pass merge_projections;
+// A graph pass: marks a large model's weights to be kept in 16 bits, where they need no more.
+extern const Pass compact_weights;
 // A graph pass: makes one step of each region of elementwise nodes (regions.h).
 extern const Pass fuse_elementwise;
 // A graph pass: makes a ConvChain of convolutions that each feed only the next.
