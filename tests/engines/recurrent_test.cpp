@@ -1,6 +1,7 @@
 #include "ops/nn/recurrent.h"
 
 #include "engines/twin.h"
+#include "engines/vector/recurrent/weight_levels.h"
 
 namespace graphmill {
 namespace {
@@ -63,6 +64,29 @@ TEST(RecurrentKernel, TakesSeveralVectorsOfASingleSequenceAtOnce) {
                                RecurrentAttributes{.cell = cell}));
     }
   }
+}
+
+TEST(RecurrentKernel, KeepsLargeWeightsInTheBytesThatTheyCameFrom) {
+  Random random(5);
+  constexpr int64_t size = 300;
+  for (const RecurrentCell cell : {RecurrentCell::gru, RecurrentCell::lstm}) {
+    const int64_t batch = cell == RecurrentCell::gru ? 3 : 1;
+    std::vector<TwinInput> operands = random_operands(random, cell, 2, batch, size);
+    TwinInput& weights = operands[recurrent_input::weights];
+    weights.is_constant = true;
+    for (int64_t row = 0; row < weights.tensor->shape[0]; ++row) {
+      const std::span values(weights.tensor->as<float>() + row * size, size);
+      const float step = 1e-6F * static_cast<float>(random.integer(100, 900));
+      const int64_t zero = random.integer(100, 150);
+      for (float& value : values) value = static_cast<float>(random.integer(0, 255) - zero) * step;
+      ASSERT_TRUE(vector::find_levels(values));
+    }
+    EXPECT_TRUE(matches_twin("recurrent", ops::recur, operands, RecurrentAttributes{.cell = cell}));
+  }
+  EXPECT_FALSE(vector::find_levels(std::array{1.0F, 1.01F}));
+  EXPECT_FALSE(vector::find_levels(std::array{-1.0F, 255.0F}));
+  EXPECT_FALSE(vector::find_levels(std::array{1.0F, HUGE_VALF}));
+  EXPECT_FALSE(vector::find_levels(std::array{1.0F, std::nanf("")}));
 }
 
 TEST(RecurrentKernel, LeavesRareFunctionsToThePlainKernel) {

@@ -1,7 +1,11 @@
 // Recur. Constant weights are packed once, and others at the start of each run. Threads share the units of a
 // step, so that each keeps its part of the weights in its own cache.
+#include <cstring>
+
 #include "base/pacer.h"
+#include "engines/vector/matrix/packing.h"
 #include "engines/vector/recurrent/recurrent_step.h"
+#include "engines/vector/recurrent/weight_levels.h"
 #include "engines/vector/simple_offer.h"
 
 namespace graphmill::vector {
@@ -46,6 +50,8 @@ class RecurrentKernel final : public Kernel {
         gates_(gate_count(attributes.cell)),
         reverse_(attributes.reverse) {
     if (weights == nullptr) return;
+    has_bytes_ = pack_bytes(*weights, packer);
+    if (has_bytes_) return;
     packed_ = packer.pack(packed_size(weights->shape[1]) * sizeof(float),
                           [&](void* memory) { pack(*weights, static_cast<float*>(memory)); });
   }
@@ -62,8 +68,8 @@ class RecurrentKernel final : public Kernel {
     const auto* weights = static_cast<const float*>(packed_.get());
     if (weights == nullptr) {
       float* memory = reinterpret_cast<float*>(context.scratch) + state_buffers * step.batch * step.stride;
-      pack(context.input(recurrent_input::weights), memory);
-      weights = memory;
+      weights = pack_for_run(context, packed_size(step.size), memory,
+                             [&](float* target) { pack(context.input(recurrent_input::weights), target); });
     }
     // Reading the weights makes one row cost as much as two.
     const int threads = threads_for((step.batch + 1) * packed_size(step.size), context.workers->count());
@@ -75,7 +81,7 @@ class RecurrentKernel final : public Kernel {
       step.projections = context.input(0).as<float>() + step.time * step.batch * step.projection_stride;
       step.output = context.output().as<float>() + step.time * step.batch * step.size;
       for (const Stage& stage : stages_) {
-        step.weights = weights + stage.first_gate * step.stride * step.size;
+        point_at_weights(weights, stage, step);
         if (threads == 1) {
           leaf_.run(step, stage.kind, {0, vectors});
           continue;
@@ -96,18 +102,76 @@ class RecurrentKernel final : public Kernel {
   int64_t padded(int64_t size) const { return round_up(size, leaf_.lanes); }
   int64_t packed_size(int64_t size) const { return gates_ * padded(size) * size; }
 
-  void pack(const TensorView& weights, float* target) const {
-    const int64_t size = weights.shape[1];
+  // Calls body(row, index, place) for the units that are no padding. `row` is among the op's weights, `index`
+  // runs up to `depth`, and `place` is in the packed order.
+  template <typename Body>
+  void for_each_packed(int64_t size, int64_t depth, const Body& body) const {
+    int64_t place = 0;
     for (const Stage& stage : stages_) {
       for (int64_t first = 0; first < size; first += leaf_.lanes) {
-        for (int64_t index = 0; index < size; ++index) {
+        for (int64_t index = 0; index < depth; ++index) {
           for (int64_t gate = stage.first_gate; gate < stage.first_gate + stage.gates; ++gate) {
-            for (int64_t unit = first; unit < first + leaf_.lanes; ++unit)
-              *target++ = unit < size ? weights.as<float>()[(gate * size + unit) * size + index] : 0;
+            for (int64_t unit = first; unit < first + leaf_.lanes; ++unit, ++place) {
+              if (unit < size) body(gate * size + unit, index, place);
+            }
           }
         }
       }
     }
+  }
+
+  void pack(const TensorView& weights, float* target) const {
+    const int64_t size = weights.shape[1];
+    if (padded(size) != size) std::fill_n(target, packed_size(size), 0.0F);
+    for_each_packed(size, size, [&](int64_t row, int64_t index, int64_t place) {
+      target[place] = weights.as<float>()[row * size + index];
+    });
+  }
+
+  // Weights that came from 8 bits go back to them, unless the second-level cache holds them as they are. The
+  // steps come first, then the lowest levels, and then the bytes.
+  bool pack_bytes(const Tensor& weights, Packer& packer) {
+    constexpr size_t min_bytes = size_t{1} << 20;
+    if (weights.bytes() < min_bytes) return false;
+    const int64_t size = weights.shape[1];
+    std::vector<WeightLevels> levels;
+    const std::shared_ptr<void> has_levels = packer.pack(sizeof(bool), [&](void* memory) {
+      for (int64_t row = 0; row < weights.shape[0]; ++row) {
+        const auto found = find_levels(std::span(weights.as<float>() + row * size, size));
+        if (!found) break;
+        levels.push_back(*found);
+      }
+      *static_cast<bool*>(memory) = std::ssize(levels) == weights.shape[0];
+    });
+    if (!*static_cast<const bool*>(has_levels.get())) return false;
+    const int64_t slots = gates_ * padded(size);
+    const size_t total = slots * sizeof(WeightLevels) + packed_size(size);
+    packed_ = packer.pack(total, [&](void* memory) {
+      std::memset(memory, 0, total);
+      auto* steps = static_cast<float*>(memory);
+      auto* lowest = reinterpret_cast<int32_t*>(steps + slots);
+      auto* bytes = reinterpret_cast<std::uint8_t*>(lowest + slots);
+      for_each_packed(size, 1, [&](int64_t row, int64_t /*index*/, int64_t place) {
+        steps[place] = levels[row].step;
+        lowest[place] = levels[row].lowest;
+      });
+      for_each_packed(size, size, [&](int64_t row, int64_t index, int64_t place) {
+        bytes[place] = levels[row].byte_of(weights.as<float>()[row * size + index]);
+      });
+    });
+    return true;
+  }
+
+  void point_at_weights(const float* packed, const Stage& stage, RecurrentStep& step) const {
+    const int64_t first = stage.first_gate * step.stride;
+    if (!has_bytes_) {
+      step.weights = packed + first * step.size;
+      return;
+    }
+    const int64_t slots = gates_ * step.stride;
+    step.weight_steps = packed + first;
+    step.lowest_levels = reinterpret_cast<const int32_t*>(packed + slots) + first;
+    step.weight_bytes = reinterpret_cast<const std::uint8_t*>(packed + 2 * slots) + first * step.size;
   }
 
   // With the initial states in scratch.
@@ -138,6 +202,7 @@ class RecurrentKernel final : public Kernel {
   std::vector<Stage> stages_;
   int64_t gates_;
   bool reverse_;
+  bool has_bytes_ = false;
   std::shared_ptr<void> packed_;
 };
 

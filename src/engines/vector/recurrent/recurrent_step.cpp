@@ -5,6 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "engines/vector/loops-inl.h"
 #include "engines/vector/matrix/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,31 +15,60 @@ namespace {
 // With four gates, their sums and values and one vector of weights fill the registers.
 constexpr int max_rows = 3 * vector_registers / 16;
 
+// The weights of some vectors of units. A `slot` counts the gates of one such vector after another, and an
+// `index` counts vectors of weights.
+struct FloatWeights {
+  const float* data;
+
+  HWY_INLINE Vector load(int64_t index, int /*slot*/) const {
+    return hn::LoadU(Floats(), data + index * lanes);
+  }
+  HWY_INLINE Vector scaled(Vector sum, int /*slot*/) const { return sum; }
+};
+
+struct ByteWeights {
+  const std::uint8_t* bytes;
+  const float* steps;
+  const int32_t* lowest_levels;
+
+  HWY_INLINE Vector load(int64_t index, int slot) const {
+    const hn::RebindToSigned<Floats> d;
+    const auto levels =
+        hn::PromoteTo(d, hn::LoadU(hn::Rebind<std::uint8_t, Floats>(), bytes + index * lanes));
+    return hn::ConvertTo(Floats(), hn::Add(levels, hn::LoadU(d, lowest_levels + slot * lanes)));
+  }
+  HWY_INLINE Vector scaled(Vector sum, int slot) const {
+    return hn::Mul(sum, hn::LoadU(Floats(), steps + slot * lanes));
+  }
+};
+
 template <int Rows, int Gates>
-HWY_INLINE void multiply_states(const float* states, int64_t stride, int64_t depth, const float* weights,
+HWY_INLINE void multiply_states(const float* states, int64_t stride, int64_t depth, const auto& weights,
                                 float* results) {
   const Floats d;
   Tile<Rows, Gates> sums;
   start_tile<Rows, Gates>(nullptr, lanes, sums);
-  for (int64_t index = 0; index < depth; ++index, weights += Gates * lanes) {
+  for (int64_t index = 0; index < depth; ++index) {
     Vector values[Rows];
     GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
       values[row] = hn::Set(d, states[row * stride + index]);
     }
     GRAPHMILL_UNROLL for (int gate = 0; gate < Gates; ++gate) {
-      Vector weight = hn::LoadU(d, weights + gate * lanes);
+      Vector weight = weights.load(index * Gates + gate, gate);
       keep_in_register(weight);
       GRAPHMILL_UNROLL for (int row = 0; row < Rows; ++row) {
         sums[row][gate] = hn::MulAdd(values[row], weight, sums[row][gate]);
       }
     }
   }
-  finish_tile<Rows, Gates>(sums, lanes, {.output = results, .stride = Gates * lanes});
+  GRAPHMILL_UNROLL for (int index = 0; index < Rows * Gates; ++index) {
+    hn::StoreU(weights.scaled(sums[index / Gates][index % Gates], index % Gates), d, results + index * lanes);
+  }
 }
 
 template <int Rows, int Gates>
 HWY_INLINE void multiply_up_to(int64_t rows, const float* states, int64_t stride, int64_t depth,
-                               const float* weights, float* results) {
+                               const auto& weights, float* results) {
   if constexpr (Rows > 1) {
     if (rows < Rows) return multiply_up_to<Rows - 1, Gates>(rows, states, stride, depth, weights, results);
   }
@@ -47,7 +77,7 @@ HWY_INLINE void multiply_up_to(int64_t rows, const float* states, int64_t stride
 
 // A single state has too few sums to hide their latency, so it takes several vectors of units at once.
 template <int Blocks, int Gates>
-HWY_INLINE void multiply_state(int64_t blocks, const float* state, int64_t depth, const float* weights,
+HWY_INLINE void multiply_state(int64_t blocks, const float* state, int64_t depth, const auto& weights,
                                float* results) {
   if constexpr (Blocks > 1) {
     if (blocks < Blocks) return multiply_state<Blocks - 1, Gates>(blocks, state, depth, weights, results);
@@ -55,16 +85,18 @@ HWY_INLINE void multiply_state(int64_t blocks, const float* state, int64_t depth
   const Floats d;
   Tile<Blocks, Gates> sums;
   start_tile<Blocks, Gates>(nullptr, lanes, sums);
-  for (int64_t index = 0; index < depth; ++index, weights += Gates * lanes) {
+  for (int64_t index = 0; index < depth; ++index) {
     const Vector value = hn::Set(d, state[index]);
     GRAPHMILL_UNROLL for (int block = 0; block < Blocks; ++block) {
       GRAPHMILL_UNROLL for (int gate = 0; gate < Gates; ++gate) {
-        const Vector weight = hn::LoadU(d, weights + (block * depth * Gates + gate) * lanes);
+        const Vector weight = weights.load((block * depth + index) * Gates + gate, block * Gates + gate);
         sums[block][gate] = hn::MulAdd(value, weight, sums[block][gate]);
       }
     }
   }
-  finish_tile<Blocks, Gates>(sums, lanes, {.output = results, .stride = Gates * lanes});
+  GRAPHMILL_UNROLL for (int slot = 0; slot < Blocks * Gates; ++slot) {
+    hn::StoreU(weights.scaled(sums[slot / Gates][slot % Gates], slot), d, results + slot * lanes);
+  }
 }
 
 HWY_NOINLINE Vector activate_rarely(Vector x, const Activation& activation) {
@@ -175,15 +207,23 @@ HWY_NOINLINE void run_stage(const RecurrentStep& step, Range vectors) {
     const int64_t blocks = std::min(group, vectors.size() - done);
     // Every other step goes backwards, and so starts on the weights that are still in cache.
     const int64_t first = lanes * (step.time % 2 == 0 ? vectors.first + done : vectors.end - blocks - done);
-    const float* weights = step.weights + first * step.size * Gates;
+    const int64_t start = first * step.size * Gates;
     for (int64_t top = 0; top < step.batch; top += max_rows) {
       const int64_t rows = std::min<int64_t>(max_rows, step.batch - top);
       const bool is_single = blocks > 1;
-      if (is_single) {
-        multiply_state<max_blocks, Gates>(blocks, states, step.size, weights, products);
+      const auto multiply = [&](const auto& weights) GRAPHMILL_LOOP_BODY {
+        if (is_single) {
+          multiply_state<max_blocks, Gates>(blocks, states, step.size, weights, products);
+        } else {
+          multiply_up_to<max_rows, Gates>(rows, states + top * step.stride, step.stride, step.size, weights,
+                                          products);
+        }
+      };
+      if (step.weight_bytes == nullptr) {
+        multiply(FloatWeights{step.weights + start});
       } else {
-        multiply_up_to<max_rows, Gates>(rows, states + top * step.stride, step.stride, step.size, weights,
-                                        products);
+        multiply(ByteWeights{step.weight_bytes + start, step.weight_steps + first * Gates,
+                             step.lowest_levels + first * Gates});
       }
       for (int64_t index = 0; index < rows * blocks; ++index) {
         const Units units{step, is_single ? 0 : top + index, is_single ? first + index * lanes : first,

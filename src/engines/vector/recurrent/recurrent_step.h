@@ -34,6 +34,10 @@ struct RecurrentStep {
 
   // [units / lanes, size, gates of the stage, lanes], so that a tile has all the gates of its units.
   const float* weights = nullptr;
+  // Or in their place WeightLevels: the bytes in that order, and the other two without its `size`.
+  const std::uint8_t* weight_bytes = nullptr;
+  const float* weight_steps = nullptr;
+  const int32_t* lowest_levels = nullptr;
   // These have a row for each sequence, padded to `stride`, which is whole vectors.
   int64_t stride = 0;
   float* state = nullptr;
