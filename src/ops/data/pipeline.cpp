@@ -90,7 +90,7 @@ void Pipeline::lend_variables(bool lends) {
   if (!lends) return;
   if (run_ == nullptr) fail(ErrorKind::unsupported, "variables cannot be read outside a run");
   for (const auto& [name, variable] : run_->state.all<Variable>())
-    state_.named<Variable>(name).value = variable->value;
+    state_.named<Variable>(name) = {.value = variable->value, .writes = variable->writes};
   for (const auto& [name, lent] : lent_variables_) state_.named<Variable>(name).value = lent.value;
 }
 

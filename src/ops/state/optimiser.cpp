@@ -37,6 +37,7 @@ const Tensor& writable_value(const KernelContext& context, const std::string& na
     variable.value = Tensor::copy_of(*variable.value);
     variable.is_writable = variable.value->type != ElementType::string;
   }
+  ++variable.writes;
   return *variable.value;
 }
 

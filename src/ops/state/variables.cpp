@@ -65,6 +65,7 @@ void run_assign(KernelContext& context) {
   const TensorView& value = context.input(0);
   Variable& variable = variable_of(context);
   if (has_room(variable, value)) {
+    ++variable.writes;
     // The value may have been computed right there.
     if (value.data != variable.value->data)
       convert_elements(value.type, value.data, value.type, variable.value->data, value.size());

@@ -9,6 +9,8 @@ namespace graphmill {
 struct Variable {
   std::optional<Tensor> value;
   bool is_writable = false;
+  // Grows whenever the elements are written where they lie, so that copies of them can tell.
+  uint64_t writes = 0;
 };
 
 // `type` is what the model declares. A value that contradicts it is an error.

@@ -7,6 +7,7 @@
 #include "engines/vector/convolution/split_convolution.h"
 #include "engines/vector/convolution/winograd_tiling.h"
 #include "engines/vector/matrix/epilogue.h"
+#include "engines/vector/matrix/packing.h"
 #include "engines/vector/offers.h"
 #include "ops/nn/sliding.h"
 
@@ -33,8 +34,12 @@ class ConvolutionKernel final : public Kernel {
   }
 
   void run(KernelContext& context) const override {
-    auto* packed = static_cast<float*>(storage_ ? storage_.get() : context.scratch);
-    if (!storage_) convolver_->pack(context.input(weights_input).as<float>(), packed);
+    const auto pack = [&](float* memory) {
+      convolver_->pack(context.input(weights_input).as<float>(), memory);
+    };
+    const float* packed = storage_
+                              ? static_cast<float*>(storage_.get())
+                              : pack_for_run(context, convolver_->packed_floats(), context.scratch, pack);
     convolver_->run(geometry_of(context), packed, context.input(0).as<float>(),
                     destination_of(context, context.output().shape.back(), attributes_.activation),
                     context.scratch + weight_scratch_bytes_, *context.workers);

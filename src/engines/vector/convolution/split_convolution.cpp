@@ -9,6 +9,7 @@
 #include "engines/vector/convolution/outer_products.h"
 #include "engines/vector/elementwise_loops.h"
 #include "engines/vector/matrix/epilogue.h"
+#include "engines/vector/matrix/packing.h"
 #include "ops/nn/sliding.h"
 
 namespace graphmill::vector {
@@ -143,8 +144,12 @@ class SplitConvolutionKernel final : public Kernel {
     const Destination whole = node_.op == &ops::conv_input_gradient
                                   ? Destination{context.output().as<float>(), channels}
                                   : destination_of(context, channels, node_.activation);
-    auto* packed = static_cast<float*>(storage_ ? storage_.get() : context.scratch);
-    if (!storage_) pack(context.input(weights_input).as<float>(), packed + packed_floats_, packed);
+    const auto pack_input = [&](float* memory) {
+      pack(context.input(weights_input).as<float>(),
+           reinterpret_cast<float*>(context.scratch) + packed_floats_, memory);
+    };
+    float* packed = storage_ ? static_cast<float*>(storage_.get())
+                             : pack_for_run(context, packed_floats_, context.scratch, pack_input);
     std::byte* scratch = context.scratch + weight_scratch_bytes();
     if (!is_interleaved(axes)) return run_phase(context, axes, phases_.front(), packed, whole, scratch);
 

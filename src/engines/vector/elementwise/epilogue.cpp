@@ -19,6 +19,8 @@ struct Head {
   int last_output = 0;
   // Whether the head writes there too. Otherwise it writes to scratch memory.
   bool shares_output = false;
+  // Whether the step's weight cache is for the head's own weights, which the tail does not read.
+  bool takes_weight_cache = false;
 
   InputSet outer_inputs(InputSet own) const {
     InputSet outer = 0;
@@ -42,6 +44,7 @@ class HeadContext final : public KernelContext {
     result.type = head.type;
     outputs = {&result, 1};
     fields = &head.attributes;
+    if (!head.takes_weight_cache) weight_cache = nullptr;
   }
 
   const TensorView& allocate_output(int /*index*/, const Shape& /*shape*/) override { return result; }
@@ -144,20 +147,21 @@ void offer_epilogue(const Node& node, const Engine& engine, std::vector<Offer>& 
   const Node* inner = head_of(node.attributes<FusedAttributes>().body());
   if (inner == nullptr || inner->output_count() != 1 || inner->input_count() > max_fused_inputs) return;
   const std::optional<TileProgram> tail = tile_program_of(node, inner);
-  const std::optional<Head> head = tail ? describe_head(node, *inner, *tail) : std::nullopt;
+  std::optional<Head> head = tail ? describe_head(node, *inner, *tail) : std::nullopt;
   if (!head) return;
   InputSet read_by_tail = 0;
   for (const TileProgram::Port& port : std::span(tail->ports).first(tail->reads))
     read_by_tail |= input_bit(port.index);
+  const auto only = [&](InputSet own) {
+    return head->outer_inputs(own) & ~head->outer_inputs(~own) & ~read_by_tail;
+  };
+  head->takes_weight_cache = only(input_bit(1)) == input_bit(1);
 
   const auto graph = std::make_shared<Graph>();
   std::vector<Offer> head_offers;
   engine.offer(add_lone_head(*graph, node, *inner, *head), head_offers);
   for (Offer& offer : head_offers) {
     if (!offer.takes_tail) continue;
-    const auto only = [&](InputSet own) {
-      return head->outer_inputs(own) & ~head->outer_inputs(~own) & ~read_by_tail;
-    };
     offer.in_place_inputs = head->shares_output ? only(offer.in_place_inputs) : 0;
     offer.packed_inputs = only(offer.packed_inputs);
     offer.can_be_chained = offer.takes_tail = false;

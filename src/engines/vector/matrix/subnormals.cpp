@@ -34,10 +34,19 @@ class FlushingKernel final : public Kernel {
   }
 
  private:
+  static std::optional<Magnitudes> cached_magnitudes(const KernelContext& context) {
+    if (context.weight_cache == nullptr) return std::nullopt;
+    const auto scan = [&](void* memory) {
+      *static_cast<Magnitudes*>(memory) = magnitudes_of(context.input(1));
+    };
+    return *static_cast<const Magnitudes*>(context.weight_cache->pack(sizeof(Magnitudes), scan).get());
+  }
+
   // Nearly always the cheaper side settles it.
   bool subnormals_matter(const KernelContext& context) const {
-    const int larger = weights_ || context.input(0).size() > context.input(1).size() ? 0 : 1;
-    const Magnitudes first = weights_ ? *weights_ : magnitudes_of(context.input(1 - larger));
+    const std::optional<Magnitudes> weights = weights_ ? weights_ : cached_magnitudes(context);
+    const int larger = weights || context.input(0).size() > context.input(1).size() ? 0 : 1;
+    const Magnitudes first = weights ? *weights : magnitudes_of(context.input(1 - larger));
     if (!first.has_subnormal && !first.has_huge) return false;
     const Magnitudes second = magnitudes_of(context.input(larger));
     return (first.has_subnormal && second.has_huge) || (first.has_huge && second.has_subnormal);
