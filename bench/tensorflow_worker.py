@@ -25,7 +25,11 @@ def load_function(folder: str, threads: int, _fetches: list[str], feed: Arrays, 
     signature = model.signatures["serving_default"]
     # The variables live only as long as the model does.
     signature.model = model
-    forms = [signature, convert_variables_to_constants_v2(signature)] if may_freeze else [signature]
+    forms = [signature]
+    # A frozen function loses its lookup tables, which are the resources that are no variables.
+    resources = sum(captured.dtype == tf.resource for captured in signature.captured_inputs)
+    if may_freeze and resources == len(signature.variables):
+        forms.append(convert_variables_to_constants_v2(signature))
     calls: list[Call] = [partial(form, **tensors) for form in forms]
     return sorted(signature.structured_outputs), fastest_call(calls)
 
