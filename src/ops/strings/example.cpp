@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "ir/kernel_context.h"
 #include "ir/op_rules.h"
@@ -58,12 +59,12 @@ std::vector<FeatureValues> features_of(const KernelContext& context, ElementType
   std::vector<FeatureValues> features;
   features.reserve(records);
   const std::string_view key = context.input(1).string_at(0);
-  const size_t hash = TextHash()(key);
+  const FeatureKeys* keys = nullptr;
+  size_t number = 0;
   for (int64_t record = 0; record < records; ++record) {
     const Example& example = example_at(context, record);
-    const auto found = example.features.find(key, hash);
-    features.emplace_back(example, found != example.features.end() ? found->second : Feature{}, element, key,
-                          record);
+    if (std::exchange(keys, &example.keys()) != &example.keys()) number = keys->number_of(key);
+    features.emplace_back(example, example.feature(number), element, key, record);
   }
   return features;
 }
@@ -196,8 +197,8 @@ Lists lists_of(const KernelContext& context, ElementType element, bool may_be_mi
   for (int64_t record = 0; record < context.input(0).size(); ++record) {
     std::vector<FeatureValues>& steps = lists.steps.emplace_back();
     const Example& example = example_at(context, record);
-    if (const auto found = example.lists.find(key); found != example.lists.end()) {
-      for (const Feature& step : found->second) steps.emplace_back(example, step, element, key, record);
+    if (const std::vector<Feature>* list = example.list(key)) {
+      for (const Feature& step : *list) steps.emplace_back(example, step, element, key, record);
     } else if (!may_be_missing) {
       fail(ErrorKind::bad_input, "record {} lacks the feature list '{}'", record, key);
     }

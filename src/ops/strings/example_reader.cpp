@@ -61,7 +61,7 @@ constexpr size_t longest_varint64 = 10;
 }
 
 // Gives what follows the end of the group.
-std::optional<std::string_view> skip_group(std::string_view bytes, std::uint32_t number) {
+[[gnu::noinline]] std::optional<std::string_view> skip_group(std::string_view bytes, std::uint32_t number) {
   constexpr size_t deepest_nesting = 64;
   std::vector<std::uint32_t> open = {number};
   while (!open.empty()) {
@@ -109,14 +109,34 @@ bool visit_entry(std::string_view message, std::string_view& key, const Merge& m
 
 }  // namespace
 
-bool Example::read(std::string_view bytes, const Example* similar) {
+size_t FeatureKeys::add(std::string_view key, size_t expected) {
+  if (expected < keys_.size() && keys_[expected] == key) return expected;
+  const auto [found, is_new] = numbers_.try_emplace(key, keys_.size());
+  if (is_new) keys_.emplace_back(key);
+  return found->second;
+}
+
+size_t FeatureKeys::number_of(std::string_view key) const {
+  const auto found = numbers_.find(key);
+  return found != numbers_.end() ? found->second : SIZE_MAX;
+}
+
+const std::vector<Feature>* Example::list(std::string_view key) const {
+  const auto found = lists_.find(key);
+  return found != lists_.end() ? &found->second : nullptr;
+}
+
+bool Example::read(std::string_view bytes, const Example* previous) {
   if (!std::in_range<int32_t>(bytes.size())) return false;
   bytes_ = bytes;
-  if (similar != nullptr) {
-    // A short record has no use for a long one's room.
-    features.reserve(std::min(similar->features.size(), bytes.size()));
-    words_.reserve(std::min(similar->words_.size(), bytes.size()));
-  }
+  // An example has room for every key, so they start afresh before most are unused.
+  constexpr size_t keys_an_entry = 4;
+  constexpr size_t few_keys = 64;
+  const bool shares_keys =
+      previous != nullptr && previous->keys_->size() <= keys_an_entry * previous->entries_ + few_keys;
+  keys_ = shares_keys ? previous->keys_ : std::make_shared<FeatureKeys>();
+  features_.resize(keys_->size());
+  if (previous != nullptr) words_.reserve(std::min(previous->words_.size(), bytes.size()));
   return visit_fields(bytes_, [&](const WireField& field) {
     if (field.is(1))
       return visit_items(field.bytes, [&](std::string_view entry) { return read_entry(entry); });
@@ -125,12 +145,16 @@ bool Example::read(std::string_view bytes, const Example* similar) {
   });
 }
 
-bool Example::read_entry(std::string_view bytes) {
+[[gnu::flatten]] bool Example::read_entry(std::string_view bytes) {
   std::string_view key;
   Feature feature;
   if (!visit_entry(bytes, key, [&](std::string_view value) { return merge_feature(value, feature); }))
     return false;
-  features[key] = feature;
+  const size_t number = keys_->add(key, expected_key_);
+  if (number >= features_.size()) features_.resize(number + 1);
+  features_[number] = feature;
+  expected_key_ = number + 1;
+  ++entries_;
   return true;
 }
 
@@ -140,7 +164,7 @@ bool Example::read_list_entry(std::string_view bytes) {
   const auto add_step = [&](std::string_view step) { return merge_feature(step, steps.emplace_back()); };
   if (!visit_entry(bytes, key, [&](std::string_view list) { return visit_items(list, add_step); }))
     return false;
-  lists[key] = std::move(steps);
+  lists_[key] = std::move(steps);
   return true;
 }
 

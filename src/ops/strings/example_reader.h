@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <memory>
 #include <vector>
 
 #include "base/element_type.h"
@@ -20,14 +21,33 @@ struct Feature {
   std::uint32_t count = 0;
 };
 
+// Numbers the keys of features, for a run of records that have most of them in common.
+class FeatureKeys {
+ public:
+  // The number that is `expected` costs no hashing.
+  size_t add(std::string_view key, size_t expected);
+  // Beyond all numbers for a key that is not there.
+  size_t number_of(std::string_view key) const;
+  size_t size() const { return keys_.size(); }
+
+ private:
+  std::vector<std::string> keys_;
+  absl::flat_hash_map<std::string, size_t, TextHash, std::equal_to<>> numbers_;
+};
+
 class Example {
  public:
-  template <typename Value>
-  using Map = absl::flat_hash_map<std::string_view, Value, TextHash>;
+  // Says whether the bytes are valid. It shares keys with the `previous` example, if there is one, and must
+  // not move afterwards.
+  bool read(std::string_view bytes, const Example* previous);
 
-  // Says whether the bytes are valid. Room is reserved for as much as the `similar` example holds, if any.
-  // The example must not move afterwards.
-  bool read(std::string_view bytes, const Example* similar);
+  // The features are also a SequenceExample's context.
+  const FeatureKeys& keys() const { return *keys_; }
+  Feature feature(size_t key_number) const {
+    return key_number < features_.size() ? features_[key_number] : Feature{};
+  }
+  // Null for a list that is not there.
+  const std::vector<Feature>* list(std::string_view key) const;
 
   // Of a feature of floats or integers.
   const void* numbers(const Feature& feature) const { return words_.data() + feature.first; }
@@ -35,10 +55,6 @@ class Example {
     const std::uint32_t* place = &words_[feature.first + 2 * index];
     return std::string_view(bytes_).substr(place[0], place[1]);
   }
-
-  // A SequenceExample's context.
-  Map<Feature> features;
-  Map<std::vector<Feature>> lists;
 
  private:
   bool read_entry(std::string_view bytes);
@@ -49,6 +65,12 @@ class Example {
   void append_floats(std::string_view bytes);
 
   std::string bytes_;
+  std::shared_ptr<FeatureKeys> keys_;
+  // By the numbers of their keys.
+  std::vector<Feature> features_;
+  size_t entries_ = 0;
+  size_t expected_key_ = 0;
+  absl::flat_hash_map<std::string_view, std::vector<Feature>, TextHash> lists_;
   // A float takes one. An integer takes two, and so does a string: its offset in the bytes, and its length.
   std::vector<std::uint32_t> words_;
 };
