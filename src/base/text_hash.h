@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/hash/hash.h>
+#include <absl/strings/string_view.h>
 
 #include <string_view>
 
@@ -9,7 +10,10 @@ namespace graphmill {
 
 struct TextHash {
   using is_transparent = void;
-  size_t operator()(std::string_view text) const { return absl::Hash<std::string_view>()(text); }
+  size_t operator()(std::string_view text) const {
+    // Only Abseil's own kind of view gets its inline hash.
+    return absl::Hash<absl::string_view>()(absl::string_view(text.data(), text.size()));
+  }
 };
 
 }  // namespace graphmill

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "base/pacer.h"
 #include "ir/op_rules.h"
@@ -146,14 +147,30 @@ class ByteSet {
     for (const unsigned char byte : bytes) members_[byte] = true;
   }
 
-  // How many bytes at the start of the text are members, or are not.
-  size_t span(std::string_view text, bool of_members) const {
-    size_t length = 0;
-    while (length < text.size() && members_[static_cast<unsigned char>(text[length])] == of_members) ++length;
-    return length;
+  std::string_view without_leading(std::string_view text) const {
+    while (!text.empty() && has(text.front())) text.remove_prefix(1);
+    return text;
+  }
+
+  // The place of the first member, or the text's length.
+  size_t find_in(std::string_view text) const {
+    // No branch can foresee a word's length, so most words are measured without one.
+    constexpr size_t window = 12;
+    size_t place = 0;
+    for (; place + window <= text.size(); place += window) {
+      unsigned found = 0;
+#pragma GCC unroll 12
+      for (size_t offset = 0; offset < window; ++offset)
+        found |= static_cast<unsigned>(has(text[place + offset])) << offset;
+      if (found != 0) return place + std::countr_zero(found);
+    }
+    while (place < text.size() && !has(text[place])) ++place;
+    return place;
   }
 
  private:
+  bool has(char byte) const { return members_[static_cast<unsigned char>(byte)]; }
+
   std::array<bool, 256> members_{};
 };
 
@@ -168,15 +185,14 @@ void append_tokens(std::string_view text, std::string_view separator, const Byte
   const bool trims_spaces = attributes.trims && separator.empty();
   if (trims_spaces) {
     text = text.substr(0, text.find_last_not_of(white_space) + 1);
-    text.remove_prefix(delimiters.span(text, true));
+    text = delimiters.without_leading(text);
   }
   if (attributes.trims && text.empty()) return;
   if (attributes.max_splits == 0) return tokens.push_back(text);
   for (int64_t splits = 0;; ++splits) {
-    if (separator.empty()) text.remove_prefix(delimiters.span(text, true));
+    if (separator.empty()) text = delimiters.without_leading(text);
     if (splits == attributes.max_splits) return tokens.push_back(text);
-    const size_t end =
-        is_byte_set || separator.size() <= 1 ? delimiters.span(text, false) : text.find(separator);
+    const size_t end = is_byte_set || separator.size() <= 1 ? delimiters.find_in(text) : text.find(separator);
     const std::string_view token = text.substr(0, end);
     if (!token.empty() || !(attributes.skips_empty || separator.empty())) tokens.push_back(token);
     // Untrimmed, the end of the text counts as white space, so a limit may leave an empty remainder.
