@@ -3,26 +3,35 @@
 #include "api/optional_parts.h"
 #include "base/error_context.h"
 #include "base/float_mode.h"
+#include "base/pages.h"
 #include "base/run_budget.h"
 #include "passes/common/splice.h"
 #include "plan/planner.h"
+#include "plan/sharing_packer.h"
 #include "runtime/executor.h"
 
 namespace graphmill {
 namespace {
 
 // Packing is what takes the planner long.
-class ReportingPacker final : public Packer {
+class ReportingPacker final : public SharingPacker {
  public:
   explicit ReportingPacker(const PipelineOptions& options) : options_(options) {}
 
   std::shared_ptr<void> pack(size_t bytes, absl::FunctionRef<void(void* memory)> fill) override {
     if (options_.on_progress) options_.on_progress("packing weights", ++count_, 0);
-    return Packer::pack(bytes, fill);
+    // Weights are freed as they are packed, and most lie between blocks that are not.
+    constexpr size_t bytes_between_returns = size_t{32} << 20;
+    if ((bytes_ + bytes) / bytes_between_returns > bytes_ / bytes_between_returns) return_free_pages();
+    bytes_ += bytes;
+    return SharingPacker::pack(bytes, fill);
   }
+
+  size_t bytes() const { return bytes_; }
 
  private:
   const PipelineOptions& options_;
+  size_t bytes_ = 0;
   size_t count_ = 0;
 };
 
@@ -37,11 +46,13 @@ CompiledModel finished(CompiledModel model, const PipelineOptions& options) {
 
 CompiledModel compile_graph(Graph graph, const PipelineOptions& options) {
   const ExactSubnormals exact;
+  const LoadingScope loading;
   const Target target = options.target();
   std::vector<PassReport> passes = run_pipeline(graph, target, options);
   ReportingPacker packer(options);
   CompiledModel model{.state = graph.state, .passes = std::move(passes)};
   model.program = plan(std::move(graph), target, !options.reference, packer);
+  if (packer.bytes() >= huge_page_bytes) return_free_pages();
   return finished(std::move(model), options);
 }
 

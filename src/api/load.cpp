@@ -4,6 +4,7 @@
 #include "api/start.h"
 #include "base/error_context.h"
 #include "base/float_mode.h"
+#include "base/pages.h"
 #include "base/wording.h"
 #include "ops/state/random_seed.h"
 
@@ -29,6 +30,7 @@ ImportedModel import_model(const ModelSource& source, const ImportRequest& reque
 
 Graph load_graph(const ModelSource& source, const ImportRequest& request) {
   const ExactSubnormals exact;
+  const LoadingScope loading;
   return with_context(source.name(), [&] {
     const Importer& importer = checked_importer(source, request);
     ImportedModel imported = importer.import(source, request);

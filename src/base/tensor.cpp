@@ -1,15 +1,12 @@
 #include "base/tensor.h"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 
 #include <tuple>
 #include "base/error.h"
-#include "base/pages.h"
 #include "base/run_budget.h"
 
 namespace graphmill {
@@ -66,18 +63,6 @@ Shape strides_of(std::span<const int64_t> shape) {
 
 std::string to_string(std::span<const int64_t> shape) {
   return fmt::format("[{}]", fmt::join(shape, ", "));
-}
-
-std::shared_ptr<void> allocate_bytes(size_t bytes) {
-  MemoryCharge charge(block_cost(bytes));
-  const bool huge = bytes >= huge_page_bytes;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? huge_page_bytes : buffer_alignment, std::max<size_t>(bytes, 1)) != 0) {
-    fail(ErrorKind::limit, "out of memory: {} bytes are needed", bytes);
-  }
-  if (huge) madvise(memory, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
-  if (RunBudget::current() == nullptr) return {memory, std::free};
-  return {memory, [charge = std::move(charge)](void* start) { std::free(start); }};
 }
 
 double TensorView::double_at(int64_t index) const {
