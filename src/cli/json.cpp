@@ -83,6 +83,7 @@ Json step_json(const StepReport& step) {
           {"part", step.part},
           {"view", step.is_view},
           {"in_place", step.is_in_place},
+          {"once", step.runs_once},
           {"sized_at_run_time", step.is_late}};
 }
 

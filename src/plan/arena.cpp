@@ -24,16 +24,8 @@ size_t room_for(const Block& block) {
   return align_up(block.bytes);
 }
 
-// For each step, and one more.
-std::vector<int64_t> live_bytes(std::span<const Block> blocks) {
-  std::vector<int64_t> changes(1);
-  for (const Block& block : blocks) {
-    changes.resize(std::max<size_t>(changes.size(), block.last_step + 2));
-    changes[block.first_step] += static_cast<int64_t>(room_for(block));
-    changes[block.last_step + 1] -= static_cast<int64_t>(room_for(block));
-  }
-  std::partial_sum(changes.begin(), changes.end(), changes.begin());
-  return changes;
+bool comes_and_goes(const Block& block) {
+  return !block.is_kept && !block.host;
 }
 
 Conflicts find_conflicts(std::span<const Block> blocks, const std::vector<int>& by_birth) {
@@ -92,14 +84,15 @@ size_t place_in_order(std::span<Block> blocks, const std::vector<int>& order, co
   return end;
 }
 
+// None of the blocks is empty.
 ArenaSizes lay_out_stream(std::span<Block> blocks, bool reuse) {
   ArenaSizes sizes{.peak_live_bytes = static_cast<size_t>(std::ranges::max(live_bytes(blocks)))};
   std::vector<int> order;
   for (int index = 0; index < static_cast<int>(blocks.size()); ++index) {
     Block& block = blocks[index];
-    block.offset = block.bytes > 0 ? sizes.unshared_bytes : 0;
+    block.offset = sizes.unshared_bytes;
     sizes.unshared_bytes += room_for(block);
-    if (block.bytes > 0) order.push_back(index);
+    order.push_back(index);
   }
   sizes.arena_bytes = sizes.unshared_bytes;
   if (!reuse) return sizes;
@@ -126,24 +119,45 @@ ArenaSizes lay_out_stream(std::span<Block> blocks, bool reuse) {
 
 }  // namespace
 
+std::vector<int64_t> live_bytes(std::span<const Block> blocks) {
+  std::vector<int64_t> changes(1);
+  for (const Block& block : blocks) {
+    changes.resize(std::max<size_t>(changes.size(), block.last_step + 2));
+    if (!comes_and_goes(block)) continue;
+    changes[block.first_step] += static_cast<int64_t>(room_for(block));
+    changes[block.last_step + 1] -= static_cast<int64_t>(room_for(block));
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return changes;
+}
+
 int step_at_peak(std::span<const Block> blocks) {
   const std::vector<int64_t> live = live_bytes(blocks);
   return static_cast<int>(std::ranges::max_element(live) - live.begin());
 }
 
 ArenaSizes lay_out(std::span<Block> blocks, bool reuse) {
-  if (std::ranges::all_of(blocks, [](const Block& block) { return block.stream == 0; }))
-    return lay_out_stream(blocks, reuse);
   ArenaSizes total;
-  const int last_stream = std::ranges::max(blocks, {}, &Block::stream).stream;
+  int last_stream = 0;
+  for (Block& block : blocks) {
+    last_stream = std::max(last_stream, block.stream);
+    if (block.host) total.unshared_bytes += room_for(block);
+    if (!block.is_kept) continue;
+    block.offset = total.arena_bytes;
+    total.arena_bytes += room_for(block);
+  }
+  total.peak_live_bytes = total.arena_bytes;
+  total.unshared_bytes += total.arena_bytes;
   for (int stream = 0; stream <= last_stream; ++stream) {
+    const auto is_own = [&](const Block& block) {
+      return block.bytes > 0 && block.stream == stream && comes_and_goes(block);
+    };
     std::vector<Block> own;
-    std::ranges::copy_if(blocks, std::back_inserter(own),
-                         [&](const Block& block) { return block.stream == stream; });
+    std::ranges::copy_if(blocks, std::back_inserter(own), is_own);
     const ArenaSizes sizes = lay_out_stream(own, reuse);
     auto placed = own.begin();
     for (Block& block : blocks) {
-      if (block.stream == stream) block.offset = total.arena_bytes + (placed++)->offset;
+      if (is_own(block)) block.offset = total.arena_bytes + (placed++)->offset;
     }
     total.arena_bytes += sizes.arena_bytes;
     total.peak_live_bytes += sizes.peak_live_bytes;

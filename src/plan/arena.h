@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
+#include <vector>
 
 namespace graphmill {
 
@@ -12,6 +15,12 @@ struct Block {
   int last_step = 0;
   std::size_t offset = 0;
   int stream = 0;
+  // It outlasts the run, and so shares with no other.
+  bool is_kept = false;
+  // The block that it is a part of, which has no host itself. The offset then counts from that one's start.
+  std::optional<int> host;
+  // If not 0, the rows of a part start this many elements apart.
+  int64_t row_stride = 0;
 };
 
 struct ArenaSizes {
@@ -22,10 +31,12 @@ struct ArenaSizes {
   std::size_t unshared_bytes = 0;
 };
 
-// Sets each offset, at buffer_alignment. With `reuse`, blocks of one stream may overlap if their lives do not
-// meet.
+// Sets the offset of each block without a host, at buffer_alignment. With `reuse`, blocks of one stream may
+// overlap if their lives do not meet.
 ArenaSizes lay_out(std::span<Block> blocks, bool reuse);
 
+// For each step, and one more. Kept blocks and parts do not count.
+std::vector<int64_t> live_bytes(std::span<const Block> blocks);
 // The first step during which the most bytes are alive.
 int step_at_peak(std::span<const Block> blocks);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "plan/variable_buffers.h"
 
@@ -42,6 +43,60 @@ std::vector<int> last_needs(const Program& program, const StreamOrder& order, st
   return last;
 }
 
+// For each slot that is no view, how many steps that are none, and ports, read it or a view of it.
+std::vector<int> count_readers(const Program& program, std::span<const int> origins) {
+  std::vector<int> counts(program.slots.size());
+  std::vector<const Step*> latest(program.slots.size());
+  for (const Step& step : program.steps) {
+    for (const int slot : step.inputs) {
+      if (slot != absent && !step.is_view() && std::exchange(latest[origins[slot]], &step) != &step)
+        ++counts[origins[slot]];
+    }
+  }
+  for (const Port& output : program.outputs) ++counts[origins[output.slot]];
+  for (const Port& summary : program.summaries) ++counts[origins[summary.slot]];
+  return counts;
+}
+
+// Whether runs that skip the steps behind the operand would miss it. Copies of a value are quickly made
+// again.
+bool spoils_invariant(const Program& program, const Step& step, const Buffer& operand, int readers) {
+  if (!operand.is_invariant) return false;
+  const Step& source = program.steps[operand.first_step];
+  if (step.is_invariant) return readers > 1 || source.outputs.size() > 1;
+  return source.op->movement != Movement::repeats || !operand.take_overs.empty();
+}
+
+// The marked input, or a later one where that is better left alone.
+std::optional<int> input_to_take_over(const Program& program, int step_index, std::span<const int> origins,
+                                      std::span<const int> readers) {
+  const Step& step = program.steps[step_index];
+  if (!step.in_place_input || obstacle_to_taking_over(program, step_index, *step.in_place_input) != nullptr)
+    return std::nullopt;
+  for (int input = *step.in_place_input; input < std::ssize(step.inputs); ++input) {
+    const int slot = step.inputs[input];
+    if (slot != absent && obstacle_to_taking_over(program, step_index, input) == nullptr &&
+        !spoils_invariant(program, step, program.buffers[program.slots[slot].buffer], readers[origins[slot]]))
+      return input;
+  }
+  return std::nullopt;
+}
+
+void mark_row_strides(Program& program) {
+  std::vector<int> reads(program.slots.size());
+  for (const Step& step : program.steps) {
+    for (const int slot : step.inputs) {
+      if (slot != absent) ++reads[slot];
+    }
+  }
+  for (const Port& summary : program.summaries) ++reads[summary.slot];
+  for (const Step& step : program.steps) {
+    const int slot = step.outputs[0];
+    if (step.takes_row_stride && !step.is_late && !step.in_place_input && reads[slot] == 1)
+      program.buffers[program.slots[slot].buffer].takes_row_stride = true;
+  }
+}
+
 }  // namespace
 
 // A mark may come from a text file or from another order of steps, so nothing about it is taken on trust.
@@ -69,6 +124,7 @@ void assign_buffers(Program& program) {
   const StreamOrder order(program);
   const std::vector<int> origins = origins_of(program);
   const std::vector<int> last = last_needs(program, order, origins);
+  const std::vector<int> readers = count_readers(program, origins);
   const std::vector<bool> is_read_in_place = program.reuses_memory
                                                  ? find_reads_in_place(program, order, origins)
                                                  : std::vector<bool>(program.steps.size());
@@ -87,21 +143,27 @@ void assign_buffers(Program& program) {
 
   for (int index = 0; index < static_cast<int>(program.steps.size()); ++index) {
     Step& step = program.steps[index];
-    if (step.in_place_input && obstacle_to_taking_over(program, index, *step.in_place_input) != nullptr)
-      step.in_place_input.reset();
+    step.in_place_input = input_to_take_over(program, index, origins, readers);
     if (step.is_view() || step.in_place_input) {
       const int shared = program.slots[step.inputs[step.in_place_input.value_or(0)]].buffer;
       program.slots[step.outputs[0]].buffer = shared;
-      if (step.in_place_input) program.buffers[shared].last_step = last[step.outputs[0]];
+      if (step.is_view()) continue;
+      Buffer& buffer = program.buffers[shared];
+      buffer.last_step = last[step.outputs[0]];
+      buffer.take_overs.push_back(index);
+      buffer.is_invariant = step.is_invariant;
     } else if (is_read_in_place[index]) {
       add_buffer(Storage::variable, step.outputs[0], index);
     } else {
-      for (const int slot : step.outputs)
+      for (const int slot : step.outputs) {
         add_buffer(program.slots[slot].type.is_static() ? Storage::arena : Storage::pool, slot, index);
+        program.buffers.back().is_invariant = step.is_invariant;
+      }
     }
   }
 
   if (program.reuses_memory) compute_assignments_in_place(program, last);
+  mark_row_strides(program);
 
   // Kernels write an output straight into the tensor that the caller gets.
   for (const Port& output : program.outputs) {

@@ -5,6 +5,7 @@
 
 #include "base/error_context.h"
 #include "ops/state/variables.h"
+#include "plan/parts.h"
 
 namespace graphmill {
 namespace {
@@ -17,10 +18,16 @@ struct Extent {
   int space;
   size_t begin;
   size_t end;
+  // If not 0, only the first `row_bytes` of every `stride` belong to it.
+  size_t stride = 0;
+  size_t row_bytes = 0;
 
   bool operator==(const Extent&) const = default;
   bool meets(const Extent& other) const {
-    return space == other.space && std::max(begin, other.begin) < std::min(end, other.end);
+    if (space != other.space || std::max(begin, other.begin) >= std::min(end, other.end)) return false;
+    if (stride == 0 || stride != other.stride) return true;
+    const size_t column = (stride + (other.begin % stride) - (begin % stride)) % stride;
+    return column < row_bytes || column + other.row_bytes > stride;
   }
 };
 
@@ -75,18 +82,20 @@ class RaceFinder {
 
 class Replay {
  public:
-  Replay(const Program& program, std::span<const Shape> shapes, std::span<const Block> blocks,
-         size_t arena_bytes)
+  Replay(const Program& program, std::span<const Shape> shapes, const MemoryLayout& layout)
       : program_(program),
-        shapes_(shapes),
-        blocks_(blocks),
-        arena_bytes_(arena_bytes),
+        layout_(layout),
         reads_left_(program.slots.size()),
         producers_(program.slots.size(), absent),
+        varies_(program.slots.size()),
         races_(program) {
+    for (size_t slot = 0; slot < shapes.size(); ++slot)
+      values_.push_back({program.slots[slot].type.element, shapes[slot], program.slots[slot].constant.data});
+    for (const Port& input : program.inputs) varies_[input.slot] = true;
     for (const Port& output : program.outputs) ++reads_left_[output.slot];
     for (const Port& summary : program.summaries) ++reads_left_[summary.slot];
     for (const Step& step : program.steps) count_reads(step, 1);
+    find_carried_values();
   }
 
   void replay(int index) {
@@ -94,12 +103,13 @@ class Replay {
     count_reads(step, -1);
     races_.begin_step(index);
     check_reads(step);
+    check_duty(step, layout_.duties[index]);
     if (step.is_view()) {
       if (slot_at(step.outputs[0]).buffer != slot_at(step.inputs[0]).buffer)
         fail(ErrorKind::internal, "is a view, but is not in its input's buffer");
     } else if (const Buffer& buffer = buffer_of(step.outputs[0]);
                buffer.storage != Storage::variable || buffer.first_step != index) {
-      check_writes(step, blocks_[program_.buffers.size() + index]);
+      check_writes(step, layout_.blocks[program_.buffers.size() + index], layout_.duties[index]);
     }
     for (const std::string& name : step.updated_variables) check_update(step, name);
     if (step.assigned_variable) check_update(step, *step.assigned_variable);
@@ -129,16 +139,104 @@ class Replay {
     }
   }
 
+  // What only the first run computes, and later runs read, is needed for ever.
+  void find_carried_values() {
+    std::vector<bool> is_from_first_run(program_.slots.size());
+    const auto carry = [&](int slot) {
+      if (slot == absent || !is_from_first_run[slot] || buffer_of(slot).storage == Storage::constant) return;
+      is_from_first_run[slot] = false;
+      carried_.push_back(slot);
+      ++reads_left_[slot];
+    };
+    for (size_t index = 0; index < program_.steps.size(); ++index) {
+      const Step& step = program_.steps[index];
+      if (layout_.duties[index] != Duty::first_run) {
+        std::ranges::for_each(step.inputs, carry);
+        continue;
+      }
+      for (const int slot : step.outputs) is_from_first_run[slot] = true;
+    }
+    for (const Port& output : program_.outputs) carry(output.slot);
+    for (const Port& summary : program_.summaries) carry(summary.slot);
+  }
+
+  // The buffer that has the memory.
+  int host_of(int slot) const {
+    return layout_.blocks[slot_at(slot).buffer].host.value_or(slot_at(slot).buffer);
+  }
+
+  Storage storage_of(int slot) const { return program_.buffers[host_of(slot)].storage; }
+
+  // `shown` in rows that are `row_stride` elements apart, if that is not 0.
+  static Extent extent_at(int space, size_t begin, const TensorView& shown, int64_t row_stride) {
+    if (row_stride == 0 || shown.size() == 0) return {space, begin, begin + shown.bytes()};
+    const size_t stride = row_stride * size_of(shown.type);
+    const size_t row_bytes = shown.shape.back() * size_of(shown.type);
+    return {space, begin, begin + ((shown.bytes() / row_bytes - 1) * stride) + row_bytes, stride, row_bytes};
+  }
+
   Extent extent_of(int slot) {
     if (buffer_of(slot).storage == Storage::variable)
       return extent_of_variable(
           program_.steps[buffer_of(slot).first_step].attributes.as<VariableAttributes>().name);
-    const int buffer = slot_at(slot).buffer;
+    const int host = host_of(slot);
     // A size that is not known yet is that of the whole buffer.
-    const int sized = slot_at(slot).type.is_static() ? slot : program_.buffers[buffer].slot;
-    const size_t bytes = element_count(shapes_[sized]) * size_of(slot_at(sized).type.element);
-    if (program_.buffers[buffer].storage != Storage::arena) return {buffer, 0, 1};
-    return {the_arena, blocks_[buffer].offset, blocks_[buffer].offset + bytes};
+    const int sized = slot_at(slot).type.is_static() ? slot : buffer_of(slot).slot;
+    if (storage_of(slot) == Storage::pool || !slot_at(sized).type.is_static()) return {host, 0, 1};
+    const Block& block = layout_.blocks[slot_at(slot).buffer];
+    const bool is_in_arena = storage_of(slot) == Storage::arena;
+    const size_t start = is_in_arena ? layout_.blocks[host].offset : 0;
+    const Extent extent = extent_at(is_in_arena ? the_arena : host, start + (block.host ? block.offset : 0),
+                                    values_[sized], block.row_stride);
+    if (block.host && extent.end > start + values_[program_.buffers[host].slot].bytes())
+      fail(ErrorKind::internal, "'{}' lies beyond its host", slot_at(slot).name);
+    return extent;
+  }
+
+  // Where the step would put the part, or take it from.
+  Extent place_of(const Part& part, int whole) {
+    const Extent outer = extent_of(whole);
+    return extent_at(outer.space, outer.begin + (part.offset * size_of(values_[whole].type)),
+                     values_[part.slot], part.row_stride);
+  }
+
+  // By output. A step that joins or cuts leaves alone each part that is in its place.
+  std::vector<std::pair<int, Extent>> written_by(const Step& step) {
+    std::vector<std::pair<int, Extent>> writes;
+    const Parts parts = parts_of(program_, step, values_);
+    for (const Part& part : parts.list) {
+      const Extent place = place_of(part, parts.whole);
+      if (extent_of(part.slot) == place && storage_of(part.slot) != Storage::variable) continue;
+      require_dense(part.slot);
+      writes.push_back(parts.are_joined ? std::pair(parts.whole, place)
+                                        : std::pair(part.slot, extent_of(part.slot)));
+    }
+    for (const int slot : step.inputs) {
+      if (slot != absent && (parts.list.empty() || !parts.are_joined)) require_dense(slot);
+    }
+    for (const int slot : step.outputs) {
+      if (!step.takes_row_stride || slot != step.outputs[0]) require_dense(slot);
+      if (parts.list.empty()) writes.emplace_back(slot, extent_of(slot));
+    }
+    return writes;
+  }
+
+  void require_dense(int slot) const {
+    if (layout_.blocks[slot_at(slot).buffer].row_stride != 0)
+      fail(ErrorKind::internal, "takes '{}' for dense, but it has gaps", slot_at(slot).name);
+  }
+
+  void check_duty(const Step& step, Duty duty) {
+    const bool varies =
+        step.op->has_effects || !step.programs.empty() || step.assigned_variable ||
+        std::ranges::any_of(step.inputs, [&](int slot) { return slot != absent && varies_[slot]; });
+    if (varies && duty == Duty::first_run)
+      fail(ErrorKind::internal, "runs only once, but may give other values");
+    for (const int slot : step.outputs) {
+      varies_[slot] = varies;
+      if (std::ranges::count(carried_, slot) > 0 && storage_of(slot) != Storage::arena)
+        fail(ErrorKind::internal, "runs only once, but '{}' does not outlast the run", slot_at(slot).name);
+    }
   }
 
   // The one overlap allowed: an output exactly on an input that nobody reads later, as the kernel declared.
@@ -147,7 +245,7 @@ class Replay {
   }
 
   bool tolerates(const Step& step, int output, int victim) const {
-    if (reads_left_[victim] > 0 || shapes_[output] != shapes_[victim]) return false;
+    if (reads_left_[victim] > 0 || values_[output].shape != values_[victim].shape) return false;
     for (int index = 0; index < static_cast<int>(step.inputs.size()); ++index) {
       if (step.inputs[index] == victim && (step.tolerated_overlaps & input_bit(index)) == 0) return false;
     }
@@ -178,16 +276,17 @@ class Replay {
     }
   }
 
-  void check_writes(const Step& step, const Block& scratch) {
+  void check_writes(const Step& step, const Block& scratch, Duty duty) {
     std::vector<std::pair<int, Extent>> writes = {
         {absent, {the_arena, scratch.offset, scratch.offset + scratch.bytes}}};
-    for (const int slot : step.outputs) {
-      const Storage storage = program_.buffers[slot_at(slot).buffer].storage;
+    for (const auto& [slot, extent] : written_by(step)) {
+      if (duty == Duty::none)
+        fail(ErrorKind::internal, "is skipped, but has to fill '{}'", slot_at(slot).name);
+      const Storage storage = storage_of(slot);
       if (storage == Storage::feed || storage == Storage::constant)
         fail(ErrorKind::internal, "writes to a feed or a constant");
       if (storage == Storage::variable)
         fail(ErrorKind::internal, "writes to a variable that it was only to read");
-      const Extent extent = extent_of(slot);
       for (const auto& write : writes) {
         if (extent.meets(write.second))
           fail(ErrorKind::internal, "writes '{}' over its own scratch or output", slot_at(slot).name);
@@ -195,8 +294,13 @@ class Replay {
       writes.emplace_back(slot, extent);
     }
     for (const auto& [output, extent] : writes) {
-      if (extent.space == the_arena && extent.end > arena_bytes_)
+      if (extent.space == the_arena && extent.end > layout_.sizes.arena_bytes)
         fail(ErrorKind::internal, "writes beyond the arena");
+      for (const int victim : carried_) {
+        if (duty != Duty::first_run && extent.meets(extent_of(victim)))
+          fail(ErrorKind::internal, "overwrites '{}', which is kept from the first run",
+               slot_at(victim).name);
+      }
       for (const int victim : live_) {
         if (extent.meets(extent_of(victim)) && !may_overwrite(step, output, victim)) {
           fail(ErrorKind::internal, "overwrites '{}', which is still needed", slot_at(victim).name);
@@ -207,23 +311,24 @@ class Replay {
   }
 
   const Program& program_;
-  std::span<const Shape> shapes_;
-  std::span<const Block> blocks_;
-  size_t arena_bytes_;
+  const MemoryLayout& layout_;
+  std::vector<TensorView> values_;
   std::vector<int> reads_left_;
   // Computed, and read by this step or a later one.
   std::vector<int> live_;
   // By slot.
   std::vector<int> producers_;
+  std::vector<bool> varies_;
+  // Computed by the first run alone, and read by the others.
+  std::vector<int> carried_;
   std::map<std::string_view, int> variable_spaces_;
   RaceFinder races_;
 };
 
 }  // namespace
 
-void check_plan(const Program& program, std::span<const Shape> shapes, std::span<const Block> blocks,
-                size_t arena_bytes) {
-  Replay replay(program, shapes, blocks, arena_bytes);
+void check_plan(const Program& program, std::span<const Shape> shapes, const MemoryLayout& layout) {
+  Replay replay(program, shapes, layout);
   for (int index = 0; index < static_cast<int>(program.steps.size()); ++index) {
     with_context("unsafe memory plan: " + program.steps[index].description, [&] { replay.replay(index); });
   }

@@ -10,6 +10,7 @@
 #include "ops/control/control_flow.h"
 #include "ops/data/named_paths.h"
 #include "plan/buffers.h"
+#include "plan/sharing_packer.h"
 #include "plan/streams.h"
 
 namespace graphmill {
@@ -77,6 +78,19 @@ class StepBuilder {
     return slot;
   }
 
+  bool is_invariant(const Node& node) const {
+    if (node.op().has_effects || !subgraphs_of(node).empty()) return false;
+    for (int index = 0; index < node.output_count(); ++index) {
+      const ElementType element = node.output(index).type().element;
+      if (element == ElementType::string || element == ElementType::handle) return false;
+    }
+    return std::ranges::all_of(node.inputs(), [&](const Value* input) {
+      if (input == nullptr || input->constant() != nullptr) return true;
+      const int producer = steps_[input->producer().id()];
+      return producer != absent && program_.steps[producer].is_invariant;
+    });
+  }
+
   void add_step(const Node& node) {
     check_run_time();
     const auto [engine, offer] = target_.choose(node);
@@ -85,6 +99,7 @@ class StepBuilder {
               .tolerated_overlaps = offer.in_place_inputs,
               .in_place_input = node.in_place_input,
               .updated_variables = variables_updated_by(node),
+              .takes_row_stride = offer.takes_row_stride,
               .description = describe(node),
               .sources = node.sources,
               .engine = std::string(engine->name()),
@@ -99,6 +114,7 @@ class StepBuilder {
       step.outputs.push_back(add_slot(node.output(index)));
       if (!node.output(index).type().is_static()) step.is_late = true;
     }
+    step.is_invariant = !step.is_late && is_invariant(node);
     with_context(step.description, [&] {
       if (offer.build) step.kernel = offer.build(packer_);
       if (offer.family != subgraph_family) return;
@@ -158,7 +174,7 @@ void release_constants(Graph& graph, Node& node) {
 }  // namespace
 
 Program plan(Graph graph, const Target& target, bool reuse_memory) {
-  Packer packer;
+  SharingPacker packer;
   return plan(std::move(graph), target, reuse_memory, packer);
 }
 

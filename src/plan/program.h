@@ -27,6 +27,12 @@ struct Buffer {
   // other streams do with it lies between them.
   int first_step = 0;
   int last_step = 0;
+  // The steps that write another value over the one in it.
+  std::vector<int> take_overs;
+  // Only invariant steps write it.
+  bool is_invariant = false;
+  // Its first value may have gaps between its rows: the kernel can leave them, and it is read only once.
+  bool takes_row_stride = false;
 };
 
 // A value of the graph.
@@ -59,6 +65,10 @@ struct Step {
   std::vector<std::string> updated_variables;
   // Some shape is known only when the step is reached.
   bool is_late = false;
+  // Its outputs depend only on constants and sizes, and point to nothing that ends with the run.
+  bool is_invariant = false;
+  // Whether the kernel heeds KernelContext::row_stride.
+  bool takes_row_stride = false;
   // Pool buffers that are free after this step.
   std::vector<int> releases;
   // Its place in Program::streams.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ops/common/strided_walk.h"
 #include "ops/state/variables.h"
 #include "report/comparison.h"
 #include "runtime/executor.h"
@@ -20,6 +21,16 @@ constexpr size_t max_bytes = size_t{2} << 30;
 
 bool are_twins(const Step& first, const Step& second) {
   return first.op == second.op && first.sources == second.sources;
+}
+
+Tensor dense_copy(const TensorView& output, int64_t row_stride) {
+  if (output.type == ElementType::handle) return {{output.type}};
+  if (row_stride == 0) return Tensor::copy_of(output);
+  Shape spread = output.shape;
+  spread.back() = row_stride;
+  Tensor copy = Tensor::uninitialised(output.type, output.shape);
+  copy_region(output, {output.shape, strides_of(spread)}, copy);
+  return copy;
 }
 
 // A program's steps, with those of its subprograms, and copies of what they gave in one run.
@@ -60,7 +71,7 @@ class Recording final : public StepObserver {
     entry.times.push_back(++clock_);
     std::vector<Tensor>& outputs = entry.trips.emplace_back();
     for (const TensorView& output : context.outputs) {
-      outputs.push_back(output.type == ElementType::handle ? Tensor{{output.type}} : Tensor::copy_of(output));
+      outputs.push_back(dense_copy(output, outputs.empty() ? context.row_stride : 0));
       bytes_ += output.bytes();
     }
   }

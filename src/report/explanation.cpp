@@ -13,17 +13,19 @@ namespace {
 constexpr std::string_view plain_engine = "reference";
 
 // `layout` is null for a subprogram that cannot run on these shapes.
-StepReport report_step(const Step& step, const Program& program, const MemoryLayout* layout) {
+StepReport report_step(const Step& step, const Program& program, const BoundLayout* layout) {
+  const Duty duty = layout != nullptr ? layout->duties[&step - program.steps.data()] : Duty::every_run;
   StepReport report{
       .step = &step,
       .op = std::string(step.op->name),
       .engine = step.engine,
       .family = step.family,
       .sources = step.sources,
-      .is_view = step.is_view() ||
+      .is_view = step.is_view() || duty == Duty::none ||
                  program.buffers[program.slots[step.outputs[0]].buffer].storage == Storage::variable,
       .is_in_place = step.in_place_input.has_value(),
-      .is_late = step.is_late};
+      .is_late = step.is_late,
+      .runs_once = duty == Duty::first_run};
   for (const int slot : step.outputs) {
     const TensorType& type = program.slots[slot].type;
     const bool is_bound = layout != nullptr && type.is_static();
@@ -51,7 +53,7 @@ void count_on(StreamReport& stream, const Step& step) {
 // A subprogram's steps are on the stream of their owner.
 void add_program(const Program& program, const MemoryLayouts& layouts, int depth, const std::string& part,
                  int owners_stream, Explanation& explanation) {
-  const MemoryLayout* layout = layouts.contains(&program) ? &layouts.at(&program) : nullptr;
+  const BoundLayout* layout = layouts.contains(&program) ? &layouts.at(&program) : nullptr;
   if (layout != nullptr) {
     explanation.memory.arena_bytes += layout->sizes.arena_bytes;
     explanation.memory.peak_live_bytes += layout->sizes.peak_live_bytes;
@@ -85,6 +87,7 @@ std::string first_few(const std::vector<std::string>& items) {
 
 std::string_view storage_note(const StepReport& step) {
   if (step.is_view) return "view";
+  if (step.runs_once) return "once";
   if (step.is_in_place) return "in place";
   return step.is_late ? "sized at run time" : "";
 }

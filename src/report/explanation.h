@@ -20,6 +20,8 @@ struct StepReport {
   bool is_in_place = false;
   // Its output is sized while running, and is not in the arena.
   bool is_late = false;
+  // Only the first run with these shapes has it.
+  bool runs_once = false;
   // How many If, Case and While steps it lies within. It follows the innermost, in the part named here.
   int depth = 0;
   std::string part;

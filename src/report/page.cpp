@@ -54,10 +54,14 @@ Json block_json(const Block& block) {
 Json memory_json(const Program& program, const MemoryLayout& layout) {
   Json buffers = Json::array();
   for (size_t index = 0; index < program.buffers.size(); ++index) {
-    const Buffer& buffer = program.buffers[index];
-    Json object = {
-        {"storage", name_of(buffer.storage)}, {"first", buffer.first_step}, {"last", buffer.last_step}};
-    if (buffer.storage == Storage::arena) object.update(block_json(layout.blocks[index]));
+    // A part is shown as the buffer that it lies in.
+    const size_t shown = layout.blocks[index].host.value_or(index);
+    const Block& block = layout.blocks[shown];
+    const Storage storage = program.buffers[shown].storage;
+    Json object = {{"storage", name_of(storage)},
+                   {"first", block.is_kept ? 0 : block.first_step},
+                   {"last", block.is_kept ? std::ssize(program.steps) : block.last_step}};
+    if (storage == Storage::arena) object.update(block_json(block));
     buffers.push_back(std::move(object));
   }
   Json scratch = Json::array();
@@ -74,7 +78,8 @@ std::set<std::string> in_place_reasons(const NodeSketch& node, const Program& pr
   if (program.steps[index].in_place_input) return {};
   if (!node.in_place_input) return node.in_place_reasons;
   const char* obstacle = obstacle_to_taking_over(program, index, *node.in_place_input);
-  return obstacle != nullptr ? std::set<std::string>{obstacle} : std::set<std::string>();
+  return {obstacle != nullptr ? obstacle
+                              : "the operand depends only on shapes, and may be kept for later runs"};
 }
 
 // Pairs nodes with the explanation's steps, which are in the same order.

@@ -78,11 +78,10 @@ class Executor::Run {
     for (const Tensor& feed : feeds) arguments_.push_back(&feed);
     root_.begin(arguments_, destinations_);
     run_steps();
+    root_.end();
     // Results come last, since they may go over a feed that a summary shows.
     if (options.summaries != nullptr) report_summaries(*options.summaries);
-    std::vector<Tensor> results = collect_results(root_, buffers);
-    recycler_.hand_over(results);
-    return results;
+    return collect_results(root_, buffers, recycler_);
   }
 
   ProgramRun& root() { return root_; }
@@ -245,7 +244,7 @@ MemoryLayouts Executor::memory_layouts() {
       if (error.kind() == ErrorKind::internal) throw;
       continue;
     }
-    MemoryLayout& layout = layouts[&run.program] = {{}, run.blocks, run.sizes};
+    BoundLayout& layout = layouts[&run.program] = {run.layout, {}};
     for (const TensorView& value : run.values) layout.shapes.push_back(value.shape);
     std::ranges::copy(run.children(), std::back_inserter(waiting));
   }

@@ -4,21 +4,18 @@
 #include <atomic>
 
 #include "base/run_limits.h"
-#include "plan/arena.h"
-#include "plan/program.h"
+#include "plan/memory_layout.h"
 
 namespace graphmill {
 
 class StepObserver;
 
-// One program's memory: a shape for each slot, and a block for each buffer and then for each step's scratch.
-struct MemoryLayout {
+// One program's memory, with the shape of each slot.
+struct BoundLayout : MemoryLayout {
   std::vector<Shape> shapes;
-  std::vector<Block> blocks;
-  ArenaSizes sizes;
 };
 
-using MemoryLayouts = std::map<const Program*, MemoryLayout>;
+using MemoryLayouts = std::map<const Program*, BoundLayout>;
 
 struct RunOptions {
   // Asked now and then, on the caller's thread. May be unset.

@@ -44,10 +44,7 @@ ProgramRun::ProgramRun(const Program& program, std::span<RunEnvironment* const> 
     }
   }
   for (int index = 0; index < std::ssize(program.buffers); ++index) {
-    const Buffer& buffer = program.buffers[index];
-    if (buffer.storage == Storage::result) static_results_.emplace_back(index, 0);
-    if (buffer.storage == Storage::pool && (!program.reuses_memory || buffer.last_step == std::ssize(steps_)))
-      pooled_results_.push_back(index);
+    if (program.buffers[index].storage == Storage::result) static_results_.emplace_back(index, 0);
   }
 }
 
@@ -69,18 +66,22 @@ void ProgramRun::bind() {
   for (ProgramRun* child : children()) child->unbind();
   for (auto& [buffer, bytes] : static_results_) bytes = values[program.buffers[buffer].slot].bytes();
 
-  blocks.clear();
-  for (const Buffer& buffer : program.buffers) {
-    blocks.push_back({buffer.storage == Storage::arena ? values[buffer.slot].bytes() : 0, buffer.first_step,
-                      buffer.last_step, 0, stream_of(buffer)});
-  }
-  for (int index = 0; index < std::ssize(steps_); ++index) {
+  std::vector<size_t> scratch_bytes;
+  scratch_bytes.reserve(steps_.size());
+  for (BoundStep& step : steps_) scratch_bytes.push_back(step.runner->bind(step));
+  layout = lay_out_program(program, values, scratch_bytes);
+  for (size_t index = 0; index < steps_.size(); ++index) {
     BoundStep& step = steps_[index];
-    blocks.push_back({step.runner->bind(step), index, index, 0, step.planned->stream});
+    step.scratch_offset = layout.blocks[program.buffers.size() + index].offset;
+    step.is_for_first_run = layout.duties[index] == Duty::first_run;
+    if (layout.duties[index] == Duty::none) step.ready_kernel = nullptr;
+    const Block& output = layout.blocks[program.slots[step.planned->outputs[0]].buffer];
+    step.row_stride = output.row_stride;
   }
-  sizes = lay_out(blocks, program.reuses_memory);
-  for (size_t index = 0; index < steps_.size(); ++index)
-    steps_[index].scratch_offset = blocks[program.buffers.size() + index].offset;
+  parts_.clear();
+  for (int index = 0; index < std::ssize(program.buffers); ++index) {
+    if (layout.blocks[index].host) parts_.push_back(index);
+  }
   is_bound_ = true;
 }
 
@@ -93,6 +94,7 @@ void ProgramRun::adopt_resources() {
 void ProgramRun::run(Arguments arguments) {
   begin(arguments, {});
   for (BoundStep& step : steps_) step.runner->run(step);
+  end();
 }
 
 void ProgramRun::begin(Arguments arguments, std::span<void* const> destinations) {
@@ -128,16 +130,17 @@ void ProgramRun::take_arguments(Arguments arguments) {
 void ProgramRun::provide_memory(std::span<void* const> destinations) {
   if (!has_arena_) {
     try {
-      arena_.reserve(sizes.arena_bytes);
+      arena_.reserve(layout.sizes.arena_bytes);
     } catch (...) {
       if (steps_.empty()) throw;
       rethrow_in(describe_arena_peak());
     }
     for (size_t index = 0; index < program.buffers.size(); ++index) {
-      if (program.buffers[index].storage == Storage::arena)
-        memory_[index] = static_cast<std::byte*>(arena_.memory.get()) + blocks[index].offset;
+      if (program.buffers[index].storage == Storage::arena && !layout.blocks[index].host)
+        memory_[index] = static_cast<std::byte*>(arena_.memory.get()) + layout.blocks[index].offset;
     }
     has_arena_ = true;
+    has_kept_values_ = false;
   }
   for (const auto& [buffer, bytes] : static_results_) memory_[buffer] = nullptr;
   for (size_t index = 0; index < destinations.size(); ++index) {
@@ -155,14 +158,18 @@ void ProgramRun::provide_memory(std::span<void* const> destinations) {
       rethrow_in(program.steps[program.buffers[buffer].first_step].description);
     }
   }
-  for (const int buffer : pooled_results_)
-    runners_[stream_of(program.buffers[buffer])]->pool.give_back(pooled_blocks_[buffer]);
+  for (const int buffer : parts_) {
+    const Block& block = layout.blocks[buffer];
+    memory_[buffer] = static_cast<std::byte*>(memory_[*block.host]) + block.offset;
+  }
 }
 
 void ProgramRun::start_memory_count() {
   free_pooled_blocks();
+  // What the steps behind them allocate counts too.
+  has_kept_values_ = false;
   // A failure to allocate it anew names the step.
-  if (has_arena_ && arena_.capacity == sizes.arena_bytes &&
+  if (has_arena_ && arena_.capacity == layout.sizes.arena_bytes &&
       RunBudget::current()->has_room_for(block_cost(arena_.capacity)))
     return charge_until_run_ends(block_cost(arena_.capacity));
   arena_ = {};
@@ -182,13 +189,12 @@ void ProgramRun::free_pooled_blocks() {
   }
 }
 
+// Where a part begins the life of its whole, the step that makes the whole is to blame.
 const std::string& ProgramRun::describe_arena_peak() const {
-  return program.steps[std::min<size_t>(step_at_peak(blocks), steps_.size() - 1)].description;
-}
-
-int ProgramRun::stream_of(const Buffer& buffer) const {
-  const bool is_computed = buffer.storage != Storage::feed && buffer.storage != Storage::constant;
-  return is_computed ? program.steps[buffer.first_step].stream : 0;
+  int step = std::min(step_at_peak(layout.blocks), static_cast<int>(steps_.size()) - 1);
+  const Block& output = layout.blocks[program.slots[program.steps[step].outputs[0]].buffer];
+  if (output.host) step = std::max(step, program.buffers[*output.host].first_step);
+  return program.steps[step].description;
 }
 
 }  // namespace graphmill

@@ -4,8 +4,7 @@
 
 #include <atomic>
 
-#include "plan/arena.h"
-#include "plan/program.h"
+#include "plan/memory_layout.h"
 #include "runtime/block_pool.h"
 
 namespace graphmill {
@@ -56,10 +55,16 @@ class ProgramRun {
   void begin(Arguments arguments, std::span<void* const> destinations);
   // Steps of different streams may run at once.
   void run_step(int index);
+  // Once all steps have succeeded.
+  void end() { has_kept_values_ = true; }
 
   const TensorView& result(size_t index) const { return values[program.outputs[index].slot]; }
   // The memory that the result has to itself, which the caller may take or exchange. Otherwise null.
   BlockPool::PooledBlock* pooled_of_result(size_t index);
+  // What the next run computes the result in, if that is sized while running and it is large enough.
+  BlockPool::PooledBlock& room_for_result(size_t index) {
+    return pooled_blocks_[program.slots[program.outputs[index].slot].buffer];
+  }
 
   // Frees what earlier runs have left, here and in subprograms, so that a memory limit counts all that the
   // next run uses. An arena of just the right size stays, and is charged to the current budget.
@@ -71,9 +76,7 @@ class ProgramRun {
   const Program& program;
   // One for each slot.
   std::vector<TensorView> values;
-  // One for each buffer, and then for each step's scratch.
-  std::vector<Block> blocks;
-  ArenaSizes sizes;
+  MemoryLayout layout;
 
  private:
   struct BoundStep;
@@ -83,21 +86,23 @@ class ProgramRun {
   void provide_memory(std::span<void* const> destinations);
   void free_pooled_blocks();
   const std::string& describe_arena_peak() const;
-  int stream_of(const Buffer& buffer) const;
 
   const Bindings& bindings_;
   // One for each stream.
   std::vector<std::unique_ptr<StepRunner>> runners_;
   bool is_bound_ = false;
   bool has_arena_ = false;
+  // Whether the arena holds what the steps of a first run leave for later runs.
+  bool has_kept_values_ = false;
   std::vector<BoundStep> steps_;
   BlockPool::PooledBlock arena_;
   // One of each for each buffer.
   std::vector<void*> memory_;
   std::vector<BlockPool::PooledBlock> pooled_blocks_;
-  // The buffers that hold results: static ones with their bytes, and those from the pool.
+  // The buffers that hold results of static shapes, with their bytes.
   std::vector<std::pair<int, size_t>> static_results_;
-  std::vector<int> pooled_results_;
+  // The buffers that lie in others.
+  std::vector<int> parts_;
   // Whether each input's shape in `values` is known to suit its type.
   std::vector<char> is_input_checked_;
 };

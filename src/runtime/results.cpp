@@ -23,15 +23,21 @@ void require_fit(const ProgramRun& run, size_t index, const TensorView& buffer) 
        to_string(TensorType{buffer.type, dims_of(buffer.shape)}));
 }
 
-// The first output in a result buffer takes it, and any other is copied.
-Tensor take_result(ProgramRun& run, size_t index) {
+// The C library keeps smaller blocks itself, and larger ones are too much to hold on to.
+constexpr size_t min_recycled_bytes = size_t{128} * 1024;
+constexpr size_t max_recycled_bytes = size_t{256} * 1024 * 1024;
+
+// The first output in a buffer takes it, unless most of its block is unused. Any other is copied.
+Tensor take_result(ProgramRun& run, size_t index, ResultRecycler& recycler) {
   const Program& program = run.program;
   const TensorView& value = run.result(index);
   BlockPool::PooledBlock* pooled = run.pooled_of_result(index);
   const Buffer& buffer = program.buffers[program.slots[program.outputs[index].slot].buffer];
-  const bool is_whole =
-      pooled != nullptr && buffer.storage == Storage::result && value.type != ElementType::string;
-  if (is_whole) return {value, std::exchange(*pooled, {}).memory};
+  if (pooled != nullptr && value.type != ElementType::string) {
+    if (buffer.storage == Storage::result) return {value, std::exchange(*pooled, {}).memory};
+    if (value.bytes() >= min_recycled_bytes && value.bytes() >= pooled->capacity / 2)
+      return {value, recycler.lend_late(index, std::exchange(*pooled, {}))};
+  }
   try {
     return Tensor::copy_of(value);
   } catch (...) {
@@ -40,20 +46,28 @@ Tensor take_result(ProgramRun& run, size_t index) {
 }
 
 bool is_worth_recycling(const ProgramRun& run, size_t index) {
-  // The C library keeps smaller blocks itself, and larger ones are too much to hold on to.
-  constexpr size_t min_bytes = size_t{128} * 1024;
-  constexpr size_t max_bytes = size_t{256} * 1024 * 1024;
   const Slot& slot = run.program.slots[run.program.outputs[index].slot];
   if (!slot.type.is_static() || slot.type.element == ElementType::string) return false;
   const size_t bytes = run.result(index).bytes();
-  return run.program.buffers[slot.buffer].storage == Storage::result && bytes >= min_bytes &&
-         bytes <= max_bytes;
+  return run.program.buffers[slot.buffer].storage == Storage::result && bytes >= min_recycled_bytes &&
+         bytes <= max_recycled_bytes;
 }
 
 }  // namespace
 
 // Nobody waits for the mutex, which a fork may leave locked.
-struct ResultRecycler::Spares {
+struct ResultRecycler::Spares : std::enable_shared_from_this<Spares> {
+  explicit Spares(size_t count) : maximum(count) { pooled_blocks.reserve(count); }
+
+  // The block comes back when the last owner drops it.
+  std::shared_ptr<void> lend(BlockPool::PooledBlock pooled) {
+    void* memory = pooled.memory.get();
+    return {memory, [pooled = std::move(pooled), home = weak_from_this()](void* /*memory*/) mutable {
+              BlockPool::PooledBlock dropped = std::move(pooled);
+              if (const std::shared_ptr<Spares> spares = home.lock()) spares->keep(std::move(dropped));
+            }};
+  }
+
   void keep(BlockPool::PooledBlock pooled) {
     const std::unique_lock lock(mutex, std::try_to_lock);
     if (lock && pooled_blocks.size() < maximum) pooled_blocks.push_back(std::move(pooled));
@@ -62,11 +76,11 @@ struct ResultRecycler::Spares {
   std::mutex mutex;
   // With room for `maximum`, so that keeping one cannot fail.
   std::vector<BlockPool::PooledBlock> pooled_blocks;
-  size_t maximum = 0;
+  size_t maximum;
 };
 
-std::span<const TensorView> ResultRecycler::complete(const ProgramRun& run,
-                                                     std::span<const TensorView> buffers) {
+std::span<const TensorView> ResultRecycler::complete(ProgramRun& run, std::span<const TensorView> buffers) {
+  restock_late(run);
   const size_t count = run.program.outputs.size();
   blocks_.clear();
   if (!buffers.empty() && buffers.size() != count) return buffers;
@@ -78,9 +92,7 @@ std::span<const TensorView> ResultRecycler::complete(const ProgramRun& run,
   if (!spares_ || spares_->maximum != needed) {
     spares_.reset();
     if (needed == 0) return buffers;
-    spares_ = std::make_shared<Spares>();
-    spares_->maximum = needed;
-    spares_->pooled_blocks.reserve(needed);
+    spares_ = std::make_shared<Spares>(needed);
   }
   buffers_.assign(buffers.begin(), buffers.end());
   buffers_.resize(count);
@@ -97,6 +109,22 @@ std::span<const TensorView> ResultRecycler::complete(const ProgramRun& run,
 void ResultRecycler::hand_over(std::span<Tensor> results) {
   for (size_t index = 0; index < blocks_.size(); ++index) {
     if (blocks_[index]) results[index].owner = std::move(blocks_[index]);
+  }
+}
+
+std::shared_ptr<void> ResultRecycler::lend_late(size_t index, BlockPool::PooledBlock pooled) {
+  if (pooled.capacity > max_recycled_bytes) return pooled.memory;
+  std::shared_ptr<Spares>& spares = late_spares_[index];
+  if (!spares) spares = std::make_shared<Spares>(1);
+  return spares->lend(std::move(pooled));
+}
+
+void ResultRecycler::restock_late(ProgramRun& run) {
+  for (const auto& [index, spares] : late_spares_) {
+    const std::unique_lock lock(spares->mutex, std::try_to_lock);
+    if (!lock || spares->pooled_blocks.empty()) continue;
+    run.room_for_result(index) = std::move(spares->pooled_blocks.back());
+    spares->pooled_blocks.clear();
   }
 }
 
@@ -117,11 +145,8 @@ std::shared_ptr<void> ResultRecycler::borrow(size_t bytes) {
     }
     pooled_blocks.erase(fitting != pooled_blocks.end() ? fitting : pooled_blocks.begin());
   }
-  void* memory = pooled.memory ? pooled.memory.get() : pooled.reserve(wanted);
-  return {memory, [pooled = std::move(pooled), home = std::weak_ptr(spares_)](void* /*memory*/) mutable {
-            BlockPool::PooledBlock dropped = std::move(pooled);
-            if (const std::shared_ptr<Spares> spares = home.lock()) spares->keep(std::move(dropped));
-          }};
+  if (!pooled.memory) pooled.reserve(wanted);
+  return spares_->lend(std::move(pooled));
 }
 
 void choose_destinations(const ProgramRun& run, std::span<const Tensor> feeds,
@@ -146,7 +171,8 @@ void choose_destinations(const ProgramRun& run, std::span<const Tensor> feeds,
   }
 }
 
-std::vector<Tensor> collect_results(ProgramRun& run, std::span<const TensorView> buffers) {
+std::vector<Tensor> collect_results(ProgramRun& run, std::span<const TensorView> buffers,
+                                    ResultRecycler& recycler) {
   const Program& program = run.program;
   const auto has_buffer = [&](size_t index) { return !buffers.empty() && buffers[index].data != nullptr; };
   std::vector<Tensor> results;
@@ -156,7 +182,7 @@ std::vector<Tensor> collect_results(ProgramRun& run, std::span<const TensorView>
     // A buffer may lie on a feed, so results that show a feed are saved before any buffer is filled.
     const Storage storage = program.buffers[program.slots[program.outputs[index].slot].buffer].storage;
     const bool can_wait = has_buffer(index) && storage != Storage::feed;
-    results.push_back(can_wait ? Tensor{run.result(index)} : take_result(run, index));
+    results.push_back(can_wait ? Tensor{run.result(index)} : take_result(run, index, recycler));
   }
   for (size_t index = 0; index < results.size(); ++index) {
     if (!has_buffer(index)) continue;
@@ -164,6 +190,7 @@ std::vector<Tensor> collect_results(ProgramRun& run, std::span<const TensorView>
       std::copy_n(results[index].as<std::byte>(), results[index].bytes(), buffers[index].as<std::byte>());
     results[index] = {buffers[index]};
   }
+  recycler.hand_over(results);
   return results;
 }
 

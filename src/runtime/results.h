@@ -10,28 +10,34 @@ namespace graphmill {
 void choose_destinations(const ProgramRun& run, std::span<const Tensor> feeds,
                          std::span<const TensorView> buffers, std::vector<void*>& destinations);
 
-// No two results share memory. One that has a buffer lies there, and does not own its elements.
-std::vector<Tensor> collect_results(ProgramRun& run, std::span<const TensorView> buffers);
-
 // The system clears each page of a new large block on first touch, which takes longer than filling it, as a
 // decoder does with its cache. So large results go to blocks that come back when the caller drops them. At
 // most one run's worth waits here.
 class ResultRecycler {
  public:
   // The caller's buffers, and a block for each large result of a bound program that has none.
-  std::span<const TensorView> complete(const ProgramRun& run, std::span<const TensorView> buffers);
+  std::span<const TensorView> complete(ProgramRun& run, std::span<const TensorView> buffers);
   // Makes the results the owners of those blocks.
   void hand_over(std::span<Tensor> results);
+  // For a result that was sized while running. Its block goes to a later run's.
+  std::shared_ptr<void> lend_late(size_t index, BlockPool::PooledBlock pooled);
 
  private:
   struct Spares;
 
   std::shared_ptr<void> borrow(size_t bytes);
+  void restock_late(ProgramRun& run);
 
   std::shared_ptr<Spares> spares_;
+  // By result.
+  std::map<size_t, std::shared_ptr<Spares>> late_spares_;
   // These are empty, or have one for each result.
   std::vector<TensorView> buffers_;
   std::vector<std::shared_ptr<void>> blocks_;
 };
+
+// No two results share memory. One that has a buffer lies there, and does not own its elements.
+std::vector<Tensor> collect_results(ProgramRun& run, std::span<const TensorView> buffers,
+                                    ResultRecycler& recycler);
 
 }  // namespace graphmill

@@ -27,6 +27,7 @@ ProgramRun::StepRunner::StepRunner(ProgramRun& run, RunEnvironment& environment)
 }
 
 size_t ProgramRun::StepRunner::bind(BoundStep& step) {
+  step.row_stride = 0;
   enter(step);
   if (step.late_shapes) step.late_shapes->forget();
   step.ready_kernel = !step_->is_late && !step.shows_variable && has_work() ? step_->kernel.get() : nullptr;
@@ -34,6 +35,11 @@ size_t ProgramRun::StepRunner::bind(BoundStep& step) {
 }
 
 void ProgramRun::StepRunner::run(BoundStep& step) {
+  if (!step.is_for_first_run || !run_.has_kept_values_) perform(step);
+  for (const int buffer : step.planned->releases) pool.give_back(run_.pooled_blocks_[buffer]);
+}
+
+inline void ProgramRun::StepRunner::perform(BoundStep& step) {
   enter(step);
   for (const int slot : step_->outputs) run_.values[slot].data = run_.memory_[program_.slots[slot].buffer];
   try {
@@ -46,7 +52,6 @@ void ProgramRun::StepRunner::run(BoundStep& step) {
   } catch (...) {
     rethrow_in(step_->description);
   }
-  for (const int buffer : step_->releases) pool.give_back(run_.pooled_blocks_[buffer]);
 }
 
 inline void ProgramRun::StepRunner::enter(const BoundStep& step) {
@@ -54,6 +59,7 @@ inline void ProgramRun::StepRunner::enter(const BoundStep& step) {
   inputs = step.inputs;
   outputs = step.outputs;
   fields = &step_->attributes;
+  row_stride = step.row_stride;
 }
 
 bool ProgramRun::StepRunner::has_work() const {
@@ -97,7 +103,7 @@ void ProgramRun::StepRunner::run_late_step(BoundStep& step) {
   const std::span<const std::optional<Shape>> shapes = step.late_shapes->for_inputs(inputs, *bindings);
   bool all_sized = true;
   for (int index = 0; index < output_count(); ++index) {
-    if (shapes[index]) allocate_output(index, *shapes[index]);
+    if (shapes[index] && !take_over_spare_input(*shapes[index])) allocate_output(index, *shapes[index]);
     all_sized = all_sized && shapes[index].has_value();
   }
   if (!step_->kernel || (all_sized && !has_work())) return;
@@ -108,14 +114,47 @@ void ProgramRun::StepRunner::run_late_step(BoundStep& step) {
   pool.give_back(pooled);
 }
 
+// A result keeps a block of its own, which the caller can then take.
+bool ProgramRun::StepRunner::is_from_pool(int buffer) const {
+  return program_.reuses_memory && program_.buffers[buffer].last_step < std::ssize(program_.steps);
+}
+
+// Only now is it known whether an input that nobody needs any more has the output's shape.
+bool ProgramRun::StepRunner::take_over_spare_input(const Shape& shape) {
+  if (step_->tolerated_overlaps == 0 || !step_->kernel || output_count() != 1) return false;
+  const int own = program_.slots[step_->outputs[0]].buffer;
+  if (program_.buffers[own].storage != Storage::pool || !is_from_pool(own)) return false;
+  const auto is_spare = [&](int buffer) {
+    bool is_read = false;
+    for (int index = 0; index < input_count(); ++index) {
+      if (!has_input(index) || program_.slots[step_->inputs[index]].buffer != buffer) continue;
+      is_read = true;
+      if ((step_->tolerated_overlaps & input_bit(index)) == 0 || input(index).type != output().type ||
+          !same_shape(input(index).shape, shape))
+        return false;
+    }
+    return is_read;
+  };
+  const auto spare = std::ranges::find_if(step_->releases, is_spare);
+  if (spare == step_->releases.end()) return false;
+  run_.pooled_blocks_[own].swap(run_.pooled_blocks_[*spare]);
+  outputs[0].shape = shape;
+  outputs[0].data = run_.memory_[own] = run_.pooled_blocks_[own].memory.get();
+  return true;
+}
+
 const TensorView& ProgramRun::StepRunner::allocate_output(int index, const Shape& shape) {
   TensorView& output = outputs[index];
   const Slot& slot = program_.slots[step_->outputs[index]];
   if (!step_->is_view() && program_.buffers[slot.buffer].storage == Storage::pool) {
     output.shape = shape;
-    pool.give_back(run_.pooled_blocks_[slot.buffer]);
-    run_.pooled_blocks_[slot.buffer] = pool.borrow(output.bytes());
-    output.data = run_.memory_[slot.buffer] = run_.pooled_blocks_[slot.buffer].memory.get();
+    BlockPool::PooledBlock& pooled = run_.pooled_blocks_[slot.buffer];
+    const size_t bytes = output.bytes();
+    if (is_from_pool(slot.buffer)) {
+      pool.give_back(pooled);
+      pooled = pool.borrow(bytes);
+    }
+    output.data = run_.memory_[slot.buffer] = pooled.reserve(bytes);
   } else if (!same_shape(shape, output.shape)) {
     if (slot.type.is_static())
       require_expected({output.type, dims_of(shape)}, {output.type, dims_of(output.shape)});

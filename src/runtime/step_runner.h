@@ -18,6 +18,8 @@ struct ProgramRun::BoundStep {
   // Set where the shapes are static and there is work to do.
   const Kernel* ready_kernel = nullptr;
   size_t scratch_offset = 0;
+  int64_t row_stride = 0;
+  bool is_for_first_run = false;
   std::unique_ptr<LateShapes> late_shapes;
   std::unique_ptr<SubprogramStep> subprograms;
   // A step with subgraphs leaves it to the update inside.
@@ -42,11 +44,14 @@ class ProgramRun::StepRunner final : private KernelContext {
 
  private:
   void enter(const BoundStep& step);
+  void perform(BoundStep& step);
   bool has_work() const;
   void dispatch(BoundStep& step);
   const Variable& variable_of(BoundStep& step, const std::string& name);
   void show_variable(BoundStep& step);
   void run_late_step(BoundStep& step);
+  bool take_over_spare_input(const Shape& shape);
+  bool is_from_pool(int buffer) const;
   const TensorView& allocate_output(int index, const Shape& shape) override;
 
   ProgramRun& run_;

@@ -3,6 +3,8 @@
 
 #include <random>
 
+#include "base/pages.h"
+#include "plan/sharing_packer.h"
 #include "support/checked_run.h"
 #include "support/compile_text.h"
 #include "support/error_of.h"
@@ -99,6 +101,20 @@ Output(%y) {name="y"})");
   for (const Slot& slot : program.slots) EXPECT_EQ(slot.constant.data, nullptr) << slot.name;
 }
 
+TEST(SharingPacker, StoresEqualWeightsOnce) {
+  for (const size_t bytes : {size_t{100}, huge_page_bytes + 100}) {
+    SharingPacker packer;
+    const auto pack = [&](size_t size, char last) {
+      return packer.pack(size, [&](void* memory) { static_cast<char*>(memory)[bytes - 1] = last; });
+    };
+    const std::shared_ptr<void> first = pack(bytes, 1);
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(first.get()) % buffer_alignment, 0);
+    EXPECT_NE(pack(bytes, 2), first);
+    EXPECT_NE(pack(bytes + 1, 1), first);
+    EXPECT_EQ(pack(bytes, 1), first);
+  }
+}
+
 TEST(Planner, ComputesAnAssignedValueInItsVariableOnlyWhereNothingElseNeedsIt) {
   const std::string update = R"(%x = Input() {type=float32[4, 4]}
 %start = AssignVariable(%x) {name="v", type=float32[4, 4]}
@@ -146,9 +162,9 @@ std::string verdict_on(const Spoiler& spoil, const std::string& text = diamond) 
   Executor executor(program, 1);
   State state;
   executor.bind(state, square_feed());
-  MemoryLayout layout = executor.memory_layouts().at(&program);
+  BoundLayout layout = executor.memory_layouts().at(&program);
   spoil(program, layout.blocks);
-  return error_of([&] { check_plan(program, layout.shapes, layout.blocks, layout.sizes.arena_bytes); });
+  return error_of([&] { check_plan(program, layout.shapes, layout); });
 }
 
 TEST(Checker, AcceptsThePlannersWorkAndCatchesEachKindOfFault) {

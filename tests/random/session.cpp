@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/shape/movement.h"
 #include "plan/checker.h"
 #include "runtime/executor.h"
 #include "runtime/program_run.h"
@@ -14,8 +15,10 @@ namespace {
 class Poisoner final : public StepObserver {
  public:
   void before(const ProgramRun& run, const Step& step, const KernelContext& /*context*/) override {
-    if (step.is_late) return;
+    // Those have their elements already, or gaps that hold another's.
+    if (step.is_late || step.op == &ops::concat) return;
     for (const int slot : step.outputs) {
+      if (run.layout.blocks[run.program.slots[slot].buffer].host) continue;
       const Buffer& buffer = run.program.buffers[run.program.slots[slot].buffer];
       if (buffer.slot == slot && buffer.first_step == index_of(run, step) &&
           (buffer.storage == Storage::arena || buffer.storage == Storage::result))
@@ -25,9 +28,13 @@ class Poisoner final : public StepObserver {
 
   void after(const ProgramRun& run, const Step& step, const KernelContext& context) override {
     const Program& program = run.program;
-    poison(context.scratch, run.blocks[program.buffers.size() + index_of(run, step)].bytes);
-    for (const Buffer& buffer : program.buffers) {
-      if (buffer.last_step != index_of(run, step) ||
+    poison(context.scratch, run.layout.blocks[program.buffers.size() + index_of(run, step)].bytes);
+    for (size_t index = 0; index < program.buffers.size(); ++index) {
+      const Buffer& buffer = program.buffers[index];
+      const Block& block = run.layout.blocks[index];
+      const bool is_taken_over = buffer.storage == Storage::pool && !step.is_view() &&
+                                 run.values[buffer.slot].data == context.output().data;
+      if (block.last_step != index_of(run, step) || block.host || block.is_kept || is_taken_over ||
           (buffer.storage != Storage::arena && buffer.storage != Storage::pool))
         continue;
       // That one may lie in its variable.
@@ -66,8 +73,7 @@ Outcome run_once(const CompiledModel& model, Executor& executor, const Feeds& fe
       fail(ErrorKind::internal, "a feed has changed: '{}'", program.inputs[index].name);
   }
   if (is_suspicious && !outcome.error) {
-    for (const auto& [part, layout] : executor.memory_layouts())
-      check_plan(*part, layout.shapes, layout.blocks, layout.sizes.arena_bytes);
+    for (const auto& [part, layout] : executor.memory_layouts()) check_plan(*part, layout.shapes, layout);
   }
   return outcome;
 }

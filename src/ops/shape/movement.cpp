@@ -97,9 +97,10 @@ void infer_concat(TypeContext& context) {
   context.add_output(follow_concat(checked_type(element, std::move(sizes)), context, joined));
 }
 
+// The planner may have put a part in its place already.
 void copy_rows(int64_t rows, int64_t length, ElementType type, const void* source, int64_t source_stride,
                void* target, int64_t target_stride) {
-  if (length == 0) return;
+  if (length == 0 || source == target) return;
   if (rows == 1) {
     std::memcpy(target, source, length * size_of(type));
     return;
