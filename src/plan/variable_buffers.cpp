@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ops/elementwise/fused.h"
 #include "ops/state/variables.h"
 
 namespace graphmill {
@@ -79,7 +80,7 @@ void compute_assignments_in_place(Program& program, std::span<const int> last_ne
     if (assignment.stream != step.stream || !assignment.waits.empty()) continue;
     const int slot = step.outputs[0];
     const std::string& name = variable_of(assignment).name;
-    if (step.op->is_elementwise && !step.is_late && !step.is_invariant &&
+    if (is_float_map(*step.op, step.attributes) && !step.is_late && !step.is_invariant &&
         is_float(program.slots[slot].type.element) && last_needs[slot] == index &&
         bears_writing_to(program, step, name)) {
       step.assigned_variable = name;
