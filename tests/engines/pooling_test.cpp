@@ -21,7 +21,7 @@ PoolCase random_pool(Random& random, int round, bool channels_last) {
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t taps = pool.attributes.taps.emplace_back(random.integer(1, axes == 3 ? 3 : 5));
     const int64_t dilation = window.dilations.emplace_back(random.pick({1, 1, 2}));
-    window.strides.push_back(random.integer(1, 3));
+    window.strides.push_back(random.pick({1, 1, 2, 2, 3, 4, 5}));
     pool.shape.push_back(((taps - 1) * dilation) + random.integer(1, longest));
   }
   for (int side = 0; window.padding == Padding::listed && round % 2 == 0 && side < 2 * axes; ++side)

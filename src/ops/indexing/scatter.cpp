@@ -291,8 +291,11 @@ void infer_stitch(TypeContext& context) {
     if (contradict(row, own))
       fail(ErrorKind::bad_model, "rows of {} and {} cannot be mixed", to_string(row), to_string(own));
     if (!row.is_static() && own.shape) row = own;
-    for (const Dim& index : integer_list(context, piece).value_or(Dims{Dim::unknown()}))
-      count = max(count, min(index, longest_axis) + 1);
+    // Real indices may be many, and arithmetic on dimensions is slow.
+    const TensorView* indices = context.constant(piece);
+    const Dims listed = indices != nullptr ? Dims{rows_needed(rows_in(*indices)) - 1}
+                                           : integer_list(context, piece).value_or(Dims{Dim::unknown()});
+    for (const Dim& index : listed) count = max(count, min(index, longest_axis) + 1);
   }
   TensorType type = rows_type(row.element, count, row.shape);
   context.add_output(follow_stitch(std::move(type), context));

@@ -26,11 +26,31 @@ void infer_non_negative(TypeContext& context) {
 void run_non_negative(KernelContext& context) {
   const TensorView& input = context.input(0);
   const int64_t count = is_signed_integer(input.type) ? input.size() : 0;
-  for (int64_t index = 0; index < count; ++index) {
-    const int64_t value = input.integer_at(index);
-    if (value < 0) fail(ErrorKind::bad_input, "element {} is {}, but must not be negative", index, value);
+  const auto check = [count](const auto& value_at) {
+    for (int64_t index = 0; index < count; ++index) {
+      const int64_t value = value_at(index);
+      if (value < 0) fail(ErrorKind::bad_input, "element {} is {}, but must not be negative", index, value);
+    }
+  };
+  if (input.type == ElementType::int32) {
+    check([values = input.as<int32_t>()](int64_t index) { return values[index]; });
+  } else if (input.type == ElementType::int64) {
+    check([values = input.as<int64_t>()](int64_t index) { return values[index]; });
+  } else {
+    check([&](int64_t index) { return input.integer_at(index); });
   }
   std::memmove(context.output().data, input.data, input.bytes());
+}
+
+template <typename T>
+void invert(const T* permutation, int64_t count, T* inverse) {
+  std::fill_n(inverse, count, -1);
+  for (int64_t index = 0; index < count; ++index) {
+    const int64_t entry = permutation[index];
+    if (entry < 0 || entry >= count || inverse[entry] >= 0)
+      fail(ErrorKind::bad_input, "{} is out of range or repeated in a permutation of {}", entry, count);
+    inverse[entry] = static_cast<T>(index);
+  }
 }
 
 Shape integers_of(const TensorView& tensor) {
@@ -40,15 +60,8 @@ Shape integers_of(const TensorView& tensor) {
 }
 
 Shape inverse_of(const Shape& permutation) {
-  Shape inverse(permutation.size(), -1);
-  for (size_t index = 0; index < permutation.size(); ++index) {
-    const int64_t entry = permutation[index];
-    if (entry < 0 || entry >= std::ssize(inverse) || inverse[entry] >= 0) {
-      fail(ErrorKind::bad_input, "{} is out of range or repeated in a permutation of {}", entry,
-           inverse.size());
-    }
-    inverse[entry] = static_cast<int64_t>(index);
-  }
+  Shape inverse(permutation.size());
+  invert(permutation.data(), std::ssize(permutation), inverse.data());
   return inverse;
 }
 
@@ -62,9 +75,10 @@ void infer_invert_permutation(TypeContext& context) {
 }
 
 void run_invert_permutation(KernelContext& context) {
-  const Shape inverse = inverse_of(integers_of(context.input(0)));
-  convert_elements(ElementType::int64, inverse.data(), context.output().type, context.output().data,
-                   std::ssize(inverse));
+  const TensorView& input = context.input(0);
+  if (input.type == ElementType::int32)
+    return invert(input.as<int32_t>(), input.size(), context.output().as<int32_t>());
+  invert(input.as<int64_t>(), input.size(), context.output().as<int64_t>());
 }
 
 // Unset where it depends on what is not known.

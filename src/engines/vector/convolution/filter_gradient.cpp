@@ -73,9 +73,16 @@ class FilterGradient {
                           scratch + slot * window_floats, sums + chunk * size_);
               });
     if (chunks_ == 1) return;
-    for_each_range(workers, size_, chunks_, [&](int64_t begin, int64_t end) {
-      fold_points(FoldKind::sum, sums + begin, {chunks_, chunks_, size_, 0}, end - begin, 1, output + begin);
-    });
+    const ReductionLoop add_up = reduction_loop_for(Reduction::sum, ElementType::float32);
+    for_each_column_range(workers, {1, chunks_, size_}, 1,
+                          [&](int64_t /*outer*/, int64_t first, int64_t count) {
+                            add_up({.source = sums + first,
+                                    .target = output + first,
+                                    .count = count,
+                                    .length = chunks_,
+                                    .stride = size_},
+                                   1);
+                          });
   }
 
   // Calls body(tap, pixels, input) for each of the taps and each run of output pixels on a line for which it

@@ -2,6 +2,7 @@
 #include "ops/shape/movement.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/movement/moves.h"
@@ -15,6 +16,41 @@
 namespace graphmill::vector {
 namespace {
 
+// Parts that each have one element of a row are the whole's transpose, and go through a buffer as such.
+template <bool joins, typename PartAt>
+void transpose_parts(Workers& workers, const TensorView& whole, int64_t rows, int parts,
+                     const PartAt& part_at) {
+  constexpr int64_t buffer_bytes = 8192;
+  const auto bytes = static_cast<int64_t>(size_of(whole.type));
+  const int64_t pitch = buffer_bytes / parts / 64 * 64;
+  for_each_range(workers, rows, 2 * cost_of_copying(parts * bytes), [&](int64_t begin, int64_t end) {
+    alignas(buffer_alignment) std::byte buffer[buffer_bytes];
+    for (int64_t first = begin; first < end; first += pitch / bytes) {
+      const int64_t count = std::min(pitch / bytes, end - first);
+      std::byte* in_whole = address_of(whole, first * parts);
+      if (!joins) {
+        copy_block({.source = in_whole,
+                    .target = buffer,
+                    .element_bytes = bytes,
+                    .rows = {parts, bytes, pitch},
+                    .columns = {count, parts * bytes, bytes}});
+      }
+      for (int index = 0; index < parts; ++index) {
+        std::byte* in_part = address_of(part_at(index), first);
+        std::byte* in_buffer = buffer + (index * pitch);
+        std::memcpy(joins ? in_buffer : in_part, joins ? in_part : in_buffer, count * bytes);
+      }
+      if (joins) {
+        copy_block({.source = buffer,
+                    .target = in_whole,
+                    .element_bytes = bytes,
+                    .rows = {count, bytes, parts * bytes},
+                    .columns = {parts, pitch, bytes}});
+      }
+    }
+  });
+}
+
 // Concat and Split see each tensor as rows, which hold the joined axis and all after it. Workers share the
 // rows, or the whole's columns where rows are few, so there is one hand-over for any number of parts.
 template <bool joins, typename PartAt>
@@ -24,6 +60,10 @@ void copy_parts(Workers& workers, const TensorView& whole, int64_t listed_axis, 
   const AxisSplit split(whole.shape, axis, axis + 1);
   const auto bytes = static_cast<int64_t>(size_of(whole.type));
   const int64_t whole_row = split.middle * split.inner * bytes;
+  bool is_stack = split.inner == 1 && parts > 1 && parts <= 32 && split.outer >= 256;
+  for (int index = 0; is_stack && index < parts; ++index)
+    is_stack = part_at(index).shape[axis] == 1 && part_at(index).data != address_of(whole, index);
+  if (is_stack) return transpose_parts<joins>(workers, whole, split.outer, parts, part_at);
   // Columns count bytes.
   const auto copy = [&](int64_t first_row, int64_t rows, int64_t first_column, int64_t end_column) {
     for (int64_t index = 0, start = 0; index < parts && start < end_column; ++index) {

@@ -1,5 +1,7 @@
 #include "engines/vector/pooling/separable_loops.h"
 
+#include <hwy/cache_control.h>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/pooling/separable_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -74,7 +76,7 @@ class Pooler {
     }
   }
 
-  // Rows that hold their padding, and are readable for two vectors past their end.
+  // Rows that hold their padding, and are readable for four vectors past their end.
   struct Rows {
     const T* source;
     int64_t pitch;
@@ -84,7 +86,27 @@ class Pooler {
     T start;
   };
 
+  // Reads `Stride` vectors, and keeps one element in so many. A stride of 2 may start at the second.
   template <int Stride>
+  static HWY_INLINE Lanes<T> load_strided(const T* source, bool takes_odd) {
+    const Tag<T> d;
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (Stride == 2) {
+      const Lanes<T> low = hn::LoadU(d, source);
+      const Lanes<T> high = hn::LoadU(d, source + whole);
+      return takes_odd ? hn::ConcatOdd(d, high, low) : hn::ConcatEven(d, high, low);
+    } else if constexpr (Stride == 3) {
+      Lanes<T> thirds[3];
+      hn::LoadInterleaved3(d, source, thirds[0], thirds[1], thirds[2]);
+      return thirds[0];
+    } else if constexpr (Stride == 4) {
+      return hn::ConcatEven(d, load_strided<2>(source + 2 * whole, false), load_strided<2>(source, false));
+    }
+#endif
+    return hn::LoadU(d, source + (takes_odd ? 1 : 0));
+  }
+
+  template <int Stride, bool is_dense = false>
   static void slide_vectors(const Rows rows, const PoolAxis axis) {
     const Tag<T> d;
     const Lanes<T> start = hn::Set(d, rows.start);
@@ -92,12 +114,11 @@ class Pooler {
       for (int64_t row = 0; row < rows.count; ++row) {
         for_each_vector_of<T>(axis.output_size, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
           Lanes<T> total = fold_taps(start, taps, [&](int64_t tap) GRAPHMILL_LOOP_BODY {
-            const T* first = rows.source + row * rows.pitch + index * Stride + tap * axis.window.dilation;
-#if HWY_TARGET != HWY_SCALAR
-            if constexpr (Stride == 2)
-              return hn::ConcatEven(d, hn::LoadU(d, first + whole), hn::LoadU(d, first));
-#endif
-            return hn::LoadU(d, first);
+            const T* first =
+                rows.source + row * rows.pitch + index * Stride + tap * (is_dense ? 1 : axis.window.dilation);
+            // A pair of neighbouring taps comes from the same two loads.
+            if (Stride == 2 && is_dense) return load_strided<Stride>(first - tap % 2, tap % 2 == 1);
+            return load_strided<Stride>(first, false);
           });
           if constexpr (averages) total = hn::Div(total, hn::Load(d, rows.divisors + index));
           store(total, d, rows.target + row * axis.output_size + index, width);
@@ -108,7 +129,9 @@ class Pooler {
 
   static void slide(const Rows& rows, const PoolAxis& axis) {
     if (axis.window.stride == 1) return slide_vectors<1>(rows, axis);
-    if (axis.window.stride == 2) return slide_vectors<2>(rows, axis);
+    if (axis.window.stride == 2 && axis.window.dilation == 1) return slide_vectors<2, true>(rows, axis);
+    if (axis.window.stride == 3) return slide_vectors<3>(rows, axis);
+    if (axis.window.stride == 4) return slide_vectors<4>(rows, axis);
     // Taps go outside, so that the windows' chains overlap.
     for (int64_t row = 0; row < rows.count; ++row) {
       T* target = rows.target + row * axis.output_size;
@@ -137,21 +160,25 @@ class Pooler {
     const auto* source = static_cast<const T*>(pass.source);
     auto* target = static_cast<T*>(pass.target);
     const auto start = static_cast<T>(pass.start);
-    const int64_t pitch = axis.padded_size();
+    const int64_t padded_size = axis.padded_size();
     // Rows that need no padding are read where they lie, but for the last few.
     int64_t done = 0;
-    if (axis.window.pad_begin == 0 && pitch <= axis.input_size) {
-      done = std::max<int64_t>(0, pass.outer - (2 * whole + axis.input_size - 1) / axis.input_size);
+    if (axis.window.pad_begin == 0 && padded_size <= axis.input_size) {
+      done = std::max<int64_t>(0, pass.outer - (4 * whole + axis.input_size - 1) / axis.input_size);
       slide({source, axis.input_size, target, done, divisors, start}, axis);
     }
+    // Aligned rows spare the first taps from reading two cache lines.
+    const int64_t pitch = (padded_size + whole - 1) / whole * whole;
     const int64_t batch =
         std::min(pass.outer - done, std::max<int64_t>(1, padded_batch_bytes / sizeof(T) / pitch));
-    const int64_t copied = std::clamp<int64_t>(pitch - axis.window.pad_begin, 0, axis.input_size);
-    fill(padded, batch * pitch + 2 * whole, start);
+    const int64_t copied = std::clamp<int64_t>(padded_size - axis.window.pad_begin, 0, axis.input_size);
+    fill(padded, batch * pitch + 4 * whole, start);
     for (; done < pass.outer; done += batch) {
       const int64_t count = std::min(batch, pass.outer - done);
       for (int64_t row = 0; row < count; ++row) {
         for_each_vector_of<T>(copied, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
+          if (done + batch + row < pass.outer)
+            hwy::Prefetch(source + (done + batch + row) * axis.input_size + index);
           store(load(d, source + (done + row) * axis.input_size + index, width), d,
                 padded + row * pitch + axis.window.pad_begin + index, width);
         });

@@ -20,6 +20,14 @@ class ArgReducer {
   static void run(const LineGroup& lines, bool last_wins) {
     const auto* source = static_cast<const T*>(lines.source);
     auto* target = static_cast<int64_t*>(lines.target);
+    if (lines.stride == 1 && lines.length <= longest_transposed_row && lines.count >= lanes_of<Wide>)
+      return take_as_columns(lines, sizeof(T), sizeof(int64_t),
+                             [=](const LineGroup& columns) { run(columns, last_wins); });
+    if (lines.stride != 1 && lines.count <= 4) {
+      for (int64_t column = 0; column < lines.count; ++column)
+        target[column] = search_column(source + column, lines, last_wins);
+      return;
+    }
     if (lines.stride == 1) {
       for (int64_t row = 0; row < lines.count; ++row)
         target[row] = search_row(source + row * lines.length, lines.length, last_wins);
@@ -35,6 +43,7 @@ class ArgReducer {
   using Wide = std::conditional_t<sizeof(T) == 1, int32_t, T>;
   using Position = hwy::MakeSigned<Wide>;
   static constexpr int64_t strip_columns = 1024;
+  static constexpr int64_t longest_transposed_row = 40;
 
   template <typename V>
   static HWY_INLINE auto replaces(V value, V best) {
@@ -78,6 +87,23 @@ class ArgReducer {
       best_block = wins ? first : best_block;
     }
     return best_block + find(source + best_block, std::min(block, length - best_block), best, last_wins);
+  }
+
+  // A new extreme is rare, so the branch is foreseen.
+  static int64_t search_column(const T* source, const LineGroup& lines, bool last_wins) {
+    const int64_t length = lines.length;
+    const int64_t step = last_wins ? -lines.stride : lines.stride;
+    if (last_wins) source += (length - 1) * lines.stride;
+    T best = Fold::template identity<T>;
+    int64_t winner = 0;
+    for (int64_t row = 0; row < length; ++row) {
+      const T value = source[row * step];
+      if (HWY_LIKELY((std::is_same_v<Fold, Largest> ? value <= best : value >= best))) continue;
+      best = value;
+      winner = row;
+      if (std::isnan(best)) break;
+    }
+    return last_wins ? length - 1 - winner : winner;
   }
 
   // Where the last wins, the rows are met backwards.

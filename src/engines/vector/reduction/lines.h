@@ -15,6 +15,11 @@ struct LineGroup {
   int64_t stride;
 };
 
+// Rows shorter than a few vectors are slow to fold one by one. This transposes them, some at a time, and
+// calls `body` for the columns. They have from 1 to 64 elements, and one result each.
+void take_as_columns(const LineGroup& rows, int64_t element_bytes, int64_t result_bytes,
+                     absl::FunctionRef<void(const LineGroup& columns)> body);
+
 // Covers the lines along the split's middle with calls of body(outer index, first column, lines).
 // `element_cost` is as for_each_range's item cost.
 template <typename Body>

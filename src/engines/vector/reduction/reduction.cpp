@@ -3,7 +3,6 @@
 // it. That lets threads share it and keeps the error of a sum small, and the parts depend on the shape alone.
 #include "ops/reduction/reduction.h"
 
-#include "engines/vector/fold_loops.h"
 #include "engines/vector/movement/strided_copy.h"
 #include "engines/vector/reduction/line_offers.h"
 #include "engines/vector/reduction/reduction_loops.h"

@@ -16,6 +16,7 @@ using namespace typed;
 
 // So many columns are folded at a time, with their totals in the first-level cache.
 constexpr int64_t strip_columns = 1024;
+constexpr int64_t longest_transposed_row = 12;
 
 // Folds term(row, column, width) over the rows into the totals, which have room for whole vectors. Taking
 // four rows together shortens the chain of additions, and with it both the wait and the error.
@@ -76,6 +77,9 @@ class Reducer {
     auto* target = static_cast<T*>(lines.target);
     const int64_t length = lines.length;
     const int64_t count = lines.count;
+    if (lines.stride == 1 && length > 0 && length <= longest_transposed_row)
+      return take_as_columns(lines, sizeof(T), sizeof(T),
+                             [=](const LineGroup& columns) { run(columns, divisor); });
     if (lines.stride == 1) {
       for (int64_t row = 0; row < count; ++row, source += length)
         target[row] = finish(fold_row<Fold, Total>(source, length), source, lines, divisor);
@@ -117,13 +121,19 @@ class Reducer {
 
   // False where the lanes need finishing one by one.
   static HWY_INLINE bool finish_together(const Total* totals, double divisor, T* target, int64_t width) {
-    if constexpr (has_floats ? is_product : divides) {
+    if constexpr (!has_floats && divides) {
       return false;
     } else {
       const Tag<Total> d;
       Lanes<Total> results = hn::Load(d, totals);
       if constexpr (divides) results = hn::Div(results, hn::Set(d, static_cast<Total>(divisor)));
       if (has_floats && is_extreme && !hn::AllFalse(d, hn::Eq(results, hn::Zero(d)))) return false;
+      if constexpr (has_floats && is_product) {
+        const auto is_large = hn::Ge(hn::Abs(results), hn::Set(d, std::numeric_limits<Total>::min()));
+        if (hn::CountTrue(d, hn::And(hn::And(is_large, hn::IsFinite(results)), hn::FirstN(d, width))) !=
+            width)
+          return false;
+      }
       store(results, d, target, width);
       return true;
     }
@@ -169,6 +179,10 @@ void log_sum_exp(const LineGroup& lines, double /*divisor*/) {
 
 ReductionLoop find_reduction_loop(Reduction reduction, ElementType type) {
   if (reduction == Reduction::log_sum_exp) return type == ElementType::float32 ? log_sum_exp : nullptr;
+  // Sums and products wrap alike with a sign and without.
+  const bool wraps = reduction == Reduction::sum || reduction == Reduction::product;
+  if (wraps && type == ElementType::uint32) type = ElementType::int32;
+  if (wraps && type == ElementType::uint64) type = ElementType::int64;
   return with_common_type(type, [&]<typename T>(T) -> ReductionLoop {
     if (reduction == Reduction::max) return Reducer<Largest, T>::run;
     if (reduction == Reduction::min) return Reducer<Smallest, T>::run;

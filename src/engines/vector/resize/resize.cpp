@@ -15,6 +15,7 @@ namespace {
 
 constexpr int highest_rank = 5;
 constexpr int max_blended_rows = 256;
+constexpr int64_t max_row_batch = 32;
 // Pixels with fewer channels are taken float by float.
 constexpr int64_t min_run = 16;
 // Rows that shrink this much for each one blended are resampled first, since most of them is never read.
@@ -44,7 +45,9 @@ struct Layout {
       lane_pitch = (output_row + lane_taps_step - 1) / lane_taps_step * lane_taps_step;
     table_bytes += 3 * pitches[axis] * lane_pitch * sizeof(float);
     const bool blends = axis > 0 && attributes.interpolation != Interpolation::nearest;
-    blend_bytes = blends ? align_up(input_row * sizeof(float)) : 0;
+    constexpr int64_t batch_floats = 2048;
+    if (blends) batch = std::clamp<int64_t>(batch_floats / std::max<int64_t>(1, input_row), 1, max_row_batch);
+    blend_bytes = blends ? align_up(batch * input_row * sizeof(float)) : 0;
   }
 
   int64_t element_bytes;
@@ -56,6 +59,7 @@ struct Layout {
   int64_t pitches[highest_rank] = {};
   // Zero where rows are taken pixel by pixel.
   int64_t lane_pitch = 0;
+  int64_t batch = max_row_batch;
   size_t table_bytes = 0;
   size_t blend_bytes;
 };
@@ -86,30 +90,32 @@ class Resampler {
     return 64 + (most_taps_ * layout_.output_row) + ((most_rows_ - 1) * layout_.input_row);
   }
 
+  // Rows are blended a batch at a time, and then resampled. A load right after its store would have to wait.
   void write_rows(int64_t begin, int64_t end, int slot) const {
-    auto* blend =
+    auto* blends =
         reinterpret_cast<float*>(context_.scratch + layout_.table_bytes + (slot * layout_.blend_bytes));
     const int64_t row_bytes = layout_.output_row * layout_.element_bytes;
-    int64_t position[highest_rank] = {};
-    for (int64_t axis = layout_.axis - 1, rest = begin; axis >= 0; rest /= taps_[axis--].positions)
-      position[axis] = rest % taps_[axis].positions;
-    const void* previous = nullptr;
-    for (int64_t row = begin; row < end; ++row) {
-      std::byte* target = context_.output().as<std::byte>() + (row * row_bytes);
-      WeightedRow rows[max_blended_rows];
-      const int count = list_rows(position, rows);
-      for (int axis = layout_.axis - 1; axis >= 0 && ++position[axis] == taps_[axis].positions; --axis)
-        position[axis] = 0;
-      const void* source =
-          count == 1 ? context_.input(0).as<std::byte>() + (rows[0].offset * layout_.element_bytes) : nullptr;
-      if (count > 1) {
-        blend_rows({rows, rows + count}, blend, reinterpret_cast<float*>(target));
-      } else if (source == previous) {
-        std::memcpy(target, target - row_bytes, row_bytes);
-      } else {
-        resample(source, target);
+    constexpr AxisTaps no_axis = {.positions = 1};
+    const AxisTaps lines = layout_.axis > 0 ? taps_[layout_.axis - 1] : no_axis;
+    WeightedRow planes[max_blended_rows];
+    int64_t plane = begin / lines.positions;
+    int64_t line = begin % lines.positions;
+    int plane_count = list_planes(plane, planes);
+    std::array<const void*, max_row_batch> sources;
+    for (int64_t first = begin; first < end; first += layout_.batch) {
+      std::byte* target = context_.output().as<std::byte>() + (first * row_bytes);
+      const int64_t count = std::min(layout_.batch, end - first);
+      for (int64_t row = 0; row < count; ++row, ++line) {
+        if (line == lines.positions) {
+          line = 0;
+          plane_count = list_planes(++plane, planes);
+        }
+        sources[row] = layout_.axis == 0
+                           ? context_.input(0).data
+                           : blend_line({planes, planes + plane_count}, lines, line,
+                                        blends + (row * layout_.input_row), target + (row * row_bytes));
       }
-      previous = source;
+      resample(std::span(sources).first(count), target);
     }
   }
 
@@ -173,53 +179,78 @@ class Resampler {
     find_windows(lane_taps_);
   }
 
-  // The input rows that an output row reads, and their number.
-  int list_rows(const int64_t* position, WeightedRow* rows) const {
+  // The input planes that an output plane reads, and their number. A plane has the last two resampled axes.
+  int list_planes(int64_t plane, WeightedRow* rows) const {
     rows[0] = {0, 1};
     int count = 1;
     int64_t stride = layout_.input_row;
-    for (int axis = layout_.axis - 1; axis >= 0; --axis) {
+    for (int axis = layout_.axis - 2; axis >= 0; --axis) {
       const AxisTaps& taps = taps_[axis];
-      const int64_t first = position[axis] * taps.pitch;
-      const int tap_count = taps.counts[position[axis]];
-      for (int tap = tap_count - 1; tap >= 0; --tap) {
+      const int64_t position = plane % taps.positions;
+      const int64_t first = position * taps.pitch;
+      stride *= context_.input(0).shape[axis + 1];
+      for (int tap = taps.counts[position] - 1; tap >= 0; --tap) {
         for (int row = 0; row < count; ++row)
           rows[(tap * count) + row] = {rows[row].offset + (taps.sources[first + tap] * stride),
                                        rows[row].weight * taps.weights[first + tap]};
       }
-      count *= tap_count;
-      stride *= context_.input(0).shape[axis];
+      count *= taps.counts[position];
+      plane /= taps.positions;
     }
     return count;
   }
 
-  void blend_rows(std::span<const WeightedRow> rows, float* scratch, float* target) const {
-    const auto count = static_cast<int>(rows.size());
-    const bool thins = layout_.input_row >= min_thinning * count * layout_.output_row;
-    WeightedRun runs[max_blended_rows];
-    for (int row = 0; row < count; ++row) {
-      runs[row] = {context_.input(0).as<float>() + rows[row].offset, rows[row].weight};
-      if (!thins) continue;
-      float* resampled = scratch + (row * layout_.output_row);
-      resample(runs[row].source, resampled);
-      runs[row].source = resampled;
+  // The row that is left to resample, in the input or the scratch. Null where the target has been written.
+  const void* blend_line(std::span<const WeightedRow> planes, const AxisTaps& lines, int64_t line,
+                         float* scratch, void* target) const {
+    const int64_t first = line * lines.pitch;
+    const int count = lines.counts[line] * static_cast<int>(planes.size());
+    if (count == 1) {
+      const int64_t offset = planes[0].offset + (lines.sources[first] * layout_.input_row);
+      return context_.input(0).as<std::byte>() + (offset * layout_.element_bytes);
     }
-    if (thins) return blend_runs(runs, count, target, layout_.output_row);
-    blend_runs(runs, count, scratch, layout_.input_row);
-    resample(scratch, target);
+    WeightedRun runs[max_blended_rows];
+    WeightedRun* next = runs;
+    for (const WeightedRow& plane : planes) {
+      for (int64_t tap = first; tap < first + lines.counts[line]; ++tap) {
+        *next++ = {context_.input(0).as<float>() + plane.offset + (lines.sources[tap] * layout_.input_row),
+                   plane.weight * lines.weights[tap]};
+      }
+    }
+    if (layout_.input_row < min_thinning * count * layout_.output_row) {
+      blend_runs(runs, count, scratch, layout_.input_row);
+      return scratch;
+    }
+    for (WeightedRun& run : std::span(runs, count)) {
+      resample(std::array<const void*, 1>{run.source}, scratch);
+      run.source = scratch;
+      scratch += layout_.output_row;
+    }
+    blend_runs(runs, count, static_cast<float*>(target), layout_.output_row);
+    return nullptr;
   }
 
-  void resample(const void* source, void* target) const {
-    const auto* floats = static_cast<const float*>(source);
-    if (layout_.lane_pitch > 0) return blend_lanes(floats, lane_taps_, static_cast<float*>(target));
+  // Writes consecutive rows, and passes over those without a source.
+  void resample(std::span<const void* const> sources, void* rows) const {
+    if (layout_.lane_pitch > 0) return blend_lanes(sources, lane_taps_, static_cast<float*>(rows));
     const AxisTaps columns = taps_[layout_.axis];
-    if (!is_nearest_) return blend_pixels(floats, columns, layout_.channels, static_cast<float*>(target));
-    with_byte_copier(layout_.channels * layout_.element_bytes, [=](const auto copy) {
-      for (int64_t pixel = 0; pixel < columns.positions; ++pixel) {
-        copy(static_cast<std::byte*>(target) + (pixel * copy.bytes),
-             static_cast<const std::byte*>(source) + (columns.sources[pixel] * copy.bytes));
+    const int64_t row_bytes = layout_.output_row * layout_.element_bytes;
+    for (size_t row = 0; row < sources.size(); ++row) {
+      const auto* source = static_cast<const std::byte*>(sources[row]);
+      std::byte* target = static_cast<std::byte*>(rows) + (row * row_bytes);
+      if (source == nullptr) continue;
+      if (row > 0 && source == sources[row - 1]) {
+        std::memcpy(target, target - row_bytes, row_bytes);
+      } else if (is_nearest_) {
+        with_byte_copier(layout_.channels * layout_.element_bytes, [=](const auto copy) {
+          for (int64_t pixel = 0; pixel < columns.positions; ++pixel)
+            copy(target + (pixel * copy.bytes), source + (columns.sources[pixel] * copy.bytes));
+        });
+      } else {
+        blend_pixels(reinterpret_cast<const float*>(source), columns, layout_.channels,
+                     reinterpret_cast<float*>(target));
       }
-    });
+    }
   }
 
   const KernelContext& context_;

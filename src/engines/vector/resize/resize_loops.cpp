@@ -98,8 +98,7 @@ HWY_INLINE Vector read_lanes(const float* source, const LaneTaps& taps, int64_t 
 }
 
 template <int Vectors>
-void blend_lanes_from(const float* source, const LaneTaps& given, float* target) {
-  const LaneTaps taps = given;
+HWY_INLINE void blend_row(const float* source, const LaneTaps& taps, float* target) {
   const Floats d;
   const Integers integers;
   for_each_vector(taps.output_floats, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
@@ -115,11 +114,20 @@ void blend_lanes_from(const float* source, const LaneTaps& given, float* target)
   });
 }
 
-void blend_each_lane(const float* source, const LaneTaps& taps, float* target) {
+template <int Vectors>
+void blend_lanes_from(std::span<const void* const> sources, const LaneTaps& given, float* target) {
+  const LaneTaps taps = given;
+  for (const void* source : sources) {
+    if (source != nullptr) blend_row<Vectors>(static_cast<const float*>(source), taps, target);
+    target += taps.output_floats;
+  }
+}
+
+void blend_each_lane(std::span<const void* const> sources, const LaneTaps& taps, float* target) {
   constexpr decltype(&blend_lanes_from<0>) loops[widest_window + 1] = {
       blend_lanes_from<0>, blend_lanes_from<1>, blend_lanes_from<2>, blend_lanes_from<3>,
       blend_lanes_from<4>};
-  loops[taps.window_vectors](source, taps, target);
+  loops[taps.window_vectors](sources, taps, target);
 }
 
 }  // namespace
@@ -146,8 +154,8 @@ void find_windows(LaneTaps& taps) {
   HWY_DYNAMIC_DISPATCH(find_each_window)(taps);
 }
 
-void blend_lanes(const float* source, const LaneTaps& taps, float* target) {
-  HWY_DYNAMIC_DISPATCH(blend_each_lane)(source, taps, target);
+void blend_lanes(std::span<const void* const> sources, const LaneTaps& taps, float* target) {
+  HWY_DYNAMIC_DISPATCH(blend_each_lane)(sources, taps, target);
 }
 
 }  // namespace graphmill::vector

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace graphmill::vector {
 
@@ -46,6 +47,7 @@ struct LaneTaps {
 
 // Where each vector of offsets lies within a few vectors of the source, shuffles can replace a gather.
 void find_windows(LaneTaps& taps);
-void blend_lanes(const float* source, const LaneTaps& taps, float* target);
+// Writes consecutive rows, and passes over those without a source.
+void blend_lanes(std::span<const void* const> sources, const LaneTaps& taps, float* target);
 
 }  // namespace graphmill::vector

@@ -56,12 +56,10 @@ Outputs count_bins(NodeContext& node) {
   values = non_negative(flat(values));
   const Term one = node.input(2).scalar(1);
   const Term count = values.shape();
-  Term weights = one.expand(count);
   const bool is_binary = node.flag("binary_output");
-  if (!is_binary) {
-    weights = concat({flat(node.input(2)), weights});
-    weights = weights.slice({0}, count);
-  }
+  const std::optional<Shape> weight_shape = node.input(2)->type().constant_shape();
+  const bool counts_ones = is_binary || (weight_shape && element_count(*weight_shape) == 0);
+  Term weights = counts_ones ? one : concat({flat(node.input(2)), one.expand(count)}).slice({0}, count);
   const Term given = node.input(2).element_count();
   weights = required(weights, equal(given, 0) | equal(given, count),
                      "there must be a weight for each value, or none");
