@@ -112,10 +112,13 @@ TEST(VectorSegments, ReduceSortedAndUnsortedIds) {
                              SegmentAttributes{random.pick({sum, product, min, max})}, tolerance));
     for (int64_t& id : ids) id = std::max<int64_t>(id, 0);
     std::ranges::sort(ids);
-    const SegmentReduction reduction = random.pick({sum, product, mean, is_float(type) ? sqrt_n : sum});
-    EXPECT_TRUE(matches_twin("reduction", ops::segment_reduce,
-                             {x, integer_vector(ids, pick_index_type(random)), integer_vector({count})},
-                             SegmentAttributes{reduction, true}, tolerance));
+    const SegmentReduction reduction =
+        random.pick({sum, product, min, max, mean, is_float(type) ? sqrt_n : sum});
+    const bool has_count = reduction != min && reduction != max && random.coin();
+    EXPECT_TRUE(matches_twin(
+        "reduction", ops::segment_reduce,
+        {x, integer_vector(ids, pick_index_type(random)), has_count ? integer_vector({count}) : TwinInput()},
+        SegmentAttributes{reduction, true}, tolerance));
   }
 }
 

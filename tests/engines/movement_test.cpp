@@ -62,6 +62,18 @@ TEST(VectorMovement, JoinsAndSplitsNarrowPartsOfAnyElementSize) {
   }
 }
 
+TEST(VectorMovement, StacksAndUnstacksOnTheLastAxis) {
+  Random random(9);
+  for (const int64_t count : {2, 3, 4, 7, 32}) {
+    const ElementType type = pick_element_size(random);
+    std::vector<TwinInput> parts(count);
+    for (TwinInput& part : parts) part = random_integers(random, type, {3, 1111, 1}, -99, 99);
+    EXPECT_TRUE(matches_twin("movement", ops::concat, parts, AxisAttributes{-1}, exact));
+    EXPECT_TRUE(matches_twin("movement", ops::split, {random_integers(random, type, {3333, count}, -99, 99)},
+                             SplitAttributes{1, count}, exact));
+  }
+}
+
 TEST(VectorMovement, SlicesAndTilesAnyElementSize) {
   Random random(5);
   for (int round = 0; round < 200; ++round) {
