@@ -1,5 +1,7 @@
 #include "engines/vector/convolution/tap_by_tap.h"
 
+#include <array>
+
 #include "engines/vector/matrix/matmul.h"
 
 namespace graphmill::vector {
@@ -33,6 +35,31 @@ void convolve_tap_by_tap(const ImageGeometry& geometry, const StridedPixels& inp
     });
   }
   add_nothing(slices - 1);
+}
+
+void convolve_line_by_table(const ImageGeometry& geometry, const StridedPixels& input, const float* zeros,
+                            const PackedMatrix& filters, const Destination& destination) {
+  constexpr int64_t max_pixels = 4 * tile_rows;
+  const ImageAxis& down = geometry.down;
+  const ImageAxis& across = geometry.across;
+  const int64_t taps = down.window * across.window;
+  std::array<const float*, max_tabled_taps * max_pixels> table;
+  for (int64_t first = 0; first < across.output; first += max_pixels) {
+    const int64_t count = std::min(max_pixels, across.output - first);
+    const float** entry = table.data();
+    for (int64_t tap_down = 0; tap_down < down.window; ++tap_down) {
+      const int64_t row = down.source(0, tap_down);
+      for (int64_t tap = 0; tap < across.window; ++tap) {
+        for (int64_t pixel = first; pixel < first + count; ++pixel) {
+          const int64_t column = across.source(pixel, tap);
+          const bool is_inside = down.contains(row) && across.contains(column);
+          *entry++ = is_inside ? input.data + row * input.row_stride + column * input.stride : zeros;
+        }
+      }
+    }
+    multiply({.count = count, .depth = filters.depth / taps, .table = table.data(), .taps = taps}, filters,
+             {0, 1}, destination.at(first, 0));
+  }
 }
 
 }  // namespace graphmill::vector

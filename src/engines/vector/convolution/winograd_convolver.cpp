@@ -6,6 +6,7 @@
 // longer to read from memory than to make again.
 #include <bitset>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "base/run_budget.h"
@@ -72,7 +73,7 @@ struct Blocking {
   }
   int64_t tasks() const { return groups * blocks * column_blocks; }
   int64_t slot_floats() const {
-    return patch.positions() * (input_stride + product_stride) +
+    return patch.positions() * (input_stride + product_stride) + kept_floats +
            (kept_floats > 0 || bundles ? 0 : patch.planes_in_pass() * plane_stride);
   }
 
@@ -395,11 +396,17 @@ struct TileBlock {
     for (int64_t row = 0; row < line.outer.count; ++row) {
       Destination target = destination.at(row * outer.output_step * outer.output_pitch, 0);
       target.stride *= inner.output_step * inner.output_pitch;
-      convolve_tap_by_tap(
-          {1, part_of(outer, line.outer.first + row * outer.output_step, 1),
-           part_of(inner, along.first, along.count)},
-          {image(line.image), inner.input_pitch * pixel_floats(), outer.input_pitch * pixel_floats()},
-          {0, along.count}, filters.weights.part_of_panel(panel, 0, filters.weights.depth), target);
+      const ImageGeometry geometry{1, part_of(outer, line.outer.first + row * outer.output_step, 1),
+                                   part_of(inner, along.first, along.count)};
+      const StridedPixels pixels{image(line.image), inner.input_pitch * pixel_floats(),
+                                 outer.input_pitch * pixel_floats()};
+      const PackedMatrix weights = filters.weights.part_of_panel(panel, 0, filters.weights.depth);
+      // The importance is NaN where a weight may not be finite.
+      if (outer.window * inner.window <= max_tabled_taps && !std::isnan(filters.importance.front())) {
+        convolve_line_by_table(geometry, pixels, zeros, weights, target);
+      } else {
+        convolve_tap_by_tap(geometry, pixels, {0, along.count}, weights, target);
+      }
     }
   }
 
@@ -465,7 +472,7 @@ class WinogradConvolver final : public Convolver {
     if (!tiling) return direct_->scratch_bytes(geometry, threads);
     const Blocking blocking(*tiling, filters_, weights_, threads);
     const int64_t slots = slots_for(blocking.threads, blocking.tasks(), threads);
-    return (blocking.kept_floats + slots * blocking.slot_floats()) * sizeof(float);
+    return slots * blocking.slot_floats() * sizeof(float);
   }
 
   void run(const ImageGeometry& geometry, const float* packed, const float* input,
@@ -473,11 +480,14 @@ class WinogradConvolver final : public Convolver {
     const std::optional<Tiling> tiling = choose_tiling(filters_, geometry, weights_.product.lanes);
     if (!tiling) return direct_->run(geometry, packed, input, destination, scratch, workers);
     const Blocking blocking(*tiling, filters_, weights_, workers.count());
-    auto* kept = static_cast<float*>(scratch);
-    if (blocking.kept_floats > 0) keep_filters(*tiling, blocking, packed, kept, workers);
+    // Each thread transforms the filters for itself, which is faster than passing them between cores.
+    std::array<bool, max_threads> has_filters{};
     run_tasks(workers, blocking.threads, blocking.tasks(), [&](int64_t task, int slot) {
       const int64_t group = task / blocking.column_blocks % filters_.groups;
       const int64_t index = task / blocking.column_blocks / filters_.groups;
+      float* kept = static_cast<float*>(scratch) + slot * blocking.slot_floats();
+      if (blocking.kept_floats > 0 && !std::exchange(has_filters[slot], true))
+        keep_filters(*tiling, blocking, packed, kept);
       TileBlock block{.tiling = *tiling,
                       .blocking = blocking,
                       .transforms = transforms_for(blocking.patch),
@@ -485,7 +495,7 @@ class WinogradConvolver final : public Convolver {
                       .input = input + group * filters_.channels,
                       .zeros = zeros_.data(),
                       .tiles = share_of(tiling->tiles(), blocking.blocks, index),
-                      .scratch = kept + blocking.kept_floats + slot * blocking.slot_floats()};
+                      .scratch = kept + blocking.kept_floats};
       block.transform_inputs();
       const Range panels = share_of(weights_.panels(), blocking.column_blocks, task % blocking.column_blocks);
       for (int64_t panel = panels.first; panel < panels.end; ++panel) {
@@ -516,21 +526,18 @@ class WinogradConvolver final : public Convolver {
     return (group * weights_.panels() + panel) * blocking.patch.positions() * blocking.plane_stride;
   }
 
-  void keep_filters(const Tiling& tiling, const Blocking& blocking, const float* packed, float* kept,
-                    Workers& workers) const {
+  void keep_filters(const Tiling& tiling, const Blocking& blocking, const float* packed, float* kept) const {
     const PatchShape& patch = blocking.patch;
-    const int64_t parts = blocking.threads;
-    run_tasks(workers, blocking.threads, filters_.groups * weights_.panels() * parts, [&](int64_t task, int) {
-      const int64_t group = task / parts / weights_.panels();
-      const int64_t panel = task / parts % weights_.panels();
-      const Range depth = share_of(blocking.depth, parts, task % parts);
-      float* planes = kept + kept_offset(blocking, group, panel) + depth.first * weights_.padded_width(panel);
+    for (int64_t index = 0; index < filters_.groups * weights_.panels(); ++index) {
+      const int64_t group = index / weights_.panels();
+      const int64_t panel = index % weights_.panels();
+      float* planes = kept + kept_offset(blocking, group, panel);
       for (int64_t pass = 0; pass < patch.passes(); ++pass) {
-        transform_filters(tiling, transforms_for(patch), filters_of(packed, group), panel, depth, pass,
-                          planes + pass * patch.planes_in_pass() * blocking.plane_stride,
-                          blocking.plane_stride);
+        transform_filters(
+            tiling, transforms_for(patch), filters_of(packed, group), panel, {0, blocking.depth}, pass,
+            planes + pass * patch.planes_in_pass() * blocking.plane_stride, blocking.plane_stride);
       }
-    });
+    }
   }
 
   Filters filters_;

@@ -76,6 +76,13 @@ bool pays_to_carry(const Node& node, const Relayout& move, int first_transpose) 
   return arrives && (saves || !costs);
 }
 
+// Such a node, as a Resize that enlarges, had better follow the Transpose back.
+bool multiplies_elements(const Node& node, const Relayout& move) {
+  const std::optional<Shape> input = node.input(0).type().constant_shape();
+  const std::optional<Shape> output = node.output(0).type().constant_shape();
+  return move.tensors == 1 && input && output && element_count(*output) / 4 >= element_count(*input);
+}
+
 Value& in_channels_last(Value& value, int rank, Rewriter& rewriter) {
   if (Value* source = channels_last_source(value, rank)) return *source;
   compose::RewriteComposer composer(rewriter);
@@ -136,6 +143,7 @@ int move_to_channels_last(Rewriter& rewriter) {
     if (!move) continue;
     // The model's own transposes are carried only towards a convolution or a pool, where they will cancel.
     if (!move->gains && !pays_to_carry(*node, *move, before_window[node->id()] ? 0 : first_new_id)) continue;
+    if (!move->gains && !before_window[node->id()] && multiplies_elements(*node, *move)) continue;
     apply(*node, *move, rewriter);
     ++changes;
   }
