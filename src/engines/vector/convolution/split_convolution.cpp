@@ -97,6 +97,18 @@ void start_sums(const Destination& destination, int64_t pixels, Workers& workers
   });
 }
 
+// Activates those sums, and hands them to the tail.
+void finish_sums(const Destination& destination, int64_t pixels, Workers& workers) {
+  const bool activates = destination.activation.kind != ActivationKind::none;
+  if (!activates && destination.tail == nullptr) return;
+  const int64_t channels = destination.stride;
+  for_each_range(workers, pixels, 2 * channels, [&](int64_t begin, int64_t end) {
+    float* sums = destination.at(begin, 0).output;
+    if (activates) apply(destination.activation, sums, sums, (end - begin) * channels);
+    if (destination.tail != nullptr) destination.tail->finish(sums, channels, end - begin, channels);
+  });
+}
+
 class SplitConvolutionKernel final : public Kernel {
  public:
   SplitConvolutionKernel(const ConvolutionNode& node, const MakeConvolver& make_convolver, Packer& packer)
@@ -154,16 +166,18 @@ class SplitConvolutionKernel final : public Kernel {
     if (!is_interleaved(axes)) return run_phase(context, axes, phases_.front(), packed, whole, scratch);
 
     // Some outputs may be out of every tap's reach.
-    if (std::ssize(phases_) * merged_ / axes[1].stride < axes[2].stride)
-      start_sums(whole, context.output().size() / channels, *context.workers);
+    const bool has_gaps = std::ssize(phases_) * merged_ / axes[1].stride < axes[2].stride;
+    const int64_t pixels = context.output().size() / channels;
+    if (has_gaps) start_sums(whole, pixels, *context.workers);
     auto* bias = whole.bias != nullptr ? reinterpret_cast<float*>(scratch) : nullptr;
     if (bias != nullptr) copy_rows({whole.bias, 0, channels}, merged_, bias, channels);
     scratch += bias_bytes(context);
     const Destination dense{reinterpret_cast<float*>(scratch), merged_ * channels, bias};
     for (const Phase& phase : phases_) {
       run_phase(context, axes, phase, packed, dense, scratch + phase_bytes(context, axes));
-      interleave(context, axes, phase, dense.output);
+      interleave(context, axes, phase, dense.output, has_gaps ? nullptr : whole.tail);
     }
+    if (has_gaps) finish_sums(whole, pixels, *context.workers);
   }
 
  private:
@@ -296,15 +310,11 @@ class SplitConvolutionKernel final : public Kernel {
         place += geometry.batch;
       }
     }
-    if (destination.activation.kind == ActivationKind::none) return;
-    for_each_range(
-        workers, images * deep.output * pixels * destination.stride, 2, [&](int64_t begin, int64_t end) {
-          apply(destination.activation, destination.output + begin, destination.output + begin, end - begin);
-        });
+    finish_sums(destination, images * deep.output * pixels, workers);
   }
 
-  void interleave(const KernelContext& context, const Axes& axes, const Phase& phase,
-                  const float* dense) const {
+  void interleave(const KernelContext& context, const Axes& axes, const Phase& phase, const float* dense,
+                  const Tail* tail) const {
     const std::pair<PhaseAxis, PhaseAxis> both = axes_of(phase, axes);
     const PhaseAxis& down = both.first;
     const PhaseAxis& across = both.second;
@@ -320,9 +330,13 @@ class SplitConvolutionKernel final : public Kernel {
                        float* target = output.as<float>() + row * axes[2].output * channels;
                        if (merged_ > 1) {
                          std::copy_n(source - across.first * channels, axes[2].output * channels, target);
-                       } else {
-                         copy_rows({source, channels, channels}, across.window.output,
-                                   target + across.first * channels, across.step * channels);
+                         if (tail != nullptr) tail->finish(target, channels, axes[2].output, channels);
+                       } else if (across.window.output > 0) {
+                         target += across.first * channels;
+                         copy_rows({source, channels, channels}, across.window.output, target,
+                                   across.step * channels);
+                         if (tail != nullptr)
+                           tail->finish(target, across.step * channels, across.window.output, channels);
                        }
                      }
                    });

@@ -76,11 +76,11 @@ bool pays_to_carry(const Node& node, const Relayout& move, int first_transpose) 
   return arrives && (saves || !costs);
 }
 
-// Such a node, as a Resize that enlarges, had better follow the Transpose back.
+// Such a node, as a Resize that enlarges much, had better follow the Transpose back.
 bool multiplies_elements(const Node& node, const Relayout& move) {
   const std::optional<Shape> input = node.input(0).type().constant_shape();
   const std::optional<Shape> output = node.output(0).type().constant_shape();
-  return move.tensors == 1 && input && output && element_count(*output) / 4 >= element_count(*input);
+  return move.tensors == 1 && input && output && element_count(*output) / 8 >= element_count(*input);
 }
 
 Value& in_channels_last(Value& value, int rank, Rewriter& rewriter) {
