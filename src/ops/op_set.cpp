@@ -29,6 +29,7 @@
 #include "ops/nn/patches.h"
 #include "ops/nn/pooling.h"
 #include "ops/nn/recurrent.h"
+#include "ops/nn/rotary.h"
 #include "ops/quantised/integer_matmul.h"
 #include "ops/quantised/quantisation.h"
 #include "ops/quantised/small_floats.h"
@@ -87,6 +88,7 @@ OpList all_ops() {
   register_warping_ops(list);
   register_determinant_ops(list);
   register_resize_ops(list);
+  register_rotary_ops(list);
   register_scatter_ops(list);
   register_refusal_ops(list);
   register_requirement_ops(list);

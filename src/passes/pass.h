@@ -88,6 +88,7 @@ extern const Pass fold_padding;
 // Finds GELU, SiLU, hard swish and clips that are spelt out in smaller ops.
 extern const Pass fuse_activations;
 extern const Pass fuse_layer_norm;
+extern const Pass fuse_rotary;
 extern const Pass fuse_attention;
 // Turns each TransShape, which no engine runs, into a copy.
 extern const Pass lower_trans_shape;

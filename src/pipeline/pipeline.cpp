@@ -58,7 +58,8 @@ std::vector<Stage> fusing_stages() {
       {&passes::infer_shapes, &passes::fold_constants, &passes::keep_quantised, &passes::use_integer_matmuls},
       {&passes::infer_shapes, &passes::fold_constants, &passes::expand_weights},
       simplify_and({&passes::fold_padding, &passes::fold_batch_norm, &passes::fuse_activations,
-                    &passes::fuse_layer_norm, &passes::fuse_attention, &passes::factor_masks}),
+                    &passes::fuse_layer_norm, &passes::fuse_rotary, &passes::fuse_attention,
+                    &passes::factor_masks}),
   };
 }
 

@@ -72,7 +72,7 @@ TEST(VectorNormalisation, LayerNormMatchesWithAnyParameters) {
     };
     EXPECT_TRUE(matches_twin("normalisation", ops::layer_norm,
                              {floats_for_round(random, round, shape), parameter(), parameter()},
-                             NormAttributes{random.coin() ? axis : axis - rank}, {1e-6, 1e-6}));
+                             LayerNormAttributes{random.coin() ? axis : axis - rank}, {1e-6, 1e-6}));
   }
 }
 
@@ -86,14 +86,14 @@ TEST(VectorNormalisation, LayerNormSurvivesSquaresBeyondFloat32) {
   for (const float size : {1e-40F, 1e-25F, 1e-20F, 1e18F, 1e20F, 3e38F}) {
     const Tensor x = random.floats({3, 70}, -size / 8, size);
     EXPECT_TRUE(matches_twin("normalisation", ops::layer_norm, {x, random.floats({70}), random.floats({1})},
-                             NormAttributes{.axis = -1, .epsilon = 0}, {1e-6, 1e-6}));
+                             LayerNormAttributes{.axis = -1, .epsilon = 0}, {1e-6, 1e-6}));
   }
 }
 
 TEST(VectorNormalisation, LeavesAScaleThatBroadcastsWithinARowAlone) {
   Random random(4);
   EXPECT_FALSE(is_offered("normalisation", ops::layer_norm, {random.floats({2, 3, 4}), random.floats({4})},
-                          NormAttributes{1}));
+                          LayerNormAttributes{1}));
 }
 
 TEST(VectorNormalisation, BatchNormMatchesOnEveryAxis) {

@@ -49,7 +49,7 @@ TEST(VectorMath, EachFastFormulaIsAsAccurateAsItsDefinitionSays) {
   const Tensor other = random.with_special_values(random.floats(x.shape, -4, 4), 10);
   int tested = 0;
   for (const ElementwiseFunction& function : elementwise_functions()) {
-    if (!function.has_fast_formula || function.op == &ops::where) continue;
+    if (!function.has_fast_formula) continue;
     const int arity = function.op->required_inputs;
     std::vector<TwinInput> inputs = {x, other};
     inputs.erase(inputs.begin() + arity, inputs.end());
@@ -57,7 +57,7 @@ TEST(VectorMath, EachFastFormulaIsAsAccurateAsItsDefinitionSays) {
         << function.op->name;
     ++tested;
   }
-  EXPECT_GE(tested, 22);
+  EXPECT_GE(tested, 39);
 }
 
 TEST(VectorMath, EachActivationIsAsAccurateAsItsDefinitionSays) {
@@ -92,17 +92,6 @@ TEST(VectorMath, ConstantPowersMatch) {
   }
   EXPECT_TRUE(matches_twin(
       family, ops::pow, {x, as_constant(Tensor::from_integers(ElementType::int64, {1, 1}, {2}))}, {}, exact));
-}
-
-TEST(VectorElementwise, LeavesOtherPowersAndTypesAlone) {
-  const Tensor x = Random(1).floats({2});
-  const auto exponent = [](const std::vector<double>& values) {
-    return Tensor::from_doubles(ElementType::float32, {std::ssize(values)}, values);
-  };
-  EXPECT_FALSE(is_offered(family, ops::pow, {x, exponent({2})}));
-  EXPECT_FALSE(is_offered(family, ops::pow, {x, as_constant(exponent({2.5}))}));
-  EXPECT_FALSE(is_offered(family, ops::pow, {x, as_constant(exponent({2, 3}))}));
-  EXPECT_FALSE(is_offered(family, ops::exp, {x.converted(ElementType::float64)}));
 }
 
 TEST(VectorElementwise, HandlesEveryTail) {

@@ -87,7 +87,7 @@ void layer_norm(Builder& builder) {
   const int64_t axis = dice.percent(70) ? -1 : builder.axis_of(x);
   Value* y = nullptr;
   if (dice.percent(50)) {
-    y = &builder.add(ops::layer_norm, {&x}, NormAttributes{axis});
+    y = &builder.add(ops::layer_norm, {&x}, LayerNormAttributes{axis});
   } else {
     const auto mean = [&](Value& value) -> Value& {
       return builder.add(ops::reduce, {&value, &builder.integers({axis})}, ReduceAttributes{Reduction::mean});

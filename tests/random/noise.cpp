@@ -40,7 +40,7 @@ bool is_half(ElementType element) {
 bool is_approximated(const Node& node) {
   const Op& op = node.op();
   if (node.is(ops::activate)) return node.attributes<Activation>().kind != ActivationKind::clip;
-  if (const ElementwiseFunction* function = fast_function_of(op))
+  if (const ElementwiseFunction* function = function_of(op))
     return function->error.steps > 0 || function->error.absolute > 0;
   if (node.is(ops::resize))
     return node.attributes<ResizeAttributes>().interpolation != Interpolation::nearest;
@@ -50,8 +50,8 @@ bool is_approximated(const Node& node) {
   }
   return is_convolution(op) ||
          is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool",
-                       "AveragePoolGradient", "Softmax", "LayerNorm", "BatchNorm", "LocalResponseNorm",
-                       "SumToShape", "Forest", "Optimise", "Fused", "Pow"});
+                       "AveragePoolGradient", "Softmax", "LayerNorm", "RmsNorm", "Rotary", "BatchNorm",
+                       "LocalResponseNorm", "SumToShape", "Forest", "Optimise", "Fused"});
 }
 
 // It gives the same bits on every engine, but has to round.
@@ -225,7 +225,8 @@ class NoisyCall {
   }
 
   void note_listed_difference() {
-    const bool sums_in_float32 = !op_.is_elementwise && !is_among(op_, {"LayerNorm", "LocalResponseNorm"});
+    const bool sums_in_float32 =
+        !op_.is_elementwise && !is_among(op_, {"LayerNorm", "RmsNorm", "LocalResponseNorm"});
     std::string& listed = noise_.listed_difference;
     if (sums_in_float32 && first_.largest_finite * std::max(1., second_.largest_finite) * terms_ > 1e38)
       listed = "a float32 sum may overflow";

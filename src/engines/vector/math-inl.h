@@ -1,6 +1,6 @@
 // Float math on vectors, compiled once for each instruction set. Highway's own functions are wrong at the
-// edges (its Exp(NaN) is 0), so these take their place. All of them keep NaN. The polynomials are minimax
-// fits.
+// edges (its Exp(NaN) is 0), so these take their place. All of them keep NaN. The templates serve float32 and
+// float64. The polynomials are minimax or Chebyshev fits.
 #if defined(GRAPHMILL_VECTOR_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRAPHMILL_VECTOR_MATH_INL_H
 #undef GRAPHMILL_VECTOR_MATH_INL_H
@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include <cstdint>
+#include <iterator>
 #include <limits>
 #include <numbers>
 
@@ -25,35 +26,54 @@ using Vector = hn::Vec<Floats>;
 constexpr int64_t lanes = hn::MaxLanes(Floats());
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-// Reads `count` floats, from 0 to `lanes`, and nothing beyond them. The other lanes are zero.
-HWY_INLINE Vector load_partial(Floats d, const float* source, int64_t count) {
+template <typename D>
+constexpr bool is_single = sizeof(hn::TFromD<D>) == sizeof(float);
+
+template <typename D>
+HWY_INLINE hn::Vec<D> splat(D d, double number) {
+  return hn::Set(d, static_cast<hn::TFromD<D>>(number));
+}
+
+// Reads `count` elements, from 0 to a whole vector, and nothing beyond them. The other lanes are zero.
+template <typename D>
+HWY_INLINE hn::Vec<D> load_partial(D d, const hn::TFromD<D>* source, int64_t count) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   return hn::MaskedLoad(hn::FirstN(d, count), d, source);
 #else
-  float buffer[lanes] = {};
-  for (int64_t lane = 0; lane < lanes && lane < count; ++lane) buffer[lane] = source[lane];
+  hn::TFromD<D> buffer[hn::MaxLanes(D())] = {};
+  for (int64_t lane = 0; lane < std::ssize(buffer) && lane < count; ++lane) buffer[lane] = source[lane];
   return hn::LoadU(d, buffer);
 #endif
 }
 
-// Writes `count` floats, from 0 to `lanes`, and nothing beyond them.
-HWY_INLINE void store_partial(Vector value, Floats d, float* target, int64_t count) {
+// Writes `count` elements, from 0 to a whole vector, and nothing beyond them.
+template <typename D>
+HWY_INLINE void store_partial(hn::Vec<D> value, D d, hn::TFromD<D>* target, int64_t count) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   hn::BlendedStore(value, hn::FirstN(d, count), d, target);
 #else
-  float buffer[lanes];
+  hn::TFromD<D> buffer[hn::MaxLanes(D())];
   hn::StoreU(value, d, buffer);
-  for (int64_t lane = 0; lane < lanes && lane < count; ++lane) target[lane] = buffer[lane];
+  for (int64_t lane = 0; lane < std::ssize(buffer) && lane < count; ++lane) target[lane] = buffer[lane];
 #endif
 }
 
 // A whole vector where `count` allows. The branch vanishes where `count` is a constant.
-HWY_INLINE Vector load_up_to(Floats d, const float* source, int64_t count) {
-  return count >= lanes ? hn::LoadU(d, source) : load_partial(d, source, count);
+template <typename D>
+HWY_INLINE hn::Vec<D> load_up_to(D d, const hn::TFromD<D>* source, int64_t count) {
+  return count >= static_cast<int64_t>(hn::Lanes(d)) ? hn::LoadU(d, source) : load_partial(d, source, count);
 }
 
-HWY_INLINE void store_up_to(Vector value, Floats d, float* target, int64_t count) {
-  if (count >= lanes) {
+// The same, with `others` in the lanes beyond.
+template <typename D>
+HWY_INLINE hn::Vec<D> load_or(hn::Vec<D> others, D d, const hn::TFromD<D>* source, int64_t count) {
+  if (HWY_LIKELY(count >= static_cast<int64_t>(hn::Lanes(d)))) return hn::LoadU(d, source);
+  return hn::IfThenElse(hn::FirstN(d, count), load_partial(d, source, count), others);
+}
+
+template <typename D>
+HWY_INLINE void store_up_to(hn::Vec<D> value, D d, hn::TFromD<D>* target, int64_t count) {
+  if (count >= static_cast<int64_t>(hn::Lanes(d))) {
     hn::StoreU(value, d, target);
   } else {
     store_partial(value, d, target, count);
@@ -61,7 +81,8 @@ HWY_INLINE void store_up_to(Vector value, Floats d, float* target, int64_t count
 }
 
 // at_least and at_most give x where either operand is NaN. x86 does so for its second operand.
-HWY_INLINE Vector at_least(Vector x, Vector bound) {
+template <typename V>
+HWY_INLINE V at_least(V x, V bound) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   return hn::Max(bound, x);
 #else
@@ -69,7 +90,8 @@ HWY_INLINE Vector at_least(Vector x, Vector bound) {
 #endif
 }
 
-HWY_INLINE Vector at_most(Vector x, Vector bound) {
+template <typename V>
+HWY_INLINE V at_most(V x, V bound) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   return hn::Min(bound, x);
 #else
@@ -78,21 +100,24 @@ HWY_INLINE Vector at_most(Vector x, Vector bound) {
 }
 
 // NaN wins on either side.
-HWY_INLINE Vector maximum(Vector first, Vector second) {
+template <typename V>
+HWY_INLINE V maximum(V first, V second) {
   return hn::IfThenElse(hn::IsNaN(second), second, at_least(first, second));
 }
 
-HWY_INLINE Vector minimum(Vector first, Vector second) {
+template <typename V>
+HWY_INLINE V minimum(V first, V second) {
   return hn::IfThenElse(hn::IsNaN(second), second, at_most(first, second));
 }
 
-HWY_INLINE Vector clip(Floats d, Vector x, float lowest, float highest) {
+template <typename D>
+HWY_INLINE hn::Vec<D> clip(D d, hn::Vec<D> x, hn::TFromD<D> lowest, hn::TFromD<D> highest) {
   return at_most(at_least(x, hn::Set(d, lowest)), hn::Set(d, highest));
 }
 
 // The coefficients rise from the constant term.
-template <typename... Higher>
-HWY_INLINE Vector polynomial(Floats d, Vector x, float constant, Higher... higher) {
+template <typename D, typename... Higher>
+HWY_INLINE hn::Vec<D> polynomial(D d, hn::Vec<D> x, hn::TFromD<D> constant, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
     return hn::Set(d, constant);
   } else {
@@ -102,88 +127,200 @@ HWY_INLINE Vector polynomial(Floats d, Vector x, float constant, Higher... highe
 
 namespace detail {
 
+template <typename D>
+constexpr int fraction_bits = is_single<D> ? 23 : 52;
+template <typename D>
+constexpr int exponent_bias = is_single<D> ? 127 : 1023;
+// From here on every float is whole.
+template <typename D>
+constexpr double first_whole = is_single<D> ? 0x1p23 : 0x1p52;
 // Adding this rounds a small float to an integer, and leaves that plus the exponent bias in the lowest bits.
-constexpr float rounder = 0x1.8p23F + 127;
+template <typename D>
+constexpr double rounder = 1.5 * first_whole<D> + exponent_bias<D>;
 // ln 2 in two parts. The first is short enough for its product with an exponent to be exact.
-constexpr float ln2_high = 0x1.62ep-1F;
-constexpr float ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
+template <typename D>
+constexpr double ln2_high = is_single<D> ? 0x1.62ep-1 : 0x1.62e42fefa38p-1;
+template <typename D>
+constexpr double ln2_low = is_single<D> ? std::numbers::ln2 - ln2_high<D> : 0x1.ef35793c7673p-45;
+// Beyond these, e^x is zero or infinite.
+template <typename D>
+constexpr double exp_floor = is_single<D> ? -104 : -746;
+template <typename D>
+constexpr double exp_ceiling = is_single<D> ? 89 : 710;
 
-// 2^n from n + rounder, for n in [-126, 127].
-HWY_INLINE Vector power_of_two(Floats d, Vector rounded) {
-  return hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)));
+// 2^n from n + rounder, where that is a normal number.
+template <typename D>
+HWY_INLINE hn::Vec<D> power_of_two(D d, hn::Vec<D> rounded) {
+  return hn::BitCast(d, hn::ShiftLeft<fraction_bits<D>>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
 }
 
-// e^x = 2^n * (1 + fraction), where `rounded` is n + rounder + the lift that split_exp was given.
+// x * 2^n, for a whole n that may lie somewhat beyond the range of exponents.
+template <typename D>
+HWY_INLINE hn::Vec<D> times_power_of_two([[maybe_unused]] D d, hn::Vec<D> x, hn::Vec<D> n) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (is_single<D>) {
+    return {_mm512_maskz_scalef_ps(0xffff, x.raw, n.raw)};
+  } else {
+    return {_mm512_maskz_scalef_pd(0xff, x.raw, n.raw)};
+  }
+#else
+  const auto offset = splat(d, rounder<D>);
+  const auto half = hn::MulAdd(n, splat(d, 0.5), offset);
+  return hn::Mul(hn::Mul(x, power_of_two(d, half)),
+                 power_of_two(d, hn::Sub(n, hn::Sub(hn::Sub(half, offset), offset))));
+#endif
+}
+
+// e^x = 2^n * (1 + fraction). `rounded` is n + rounder + the lift that split_exp was given.
+template <typename D>
 struct ExpParts {
-  Vector rounded;
-  Vector fraction;
+  hn::Vec<D> n;
+  hn::Vec<D> rounded;
+  hn::Vec<D> fraction;
 };
 
-HWY_INLINE ExpParts split_exp(Floats d, Vector x, int lift = 0) {
-  const Vector offset = hn::Set(d, rounder + static_cast<float>(lift));
-  const Vector rounded = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<float>), offset);
-  const Vector n = hn::Sub(rounded, offset);
-  const Vector rest = hn::NegMulAdd(n, hn::Set(d, ln2_low), hn::NegMulAdd(n, hn::Set(d, ln2_high), x));
-  const Vector curve = polynomial(d, rest, 0.49999997F, 0.16666543F, 0.0416672F, 0.008366538F, 0.0013882515F);
-  return {rounded, hn::MulAdd(hn::Mul(rest, rest), curve, rest)};
+template <typename D>
+HWY_INLINE ExpParts<D> split_exp(D d, hn::Vec<D> x, int lift = 0) {
+  const auto offset = splat(d, rounder<D> + lift);
+  const auto rounded = hn::MulAdd(x, splat(d, std::numbers::log2e), offset);
+  const auto n = hn::Sub(rounded, offset);
+  const auto rest = hn::NegMulAdd(n, splat(d, ln2_low<D>), hn::NegMulAdd(n, splat(d, ln2_high<D>), x));
+  const auto square = hn::Mul(rest, rest);
+  if constexpr (is_single<D>) {
+    const auto curve = polynomial(d, rest, 0.49999997F, 0.16666543F, 0.0416672F, 0.008366538F, 0.0013882515F);
+    return {n, rounded, hn::MulAdd(square, curve, rest)};
+  } else {
+    // Two chains halve the latency.
+    const auto even = polynomial(d, square, 0.5000000000000002, 0.04166666666663892, 0.0013888888901818336,
+                                 2.4801562715218428e-05, 2.7577759792715085e-07, 1.4713560853429375e-09);
+    const auto odd = polynomial(d, square, 0.1666666666666667, 0.008333333333326136, 0.00019841269874815834,
+                                2.7557255406285044e-06, 2.5105214474751413e-08);
+    return {n, rounded, hn::MulAdd(square, hn::MulAdd(odd, rest, even), rest)};
+  }
 }
 
 // e^x - 1 for x in [-87, 0], accurate near zero too.
-HWY_INLINE Vector expm1_of_negative(Floats d, Vector x) {
-  const ExpParts parts = split_exp(d, x);
-  const Vector scale = power_of_two(d, parts.rounded);
+template <typename D>
+HWY_INLINE hn::Vec<D> expm1_of_negative(D d, hn::Vec<D> x) {
+  const ExpParts<D> parts = split_exp(d, x);
+  const auto scale = power_of_two(d, parts.rounded);
   return hn::MulAdd(parts.fraction, scale, hn::Sub(scale, hn::Set(d, 1)));
+}
+
+// A positive normal number as 2^n * (1 + fraction), with the second factor between the roots of 1/2 and 2.
+template <typename D>
+struct LogParts {
+  hn::Vec<D> n;
+  hn::Vec<D> fraction;
+};
+
+template <typename D>
+HWY_INLINE LogParts<D> split_log(D d, hn::Vec<D> x) {
+  const hn::RebindToUnsigned<D> words;
+  const auto one = hn::Set(d, 1);
+  const auto root_of_half = hn::BitCast(words, splat(d, std::numbers::sqrt2 / 2));
+  const auto raised = hn::Add(hn::BitCast(words, x), hn::Sub(hn::BitCast(words, one), root_of_half));
+  const auto fraction_mask = hn::Set(words, (hn::TFromD<decltype(words)>{1} << fraction_bits<D>)-1);
+  const auto biased =
+      hn::Or(hn::BitCast(d, hn::ShiftRight<fraction_bits<D>>(raised)), splat(d, first_whole<D>));
+  return {hn::Sub(biased, splat(d, first_whole<D> + exponent_bias<D>)),
+          hn::Sub(hn::BitCast(d, hn::Add(hn::And(raised, fraction_mask), root_of_half)), one)};
+}
+
+// ln(1 + f) = 2 atanh(s) for s = f / (2 + f). The coefficients are those of s^3, s^5 and so on. As 2s is f -
+// sf, the division's rounding reaches only the smaller term.
+template <typename D, typename... Coefficients>
+HWY_INLINE hn::Vec<D> log_series(D d, hn::Vec<D> f, Coefficients... coefficients) {
+  const auto s = hn::Div(f, hn::Add(f, hn::Set(d, 2)));
+  const auto square = hn::Mul(s, s);
+  return hn::NegMulAdd(s, hn::NegMulAdd(square, polynomial(d, square, coefficients...), f), f);
+}
+
+template <typename D>
+HWY_INLINE hn::Vec<D> join_log(D d, const LogParts<D>& parts) {
+  auto small = parts.fraction;
+  if constexpr (is_single<D>) {
+    small = log_series(d, small, 0.66666687F, 0.39988777F, 0.29580045F);
+  } else {
+    small = log_series(d, small, 0.666666666666667, 0.3999999999989945, 0.28571428626001427,
+                       0.22222211130560726, 0.18182889433757515, 0.15331711346672997, 0.14616576421644387);
+  }
+  return hn::MulAdd(parts.n, splat(d, ln2_high<D>), hn::MulAdd(parts.n, splat(d, ln2_low<D>), small));
+}
+
+template <typename D>
+HWY_INLINE bool are_positive_and_normal(D d, hn::Vec<D> x) {
+  const auto least = hn::Set(d, std::numeric_limits<hn::TFromD<D>>::min());
+  return hn::AllTrue(d, hn::And(hn::Ge(x, least), hn::Lt(x, splat(d, infinity))));
+}
+
+// Corrects a logarithm where x is not a positive finite number.
+template <typename D>
+HWY_INLINE hn::Vec<D> with_log_edges(D d, hn::Vec<D> x, hn::Vec<D> logarithm) {
+  logarithm = hn::IfThenElse(hn::Lt(x, splat(d, infinity)), logarithm, x);
+  logarithm = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), splat(d, -infinity), logarithm);
+  return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), splat(d, std::numeric_limits<double>::quiet_NaN()),
+                        logarithm);
 }
 
 }  // namespace detail
 
-HWY_INLINE Vector exp(Floats d, Vector x) {
-  const detail::ExpParts parts = detail::split_exp(d, clip(d, x, -104, 89));
-  // Two factors of about 2^(n/2) reach the subnormal numbers and infinity.
-  const Vector rounder = hn::Set(d, detail::rounder);
-  const Vector half = hn::MulAdd(hn::Sub(parts.rounded, rounder), hn::Set(d, 0.5F), rounder);
-  const Vector first = detail::power_of_two(d, half);
-  const Vector second = detail::power_of_two(d, hn::Add(hn::Sub(parts.rounded, half), rounder));
-  return hn::Mul(hn::MulAdd(parts.fraction, first, first), second);
+template <typename D>
+HWY_INLINE hn::Vec<D> exp(D d, hn::Vec<D> x) {
+  const auto parts = detail::split_exp(d, clip(d, x, detail::exp_floor<D>, detail::exp_ceiling<D>));
+  return detail::times_power_of_two(d, hn::Add(parts.fraction, hn::Set(d, 1)), parts.n);
 }
 
-constexpr int lift_bits = 32;
-constexpr float exp_lift = int64_t{1} << lift_bits;
+template <typename D>
+HWY_INLINE hn::Vec<D> expm1(D d, hn::Vec<D> x) {
+  // 2^n may overflow where the result does not, so half of it is computed.
+  const auto parts = detail::split_exp(d, clip(d, x, -40, detail::exp_ceiling<D>), -1);
+  const auto scale = detail::power_of_two(d, parts.rounded);
+  const auto half = hn::MulAdd(parts.fraction, scale, hn::Sub(scale, splat(d, 0.5)));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(d, 0x1p-60)), x, hn::Add(half, half));
+}
 
-// exp_lift * e^x for x <= 0, which is cheaper than exp. It is a normal number until e^x rounds to zero. The
+template <typename D>
+constexpr int lift_bits = is_single<D> ? 32 : 62;
+template <typename D>
+constexpr double lift_of = int64_t{1} << lift_bits<D>;
+constexpr float exp_lift = lift_of<Floats>;
+
+// lift_of<D> * e^x for x <= 0, which is cheaper than exp. It is a normal number until e^x rounds to zero. The
 // factor cancels in a quotient, so only the last operation meets a subnormal number, and rounds to it once.
-HWY_INLINE Vector lifted_exp(Floats d, Vector x) {
-  const detail::ExpParts parts = detail::split_exp(d, x, lift_bits);
-  const Vector scale = detail::power_of_two(d, parts.rounded);
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -104)), hn::MulAdd(parts.fraction, scale, scale));
+template <typename D>
+HWY_INLINE hn::Vec<D> lifted_exp(D d, hn::Vec<D> x) {
+  const auto parts = detail::split_exp(d, x, lift_bits<D>);
+  const auto scale = detail::power_of_two(d, parts.rounded);
+  return hn::IfThenZeroElse(hn::Lt(x, splat(d, detail::exp_floor<D>)),
+                            hn::MulAdd(parts.fraction, scale, scale));
 }
 
-HWY_INLINE Vector log(Floats d, Vector x) {
-  const hn::RebindToSigned<Floats> integers;
-  const auto is_subnormal = hn::Lt(x, hn::Set(d, std::numeric_limits<float>::min()));
-  const Vector normal = hn::Abs(hn::IfThenElse(is_subnormal, hn::Mul(x, hn::Set(d, 0x1p23F)), x));
-
-  // normal = 2^n * mantissa, with the mantissa between the roots of 1/2 and 2.
-  const auto root_of_half = hn::BitCast(integers, hn::Set(d, std::numbers::sqrt2_v<float> / 2));
-  const auto offset = hn::Sub(hn::BitCast(integers, normal), root_of_half);
-  const Vector mantissa = hn::BitCast(d, hn::Add(hn::And(offset, hn::Set(integers, 0x7fffff)), root_of_half));
-  const Vector n =
-      hn::Sub(hn::ConvertTo(d, hn::ShiftRight<23>(offset)), hn::IfThenElseZero(is_subnormal, hn::Set(d, 23)));
-
-  // ln m = 2 atanh((m - 1) / (m + 1)), by its series.
-  const Vector ratio = hn::Div(hn::Sub(mantissa, hn::Set(d, 1)), hn::Add(mantissa, hn::Set(d, 1)));
-  const Vector series = polynomial(d, hn::Mul(ratio, ratio), 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
-  Vector result = hn::MulAdd(ratio, series, hn::Mul(n, hn::Set(d, detail::ln2_low)));
-  result = hn::MulAdd(n, hn::Set(d, detail::ln2_high), result);
-
-  result = hn::IfThenElse(hn::Lt(x, hn::Set(d, infinity)), result, x);
-  result = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), hn::Set(d, -infinity), result);
-  return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Set(d, std::numeric_limits<float>::quiet_NaN()), result);
+template <typename D>
+HWY_INLINE hn::Vec<D> log(D d, hn::Vec<D> x) {
+  if (HWY_LIKELY(detail::are_positive_and_normal(d, x))) return detail::join_log(d, detail::split_log(d, x));
+  const auto is_subnormal = hn::Lt(x, hn::Set(d, std::numeric_limits<hn::TFromD<D>>::min()));
+  auto parts = detail::split_log(d, hn::IfThenElse(is_subnormal, hn::Mul(x, splat(d, 0x1p64)), x));
+  parts.n = hn::Sub(parts.n, hn::IfThenElseZero(is_subnormal, hn::Set(d, 64)));
+  return detail::with_log_edges(d, x, detail::join_log(d, parts));
 }
 
-HWY_INLINE Vector tanh(Floats d, Vector x) {
-  const Vector size = at_most(hn::Abs(x), hn::Set(d, 10));
-  const Vector drop = detail::expm1_of_negative(d, hn::Mul(size, hn::Set(d, -2)));
+template <typename D>
+HWY_INLINE hn::Vec<D> log1p(D d, hn::Vec<D> x) {
+  const auto one = hn::Set(d, 1);
+  const auto sum = hn::Add(x, one);
+  const auto rounded_away = hn::Sub(x, hn::Sub(sum, one));
+  auto parts = detail::split_log(d, sum);
+  parts.fraction = hn::Add(parts.fraction, detail::times_power_of_two(d, rounded_away, hn::Neg(parts.n)));
+  const auto logarithm = hn::CopySign(detail::join_log(d, parts), x);
+  return HWY_LIKELY(detail::are_positive_and_normal(d, sum)) ? logarithm
+                                                             : detail::with_log_edges(d, sum, logarithm);
+}
+
+template <typename D>
+HWY_INLINE hn::Vec<D> tanh(D d, hn::Vec<D> x) {
+  const auto size = at_most(hn::Abs(x), hn::Set(d, 20));
+  const auto drop = detail::expm1_of_negative(d, hn::Mul(size, hn::Set(d, -2)));
   return hn::CopySign(hn::Div(drop, hn::Add(drop, hn::Set(d, 2))), x);
 }
 
@@ -196,9 +333,10 @@ HWY_INLINE Vector erf(Floats d, Vector x) {
   return hn::CopySign(detail::expm1_of_negative(d, hn::Mul(size, slope)), x);
 }
 
-HWY_INLINE Vector sigmoid(Floats d, Vector x) {
-  const Vector large = hn::Set(d, exp_lift);
-  const Vector small = lifted_exp(d, hn::Neg(hn::Abs(x)));
+template <typename D>
+HWY_INLINE hn::Vec<D> sigmoid(D d, hn::Vec<D> x) {
+  const auto large = splat(d, lift_of<D>);
+  const auto small = lifted_exp(d, hn::Or(x, hn::SignBit(d)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, large), hn::Add(large, small));
 }
 
@@ -221,8 +359,8 @@ HWY_INLINE Vector gelu(Floats d, Vector x) {
   const Vector power =
       polynomial(d, size, -1.0F, -1.1511062F, -0.45919767F, -0.05253011F, 0.0071078795F, -0.00015903826F,
                  -0.00018812978F, 4.5141674e-05F, -4.7385506e-06F, 1.976608e-07F);
-  const Vector rounded = hn::Add(power, hn::Set(d, detail::rounder));
-  const Vector rest = hn::Sub(power, hn::Sub(rounded, hn::Set(d, detail::rounder)));
+  const Vector rounded = hn::Add(power, splat(d, detail::rounder<Floats>));
+  const Vector rest = hn::Sub(power, hn::Sub(rounded, splat(d, detail::rounder<Floats>)));
   const Vector mantissa =
       polynomial(d, rest, 1.0F, 0.693147F, 0.24022242F, 0.055507336F, 0.009671513F, 0.0013264724F);
   const Vector tail = hn::Mul(mantissa, detail::power_of_two(d, rounded));
@@ -231,20 +369,31 @@ HWY_INLINE Vector gelu(Floats d, Vector x) {
   return HWY_LIKELY(hn::AllFalse(d, is_far)) ? near : hn::IfThenElse(is_far, far_gelu(d, x), near);
 }
 
-// max(x, 0) + ln(1 + e^-|x|). The last term puts back what rounding dropped from the logarithm's argument.
-HWY_INLINE Vector softplus(Floats d, Vector x) {
-  const Vector one = hn::Set(d, 1);
-  const Vector small = hn::Mul(lifted_exp(d, hn::Neg(hn::Abs(x))), hn::Set(d, 1 / exp_lift));
-  const Vector sum = hn::Add(one, small);
-  const Vector dropped = hn::Sub(small, hn::Sub(sum, one));
-  return hn::Add(at_least(x, hn::Zero(d)), hn::Add(log(d, sum), hn::Div(dropped, sum)));
+// max(x, 0) + ln(1 + e^-|x|)
+template <typename D>
+HWY_INLINE hn::Vec<D> softplus(D d, hn::Vec<D> x) {
+  auto small = exp(d, hn::Or(x, hn::SignBit(d)));
+  if constexpr (is_single<D>) {
+    small = detail::log_series(d, small, 0.6666664F, 0.4000756F, 0.2823662F, 0.268515F);
+  } else {
+    small =
+        detail::log_series(d, small, 0.6666666666666666, 0.40000000000014585, 0.2857142856710876,
+                           0.22222222717427864, 0.18181789436132859, 0.15385570064958623, 0.13314144209654935,
+                           0.12001072809590713, 0.08800738486144674, 0.1616404561194353);
+  }
+  return hn::Add(at_least(x, hn::Zero(d)), small);
 }
 
-// From 2^23 on every float is whole, so adding that rounds. Highway's baseline misrounds next to a half.
-HWY_INLINE Vector round_to_even(Floats d, Vector x) {
-  const Vector whole = hn::Set(d, 0x1p23F);
-  const Vector size = hn::Abs(x);
+template <typename D>
+HWY_INLINE hn::Vec<D> round_to_even([[maybe_unused]] D d, hn::Vec<D> x) {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+  // Highway's baseline misrounds next to a half.
+  const auto whole = splat(d, detail::first_whole<D>);
+  const auto size = hn::Abs(x);
   return hn::IfThenElse(hn::Lt(size, whole), hn::CopySign(hn::Sub(hn::Add(size, whole), whole), x), x);
+#else
+  return hn::Round(x);
+#endif
 }
 
 // target[i] = function(d, source[i]). The two may be the same.

@@ -4,6 +4,7 @@
 #include "ops/common/type_rules.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
+#include "ops/nn/rotary.h"
 
 namespace graphmill::onnx {
 
@@ -83,24 +84,12 @@ Term zero_rows_without_keys(Term weights, Term bias) {
 
 Term rotate(NodeContext& node, Term x, Term cosines, Term sines, int64_t rotated, bool is_interleaved) {
   if (rotated < 0) fail(ErrorKind::bad_model, "rotary_embedding_dim must not be negative");
-  const bool is_partial = rotated > 0 && !(x.rank() == 4 && x->type().dim(3) == rotated);
-  const Term part = is_partial ? x.slice_on(3, 0, rotated) : x;
-  // The two members of each pair lie along an axis of their own.
-  const int64_t axis = is_interleaved ? 4 : 3;
-  const Term two = node.vector({2});
-  const Term count = part.size(3) / two;
-  const Term pairs =
-      part.reshape({x.shape().slice_on(0, 0, 3), is_interleaved ? count : two, is_interleaved ? two : count});
-  const Term first = pairs.slice_on(axis, 0, 1);
-  const Term second = pairs.slice_on(axis, 1, 2);
-  const auto times = [&](Term member, Term table) {
+  const auto for_all_heads = [&](Term table) {
     require_rank(table->type(), 3, "each position's cosines and sines");
-    return member * table.cast(x.element()).unsqueeze({1, axis});
+    return table.cast(x.element()).unsqueeze({1});
   };
-  const Term real = times(first, cosines) - times(second, sines);
-  const Term imaginary = times(first, sines) + times(second, cosines);
-  const Term result = concat({real, imaginary}, axis).reshape({part.shape()});
-  return is_partial ? concat({result, x.slice_on(3, rotated, to_the_end)}, 3) : result;
+  return node.add(ops::rotary, {x, for_all_heads(cosines), for_all_heads(sines)},
+                  RotaryAttributes{.rotated = rotated, .interleaved = is_interleaved});
 }
 
 std::optional<float> read_nonzero_scale(NodeContext& node) {

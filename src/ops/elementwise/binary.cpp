@@ -17,20 +17,6 @@ Dim proved_sign(const Dim& value) {
   return value.highest() <= 0 ? Dim(-1) : Dim::unknown();
 }
 
-template <typename Base, typename Exponent>
-Base power(Base base, Exponent exponent) {
-  // A negative power is a power of 1 / base, which truncates to -1, 0 or 1.
-  const bool inverts = std::cmp_less(exponent, 0);
-  std::uint64_t factor = inverts ? plain::Div::exact<Base>(1, base) : base;
-  std::uint64_t result = 1;
-  const auto bits = static_cast<std::uint64_t>(exponent);
-  for (std::uint64_t rest = inverts ? -bits : bits; rest != 0; rest /= 2) {
-    if (rest % 2 == 1) result *= factor;
-    factor *= factor;
-  }
-  return result;
-}
-
 Dim follow_where(std::span<const Dim> operands) {
   const Dim& condition = operands[0];
   if (condition.is_constant()) return operands[condition.value() != 0 ? 1 : 2];
@@ -82,15 +68,13 @@ void infer_pow(TypeContext& context) {
 
 void run_pow(KernelContext& context) {
   if (is_float(context.input(0).type) || is_float(context.input(1).type)) {
-    map_elements<double, double>(context, [](double base, double exponent) {
-      return exponent == 2 ? base * base : std::pow(base, exponent);
-    });
+    map_elements<double, double>(context, &plain::Pow::exact);
     return;
   }
   with_wide_type(context.input(0).type, [&]<typename Base>(Base) {
     with_wide_type(context.input(1).type, [&]<typename Exponent>(Exponent) {
       if constexpr (std::is_integral_v<Base> && std::is_integral_v<Exponent>) {
-        map_elements<Base, Exponent>(context, &power<Base, Exponent>);
+        map_elements<Base, Exponent>(context, &plain::Pow::of_integers<Base, Exponent>);
       }
     });
   });

@@ -8,11 +8,11 @@
 //   })
 //
 // - `exact` is the oracle, so it shares no code with the fast formula. It takes doubles, or is a template
-// where
-//   the op takes more than floats. The op gives bool if it does.
-// - GRAPHMILL_FAST is optional, and defines `fast`. `Lanes` is a template parameter: each engine brings its
-// own
-//   type, with the operators and functions of engines/vector/lanes-inl.h. A truth value is 1 or 0.
+//   where the op takes more than floats. The op gives bool if it does. For integers, bools and comparisons
+//   the compiler makes the vector loops from it.
+// - GRAPHMILL_FAST is optional, and defines `fast`, for float32 and float64. `Lanes` is a template parameter:
+//   each engine brings its own type, with the operators and functions of engines/vector/lanes-inl.h. Without
+//   it, or for float64 with `is_fast_in_float32_only`, a scalar loop runs `exact` on all threads.
 // - `follow` is optional, and does the same to the symbolic integers of shape arithmetic.
 // - `infer` and `kernel` replace the usual type rule and plain kernel, for the few ops that these do not fit.
 //
@@ -20,12 +20,24 @@
 // in the epilogues of matmuls and convolutions. The builder and the text form know it by its name.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "ops/common/contents.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/functions.h"
+
+namespace graphmill {
+
+template <typename Definition>
+constexpr int arity_of = count_inputs(Definition::facts.inputs).required;
+
+template <typename Definition>
+concept gives_truth = std::same_as<decltype(Definition::exact(0)), bool> ||
+                      std::same_as<decltype(Definition::exact(0, 0)), bool>;
+
+}  // namespace graphmill
 
 namespace graphmill::elementwise {
 

@@ -15,9 +15,6 @@
 namespace graphmill {
 namespace {
 
-template <typename Definition>
-constexpr int arity_of = count_inputs(Definition::facts.inputs).required;
-
 TensorType function_type(const TypeContext& context, Takes takes, bool gives_truth) {
   const TensorType& first = context.input(0);
   const bool is_unary = context.input_count() == 1;
@@ -37,8 +34,7 @@ void infer_function(TypeContext& context) {
   static_assert(arity_of<Definition> <= 2,
                 "a function of more inputs needs a type rule and a kernel of its own");
   const auto infer = [&]<size_t... input>(std::index_sequence<input...>) {
-    using Result = decltype(Definition::exact(static_cast<int64_t>(input)...));
-    TensorType type = function_type(context, Definition::facts.takes, std::is_same_v<Result, bool>);
+    TensorType type = function_type(context, Definition::facts.takes, gives_truth<Definition>);
     if constexpr (requires { &Definition::follow; }) {
       type = follow_elementwise(std::move(type), context, [](std::span<const Dim> operands) {
         return Definition::follow(operands[input]...);
@@ -105,7 +101,8 @@ constexpr ElementwiseFunction function_table[] = {
   {.id = FunctionId::name,                          \
    .op = &ops::name,                                \
    .has_fast_formula = HasFastFormula<plain::Name>, \
-   .error = plain::Name::facts.error},
+   .error = plain::Name::facts.error,               \
+   .cost = plain::Name::facts.cost},
 #include "ops/elementwise/functions.def"
 #undef GRAPHMILL_FUNCTION
 };
@@ -120,9 +117,9 @@ std::span<const ElementwiseFunction> elementwise_functions() {
   return function_table;
 }
 
-const ElementwiseFunction* fast_function_of(const Op& op) {
+const ElementwiseFunction* function_of(const Op& op) {
   const auto* found = std::ranges::find(function_table, &op, &ElementwiseFunction::op);
-  return found != std::end(function_table) && found->has_fast_formula ? found : nullptr;
+  return found != std::end(function_table) ? found : nullptr;
 }
 
 void register_elementwise_ops(OpList& list) {

@@ -10,7 +10,8 @@ namespace graphmill {
 // The element types of a function's inputs. All its inputs have the same one.
 enum class Takes : std::uint8_t { floats, numbers, integers, booleans, anything };
 
-// How far a fast formula may be from the exact one in float32. Tests hold it to this over the whole range.
+// How far a fast formula may be from the exact one in float32. Tests hold it to this over the whole range,
+// and in float64 to about as many steps of that type.
 struct FastError {
   double steps = 0;  // Relative, in units of float32's epsilon.
   double absolute = 0;
@@ -31,6 +32,10 @@ struct FunctionFacts {
   bool is_involution = false;
   Value* (*unchanged_input)(const Node&) = nullptr;
   FastError error;
+  // The time that the fast formula takes in float32, in units of one float added.
+  int cost = 1;
+  // For integers it fails on a zero divisor, so that its loop must look before it computes.
+  bool divides = false;
 };
 
 // The formulas of an activation take up to two numbers after x, which an Activation holds as alpha and beta.
@@ -43,6 +48,7 @@ struct ActivationFacts {
   std::string_view summary;
   std::array<ActivationParameter, 2> parameters;
   FastError error;
+  int cost = 1;
 
   constexpr int parameter_count() const {
     return parameters[0].name.empty() ? 0 : parameters[1].name.empty() ? 1 : 2;
@@ -61,6 +67,7 @@ struct ElementwiseFunction {
   const Op* op;
   bool has_fast_formula;
   FastError error;
+  int cost;
 };
 
 // Whether the struct of a definition has a fast formula.
@@ -70,8 +77,8 @@ concept HasFastFormula = requires(float x) { Definition::fast(x); } || requires(
 } || requires(float x) { Definition::fast(x, x, x); };
 
 std::span<const ElementwiseFunction> elementwise_functions();
-// Null unless the op is a function with a fast formula.
-const ElementwiseFunction* fast_function_of(const Op& op);
+// Null unless the op is such a function.
+const ElementwiseFunction* function_of(const Op& op);
 
 // All ops of this folder.
 void register_elementwise_ops(OpList& list);

@@ -50,8 +50,10 @@ struct Softmax {
 };
 
 void infer_layer_norm(TypeContext& context) {
-  infer_along(context, context.attributes<NormAttributes>().axis);
+  const auto& attributes = context.attributes<LayerNormAttributes>();
+  infer_along(context, attributes.axis);
   const TensorType& x = context.input(0);
+  if (x.shape) attributes.axes(x.rank());
   for (const int index : {1, 2}) {
     if (!context.has_input(index)) continue;
     const TensorType& operand = context.input(index);
@@ -61,35 +63,61 @@ void infer_layer_norm(TypeContext& context) {
   }
 }
 
+// The offset of each element's scale or bias.
+class ParameterOffsets {
+ public:
+  ParameterOffsets(const KernelContext& context, int index) : shape_(context.input(0).shape) {
+    if (context.has_input(index)) sizes_ = context.input(index).shape;
+  }
+
+  int64_t of(int64_t element) const {
+    int64_t offset = 0;
+    int64_t stride = 1;
+    for (size_t from_end = 1; from_end <= sizes_.size(); ++from_end) {
+      const int64_t size = sizes_[sizes_.size() - from_end];
+      if (size != 1) offset += element % size * stride;
+      element /= shape_[shape_.size() - from_end];
+      stride *= size;
+    }
+    return offset;
+  }
+
+ private:
+  const Shape& shape_;
+  Shape sizes_;
+};
+
+template <bool centres>
 struct LayerNorm {
   template <typename T>
   static void run(KernelContext& context) {
-    const auto& attributes = context.attributes<NormAttributes>();
-    const Shape& shape = context.input(0).shape;
-    const Lines lines(shape, attributes.axis);
-    const int64_t length = lines.length * lines.stride;
+    const auto& attributes = context.attributes<LayerNormAttributes>();
+    const std::span<const int64_t> shape = context.input(0).shape;
+    const auto [first_axis, end_axis] = attributes.axes(context.input(0).rank());
+    const Lines lines(std::array{element_count(shape.first(first_axis)),
+                                 element_count(shape.subspan(first_axis, end_axis - first_axis)),
+                                 element_count(shape.subspan(end_axis))},
+                      1);
     const WideInput<T> x(context, 0);
     const WideInput<T> scale(context, 1);
     const WideInput<T> bias(context, 2);
     const WideOutput<T> y(context.output());
-    Walk scale_walk = Walk::broadcasting(context.has_input(1) ? context.input(1).shape : Shape{}, shape);
-    Walk bias_walk = Walk::broadcasting(context.has_input(2) ? context.input(2).shape : Shape{}, shape);
+    const ParameterOffsets scales(context, 1);
+    const ParameterOffsets biases(context, 2);
     Pacer pacer;
-    for (int64_t begin = 0; begin < y.size(); begin += length) {
-      pacer.count(length);
-      const int64_t end = begin + length;
+    for (int64_t line = 0; line < lines.count; ++line) {
+      pacer.count(lines.length);
+      const int64_t begin = lines.offset(line, 0);
+      const int64_t end = lines.offset(line, lines.length);
       double sum = 0;
-      for (int64_t at = begin; at < end; ++at) sum += x[at];
-      const double mean = sum / length;
+      for (int64_t at = begin; at < end; at += lines.stride) sum += x[at];
+      const double mean = centres ? sum / lines.length : 0;
       double squares = 0;
-      for (int64_t at = begin; at < end; ++at) squares += (x[at] - mean) * (x[at] - mean);
-      const double factor = 1 / std::sqrt((squares / length) + attributes.epsilon);
-      for (int64_t at = begin; at < end; ++at) {
-        y.set(at, ((x[at] - mean) * factor * scale.at_or(scale_walk.offset(), 1)) +
-                      bias.at_or(bias_walk.offset(), -0.0));
-        scale_walk.next();
-        bias_walk.next();
-      }
+      for (int64_t at = begin; at < end; at += lines.stride) squares += (x[at] - mean) * (x[at] - mean);
+      const double factor = 1 / std::sqrt((squares / lines.length) + attributes.epsilon);
+      for (int64_t at = begin; at < end; at += lines.stride)
+        y.set(at,
+              ((x[at] - mean) * factor * scale.at_or(scales.of(at), 1)) + bias.at_or(biases.of(at), -0.0));
     }
   }
 };
@@ -162,11 +190,45 @@ struct LocalResponseNorm {
 
 AxisLink layer_norm_axes(const InputAxis& from) {
   if (from.input != 0) return {};
-  const bool is_mixed = from.axis >= normalise_axis(from.node.attributes<NormAttributes>().axis, from.rank());
+  const AxisRange axes = from.node.attributes<LayerNormAttributes>().axes(from.rank());
+  const bool is_mixed = from.axis >= axes.begin && from.axis < axes.end;
   return {.kind = is_mixed ? AxisLink::Kind::mixed : AxisLink::Kind::kept, .to = from.axis};
 }
 
+// Where the normalised axes stay neighbours.
+bool relayout_layer_norm(const Node& node, Relayout& layout) {
+  LayerNormAttributes attributes = node.attributes<LayerNormAttributes>();
+  const auto [begin, end] = attributes.axes(layout.rank());
+  const auto [first, last] = std::ranges::minmax(std::span(layout.places).subspan(begin, end - begin));
+  if (last - first != end - 1 - begin) return false;
+  attributes.axis = first;
+  attributes.kept_axes = layout.rank() - 1 - last;
+  layout.attributes = attributes;
+  layout.tensors = node.input_count();
+  return std::ranges::all_of(node.inputs(),
+                             [](const Value* input) { return input == nullptr || input->type().shape; });
+}
+
 }  // namespace
+
+AxisRange LayerNormAttributes::axes(int rank) const {
+  const int begin = normalise_axis(axis, rank);
+  if (kept_axes < 0 || kept_axes >= rank - begin)
+    fail(ErrorKind::bad_model, "kept_axes must be from 0 to {}, but is {}", rank - begin - 1, kept_axes);
+  return {.begin = begin, .end = rank - static_cast<int>(kept_axes)};
+}
+
+Extent extent_of(const TensorType& parameter, const TensorType& x, AxisRange axes) {
+  bool is_one_element = true;
+  bool is_whole = true;
+  for (int axis = axes.begin - x.rank(); axis < axes.end - x.rank(); ++axis) {
+    const Dim size = -axis <= parameter.rank() ? parameter.dim(axis) : Dim(1);
+    is_one_element = is_one_element && size == 1;
+    is_whole = is_whole && size == x.dim(axis);
+  }
+  if (is_one_element) return Extent::one_element;
+  return is_whole ? Extent::whole : Extent::other;
+}
 
 const Op ops::softmax = {.name = "Softmax",
                          .summary = "exp(x) over its sum along the axis, or the logarithm of that.",
@@ -179,16 +241,31 @@ const Op ops::softmax = {.name = "Softmax",
                          .flops = rules::flops_per_input<5>,
                          .halves = Halves::in_float32};
 
-const Op ops::layer_norm = {
-    .name = "LayerNorm",
-    .summary = "Normalises over all axes from `axis` on. Scale and bias broadcast to x.",
+const Op ops::layer_norm = {.name = "LayerNorm",
+                            .summary =
+                                "Normalises over the axes from `axis` on, but for the last `kept_axes`. "
+                                "Scale and bias broadcast to x.",
+                            .inputs = "x, scale?, bias?",
+                            .default_attributes = defaults_of<LayerNormAttributes>,
+                            .infer = infer_layer_norm,
+                            .kernel = run_on_floats<LayerNorm<true>>,
+                            .in_place_inputs = input_bit(0),
+                            .axes = layer_norm_axes,
+                            .relayout = relayout_layer_norm,
+                            .flops = rules::flops_per_input<7>,
+                            .halves = Halves::in_float32};
+
+const Op ops::rms_norm = {
+    .name = "RmsNorm",
+    .summary = "As LayerNorm, but divides x by its root mean square, and takes no mean away.",
     .inputs = "x, scale?, bias?",
-    .default_attributes = defaults_of<NormAttributes>,
+    .default_attributes = defaults_of<LayerNormAttributes>,
     .infer = infer_layer_norm,
-    .kernel = run_on_floats<LayerNorm>,
+    .kernel = run_on_floats<LayerNorm<false>>,
     .in_place_inputs = input_bit(0),
     .axes = layer_norm_axes,
-    .flops = rules::flops_per_input<7>,
+    .relayout = relayout_layer_norm,
+    .flops = rules::flops_per_input<4>,
     .halves = Halves::in_float32};
 
 const Op ops::batch_norm = {.name = "BatchNorm",
@@ -217,7 +294,8 @@ const Op ops::local_response_norm = {
     .halves = Halves::as_given};
 
 void register_normalisation_ops(OpList& list) {
-  list.insert(list.end(), {&ops::softmax, &ops::layer_norm, &ops::batch_norm, &ops::local_response_norm});
+  list.insert(list.end(),
+              {&ops::softmax, &ops::layer_norm, &ops::rms_norm, &ops::batch_norm, &ops::local_response_norm});
 }
 
 }  // namespace graphmill

@@ -7,6 +7,7 @@
 
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
 #include "passes/common/matching.h"
 #include "passes/pass.h"
@@ -47,8 +48,8 @@ std::optional<Terms> product_of(const Terms& first, const Terms& second) {
   return result;
 }
 
-// Multiplies out arithmetic on scalars, one value x and one gate, which is an Erf or an activation. An
-// activation reads x more than once, and that tells x from the inner values.
+// Multiplies out arithmetic on scalars, one value x and one gate, which is an Erf, an Erfc or an activation.
+// An activation reads x more than once, and that tells x from the inner values.
 class Expansion {
  public:
   Value* x = nullptr;
@@ -62,7 +63,7 @@ class Expansion {
       return Terms{0, 1};
     }
     Node& node = value.producer();
-    if (!node.is(ops::erf) && !node.is(ops::activate)) return of_node(node, depth + 1);
+    if (!node.is(ops::erf) && !node.is(ops::erfc) && !node.is(ops::activate)) return of_node(node, depth + 1);
     if (gate != nullptr) return std::nullopt;
     gate = &node;
     Terms terms = {};
@@ -138,6 +139,7 @@ std::optional<Activation> gated_activation(const Terms& terms, const Node& gate,
   if (gate.is(ops::erf) && (is(0.5, 0.5, {0, erf_slope}) || is(0.5, -0.5, {0, -erf_slope}))) {
     return Activation{.kind = ActivationKind::gelu};
   }
+  if (gate.is(ops::erfc) && is(0, 0.5, {0, -erf_slope})) return Activation{.kind = ActivationKind::gelu};
   if (activation_if(&gate, ActivationKind::tanh) && is(0.5, 0.5, {0, tanh_slope, 0, 0.044715 * tanh_slope})) {
     return Activation{.kind = ActivationKind::gelu_tanh};
   }

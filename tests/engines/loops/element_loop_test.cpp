@@ -13,8 +13,10 @@
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/functions.h"
+#include "ops/elementwise/special_functions.h"
 #include "ops/elementwise/unary.h"
 #include "ops/nn/gradients.h"
+#include "ops/quantised/quantisation.h"
 
 namespace graphmill {
 namespace {
@@ -23,6 +25,7 @@ using enum ElementType;
 
 constexpr ElementType loop_types[] = {boolean, int8,   int16,   int32,    int64,   uint8,  uint16,
                                       uint32,  uint64, float16, bfloat16, float32, float64};
+constexpr const Op* divisions[] = {&ops::div, &ops::floor_div, &ops::truncate_mod, &ops::floor_mod};
 constexpr int64_t sample_count = 2400;
 
 // Ordinary numbers, the edges of every type, and arbitrary bits.
@@ -147,6 +150,7 @@ void check_loop(const Op& op, const std::vector<TwinInput>& inputs, const Attrib
     if (repeating >= 0) {
       const Tensor& whole = *inputs[repeating].tensor;
       if (whole.size() == 1) continue;
+      if (&op == &ops::prelu && repeating == 0) continue;
       given[repeating] = Tensor::copy_of({whole.type, {1}, whole.data});
     }
     const LoopTrial trial(op, given, attributes);
@@ -159,41 +163,154 @@ void check_loop(const Op& op, const std::vector<TwinInput>& inputs, const Attrib
   }
 }
 
-Tolerance stated_tolerance(const FastError& error) {
-  return {.relative = error.steps * std::numeric_limits<float>::epsilon(), .absolute = error.absolute};
+// The scalar functions that judge float64 are themselves off by up to a step, and half floats may round the
+// other way.
+Tolerance stated_tolerance(const FastError& error, ElementType type) {
+  using Floats = std::numeric_limits<float>;
+  using Doubles = std::numeric_limits<double>;
+  if (!is_float(type) || (error.steps == 0 && error.absolute == 0)) return exact;
+  if (type == float32) return {.relative = error.steps * Floats::epsilon(), .absolute = error.absolute};
+  if (type == float16) return {.relative = 0x1p-10, .absolute = 0x1p-24 + error.absolute};
+  if (type == bfloat16) return {.relative = 0x1p-7, .absolute = 0x1p-133 + error.absolute};
+  const bool is_subnormal = error.absolute < Floats::min();
+  return {.relative = (error.steps + 1) * Doubles::epsilon(),
+          .absolute = is_subnormal ? error.absolute / Floats::denorm_min() * 8 * Doubles::denorm_min()
+                                   : error.absolute / Floats::epsilon() * Doubles::epsilon()};
 }
 
-TEST(ElementLoop, FloatFunctionsMatch) {
-  for (const ElementwiseFunction& function : elementwise_functions()) {
-    if (!function.has_fast_formula || function.op == &ops::where) continue;
-    std::vector<TwinInput> inputs = {loop_samples(float32, 1), loop_samples(float32, 2)};
-    inputs.resize(function.op->required_inputs);
-    if (function.op == &ops::prelu) continue;
-    check_loop(*function.op, inputs, {}, stated_tolerance(function.error));
+Tensor without_zeros(const Tensor& integers) {
+  Tensor changed = Tensor::copy_of(integers);
+  const int64_t three = 3;
+  for (int64_t index = 0; index < changed.size(); ++index) {
+    if (changed.double_at(index) == 0)
+      convert_elements(int64, &three, changed.type, changed.as<std::byte>() + (index * size_of(changed.type)),
+                       1);
   }
-  check_loop(ops::relu_gradient, {loop_samples(float32, 1), loop_samples(float32, 2)},
-             ReluGradientAttributes{0.25F});
+  return changed;
+}
+
+bool accepts_type(const Op& op, ElementType element) {
+  const TensorType type = {element, Dims{}};
+  try {
+    infer_types(op, {}, std::vector<TypeContext::Input>(op.required_inputs, {.type = &type}));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+TEST(ElementLoop, EveryFunctionMatchesInEveryType) {
+  int tested = 0;
+  for (const ElementType type : loop_types) {
+    const Tensor first = loop_samples(type, 1);
+    const Tensor second = loop_samples(type, 2);
+    for (const ElementwiseFunction& function : elementwise_functions()) {
+      if (!accepts_type(*function.op, type)) continue;
+      std::vector<TwinInput> inputs = {first, second, first};
+      inputs.resize(function.op->required_inputs);
+      // An integer must not be divided by zero, nor zero be raised to a negative power.
+      if (is_integer(type) && function.op == &ops::pow) inputs[0] = without_zeros(first);
+      if (std::ranges::count(divisions, function.op) > 0 && is_integer(type))
+        inputs[1] = without_zeros(second);
+      check_loop(*function.op, inputs, {}, stated_tolerance(function.error, type));
+      ++tested;
+    }
+  }
+  EXPECT_GE(tested, 350);
+}
+
+// Among the samples above, few stretches of wide integers are free of the edges that take the scalar loop.
+TEST(ElementLoop, DividesIntegersThatFitADouble) {
+  std::mt19937_64 generator(1);
+  const auto integers = [&](ElementType type, int bits) {
+    std::vector<int64_t> values(sample_count);
+    for (int64_t& value : values) {
+      value = static_cast<int64_t>(generator()) >> (63 - (generator() % (bits + 1)));
+      if (is_unsigned_integer(type)) value = std::abs(value);
+    }
+    return Tensor::from_integers(type, {sample_count}, values);
+  };
+  for (const auto& [type, bits] : {std::pair{int32, 30}, {int64, 51}, {uint64, 51}}) {
+    for (const Op* op : divisions) check_loop(*op, {integers(type, bits), without_zeros(integers(type, 62))});
+  }
+}
+
+TEST(ElementLoop, FailsOnAZeroDivisorAnywhere) {
+  for (const ElementType type : {int8, uint16, int32, int64}) {
+    for (const Op* op : divisions) {
+      Graph graph;
+      Value& x = graph.add_input("x", {type, Dims{1000}});
+      const vector::ElementLoop loop = vector::element_loop_for(graph.add(*op, {&x, &x})).value();
+      for (const int64_t place : {0, 600, 999}) {
+        std::vector<int64_t> values(1000, 7);
+        values[place] = 0;
+        const Tensor divisors = Tensor::from_integers(type, {1000}, values);
+        const Tensor results = Tensor::uninitialised(type, {1000});
+        const vector::Run runs[] = {{.data = divisors.data}, {.data = divisors.data}};
+        EXPECT_THROW(loop(runs, results.data, 1000), Error) << op->name;
+      }
+    }
+  }
+}
+
+TEST(ElementLoop, AnglesKeepTheirDigitsNextToMultiplesOfPi) {
+  for (const ElementType type : {float32, float64}) {
+    std::vector<double> angles;
+    for (double quarters = 1; std::ssize(angles) < sample_count; quarters = std::ceil(quarters * 1.011))
+      angles.push_back(quarters * std::numbers::pi / 2);
+    for (const Op* op : {&ops::sin, &ops::cos, &ops::tan}) {
+      check_loop(*op, {Tensor::from_doubles(type, {sample_count}, angles)}, {},
+                 stated_tolerance(function_of(*op)->error, type));
+    }
+  }
 }
 
 TEST(ElementLoop, ActivationsMatch) {
-  for (const ActivationDefinition& definition : activation_definitions()) {
-    check_loop(ops::activate, {loop_samples(float32, 1)}, usual_activation(definition.kind),
-               stated_tolerance(definition.facts->error));
+  for (const ElementType type : {float16, bfloat16, float32, float64}) {
+    const Tensor x = loop_samples(type, 1);
+    for (const ActivationDefinition& definition : activation_definitions())
+      check_loop(ops::activate, {x}, usual_activation(definition.kind),
+                 stated_tolerance(definition.facts->error, type));
+    check_loop(ops::relu_gradient, {x, loop_samples(type, 2)}, ReluGradientAttributes{0.25F});
   }
 }
 
-TEST(ElementLoop, PowersMatch) {
-  for (const double exponent : {2.0, 3.0, 0.5, -1.0}) {
-    check_loop(ops::pow,
-               {loop_samples(float32, 1), as_constant(Tensor::from_doubles(float32, {}, {exponent}))}, {},
-               stated_tolerance({.steps = 1, .absolute = std::numeric_limits<float>::denorm_min()}));
+TEST(ElementLoop, PowersMatchForAnyTypes) {
+  for (const ElementType type : {float16, float32, float64, int8, int32, uint64}) {
+    const Tensor base = is_float(type) ? loop_samples(type, 1) : without_zeros(loop_samples(type, 1));
+    const Tolerance tolerance = stated_tolerance(function_of(ops::pow)->error, type);
+    for (const ElementType exponents : {float32, float64, int8, int64, uint64}) {
+      check_loop(ops::pow, {base, loop_samples(exponents, 2)}, {}, tolerance);
+      for (const double exponent : {2.0, 3.0, 0.5, -0.5, -1.0, 2.2})
+        check_loop(ops::pow, {base, as_constant(Tensor::from_doubles(exponents, {}, {exponent}))}, {},
+                   tolerance);
+    }
   }
 }
 
-TEST(ElementLoop, LogicMatches) {
-  for (const Op* op : {&ops::logical_and, &ops::logical_or, &ops::logical_xor})
-    check_loop(*op, {loop_samples(boolean, 1), loop_samples(boolean, 2)});
-  check_loop(ops::logical_not, {loop_samples(boolean, 1)});
+TEST(ElementLoop, WholePowersOfWholeFloatsAreExact) {
+  std::vector<double> bases;
+  std::vector<double> exponents;
+  for (int64_t index = 0; index < sample_count; ++index) {
+    bases.push_back(static_cast<double>(index % 31) - 15);
+    exponents.push_back(static_cast<double>(index % 7));
+  }
+  check_loop(ops::pow, {Tensor::from_doubles(float32, {sample_count}, bases),
+                        Tensor::from_doubles(float32, {sample_count}, exponents)});
+}
+
+TEST(ElementLoop, QuantisationMatches) {
+  const Tensor reals = loop_samples(float32, 1);
+  const Tensor scales = loop_samples(float32, 2);
+  const TwinInput scale = as_constant(Tensor::from_doubles(float32, {}, {0.2}));
+  for (const ElementType type : {int8, uint8, int16, uint16, int32}) {
+    const TwinInput zero = as_constant(Tensor::from_integers(type, {}, {5}));
+    check_loop(ops::dequantise, {loop_samples(type, 3), scales, loop_samples(type, 4)});
+    check_loop(ops::dequantise, {loop_samples(type, 3), scale, zero});
+    if (type == int32) continue;
+    check_loop(ops::quantise, {reals, scales, loop_samples(type, 4)}, QuantiseAttributes{});
+    check_loop(ops::quantise, {reals, scale, zero}, QuantiseAttributes{});
+  }
 }
 
 TEST(ElementLoop, WhereMovesEveryType) {

@@ -7,9 +7,11 @@
 #include <numeric>
 
 #include "engines/vector/convolution/outer_products.h"
-#include "engines/vector/elementwise_loops.h"
+#include "engines/vector/elementwise/element_loop.h"
+#include "engines/vector/loop_nest.h"
 #include "engines/vector/matrix/epilogue.h"
 #include "engines/vector/matrix/packing.h"
+#include "ops/elementwise/binary.h"
 #include "ops/nn/sliding.h"
 
 namespace graphmill::vector {
@@ -83,11 +85,12 @@ PhaseAxis merged_phase(const ImageAxis& axis) {
 // Gives `pixels` outputs their bias and addend, for sums to be added to.
 void start_sums(const Destination& destination, int64_t pixels, Workers& workers) {
   const int64_t channels = destination.stride;
+  const ElementLoop add = element_loop_for(ops::add, ElementType::float32);
   for_each_range(workers, pixels, channels, [&](int64_t begin, int64_t end) {
     for (int64_t pixel = begin; pixel < end; ++pixel) {
       const Destination row = destination.at(pixel, 0);
       if (row.bias != nullptr && row.addend != nullptr) {
-        apply(FunctionId::add, {{{row.addend}, {row.bias}}}, row.output, channels);
+        add(std::array{Run{row.addend}, Run{row.bias}}.data(), row.output, channels);
       } else if (row.bias == nullptr && row.addend == nullptr) {
         std::fill_n(row.output, channels, 0.0F);
       } else if (row.addend != row.output) {
@@ -104,7 +107,9 @@ void finish_sums(const Destination& destination, int64_t pixels, Workers& worker
   const int64_t channels = destination.stride;
   for_each_range(workers, pixels, 2 * channels, [&](int64_t begin, int64_t end) {
     float* sums = destination.at(begin, 0).output;
-    if (activates) apply(destination.activation, sums, sums, (end - begin) * channels);
+    const Run source = {.data = sums};
+    if (activates)
+      element_loop_for(destination.activation, ElementType::float32)(&source, sums, (end - begin) * channels);
     if (destination.tail != nullptr) destination.tail->finish(sums, channels, end - begin, channels);
   });
 }

@@ -11,7 +11,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <tuple>
+#include <utility>
 
 #include "engines/vector/elementwise/loop_tables.h"
 
@@ -56,7 +56,7 @@ HWY_NOINLINE void run_in_blocks(const Run* operands, void* target, int64_t count
   if (rest == 0) return;
   for_each_operand([&]<typename T>(int index, T) HWY_ATTR {
     if (runs[index].repeats) return;
-    std::memset(spare[index], 0, block * sizeof(T));
+    std::memset(spare[index], 1, block * sizeof(T));
     std::memcpy(spare[index], static_cast<const T*>(runs[index].data) + whole, rest * sizeof(T));
     runs[index].data = spare[index];
   });
@@ -65,7 +65,7 @@ HWY_NOINLINE void run_in_blocks(const Run* operands, void* target, int64_t count
   std::memcpy(static_cast<Result*>(target) + whole, results, rest * sizeof(Result));
 }
 
-// Function::of takes an element of each operand, and must not fail on zeros.
+// Function::of takes an element of each operand. The last block is filled up with bytes of 1.
 template <typename Function, typename Result, typename... Operands>
 class BlockLoop {
  public:

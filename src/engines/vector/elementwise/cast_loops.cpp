@@ -120,10 +120,11 @@ HWY_EXPORT(find_direct_cast);
 
 namespace {
 
-// In both, the parameters are the two types.
-void cast_plainly(const Run* operands, void* target, int64_t count, const ElementLoop::Parameters& types) {
-  const auto from = static_cast<ElementType>(types[0]);
-  const auto to = static_cast<ElementType>(types[1]);
+// The numbers are the two types.
+void cast_plainly(const Run* operands, void* target, int64_t count,
+                  const ElementLoop::Parameters& parameters) {
+  const auto from = static_cast<ElementType>(parameters.numbers[0]);
+  const auto to = static_cast<ElementType>(parameters.numbers[1]);
   convert_elements(from, operands[0].data, to, target, operands[0].repeats ? 1 : count);
   if (!operands[0].repeats) return;
   const size_t size = size_of(to);
@@ -131,34 +132,61 @@ void cast_plainly(const Run* operands, void* target, int64_t count, const Elemen
     std::memcpy(static_cast<std::byte*>(target) + (index * size), target, size);
 }
 
-void cast_through_float32(const Run* operands, void* target, int64_t count,
-                          const ElementLoop::Parameters& types) {
-  constexpr int64_t chunk = 1024;
-  const auto from = static_cast<ElementType>(types[0]);
-  const auto to = static_cast<ElementType>(types[1]);
-  const ElementLoop first = cast_loop(from, ElementType::float32);
-  const ElementLoop second = cast_loop(ElementType::float32, to);
-  const size_t step = operands[0].repeats ? 0 : size_of(from);
-  alignas(buffer_alignment) float floats[chunk];
-  const Run middle = {.data = floats};
+void run_with_casts(const Run* operands, void* target, int64_t count,
+                    const ElementLoop::Parameters& parameters) {
+  constexpr size_t chunk_bytes = 4096;
+  alignas(buffer_alignment) std::byte buffers[2][chunk_bytes];
+  const Conversion result = parameters.result;
+  const ElementLoop last = cast_loop(result.from, result.to);
+  std::array<ElementLoop, 2> casts;
+  size_t widest = size_of(result.from);
+  for (int index = 0; index < parameters.converted_operands; ++index) {
+    const auto [from, to] = parameters.operands[index];
+    if (from != to) casts[index] = cast_loop(from, to);
+    widest = std::max(widest, size_of(to));
+  }
+  const int64_t chunk = chunk_bytes / widest;
   for (int64_t start = 0; start < count; start += chunk) {
     const int64_t length = std::min(chunk, count - start);
-    const Run source = {static_cast<const std::byte*>(operands[0].data) + (start * step),
-                        operands[0].repeats};
-    first(&source, floats, length);
-    second(&middle, static_cast<std::byte*>(target) + (start * size_of(to)), length);
+    std::array<Run, 2> runs;
+    for (int index = 0; index < parameters.converted_operands; ++index) {
+      Run& run = runs[index] = advanced(operands[index], start * size_of(parameters.operands[index].from));
+      if (casts[index].run == nullptr) continue;
+      const Run source = {.data = run.data};
+      casts[index](&source, buffers[index], run.repeats ? 1 : length);
+      run.data = buffers[index];
+    }
+    void* place = static_cast<std::byte*>(target) + (start * size_of(result.to));
+    alignas(buffer_alignment) std::byte results[chunk_bytes];
+    const Run computed = {.data = results};
+    parameters.inner(runs.data(), result.from == result.to ? place : results, length, parameters);
+    if (result.from != result.to) last(&computed, place, length);
   }
 }
 
 }  // namespace
 
 ElementLoop cast_loop(ElementType from, ElementType to) {
+  constexpr ElementType middle = ElementType::float32;
   if (const LoopFunction direct = HWY_DYNAMIC_DISPATCH(find_direct_cast)(from, to))
     return {.run = direct, .cost = std::max(size_of(from), size_of(to)) == 8 ? 2 : 1};
-  const bool is_direct = from == to || from == ElementType::float32 || to == ElementType::float32;
-  return {.run = is_direct ? cast_plainly : cast_through_float32,
-          .parameters = {static_cast<double>(from), static_cast<double>(to)},
-          .cost = 3};
+  if (from != to && from != middle && to != middle)
+    return with_casts(cast_loop(middle, to), {{{from, middle}}}, {to, to});
+  return {.run = cast_plainly,
+          .parameters = {.numbers = {static_cast<double>(from), static_cast<double>(to)}}};
+}
+
+ElementLoop with_casts(const ElementLoop& inner, const std::array<Conversion, 2>& operands,
+                       Conversion result) {
+  if (inner.run == nullptr) return {};
+  return {.run = run_with_casts,
+          .operand_count = inner.operand_count,
+          .parameters = {.numbers = inner.parameters.numbers,
+                         .inner = inner.run,
+                         .converted_operands = inner.operand_count,
+                         .operands = operands,
+                         .result = result},
+          .cost = inner.cost + 2};
 }
 
 }  // namespace graphmill::vector

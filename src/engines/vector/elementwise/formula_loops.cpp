@@ -5,111 +5,130 @@
 #define HWY_TARGET_INCLUDE "engines/vector/elementwise/formula_loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include "engines/vector/activation-inl.h"
+#include "engines/vector/elementwise/special_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphmill::vector::HWY_NAMESPACE {
 namespace {
 
-using formulas::Lanes;
-using Parameters = ElementLoop::Parameters;
+using formulas::LanesOf;
 
-// A repeating element is spread over a vector and read with its index masked away, so one loop without
-// branches serves every mix of operands.
-template <typename Definition, int parameter_count, size_t... input>
-void map_formula(const Run* operands, void* target, int64_t count, const Parameters& parameters) {
-  const Floats d;
-  float spread[sizeof...(input)][lanes];
-  const auto source_of = [&](size_t index) HWY_ATTR -> const float* {
-    const auto* data = static_cast<const float*>(operands[index].data);
+// A repeating element is spread over a vector and read with its index masked away, so one loop serves every
+// mix of operands.
+template <typename T, typename Definition, int number_count, size_t... input>
+void map_formula(const Run* operands, void* target, int64_t count,
+                 const ElementLoop::Parameters& parameters) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t whole = hn::MaxLanes(d);
+  alignas(buffer_alignment) T spread[sizeof...(input)][whole];
+  const auto source_of = [&](size_t index) HWY_ATTR -> const T* {
+    const auto* data = static_cast<const T*>(operands[index].data);
     if (!operands[index].repeats) return data;
     hn::StoreU(hn::Set(d, *data), d, spread[index]);
     return spread[index];
   };
-  const float* const sources[] = {source_of(input)...};
+  const T* const sources[] = {source_of(input)...};
   const int64_t masks[] = {(operands[input].repeats ? 0 : -1)...};
-  const auto alpha = static_cast<float>(parameters[0]);
-  const auto beta = static_cast<float>(parameters[1]);
+  const auto alpha = static_cast<float>(parameters.numbers[0]);
+  const auto beta = static_cast<float>(parameters.numbers[1]);
   const auto compute = [&](int64_t index, int64_t width) HWY_ATTR __attribute__((always_inline)) {
-    const auto call = [&](auto... numbers) HWY_ATTR __attribute__((always_inline)) {
-      return Definition::fast(Lanes(load_up_to(d, sources[input] + (index & masks[input]), width))...,
-                              numbers...)
-          .raw;
+    // Zeros in the unused lanes would send some formulas down their slow paths.
+    const auto load = [&](size_t from) HWY_ATTR __attribute__((always_inline)) -> LanesOf<T> {
+      return load_or(hn::Set(d, 1), d, sources[from] + (index & masks[from]), width);
     };
-    float* results = static_cast<float*>(target) + index;
-    if constexpr (parameter_count == 0) store_up_to(call(), d, results, width);
-    if constexpr (parameter_count == 1) store_up_to(call(alpha), d, results, width);
-    if constexpr (parameter_count == 2) store_up_to(call(alpha, beta), d, results, width);
+    T* results = static_cast<T*>(target) + index;
+    if constexpr (number_count == 0) store_up_to(Definition::fast(load(input)...).raw, d, results, width);
+    if constexpr (number_count == 1)
+      store_up_to(Definition::fast(load(input)..., alpha).raw, d, results, width);
+    if constexpr (number_count == 2)
+      store_up_to(Definition::fast(load(input)..., alpha, beta).raw, d, results, width);
   };
-  int64_t index = 0;
-  for (; index + lanes <= count; index += lanes) compute(index, lanes);
-  if (index < count) compute(index, count - index);
-}
-
-template <typename Definition>
-constexpr LoopFunction loop_of() {
-  constexpr int arity = count_inputs(Definition::facts.inputs).required;
-  if constexpr (!HasFastFormula<Definition> || arity > 2 || Definition::facts.takes == Takes::anything) {
-    return nullptr;
-  } else if constexpr (arity == 1) {
-    return map_formula<Definition, 0, 0>;
+  // A long formula is compiled once, since two branches add nothing to its time.
+  if constexpr (Definition::facts.cost > 4) {
+    for (int64_t index = 0; index < count; index += whole) compute(index, count - index);
   } else {
-    return map_formula<Definition, 0, 0, 1>;
+    int64_t index = 0;
+    for (; index + whole <= count; index += whole) compute(index, whole);
+    if (index < count) compute(index, count - index);
   }
 }
 
-LoopFunction find_formula_loop(FunctionId function) {
-  static constexpr LoopFunction loops[] = {
-#define GRAPHMILL_FUNCTION(Name, name, ...) loop_of<formulas::Name>(),
+template <typename Definition, int number_count, size_t... input>
+LoopFunction loop_for(ElementType type) {
+  if (type == ElementType::float32) return map_formula<float, Definition, number_count, input...>;
+  if constexpr (!requires { requires Definition::is_fast_in_float32_only; }) {
+    if (type == ElementType::float64) return map_formula<double, Definition, number_count, input...>;
+  }
+  return nullptr;
+}
+
+using LoopFinder = LoopFunction (*)(ElementType type);
+
+template <typename Definition>
+LoopFunction function_loop([[maybe_unused]] ElementType type) {
+  // The baseline has no fused multiply-add, and with its one lane the scalar loops are no slower.
+  if constexpr (HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || !HasFastFormula<Definition>) {
+    return nullptr;
+  } else if constexpr (arity_of<Definition> == 1) {
+    return loop_for<Definition, 0, 0>(type);
+  } else {
+    return loop_for<Definition, 0, 0, 1>(type);
+  }
+}
+
+LoopFunction find_formula_loop(FunctionId function, ElementType type) {
+  static constexpr LoopFinder finders[] = {
+#define GRAPHMILL_FUNCTION(Name, name, ...) function_loop<formulas::Name>,
 #include "ops/elementwise/functions.def"
 #undef GRAPHMILL_FUNCTION
   };
-  return loops[static_cast<size_t>(function)];
+  return finders[static_cast<size_t>(function)](type);
 }
 
-LoopFunction find_activation_loop(ActivationKind kind) {
-  static constexpr LoopFunction loops[] = {
-      nullptr,
+LoopFunction find_activation_loop(ActivationKind kind, ElementType type) {
+  static constexpr LoopFinder finders[] = {
 #define GRAPHMILL_ACTIVATION(Name, name, ...) \
-  map_formula<formulas::Name, formulas::Name::facts.parameter_count(), 0>,
+  loop_for<formulas::Name, formulas::Name::facts.parameter_count(), 0>,
 #include "ops/elementwise/activation.def"
 #undef GRAPHMILL_ACTIVATION
   };
-  return loops[static_cast<size_t>(kind)];
+  return kind == ActivationKind::none ? nullptr : finders[static_cast<size_t>(kind) - 1](type);
 }
 
 template <Power power>
 struct Raise {
+  static constexpr FunctionFacts facts = {};
+
+  template <typename Lanes>
   static HWY_INLINE Lanes fast(Lanes x) {
-    switch (power) {
-      case Power::inverse:
-        return 1 / x;
-      // Unlike the root, it is positive at -0 and at -infinity.
-      case Power::half:
-        return abs(where(x == -infinity, x, sqrt(x)));
-      case Power::square:
-        return x * x;
-      case Power::cube:
-        return x * x * x;
-    }
+    // Unlike the root, it is positive at -0 and at -infinity.
+    const Lanes half = abs(where(x == -infinity, x, sqrt(x)));
+    if (power == Power::inverse) return 1 / x;
+    if (power == Power::inverse_half) return 1 / half;
+    if (power == Power::half) return half;
+    return power == Power::square ? x * x : x * x * x;
   }
 };
 
-LoopFunction find_power_loop(Power power) {
-  static constexpr std::array loops = {
-      map_formula<Raise<Power::inverse>, 0, 0>, map_formula<Raise<Power::half>, 0, 0>,
-      map_formula<Raise<Power::square>, 0, 0>, map_formula<Raise<Power::cube>, 0, 0>};
-  return loops[static_cast<size_t>(power)];
+LoopFunction find_power_loop(Power power, ElementType type) {
+  static constexpr LoopFinder finders[] = {
+      loop_for<Raise<Power::inverse>, 0, 0>, loop_for<Raise<Power::inverse_half>, 0, 0>,
+      loop_for<Raise<Power::half>, 0, 0>, loop_for<Raise<Power::square>, 0, 0>,
+      loop_for<Raise<Power::cube>, 0, 0>};
+  return finders[static_cast<size_t>(power)](type);
 }
 
 struct ReluGradient {
+  static constexpr FunctionFacts facts = {};
+
+  template <typename Lanes>
   static HWY_INLINE Lanes fast(Lanes gradient, Lanes x, float leak) {
     return gradient * where(x > 0, 1, leak);
   }
 };
 
-LoopFunction find_relu_gradient_loop() {
-  return map_formula<ReluGradient, 1, 0, 1>;
+LoopFunction find_relu_gradient_loop(ElementType type) {
+  return loop_for<ReluGradient, 1, 0, 1>(type);
 }
 
 }  // namespace
@@ -125,19 +144,19 @@ HWY_EXPORT(find_power_loop);
 HWY_EXPORT(find_relu_gradient_loop);
 
 LoopFunction formula_loop(FunctionId function, ElementType type) {
-  return type == ElementType::float32 ? HWY_DYNAMIC_DISPATCH(find_formula_loop)(function) : nullptr;
+  return HWY_DYNAMIC_DISPATCH(find_formula_loop)(function, type);
 }
 
 LoopFunction activation_loop(ActivationKind kind, ElementType type) {
-  return type == ElementType::float32 ? HWY_DYNAMIC_DISPATCH(find_activation_loop)(kind) : nullptr;
+  return HWY_DYNAMIC_DISPATCH(find_activation_loop)(kind, type);
 }
 
 LoopFunction power_loop(Power power, ElementType type) {
-  return type == ElementType::float32 ? HWY_DYNAMIC_DISPATCH(find_power_loop)(power) : nullptr;
+  return HWY_DYNAMIC_DISPATCH(find_power_loop)(power, type);
 }
 
 LoopFunction relu_gradient_loop(ElementType type) {
-  return type == ElementType::float32 ? HWY_DYNAMIC_DISPATCH(find_relu_gradient_loop)() : nullptr;
+  return HWY_DYNAMIC_DISPATCH(find_relu_gradient_loop)(type);
 }
 
 }  // namespace graphmill::vector

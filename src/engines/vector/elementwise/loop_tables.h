@@ -8,12 +8,18 @@
 
 namespace graphmill::vector {
 
-using LoopFunction = decltype(ElementLoop::run);
+using LoopFunction = ElementLoop::Function;
+
+// The same operand, for a stretch that starts so many bytes later.
+inline Run advanced(const Run& run, int64_t bytes) {
+  return run.repeats ? run : Run{.data = static_cast<const std::byte*>(run.data) + bytes};
+}
 
 // The constant exponents that Pow has a loop for.
-enum class Power : std::uint8_t { inverse, half, square, cube };
+enum class Power : std::uint8_t { inverse, inverse_half, half, square, cube };
 
-// From the fast formulas. An activation's parameters are alpha and beta, and ReluGradient's is the leak.
+// From the fast formulas, for float32 and float64. An activation's numbers are alpha and beta, and
+// ReluGradient's is the leak.
 LoopFunction formula_loop(FunctionId function, ElementType type);
 LoopFunction activation_loop(ActivationKind kind, ElementType type);
 LoopFunction power_loop(Power power, ElementType type);
@@ -23,7 +29,21 @@ LoopFunction relu_gradient_loop(ElementType type);
 LoopFunction simple_loop(FunctionId function, ElementType type);
 LoopFunction where_loop(size_t element_size);
 
+// From the exact formulas, an element at a time: for floats, and for integer divisions.
+LoopFunction scalar_loop(FunctionId function, ElementType type);
+// Both types are int64 or uint64.
+LoopFunction integer_power_loop(ElementType base, ElementType exponent);
+
+// Its parameters' `inner` is the function's scalar loop, which takes the stretches that it cannot.
+LoopFunction integer_division_loop(FunctionId function, ElementType type);
+
 // Both types are convertible.
 ElementLoop cast_loop(ElementType from, ElementType to);
+// Runs `inner` between casts of its operands and its result. It must not be such a loop itself.
+ElementLoop with_casts(const ElementLoop& inner, const std::array<Conversion, 2>& operands,
+                       Conversion result);
+
+// For Quantise and Dequantise.
+ElementLoop quantisation_loop(const Node& node);
 
 }  // namespace graphmill::vector

@@ -17,27 +17,30 @@ struct Exactly {
   static HWY_INLINE auto of(auto... operands) { return Definition::exact(operands...); }
 };
 
-template <typename Definition, typename... Operands>
-LoopFunction exact_loop() {
-  using Exact = decltype(Definition::exact(Operands{}...));
-  using Result = std::conditional_t<std::is_same_v<Exact, bool>, std::uint8_t, Exact>;
-  return BlockLoop<Exactly<Definition>, Result, Operands...>::run;
+template <typename Definition, typename T>
+constexpr LoopFunction exact_loop() {
+  using Result = StoredResult<Definition, T>;
+  if constexpr (arity_of<Definition> == 1) {
+    return BlockLoop<Exactly<Definition>, Result, T>::run;
+  } else {
+    return BlockLoop<Exactly<Definition>, Result, T, T>::run;
+  }
 }
 
 template <typename Definition>
 LoopFunction loop_of(ElementType type) {
-  constexpr Takes takes = Definition::facts.takes;
-  if constexpr (std::is_same_v<Definition, plain::IsNaN>) {
-    return type == ElementType::float32 ? exact_loop<Definition, float>() : nullptr;
-  } else if constexpr (std::is_same_v<Definition, plain::Not>) {
-    return exact_loop<Definition, std::uint8_t>();
-  } else if constexpr (takes == Takes::booleans) {
-    return exact_loop<Definition, std::uint8_t, std::uint8_t>();
-  } else if constexpr (takes == Takes::anything) {
-    return with_stored_type(type, []<typename T>(T) { return exact_loop<Definition, T, T>(); });
-  } else {
-    return nullptr;
-  }
+  return with_stored_type(type, []<typename T>(T) -> LoopFunction {
+    constexpr FunctionFacts facts = Definition::facts;
+    if constexpr (arity_of<Definition> > 2 || facts.divides) {
+      return nullptr;
+    } else if constexpr (facts.takes == Takes::booleans ? std::is_same_v<T, std::uint8_t>
+                         : std::is_integral_v<T>        ? facts.takes != Takes::floats
+                                                        : gives_truth<Definition>) {
+      return exact_loop<Definition, T>();
+    } else {
+      return nullptr;
+    }
+  });
 }
 
 LoopFunction find_simple_loop(FunctionId function, ElementType type) {

@@ -1,9 +1,13 @@
 // The C++ types that loops hold elements in.
 #pragma once
 
-#include "base/element_type.h"
+#include "ops/elementwise/definition.h"
 
 namespace graphmill::vector {
+
+// What a definition's loop writes for operands of type T.
+template <typename Definition, typename T>
+using StoredResult = std::conditional_t<gives_truth<Definition>, std::uint8_t, T>;
 
 // Returns body(T{}), or an empty result for the half floats and for what is no number. A bool is a uint8.
 template <typename Body>

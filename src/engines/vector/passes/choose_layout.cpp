@@ -47,7 +47,9 @@ std::vector<bool> find_nodes_before_windows(const std::vector<Node*>& nodes, int
     const Node& node = *nodes[index];
     const std::optional<Relayout> move = find_move(node);
     if (!move || (!move->gains && !marked[node.id()])) continue;
-    for (int input = 0; input < move->tensors; ++input) marked[node.input(input).producer().id()] = true;
+    for (int input = 0; input < move->tensors; ++input) {
+      if (node.has_input(input)) marked[node.input(input).producer().id()] = true;
+    }
   }
   return marked;
 }
@@ -67,6 +69,7 @@ bool pays_to_carry(const Node& node, const Relayout& move, int first_transpose) 
   bool saves = false;
   bool costs = false;
   for (int index = 0; index < move.tensors; ++index) {
+    if (!node.has_input(index)) continue;
     const Value& input = node.input(index);
     const bool is_carried =
         input.producer().id() >= first_transpose && channels_last_source(input, move.rank()) != nullptr;
@@ -96,8 +99,9 @@ Value& in_channels_last(Value& value, int rank, Rewriter& rewriter) {
 
 void apply(Node& node, const Relayout& move, Rewriter& rewriter) {
   std::vector<Value*> inputs = node.inputs();
-  for (int index = 0; index < move.tensors; ++index)
-    inputs[index] = &in_channels_last(*inputs[index], move.rank(), rewriter);
+  for (int index = 0; index < move.tensors; ++index) {
+    if (inputs[index] != nullptr) inputs[index] = &in_channels_last(*inputs[index], move.rank(), rewriter);
+  }
   if (move.axes_input) {
     inputs.resize(std::max<size_t>(inputs.size(), *move.axes_input + 1));
     inputs[*move.axes_input] = compose::RewriteComposer(rewriter).vector(move.axes);

@@ -85,7 +85,7 @@ Term normalise(NodeContext& node, Term x, Term scale, Term shift) {
   std::vector<Value*> inputs = {x, scale};
   if (shift != nullptr) inputs.push_back(shift);
   return node.add(ops::layer_norm, inputs,
-                  NormAttributes{.axis = -1, .epsilon = node.real("epsilon", 1e-12F)});
+                  LayerNormAttributes{.axis = -1, .epsilon = node.real("epsilon", 1e-12F)});
 }
 
 // What a skip normalisation normalises, which is also its last output.
@@ -101,10 +101,10 @@ Term skip_layer_norm(NodeContext& node) {
 
 Term skip_rms_norm(NodeContext& node) {
   const Term x = skip_sum(node, 3).widened();
-  const Term square = (x * x).reduce_keeping(Reduction::mean, {-1});
-  const Term spread = sqrt(square + node.real("epsilon", 1e-12F));
+  const Term normalised =
+      node.add(ops::rms_norm, {x}, LayerNormAttributes{.epsilon = node.real("epsilon", 1e-12F)});
   const Term scale = node.input(2);
-  return (x / spread).cast(scale.element()) * scale;
+  return normalised.cast(scale.element()) * scale;
 }
 
 Term embed_layer_norm(NodeContext& node) {
@@ -132,8 +132,8 @@ Term fused_group_norm(NodeContext& node) {
   const Term count = node.vector({read_count(node, "groups")});
   const Term group_size = x.size(1) / count;
   Term groups = x.reshape({x.size(0), count, group_size, x.size_over({2, 3})});
-  groups =
-      node.add(ops::layer_norm, {groups}, NormAttributes{.axis = 2, .epsilon = node.real("epsilon", 1e-5F)});
+  groups = node.add(ops::layer_norm, {groups},
+                    LayerNormAttributes{.axis = 2, .epsilon = node.real("epsilon", 1e-5F)});
   const auto by_channel = [&](int index) { return node.input(index).cast(x.element()).unsqueeze({1, 2}); };
   Term y = (groups.reshape({x.shape()}) * by_channel(1)) + by_channel(2);
   if (node.flag("activation")) y = y.activate({ActivationKind::silu});

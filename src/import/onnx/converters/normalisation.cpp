@@ -97,7 +97,7 @@ Term batch_norm(NodeContext& node) {
 
 Term instance_norm(NodeContext& node) {
   return scale_and_shift(node, node.add(ops::layer_norm, {node.input(0)},
-                                        NormAttributes{.axis = 2, .epsilon = read_epsilon(node)}));
+                                        LayerNormAttributes{.axis = 2, .epsilon = read_epsilon(node)}));
 }
 
 Term group_norm(NodeContext& node) {
@@ -108,7 +108,7 @@ Term group_norm(NodeContext& node) {
   const Term group_size = x.size(1) / node.vector({count});
   const Term area = x.size_over(counting(2, x.rank()));
   Term groups = x.reshape({x.size(0), count, group_size, area});
-  groups = node.add(ops::layer_norm, {groups}, NormAttributes{.axis = 2, .epsilon = read_epsilon(node)});
+  groups = node.add(ops::layer_norm, {groups}, LayerNormAttributes{.axis = 2, .epsilon = read_epsilon(node)});
   const Term shape = x.shape();
   // Before opset 21, scale and bias had an entry for each group, not for each channel.
   if (node.opset() < 21) return scale_and_shift(node, groups).reshape({shape});
@@ -127,15 +127,16 @@ Term layer_norm(NodeContext& node) {
     node.set_output(2, node.add(ops::reciprocal, {deviation(node, variance)}).cast(stash_type));
   }
   return node.add(ops::layer_norm, node.inputs(),
-                  NormAttributes{.axis = axis, .epsilon = read_epsilon(node)});
+                  LayerNormAttributes{.axis = axis, .epsilon = read_epsilon(node)});
 }
 
 Term rms_norm(NodeContext& node) {
   read_stash_type(node);
   const Term x = node.input(0).widened();
   const Term scale = node.input(1);
-  const Term square = mean_square(x, x.axes_from(node.integer("axis", -1)));
-  const Term normalised = x / deviation(node, square);
+  const Term normalised =
+      node.add(ops::rms_norm, {x},
+               LayerNormAttributes{.axis = node.integer("axis", -1), .epsilon = read_epsilon(node)});
   return normalised.cast(scale.element()) * scale;
 }
 

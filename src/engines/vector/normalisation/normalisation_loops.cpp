@@ -1,0 +1,260 @@
+#include "engines/vector/normalisation/normalisation_loops.h"
+
+#include <cmath>
+#include <numeric>
+#include <tuple>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/vector/normalisation/normalisation_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include "engines/vector/normalisation/rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphmill::vector::HWY_NAMESPACE {
+namespace {
+
+template <typename T>
+class Normalisation {
+ public:
+  static NormalisationLoops<T> loops() {
+    return {.layer_norm = normalise_rows<true>,
+            .rms_norm = normalise_rows<false>,
+            .sum_columns = sum_columns,
+            .rescale = rescale,
+            .local_response = local_response};
+  }
+
+ private:
+  using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
+  static constexpr D d = {};
+  static constexpr int64_t whole = hn::MaxLanes(D());
+
+  template <bool repeats>
+  static HWY_INLINE V load_coefficients(const T* row, int64_t index, int64_t width) {
+    return repeats ? hn::Set(d, *row) : load_up_to(d, row + index, width);
+  }
+
+  template <bool statistics_repeat, bool scale_repeats, bool bias_repeats>
+  static void rescale_as(const RowBlock<T>& block, const Rescaling<T>& given) {
+    // Copies, since the compiler must assume that a vector's store changes anything.
+    const auto [source, target, rows, columns] = block;
+    const Rescaling<T> rescaling = given;
+    // Where each row has statistics, the next batch is about to be summed.
+    const int64_t ahead = statistics_repeat ? rows * columns : 16 * whole;
+    for (int64_t row = 0; row < rows; ++row) {
+      const T* from = source + (row * columns);
+      T* to = target + (row * columns);
+      const int64_t offset = row * rescaling.mean.row_stride;
+      const T* scale = rescaling.scale.from_row(row).data;
+      const T* bias = rescaling.bias.from_row(row).data;
+      typed::for_each_vector_of<T>(columns, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
+        const auto statistic = [&](const T* all) GRAPHMILL_LOOP_BODY {
+          return load_coefficients<statistics_repeat>(all + offset, index, width);
+        };
+        prefetch_at(from, index + ahead);
+        const V rough = hn::Sub(load_up_to(d, from + index, width), statistic(rescaling.mean.data));
+        const V normal =
+            hn::Mul(hn::Sub(rough, statistic(rescaling.rest_of_mean)), statistic(rescaling.factor));
+        store_up_to(hn::MulAdd(normal, load_coefficients<scale_repeats>(scale, index, width),
+                               load_coefficients<bias_repeats>(bias, index, width)),
+                    d, to + index, width);
+      });
+    }
+  }
+
+  static void rescale(const RowBlock<T>& block, const Rescaling<T>& rescaling) {
+    static constexpr std::array variants = {rescale_as<false, false, false>, rescale_as<false, false, true>,
+                                            rescale_as<false, true, false>,  rescale_as<false, true, true>,
+                                            rescale_as<true, false, false>,  rescale_as<true, false, true>,
+                                            rescale_as<true, true, false>,   rescale_as<true, true, true>};
+    variants[(rescaling.mean.repeats ? 4 : 0) + (rescaling.scale.repeats ? 2 : 0) +
+             (rescaling.bias.repeats ? 1 : 0)](block, rescaling);
+  }
+
+  // For a row whose sums overflow, underflow or cancel in its own type.
+  static HWY_NOINLINE void normalise_in_float64(const RowBlock<T>& row, bool centres,
+                                                const Coefficients<T>& scale, const Coefficients<T>& bias,
+                                                float epsilon) {
+    const std::span<const T> elements(row.source, row.columns);
+    const auto size = static_cast<double>(row.columns);
+    const double mean = centres ? std::accumulate(elements.begin(), elements.end(), 0.0) / size : 0;
+    double squares = 0;
+    for (const T x : elements) squares += (x - mean) * (x - mean);
+    const double factor = 1 / std::sqrt((squares / size) + epsilon);
+    for (int64_t index = 0; index < row.columns; ++index)
+      row.target[index] =
+          static_cast<T>(((elements[index] - mean) * factor * scale.at(0, index)) + bias.at(0, index));
+  }
+
+  template <bool centres>
+  static HWY_INLINE void normalise_batch(const RowBlock<T>& batch, const Coefficients<T>& scale,
+                                         const Coefficients<T>& bias, float epsilon) {
+    const int64_t columns = batch.columns;
+    const T share = 1 / static_cast<T>(columns);
+    T means[most_rows_in_batch] = {};
+    T rests[most_rows_in_batch] = {};
+    T factors[most_rows_in_batch];
+    for (int64_t row = 0; centres && row < batch.rows; ++row) {
+      const T* source = batch.source + (row * columns);
+      const auto add = [&](int64_t index, int64_t width, TwoSums<D>& sums) GRAPHMILL_LOOP_BODY {
+        sums.first = hn::Add(sums.first, load_up_to(d, source + index, width));
+      };
+      means[row] = total_of(d, sum_row(d, columns, add).first) * share;
+    }
+    bool is_ordinary = true;
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      const T* source = batch.source + (row * columns);
+      const T* target = batch.target + (row * columns);
+      const V mean = centres ? hn::Set(d, means[row]) : hn::Zero(d);
+      const TwoSums<D> totals =
+          sum_row(d, columns, [&](int64_t index, int64_t width, TwoSums<D>& sums) GRAPHMILL_LOOP_BODY {
+            prefetch_at(target, index);
+            const V deviation = hn::Sub(load_or(mean, d, source + index, width), mean);
+            sums = {hn::Add(sums.first, deviation), hn::MulAdd(deviation, deviation, sums.second)};
+          });
+      if (centres) rests[row] = total_of(d, totals.first) * share;
+      const T excess = rests[row] * rests[row];
+      const T radicand = (total_of(d, totals.second) * share) - excess + epsilon;
+      const bool is_sound =
+          radicand >= std::numeric_limits<T>::min() && radicand < infinity && radicand > 4 * excess;
+      factors[row] = is_sound ? 1 / hn::GetLane(hn::Sqrt(hn::Set(hn::CappedTag<T, 1>(), radicand))) : 0;
+      is_ordinary = is_ordinary && is_sound;
+    }
+    const auto rescaling_from = [&](int64_t row) HWY_ATTR {
+      return Rescaling<T>{.mean = {.data = means + row, .row_stride = 1, .repeats = true},
+                          .rest_of_mean = rests + row,
+                          .factor = factors + row,
+                          .scale = scale.from_row(row),
+                          .bias = bias.from_row(row)};
+    };
+    if (HWY_LIKELY(is_ordinary)) return rescale(batch, rescaling_from(0));
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      const RowBlock<T> one = {batch.source + (row * columns), batch.target + (row * columns), 1, columns};
+      if (factors[row] != 0) {
+        rescale(one, rescaling_from(row));
+      } else {
+        normalise_in_float64(one, centres, scale.from_row(row), bias.from_row(row), epsilon);
+      }
+    }
+  }
+
+  template <bool centres>
+  static void normalise_rows(const RowBlock<T>& block, const Coefficients<T>& scale,
+                             const Coefficients<T>& bias, float epsilon) {
+    const int64_t batch = rows_in_batch<T>(block.columns);
+    for (int64_t row = 0; row < block.rows; row += batch) {
+      const int64_t offset = row * block.columns;
+      normalise_batch<centres>(
+          {block.source + offset, block.target + offset, std::min(batch, block.rows - row), block.columns},
+          scale.from_row(row), bias.from_row(row), epsilon);
+    }
+  }
+
+  // Goes along the rows, a few at a time, so that memory is read in its order.
+  static void sum_columns(const RowBlock<T>& block, const T* pivots, double* sums, double* squares) {
+    constexpr hn::ScalableTag<double> wide;
+    constexpr int64_t band = 8;
+    const auto load_wide = [&](const T* source, int64_t width) GRAPHMILL_LOOP_BODY {
+      const auto loaded = load_up_to(hn::Rebind<T, hn::ScalableTag<double>>(), source, width);
+      if constexpr (is_single<D>) {
+        return hn::PromoteTo(wide, loaded);
+      } else {
+        return loaded;
+      }
+    };
+    const int64_t columns = block.columns;
+    std::fill_n(sums, columns, 0);
+    std::fill_n(squares, columns, 0);
+    for (int64_t first = 0; first < block.rows; first += band) {
+      const int64_t rows = std::min(band, block.rows - first);
+      const T* source = block.source + (first * columns);
+      typed::for_each_vector_of<double>(columns, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
+        const auto pivot = pivots != nullptr ? load_wide(pivots + index, width) : hn::Zero(wide);
+        auto sum = hn::Zero(wide);
+        auto square = hn::Zero(wide);
+        for (int64_t row = 0; row < rows; ++row) {
+          prefetch_at(source, ((row + band) * columns) + index);
+          const auto deviation = hn::Sub(load_wide(source + (row * columns) + index, width), pivot);
+          sum = hn::Add(sum, deviation);
+          square = hn::MulAdd(deviation, deviation, square);
+        }
+        store_up_to(hn::Add(sum, load_up_to(wide, sums + index, width)), wide, sums + index, width);
+        store_up_to(hn::Add(square, load_up_to(wide, squares + index, width)), wide, squares + index, width);
+      });
+    }
+  }
+
+  // The window of an element is `window` elements that lie `stride` apart.
+  static HWY_NOINLINE void respond_in_float64(const T* source, T* target, int64_t count, const T* neighbours,
+                                              int64_t window, int64_t stride,
+                                              const LocalResponseNormAttributes& attributes) {
+    for (int64_t index = 0; index < count; ++index) {
+      double squares = 0;
+      for (int64_t row = 0; row < window; ++row) {
+        const double neighbour = neighbours[(row * stride) + index];
+        squares += neighbour * neighbour;
+      }
+      const double base =
+          attributes.bias + (attributes.alpha * squares / static_cast<double>(attributes.size));
+      target[index] = static_cast<T>(source[index] / std::pow(base, attributes.beta));
+    }
+  }
+
+  static void local_response(const RowBlock<T>& block, int64_t count,
+                             const LocalResponseNormAttributes& attributes) {
+    const int64_t stride = block.columns;
+    const V weight = splat(d, attributes.alpha / static_cast<double>(attributes.size));
+    const V bias = hn::Set(d, attributes.bias);
+    const V power = hn::Set(d, -attributes.beta);
+    for (int64_t channel = 0; channel < block.rows; ++channel) {
+      const int64_t first = std::max<int64_t>(channel - ((attributes.size - 1) / 2), 0);
+      const int64_t window = std::min(channel + (attributes.size / 2) + 1, block.rows) - first;
+      const T* neighbours = block.source + (first * stride);
+      const T* source = block.source + (channel * stride);
+      T* target = block.target + (channel * stride);
+      for (int64_t index = 0; index < count; index += whole) {
+        const int64_t width = std::min(whole, count - index);
+        V squares = hn::Zero(d);
+        for (int64_t row = 0; row < window; ++row) {
+          const V neighbour = load_up_to(d, neighbours + (row * stride) + index, width);
+          squares = hn::MulAdd(neighbour, neighbour, squares);
+        }
+        const V exponent = hn::Mul(power, log(d, hn::MulAdd(squares, weight, bias)));
+        // The exponential magnifies the rounding of a large exponent.
+        if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(exponent), hn::Set(d, 16))))) {
+          store_up_to(hn::Mul(load_up_to(d, source + index, width), exp(d, exponent)), d, target + index,
+                      width);
+        } else {
+          respond_in_float64(source + index, target + index, width, neighbours + index, window, stride,
+                             attributes);
+        }
+      }
+    }
+  }
+};
+
+std::tuple<NormalisationLoops<float>, NormalisationLoops<double>> normalisation_loops() {
+  return {Normalisation<float>::loops(), Normalisation<double>::loops()};
+}
+
+}  // namespace
+}  // namespace graphmill::vector::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphmill::vector {
+
+HWY_EXPORT(normalisation_loops);
+
+template <typename T>
+NormalisationLoops<T> best_normalisation_loops() {
+  return std::get<NormalisationLoops<T>>(HWY_DYNAMIC_DISPATCH(normalisation_loops)());
+}
+
+template NormalisationLoops<float> best_normalisation_loops();
+template NormalisationLoops<double> best_normalisation_loops();
+
+}  // namespace graphmill::vector
+#endif
