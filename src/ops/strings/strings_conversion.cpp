@@ -2,6 +2,8 @@
 #include <fmt/printf.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "ir/op_rules.h"
 #include "ops/common/heap.h"
@@ -39,10 +41,14 @@ struct NumberToString {
                                           : 'u';
     const WideInput<T> input(context, 0);
     const bool is_boolean = context.input(0).type == ElementType::boolean;
-    for (int64_t index = 0; index < context.output().size(); ++index) {
-      std::string text = input[index] != 0 ? "true" : "false";
-      if (!is_boolean) text = fmt::sprintf(format, input[index]);
-      context.output().as<StringElement>()[index] = new_string(context, std::move(text));
+    // Reading a format takes longer than printing an integer.
+    const bool is_bare_integer = format == "%d" || format == "%u";
+    const auto text_of = [&](T number) -> std::string {
+      if (is_boolean) return number != 0 ? "true" : "false";
+      return is_bare_integer ? fmt::to_string(number) : fmt::sprintf(format, number);
+    };
+    for (int64_t index = 0, count = context.output().size(); index < count; ++index) {
+      context.output().as<StringElement>()[index] = new_string(context, text_of(input[index]));
     }
   }
 };
@@ -59,12 +65,21 @@ void infer_string_to_number(TypeContext& context) {
   context.add_output({to, context.input(0).shape});
 }
 
+// The standard library reads plain numbers faster than Abseil, which knows the other forms.
+template <typename T>
+bool try_plain_float(absl::string_view text, T& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() && std::isfinite(number);
+}
+
 bool try_number(absl::string_view text, const TensorView& target, int64_t index) {
   switch (target.type) {
     case ElementType::float32:
-      return absl::SimpleAtof(text, target.as<float>() + index);
+      return try_plain_float(text, target.as<float>()[index]) ||
+             absl::SimpleAtof(text, target.as<float>() + index);
     case ElementType::float64:
-      return absl::SimpleAtod(text, target.as<double>() + index);
+      return try_plain_float(text, target.as<double>()[index]) ||
+             absl::SimpleAtod(text, target.as<double>() + index);
     case ElementType::int32:
       return absl::SimpleAtoi(text, target.as<int32_t>() + index);
     case ElementType::uint32:
