@@ -164,14 +164,22 @@ class Trial {
     return results;
   }
 
+  static Tensor as_doubles(Tensor tensor) {
+    if (tensor.type == ElementType::complex64) {
+      tensor.type = ElementType::float32;
+      tensor.shape.push_back(2);
+    }
+    return tensor.converted(ElementType::float64);
+  }
+
   static void compare(const Tensor& found, const Tensor& expected, Tolerance tolerance) {
     if (identical(found, expected)) return;
-    const Tensor found_doubles = found.converted(ElementType::float64);
-    const Tensor expecteddoubles = expected.converted(ElementType::float64);
-    const int64_t count = found.size();
+    const Tensor found_doubles = as_doubles(found);
+    const Tensor expected_doubles = as_doubles(expected);
+    const int64_t count = found_doubles.size();
     for (int64_t index = 0; index < count; ++index) {
       const double value = found_doubles.as<double>()[index];
-      const double wanted = expecteddoubles.as<double>()[index];
+      const double wanted = expected_doubles.as<double>()[index];
       if (tolerance.accepts(value, wanted)) continue;
       fail(ErrorKind::internal, "element {} of {} is {}, not {}", index, to_string(found.shape), value,
            wanted);

@@ -41,6 +41,12 @@ void offer_region_sampling(const Node& node, std::vector<Offer>& offers);
 void offer_suppression(const Node& node, std::vector<Offer>& offers);
 // "normalisation"
 void offer_local_response(const Node& node, std::vector<Offer>& offers);
+// "fft": Fourier and PairFourier along a constant axis, in float64 too.
+void offer_fft(const Node& node, std::vector<Offer>& offers);
+// "magnitude"
+void offer_magnitude(const Node& node, std::vector<Offer>& offers);
+// "lookup": an exact SearchSorted, and CountNgrams, among constant strings or int64.
+void offer_lookup(const Node& node, std::vector<Offer>& offers);
 // "forest": float64 too.
 void offer_forest(const Node& node, std::vector<Offer>& offers);
 // "movement" and "transpose": the ops that copy, gather and scatter, on any element type.

@@ -30,6 +30,9 @@ class VectorEngine final : public Engine {
             "block-gemm",
             "resize",
             "forest",
+            "fft",
+            "magnitude",
+            "lookup",
             "sampling",
             "suppression",
             "recurrent",
@@ -76,6 +79,9 @@ class VectorEngine final : public Engine {
     vector::offer_suppression(node, offers);
     vector::offer_local_response(node, offers);
     vector::offer_forest(node, offers);
+    vector::offer_fft(node, offers);
+    vector::offer_magnitude(node, offers);
+    vector::offer_lookup(node, offers);
     vector::offer_movement(node, offers);
     vector::offer_integer_matmul(node, offers);
     vector::offer_quantisation(node, offers);

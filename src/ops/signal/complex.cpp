@@ -1,5 +1,6 @@
 #include "ops/signal/complex.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "base/pacer.h"
@@ -34,6 +35,17 @@ void infer_as_complex(TypeContext& context) {
 
 void copy_bytes(KernelContext& context) {
   std::memcpy(context.output().data, context.input(0).data, context.output().bytes());
+}
+
+void infer_magnitude(TypeContext& context) {
+  require_element(context.input(0), ElementType::complex64, "the input");
+  context.add_output({ElementType::float32, context.input(0).shape});
+}
+
+void run_magnitude(KernelContext& context) {
+  const auto* pairs = context.input(0).as<float>();
+  for (int64_t index = 0, count = context.output().size(); index < count; ++index)
+    context.output().as<float>()[index] = magnitude_of(pairs[2 * index], pairs[2 * index + 1]);
 }
 
 // The output's size on the axis. The signal's length is `size`, unless an input gives it.
@@ -197,6 +209,10 @@ AxisLink pair_fourier_axes(const InputAxis& from) {
 
 }  // namespace
 
+float magnitude_of(double real, double imaginary) {
+  return static_cast<float>(std::sqrt(real * real + imaginary * imaginary));
+}
+
 const Op ops::as_pairs = {.name = "AsPairs",
                           .summary = "complex64[...] as float32[..., 2], the real part first.",
                           .infer = infer_as_pairs,
@@ -212,6 +228,13 @@ const Op ops::as_complex = {.name = "AsComplex",
                             .axes = rules::all_but_last<1>,
                             .flops = rules::no_flops,
                             .halves = Halves::as_given};
+const Op ops::magnitude = {.name = "Magnitude",
+                           .summary = "The float32 absolute values of complex64 numbers.",
+                           .infer = infer_magnitude,
+                           .kernel = run_magnitude,
+                           .axes = rules::same_axes,
+                           .flops = rules::flop_per_float_output,
+                           .halves = Halves::as_given};
 const Op ops::fourier = {.name = "Fourier",
                          .summary =
                              "The Fourier transform along the axis. x is cut or padded with zeros to suit "
@@ -236,7 +259,8 @@ const Op ops::pair_fourier = {.name = "PairFourier",
                               .halves = Halves::as_given};
 
 void register_complex_ops(OpList& list) {
-  list.insert(list.end(), {&ops::as_pairs, &ops::as_complex, &ops::fourier, &ops::pair_fourier});
+  list.insert(list.end(),
+              {&ops::as_pairs, &ops::as_complex, &ops::magnitude, &ops::fourier, &ops::pair_fourier});
 }
 
 }  // namespace graphmill

@@ -1,4 +1,4 @@
-// Complex numbers and Fourier transforms. All other arithmetic on them is done on pairs of floats.
+// Complex numbers, their magnitudes and Fourier transforms. All other arithmetic is done on pairs of floats.
 #pragma once
 
 #include "ir/op.h"
@@ -18,9 +18,13 @@ struct FourierAttributes {
   }
 };
 
+// In float64, where the squares neither overflow nor vanish.
+float magnitude_of(double real, double imaginary);
+
 namespace ops {
 extern const Op as_pairs;
 extern const Op as_complex;
+extern const Op magnitude;
 extern const Op fourier;
 extern const Op pair_fourier;
 }  // namespace ops

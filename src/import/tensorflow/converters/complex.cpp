@@ -60,7 +60,7 @@ Term squared_magnitude(const Parts& parts) {
 }
 
 Outputs magnitude(NodeContext& node) {
-  return {sqrt(squared_magnitude(widened(parts_of(node, 0)))).cast(ElementType::float32)};
+  return {node.input(0).apply(ops::magnitude)};
 }
 
 template <const Op& op>
