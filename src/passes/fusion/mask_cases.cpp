@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/elementwise/unary.h"
+#include "ops/indexing/indexing.h"
 #include "ops/nn/attention.h"
 #include "ops/shape/movement.h"
 #include "ops/shape/shape.h"
@@ -86,6 +87,40 @@ std::optional<MaskCases::Placement> MaskCases::Placement::before(const Node& nod
   }
 }
 
+// Whether each element is its own index along the axis, which has that size.
+bool MaskCases::holds_own_index(const Value& value, const Placement& placement, int axis, const Dim& size) {
+  const Node& node = value.producer();
+  if (!value.type().is_static()) return false;
+  if (node.is(ops::expand) || node.is(ops::trans_shape)) {
+    const std::optional<Placement> earlier = placement.before(node);
+    return earlier && holds_own_index(node.input(0), *earlier, axis, size);
+  }
+  const Tensor* tensor = value.constant();
+  if (size == 1) return advances_by(tensor, 0) && tensor->integer_at(0) == 0;
+  const auto along = std::ranges::find(placement.axes, axis) - placement.axes.begin();
+  if (along == value.type().rank() || value.type().dim(static_cast<int>(along)) != size) return false;
+  if (node.is(ops::range)) return scalar_of(node.input(0)) == 0.0 && scalar_of(node.input(2)) == 1.0;
+  return advances_by(tensor, 1) && tensor->integer_at(0) == 0 && size == tensor->size();
+}
+
+// PyTorch exports `mask[:, :, :, :length] = x` as a ScatterND with the coordinates of every element.
+bool MaskCases::overwrites_all(const Node& node) {
+  if (!node.is(ops::scatter_nd)) return false;
+  const TensorType& type = node.output().type();
+  const Node* coordinates = producer_if(node.input(1), ops::concat);
+  if (coordinates == nullptr || !type.has_rank(4) || coordinates->input_count() != 4) return false;
+  Dims shape = *type.shape;
+  shape.emplace_back(1);
+  const Placement placement{{0, 1, row_axis, key_axis, -1}};
+  for (int axis = 0; axis < 4; ++axis) {
+    const Value& coordinate = coordinates->input(axis);
+    if (coordinate.type().shape != shape || !holds_own_index(coordinate, placement, axis, type.dim(axis)))
+      return false;
+  }
+  shape.back() = 4;
+  return node.input(1).type().shape == shape && node.input(2).type().shape == type.shape;
+}
+
 Value* MaskCases::cases_of(Value& mask) {
   if (!mask.type().is_static() || mask.type().rank() > 4) return nullptr;
   const Placement placement = Placement{{0, 1, row_axis, key_axis}}.of_operand(mask);
@@ -118,6 +153,7 @@ compose::Term MaskCases::take_apart(Value& value, const Placement& placement) {
   }
   if (node.has_control_edges()) return nullptr;
   if (const std::optional<Placement> earlier = placement.before(node)) return visit(node.input(0), *earlier);
+  if (overwrites_all(node)) return visit(node.input(2), placement);
   if (node.is(ops::triangle)) return triangle(node, placement);
   if (!node.op().is_elementwise || node.output_count() != 1) return nullptr;
   if (const Term holds = comparison(node, placement)) return holds;

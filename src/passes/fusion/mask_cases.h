@@ -48,6 +48,9 @@ class MaskCases {
     Term cases;
   };
 
+  static bool holds_own_index(const Value& value, const Placement& placement, int axis, const Dim& size);
+  static bool overwrites_all(const Node& node);
+
   Term visit(Value& value, const Placement& placement);
   Term take_apart(Value& value, const Placement& placement);
   Term triangle(const Node& node, const Placement& placement);
