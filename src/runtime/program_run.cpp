@@ -43,6 +43,10 @@ ProgramRun::ProgramRun(const Program& program, std::span<RunEnvironment* const> 
       step.late_shapes = std::make_unique<LateShapes>(program, planned);
     }
   }
+  for (const WeightSource& source : find_weight_sources(program)) {
+    steps_[source.reader].weight_cache = std::make_unique<WeightCache>(source.variable);
+    for (const int feeder : source.feeders) steps_[feeder].feeds = steps_[source.reader].weight_cache.get();
+  }
   for (int index = 0; index < std::ssize(program.buffers); ++index) {
     if (program.buffers[index].storage == Storage::result) static_results_.emplace_back(index, 0);
   }

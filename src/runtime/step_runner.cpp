@@ -59,6 +59,7 @@ inline void ProgramRun::StepRunner::enter(const BoundStep& step) {
   inputs = step.inputs;
   outputs = step.outputs;
   fields = &step_->attributes;
+  weight_cache = step.weight_cache.get();
   row_stride = step.row_stride;
 }
 
@@ -68,6 +69,15 @@ bool ProgramRun::StepRunner::has_work() const {
          });
 }
 
+inline void ProgramRun::StepRunner::run_kernel(BoundStep& step) {
+  // An observer may look at any output.
+  if (step.feeds != nullptr && environment_.observer == nullptr &&
+      step.feeds->replaces_input(resources->state))
+    return;
+  if (step.weight_cache) return step.weight_cache->run(*step_->kernel, *this);
+  step_->kernel->run(*this);
+}
+
 inline void ProgramRun::StepRunner::dispatch(BoundStep& step) {
   if (step.ready_kernel != nullptr) {
     if (step_->assigned_variable) {
@@ -75,7 +85,7 @@ inline void ProgramRun::StepRunner::dispatch(BoundStep& step) {
       if (has_room(variable, output())) outputs[0].data = variable.value->data;
     }
     scratch = static_cast<std::byte*>(run_.arena_.memory.get()) + step.scratch_offset;
-    step.ready_kernel->run(*this);
+    run_kernel(step);
   } else if (step.shows_variable) {
     show_variable(step);
   } else if (step.late_shapes) {
@@ -110,7 +120,7 @@ void ProgramRun::StepRunner::run_late_step(BoundStep& step) {
   const size_t scratch_bytes = step_->kernel->scratch_bytes(*this);
   BlockPool::PooledBlock pooled = scratch_bytes > 0 ? pool.borrow(scratch_bytes) : BlockPool::PooledBlock{};
   scratch = static_cast<std::byte*>(pooled.memory.get());
-  step_->kernel->run(*this);
+  run_kernel(step);
   pool.give_back(pooled);
 }
 

@@ -3,6 +3,7 @@
 
 #include "runtime/late_shapes.h"
 #include "runtime/program_run.h"
+#include "runtime/weight_cache.h"
 
 namespace graphmill {
 
@@ -28,6 +29,10 @@ struct ProgramRun::BoundStep {
   bool shows_variable = false;
   // The one that it shows or computes into, from its first run with the present state on.
   const Variable* variable = nullptr;
+  // Set where input 1 comes from a variable.
+  std::unique_ptr<WeightCache> weight_cache;
+  // The later step's cache that its output is for.
+  const WeightCache* feeds = nullptr;
 };
 
 class ProgramRun::StepRunner final : private KernelContext {
@@ -47,6 +52,7 @@ class ProgramRun::StepRunner final : private KernelContext {
   void perform(BoundStep& step);
   bool has_work() const;
   void dispatch(BoundStep& step);
+  void run_kernel(BoundStep& step);
   const Variable& variable_of(BoundStep& step, const std::string& name);
   void show_variable(BoundStep& step);
   void run_late_step(BoundStep& step);
