@@ -1,5 +1,8 @@
 #include "passes/fusion/factor_masks.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "ops/nn/attention.h"
 #include "passes/common/matching.h"
 #include "passes/fusion/mask_cases.h"

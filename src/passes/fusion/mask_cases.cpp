@@ -1,6 +1,7 @@
 #include "passes/fusion/mask_cases.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/elementwise/unary.h"
 #include "ops/indexing/indexing.h"
