@@ -71,7 +71,8 @@ Urgency urgency_of_step(const Node& node) {
 
 // Right before its assignment, such a node can compute straight into the variable.
 bool computes_an_assignment(const Node& node) {
-  if (!node.op().is_elementwise || node.output_count() != 1 || !node.control_outputs().empty()) return false;
+  const bool works_in_place = node.op().is_elementwise || node.op().in_place_inputs == all_inputs;
+  if (!works_in_place || node.output_count() != 1 || !node.control_outputs().empty()) return false;
   const Uses& uses = node.output().uses();
   return uses.size() == 1 && uses.front().node->op().is_assignment;
 }

@@ -88,10 +88,18 @@ void run_dequantise_blocks(KernelContext& context) {
   float* y = context.output().as<float>();
   convert_elements(x.type, x.data, ElementType::float32, y, x.size());
   for (int64_t outer = 0; outer < lines.count / lines.stride; ++outer) {
-    for (int64_t index = 0; index < lines.length; ++index) {
-      const int64_t first = ((outer * blocks) + (index / block)) * lines.stride;
-      for (int64_t at = first; at < first + lines.stride; ++at, ++y)
-        *y = (*y - zeros[at * zero_step]) * context.input(1).as<float>()[at];
+    for (int64_t part = 0; part < blocks; ++part) {
+      const int64_t first = ((outer * blocks) + part) * lines.stride;
+      const int64_t length = std::min(block, lines.length - (part * block));
+      // Along the last axis, a block is a row of its own.
+      const int64_t run = lines.stride == 1 ? length : 1;
+      for (int64_t index = 0; index < length; index += run) {
+        for (int64_t at = first; at < first + lines.stride; ++at) {
+          const float zero = zeros[at * zero_step];
+          const float scale = context.input(1).as<float>()[at];
+          for (const float* end = y + run; y < end; ++y) *y = (*y - zero) * scale;
+        }
+      }
     }
   }
 }

@@ -11,8 +11,6 @@ namespace {
 
 // Ranges and tiles start at multiples of so many elements, so that threads share few cache lines.
 constexpr int64_t granule = 64;
-// Rows shorter than this would waste lanes and calls, so they are joined even if that takes a copy.
-constexpr int64_t shortest_lone_row = 128;
 
 // A tile's place in a tensor, with strides in bytes. It has no defaults, since a step sets up many and uses
 // few.
@@ -111,6 +109,7 @@ class Tiling::TileRunner {
                        .columns = columns,
                        .element_bytes = program_.ports[port].element_bytes};
     };
+    if (rows > 1 && goes_by_rows(row_strides, columns)) return run_rows(offsets, row_strides, rows, columns);
     for (int port = 0; port < tiling_.ports_; ++port) open(port, block_of(port));
     program_.run(bases_, rows * columns);
     for (int port = program_.reads; port < tiling_.ports_; ++port) {
@@ -124,6 +123,29 @@ class Tiling::TileRunner {
 
  private:
   std::byte* buffer_of(int port) { return workspace_.bytes + program_.ports[port].buffer; }
+
+  // Calling a loop for a row costs about as much as copying a short one.
+  bool goes_by_rows(const Offsets& row_strides, int64_t columns) const {
+    constexpr int64_t shortest_row = 32;
+    constexpr int64_t short_row = 64;
+    if (program_.fold || !tiling_.has_dense_rows_ || columns < shortest_row) return false;
+    int64_t copies = 0;
+    for (int port = 0; port < tiling_.ports_; ++port) {
+      const int64_t stride = row_strides[port];
+      copies += stride != 0 && stride != columns * tiling_.columns_.strides[port] ? 1 : 0;
+    }
+    return copies * divide_up(columns, short_row) >= std::ssize(program_.instructions);
+  }
+
+  void run_rows(const Offsets& offsets, const Offsets& row_strides, int64_t rows, int64_t columns) {
+    for (int port = 0; port < tiling_.ports_; ++port)
+      bases_.repeats[port] = tiling_.columns_.strides[port] == 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int port = 0; port < tiling_.ports_; ++port)
+        bases_.data[port] = tiling_.data_[port] + (offsets[port] + row * row_strides[port]);
+      program_.run(bases_, columns);
+    }
+  }
 
   void open(int port, const TilePlace& block) {
     const bool is_read = port < program_.reads;
@@ -211,41 +233,14 @@ void Tiling::merge_axes() {
 }
 
 void Tiling::choose_tile() {
-  const int64_t length = program_.tile_length;
-  bool copies_to_join = false;
-  bool copies_always = false;
   for (int port = 0; port < ports_; ++port) {
     const int64_t stride = columns_.strides[port];
-    copies_always = copies_always || (stride != 0 && stride != program_.ports[port].element_bytes);
-    copies_to_join =
-        copies_to_join || (rows_.strides[port] != 0 && rows_.strides[port] != stride * columns_.size);
+    has_dense_rows_ = has_dense_rows_ && (stride == 0 || stride == program_.ports[port].element_bytes);
   }
-  const bool needs_workspace = copies_always || program_.instructions.size() > 1 || program_.fold;
-  const int64_t longest = needs_workspace ? length : 4 * length;
-  tile_columns_ =
-      std::min(columns_.size, round_up(divide_up(columns_.size, divide_up(columns_.size, longest)), granule));
-  const bool joins = tile_columns_ == columns_.size && (!copies_to_join || tile_columns_ < shortest_lone_row);
-  tile_rows_ = joins ? std::max<int64_t>(1, length / tile_columns_) : 1;
-}
-
-// Makes the axis along which a transposed input is dense that of the rows, so that a tile reads whole lines.
-void Tiling::face_transposed_input() {
-  for (int port = 0; port < program_.reads; ++port) {
-    const int64_t bytes = program_.ports[port].element_bytes;
-    if (columns_.strides[port] == 0 || columns_.strides[port] == bytes) continue;
-    const auto dense =
-        std::ranges::find_if(axes_, [&](const Axis& axis) { return axis.strides[port] == bytes; });
-    if (dense != axes_.end()) {
-      planes_ = planes_ / dense->size * rows_.size;
-      std::swap(*dense, rows_);
-    }
-    if (rows_.strides[port] != bytes) continue;
-    const int64_t line = std::min<int64_t>(rows_.size, buffer_alignment / sizeof(float));
-    tile_columns_ =
-        std::min(columns_.size, std::max(granule, program_.tile_length / line / granule * granule));
-    tile_rows_ = program_.tile_length / tile_columns_;
-    return;
-  }
+  const bool needs_workspace = !has_dense_rows_ || program_.instructions.size() > 1 || program_.fold;
+  const int64_t parts = divide_up(columns_.size, (needs_workspace ? 1 : 4) * program_.tile_length);
+  tile_columns_ = std::min(columns_.size, round_up(divide_up(columns_.size, parts), granule));
+  tile_rows_ = parts == 1 ? std::max<int64_t>(1, program_.tile_length / tile_columns_) : 1;
 }
 
 Tiling::Offsets Tiling::offsets_at(int64_t plane, int64_t row, int64_t column) const {
@@ -293,14 +288,13 @@ void Tiling::run_tiles(int64_t begin, int64_t end, std::byte* folded) const {
   }
 }
 
-void Tiling::run(Workers& workers, std::byte* scratch) {
+void Tiling::run(Workers& workers, std::byte* scratch) const {
   if (is_empty_) {
     // Only a fold has results where there are no positions.
     if (const auto& fold = program_.fold)
       fold_tile(*fold, nullptr, folded_->size(), 0, 0, folded_->as<std::byte>());
     return;
   }
-  if (!program_.fold) face_transposed_input();
   const bool has_parts = scratch_bytes() > 0;
   std::byte* folded = has_parts || folded_ == nullptr ? scratch : folded_->as<std::byte>();
   const int64_t tiles = planes_ * divide_up(rows_.size, tile_rows_) * divide_up(columns_.size, tile_columns_);

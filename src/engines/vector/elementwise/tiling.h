@@ -17,7 +17,7 @@ class Tiling {
          std::span<const TensorView> outputs);
 
   size_t scratch_bytes() const;
-  void run(Workers& workers, std::byte* scratch);
+  void run(Workers& workers, std::byte* scratch) const;
   // Only some positions: `rows` stretches of `columns`, which start `stride` apart in row-major order.
   void run_block(int64_t first, int64_t stride, int64_t rows, int64_t columns) const;
 
@@ -34,7 +34,6 @@ class Tiling {
 
   void add_input(int port, const TensorView& input);
   void merge_axes();
-  void face_transposed_input();
   void choose_tile();
   Offsets offsets_at(int64_t plane, int64_t row, int64_t column) const;
   void run_tiles(int64_t begin, int64_t end, std::byte* folded) const;
@@ -52,6 +51,8 @@ class Tiling {
   int64_t tile_rows_ = 1;
   int64_t tile_columns_ = 1;
   bool is_empty_ = false;
+  // Whether each tensor's part of a row is consecutive elements, or a single one.
+  bool has_dense_rows_ = true;
   const TensorView* folded_ = nullptr;
   int64_t folded_terms_ = 1;
 };

@@ -73,6 +73,15 @@ void multiply_single_row(const float* row, const PackedMatrix& right, Range pane
 }  // namespace
 
 void multiply(const LeftRows& left, const PackedMatrix& right, Range panels, const Destination& destination) {
+  // A tail is fastest on whole rows.
+  if (const Tail* tail = destination.tail; tail != nullptr && panels.size() > 1) {
+    Destination without_tail = destination;
+    without_tail.tail = nullptr;
+    multiply(left, right, panels, without_tail);
+    const int64_t first = right.first_column(panels.first);
+    return tail->finish(destination.output + first, destination.stride, left.count,
+                        std::min(right.columns, right.first_column(panels.end)) - first);
+  }
   const int64_t full_end = std::min(panels.end, right.columns / right.product.panel_width);
   if (left.count == 1 && left.table == nullptr && left.depth > 0 && full_end > panels.first) {
     multiply_single_row(left.data + left.offset, right, {panels.first, full_end}, destination);

@@ -65,7 +65,6 @@ class RegionFinder {
   struct Growth : Region {
     // What the nodes read from outside.
     std::vector<const Value*> reads;
-    bool has_transposed_view = false;
 
     const Node& last() const { return *nodes.front(); }
     bool folds() const { return last().is(ops::reduce); }
@@ -159,24 +158,20 @@ class RegionFinder {
   bool take_as_view(const Node& node) {
     if (node.op().movement == Movement::none) return false;
     std::vector<Growth*> readers;
-    bool transposes = false;
     for (int index = 0; index < node.output_count(); ++index) {
       const Value& output = node.output(index);
       if (!std::ranges::all_of(output.uses(), [&](const Use& use) { return is_operand(use); })) return false;
       const std::optional<vector::StridedView> view = vector::strided_view_of(output);
-      if (!view) return false;
-      transposes = transposes || view->moves_last_axis();
+      // Moving the last axis needs larger blocks than tiles, and so is faster as a step of its own.
+      if (!view || view->moves_last_axis()) return false;
       for (const Use& use : output.uses()) {
         Growth* region = region_of(use);
-        // Such a tile would take single elements from many cache lines.
-        const bool goes_by_rows = region->folds() || region->head != nullptr;
-        if ((transposes && goes_by_rows) || region->last().stream_label != node.stream_label) return false;
+        if (region->last().stream_label != node.stream_label) return false;
         readers.push_back(region);
       }
     }
     for (Growth* region : readers) {
       if (std::ranges::count(region->views, &node) == 0) region->views.push_back(&node);
-      region->has_transposed_view = region->has_transposed_view || transposes;
     }
     return true;
   }
@@ -189,8 +184,7 @@ class RegionFinder {
     const auto fits = [&] {
       if (!is_read_only_in(node.output(), *region)) return decline(*use.node, shared_matmul);
       if (region->head != nullptr) return decline(*use.node, "it is in the epilogue of another step");
-      if (region->folds() || region->has_transposed_view)
-        return decline(*use.node, "an epilogue neither reduces nor transposes");
+      if (region->folds()) return decline(*use.node, "an epilogue cannot reduce");
       const TensorType& type = node.output().type();
       if (!same_type(type, {type.element, region->positions().shape}))
         return decline(*use.node, "its result may have another shape than the matmul's");
