@@ -143,6 +143,15 @@ TEST(Convolution, TransposedMatchesItsTwinWhereTheStrideDividesTheTaps) {
   }
 }
 
+TEST(Convolution, OverThreeAxesKeepsTheSubnormalResultOfItsActivation) {
+  Random random(37);
+  const FusedConvAttributes attributes{{{.channels_last = true}}, {ActivationKind::leaky_relu, 1e-30F}};
+  EXPECT_TRUE(matches_twin("convolution", ops::fused_conv,
+                           {random.floats({1, 3, 3, 3, 1}, -2e-10F, -1e-10F),
+                            as_constant(random.floats({1, 1, 2, 2, 2}, 0.5F, 1))},
+                           attributes, {.relative = 1e-4}));
+}
+
 TEST(Convolution, NeedsChannelsLastAndConstantWeights) {
   const Tensor values = Random(9).floats({3, 3, 3, 3});
   const ConvAttributes channels_last{{.channels_last = true}};

@@ -6,6 +6,7 @@
 
 #include <numeric>
 
+#include "base/float_mode.h"
 #include "engines/vector/convolution/outer_products.h"
 #include "engines/vector/elementwise/element_loop.h"
 #include "engines/vector/loop_nest.h"
@@ -106,6 +107,7 @@ void finish_sums(const Destination& destination, int64_t pixels, Workers& worker
   if (!activates && destination.tail == nullptr) return;
   const int64_t channels = destination.stride;
   for_each_range(workers, pixels, 2 * channels, [&](int64_t begin, int64_t end) {
+    const ExactSubnormals exact;
     float* sums = destination.at(begin, 0).output;
     const Run source = {.data = sums};
     if (activates)

@@ -213,7 +213,7 @@ struct TileBlock : WinogradGroup {
     const int64_t bundles = divide_up(rows, bundled_tiles);
     for (int64_t slice = 0; slice < blocking.slices; ++slice) {
       const Range depth = blocking.slice(slice);
-      Upcoming upcoming = weights_after(panel, slice, bundles * width / lanes * blocking.patch.height);
+      Upcoming upcoming = weights_after(panel, slice, bundles * width / lanes * 2 * blocking.patch.height);
       for (int64_t bundle = 0; bundle < bundles; ++bundle) {
         for (int64_t column = 0; column < width; column += lanes) {
           BundleProduct product{

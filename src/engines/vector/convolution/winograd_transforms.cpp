@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engines/vector/matrix/tasks.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/convolution/winograd_transforms.cpp"
 #include <hwy/foreach_target.h>
@@ -291,12 +293,13 @@ HWY_NOINLINE void multiply_bundle_row(const BundleProduct& product) {
   const float* weights = product.weights;
   const int64_t stride = product.tap_stride;
   const float* upcoming = product.upcoming[Row];
-  const int64_t half_step = product.upcoming_count / (2 * product.channels);
+  const int64_t between_streams = product.upcoming[Row + 6] - upcoming;
+  const int64_t step = divide_up(product.upcoming_count, product.channels);
   int64_t channel = 0;
   do {
     __builtin_prefetch(upcoming, 0, 2);
-    __builtin_prefetch(upcoming + half_step, 0, 2);
-    upcoming += 2 * half_step;
+    __builtin_prefetch(upcoming + between_streams, 0, 2);
+    upcoming += step;
     Vector taps[3];
     GRAPHMILL_UNROLL for (int column = 0; column < 3; ++column) {
       Vector line[3];

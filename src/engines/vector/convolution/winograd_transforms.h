@@ -86,8 +86,8 @@ struct BundleProduct {
   float* products = nullptr;
   int64_t product_stride = 0;
   bool adds = false;
-  // For each row of positions, what to fetch meanwhile.
-  std::array<const float*, 6> upcoming{};
+  // What to fetch meanwhile: two streams for each row of positions, which get more from memory than one.
+  std::array<const float*, 12> upcoming{};
   int64_t upcoming_count = 0;
 };
 
