@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "engines/twin.h"
+#include "ops/compose/images.h"
 #include "ops/image/detection.h"
 #include "ops/image/image.h"
 #include "ops/image/warping.h"
@@ -124,6 +125,26 @@ TEST(Sampling, CropsMatch) {
                               in_steps(random.floats({count, 4}, -0.2F, 1.2F), 1.0F / 16),
                               image_numbers(random, count, 2), as_constant(size)},
                              attributes));
+  }
+}
+
+TEST(Sampling, GradientsOfCropsAndResizesMatch) {
+  Random random(9);
+  for (int trial = 0; trial < 60; ++trial) {
+    const Shape images = {2, random.integer(1, 9), random.integer(1, 9), some_channels(random)};
+    const Shape shape = {random.integer(0, 3), random.integer(1, 12), random.pick({1, 6, 70}), images[3]};
+    const auto list = [](const std::vector<int64_t>& sizes) {
+      return as_constant(Tensor::from_integers(ElementType::int32, {std::ssize(sizes)}, sizes));
+    };
+    const Tensor gradient = some_pixels(random, shape);
+    const Tolerance long_sums{1e-5, 1e-4};
+    ASSERT_TRUE(matches_twin("sampling", ops::crop_and_resize_gradient,
+                             {gradient, random.floats({shape[0], 4}, -0.2F, 1.2F),
+                              image_numbers(random, shape[0], 2), list({images.begin(), images.end()})},
+                             CropAndResizeAttributes{.nearest = random.coin()}, long_sums));
+    ASSERT_TRUE(matches_twin(
+        "sampling", ops::resize_gradient, {gradient, list({images[1], images[2]})},
+        compose::image_resizing(static_cast<Interpolation>(trial % 3), false, random.coin()), long_sums));
   }
 }
 

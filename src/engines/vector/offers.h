@@ -37,6 +37,7 @@ void offer_resize(const Node& node, std::vector<Offer>& offers);
 // "sampling": images at computed positions, and sums of patches.
 void offer_grid_sampling(const Node& node, std::vector<Offer>& offers);
 void offer_region_sampling(const Node& node, std::vector<Offer>& offers);
+void offer_sampling_gradient(const Node& node, std::vector<Offer>& offers);
 // "suppression"
 void offer_suppression(const Node& node, std::vector<Offer>& offers);
 // "normalisation"
@@ -47,6 +48,10 @@ void offer_fft(const Node& node, std::vector<Offer>& offers);
 void offer_magnitude(const Node& node, std::vector<Offer>& offers);
 // "lookup": an exact SearchSorted, and CountNgrams, among constant strings or int64.
 void offer_lookup(const Node& node, std::vector<Offer>& offers);
+// "random"
+void offer_random(const Node& node, std::vector<Offer>& offers);
+// "range"
+void offer_range(const Node& node, std::vector<Offer>& offers);
 // "forest": float64 too.
 void offer_forest(const Node& node, std::vector<Offer>& offers);
 // "movement" and "transpose": the ops that copy, gather and scatter, on any element type.

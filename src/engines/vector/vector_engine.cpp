@@ -35,6 +35,8 @@ class VectorEngine final : public Engine {
             "lookup",
             "sampling",
             "suppression",
+            "random",
+            "range",
             "recurrent",
             "movement",
             vector::amx_extension};
@@ -78,6 +80,9 @@ class VectorEngine final : public Engine {
     vector::offer_region_sampling(node, offers);
     vector::offer_suppression(node, offers);
     vector::offer_local_response(node, offers);
+    vector::offer_sampling_gradient(node, offers);
+    vector::offer_random(node, offers);
+    vector::offer_range(node, offers);
     vector::offer_forest(node, offers);
     vector::offer_fft(node, offers);
     vector::offer_magnitude(node, offers);

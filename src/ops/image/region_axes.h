@@ -95,15 +95,20 @@ class CroppedAxis {
   float step_;
 };
 
-// The terms of each of so many bins, without the absent ones.
+// Without the absent ones.
+template <typename Axis>
+ResizeTerms terms_of_bin(const Axis& axis, int64_t bin) {
+  ResizeTerms terms;
+  for (int64_t tap = 0; tap < axis.taps(); ++tap) {
+    if (const ResizeTerm term = axis.term(bin, tap); term.offset >= 0) terms.push_back(term);
+  }
+  return terms;
+}
+
 template <typename Axis>
 std::vector<ResizeTerms> terms_of_bins(const Axis& axis, int64_t count) {
   std::vector<ResizeTerms> bins(count);
-  for (int64_t bin = 0; bin < count; ++bin) {
-    for (int64_t tap = 0; tap < axis.taps(); ++tap) {
-      if (const ResizeTerm term = axis.term(bin, tap); term.offset >= 0) bins[bin].push_back(term);
-    }
-  }
+  for (int64_t bin = 0; bin < count; ++bin) bins[bin] = terms_of_bin(axis, bin);
   return bins;
 }
 

@@ -182,12 +182,17 @@ void run_fill_empty_rows(KernelContext& context) {
   std::fill_n(filled.as<int64_t>(), filled.size(), 0);
   fill_with(context.input(3).data, values);
   for (int64_t row = 0; row < rows; ++row) entry_of(filled, next[row])[0] = row;
-  for (int64_t position = 0; position < indices.shape[0]; ++position) {
-    const int64_t place = next[entry_of(indices, position)[0]]++;
-    std::ranges::copy(entry_of(indices, position), entry_of(filled, place).begin());
-    std::memcpy(address_of(values, place), address_of(context.input(1), position), size_of(values.type));
-    context.output(3).as<int64_t>()[position] = place;
-  }
+  const std::span places(context.output(3).as<int64_t>(), indices.shape[0]);
+  const int64_t rank = indices.shape[1];
+  with_element_size(values.type, [&](auto bytes) {
+    const auto* given = context.input(1).as<std::byte>();
+    const int64_t* entry = indices.as<int64_t>();
+    for (int64_t& place : places) {
+      place = next[*entry]++;
+      for (int64_t axis = 0; axis < rank; ++axis) filled.as<int64_t>()[(place * rank) + axis] = *entry++;
+      std::memcpy(values.as<std::byte>() + (place * bytes), std::exchange(given, given + bytes), bytes);
+    }
+  });
 }
 
 void infer_ragged_to_dense(TypeContext& context) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "ir/op_rules.h"
 #include "ops/common/contents.h"
@@ -109,21 +108,6 @@ void infer_range(TypeContext& context) {
   context.add_output(with_contents(std::move(type), std::move(contents)));
 }
 
-// The compiler vectorises a group, since its length is fixed.
-template <typename Word>
-void count_up(const TensorView& output, Word start, Word step) {
-  constexpr int64_t group = 32 / sizeof(Word);
-  std::array<Word, group> words;
-  for (int64_t index = 0; index < group; ++index) words[index] = start + (static_cast<Word>(index) * step);
-  Word* target = output.as<Word>();
-  int64_t left = output.size();
-  for (; left >= group; left -= group, target += group) {
-    std::memcpy(target, words.data(), sizeof(words));
-    for (Word& word : words) word += static_cast<Word>(group) * step;
-  }
-  std::copy_n(words.begin(), left, target);
-}
-
 void run_range(KernelContext& context) {
   const auto fill = [&]<typename T>(T start, T step) {
     generate(context.output(), [&](int64_t index) { return start + (static_cast<T>(index) * step); });
@@ -131,10 +115,6 @@ void run_range(KernelContext& context) {
   const TensorView& start = context.input(0);
   const TensorView& step = context.input(2);
   if (is_float(start.type)) return fill(start.double_at(0), step.double_at(0));
-  if (start.type == ElementType::int32)
-    return count_up(context.output(), *start.as<std::uint32_t>(), *step.as<std::uint32_t>());
-  if (start.type == ElementType::int64)
-    return count_up(context.output(), *start.as<std::uint64_t>(), *step.as<std::uint64_t>());
   fill(static_cast<std::uint64_t>(start.integer_at(0)), static_cast<std::uint64_t>(step.integer_at(0)));
 }
 

@@ -22,6 +22,17 @@ using std::uint64_t;
 constexpr int low_input = 3;
 constexpr int high_input = 4;
 
+double fraction_of(uint64_t bits, int digits) {
+  const uint64_t steps = uint64_t{1} << digits;
+  return static_cast<double>(bits % steps) / steps;
+}
+
+std::array<double, 2> box_muller(double first_fraction, double second_fraction) {
+  const double radius = std::sqrt(-2 * std::log(std::max(first_fraction, least_radius_fraction)));
+  const double angle = 2 * std::numbers::pi * second_fraction;
+  return {radius * std::sin(angle), radius * std::cos(angle)};
+}
+
 // The 32-bit words of the blocks that follow the kernel's counter.
 class Words {
  public:
@@ -51,16 +62,13 @@ class Words {
     } else if (type != ElementType::float32) {
       digits = type == ElementType::float16 ? 10 : 7;
     }
-    const uint64_t steps = uint64_t{1} << digits;
-    return static_cast<double>(bits % steps) / steps;
+    return fraction_of(bits, digits);
   }
 
-  // By the Box-Muller transform.
   std::array<double, 2> next_normals(ElementType type) {
     if (type != ElementType::float64) type = ElementType::float32;
-    const double radius = std::sqrt(-2 * std::log(std::max(next_fraction(type), 1e-7)));
-    const double angle = 2 * std::numbers::pi * next_fraction(type);
-    return {radius * std::sin(angle), radius * std::cos(angle)};
+    const double first = next_fraction(type);
+    return box_muller(first, next_fraction(type));
   }
 
  private:
@@ -109,21 +117,17 @@ void draw_floats(const KernelContext& context, Distribution distribution) {
   const int64_t group = type == ElementType::float64 ? 2 : 4;
   for (int64_t index = 0; index < y.size();) {
     pacer.count(group);
-    // Rejection uses any number of words, so each element has 64 blocks set aside.
-    if (is_truncated) words = Words(context, index * 64);
+    if (is_truncated) words = Words(context, index * blocks_for_truncated);
     for (const int64_t end = std::min(index + group, y.size()); index < end;) {
       for (const double value : words.next_normals(type)) {
-        if (index < end && (!is_truncated || std::abs(value) < 2)) y.set(index++, value);
+        if (index < end && (!is_truncated || std::abs(value) < truncation)) y.set(index++, value);
       }
     }
   }
 }
 
 void draw_integers(const KernelContext& context) {
-  const bool is_bounded = context.has_input(low_input);
-  const int64_t low = is_bounded ? context.input(low_input).integer_at(0) : 0;
-  const int64_t high = is_bounded ? context.input(high_input).integer_at(0) : 1;
-  if (low >= high) fail(ErrorKind::bad_input, "there is no integer from {} to below {}", low, high);
+  const std::optional<IntegerBounds> bounds = integer_bounds(context);
   const WideOutput<uint64_t> y(context.output());
   Words words(context, 0);
   Pacer pacer;
@@ -131,7 +135,7 @@ void draw_integers(const KernelContext& context) {
     pacer.count();
     uint64_t bits = words.next();
     if (size_of(context.output().type) == 8) bits |= words.next() << 32;
-    y.set(index, is_bounded ? low + (bits % (static_cast<uint64_t>(high) - low)) : bits);
+    y.set(index, bounds ? bounds->low + (bits % bounds->range) : bits);
   }
 }
 
@@ -234,6 +238,18 @@ const Op ops::pick_classes = {.name = "PickClasses",
                               .kernel = run_pick_classes,
                               .axes = rules::batch_axis_of < input_bit(0) | input_bit(1) >
                               , .flops = rules::flops_per_input<2>, .halves = Halves::as_given};
+
+std::array<double, 2> normals_of_words(uint32_t first, uint32_t second) {
+  return box_muller(fraction_of(first, 23), fraction_of(second, 23));
+}
+
+std::optional<IntegerBounds> integer_bounds(const KernelContext& context) {
+  if (!context.has_input(low_input)) return std::nullopt;
+  const int64_t low = context.input(low_input).integer_at(0);
+  const int64_t high = context.input(high_input).integer_at(0);
+  if (low >= high) fail(ErrorKind::bad_input, "there is no integer from {} to below {}", low, high);
+  return IntegerBounds{.low = low, .range = static_cast<uint64_t>(high) - low};
+}
 
 // FNV-1a, which unlike std::hash is the same everywhere.
 int64_t seed_of_name(std::string_view name) {

@@ -1,6 +1,8 @@
 // Random numbers as a pure function of a key and a counter: Philox 4x32-10, drawn on as TensorFlow does.
 #pragma once
 
+#include <array>
+
 #include "ir/op.h"
 
 namespace graphmill {
@@ -35,6 +37,23 @@ struct CounterAttributes {
     visitor.field("unseeded", is_unseeded);
   }
 };
+
+// The logarithm of a normal number's radius takes no smaller fraction.
+constexpr double least_radius_fraction = 1e-7;
+// A truncated normal number lies below this. Rejection uses any number of words, so each has blocks set
+// aside.
+constexpr float truncation = 2;
+constexpr int64_t blocks_for_truncated = 64;
+
+// The pair of normal numbers that two words give, for every type but float64.
+std::array<double, 2> normals_of_words(std::uint32_t first, std::uint32_t second);
+
+struct IntegerBounds {
+  int64_t low;
+  std::uint64_t range;
+};
+// Of a Random step that has them. Fails if they are empty.
+std::optional<IntegerBounds> integer_bounds(const KernelContext& context);
 
 // The key of a node that has no seed.
 int64_t seed_of_name(std::string_view name);

@@ -199,11 +199,14 @@ class SumPatchesKernel final : public Kernel {
     for (int64_t tap = 0; tap < height.taps * width.taps; ++tap, source += height.windows * width.windows) {
       const TapRun rows = height.windows_inside(tap / width.taps);
       const TapRun columns = width.windows_inside(tap % width.taps);
-      for (int64_t row = 0; columns.count > 0 && row < rows.count; ++row) {
-        add_spaced(source + ((rows.first_tap + row) * width.windows) + columns.first_tap,
-                   sums + ((rows.first_input + (row * rows.input_step)) * width.size) + columns.first_input,
-                   columns.input_step, columns.count);
-      }
+      if (rows.count <= 0 || columns.count <= 0) continue;
+      add_to_lattice({.source = source + (rows.first_tap * width.windows) + columns.first_tap,
+                      .source_stride = width.windows,
+                      .target = sums + (rows.first_input * width.size) + columns.first_input,
+                      .target_stride = rows.input_step * width.size,
+                      .step = columns.input_step,
+                      .rows = rows.count,
+                      .columns = columns.count});
     }
   }
 };

@@ -17,11 +17,6 @@ struct BinBlock {
   int points;
 };
 
-void put_term(const ResizeTerm& term, int point, int count, BlockTap& tap) {
-  std::fill_n(tap.pixels + point, count, static_cast<int32_t>(term.offset));
-  std::fill_n(tap.weights + point, count, static_cast<float>(term.weight));
-}
-
 template <typename Axis>
 void find_row_tap(const Axis& axis, int64_t number, const BinBlock& block, BlockTap& tap) {
   int64_t row = block.first_row;

@@ -156,16 +156,40 @@ void blend_each_point(const Blend& blend) {
   (blend.takes_max ? blend_in_layout<true> : blend_in_layout<false>)(blend);
 }
 
-void add_each_spaced(const float* source, float* target, int64_t step, int64_t count) {
+void spread_each_pixel(const float* source, int points, int64_t channels, std::span<const BlockTap> taps,
+                       float factor, float* row) {
   const Floats d;
-  if (step != 1) {
-    for (int64_t index = 0; index < count; ++index) target[index * step] += source[index];
-    return;
+  for (int point = 0; point < points; ++point, source += channels) {
+    for (const BlockTap& tap : taps) {
+      if (tap.pixels[point] == no_pixel) continue;
+      float* target = row + (tap.pixels[point] * channels);
+      const Vector weight = hn::Set(d, factor * tap.weights[point]);
+      for_each_vector(channels, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
+        const Vector sum =
+            hn::MulAdd(weight, load_up_to(d, source + index, width), load_up_to(d, target + index, width));
+        store_up_to(sum, d, target + index, width);
+      });
+    }
   }
-  for_each_vector(count, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
-    const Vector sum = hn::Add(load_up_to(d, target + index, width), load_up_to(d, source + index, width));
-    store_up_to(sum, d, target + index, width);
-  });
+}
+
+void add_each_row(const LatticeSum sum) {
+  const Floats d;
+  for (int64_t row = 0; row < sum.rows; ++row) {
+    const float* source = sum.source + (row * sum.source_stride);
+    float* target = sum.target + (row * sum.target_stride);
+    if (sum.step != 1 || sum.columns < lanes) {
+      for (int64_t index = 0; index < sum.columns; ++index) target[index * sum.step] += source[index];
+    } else {
+      // The last vector overlaps the one before. A partial one would reach into the next row, and delay its
+      // loads.
+      const int64_t last = sum.columns - lanes;
+      const Vector end = hn::Add(hn::LoadU(d, target + last), hn::LoadU(d, source + last));
+      for (int64_t index = 0; index < last; index += lanes)
+        hn::StoreU(hn::Add(hn::LoadU(d, target + index), hn::LoadU(d, source + index)), d, target + index);
+      hn::StoreU(end, d, target + last);
+    }
+  }
 }
 
 }  // namespace
@@ -178,7 +202,8 @@ namespace graphmill::vector {
 HWY_EXPORT(find_each_grid_tap);
 HWY_EXPORT(combine_each_tap);
 HWY_EXPORT(blend_each_point);
-HWY_EXPORT(add_each_spaced);
+HWY_EXPORT(spread_each_pixel);
+HWY_EXPORT(add_each_row);
 
 bool find_grid_taps(const GridSampleAttributes& attributes, const float* positions, int points, int64_t size,
                     BlockTap* taps) {
@@ -193,8 +218,13 @@ void blend_taps(const Blend& blend) {
   HWY_DYNAMIC_DISPATCH(blend_each_point)(blend);
 }
 
-void add_spaced(const float* source, float* target, int64_t step, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(add_each_spaced)(source, target, step, count);
+void spread_pixels(const float* source, int points, int64_t channels, std::span<const BlockTap> taps,
+                   float factor, float* row) {
+  HWY_DYNAMIC_DISPATCH(spread_each_pixel)(source, points, channels, taps, factor, row);
+}
+
+void add_to_lattice(const LatticeSum& sum) {
+  HWY_DYNAMIC_DISPATCH(add_each_row)(sum);
 }
 
 }  // namespace graphmill::vector

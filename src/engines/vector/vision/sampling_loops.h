@@ -1,6 +1,8 @@
 // The innermost loops of the ops that read images at computed positions.
 #pragma once
 
+#include <algorithm>
+
 #include "ops/image/warping.h"
 
 namespace graphmill::vector {
@@ -14,6 +16,12 @@ struct alignas(buffer_alignment) BlockTap {
   int32_t pixels[block_points];
   float weights[block_points];
 };
+
+// For so many points, from the given one on.
+inline void put_term(const ResizeTerm& term, int point, int count, BlockTap& tap) {
+  std::fill_n(tap.pixels + point, count, static_cast<int32_t>(term.offset));
+  std::fill_n(tap.weights + point, count, static_cast<float>(term.weight));
+}
 
 // Below this, a float still has room for halves.
 constexpr float farthest_position = 1 << 21;
@@ -49,7 +57,21 @@ struct Blend {
 
 void blend_taps(const Blend& blend);
 
-// target[index * step] += source[index]
-void add_spaced(const float* source, float* target, int64_t step, int64_t count);
+// The reverse: adds each point's channels, times the factor, to its taps' pixels in a row.
+void spread_pixels(const float* source, int points, int64_t channels, std::span<const BlockTap> taps,
+                   float factor, float* row);
+
+// Adds rows of consecutive elements to rows whose elements lie `step` apart.
+struct LatticeSum {
+  const float* source;
+  int64_t source_stride;
+  float* target;
+  int64_t target_stride;
+  int64_t step;
+  int64_t rows;
+  int64_t columns;
+};
+
+void add_to_lattice(const LatticeSum& sum);
 
 }  // namespace graphmill::vector

@@ -1,6 +1,7 @@
 // Constants, and the ops that read or change shapes.
 #include "import/onnx/converters.h"
 #include "import/onnx/data_types.h"
+#include "ops/common/type_rules.h"
 #include "ops/indexing/indexing.h"
 #include "ops/shape/movement.h"
 
@@ -39,11 +40,13 @@ Term constant_of_shape(NodeContext& node) {
 Term eye_like(NodeContext& node) {
   const Term like = node.input(0);
   const ElementType element = node.has("dtype") ? element_type_of(node.integer("dtype")) : like.element();
-  const Term diagonal = node.scalar(node.integer("k", 0));
-  const Term one = node.scalar(1, element);
-  const Term ones = one.expand(like.shape());
-  const Term upper = node.add(ops::triangle, {ones, diagonal}, TriangleAttributes{.upper = true});
-  return node.add(ops::triangle, {upper, diagonal}, TriangleAttributes{.upper = false});
+  require_rank(like->type(), 2, "the input");
+  const Term width = like.length(1);
+  const Term columns = indices_below(like.length(0)) + min(width, node.integer("k", 0));
+  // OneHot would count a negative column from the end.
+  const Term places = where(columns < 0, width, columns);
+  const Term off_and_on = node.constant(Tensor::from_integers(element, {2}, {0, 1}));
+  return node.add(ops::one_hot, {places, width, off_and_on}, AxisAttributes{-1});
 }
 
 Term shape(NodeContext& node) {

@@ -14,13 +14,25 @@ Term sum_by_id(Term rows, Term ids, Term count) {
   return rows.apply(ops::segment_reduce, {ids, count});
 }
 
-// Padding the elements' positions tells where each element of the gradient belongs.
+// How many leading axes hold all the margins, where these are known.
+std::optional<int64_t> padded_axes(Term margins) {
+  std::optional<Shape> listed = margins->type().constant_contents();
+  if (!listed) return std::nullopt;
+  while (listed->size() > 2 && listed->back() == 0) listed->pop_back();
+  return (std::ssize(*listed) + 1) / 2;
+}
+
+// Padding the elements' positions tells where each element of the gradient belongs. Those along the later
+// axes go together.
 Outputs mirror_pad_gradient(NodeContext& node) {
   const Term gradient = node.input(0);
   const Term sizes = gradient.shape() - node.input(1).cast(ElementType::int64).reduce(Reduction::sum, {1});
-  const Term count = sizes.reduce(Reduction::product, {0});
-  const Term positions = indices_below(count).reshape({sizes});
-  const Term ids = node.term(node.convert_as("MirrorPad", {positions, node.input(1)}).front());
+  const int64_t axes = padded_axes(node.input(1)).value_or(compose::to_the_end);
+  const Term leading = sizes.slice_on(0, 0, axes);
+  const Term count = leading.reduce(Reduction::product, {0});
+  const Term positions = indices_below(count).reshape({leading});
+  const Term ids =
+      node.term(node.convert_as("MirrorPad", {positions, node.input(1).slice_on(0, 0, axes)}).front());
   return {sum_by_id(gradient, ids, count).reshape({sizes})};
 }
 
