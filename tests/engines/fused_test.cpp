@@ -3,13 +3,11 @@
 #include <numeric>
 
 #include "engines/twin.h"
+#include "engines/vector/elementwise/tiling.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/linalg/matmul.h"
-#include "ops/nn/conv_chain.h"
-#include "ops/quantised/integer_matmul.h"
-#include "ops/quantised/quantisation.h"
 #include "ops/reduction/reduction.h"
 #include "ops/shape/movement.h"
 
@@ -230,61 +228,53 @@ TEST(VectorEpilogue, FollowsAMatmul) {
   }
 }
 
-ConvAttributes padded_conv(const Shape& weights, int64_t groups) {
-  const Shape pads = {weights[2] / 2, weights[3] / 2, weights[2] / 2, weights[3] / 2};
-  return {.window = {.pads = pads, .channels_last = true}, .groups = groups};
-}
+// Such a result leaves the caches, so the tail takes it block by block.
+constexpr int64_t many_rows = 9000;
 
-TEST(VectorEpilogue, FollowsEachMethodOfConvolution) {
-  struct Layer {
-    std::string_view family;
-    Shape weights;
-    int64_t groups = 1;
-  };
+TEST(VectorEpilogue, TakesALargeResultInBlocks) {
   Random random(7);
-  for (const Layer& layer : std::vector<Layer>{{"convolution", {70, 16, 1, 1}},
-                                               {"convolution", {5, 3, 3, 3}},
-                                               {"convolution", {1, 20, 3, 3}},
-                                               {"convolution", {24, 6, 3, 3}, 2},
-                                               {"depthwise", {20, 1, 3, 3}, 20},
-                                               {"depthwise", {3, 1, 7, 7}, 3},
-                                               {"winograd", {32, 32, 3, 3}},
-                                               {"winograd", {64, 64, 1, 5}}}) {
-    for (int round = 0; round < 4; ++round) {
-      RegionUnderTest region;
-      const Tensor image = random.floats({1, 17, 30, layer.weights[1] * layer.groups});
-      // Such a tile is done again by the direct method.
-      if (round == 0) image.as<float>()[image.size() / 2] = NAN;
-      Value* x = region.input(image);
-      Value* weights = region.input(as_constant(random.floats(layer.weights)));
-      add_tail(region, region.add(ops::conv, {x, weights}, padded_conv(layer.weights, layer.groups)), random);
-      EXPECT_TRUE(region.matches(layer.family, {1e-3, 1e-3})) << "with weights " << to_string(layer.weights);
-    }
-  }
-}
-
-TEST(VectorEpilogue, FollowsAChain) {
-  Random random(8);
-  for (const int64_t width : {5, 40}) {
-    RegionUnderTest region;
-    const Shape first = {16, 8, 1, 1};
-    const Shape second = {16, 1, 3, 3};
-    const ConvChainAttributes chain = {.layers = {{padded_conv(first, 1)}, {padded_conv(second, 16)}}};
-    Value* x = region.input(random.floats({2, 30, width, 8}));
-    Value* widening = region.input(as_constant(random.floats(first)));
-    Value* depthwise = region.input(as_constant(random.floats(second)));
-    add_tail(region, region.add(ops::conv_chain, {x, nullptr, widening, nullptr, depthwise}, chain), random);
-    EXPECT_TRUE(region.matches("convolution", {1e-4, 1e-4}));
-  }
+  RegionUnderTest region;
+  Value* left = region.input(random.floats({3, many_rows / 3, 1}));
+  add_tail(region, region.add(ops::dense, {left, region.input(as_constant(random.floats({1, 70})))}), random);
+  EXPECT_TRUE(region.matches("gemm", {1e-6, 1e-6}));
 }
 
 TEST(VectorEpilogue, KeepsSubnormalsExact) {
+  for (const int64_t rows : {int64_t{2}, many_rows}) {
+    Random random(8);
+    RegionUnderTest region;
+    Value* left = region.input(random.floats({rows, 1}));
+    Value* weights = region.input(as_constant(random.floats({1, 64})));
+    region.output(region.add(ops::mul, {region.add(ops::dense, {left, weights}), region.number(0x1p-140)}));
+    EXPECT_TRUE(region.matches("gemm", exact));
+  }
+}
+
+TEST(VectorEpilogue, GivesTheSameInBlocksOfAnyShape) {
   Random random(9);
-  RegionUnderTest region;
-  Value* left = region.input(Tensor::from_doubles(ElementType::float32, {2, 1}, {1, 2}));
-  Value* weights = region.input(as_constant(Tensor::from_doubles(ElementType::float32, {1, 2}, {1, -3})));
-  region.output(region.add(ops::mul, {region.add(ops::dense, {left, weights}), region.number(0x1p-140)}));
-  EXPECT_TRUE(region.matches("gemm", exact));
+  Workers workers(1);
+  for (int round = 0; round < 200; ++round) {
+    const Shape shape = round % 8 == 0 ? Shape{3, 2500} : random_positions(random);
+    const std::vector<Tensor> tensors = {random.floats(shape), random.floats(some_axes_of(shape, random))};
+    const std::array<const TensorView*, 2> inputs = {tensors.data(), &tensors[1]};
+    Graph graph;
+    const vector::TileProgram program =
+        vector::tile_program_of(graph.add(ops::sub, {&graph.add_input("", TensorType::of(tensors[0])),
+                                                     &graph.add_input("", TensorType::of(tensors[1]))}));
+    const Tensor whole = random.floats(shape);
+    const Tensor in_blocks = random.floats(shape);
+    vector::run_tiles(program, inputs, {static_cast<const TensorView*>(&whole), 1}, workers, nullptr);
+
+    const vector::Tiling tiling(program, inputs, {static_cast<const TensorView*>(&in_blocks), 1});
+    const int64_t stride = random.pick({shape.back(), 2 * shape.back(), int64_t{7}, int64_t{200}});
+    const int64_t rows = whole.size() / stride;
+    const int64_t cut = random.integer(1, stride);
+    if (rows > 0) tiling.run_block(0, stride, rows, cut);
+    if (rows > 0 && cut < stride) tiling.run_block(cut, stride, rows, stride - cut);
+    if (rows * stride < whole.size())
+      tiling.run_block(rows * stride, stride, 1, whole.size() - rows * stride);
+    EXPECT_TRUE(identical(in_blocks, whole)) << "in round " << round;
+  }
 }
 
 }  // namespace

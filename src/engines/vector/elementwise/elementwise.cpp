@@ -17,8 +17,7 @@ class TileKernel final : public Kernel {
   }
 
   void run(KernelContext& context) const override {
-    if (run_dense(program_, context)) return;
-    Tiling(program_, context.inputs, context.outputs).run(*context.workers, context.scratch);
+    run_tiles(program_, context.inputs, context.outputs, *context.workers, context.scratch);
   }
 
  private:

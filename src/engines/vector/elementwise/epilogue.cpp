@@ -1,6 +1,7 @@
 // A fused region that starts with a matmul or a convolution, its head. The head keeps its own kernel, which
 // hands each finished block to the rest of the region.
 #include "base/float_mode.h"
+#include "engines/cache_sizes.h"
 #include "engines/tail.h"
 #include "engines/vector/elementwise/tiling.h"
 #include "engines/vector/offers.h"
@@ -91,6 +92,12 @@ class EpilogueKernel final : public Kernel {
     inner.scratch += own_scratch_bytes(inner);
     std::array<const TensorView*, max_fused_inputs + 1> inputs;
     *std::ranges::copy(context.inputs, inputs.begin()).out = &inner.result;
+    // What stays in the caches anyway is faster in one pass afterwards than in many small blocks.
+    if (static_cast<int64_t>(inner.result.bytes()) <=
+        machine_caches().second_level * context.workers->count()) {
+      kernel_->run(inner);
+      return run_tiles(tail_, inputs, context.outputs, *context.workers, nullptr);
+    }
     const Tiling tiling(tail_, inputs, context.outputs);
     const TiledTail tail(tiling, inner.result);
     inner.tail = &tail;

@@ -66,16 +66,17 @@ void run_dense_range(const TileProgram& program, const TileBases& tensors, int64
   }
 }
 
-}  // namespace
-
-bool run_dense(const TileProgram& program, const KernelContext& context) {
+// Runs the program if each tensor is dense or one element. Small steps would notice the setting up of a
+// Tiling.
+bool run_dense(const TileProgram& program, std::span<const TensorView* const> inputs,
+               std::span<const TensorView> outputs, Workers& workers) {
   if (program.fold) return false;
-  const int64_t count = context.output().size();
+  const int64_t count = outputs[0].size();
   TileBases tensors;
   for (int index = 0; index < std::ssize(program.ports); ++index) {
     const TileProgram::Port& port = program.ports[index];
     const bool is_read = index < program.reads;
-    const TensorView& tensor = is_read ? context.input(port.index) : context.output(port.index);
+    const TensorView& tensor = is_read ? *inputs[port.index] : outputs[port.index];
     const int64_t size = !is_read ? count : tensor.shape.empty() ? 1 : tensor.size();
     if (port.view || (size != 1 && size != count)) return false;
     tensors.data[index] = tensor.data;
@@ -85,11 +86,17 @@ bool run_dense(const TileProgram& program, const KernelContext& context) {
     run_dense_range(program, tensors, 0, count);
     return true;
   }
-  for_each_range(*context.workers, divide_up(count, granule), granule * program.cost,
-                 [&](int64_t begin, int64_t end) {
-                   run_dense_range(program, tensors, begin * granule, std::min(count, end * granule));
-                 });
+  for_each_range(workers, divide_up(count, granule), granule * program.cost, [&](int64_t begin, int64_t end) {
+    run_dense_range(program, tensors, begin * granule, std::min(count, end * granule));
+  });
   return true;
+}
+
+}  // namespace
+
+void run_tiles(const TileProgram& program, std::span<const TensorView* const> inputs,
+               std::span<const TensorView> outputs, Workers& workers, std::byte* scratch) {
+  if (!run_dense(program, inputs, outputs, workers)) Tiling(program, inputs, outputs).run(workers, scratch);
 }
 
 // Runs tiles on one thread. Where a tile's elements are not consecutive in a tensor, they pass a buffer.
@@ -264,7 +271,7 @@ size_t Tiling::scratch_bytes() const {
   return folded_ != nullptr && parts_per_fold() > 1 ? folded_->bytes() * parts_per_fold() : 0;
 }
 
-void Tiling::run_tiles(int64_t begin, int64_t end, std::byte* folded) const {
+void Tiling::run_range(int64_t begin, int64_t end, std::byte* folded) const {
   const int64_t row_blocks = divide_up(rows_.size, tile_rows_);
   const int64_t column_blocks = divide_up(columns_.size, tile_columns_);
   int64_t plane = begin / column_blocks / row_blocks;
@@ -299,7 +306,7 @@ void Tiling::run(Workers& workers, std::byte* scratch) const {
   std::byte* folded = has_parts || folded_ == nullptr ? scratch : folded_->as<std::byte>();
   const int64_t tiles = planes_ * divide_up(rows_.size, tile_rows_) * divide_up(columns_.size, tile_columns_);
   for_each_range(workers, tiles, std::min(tile_rows_, rows_.size) * tile_columns_ * (program_.cost + 1),
-                 [&](int64_t begin, int64_t end) { run_tiles(begin, end, folded); });
+                 [&](int64_t begin, int64_t end) { run_range(begin, end, folded); });
   if (!has_parts) return;
   const TileProgram::Fold& fold = program_.fold.value();
   const int64_t parts = parts_per_fold();

@@ -1,14 +1,15 @@
 // Takes a tile program over tensors that may broadcast, or be transposed or cut.
 #pragma once
 
+#include "base/workers.h"
 #include "engines/vector/elementwise/tile_program.h"
-#include "ir/kernel_context.h"
 
 namespace graphmill::vector {
 
-// Runs the program if each tensor is dense or one element, and else returns false. An output may be an input
-// of its type and shape, if only the last instruction writes it. The same holds for a Tiling.
-bool run_dense(const TileProgram& program, const KernelContext& context);
+// An output may be an input of its type and shape, if only the last instruction writes it. A fold needs the
+// scratch memory that a Tiling asks for.
+void run_tiles(const TileProgram& program, std::span<const TensorView* const> inputs,
+               std::span<const TensorView> outputs, Workers& workers, std::byte* scratch);
 
 // The positions as planes of rows of columns, for the shapes of one run. A tile is a block of one plane.
 class Tiling {
@@ -36,7 +37,7 @@ class Tiling {
   void merge_axes();
   void choose_tile();
   Offsets offsets_at(int64_t plane, int64_t row, int64_t column) const;
-  void run_tiles(int64_t begin, int64_t end, std::byte* folded) const;
+  void run_range(int64_t begin, int64_t end, std::byte* folded) const;
   int64_t parts_per_fold() const;
 
   const TileProgram& program_;

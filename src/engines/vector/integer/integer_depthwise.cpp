@@ -75,8 +75,9 @@ class IntegerDepthwiseKernel final : public Kernel {
         leaf_.weigh_taps(table + row * taps_, taps_, first, filters.size(), flip, weights,
                          sums + row * block_columns);
       }
-      finish_block(loops_, terms_.block(rows, filters, sums, nullptr), destination);
+      loops_.finish(terms_.block(rows, filters, sums, nullptr), destination);
     }
+    run_tail(destination, rows, {0, channels_});
   }
 
   IntegerSums leaf_ = best_integer_sums();

@@ -164,9 +164,9 @@ class IntegerGemmKernel final : public Kernel {
         leaf_.multiply(left, panels + column * words_, std::min(next, last) - column,
                        panels + (next < end ? next : column) * words_, sums + (column - first));
       }
-      finish_block(loops_, terms_.block(rows, filters, sums, needs_row_sums_ ? row_sums : nullptr),
-                   destination);
+      loops_.finish(terms_.block(rows, filters, sums, needs_row_sums_ ? row_sums : nullptr), destination);
     }
+    run_tail(destination, rows, {group * columns_ + chunks.first * block_columns, group * columns_ + end});
   }
 
   IntegerSums leaf_ = best_integer_sums();

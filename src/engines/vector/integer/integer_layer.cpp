@@ -91,13 +91,12 @@ IntegerDestination layer_destination(const KernelContext& context) {
           context.tail};
 }
 
-void finish_block(const QuantisedLoops& loops, const SumBlock& block, const IntegerDestination& destination) {
-  loops.finish(block, destination);
+void run_tail(const IntegerDestination& destination, Range rows, Range filters) {
   if (destination.tail == nullptr) return;
-  const int64_t first = block.first_row * destination.stride + block.first_column;
+  const int64_t first = rows.first * destination.stride + filters.first;
   destination.tail->finish(
       static_cast<const Byte*>(destination.output) + first * size_of(destination.steps.output.type),
-      destination.stride, block.rows, block.columns);
+      destination.stride, rows.size(), filters.size());
 }
 
 void offer_integer_matmul(const Node& node, std::vector<Offer>& offers) {

@@ -49,8 +49,8 @@ ImageGeometry window_geometry(const KernelContext& context, const Window& window
                               std::span<const int64_t> taps);
 ImageGeometry layer_geometry(const KernelContext& context, bool is_dense);
 IntegerDestination layer_destination(const KernelContext& context);
-// Turns the sums into outputs, and hands those to the tail.
-void finish_block(const QuantisedLoops& loops, const SumBlock& block, const IntegerDestination& destination);
+// For a block of finished outputs.
+void run_tail(const IntegerDestination& destination, Range rows, Range filters);
 
 // Steps through the output pixels of a batch.
 struct PixelWalk {
