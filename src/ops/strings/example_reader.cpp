@@ -55,7 +55,7 @@ constexpr size_t longest_varint64 = 10;
     return take_integer(bytes, longest_varint64, field.integer);
   }
   if (length > bytes.size() || field.type > WireType::fixed32) return false;
-  field.bytes = {bytes.data(), length};
+  field.bytes = bytes.substr(0, length);
   bytes.remove_prefix(length);
   return true;
 }
