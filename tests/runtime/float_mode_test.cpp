@@ -69,6 +69,20 @@ Output(%y) {name="y"})");
   EXPECT_EQ(first_for(HUGE_VAL), HUGE_VAL);
 }
 
+TEST(FloatMode, ActivationsAfterAProductKeepSubnormals) {
+  for (const auto& [op, shape] : {std::pair("MatMul", Shape{1, 1}), std::pair("Conv", Shape{1, 1, 3, 3}),
+                                  std::pair("Conv", Shape{1, 1, 3, 3, 3})}) {
+    const Program program = compile_text(fmt::format(R"(%x = Input() {{type=float32{0}}}
+%w = Input() {{type=float32{0}}}
+%sums = {1}(%x, %w)
+%y = Activate(%sums) {{activation=sigmoid}}
+Output(%y) {{name="y"}})",
+                                                     to_string(dims_of(shape)), op));
+    const std::vector feeds = {filled(shape, 1), filled(shape, -90.0 / element_count(shape))};
+    EXPECT_NEAR(Executor(program, 1).run(feeds)[0].double_at(0), 8.194e-40, 1e-42) << to_string(shape);
+  }
+}
+
 TEST(FloatMode, TheCallersModeChangesNoResultAndIsLeftAsItWas) {
   const Program program = compile_text(R"(%x = Input() {type=float32[rows, 64]}
 %w = Input() {type=float32[64, columns]}
