@@ -44,6 +44,25 @@ TEST(ResizeKernel, ShrinksWithAntialiasingAndTakesTheNearestOfAnyType) {
   }
 }
 
+TEST(ResizeKernel, GradientsMatchOnUpToThreeAxes) {
+  Random random(4);
+  for (int round = 0; round < 100; ++round) {
+    const Tensor gradient = random.floats(random.shape(4, round % 10 == 0 ? 50000 : 1000));
+    std::vector<int64_t> sizes(gradient.shape.begin(), gradient.shape.end());
+    for (int changed = 0; changed < round % 4; ++changed) sizes[random.integer(0, 3)] = random.integer(1, 12);
+    ResizeAttributes attributes{
+        .interpolation = random.pick({Interpolation::nearest, Interpolation::linear, Interpolation::cubic})};
+    if (round % 3 == 1) {
+      attributes = compose::image_resizing(attributes.interpolation, false, random.coin());
+      sizes = {sizes[1], sizes[2]};
+    }
+    EXPECT_TRUE(matches_twin("resize", ops::resize_gradient,
+                             {round % 5 == 1 ? random.with_special_values(gradient, 300) : gradient,
+                              Tensor::from_integers(ElementType::int64, {std::ssize(sizes)}, sizes)},
+                             attributes, {1e-5, 1e-4}));
+  }
+}
+
 TEST(ResizeKernel, MatchesThePlainKernelWithFloat32Taps) {
   Random random(2);
   for (int round = 0; round < 100; ++round) {

@@ -306,11 +306,11 @@ void for_each_run(const ResizeAttributes& attributes, ResizeAxes axes, const Bod
   }
 }
 
-// The nearest value of an integer type. Conversion itself saturates the widest types.
-double rounded_for(ElementType type, double value) {
+// Conversion itself saturates the widest types.
+std::pair<double, double> integer_range(ElementType type) {
   const double count = std::ldexp(1, static_cast<int>(8 * size_of(type)));
   const double lowest = is_signed_integer(type) ? -count / 2 : 0;
-  return std::clamp(std::nearbyint(value), lowest, lowest + count - 1);
+  return {lowest, lowest + count - 1};
 }
 
 struct Interpolate {
@@ -319,6 +319,7 @@ struct Interpolate {
     const auto& attributes = context.attributes<ResizeAttributes>();
     const ElementType type = context.output().type;
     const bool rounds = is_integer(type);
+    const std::pair<double, double> range = integer_range(type);
     const WideInput<T> x(context, 0);
     const WideOutput<T> y(context.output());
     for_each_run(attributes, resize_axes(context), [&](const ResizeRun& run) {
@@ -328,7 +329,7 @@ struct Interpolate {
           for (const ResizeTerm& column : run.columns)
             sum += row.weight * column.weight * x[row.offset + column.offset + index];
         }
-        y.set(run.offset + index, rounds ? rounded_for(type, sum) : sum);
+        y.set(run.offset + index, rounds ? std::clamp(std::rint(sum), range.first, range.second) : sum);
       }
     });
   }
@@ -355,15 +356,14 @@ void run_resize_gradient(KernelContext& context) {
   const TensorView& output = context.output();
   const WideInput<double> gradient(context, 0);
   std::vector<double> sums(output.size());
-  for_each_run(attributes, stretched_axes(attributes, output.shape, context.input(0).shape),
-               [&](const ResizeRun& run) {
-                 for (const ResizeTerm& row : run.rows) {
-                   for (const ResizeTerm& column : run.columns) {
-                     add_scaled<double>(&sums[row.offset + column.offset], row.weight * column.weight,
-                                        gradient.data() + run.offset, run.length);
-                   }
-                 }
-               });
+  for_each_run(attributes, resize_gradient_axes(context), [&](const ResizeRun& run) {
+    for (const ResizeTerm& row : run.rows) {
+      for (const ResizeTerm& column : run.columns) {
+        add_scaled<double>(&sums[row.offset + column.offset], row.weight * column.weight,
+                           gradient.data() + run.offset, run.length);
+      }
+    }
+  });
   convert_elements(ElementType::float64, sums.data(), output.type, output.data, output.size());
 }
 
@@ -428,6 +428,11 @@ ResizeAxes resize_axes(const KernelContext& context) {
     axis.end = context.input(crop_input).double_at(listed.size() + index);
   }
   return axes;
+}
+
+ResizeAxes resize_gradient_axes(const KernelContext& context) {
+  return stretched_axes(context.attributes<ResizeAttributes>(), context.output().shape,
+                        context.input(0).shape);
 }
 
 int64_t most_resize_terms(const ResizeAttributes& attributes, int64_t input_size, int64_t output_size) {

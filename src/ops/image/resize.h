@@ -78,6 +78,8 @@ struct ResizeAxis {
 };
 using ResizeAxes = absl::InlinedVector<ResizeAxis, 8>;
 ResizeAxes resize_axes(const KernelContext& context);
+// Those of the Resize that a ResizeGradient belongs to. They depend on shapes alone.
+ResizeAxes resize_gradient_axes(const KernelContext& context);
 
 // An output element is a weighted sum of input elements.
 struct ResizeTerm {

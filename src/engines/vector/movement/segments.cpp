@@ -1,4 +1,7 @@
 // SegmentReduce. Sorted ids make each segment a reduction of neighbouring rows, and others a scatter.
+#include <cmath>
+#include <cstring>
+
 #include "engines/vector/elementwise/stored_types.h"
 #include "engines/vector/movement/moves.h"
 #include "engines/vector/movement/scatterer.h"

@@ -4,9 +4,11 @@
 #include "ops/image/resize.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/movement/byte_copiers.h"
+#include "engines/vector/resize/resize_gradient.h"
 #include "engines/vector/resize/resize_loops.h"
 #include "engines/vector/simple_offer.h"
 
@@ -290,6 +292,7 @@ class ResizeKernel final : public Kernel {
 }  // namespace
 
 void offer_resize(const Node& node, std::vector<Offer>& offers) {
+  if (node.is(ops::resize_gradient)) return offer_resize_gradient(node, offers);
   if (!node.is(ops::resize)) return;
   const TensorType& type = node.input(0).type();
   const auto& attributes = node.attributes<ResizeAttributes>();
