@@ -53,6 +53,7 @@ TEST(VectorMovement, JoinsAndSplitsNarrowPartsOfAnyElementSize) {
     const int64_t rows = random.pick({1, 5, 3000});
     const std::vector<int64_t> widths = {random.integer(0, 3), random.integer(1, 9), random.integer(0, 20)};
     std::vector<TwinInput> parts;
+    parts.reserve(widths.size());
     for (const int64_t width : widths)
       parts.emplace_back(random_integers(random, type, {rows, width}, -99, 99));
     EXPECT_TRUE(matches_twin("movement", ops::concat, parts, AxisAttributes{1}, exact));

@@ -28,7 +28,9 @@ Offer simple_offer(std::string_view family, InputSet in_place_inputs, Arguments.
   return {.family = family,
           .cost = vector_cost,
           .in_place_inputs = in_place_inputs,
-          .build = [=](Packer& /*packer*/) { return std::make_unique<const KernelType>(arguments...); }};
+          .build = [... arguments = std::move(arguments)](Packer& /*packer*/) {
+            return std::make_unique<const KernelType>(arguments...);
+          }};
 }
 
 }  // namespace graphmill::vector

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "engines/vector/elementwise/stored_types.h"
 #include "engines/vector/loop_nest.h"
 #include "engines/vector/pooling/pool_offers.h"
@@ -22,7 +24,7 @@ void find_maxima(const T* source, std::span<const int64_t> lines, const PoolAxis
           // NaN beats every number. As a branch this could not be foreseen.
           const T largest = source[best];
           const int64_t wins =
-              static_cast<int64_t>(!(source[at] <= largest)) & static_cast<int64_t>(largest == largest);
+              static_cast<int64_t>(!(source[at] <= largest)) & static_cast<int64_t>(!std::isnan(largest));
           best += (at - best) & -wins;
         }
       }
