@@ -206,6 +206,7 @@ TwinInput as_constant(Tensor tensor) {
 }
 
 bool Tolerance::accepts(double found, double expected) const {
+  if (heeds_sign_of_zero && expected == 0 && std::signbit(found) != std::signbit(expected)) return false;
   if (std::isnan(expected)) return std::isnan(found);
   if (std::isinf(expected)) return found == expected;
   return std::abs(found - expected) <= absolute + relative * std::abs(expected);
