@@ -105,7 +105,6 @@ void start_sums(const Destination& destination, int64_t pixels, Workers& workers
 void finish_sums(const Destination& destination, int64_t pixels, Workers& workers) {
   const bool activates = destination.activation.kind != ActivationKind::none;
   if (!activates && destination.tail == nullptr) return;
-  const ExactSubnormals exact;
   const int64_t channels = destination.stride;
   for_each_range(workers, pixels, 2 * channels, [&](int64_t begin, int64_t end) {
     const ExactSubnormals exact;
