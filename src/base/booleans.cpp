@@ -1,24 +1,23 @@
 #include "base/booleans.h"
 
-#include <cstring>
-
 namespace graphmill {
 namespace {
 
 bool has_high_bits(const TensorView& tensor) {
   const auto* bytes = tensor.as<const std::uint8_t>();
   const size_t count = tensor.size();
-  const auto word_at = [bytes](size_t offset) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, bytes + offset, sizeof word);
-    return word;
-  };
-  std::uint64_t bits = 0;
+  // The compiler vectorises a block, since its length is fixed.
+  constexpr size_t block = 1024;
+  std::uint8_t bits = 0;
   size_t done = 0;
-  for (; done + 32 <= count; done += 32)
-    bits |= (word_at(done) | word_at(done + 8)) | (word_at(done + 16) | word_at(done + 24));
+  for (; done + block <= count; done += block) {
+    for (size_t index = 0; index < block / 4; ++index) {
+      const std::uint8_t* first = bytes + done + index;
+      bits |= (first[0] | first[block / 4]) | (first[block / 2] | first[3 * block / 4]);
+    }
+  }
   for (; done < count; ++done) bits |= bytes[done];
-  return (bits & 0xFEFE'FEFE'FEFE'FEFE) != 0;
+  return bits > 1;
 }
 
 }  // namespace

@@ -100,16 +100,14 @@ TEST(EnginePasses, ADeviceKeepsItsHalves) {
   const std::string text = R"(%x = Input() {type=float16[8]}
 %y = Add(%x, %x)
 Output(%y) {name="y"})";
-  EXPECT_NE(steps_of(compiled(text, {})).find("Add:vector"), std::string::npos);
+  EXPECT_EQ(steps_of(compiled(text, {})), "Fused:vector");
   EXPECT_EQ(steps_of(compiled(text, with_device({&ops::add}))), "Add:toy");
 }
 
 TEST(EnginePasses, ADevicesPassRewritesOnlyWhatItHasClaimed) {
   const PipelineOptions options = with_device({&ops::add, &ops::neg});
   Graph graph = compiled(difference, options);
-  const std::string steps = steps_of(graph);
-  EXPECT_TRUE(steps.starts_with("Abs:vector Neg:toy Add:toy Cast:")) << steps;
-  EXPECT_TRUE(steps.ends_with("Sub:reference")) << steps;
+  EXPECT_EQ(steps_of(graph), "Abs:vector Neg:toy Add:toy Fused:vector");
   const Program program = plan(std::move(graph), options.target(), true);
   const Tensor x = Tensor::from_doubles(ElementType::float32, {2}, std::vector<double>{-3, 5});
   EXPECT_EQ(print_tensor(checked_run(program, {x}).front()), "int32[2]{-12, 0}");

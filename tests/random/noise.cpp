@@ -50,7 +50,7 @@ bool is_approximated(const Node& node) {
   }
   return is_convolution(op) ||
          is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool",
-                       "AveragePoolGradient", "Softmax", "LayerNorm", "RmsNorm", "Rotary", "BatchNorm",
+                       "AveragePoolGradient", "Softmax", "LayerNorm", "RmsNorm", "BatchNorm",
                        "LocalResponseNorm", "SumToShape", "Forest", "Optimise", "Fused"});
 }
 

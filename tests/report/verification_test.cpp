@@ -98,6 +98,11 @@ PipelineOptions with_kernel(PlantedEngine::Run run, InputSet in_place = 0) {
   return {.extra_engines = {std::make_shared<PlantedEngine>(ops::atan, run, in_place)}};
 }
 
+// An extra pass runs late, and would find its nodes inside fused regions.
+PipelineOptions with_pass(const Pass& pass) {
+  return {.disabled = {"fuse-elementwise"}, .extra_passes = {&pass}};
+}
+
 Verification verify_text(const std::string& nodes, const PipelineOptions& pipeline,
                          const ImportRequest& request = {}) {
   const std::string path =
@@ -143,14 +148,16 @@ TEST(Verification, ASoundModelAgrees) {
 }
 
 TEST(Verification, NamesAWrongPassWithItsNode) {
-  const Verification result = verify_text(chain, {.extra_passes = {&wrong_sign}});
+  const Verification result = verify_text(chain, with_pass(wrong_sign));
   expect_culprit(result, "wrong-sign", true, "subtract");
   EXPECT_NE(describe_verification(result).find("the pass wrong-sign, at node 'subtract'"), std::string::npos);
-  EXPECT_TRUE(verify_text(chain, {.disabled = {"wrong-sign"}, .extra_passes = {&wrong_sign}}).agrees());
+  EXPECT_TRUE(
+      verify_text(chain, {.disabled = {"fuse-elementwise", "wrong-sign"}, .extra_passes = {&wrong_sign}})
+          .agrees());
 }
 
 TEST(Verification, NamesTheNodeThatAPassDropped) {
-  expect_culprit(verify_text(chain, {.extra_passes = {&no_cosine}}), "no-cosine", true, "cosine");
+  expect_culprit(verify_text(chain, with_pass(no_cosine)), "no-cosine", true, "cosine");
 }
 
 TEST(Verification, NamesAWrongKernelWithItsNode) {
@@ -162,6 +169,7 @@ TEST(Verification, NamesAWrongKernelWithItsNode) {
 
 TEST(Verification, NamesSeveralCulprits) {
   PipelineOptions pipeline = with_kernel(atan_with_wrong_tail);
+  pipeline.disabled = with_pass(wrong_sign).disabled;
   pipeline.extra_passes = {&wrong_sign};
   const Verification result = verify_text(chain, pipeline);
   ASSERT_EQ(result.flags(), "--disable wrong-sign --disable planted-kernel");
@@ -239,7 +247,7 @@ TEST(Verification, FindsAWrongKernelInALoop) {
 }
 
 TEST(Verification, FindsAWrongPassInALoop) {
-  expect_culprit(verify_text(loop, {.extra_passes = {&wrong_sign}}), "wrong-sign", true, "subtract");
+  expect_culprit(verify_text(loop, with_pass(wrong_sign)), "wrong-sign", true, "subtract");
 }
 
 TEST(Verification, BlamesAFusedRegionOnItsPassAndNotOnAllElementwiseKernels) {

@@ -60,15 +60,15 @@ struct Rotary {
     Pacer pacer;
     for (int64_t begin = 0; begin < y.size(); begin += columns, cosine_rows.next(), sine_rows.next()) {
       for (int64_t pair = 0; pair < pairs; ++pair) {
-        const auto turn = [&](int64_t place, double own, double across) {
+        const auto turn = [&](int64_t place, T own, T across) {
           const int64_t entry = attributes.full_tables ? place : pair;
           y.set(begin + place, (own * cosines[(cosine_rows.offset() * width) + entry]) +
                                    (across * sines[(sine_rows.offset() * width) + entry]));
         };
         const int64_t first = attributes.interleaved ? 2 * pair : pair;
         const int64_t second = first + (attributes.interleaved ? 1 : pairs);
-        const double real = x[begin + first];
-        const double imaginary = x[begin + second];
+        const T real = x[begin + first];
+        const T imaginary = x[begin + second];
         turn(first, real, -imaginary);
         turn(second, imaginary, real);
       }

@@ -108,7 +108,7 @@ TEST(VectorRotary, MatchesForEveryPairingAndTable) {
     shape.push_back((2 * pairs) + unturned);
     EXPECT_TRUE(matches_twin("normalisation", ops::rotary,
                              {random.with_special_values(random.floats(shape), 100), cosines, sines},
-                             attributes, {0, 2e-7}));
+                             attributes, exact));
   }
 }
 

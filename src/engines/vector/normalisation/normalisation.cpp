@@ -256,12 +256,19 @@ class LocalResponseKernel final : public Kernel {
     constexpr int64_t element_cost = 8;
     const auto& attributes = context.attributes<LocalResponseNormAttributes>();
     const AxisSplit split(context.input(0).shape, 1, 2);
+    if (split.inner == 1 && attributes.size <= longest_padded_response - split.middle) {
+      return for_each_stretch<T>(context, {.inner = {.size = split.outer}, .columns = split.middle},
+                                 element_cost,
+                                 [&](const RowBlock<T>& block, int64_t /*row*/, const Offsets& /*offsets*/) {
+                                   loops_.respond_along_rows(block, attributes);
+                                 });
+    }
     for_each_column_group(
         *context.workers, split, element_cost, [&](int64_t outer, int64_t column, int64_t columns) {
           const int64_t offset = (outer * split.middle * split.inner) + column;
-          loops_.local_response({context.input(0).as<T>() + offset, context.output().as<T>() + offset,
-                                 split.middle, split.inner},
-                                columns, attributes);
+          loops_.respond_down_columns({context.input(0).as<T>() + offset, context.output().as<T>() + offset,
+                                       split.middle, split.inner},
+                                      columns, attributes);
         });
   }
 

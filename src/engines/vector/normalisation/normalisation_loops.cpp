@@ -22,7 +22,8 @@ class Normalisation {
             .rms_norm = normalise_rows<false>,
             .sum_columns = sum_columns,
             .rescale = rescale,
-            .local_response = local_response};
+            .respond_down_columns = respond_down_columns,
+            .respond_along_rows = respond_along_rows};
   }
 
  private:
@@ -186,50 +187,87 @@ class Normalisation {
     }
   }
 
-  // The window of an element is `window` elements that lie `stride` apart.
-  static HWY_NOINLINE void respond_in_float64(const T* source, T* target, int64_t count, const T* neighbours,
-                                              int64_t window, int64_t stride,
+  // Consecutive elements. The window of each is `window` elements that lie `stride` apart, from its place in
+  // `neighbours` on.
+  struct Responses {
+    const T* source;
+    T* target;
+    int64_t count;
+    const T* neighbours;
+    int64_t window;
+    int64_t stride;
+  };
+
+  static HWY_NOINLINE void respond_in_float64(Responses line, int64_t begin, int64_t end,
                                               const LocalResponseNormAttributes& attributes) {
-    for (int64_t index = 0; index < count; ++index) {
+    for (int64_t index = begin; index < end; ++index) {
       double squares = 0;
-      for (int64_t row = 0; row < window; ++row) {
-        const double neighbour = neighbours[(row * stride) + index];
+      for (int64_t row = 0; row < line.window; ++row) {
+        const double neighbour = line.neighbours[(row * line.stride) + index];
         squares += neighbour * neighbour;
       }
       const double base =
           attributes.bias + (attributes.alpha * squares / static_cast<double>(attributes.size));
-      target[index] = static_cast<T>(source[index] / std::pow(base, attributes.beta));
+      line.target[index] = static_cast<T>(line.source[index] / std::pow(base, attributes.beta));
     }
   }
 
-  static void local_response(const RowBlock<T>& block, int64_t count,
-                             const LocalResponseNormAttributes& attributes) {
-    const int64_t stride = block.columns;
+  static HWY_INLINE void respond(Responses line, const LocalResponseNormAttributes& attributes) {
     const V weight = splat(d, attributes.alpha / static_cast<double>(attributes.size));
     const V bias = hn::Set(d, attributes.bias);
     const V power = hn::Set(d, -attributes.beta);
+    typed::for_each_vector_of<T>(line.count, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
+      V squares = hn::Zero(d);
+      for (int64_t row = 0; row < line.window; ++row) {
+        const V neighbour = load_up_to(d, line.neighbours + (row * line.stride) + index, width);
+        squares = hn::MulAdd(neighbour, neighbour, squares);
+      }
+      const V exponent = hn::Mul(power, log(d, hn::MulAdd(squares, weight, bias)));
+      // The exponential magnifies the rounding of a large exponent.
+      if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(exponent), hn::Set(d, 16))))) {
+        store_up_to(hn::Mul(load_up_to(d, line.source + index, width), exp(d, exponent)), d,
+                    line.target + index, width);
+      } else {
+        respond_in_float64(line, index, index + width, attributes);
+      }
+    });
+  }
+
+  static void respond_down_columns(const RowBlock<T>& block, int64_t count,
+                                   const LocalResponseNormAttributes& attributes) {
+    const int64_t stride = block.columns;
     for (int64_t channel = 0; channel < block.rows; ++channel) {
       const int64_t first = std::max<int64_t>(channel - ((attributes.size - 1) / 2), 0);
-      const int64_t window = std::min(channel + (attributes.size / 2) + 1, block.rows) - first;
-      const T* neighbours = block.source + (first * stride);
-      const T* source = block.source + (channel * stride);
-      T* target = block.target + (channel * stride);
-      for (int64_t index = 0; index < count; index += whole) {
-        const int64_t width = std::min(whole, count - index);
-        V squares = hn::Zero(d);
-        for (int64_t row = 0; row < window; ++row) {
-          const V neighbour = load_up_to(d, neighbours + (row * stride) + index, width);
-          squares = hn::MulAdd(neighbour, neighbour, squares);
-        }
-        const V exponent = hn::Mul(power, log(d, hn::MulAdd(squares, weight, bias)));
-        // The exponential magnifies the rounding of a large exponent.
-        if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(exponent), hn::Set(d, 16))))) {
-          store_up_to(hn::Mul(load_up_to(d, source + index, width), exp(d, exponent)), d, target + index,
-                      width);
-        } else {
-          respond_in_float64(source + index, target + index, width, neighbours + index, window, stride,
-                             attributes);
-        }
+      respond({.source = block.source + (channel * stride),
+               .target = block.target + (channel * stride),
+               .count = count,
+               .neighbours = block.source + (first * stride),
+               .window = std::min(channel + (attributes.size / 2) + 1, block.rows) - first,
+               .stride = stride},
+              attributes);
+    }
+  }
+
+  // Rows are copied between zeros, a batch at a time, so that no load has to wait for the copy's stores.
+  static void respond_along_rows(const RowBlock<T>& block, const LocalResponseNormAttributes& attributes) {
+    T padded[longest_padded_response];
+    const int64_t columns = block.columns;
+    const int64_t pitch = columns + attributes.size - 1;
+    const int64_t batch = std::min(longest_padded_response / pitch, block.rows);
+    std::fill_n(padded, batch * pitch, 0);
+    for (int64_t first = 0; first < block.rows; first += batch) {
+      const int64_t rows = std::min(batch, block.rows - first);
+      for (int64_t row = 0; row < rows; ++row)
+        std::copy_n(block.source + ((first + row) * columns), columns,
+                    padded + (row * pitch) + ((attributes.size - 1) / 2));
+      for (int64_t row = 0; row < rows; ++row) {
+        respond({.source = block.source + ((first + row) * columns),
+                 .target = block.target + ((first + row) * columns),
+                 .count = columns,
+                 .neighbours = padded + (row * pitch),
+                 .window = attributes.size,
+                 .stride = 1},
+                attributes);
       }
     }
   }

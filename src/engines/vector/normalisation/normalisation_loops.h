@@ -1,4 +1,4 @@
-// The innermost loops of the normalisation layers. Except in local_response, the target may be the source.
+// The innermost loops of the normalisation layers. Except in LocalResponseNorm, the target may be the source.
 #pragma once
 
 #include "ops/nn/normalisation.h"
@@ -38,6 +38,8 @@ struct Rescaling {
   Coefficients<T> bias;
 };
 
+constexpr int64_t longest_padded_response = 4096;
+
 template <typename T>
 struct NormalisationLoops {
   using NormaliseRows = void (*)(const RowBlock<T>& block, const Coefficients<T>& scale,
@@ -48,9 +50,11 @@ struct NormalisationLoops {
   // For each column, the sums of x - pivot and of its square. Without pivots they are 0.
   void (*sum_columns)(const RowBlock<T>& block, const T* pivots, double* sums, double* squares);
   void (*rescale)(const RowBlock<T>& block, const Rescaling<T>& rescaling);
-  // The rows are channels. Computes `count` columns of them all.
-  void (*local_response)(const RowBlock<T>& block, int64_t count,
-                         const LocalResponseNormAttributes& attributes);
+  // LocalResponseNorm where the rows are channels, for `count` columns of them all.
+  void (*respond_down_columns)(const RowBlock<T>& block, int64_t count,
+                               const LocalResponseNormAttributes& attributes);
+  // The same where the columns are. With a window added, they are at most longest_padded_response.
+  void (*respond_along_rows)(const RowBlock<T>& block, const LocalResponseNormAttributes& attributes);
 };
 
 // For float and double.

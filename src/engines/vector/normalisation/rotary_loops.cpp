@@ -26,9 +26,9 @@ HWY_INLINE void rotate_members(const RotaryRow& row, int64_t pairs, int64_t apar
                           GRAPHMILL_LOOP_BODY { return load_up_to(d, from + index, width); };
     const Vector first = load(row.source);
     const Vector second = load(row.source + apart);
-    const Vector real = hn::NegMulAdd(second, load(row.sines), hn::Mul(first, load(row.cosines)));
-    const Vector imaginary = hn::MulAdd(first, load(row.sines + entries_apart),
-                                        hn::Mul(second, load(row.cosines + entries_apart)));
+    const Vector real = hn::Sub(hn::Mul(first, load(row.cosines)), hn::Mul(second, load(row.sines)));
+    const Vector imaginary = hn::Add(hn::Mul(second, load(row.cosines + entries_apart)),
+                                     hn::Mul(first, load(row.sines + entries_apart)));
     store_up_to(real, d, row.target + index, width);
     store_up_to(imaginary, d, row.target + apart + index, width);
   });
@@ -52,7 +52,7 @@ HWY_INLINE void rotate_neighbours(const RotaryRow& row, int64_t pairs, bool full
     const Vector x = load_up_to(d, row.source + index, width);
     const Vector swapped = hn::Reverse2(d, x);
     const Vector turned = hn::OddEven(swapped, hn::Neg(swapped));
-    store_up_to(hn::MulAdd(turned, entries(row.sines), hn::Mul(x, entries(row.cosines))), d,
+    store_up_to(hn::Add(hn::Mul(x, entries(row.cosines)), hn::Mul(turned, entries(row.sines))), d,
                 row.target + index, width);
   });
 #endif
