@@ -70,7 +70,7 @@ TEST(Sampling, DeformedPatchesMatch) {
     const int64_t height = ((input[2] - 1) / stride) + 1;
     std::vector<TwinInput> inputs = {
         some_pixels(random, input),
-        in_steps(random.floats({2, groups * 12, height, input[3]}, -3, 3), 1.0F / 64)};
+        random.with_special_values(random.floats({2, groups * 12, height, input[3]}, -3, 3), 20)};
     if (random.coin()) inputs.emplace_back(some_pixels(random, {2, groups * 6, height, input[3]}));
     ASSERT_TRUE(matches_twin("sampling", ops::deformed_patches, inputs, window));
   }

@@ -32,6 +32,12 @@ bool is_product(const Op& op) {
   return is_convolution(op) || is_among(op, {"MatMul", "Dense"});
 }
 
+// Their other inputs say where to sample.
+bool samples_images(const Op& op) {
+  return is_among(op, {"GridSample", "DeformedPatches", "SumPatches", "AlignRegions", "CropAndResize",
+                       "CropAndResizeGradient", "ResizeGradient"});
+}
+
 bool is_half(ElementType element) {
   return is_float(element) && size_of(element) == 2;
 }
@@ -48,7 +54,7 @@ bool is_approximated(const Node& node) {
     const Reduction reduction = node.attributes<ReduceAttributes>().reduction;
     return reduction != Reduction::max && reduction != Reduction::min;
   }
-  return is_convolution(op) ||
+  return is_convolution(op) || samples_images(op) ||
          is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool",
                        "AveragePoolGradient", "Softmax", "LayerNorm", "RmsNorm", "BatchNorm",
                        "LocalResponseNorm", "SumToShape", "Forest", "Optimise", "Fused"});
@@ -156,7 +162,8 @@ class NoisyCall {
     std::vector<const TensorView*> inputs(originals.begin(), originals.end());
     std::vector<Tensor> shaken(inputs.size());
     // The others say where to sample, or by which exponent.
-    const size_t count = is_among(op_, {"Resize", "Pow", "Forest"}) ? 1 : inputs.size();
+    const size_t count =
+        samples_images(op_) || is_among(op_, {"Resize", "Pow", "Forest"}) ? 1 : inputs.size();
     for (size_t index = op_.name == "Forest" ? 1 : 0; index < count; ++index) {
       if (inputs[index] == nullptr || !is_float(inputs[index]->type)) continue;
       shaken[index] = Tensor::copy_of(*inputs[index]);

@@ -18,17 +18,15 @@ class GridTaps {
   GridTaps(const GridSampleAttributes& attributes, const Shape& sizes, int points)
       : attributes_(attributes), sizes_(sizes), points_(points), count_(taps_of(attributes.interpolation)) {}
 
-  void set_axis(int axis, const float* positions) {
+  void set_axis(int axis, const float* positions, const float* origins = nullptr) {
     BlockTap* taps = taps_[axis];
-    if (find_grid_taps(attributes_, positions, points_, sizes_[axis], taps)) return;
+    if (find_grid_taps(attributes_, positions, origins, points_, sizes_[axis], taps)) return;
     for (int point = 0; point < points_; ++point) {
       if (std::abs(positions[point]) < farthest_position) continue;
-      const ResizeTerms terms = grid_terms(attributes_, sizes_[axis], positions[point]);
-      for (int tap = 0; tap < count_; ++tap) {
-        const ResizeTerm term = tap < std::ssize(terms) ? terms[tap] : ResizeTerm{no_pixel, 0};
-        taps[tap].pixels[point] = static_cast<int32_t>(term.offset);
-        taps[tap].weights[point] = static_cast<float>(term.weight);
-      }
+      const double origin = origins != nullptr ? origins[point] : 0;
+      const ResizeTerms terms = grid_terms(attributes_, sizes_[axis], origin + positions[point]);
+      for (int tap = 0; tap < count_; ++tap)
+        put_term(tap < std::ssize(terms) ? terms[tap] : ResizeTerm{no_pixel, 0}, point, 1, taps[tap]);
     }
   }
 
@@ -129,16 +127,17 @@ class DeformedPatchesKernel final : public SamplingKernel {
       const int64_t shift = (tap % attributes.taps[axis] * slide.dilation) - slide.pad_begin;
       const float* offsets =
           context.input(1).as<float>() + (((place.line * axes) + axis) * plan.points) + place.first_point;
-      float positions[block_points];
+      // Adding these to the offsets would round the weights.
+      float origins[block_points];
       int64_t window = place.first_point / later_windows % windows;
       int64_t repeat = place.first_point % later_windows;
       for (int point = 0; point < place.points; ++point) {
-        positions[point] = static_cast<float>((window * slide.stride) + shift) + offsets[point];
+        origins[point] = static_cast<float>((window * slide.stride) + shift);
         if (++repeat < later_windows) continue;
         repeat = 0;
         if (++window == windows) window = 0;
       }
-      taps.set_axis(axis, positions);
+      taps.set_axis(axis, offsets, origins);
       tap /= attributes.taps[axis];
       later_windows *= windows;
     }

@@ -27,8 +27,8 @@ HWY_INLINE Vector padded_position(const GridSampleAttributes& attributes, Vector
   return clip(d, position, 0.0F, size - 1);
 }
 
-bool find_each_grid_tap(const GridSampleAttributes& attributes, const float* positions, int points,
-                        int64_t pixels, BlockTap* taps) {
+bool find_each_grid_tap(const GridSampleAttributes& attributes, const float* positions, const float* origins,
+                        int points, int64_t pixels, BlockTap* taps) {
   const Floats d;
   const auto size = static_cast<float>(pixels);
   const Vector one = hn::Set(d, 1);
@@ -36,6 +36,7 @@ bool find_each_grid_tap(const GridSampleAttributes& attributes, const float* pos
   bool are_near = true;
   for (int point = 0; point < points; point += lanes) {
     const auto put = [&](int tap, Vector pixel, Vector weight) GRAPHMILL_LOOP_BODY {
+      if (origins != nullptr) pixel = hn::Add(pixel, load_up_to(d, origins + point, points - point));
       const auto is_inside = hn::And(hn::Ge(pixel, hn::Zero(d)), hn::Lt(pixel, hn::Set(d, size)));
       hn::Store(hn::ConvertTo(PixelTag(), hn::IfThenElse(is_inside, pixel, none)), PixelTag(),
                 taps[tap].pixels + point);
@@ -53,7 +54,7 @@ bool find_each_grid_tap(const GridSampleAttributes& attributes, const float* pos
       put(0, round_to_even(d, position), one);
     } else if (attributes.interpolation == Interpolation::linear) {
       put(0, below, hn::Sub(hn::Add(below, one), position));
-      put(1, hn::IfThenElse(hn::Gt(position, below), hn::Add(below, one), none), fraction);
+      put(1, hn::IfThenElse(hn::Gt(position, below), hn::Add(below, one), hn::Set(d, -infinity)), fraction);
     } else {
       for (int tap = 0; tap < 4; ++tap) {
         // cubic_weight(-0.75, distance) in factors, which keep the small weights accurate.
@@ -205,9 +206,9 @@ HWY_EXPORT(blend_each_point);
 HWY_EXPORT(spread_each_pixel);
 HWY_EXPORT(add_each_row);
 
-bool find_grid_taps(const GridSampleAttributes& attributes, const float* positions, int points, int64_t size,
-                    BlockTap* taps) {
-  return HWY_DYNAMIC_DISPATCH(find_each_grid_tap)(attributes, positions, points, size, taps);
+bool find_grid_taps(const GridSampleAttributes& attributes, const float* positions, const float* origins,
+                    int points, int64_t size, BlockTap* taps) {
+  return HWY_DYNAMIC_DISPATCH(find_each_grid_tap)(attributes, positions, origins, points, size, taps);
 }
 
 void combine_taps(const BlockTap& outer, const BlockTap& inner, int points, int64_t size, BlockTap& result) {

@@ -32,8 +32,9 @@ constexpr int taps_of(Interpolation interpolation) {
 
 // Writes taps_of(interpolation) taps on an axis of `size` pixels. Returns false if a position is NaN or not
 // below farthest_position, whose taps are then wrong.
-bool find_grid_taps(const GridSampleAttributes& attributes, const float* positions, int points, int64_t size,
-                    BlockTap* taps);
+// With padding by zeros, positions may count from `origins`, which are whole numbers.
+bool find_grid_taps(const GridSampleAttributes& attributes, const float* positions, const float* origins,
+                    int points, int64_t size, BlockTap* taps);
 // The tap over some axes and the next one, which has `size` pixels. `result` may be `outer`.
 void combine_taps(const BlockTap& outer, const BlockTap& inner, int points, int64_t size, BlockTap& result);
 
