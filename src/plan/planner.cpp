@@ -1,6 +1,6 @@
 #include "plan/planner.h"
 
-#include <unordered_map>
+#include <absl/container/flat_hash_map.h>
 
 #include "base/error_context.h"
 #include "base/run_budget.h"
@@ -134,7 +134,7 @@ class StepBuilder {
   const Target& target_;
   Packer& packer_;
   bool is_root_;
-  std::unordered_map<const Value*, int> slots_;
+  absl::flat_hash_map<const Value*, int> slots_;
   // By node id.
   std::vector<int> steps_;
   std::vector<StreamWishes> wishes_;

@@ -1,4 +1,5 @@
 // Buffers that lie in others, and so spare Concat, Split and Slice their copies.
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "plan/planned_text.h"
@@ -78,6 +79,98 @@ TEST(Nesting, ASmallViewDoesNotHoldOnToALargeBuffer) {
 Output(%y))");
   text.check({{1024, 1024}});
   EXPECT_FALSE(text.is_part("row"));
+}
+
+const std::string columns = R"(%x = Input() {type=float32[n, 5]}
+%w = Input() {type=float32[5, 19]}
+%v = Input() {type=float32[5, 3]}
+%a = Dense(%x, %w)
+%b = Dense(%x, %v)
+%c = Neg(%x)
+%whole = Concat(%a, %c, %b) {axis=1}
+%y = Abs(%whole)
+Output(%y)
+)";
+
+TEST(Nesting, MatmulsWriteTheirColumnsOfAConcat) {
+  PlannedText text(columns, 2);
+  for (const int64_t rows : {2, 7, 300}) {
+    text.check({{rows, 5}, {5, 19}, {5, 3}});
+    EXPECT_TRUE(text.is_part("a") && text.is_part("b"));
+    EXPECT_FALSE(text.is_part("c"));
+  }
+}
+
+TEST(Nesting, ColumnsThatAnotherStepReadsStayDense) {
+  PlannedText text(columns + "%z = Neg(%a)\nOutput(%z) {name=\"z\"}");
+  text.check({{7, 5}, {5, 19}, {5, 3}});
+  EXPECT_FALSE(text.is_part("a"));
+}
+
+std::string constant_of(std::string_view name, const Shape& shape) {
+  std::vector<int64_t> values(element_count(shape));
+  for (size_t index = 0; index < values.size(); ++index)
+    values[index] = static_cast<int64_t>(index * 7 % 5) - 2;
+  return fmt::format("%{} = Constant() {{value=float32{}{{{}}}}}\n", name, to_string(shape),
+                     fmt::join(values, ", "));
+}
+
+TEST(Nesting, EachMethodOfConvolutionWritesItsChannelsOfAConcat) {
+  struct Layer {
+    Shape image;
+    Shape weights;
+    std::string attributes;
+  };
+  const std::vector<Layer> layers = {
+      {{2, 9, 11, 5}, {19, 5, 1, 1}},
+      {{1, 9, 11, 3}, {32, 3, 3, 3}, ", strides=[2, 2]"},
+      {{1, 26, 27, 32}, {35, 32, 3, 3}, ", pads=[1, 1, 1, 1]"},
+      {{1, 30, 30, 32}, {32, 32, 3, 3}, ", pads=[2, 2, 2, 2], dilations=[2, 2]"},
+      {{1, 12, 12, 64}, {16, 64, 3, 3}, ", pads=[9, 9, 9, 9], dilations=[9, 9]"},
+      {{1, 20, 20, 32}, {1, 32, 5, 5}, ", pads=[2, 2, 2, 2]"},
+      {{1, 20, 20, 32}, {3, 32, 3, 3}},
+      {{2, 14, 15, 16}, {16, 1, 3, 3}, ", pads=[1, 1, 1, 1], groups=16"},
+      {{1, 14, 40, 4}, {4, 1, 7, 7}, ", groups=4"},
+      {{1, 14, 15, 6}, {12, 1, 3, 3}, ", groups=6"},
+      {{1, 14, 15, 32}, {32, 4, 3, 3}, ", groups=8"},
+      {{1, 14, 15, 32}, {32, 16, 3, 3}, ", groups=2"},
+      {{1, 200, 48}, {48, 48, 7}, ", pads=[3, 3]"},
+      {{1, 6, 7, 8, 16}, {16, 16, 3, 1, 1}}};
+  for (const Layer& layer : layers) {
+    SCOPED_TRACE(to_string(layer.weights) + layer.attributes);
+    PlannedText text(constant_of("w", layer.weights) + constant_of("bias", {layer.weights[0]}) +
+                         fmt::format(R"(%x = Input() {{type=float32{0}}}
+%negated = Neg(%x)
+%a = FusedConv(%x, %w, %bias) {{channels_last=true, activation=sigmoid{1}}}
+%b = Conv(%negated, %w) {{channels_last=true{1}}}
+%whole = Concat(%b, %a) {{axis=-1}}
+Output(%whole))",
+                                     to_string(layer.image), layer.attributes),
+                     2);
+    text.check({layer.image});
+    EXPECT_EQ(text.duty_of("whole"), Duty::none);
+  }
+}
+
+TEST(Nesting, AChainOfConvolutionsWritesItsChannelsOfAConcat) {
+  const Shape image = {1, 160, 160, 8};
+  const std::string nodes = constant_of("w", {40, 8, 3, 3}) + constant_of("v", {24, 40, 1, 1}) +
+                            R"(%x = Input() {type=float32[1, 160, 160, 8]}
+%wide = Conv(%x, %w) {channels_last=true, pads=[1, 1, 1, 1]}
+%narrow = Conv(%wide, %v) {channels_last=true}
+Output(%narrow) {name="narrow"}
+)";
+  std::string concat = nodes;
+  concat.replace(concat.find("Output"), std::string::npos,
+                 "%whole = Concat(%x, %narrow) {axis=3}\nOutput(%whole)");
+  const std::vector<Tensor> feeds = PlannedText(nodes).feeds_of({image});
+  const Tensor narrow = checked_run(compile_text(nodes), feeds)[0];
+  const Tensor whole = checked_run(compile_text(concat), feeds)[0];
+  for (int64_t pixel = 0; pixel < image[1] * image[2]; ++pixel) {
+    const float* row = whole.as<float>() + (pixel * 32);
+    ASSERT_TRUE(std::equal(row, row + 8, feeds[0].as<float>() + (pixel * 8)));
+    ASSERT_TRUE(std::equal(row + 8, row + 32, narrow.as<float>() + (pixel * 24)));
+  }
 }
 
 TEST(Checker, CatchesPartsInTheWrongPlace) {

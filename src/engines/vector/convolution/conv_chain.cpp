@@ -183,7 +183,7 @@ class ConvChainKernel final : public Kernel {
     const bool is_last = layer == last();
     return {is_last ? context.output().as<float>()
                     : reinterpret_cast<float*>(slot + schedule.output_offsets[layer]),
-            layers_[layer].filters.count,
+            is_last && context.row_stride != 0 ? context.row_stride : layers_[layer].filters.count,
             optional(chain_bias_input(layer)),
             is_last ? optional(chain_residual_input) : nullptr,
             layers_[layer].attributes.activation,
@@ -264,6 +264,7 @@ void offer_conv_chain(const Node& node, std::vector<Offer>& offers) {
   offers.push_back({"convolution", vector_cost, input_bit(chain_residual_input), packed,
                     [&node](Packer& packer) { return std::make_unique<ConvChainKernel>(node, packer); }});
   offers.back().takes_tail = true;
+  offers.back().takes_row_stride = !node.has_input(chain_residual_input);
 }
 
 }  // namespace graphmill::vector

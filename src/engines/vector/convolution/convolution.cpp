@@ -143,7 +143,8 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
                       .in_place_inputs = input_bit(residual_input),
                       .packed_inputs = is_constant ? input_bit(weights_input) : 0,
                       .build = build,
-                      .takes_tail = !node.is(ops::conv_input_gradient)});
+                      .takes_tail = !node.is(ops::conv_input_gradient),
+                      .takes_row_stride = !found->must_be_split() && !node.has_input(residual_input)});
   };
   if (has_amx()) {
     add_offer("convolution", vector_cost, make_amx_convolver);

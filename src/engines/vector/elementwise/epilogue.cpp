@@ -171,7 +171,7 @@ void offer_epilogue(const Node& node, const Engine& engine, std::vector<Offer>& 
     if (!offer.takes_tail) continue;
     offer.in_place_inputs = head->shares_output ? only(offer.in_place_inputs) : 0;
     offer.packed_inputs = only(offer.packed_inputs);
-    offer.can_be_chained = offer.takes_tail = false;
+    offer.can_be_chained = offer.takes_tail = offer.takes_row_stride = false;
     offer.build = [graph, head = *head, tail = *tail, build = std::move(offer.build)](Packer& packer) {
       return std::make_unique<const EpilogueKernel>(head, build(packer), tail);
     };

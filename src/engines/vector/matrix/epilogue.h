@@ -14,7 +14,8 @@ inline Destination destination_of(const KernelContext& context, int64_t columns,
   const auto optional = [&](int index) {
     return context.has_input(index) ? context.input(index).as<const float>() : nullptr;
   };
-  return {context.output().as<float>(), columns,    optional(bias_input),
+  const int64_t stride = context.row_stride != 0 ? context.row_stride : columns;
+  return {context.output().as<float>(), stride,     optional(bias_input),
           optional(residual_input),     activation, context.tail};
 }
 

@@ -251,6 +251,7 @@ Offer gemm_offer(const Node& node, bool may_use_amx) {
   if (may_use_amx) offer.extension = amx_extension;
   // Otherwise the sides may change places.
   offer.takes_tail = !options.layout.transpose_left;
+  offer.takes_row_stride = node.is(ops::dense) && !node.has_input(residual_input);
   const Tensor* weights = node.input(weights_input).constant();
   if (weights != nullptr && is_worth_packing(*weights, options, best_panel_matmul())) {
     offer.packed_inputs = input_bit(weights_input);
