@@ -131,9 +131,14 @@ std::vector<int64_t> live_bytes(std::span<const Block> blocks) {
   return changes;
 }
 
-int step_at_peak(std::span<const Block> blocks) {
+size_t largest_at_peak(std::span<const Block> blocks) {
   const std::vector<int64_t> live = live_bytes(blocks);
-  return static_cast<int>(std::ranges::max_element(live) - live.begin());
+  const auto peak = std::ranges::max_element(live) - live.begin();
+  const auto bytes_at_peak = [&](const Block& block) {
+    const bool is_alive = block.is_kept || (block.first_step <= peak && peak <= block.last_step);
+    return is_alive && !block.host ? block.bytes : 0;
+  };
+  return std::ranges::max_element(blocks, {}, bytes_at_peak) - blocks.begin();
 }
 
 ArenaSizes lay_out(std::span<Block> blocks, bool reuse) {

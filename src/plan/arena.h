@@ -37,7 +37,7 @@ ArenaSizes lay_out(std::span<Block> blocks, bool reuse);
 
 // For each step, and one more. Kept blocks and parts do not count.
 std::vector<int64_t> live_bytes(std::span<const Block> blocks);
-// The first step during which the most bytes are alive.
-int step_at_peak(std::span<const Block> blocks);
+// The index of the largest block of those that are alive when the most bytes are.
+size_t largest_at_peak(std::span<const Block> blocks);
 
 }  // namespace graphmill

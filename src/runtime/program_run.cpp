@@ -193,12 +193,10 @@ void ProgramRun::free_pooled_blocks() {
   }
 }
 
-// Where a part begins the life of its whole, the step that makes the whole is to blame.
 const std::string& ProgramRun::describe_arena_peak() const {
-  int step = std::min(step_at_peak(layout.blocks), static_cast<int>(steps_.size()) - 1);
-  const Block& output = layout.blocks[program.slots[program.steps[step].outputs[0]].buffer];
-  if (output.host) step = std::max(step, program.buffers[*output.host].first_step);
-  return program.steps[step].description;
+  const size_t block = largest_at_peak(layout.blocks);
+  const size_t buffers = program.buffers.size();
+  return program.steps[block < buffers ? program.buffers[block].first_step : block - buffers].description;
 }
 
 }  // namespace graphmill
