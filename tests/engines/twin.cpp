@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "engines/tail.h"
 #include "ir/evaluate.h"
 #include "ir/text.h"
 
@@ -74,6 +75,29 @@ std::vector<Offer> offers_for(const Node& node, std::string_view family) {
 }
 
 // One node with its inputs and the plain kernel's result. Each check fails by throwing.
+// Moves each block out of the output, which shows if the kernel reads it again.
+class TakingTail final : public Tail {
+ public:
+  explicit TakingTail(const TensorView& output)
+      : taken(Tensor::uninitialised(output.type, output.shape)), start_(output.as<std::byte>()) {
+    if (taken.size() > 0) std::memset(taken.data, 0xEE, taken.bytes());
+  }
+
+  void finish(const void* block, int64_t stride, int64_t rows, int64_t columns) const override {
+    const size_t bytes = size_of(taken.type);
+    for (int64_t row = 0; row < rows; ++row) {
+      const size_t offset = static_cast<const std::byte*>(block) - start_ + row * stride * bytes;
+      std::memcpy(taken.as<std::byte>() + offset, start_ + offset, columns * bytes);
+      std::memset(start_ + offset, 0xEE, columns * bytes);
+    }
+  }
+
+  Tensor taken;
+
+ private:
+  std::byte* start_;
+};
+
 class Trial {
  public:
   Trial(const Node& node, const std::vector<TwinInput>& inputs) : node_(node), inputs_(inputs) {
@@ -101,6 +125,8 @@ class Trial {
     if (!std::ranges::equal(found, run(offer, *kernel, 3, std::nullopt), identical)) {
       fail(ErrorKind::internal, "three workers give other bits than one");
     }
+    if (offer.takes_tail && !identical(found[0], run(offer, *kernel, 3, std::nullopt, /*has_tail=*/true)[0]))
+      fail(ErrorKind::internal, "a tail does not get each finished element once");
     for (int index = 0; index < node_.input_count(); ++index) {
       if (can_overwrite(offer, index) &&
           !std::ranges::equal(found, run(offer, *kernel, 3, index), identical)) {
@@ -115,8 +141,8 @@ class Trial {
            tensor->type == expected_[0].type && tensor->shape == expected_[0].shape;
   }
 
-  std::vector<Tensor> run(const Offer& offer, const Kernel& kernel, int threads,
-                          std::optional<int> in_place) const {
+  std::vector<Tensor> run(const Offer& offer, const Kernel& kernel, int threads, std::optional<int> in_place,
+                          bool has_tail = false) const {
     std::vector<TensorView> views(inputs_.size());
     std::vector<const TensorView*> pointers(inputs_.size());
     for (size_t index = 0; index < inputs_.size(); ++index) {
@@ -149,7 +175,11 @@ class Trial {
     for (TensorView& output : outputs) output.data = allocate(output);
     if (in_place) outputs[0].data = views[*in_place].data;
 
+    const TakingTail tail(outputs[0]);
+    if (has_tail) context.tail = &tail;
+
     kernel.run(context);
+    if (has_tail) return {tail.taken};
 
     if (!std::ranges::all_of(buffers, &GuardedBuffer::guards_hold)) {
       fail(ErrorKind::internal, "the kernel wrote outside a buffer");

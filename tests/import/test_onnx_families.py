@@ -119,6 +119,16 @@ def test_op_agrees_with_the_onnx_reference(graphmill, op, inputs, outputs, attri
     compare(graphmill.run(graph, feeds), expected)
 
 
+def test_stft_keeps_the_faint_bins_of_short_frames(graphmill):
+    signal = np.float32(np.sin(np.arange(2000) / 50) / 100)
+    window = np.float32(np.hanning(21)[:20])
+    graph, feeds = single_op("STFT", 17, [signal[None, :, None], 5, window, 20])
+    (spectra,) = graphmill.run(graph, feeds).values()
+    frames = np.lib.stride_tricks.sliding_window_view(signal, 20)[::5] * window
+    expected = np.fft.rfft(np.float64(frames))
+    np.testing.assert_allclose(spectra[0, ..., 0] + 1j * spectra[0, ..., 1], expected, rtol=1e-5)
+
+
 def test_scatter_nd_combines_updates_at_negative_indices(graphmill):
     graph, feeds = single_op("ScatterND", 18, [BYTES, [[0, -1], [-2, 2]], np.uint8([9, 8])], reduction="max")
     compare(graphmill.run(graph, feeds), [np.uint8([[1, 200, 9], [255, 0, 96]])])

@@ -173,7 +173,10 @@ class RegionReader {
 
   std::optional<TileProgram> program() {
     const Node* last = nullptr;
-    for (const Node* node : body_.ordered_nodes()) {
+    // In the order of their making, for which the pass has bounded the number of live values.
+    std::vector<Node*> nodes = body_.ordered_nodes();
+    std::ranges::sort(nodes, {}, &Node::id);
+    for (const Node* node : nodes) {
       if (const std::optional<ElementLoop> loop = element_loop_for(*node)) {
         if (!compute(*node, *loop)) return std::nullopt;
         last = node;

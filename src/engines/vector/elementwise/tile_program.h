@@ -10,8 +10,6 @@ namespace graphmill::vector {
 constexpr int max_tile_reads = 16;
 constexpr int max_tile_writes = 8;
 constexpr int max_tile_tensors = max_tile_reads + max_tile_writes;
-// With more, their values might not fit the workspace.
-constexpr int max_region_nodes = 96;
 
 // Holds a tile of each value. It lies on the stack, and usually a small part of it is used.
 struct TileWorkspace {

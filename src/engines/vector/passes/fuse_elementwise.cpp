@@ -53,9 +53,11 @@ class Outliner {
 
 // The rewriter passes on only the names of what the first replacement erases.
 void name_after(const Region& region, Node& fused) {
+  constexpr size_t max_sources = 32;
   const auto inherit = [&](const Node& node) {
     for (const std::string& source : node.sources) {
-      if (std::ranges::count(fused.sources, source) == 0) fused.sources.push_back(source);
+      if (fused.sources.size() < max_sources && std::ranges::count(fused.sources, source) == 0)
+        fused.sources.push_back(source);
     }
   };
   if (region.head != nullptr) inherit(*region.head);

@@ -63,7 +63,8 @@ class RegionFinder {
 
  private:
   struct Growth : Region {
-    // What the nodes read from outside.
+    // What the nodes read from outside. These are also the values that are alive before the earliest of them,
+    // so a limit that holds at each stage of growth bounds the workspace too.
     std::vector<const Value*> reads;
 
     const Node& last() const { return *nodes.front(); }
@@ -133,9 +134,8 @@ class RegionFinder {
       return decline(node, "its readers are on another stream");
     if (!look_alike(*node.output().type().shape, *region.positions().shape))
       return decline(node, "its readers have another shape");
-    if (region.nodes.size() == vector::max_region_nodes ||
-        reads_with(node, region.reads).size() > vector::max_tile_reads)
-      return decline(node, "with its readers it would be too large a step");
+    if (reads_with(node, region.reads).size() > vector::max_tile_reads)
+      return decline(node, "with its readers it would have too many inputs");
     if (!is_read_only_in(node.output(), region)) {
       if (!can_be_result(node, region)) return false;
       region.results.push_back(&node);

@@ -35,6 +35,10 @@ Term stft(NodeContext& node) {
   const Term starts = (indices_below(frame_count) * step).unsqueeze({1});
   Term frames = signal.gather(starts + indices_below(length), 1);
   if (window != nullptr) frames = frames * window.widened().reshape({length, 1});
+  // Vocoders take the phase of each bin of a short frame. In float32 a faint one may cancel to 0 / 0.
+  constexpr int64_t longest_precise_frame = 64;
+  const std::optional<Shape> taps = length->type().constant_contents();
+  if (taps && taps->front() <= longest_precise_frame) frames = frames.cast(ElementType::float64);
   const Term spectra = node.add(ops::pair_fourier, {frames, node.vector({2})},
                                 FourierAttributes{.real_signal = node.flag("onesided", true)});
   return spectra.cast(node.input(0).element());
