@@ -108,10 +108,10 @@ Output(%d) {name="y"})");
 }
 
 TEST(Streams, PlainKernelsJoinTheirNeighbours) {
-  const Program program = compile_text(R"(%x = Input() {type=int32[2]}
-%before = Neg(%x)
-%labelled = Mul(%before, %x) stream("side")
-%after = Abs(%labelled)
+  const Program program = compile_text(R"(%x = Input() {type=float32[2, 2, 2, 2]}
+%before = Determinant(%x)
+%labelled = Neg(%before) stream("side")
+%after = Determinant(%labelled)
 Output(%after) {name="y"})");
   for (const Step& step : program.steps) EXPECT_EQ(program.streams[step.stream].name, "side");
 }
