@@ -2,6 +2,7 @@
 // x / sqrt(mean(x^2) + epsilon) into an RmsNorm. Each then takes in the scale and bias after it. Inner values
 // with other consumers stay for those.
 #include <algorithm>
+#include <cmath>
 
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"

@@ -216,20 +216,22 @@ class Normalisation {
     const V weight = splat(d, attributes.alpha / static_cast<double>(attributes.size));
     const V bias = hn::Set(d, attributes.bias);
     const V power = hn::Set(d, -attributes.beta);
+    const bool is_root = attributes.beta == 0.5F;
     typed::for_each_vector_of<T>(line.count, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
       V squares = hn::Zero(d);
       for (int64_t row = 0; row < line.window; ++row) {
         const V neighbour = load_up_to(d, line.neighbours + (row * line.stride) + index, width);
         squares = hn::MulAdd(neighbour, neighbour, squares);
       }
-      const V exponent = hn::Mul(power, log(d, hn::MulAdd(squares, weight, bias)));
+      const V base = hn::MulAdd(squares, weight, bias);
+      const V x = load_up_to(d, line.source + index, width);
+      if (is_root && HWY_LIKELY(hn::AllTrue(d, hn::Lt(base, splat(d, infinity)))))
+        return store_up_to(hn::Div(x, hn::Sqrt(base)), d, line.target + index, width);
+      const V exponent = hn::Mul(power, log(d, base));
       // The exponential magnifies the rounding of a large exponent.
-      if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(exponent), hn::Set(d, 16))))) {
-        store_up_to(hn::Mul(load_up_to(d, line.source + index, width), exp(d, exponent)), d,
-                    line.target + index, width);
-      } else {
-        respond_in_float64(line, index, index + width, attributes);
-      }
+      if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(exponent), hn::Set(d, 16)))))
+        return store_up_to(hn::Mul(x, exp(d, exponent)), d, line.target + index, width);
+      respond_in_float64(line, index, index + width, attributes);
     });
   }
 

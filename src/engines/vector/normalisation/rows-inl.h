@@ -25,9 +25,8 @@ HWY_INLINE int64_t rows_in_batch(int64_t columns) {
 // The address need not be valid.
 template <typename T>
 HWY_INLINE void prefetch_at(const T* base, int64_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + (offset * sizeof(T))));
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + (offset * sizeof(T));
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 template <typename D>
