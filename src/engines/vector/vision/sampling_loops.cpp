@@ -164,7 +164,13 @@ void spread_each_pixel(const float* source, int points, int64_t channels, std::s
     for (const BlockTap& tap : taps) {
       if (tap.pixels[point] == no_pixel) continue;
       float* target = row + (tap.pixels[point] * channels);
-      const Vector weight = hn::Set(d, factor * tap.weights[point]);
+      const float share = factor * tap.weights[point];
+      // A partial store would hold up the load of the next pixel.
+      if (2 * channels < lanes) {
+        for (int64_t index = 0; index < channels; ++index) target[index] += share * source[index];
+        continue;
+      }
+      const Vector weight = hn::Set(d, share);
       for_each_vector(channels, [&](int64_t index, int64_t width) GRAPHMILL_LOOP_BODY {
         const Vector sum =
             hn::MulAdd(weight, load_up_to(d, source + index, width), load_up_to(d, target + index, width));
