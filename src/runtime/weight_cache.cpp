@@ -11,8 +11,10 @@ namespace {
 constexpr int cached_input = 1;
 
 bool depends_only_on_first_input(const Program& program, const Step& step) {
-  if (step.op->has_effects || !step.programs.empty() || step.is_late) return false;
+  if (step.op->has_effects || !step.programs.empty()) return false;
   if (step.inputs.empty() || step.inputs[0] == absent || step.outputs.size() != 1) return false;
+  // A shape may be given in symbols, and then the same variable makes other weights for other feeds.
+  if (!program.slots[step.outputs[0]].type.constant_shape()) return false;
   return std::all_of(step.inputs.begin() + 1, step.inputs.end(), [&](int slot) {
     return slot == absent || program.buffers[program.slots[slot].buffer].storage == Storage::constant;
   });

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "runtime/executor.h"
 #include "support/compile_text.h"
 
@@ -86,6 +88,23 @@ TEST_P(WeightCacheTest, PacksAgainAfterEveryKindOfChangeAndNotBefore) {
   other.named<Variable>("w") = {all_equal(layer.weights, 6), true, variable.writes};
   EXPECT_EQ(executor.run(other, {{all_equal(layer.input, 1)}})[0].double_at(0), 6 * side);
   EXPECT_EQ(weight_in_use(), 5);
+}
+
+TEST(WeightCache, FollowsAShapeThatDependsOnTheFeeds) {
+  const Program program = with_weights(R"(%x = Input() {type=float32[8, depth]}
+%matrix = TransShape(%w) {shape=[depth, floor_divide(2048, depth)]}
+%y = MatMul(%x, %matrix)
+Output(%y) {name="y"})",
+                                       {2048});
+  std::vector<double> counted(2048);
+  std::iota(counted.begin(), counted.end(), 0);
+  State state;
+  state.named<Variable>("w") = {Tensor::from_doubles(ElementType::float32, {2048}, counted), true};
+  Executor executor(program, 1);
+  for (const int64_t depth : {16, 32, 16, 8}) {
+    const Tensor y = executor.run(state, {{all_equal({8, depth}, 1)}})[0];
+    EXPECT_EQ(y.double_at(0), 1024.0 * static_cast<double>(depth - 1)) << depth;
+  }
 }
 
 TEST(WeightCache, LeavesOutWhatTheProgramUpdates) {
