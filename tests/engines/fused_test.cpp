@@ -148,6 +148,25 @@ TEST(VectorFused, EndsInAReductionOverTheLastAxes) {
   }
 }
 
+TEST(VectorFused, TakesItsRowsFromAnOuterAxisWherePlanesAreSmall) {
+  Random random(9);
+  for (int round = 0; round < 60; ++round) {
+    const Shape shape = {random.pick({1, 3}), random.pick({20, 300}), random.pick({2, 3}),
+                         random.pick({2, 5}), random.pick({1, 2, 4})};
+    RegionUnderTest region;
+    Value* terms =
+        region.add(ops::mul, {region.input(random.floats(shape)), random_operand(region, shape, random)});
+    std::vector<int64_t> axes(random.integer(0, std::ssize(shape)));
+    std::iota(axes.begin(), axes.end(), -std::ssize(axes));
+    if (axes.empty() || random.coin()) region.output(terms);
+    if (!axes.empty()) {
+      region.output(region.add(ops::reduce, {terms, region.list(axes)},
+                               ReduceAttributes{.reduction = Reduction::mean}));
+    }
+    EXPECT_TRUE(region.matches("elementwise", {1e-5, 1e-6})) << "in round " << round;
+  }
+}
+
 TEST(VectorFused, ReducesNoTerms) {
   for (const Reduction reduction : {Reduction::sum, Reduction::mean, Reduction::max, Reduction::min}) {
     RegionUnderTest region;

@@ -11,6 +11,8 @@ namespace {
 
 // Ranges and tiles start at multiples of so many elements, so that threads share few cache lines.
 constexpr int64_t granule = 64;
+// Of a tile whose rows have others between them. Their cache lines should last until those have their turn.
+constexpr int64_t most_rows_apart = 128;
 
 // A tile's place in a tensor, with strides in bytes. It has no defaults, since a step sets up many and uses
 // few.
@@ -271,37 +273,79 @@ size_t Tiling::scratch_bytes() const {
   return folded_ != nullptr && parts_per_fold() > 1 ? folded_->bytes() * parts_per_fold() : 0;
 }
 
+// A tile takes as long to set up as a few rows take to copy. So where planes have few short rows, a longer
+// axis gives the rows instead: the innermost that is long enough.
+void Tiling::choose_rows() {
+  constexpr int64_t few_rows = 8;
+  constexpr int64_t small_plane = 128;
+  constexpr int64_t enough_rows = 32;
+  if (axes_.empty() || rows_.size > few_rows || rows_.size * columns_.size > small_plane) return;
+  const auto longest = std::ranges::max_element(axes_.rbegin(), axes_.rend(), {}, [&](const Axis& axis) {
+    return std::min(axis.size, int64_t{enough_rows});
+  });
+  if (longest->size <= 2 * rows_.size) return;
+  const auto chosen = std::prev(longest.base());
+  std::swap(*chosen, rows_);
+  planes_ = planes_ / rows_.size * chosen->size;
+  for (auto axis = chosen; axis != axes_.end(); ++axis) inner_planes_ *= axis->size;
+  std::rotate(chosen, chosen + 1, axes_.end());
+  tile_rows_ = std::min(tile_rows_, most_rows_apart);
+}
+
+void Tiling::fold_rows(const std::byte* terms, int64_t rows, int64_t columns, std::byte* folded,
+                       int64_t part) const {
+  const TileProgram::Fold& fold = program_.fold.value();
+  const int64_t divisor = folded == folded_->data ? folded_terms_ : 1;
+  std::byte* target = folded + part * fold.element_bytes;
+  if (inner_planes_ == 1) return fold_tile(fold, terms, rows, columns, divisor, target);
+  alignas(buffer_alignment) std::byte results[most_rows_apart * sizeof(double)];
+  fold_tile(fold, terms, rows, columns, divisor, results);
+  TilePlace{.data = target,
+            .row_stride = inner_planes_ * divide_up(columns_.size, tile_columns_) * fold.element_bytes,
+            .column_stride = fold.element_bytes,
+            .rows = rows,
+            .columns = 1,
+            .element_bytes = fold.element_bytes}
+      .scatter(results);
+}
+
 void Tiling::run_range(int64_t begin, int64_t end, std::byte* folded) const {
   const int64_t row_blocks = divide_up(rows_.size, tile_rows_);
   const int64_t column_blocks = divide_up(columns_.size, tile_columns_);
-  int64_t plane = begin / column_blocks / row_blocks;
-  int64_t row = begin / column_blocks % row_blocks * tile_rows_;
+  int64_t outer = begin / column_blocks / inner_planes_ / row_blocks;
+  int64_t row = begin / column_blocks / inner_planes_ % row_blocks * tile_rows_;
+  int64_t inner = begin / column_blocks % inner_planes_;
   int64_t column = begin % column_blocks * tile_columns_;
   TileRunner runner(*this);
   for (int64_t tile = begin; tile < end; ++tile) {
     const int64_t rows = std::min(tile_rows_, rows_.size - row);
     const int64_t columns = std::min(tile_columns_, columns_.size - column);
-    runner.run(offsets_at(plane, row, column), rows_.strides, rows, columns);
+    runner.run(offsets_at(outer * inner_planes_ + inner, row, column), rows_.strides, rows, columns);
     if (const auto& fold = program_.fold) {
-      const int64_t part = (plane * rows_.size + row) * column_blocks + column / tile_columns_;
-      fold_tile(*fold, runner.at(fold->terms), rows, columns, folded == folded_->data ? folded_terms_ : 1,
-                folded + part * fold->element_bytes);
+      const int64_t rows_before = (outer * rows_.size + row) * inner_planes_ + inner;
+      fold_rows(runner.at(fold->terms), rows, columns, folded,
+                rows_before * column_blocks + column / tile_columns_);
     }
-    if ((column += columns) < columns_.size) continue;
+    column += columns;
+    if (column < columns_.size) continue;
     column = 0;
-    if ((row += rows) < rows_.size) continue;
+    if (++inner < inner_planes_) continue;
+    inner = 0;
+    row += rows;
+    if (row < rows_.size) continue;
     row = 0;
-    ++plane;
+    ++outer;
   }
 }
 
-void Tiling::run(Workers& workers, std::byte* scratch) const {
+void Tiling::run(Workers& workers, std::byte* scratch) && {
   if (is_empty_) {
     // Only a fold has results where there are no positions.
     if (const auto& fold = program_.fold)
       fold_tile(*fold, nullptr, folded_->size(), 0, 0, folded_->as<std::byte>());
     return;
   }
+  choose_rows();
   const bool has_parts = scratch_bytes() > 0;
   std::byte* folded = has_parts || folded_ == nullptr ? scratch : folded_->as<std::byte>();
   const int64_t tiles = planes_ * divide_up(rows_.size, tile_rows_) * divide_up(columns_.size, tile_columns_);

@@ -18,7 +18,7 @@ class Tiling {
          std::span<const TensorView> outputs);
 
   size_t scratch_bytes() const;
-  void run(Workers& workers, std::byte* scratch) const;
+  void run(Workers& workers, std::byte* scratch) &&;
   // Only some positions: `rows` stretches of `columns`, which start `stride` apart in row-major order.
   void run_block(int64_t first, int64_t stride, int64_t rows, int64_t columns) const;
 
@@ -36,6 +36,9 @@ class Tiling {
   void add_input(int port, const TensorView& input);
   void merge_axes();
   void choose_tile();
+  void choose_rows();
+  void fold_rows(const std::byte* terms, int64_t rows, int64_t columns, std::byte* folded,
+                 int64_t part) const;
   Offsets offsets_at(int64_t plane, int64_t row, int64_t column) const;
   void run_range(int64_t begin, int64_t end, std::byte* folded) const;
   int64_t parts_per_fold() const;
@@ -49,6 +52,8 @@ class Tiling {
   Axis rows_;
   Axis columns_;
   int64_t planes_ = 1;
+  // How many planes lie between a row and the next, with its own. Their axes are the last of `axes_`.
+  int64_t inner_planes_ = 1;
   int64_t tile_rows_ = 1;
   int64_t tile_columns_ = 1;
   bool is_empty_ = false;
