@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cfenv>
+#include <cmath>
 #include <latch>
 
 #include "runtime/executor.h"
@@ -80,6 +81,24 @@ Output(%y) {{name="y"}})",
                                                      to_string(dims_of(shape)), op));
     const std::vector feeds = {filled(shape, 1), filled(shape, -90.0 / element_count(shape))};
     EXPECT_NEAR(Executor(program, 1).run(feeds)[0].double_at(0), 8.194e-40, 1e-42) << to_string(shape);
+  }
+}
+
+TEST(FloatMode, ASubnormalGuardAfterAProductKeepsALogarithmFinite) {
+  for (const auto& [op, shape] : {std::pair("MatMul", Shape{1, 1}), std::pair("Conv", Shape{1, 1, 1, 1})}) {
+    for (const char* guard :
+         {"Add(%sums, %tiny)", "Activate(%sums) {activation=clip, alpha=1e-40, beta=inf}"}) {
+      const Program program = compile_text(fmt::format(R"(%x = Input() {{type=float32{0}}}
+%w = Constant() {{value=float32{0}{{2}}}}
+%tiny = Constant() {{value=float32[]{{1e-40}}}}
+%sums = {1}(%x, %w)
+%guarded = {2}
+%y = Log(%guarded)
+Output(%y) {{name="y"}})",
+                                                       to_string(dims_of(shape)), op, guard));
+      EXPECT_NEAR(Executor(program, 1).run({{filled(shape, 0)}})[0].double_at(0), -92.1034, 1e-3)
+          << op << ' ' << guard;
+    }
   }
 }
 

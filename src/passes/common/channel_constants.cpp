@@ -3,6 +3,8 @@
 #include "ops/common/type_rules.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 namespace graphmill {
 
@@ -23,8 +25,11 @@ std::optional<std::vector<double>> channel_constants(const Value& operand, const
     values[channel] = constant->double_at(varies ? channel : 0);
   // Adding this much leaves a float32 eight bits after the point.
   constexpr double huge = 0x1p15;
-  if (std::ranges::any_of(values, [](double value) { return value >= huge || value <= -huge; }))
-    return std::nullopt;
+  const double least_normal = constant->type == ElementType::float64 ? std::numeric_limits<double>::min()
+                                                                     : std::numeric_limits<float>::min();
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  if (largest >= huge || (largest > 0 && largest < least_normal)) return std::nullopt;
   return values;
 }
 

@@ -1,6 +1,8 @@
 // Dense and FusedConv compute activation(product + bias + residual). A step joins them only while no later
 // step has, so the order of operations stays. It needs to be the product's sole consumer, which also rules
 // out cycles.
+#include <cmath>
+
 #include "engines/vector/passes/passes.h"
 #include "ops/elementwise/binary.h"
 #include "ops/linalg/matmul.h"
@@ -102,8 +104,12 @@ bool fuse_addend(Node& add, const Value& result, Value& addend, Rewriter& rewrit
 bool fuse_activation(Node& activate, Rewriter& rewriter) {
   const std::optional<Matmul> product = open_matmul(activate.input(0), activate);
   if (!product) return false;
-  rewriter.replace(activate,
-                   rebuild(*product, product->node->inputs(), activate.attributes<Activation>(), rewriter));
+  const auto& activation = activate.attributes<Activation>();
+  const auto is_subnormal = [](float bound) { return std::fpclassify(bound) == FP_SUBNORMAL; };
+  if (activation.kind == ActivationKind::clip &&
+      (is_subnormal(activation.alpha) || is_subnormal(activation.beta)))
+    return decline(activate, "the product would take a subnormal bound for zero");
+  rewriter.replace(activate, rebuild(*product, product->node->inputs(), activation, rewriter));
   return true;
 }
 
