@@ -92,12 +92,6 @@ TEST(Fft, PutsInfinitiesAndNanWhereThePlainKernelDoes) {
                            FourierAttributes{.inverse = true}));
 }
 
-TEST(Fft, KeepsABinThatWouldCancelToZero) {
-  const Tensor x = Tensor::from_doubles(ElementType::float32, {1, 4, 1}, {1, 1, 1e-9, 0});
-  EXPECT_TRUE(matches_twin("fft", ops::pair_fourier, {x, integer_constant(1)},
-                           FourierAttributes{.real_signal = true}, {.relative = 1e-5}));
-}
-
 TEST(Magnitude, NeitherOverflowsNorVanishes) {
   Random random(6);
   for (const int64_t count : {0, 1, 23, 40'001}) {

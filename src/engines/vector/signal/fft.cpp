@@ -35,13 +35,14 @@ class FftKernel final : public Kernel {
     }
     const std::shared_ptr<const FftPlan<T>> plan = plan_for(length, job.is_real);
     const int64_t step = lines_a_task(job);
-    std::atomic<bool> is_complete = true;
+    std::atomic<bool> is_finite = true;
     run_tasks(*context.workers, useful_threads(context), tasks_of(job), [&](int64_t task, int slot) {
       const Range lines = {task * step, std::min((task + 1) * step, job.to.lines.count)};
       auto* buffers = reinterpret_cast<T*>(context.scratch + slot * slot_bytes(job, *plan));
-      if (!transform_lines(job, *plan, lines, buffers)) is_complete = false;
+      if (!transform_lines(job, *plan, lines, buffers)) is_finite = false;
     });
-    if (!is_complete) op_.kernel(context);
+    // Where infinities and NaN end up depends on the method, and a sum may overflow only on the way.
+    if (!is_finite) op_.kernel(context);
   }
 
  private:

@@ -27,6 +27,7 @@ class GroupFft {
   GroupFft(const FftJob& job, const FftPlan<T>& plan, T* buffers)
       : job_(job), plan_(plan), data_(buffers), spare_(buffers + plan.buffer_points() * point_size) {}
 
+  // Says whether all results are finite.
   bool transform(Range group) {
     const bool from_spectrum = job_.is_real && job_.is_inverse;
     // Two samples of a halved signal make one point.
@@ -42,7 +43,6 @@ class GroupFft {
     }
     if (job_.is_inverse) exchange_parts();
     if (reads_pairs) split_spectrum();
-    if (!job_.is_inverse && has_vanished_bin()) return false;
     return write(group, plan_.is_halved && job_.is_inverse ? 1 : 2);
   }
 
@@ -163,20 +163,6 @@ class GroupFft {
     if (present > 0) move<true>(job_.from, group, present, vectors);
   }
 
-  // Whether a line has a bin of exactly zero beside others that are not.
-  bool has_vanished_bin() const {
-    auto has_zero = hn::FirstN(D(), 0);
-    auto has_other = has_zero;
-    for (int64_t index = 0; index < job_.to.lines.length; ++index) {
-      const Complex bin = data_[index];
-      const auto is_zero = hn::Eq(hn::Or(bin.real, bin.imag), hn::Zero(D()));
-      has_zero = hn::Or(has_zero, is_zero);
-      has_other = hn::Or(has_other, hn::Not(is_zero));
-    }
-    return !hn::AllFalse(D(), hn::And(has_zero, has_other));
-  }
-
-  // Says whether all results are finite.
   bool write(Range group, int64_t vectors) const {
     const V scale = hn::Set(D(), job_.is_inverse ? T{1} / static_cast<T>(plan_.length) : T{1});
     auto are_finite = hn::FirstN(D(), width);

@@ -27,10 +27,8 @@ struct FftJob {
 // No instruction set in use has wider vectors.
 constexpr int64_t widest_vector_bytes = 64;
 
-// `buffers` has room for twice `buffer_points` complex vectors, or numbers if the job is narrow. Gives up,
-// and says so, in two cases that need the plain kernel:
-// - A result is not finite. Which ones are depends on the method, and a sum may overflow only on the way.
-// - A bin has cancelled to zero. Models that take a phase as atan(imaginary / real) would get NaN from it.
+// `buffers` has room for twice `buffer_points` complex vectors, or numbers if the job is narrow. Says whether
+// all results are finite.
 bool transform_lines(const FftJob& job, const FftPlan<float>& plan, Range lines, float* buffers);
 bool transform_lines(const FftJob& job, const FftPlan<double>& plan, Range lines, double* buffers);
 
