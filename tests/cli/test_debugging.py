@@ -131,7 +131,7 @@ def test_a_trace_has_a_track_for_each_stream(graphmill):
     text = """gmir 1
 %x = Input() {type=float32[4]}
 %a = Sin(%x) stream("side")
-%b = Cos(%x)
+%b = Softmax(%x)
 %y = Add(%a, %b)
 Output(%y)
 """
@@ -140,7 +140,8 @@ Output(%y)
 
 
 def test_odd_names_stay_text_in_a_trace(graphmill):
-    assert [event["name"] for event in slices(graphmill, odd_chain())] == [*ODD_NAMES, "y"]
+    events = slices(graphmill, odd_chain(), "--disable", "fuse-elementwise")
+    assert [event["name"] for event in events] == [*ODD_NAMES, "y"]
 
 
 def test_a_dump_has_the_values_that_fusion_removes_in_the_users_layout(graphmill):

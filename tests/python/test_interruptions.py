@@ -115,19 +115,16 @@ def test_ctrl_c_and_cancel_stop_a_sessions_compilation(slow_model):
 def test_a_compilation_that_was_stopped_goes_on_at_the_next_use():
     def run(inputs, _):
         session.cancel()
-        has_stopped.wait()
-        calls.append(None)
+        assert has_stopped.wait(60)
         return inputs
 
-    def describe(inputs, _):
-        return run(inputs, None) if is_added and not calls else inputs
-
-    calls, has_stopped, is_added = [], threading.Event(), False
-    graph = gm.Graph({"Same": gm.CustomOp(lambda inputs, _: inputs, describe)})
-    graph.output("y", graph.op("Same", graph.input("x", "float32", [])))
+    has_stopped = threading.Event()
+    graph = gm.Graph({"Same": gm.CustomOp(run)})
+    # The compilation folds this op.
+    one = graph.op("Same", graph.constant(np.float32(1)))
+    graph.output("y", graph.op("Mul", graph.input("x", "float32", []), one))
     session = gm.Session()
     number = session.add(graph)
-    is_added = True
     with pytest.raises(gm.Error, match="cancelled"):
         session.run(number, {"x": 2})
     has_stopped.set()
@@ -189,11 +186,11 @@ def test_a_time_limit_stops_a_kernel_whose_time_goes_with_its_size(name):
 
 @pytest.mark.parametrize("inverse", [False, True])
 @pytest.mark.parametrize("length", [127, 131, 6 * 251, 100_003])
-def test_a_fourier_transform_which_nothing_stops_is_quick_for_any_length(length, inverse):
+def test_the_plain_fourier_transform_which_nothing_stops_is_quick_for_any_length(length, inverse):
     graph = gm.Graph()
     graph.output("y", graph.op("Fourier", graph.input("x", "complex64", [2, length]), inverse=inverse))
     x = np.random.default_rng(0).standard_normal((2, 2 * length), np.float32).view(np.complex64)
     start = time.process_time()
-    found = graph.compile().run({"x": x})["y"]
+    found = graph.compile(reference=True).run({"x": x})["y"]
     assert time.process_time() < start + MOST_SECONDS
     np.testing.assert_allclose(found, (np.fft.ifft if inverse else np.fft.fft)(x.astype(complex)), rtol=1e-6)

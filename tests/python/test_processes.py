@@ -129,12 +129,11 @@ may_end.set()
 
 def test_a_child_forked_during_a_compilation_raises():
     script = """
-is_added = False
-graph = gm.Graph({"Hold": gm.CustomOp(hold, lambda inputs, _: hold(inputs, _) if is_added else inputs)})
-graph.output("y", graph.op("Hold", graph.input("x", "float32", [])))
+graph = gm.Graph({"Hold": gm.CustomOp(hold)})
+folded = graph.op("Hold", graph.constant(np.float32(1)))
+graph.output("y", graph.op("Mul", graph.input("x", "float32", []), folded))
 session = gm.Session()
 number = session.add(graph)
-is_added = True
 threading.Thread(target=session.build, args=[number]).start()
 is_holding.wait()
 in_child(lambda: (failure(lambda: session.run(number, {"x": 1})), session.release_memory())[0])

@@ -18,8 +18,8 @@ struct StridedView {
   std::vector<Axis> axes;
   int rank = 0;
 
-  // Whether neighbours in the view's rows lie apart in the source.
-  bool moves_last_axis() const { return axes.back().to != rank - 1; }
+  // Whether the source's rows run along another axis than the view's.
+  bool moves_last_axis() const { return axes.back().to.value_or(rank - 1) != rank - 1; }
 };
 
 // From the op's axis map. Nothing unless the node's other inputs are constants.

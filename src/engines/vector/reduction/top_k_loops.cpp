@@ -6,6 +6,8 @@
 
 #include "engines/vector/reduction/ranking_loops.h"
 
+#include "base/run_budget.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/vector/reduction/top_k_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -156,6 +158,7 @@ class Ranking {
     const Distance range = static_cast<Distance>(fold_row<Largest, Key>(keys_, count)) - lowest;
     for (int shift = 0; shift < std::numeric_limits<Distance>::digits && range >> shift != 0;
          shift += digit_bits) {
+      check_run_time();
       const auto digit_of = [=](Key key) GRAPHMILL_LOOP_BODY {
         return static_cast<uint8_t>((static_cast<Distance>(key) - lowest) >> shift);
       };
