@@ -1,13 +1,15 @@
 """Whole networks, saved by current TensorFlow, match it within 1e-4 of the largest value."""
 
-import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-WRITERS = runpy.run_path(Path(__file__).resolve().parents[2] / "bench" / "tensorflow_models.py")["WRITERS"]
+sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
+from tensorflow_models import WRITERS
+
 TOLERANCE = 1e-4
 
 

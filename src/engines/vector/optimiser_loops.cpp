@@ -176,8 +176,10 @@ void apply_ftrl(const Stretch& stretch, bool is_scaled) {
     const Vector pushed = hn::MulAdd(hn::MulAdd(shrinkage, values[0], gradient), scale, values[2]);
     values[2] = hn::NegMulAdd(hn::Mul(hn::Sub(after, before), inverse_rate), values[0], pushed);
     const Vector excess = shrunk(values[2], l1);
-    values[0] = hn::IfThenZeroElse(hn::Eq(excess, zero),
-                                   hn::Div(hn::Neg(excess), hn::MulAdd(after, inverse_rate, l2)));
+    // It is zero where no gradient so far has had a square in float32.
+    const Vector divisor = hn::MulAdd(after, inverse_rate, l2);
+    values[0] = hn::IfThenZeroElse(hn::Or(hn::Eq(excess, zero), hn::Eq(divisor, zero)),
+                                   hn::Div(hn::Neg(excess), divisor));
   });
 }
 

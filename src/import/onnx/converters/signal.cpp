@@ -10,11 +10,35 @@
 namespace graphmill::onnx {
 namespace {
 
+std::optional<int64_t> known_number(Term x) {
+  const std::optional<Shape> contents = x->type().constant_contents();
+  return contents && contents->size() == 1 ? std::optional(contents->front()) : std::nullopt;
+}
+
+// Short transforms are cheap in float64. In float32 a faint bin may cancel to zero, and vocoders take its
+// phase as atan(0 / 0).
+Term widened_if_short(Term lines, std::optional<int64_t> length) {
+  constexpr int64_t longest_precise_line = 64;
+  return length && *length <= longest_precise_line ? lines.cast(ElementType::float64) : lines;
+}
+
+std::optional<int64_t> known_size(const TensorType& type, std::optional<int64_t> axis) {
+  if (!axis || !type.shape) return std::nullopt;
+  const Dim& size = type.dim(normalise_axis(*axis, type.rank()));
+  return size.is_constant() ? std::optional(size.value()) : std::nullopt;
+}
+
 Term dft(NodeContext& node) {
-  const Term axis = node.opset() < 20 ? node.vector({node.integer("axis", 1)}) : node.optional_input(2);
-  return node.add(ops::pair_fourier,
-                  {node.input(0), axis != nullptr ? axis : node.vector({-2}), node.optional_input(1)},
-                  FourierAttributes{.inverse = node.flag("inverse"), .real_signal = node.flag("onesided")});
+  const Term x = node.input(0);
+  require_float(x->type(), "the input");
+  const Term given = node.opset() < 20 ? node.vector({node.integer("axis", 1)}) : node.optional_input(2);
+  const Term axis = given != nullptr ? given : node.vector({-2});
+  const Term length = node.optional_input(1);
+  const Term lines = widened_if_short(
+      x, length != nullptr ? known_number(length) : known_size(x->type(), known_number(axis)));
+  const FourierAttributes attributes = {.inverse = node.flag("inverse"),
+                                        .real_signal = node.flag("onesided")};
+  return node.add(ops::pair_fourier, {lines, axis, length}, attributes).cast(x.element());
 }
 
 Term as_count(Term x) {
@@ -35,10 +59,7 @@ Term stft(NodeContext& node) {
   const Term starts = (indices_below(frame_count) * step).unsqueeze({1});
   Term frames = signal.gather(starts + indices_below(length), 1);
   if (window != nullptr) frames = frames * window.widened().reshape({length, 1});
-  // Vocoders take the phase of each bin of a short frame. In float32 a faint one may cancel to 0 / 0.
-  constexpr int64_t longest_precise_frame = 64;
-  const std::optional<Shape> taps = length->type().constant_contents();
-  if (taps && taps->front() <= longest_precise_frame) frames = frames.cast(ElementType::float64);
+  frames = widened_if_short(frames, known_number(length));
   const Term spectra = node.add(ops::pair_fourier, {frames, node.vector({2})},
                                 FourierAttributes{.real_signal = node.flag("onesided", true)});
   return spectra.cast(node.input(0).element());
