@@ -55,9 +55,10 @@ bool is_approximated(const Node& node) {
     return reduction != Reduction::max && reduction != Reduction::min;
   }
   return is_convolution(op) || samples_images(op) ||
-         is_among(op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool",
-                       "AveragePoolGradient", "Softmax", "LayerNorm", "RmsNorm", "BatchNorm",
-                       "LocalResponseNorm", "SumToShape", "Forest", "Optimise", "Fused"});
+         is_among(
+             op, {"MatMul", "Dense", "BlockDense", "Attention", "Recur", "AveragePool", "AveragePoolGradient",
+                  "MaxPoolGradient", "SegmentReduce", "Softmax", "LayerNorm", "RmsNorm", "BatchNorm",
+                  "LocalResponseNorm", "SumToShape", "Forest", "Optimise", "Fused"});
 }
 
 // It gives the same bits on every engine, but has to round.

@@ -15,19 +15,24 @@ namespace {
 // Which input each lane reads: its own, the others of its group in turn, or one that several lanes share.
 enum class Reading : std::uint8_t { own, in_turn, shared };
 
+// A line that is all padding has no input.
+HWY_INLINE const float* from_channel(const DepthwiseLine& line, int64_t channel) {
+  return line.input != nullptr ? line.input + channel : nullptr;
+}
+
 // The inputs for `count` channels of the output, from `channel` on.
 template <Reading Mode>
 class ChannelReader {
  public:
   HWY_INLINE ChannelReader(const DepthwiseLine& line, int64_t channel, int64_t count)
-      : data_(line.input + channel),
+      : data_(from_channel(line, channel)),
         pixel_floats_(line.channels),
         count_(count),
         sources_(hn::Iota(Lanes(), 0)) {
     if constexpr (Mode == Reading::shared) {
       const Floats d;
       const int64_t skipped = channel % line.multiplier;
-      data_ = line.input + channel / line.multiplier;
+      data_ = from_channel(line, channel / line.multiplier);
       pixel_floats_ = line.channels / line.multiplier;
       count_ = divide_up(skipped + std::min(count, lanes), line.multiplier);
       sources_ = hn::ConvertTo(Lanes(), hn::Div(hn::Iota(d, static_cast<float>(skipped)),
