@@ -180,8 +180,9 @@ KERNELS = {
 def test_a_time_limit_stops_a_kernel_whose_time_goes_with_its_size(name):
     graph = gm.Graph()
     graph.output("y", KERNELS[name](graph, graph.input("x", "float64", [MANY])))
+    # The vector kernel of Softmax may be done before the limit.
     with pytest.raises(gm.Error, match="time limit"):
-        graph.compile(time_limit=0.005).run({"x": np.linspace(1, 2, MANY)})
+        graph.compile(time_limit=0.005, reference=name == "Softmax").run({"x": np.linspace(1, 2, MANY)})
 
 
 @pytest.mark.parametrize("inverse", [False, True])
