@@ -70,7 +70,7 @@ class ConvolutionKernel final : public Kernel {
 };
 
 // A size that is not known yet is taken to be large. The convolver decides again on each run.
-bool may_gain_from_winograd(const ConvolutionNode& node, const TensorType& output) {
+std::optional<Tiling> likely_tiling(const ConvolutionNode& node, const TensorType& output) {
   Filters filters = node.filters();
   const int axes = static_cast<int>(node.weights_shape.size()) - 2;
   const auto size = [&](int axis, int64_t likely) {
@@ -102,7 +102,7 @@ bool may_gain_from_winograd(const ConvolutionNode& node, const TensorType& outpu
     geometry.down = image_axis(axes - 2, filters.height);
     geometry.across = image_axis(axes - 1, filters.width);
   }
-  return choose_tiling(filters, geometry, best_panel_matmul().lanes).has_value();
+  return choose_tiling(filters, geometry, best_panel_matmul().lanes);
 }
 
 std::optional<ConvolutionNode> describe_convolution(const Node& node) {
@@ -161,8 +161,11 @@ void offer_convolution(const Node& node, std::vector<Offer>& offers) {
   // Winograd's rounding blurs exact zeros and ties, which in training decide where the gradients of ReLU and
   // max pooling go.
   if (!is_constant && !node.is(ops::conv_input_gradient)) return;
-  if (may_gain_from_winograd(*found, node.output().type()))
-    add_offer("winograd", vector_cost / 2, make_winograd_convolver);
+  if (const std::optional<Tiling> tiling = likely_tiling(*found, node.output().type())) {
+    // Only the direct method has AMX.
+    const bool wins = !has_amx() || tiling->relative_cost < 0.75;
+    add_offer("winograd", wins ? vector_cost / 2 : vector_cost * 2, make_winograd_convolver);
+  }
 }
 
 }  // namespace graphmill::vector

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "engines/vector/amx.h"
 #include "engines/vector/matrix/panel_matmul.h"
 
 namespace graphmill::vector {
@@ -95,8 +94,9 @@ AxisOutputs TiledAxis::outputs_of(int64_t run, Range tiles) const {
 std::optional<Tiling> choose_tiling(const Filters& filters, const ImageGeometry& geometry, int64_t lanes) {
   if (filters.channels < 12 || filters.in_group() < 12 || filters.taps() == 1) return std::nullopt;
   if (geometry.output_pixels() == 0) return std::nullopt;
-  // The direct method rounds less, and may have AMX.
-  double least = direct_cost(filters, geometry, lanes) * (has_amx() ? 0.75 : 0.9);
+  const double direct = direct_cost(filters, geometry, lanes);
+  // The direct method rounds less.
+  double least = direct * 0.9;
   std::optional<Tiling> best;
   const auto consider = [&](const PatchShape& patch, int64_t taps) {
     const std::optional<Tiling> tiling = tile_with(geometry, patch, taps);
@@ -104,6 +104,7 @@ std::optional<Tiling> choose_tiling(const Filters& filters, const ImageGeometry&
     if (const double cost = tiled_cost(*tiling, filters, lanes); cost < least) {
       least = cost;
       best = tiling;
+      best->relative_cost = cost / direct;
     }
   };
   const bool takes_squares =

@@ -64,6 +64,8 @@ struct Tiling {
   // These have all of `inner.taps`, and come first. The others are zero at the point at infinity.
   int64_t whole_pieces = 0;
   std::array<FilterPiece, max_pieces> pieces{};
+  // Against the direct method on vector units.
+  double relative_cost = 1;
 };
 
 // Filters are stored as they are, and transformed again for each block of up to so many tiles. That takes as
